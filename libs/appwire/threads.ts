@@ -1,0 +1,143 @@
+/** The parts of AppWire's session types that Drover reads or the bundled hub writes. */
+
+export type ThreadStatusType =
+  | 'idle'
+  | 'active'
+  | 'awaiting'
+  | 'warning'
+  | 'closed'
+  | 'notLoaded'
+  | 'systemError'
+  | 'restartRequired';
+
+export type ProgressStatus = 'inProgress' | 'completed' | 'failed' | 'interrupted';
+
+export interface ThreadCapabilities {
+  send: boolean;
+  steer: boolean;
+  interrupt: boolean;
+  compact: boolean;
+  clear: boolean;
+  forkFromTurn: boolean;
+  shutdown: boolean;
+  changeModel: boolean;
+  changeVisionModel: boolean;
+  queue: boolean;
+  goal: boolean;
+  sharedNotes: boolean;
+  rename: boolean;
+  pageBefore?: boolean;
+}
+
+export interface ItemPosition {
+  entry: number;
+  item: number;
+}
+
+export interface ThreadItem {
+  type: string;
+  id: string;
+  transcriptKey?: string;
+  position?: ItemPosition;
+  turnId?: string;
+  transcriptEntryIndex?: number;
+  text?: string;
+  toolName?: string;
+  callId?: string;
+  argumentsJson?: string;
+  description?: string;
+  output?: string;
+  error?: string;
+  outputImages?: unknown[] | null;
+  status?: ProgressStatus;
+  startedAt?: number;
+  completedAt?: number;
+  durationMs?: number;
+  exitCode?: number;
+  eventKind?: string;
+  clientMutationId?: string;
+  version?: number;
+  roundId?: string;
+  completedAtEntry?: number;
+}
+
+export interface Turn {
+  id: string;
+  items?: ThreadItem[];
+  itemsView: 'full' | 'fragment';
+  status: ProgressStatus;
+  error?: { message: string };
+  version?: number;
+  hasEarlierItems?: boolean;
+  hasLaterItems?: boolean;
+  startedAt?: number;
+  completedAt?: number;
+  durationMs?: number;
+}
+
+export interface Thread {
+  id: string;
+  sessionId: string;
+  preview: string;
+  ephemeral: boolean;
+  modelProvider: string;
+  /** Unix seconds. */
+  createdAt: number;
+  updatedAt: number;
+  status: { type: ThreadStatusType };
+  cwd: string;
+  cliVersion: string;
+  source: string;
+  name?: string;
+  turns?: Turn[];
+  evener: {
+    ref: string;
+    instanceId?: string;
+    parentRef?: string;
+    turnCount?: number;
+    activeTurnId?: string;
+    capabilities: ThreadCapabilities;
+    queue: { revision: number };
+  };
+}
+
+export interface OverlayItem {
+  key: string;
+  kind: 'stream' | 'preview' | 'tool' | 'notice';
+  turnId?: string;
+  roundId?: string;
+  streamId?: string;
+  callId?: string;
+  historyKey?: string;
+  item: ThreadItem;
+}
+
+export interface Snapshot {
+  incarnation: string;
+  length: number;
+}
+
+export interface ThreadReadResult {
+  thread: Thread;
+  olderCursor?: string;
+  requestGeneration?: number;
+  bootGeneration?: string;
+  epoch?: number;
+  snapshot?: Snapshot;
+  overlay?: OverlayItem[];
+  authoritative?: boolean;
+}
+
+export interface MutationReceipt {
+  clientMutationId: string;
+  disposition: 'applied' | 'replayed';
+  threadId: string;
+  instanceId?: string;
+  turnId?: string;
+  projectionState: 'pending' | 'reflected' | 'removed';
+}
+
+/** Whether a process stands behind a session in this state. */
+export function isLive(status: string): boolean {
+  return status !== 'closed' && status !== 'notLoaded';
+}

@@ -1,0 +1,21 @@
+import { defineConfig } from 'vitest/config';
+
+const limits = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 20_000 } } };
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    globalSetup: 'test/support/global-setup.ts',
+    projects: [
+      {
+        test: {
+          ...limits,
+          name: 'quick',
+          include: ['{apps,libs,test}/**/*.test.ts'],
+          exclude: ['test/full/**'],
+        },
+      },
+      { test: { ...limits, name: 'full', include: ['test/full/**/*.test.ts'] } },
+    ],
+  },
+});
