@@ -1,0 +1,86 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { headline } from '#hub/history/text';
+import type { Harness } from './harness.ts';
+
+const TERM_TO_KILL_MS = 2000;
+const BACKGROUND_LINGER_MS = 250;
+const KILLED_EXIT_CODE = 137;
+
+/**
+ * Runs the command in $1. Descriptor 3 leads to the session's process. It carries the exit status
+ * there, and when it closes the first line kills the group, so no command outlives even a killed
+ * session. `cat` gives the command a real pipe: /dev/stderr cannot be opened on Node's sockets.
+ * The traps let this scaffolding survive the TERM that is meant for the command.
+ */
+const SUPERVISOR = `
+(trap '' TERM; read -r _ <&3; kill -KILL 0) >/dev/null &
+trap : TERM
+{ trap : TERM; (exec /bin/sh -c -- "$1" 2>&1 3>&-); echo $? >&3; } | { trap '' TERM; cat; }
+`;
+
+/** Each turn is one command, run in a fresh shell. */
+export function shellHarness(cwd: string): Harness {
+  return {
+    async runTurn(command, report, interrupted) {
+      if (!existsSync(cwd)) throw new Error(`${cwd} no longer exists. Create it and try again.`);
+      const tool = report.startTool({
+        toolName: 'shell',
+        description: headline(command),
+        argumentsJson: JSON.stringify({ command }),
+      });
+      const exitCode = await runCommand(command, cwd, (text) => tool.write(text), interrupted);
+      const ownStatus = exitCode === 0 ? 'completed' : 'failed';
+      tool.finish({ status: interrupted.aborted ? 'interrupted' : ownStatus, exitCode });
+    },
+  };
+}
+
+async function runCommand(
+  command: string,
+  cwd: string,
+  onOutput: (text: string) => void,
+  interrupted: AbortSignal,
+): Promise<number> {
+  const child = spawn('/bin/sh', ['-c', SUPERVISOR, 'sh', command], {
+    cwd,
+    detached: true,
+    stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
+  });
+  await once(child, 'spawn');
+  const output = child.stdout as Readable;
+  const lifeline = child.stdio[3] as Readable;
+
+  const timers: NodeJS.Timeout[] = [];
+  const signalGroup = (signal: NodeJS.Signals): void => {
+    try {
+      process.kill(-Number(child.pid), signal);
+    } catch {
+      // The group has already ended.
+    }
+  };
+  const stop = (): void => {
+    signalGroup('SIGTERM');
+    timers.push(setTimeout(() => signalGroup('SIGKILL'), TERM_TO_KILL_MS));
+  };
+  interrupted.addEventListener('abort', stop);
+  if (interrupted.aborted) stop();
+
+  let exitCode = KILLED_EXIT_CODE;
+  lifeline.once('data', (status: Buffer) => {
+    exitCode = Number(status.toString());
+    // A background job that holds the output open would otherwise keep the turn running.
+    timers.push(setTimeout(stop, BACKGROUND_LINGER_MS));
+  });
+  const closed = once(child, 'close');
+  // The decoder holds back a character that is split between two chunks.
+  await once(output.setEncoding('utf8').on('data', onOutput), 'end');
+  signalGroup('SIGKILL');
+  await closed;
+
+  interrupted.removeEventListener('abort', stop);
+  for (const timer of timers) clearTimeout(timer);
+  return exitCode;
+}

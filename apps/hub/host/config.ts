@@ -1,0 +1,77 @@
+import { homedir } from 'node:os';
+import { isAbsolute, join, resolve } from 'node:path';
+import { parse } from 'smol-toml';
+import type { JsonObject } from '#appwire/protocol';
+import { readSmallFile } from './files.ts';
+
+const DEFAULT_ADDRESS = '127.0.0.1:9180';
+const WEEK_SECONDS = 7 * 24 * 3600;
+
+export interface HubFlags {
+  config?: string;
+  addr?: string;
+}
+
+export interface HubConfig {
+  path: string;
+  exists: boolean;
+  stateRoot: string;
+  listenAddress: string;
+  listenSource: 'flag' | 'env' | 'config' | 'default';
+  sessionIdleSeconds: number;
+  maxLiveSessions: number;
+  minFreeMib: number;
+}
+
+export function loadConfig(flags: HubFlags): HubConfig {
+  const path = resolve(flags.config ?? join(xdgHome('CONFIG', '.config'), 'evener/hub.toml'));
+  const text = readSmallFile(path);
+  if (text === undefined && flags.config !== undefined) {
+    throw new Error(`config file ${path} does not exist. Create it, or leave --config out.`);
+  }
+  try {
+    return { path, exists: text !== undefined, ...settingsOf(parse(text ?? ''), flags) };
+  } catch (error) {
+    throw new Error(`config file ${path}: ${(error as Error).message}`, { cause: error });
+  }
+}
+
+/** Unknown keys are ignored, since the same file may also configure Evener's hub. */
+function settingsOf(table: JsonObject, flags: HubFlags): Omit<HubConfig, 'path' | 'exists'> {
+  const stateRoot =
+    textSetting(table, 'hub_state_root') || join(xdgHome('STATE', '.local/state'), 'evener');
+  if (!isAbsolute(stateRoot)) throw new Error('hub_state_root must be an absolute path');
+  const addresses = [
+    ['flag', flags.addr],
+    ['env', process.env.EVENER_HUB_LISTEN_ADDR],
+    ['config', textSetting(table, 'addr')],
+  ] as const;
+  const chosen = addresses.find(([, address]) => address);
+  return {
+    stateRoot: resolve(stateRoot),
+    listenAddress: chosen?.[1] ?? DEFAULT_ADDRESS,
+    listenSource: chosen?.[0] ?? 'default',
+    sessionIdleSeconds: countSetting(table, 'session_idle_seconds', WEEK_SECONDS) ?? 1800,
+    maxLiveSessions: countSetting(table, 'max_live_sessions', 10_000) ?? 200,
+    minFreeMib: countSetting(table, 'min_free_mib', 2 ** 40) ?? 512,
+  };
+}
+
+function xdgHome(kind: 'CONFIG' | 'STATE', fallback: string): string {
+  return resolve(process.env[`XDG_${kind}_HOME`] || join(homedir(), fallback));
+}
+
+function textSetting(table: JsonObject, key: string): string | undefined {
+  const value = table[key];
+  if (value === undefined || typeof value === 'string') return value;
+  throw new Error(`${key} must be a string`);
+}
+
+function countSetting(table: JsonObject, key: string, max: number): number | undefined {
+  const value = table[key];
+  if (value === undefined) return undefined;
+  if (typeof value === 'number' && Number.isInteger(value) && value >= 1 && value <= max) {
+    return value;
+  }
+  throw new Error(`${key} must be a whole number from 1 to ${max}`);
+}

@@ -1,0 +1,100 @@
+import { once } from 'node:events';
+import { existsSync, rmSync } from 'node:fs';
+import { createServer, type Socket } from 'node:net';
+import { parseFrame } from '#appwire/frames';
+import { splitLines } from '#appwire/lines';
+import { lockPath, recordPath, SOCKET_NAME } from '#hub/history/session-files';
+import { holdLock } from '#hub/host/lock';
+import { methodNotFound, toWireError } from '#hub/refusals';
+import type { SessionCalls, SessionEvent } from './protocol.ts';
+import { Session } from './session.ts';
+
+/** Long enough for the session's previous process to finish exiting. */
+const LOCK_WAIT_MS = 5000;
+const DELETION_CHECK_MS = 250;
+const STOP_DEADLINE_MS = 5000;
+const MAX_REQUEST_BYTES = 1024 * 1024;
+/** A hub this far behind is dropped; it reconnects and tells its subscribers to read again. */
+const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+
+type Call = {
+  [Method in keyof SessionCalls]: { method: Method; params: SessionCalls[Method]['params'] };
+}[keyof SessionCalls];
+
+/** The whole life of a session's process. It needs no hub, and serves whichever one connects. */
+export async function runSessionProcess(directory: string, idleSeconds: number): Promise<void> {
+  // The socket is bound by a relative name, which keeps it within the limit on socket paths.
+  process.chdir(directory);
+  if ((await holdLock(lockPath(directory), LOCK_WAIT_MS)) === undefined) {
+    throw new Error('another process is running this session');
+  }
+  setInterval(() => {
+    if (!existsSync(recordPath(directory))) process.exit(0);
+  }, DELETION_CHECK_MS);
+
+  const hubs = new Set<Socket>();
+  const server = createServer(accept);
+  let isStopping = false;
+  const session = await Session.open(directory, publish);
+  const idleTimer = setTimeout(() => {
+    if (session.state.status !== 'active') void stop();
+  }, idleSeconds * 1000);
+
+  function publish(event: SessionEvent): void {
+    if (event.method === 'state') idleTimer.refresh();
+    for (const hub of hubs) send(hub, event);
+  }
+
+  function accept(hub: Socket): void {
+    hubs.add(hub);
+    const feed = splitLines((line) => answer(hub, line), MAX_REQUEST_BYTES);
+    hub.on('data', (chunk) => {
+      try {
+        feed(chunk);
+      } catch {
+        hub.destroy();
+      }
+    });
+    hub.on('error', () => hub.destroy());
+    hub.on('close', () => hubs.delete(hub));
+    send(hub, { method: 'state', params: session.state });
+  }
+
+  function answer(hub: Socket, line: string): void {
+    const frame = parseFrame(line);
+    // A call that goes unanswered here is repeated by the hub once this process has gone.
+    if (frame.kind !== 'request' || isStopping) return;
+    const succeed = (result: unknown): void => send(hub, { id: frame.id, result });
+    const fail = (error: unknown): void => send(hub, { id: frame.id, error: toWireError(error) });
+    const { method, params } = frame as Call;
+    try {
+      // A read is answered in the same tick, so no event falls between its content and its line.
+      if (method === 'read') succeed({ history: params.query && session.read(params.query) });
+      else if (method === 'startTurn') succeed(session.startTurn(params.text, params.mutation));
+      else if (method === 'interrupt') session.interrupt(params.mutation).then(succeed, fail);
+      else if (method === 'shutdown') void stop();
+      else fail(methodNotFound(frame.method));
+    } catch (error) {
+      fail(error);
+    }
+  }
+
+  async function stop(): Promise<void> {
+    if (isStopping) return;
+    isStopping = true;
+    setTimeout(() => process.exit(0), STOP_DEADLINE_MS);
+    await session.stopTurn();
+    server.close(() => process.exit(0));
+    // An interrupt that waited for the same turn gets its answer out first.
+    setImmediate(() => hubs.forEach((hub) => hub.destroySoon()));
+  }
+
+  process.on('SIGTERM', () => void stop());
+  rmSync(SOCKET_NAME, { force: true });
+  await once(server.listen(SOCKET_NAME), 'listening');
+}
+
+function send(hub: Socket, frame: object): void {
+  if (hub.writableLength > MAX_BACKLOG_BYTES) hub.destroy();
+  else hub.write(`${JSON.stringify(frame)}\n`);
+}

@@ -1,0 +1,89 @@
+import { type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
+import { formatRef } from '#appwire/refs';
+import type { OverlayItem } from '#appwire/threads';
+import * as content from '#hub/history/content';
+import type { ContentEvent } from '#hub/runner/protocol';
+
+export interface Subscriber {
+  readonly isOpen: boolean;
+  /** Kept by the audiences, so that a connection can leave them all. */
+  readonly audiences: Set<Audience>;
+  notify(method: string, params: object): void;
+}
+
+interface Subscription {
+  excluded: content.Excluded;
+  /** The overlays that this subscriber holds. A delta is useless without its start. */
+  overlays: Map<string, OverlayItem['roundId']>;
+}
+
+/** The connections that are subscribed to one session. */
+export class Audience {
+  readonly #subscriptions = new Map<Subscriber, Subscription>();
+  readonly #address: JsonObject;
+
+  constructor(threadId: string) {
+    this.#address = { threadId, ref: formatRef(LOCAL_SOURCE, threadId) };
+  }
+
+  /** `received` are the overlays that the subscriber's read returned. */
+  add(subscriber: Subscriber, excluded: content.Excluded, received: OverlayItem[]): void {
+    if (!subscriber.isOpen) return;
+    const earlier = this.#subscriptions.get(subscriber);
+    const overlays = new Map(earlier?.excluded === excluded ? earlier.overlays : []);
+    for (const { key, roundId } of received) overlays.set(key, roundId);
+    this.#subscriptions.set(subscriber, { excluded, overlays });
+    subscriber.audiences.add(this);
+  }
+
+  /** Subscribes a caller that did not ask for it. One that did keeps its selection. */
+  addImplicitly(subscriber: Subscriber): void {
+    if (!this.#subscriptions.has(subscriber)) this.add(subscriber, content.FULL_CONTENT, []);
+  }
+
+  remove(subscriber: Subscriber): void {
+    this.#subscriptions.delete(subscriber);
+    subscriber.audiences.delete(this);
+  }
+
+  clear(): void {
+    for (const subscriber of this.#subscriptions.keys()) this.remove(subscriber);
+  }
+
+  announce(method: string, params: object): void {
+    for (const subscriber of this.#subscriptions.keys()) {
+      subscriber.notify(method, { ...this.#address, ...params });
+    }
+  }
+
+  relay(event: ContentEvent): void {
+    for (const [subscriber, subscription] of this.#subscriptions) {
+      const params = select(event, subscription);
+      if (params) subscriber.notify(event.method, { ...this.#address, ...params });
+    }
+  }
+}
+
+/** What one subscriber is sent of an event, if anything. Notes the overlays that it then holds. */
+function select(event: ContentEvent, { excluded, overlays }: Subscription): object | undefined {
+  const { method, params } = event;
+  switch (method) {
+    case 'history/updated': {
+      const items = params.items.flatMap((item) => content.selectItem(item, excluded) ?? []);
+      const snapshot = content.selectSnapshot(params.snapshot, excluded);
+      return { ...params, snapshot, items: items.length > 0 ? items : undefined };
+    }
+    case 'overlay/upserted': {
+      const item = content.selectOverlay(params.item, excluded);
+      if (item) overlays.set(item.key, item.roundId);
+      return item && { item };
+    }
+    case 'overlay/delta': {
+      const isWanted = params.field === 'text' || content.includes(excluded, 'includeToolCalls');
+      return isWanted && overlays.has(params.key) ? params : undefined;
+    }
+    case 'overlay/end':
+      for (const [key, roundId] of overlays) if (roundId === params.roundId) overlays.delete(key);
+      return params;
+  }
+}
