@@ -53,7 +53,9 @@ export async function shortSocketDir(dir: string, socketName: string): Promise<S
   const partial = `${path}.${process.pid}`;
   await symlink(dir, partial);
   await rename(partial, path);
-  return { path, release: () => rm(path, { force: true }) };
+  // Only once: by a second call, the link may be a restarted server's.
+  let removal: Promise<void> | undefined;
+  return { path, release: () => (removal ??= rm(path, { force: true })) };
 }
 
 /** The server of an owner that was just killed needs a moment to go; a live owner's never does. */
