@@ -108,7 +108,7 @@ function isAlive(pid: number): boolean {
   }
 }
 
-/** Uses node:http because loading `fetch` would double this command's run time. */
+/** Uses node:http because `fetch` is slow to load, and this command runs often. */
 async function fetchHealth(origin: string): Promise<string> {
   const signal = AbortSignal.timeout(HEALTH_TIMEOUT_MS);
   const request = get(new URL('/api/health', origin), { agent: false, signal });
