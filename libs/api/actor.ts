@@ -1,0 +1,38 @@
+import { DroverError } from './error.ts';
+
+export const SCOPES = [
+  'read',
+  'sessions:write',
+  'hosts:operate',
+  'hosts:write',
+  'credentials:write',
+  'admin',
+] as const;
+
+export type Scope = (typeof SCOPES)[number];
+export type Labels = Readonly<Record<string, string>>;
+
+/** Who is calling. Every rule takes one, checks it, and records it in its event. */
+export interface Actor {
+  readonly name: string;
+  readonly scopes: readonly Scope[];
+  /** The labels a host must carry for this actor to see it. Empty means every host. */
+  readonly selector: Labels;
+  readonly requestId?: string;
+}
+
+/** Drover acting by itself: watchers, retries and sweeps. */
+export const SYSTEM: Actor = { name: 'drover', scopes: ['admin'], selector: {} };
+
+export function requireScope(actor: Actor, scope: Scope): void {
+  if (actor.scopes.includes(scope) || actor.scopes.includes('admin')) return;
+  throw new DroverError(
+    'forbidden',
+    `Token "${actor.name}" lacks the ${scope} scope.`,
+    'Use a token that has it.',
+  );
+}
+
+export function canSee(actor: Actor, labels: Labels): boolean {
+  return Object.entries(actor.selector).every(([key, value]) => labels[key] === value);
+}

@@ -1,0 +1,162 @@
+import { type Static, Type } from 'typebox';
+import { CLOSED, ClientId, Timestamp } from './common.ts';
+
+const text = (description: string) => Type.Optional(Type.String({ description }));
+
+const entryFields = {
+  address: Type.String({ description: '[user@]host[:port], [v6]:port or ssh://…' }),
+  user: text('The login, unless the address has one'),
+  keyPath: text('A private key on the replica that takes this call; read once and sealed'),
+  evenerPath: text("The hub's binary on the host"),
+  configPath: text('hub.toml on the host; goes with addr'),
+  addr: text('Where a hub that Drover starts listens; goes with configPath'),
+  roots: Type.Optional(Type.Array(Type.String(), { description: 'Project directories' })),
+};
+
+/** AppWire's description of a host, without its name. */
+export const HostEntry = Type.Object(entryFields);
+export type HostEntry = Static<typeof HostEntry>;
+
+const accessFields = {
+  privateKey: text("A private key's text, sealed on arrival. Empty selects Drover's own key."),
+  passphrase: text('Opens an encrypted key; not kept'),
+  hostKey: text('The host key to expect: a SHA256:… fingerprint or a public key line'),
+};
+
+/** What Drover takes beyond AppWire's entry. */
+export const HostAccess = Type.Object(accessFields);
+export type HostAccess = Static<typeof HostAccess>;
+
+const pairFields = { generation: Type.Integer(), incarnationId: Type.String() };
+
+const hostRowFields = {
+  name: Type.String(),
+  ...entryFields,
+  origin: Type.String(),
+  ...pairFields,
+  attached: Type.Boolean(),
+  serverName: Type.Optional(Type.String()),
+  serverVersion: Type.Optional(Type.String()),
+  hubVersion: text('The running build, as last seen'),
+  os: Type.Optional(Type.String()),
+  arch: Type.Optional(Type.String()),
+  lastAttachError: Type.Optional(Type.String()),
+  midAttach: Type.Boolean(),
+  removed: Type.Boolean(),
+  retainedRows: Type.Optional(Type.Integer({ description: 'Sessions kept of a removed host' })),
+  rowsTruncated: Type.Optional(Type.Boolean()),
+  openRemnantId: Type.Optional(Type.String()),
+  escalationAgeSec: Type.Optional(Type.Integer()),
+};
+
+export const HOST_STATES = ['new', 'online', 'offline', 'blocked', 'detached', 'removed'] as const;
+
+export const HostView = Type.Object({
+  ...hostRowFields,
+  state: Type.Enum(HOST_STATES, {
+    description: 'new: never attached. blocked: a key was refused, and Drover stopped retrying.',
+  }),
+  isDefault: Type.Boolean(),
+  hostKey: text('The pinned fingerprint'),
+  usesDroverKey: Type.Boolean(),
+  lastSeenAt: Type.Optional(Timestamp),
+  watcher: text('The replica that watches this host'),
+  operationId: text('The unfinished operation that holds this host'),
+});
+export type HostView = Static<typeof HostView>;
+
+export const HostList = Type.Object({ hosts: Type.Array(HostView) });
+export type HostList = Static<typeof HostList>;
+
+export const HostParams = Type.Object({ name: Type.String() });
+
+export const AddHostBody = Type.Object(
+  { name: Type.String(), ...entryFields, ...accessFields, mutationId: Type.Optional(ClientId) },
+  CLOSED,
+);
+export type AddHostBody = Static<typeof AddHostBody>;
+
+const guardFields = {
+  mutationId: Type.Optional(ClientId),
+  expectedGeneration: Type.Optional(Type.Integer({ minimum: 1 })),
+  expectedIncarnationId: Type.Optional(Type.String({ minLength: 1 })),
+};
+
+export const UpdateHostBody = Type.Object(
+  { ...entryFields, address: Type.Optional(entryFields.address), ...accessFields, ...guardFields },
+  { ...CLOSED, description: 'Absent fields keep their value; empty ones are cleared.' },
+);
+export type UpdateHostBody = Static<typeof UpdateHostBody>;
+
+export const RemoveHostQuery = Type.Object(
+  {
+    ...guardFields,
+    uninstall: Type.Optional(
+      Type.Boolean({ description: 'Also stop the hub and delete what Drover installed' }),
+    ),
+  },
+  CLOSED,
+);
+export type RemoveHostQuery = Static<typeof RemoveHostQuery>;
+
+export const HostMutation = Type.Object({
+  outcome: Type.Enum(['committed', 'committed-with-teardown-failure', 'ambiguous'], {
+    description: 'ambiguous: an add without a mutationId found the same entry already there.',
+  }),
+  host: HostView,
+  remnantId: Type.Optional(Type.String()),
+});
+export type HostMutation = Static<typeof HostMutation>;
+
+export const AttachResult = Type.Object({
+  attached: Type.Boolean(),
+  host: Type.String(),
+  serverName: Type.Optional(Type.String()),
+  serverVersion: Type.Optional(Type.String()),
+  protocolVersion: Type.String(),
+  hubVersion: Type.Optional(Type.String()),
+  os: Type.String(),
+  arch: Type.String(),
+  features: Type.Record(Type.String(), Type.Boolean()),
+});
+export type AttachResult = Static<typeof AttachResult>;
+
+export const DefaultHost = Type.Object({ name: Type.Optional(Type.String()) });
+export type DefaultHost = Static<typeof DefaultHost>;
+
+export const SshKey = Type.Object({
+  publicKey: Type.String({ description: 'A line for authorized_keys' }),
+});
+export type SshKey = Static<typeof SshKey>;
+
+export const RemnantView = Type.Object({
+  id: Type.String(),
+  host: Type.String(),
+  seam: Type.Enum(['update-host', 'remove-host']),
+  uninstall: Type.Boolean(),
+  state: Type.Enum(['open', 'cleared', 'recovered']),
+  reason: Type.String({ description: 'What has not been confirmed' }),
+  createdAt: Timestamp,
+  clearedAt: Type.Optional(Timestamp),
+  escalationAgeSec: Type.Optional(Type.Integer()),
+});
+export type RemnantView = Static<typeof RemnantView>;
+
+export const RemnantList = Type.Object({ remnants: Type.Array(RemnantView) });
+export type RemnantList = Static<typeof RemnantList>;
+
+export const RemnantRetry = Type.Object({
+  outcome: Type.Enum(['teardown-complete', 'already-cleared', 'committed-with-teardown-failure']),
+  remnant: RemnantView,
+  host: HostView,
+});
+export type RemnantRetry = Static<typeof RemnantRetry>;
+
+export const ATTESTATION_STATEMENT = 'teardown-verified-absent';
+
+export const Attestation = Type.Object({
+  operator: Type.String({ description: 'Who checked' }),
+  statement: Type.String({ description: `Exactly "${ATTESTATION_STATEMENT}"` }),
+  observedAt: Timestamp,
+});
+export type Attestation = Static<typeof Attestation>;

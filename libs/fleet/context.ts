@@ -1,0 +1,39 @@
+import type { Installation } from '#access/installation';
+import type { Sealer } from '#access/sealer';
+import type { Log } from '#queue/redis';
+import type { Wakeups } from '#queue/wakeups';
+import type { Db } from '#store/database';
+import type { Jobs } from './jobs.ts';
+
+export interface Timing {
+  /** Gates, jobs and watchers pass to another replica after this long without a renewal. */
+  readonly leaseMs: number;
+  /** A replica that cannot renew for this long closes its links. */
+  readonly silenceMs: number;
+  /** An operation gives up on a host that has been unreachable for this long. */
+  readonly unreachableMs: number;
+  readonly sshTimeoutMs: number;
+  /** How long a started hub has to turn healthy. */
+  readonly healthTimeoutMs: number;
+}
+
+/** What every rule about hosts works with. */
+export interface Fleet {
+  readonly db: Db;
+  readonly sealer: Sealer;
+  readonly wakeups: Wakeups;
+  readonly jobs: Jobs;
+  readonly log: Log;
+  readonly timing: Timing;
+  readonly installation: Installation;
+  readonly replicaId: string;
+  readonly protocolVersion: string;
+}
+
+/** Wake-up topics. */
+export const Topic = {
+  hosts: 'hosts',
+  gate: (host: string): string => `gate ${host}`,
+  links: (host: string): string => `links ${host}`,
+  job: (id: string): string => `job ${id}`,
+} as const;

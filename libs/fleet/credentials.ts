@@ -1,0 +1,183 @@
+import { providerName, type Vault } from '#access/vault';
+import { type Actor, canSee, requireScope, SYSTEM } from '#api/actor';
+import { timestamp } from '#api/common';
+import type { CredentialStatus, HostKeyReport, PushBody, RevokeBody } from '#api/credentials';
+import { DroverError, explain, hasCode } from '#api/error';
+import { recordEvent } from '#events/log';
+import { transact } from '#store/database';
+import { fromNow, NOW } from '#store/values';
+import type { Fleet } from './context.ts';
+import { IS_ATTACHED } from './hosts.ts';
+import { SYNC_KEYS } from './key-worker.ts';
+import { notAttached, type Roster, type RosterHost } from './roster.ts';
+
+const HOSTS_AT_ONCE = 8;
+
+type Status = CredentialStatus['statuses'][number];
+
+async function mapInTurns<Item, Result>(
+  items: Item[],
+  work: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  const remaining = items.entries();
+  const drain = async (): Promise<void> => {
+    for (const [index, item] of remaining) results[index] = await work(item);
+  };
+  await Promise.all(Array.from({ length: HOSTS_AT_ONCE }, drain));
+  return results;
+}
+
+/** Gets the vault's keys onto hosts and off them again, and knows which host has which. */
+export class Credentials {
+  readonly #fleet: Fleet;
+  readonly #roster: Roster;
+  readonly #vault: Vault;
+
+  constructor(fleet: Fleet, roster: Roster, vault: Vault) {
+    this.#fleet = fleet;
+    this.#roster = roster;
+    this.#vault = vault;
+  }
+
+  /** Every key to one host. A failure of the host as a whole is thrown. */
+  async pushTo(actor: Actor, name: string): Promise<HostKeyReport> {
+    requireScope(actor, 'credentials:write');
+    const host = await this.#roster.require(actor, name.trim());
+    const push = await this.#storedProviders();
+    if (push.length > 0) return this.#sync(actor, host, push);
+    if (!host.attached) throw notAttached(host);
+    return { host: host.name, results: [], liveSessions: [] };
+  }
+
+  /** One host's failure is that host's result, and does not stop the others. */
+  async push(actor: Actor, request: PushBody): Promise<HostKeyReport[]> {
+    requireScope(actor, 'credentials:write');
+    const stored = await this.#storedProviders();
+    const providers = [...new Set(request.providers?.map(providerName) ?? stored)].sort();
+    const missing = providers.find((provider) => !stored.includes(provider));
+    if (missing !== undefined || providers.length === 0) {
+      const message = missing ? `The vault has no key for ${missing}.` : 'The vault is empty.';
+      throw new DroverError('not_found', message, 'Store one with `drover credential set`.');
+    }
+    const hosts = await this.#select(actor, request.hosts, (host) => host.intent === 'attached');
+    return mapInTurns(hosts, (host) =>
+      this.#syncOrReport(actor, host, providers, providers, 'failed'),
+    );
+  }
+
+  /** Committed before any host is asked, so one that is offline is cleared when it returns. */
+  async revoke(actor: Actor, name: string, request: RevokeBody): Promise<HostKeyReport[]> {
+    requireScope(actor, 'credentials:write');
+    const provider = providerName(name);
+    const holders = await this.#fleet.db
+      .selectFrom('credential_deliveries')
+      .select('host')
+      .where('provider', '=', provider)
+      .where('may_hold', '=', true)
+      .execute();
+    const holding = new Set(holders.map((holder) => holder.host));
+    const hosts = await this.#select(actor, request.hosts, (host) => holding.has(host.name));
+    if (hosts.length === 0) return [];
+
+    const revoking = { state: 'revoking', may_hold: true, reason: null } as const;
+    await transact(this.#fleet.db, async (tx) => {
+      await tx
+        .insertInto('credential_deliveries')
+        .values(
+          hosts.map(({ name: host, incarnation_id }) => ({
+            host,
+            incarnation_id,
+            provider,
+            ...revoking,
+          })),
+        )
+        .onConflict((conflict) =>
+          conflict.columns(['host', 'provider']).doUpdateSet({ ...revoking, at: NOW }),
+        )
+        .execute();
+      const data = { provider, hosts: hosts.map((host) => host.name) };
+      await recordEvent(tx, actor, { type: 'credential.revoke_requested', data });
+    });
+    return mapInTurns(hosts, (host) => this.#syncOrReport(actor, host, [], [provider], 'pending'));
+  }
+
+  /** Queues the revokes that wait for hosts which are now attached. */
+  async resumeRevokes(): Promise<void> {
+    const { db, jobs, timing } = this.#fleet;
+    const due = await db
+      .updateTable('credential_deliveries')
+      .set({ at: NOW })
+      .where('state', '=', 'revoking')
+      .where('at', '<', fromNow(-timing.leaseMs))
+      .where('host', 'in', db.selectFrom('hosts').select('name').where(IS_ATTACHED))
+      .returning('host')
+      .execute();
+    for (const host of new Set(due.map((row) => row.host))) {
+      await jobs.submit(SYNC_KEYS, SYSTEM, host, { push: [] });
+    }
+  }
+
+  /** Each stored key on each host, and each revoke that is still pending. */
+  async status(actor: Actor): Promise<Status[]> {
+    const credentials = await this.#vault.list(actor);
+    const deliveries = await this.#fleet.db
+      .selectFrom('credential_deliveries')
+      .selectAll()
+      .execute();
+    const byKey = new Map(deliveries.map((row) => [`${row.provider} ${row.host}`, row]));
+    const revisions = new Map(credentials.map(({ provider, revision }) => [provider, revision]));
+    const revoking = deliveries.filter(({ state }) => state === 'revoking');
+    const providers = new Set([...revisions.keys(), ...revoking.map((row) => row.provider)]);
+    const hosts = await this.#select(actor, undefined, () => true);
+
+    return [...providers].sort().flatMap((provider) =>
+      hosts.flatMap(({ name: host }): Status[] => {
+        const row = byKey.get(`${provider} ${host}`);
+        if (!revisions.has(provider) && row?.state !== 'revoking') return [];
+        if (!row) return [{ provider, host, state: 'missing', drift: true }];
+        const fresh = row.revision === revisions.get(provider) ? 'current' : 'outdated';
+        const state = row.state === 'delivered' ? fresh : row.state;
+        const [reason, at] = [row.reason ?? undefined, timestamp(row.at)];
+        return [{ provider, host, state, drift: state !== 'current', reason, at }];
+      }),
+    );
+  }
+
+  async #storedProviders(): Promise<string[]> {
+    return (await this.#vault.list(SYSTEM)).map(({ provider }) => provider);
+  }
+
+  async #select(
+    actor: Actor,
+    names: string[] | undefined,
+    byDefault: (host: RosterHost) => boolean,
+  ): Promise<RosterHost[]> {
+    await this.#roster.refresh();
+    const hosts = names
+      ? await Promise.all([...new Set(names)].map((name) => this.#roster.require(actor, name)))
+      : this.#roster.all().filter((host) => canSee(actor, host.labels) && byDefault(host));
+    return hosts.sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  async #sync(actor: Actor, host: RosterHost, push: string[]): Promise<HostKeyReport> {
+    if (!host.attached) throw notAttached(host);
+    return this.#fleet.jobs.run(SYNC_KEYS, actor, host.name, { push });
+  }
+
+  async #syncOrReport(
+    actor: Actor,
+    host: RosterHost,
+    push: string[],
+    providers: string[],
+    action: 'failed' | 'pending',
+  ): Promise<HostKeyReport> {
+    try {
+      return await this.#sync(actor, host, push);
+    } catch (error) {
+      if (action === 'failed' && hasCode(error, 'store_unavailable')) throw error;
+      const results = providers.map((instance) => ({ instance, action, reason: explain(error) }));
+      return { host: host.name, results, liveSessions: [] };
+    }
+  }
+}

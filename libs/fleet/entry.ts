@@ -1,0 +1,144 @@
+import { readFile, stat } from 'node:fs/promises';
+import { isAbsolute } from 'node:path';
+import { DroverError, invalidRequest } from '#api/error';
+import type { HostAccess, HostEntry } from '#api/hosts';
+import { LOCAL_SOURCE } from '#appwire/protocol';
+import { isRefPart } from '#appwire/refs';
+import { parseSshAddress } from '#ssh/address';
+import {
+  type HostKey,
+  MAX_KEY_BYTES,
+  normalisePrivateKey,
+  parseHostKey,
+  UnusableKey,
+} from '#ssh/keys';
+
+const MAX_NAME_BYTES = 255;
+const MAX_FIELD_BYTES = 4096;
+const MAX_ROOTS = 256;
+const MAX_CLIENT_ID_BYTES = 128;
+const LOCAL_LISTENER = /^(|localhost|0\.0\.0\.0|127(\.\d{1,3}){3}|\[::1?\]):(\d{1,5})$/i;
+
+export function invalidField(field: string, problem: string): DroverError {
+  return new DroverError(
+    'invalid_host_field',
+    `${field} ${problem}.`,
+    'Correct it and try again.',
+    {
+      field,
+    },
+  );
+}
+
+export function isHostName(name: string): boolean {
+  return isRefPart(name) && name.length <= MAX_NAME_BYTES && name !== '.' && name !== LOCAL_SOURCE;
+}
+
+export function checkHostName(name: string): void {
+  if (isHostName(name)) return;
+  throw invalidField(
+    'name',
+    `takes 1 to ${MAX_NAME_BYTES} letters, digits and ._~- , holds no "..", and is not "." or "local"`,
+  );
+}
+
+export function isClientId(id: string): boolean {
+  return (
+    id !== '' && Buffer.byteLength(id) <= MAX_CLIENT_ID_BYTES && !/[\0\p{Surrogate}]/u.test(id)
+  );
+}
+
+export function checkMutationId(id: string | undefined): void {
+  if (id === undefined || isClientId(id)) return;
+  throw invalidField('mutationId', `takes 1 to ${MAX_CLIENT_ID_BYTES} bytes`);
+}
+
+function trimmed(field: string, given: string | undefined): string | undefined {
+  const text = given?.trim() ?? '';
+  if (Buffer.byteLength(text) > MAX_FIELD_BYTES) {
+    throw invalidField(field, `is longer than ${MAX_FIELD_BYTES} bytes`);
+  }
+  if (/[\p{Cc}\p{Surrogate}]/u.test(text)) throw invalidField(field, 'holds a control character');
+  return text || undefined;
+}
+
+/** Trims and checks an entry, in AppWire's order. Empty fields are dropped. */
+export function normaliseEntry(given: Partial<HostEntry>): HostEntry {
+  const address = trimmed('address', given.address);
+  if (!address) throw invalidField('address', 'is required');
+  if (!parseSshAddress(address)) {
+    throw invalidField('address', 'must look like [user@]host[:port], [v6]:port or ssh://…');
+  }
+  const user = trimmed('user', given.user);
+  if (user && address.includes('@')) throw invalidField('user', 'is also given in the address');
+
+  if ((given.roots?.length ?? 0) > MAX_ROOTS) {
+    throw invalidField('roots', `has more than ${MAX_ROOTS} directories`);
+  }
+  const roots = (given.roots ?? []).map((root) => trimmed('roots', root) ?? '');
+  if (roots.includes('')) throw invalidField('roots', 'has an empty directory');
+
+  const keyPath = trimmed('keyPath', given.keyPath);
+  if (keyPath && !isAbsolute(keyPath)) throw invalidField('keyPath', 'must be an absolute path');
+
+  const configPath = trimmed('configPath', given.configPath);
+  const addr = trimmed('addr', given.addr);
+  if (Boolean(configPath) !== Boolean(addr)) {
+    throw invalidRequest('configPath and addr go together.', 'Give both, or neither.');
+  }
+  const port = Number(LOCAL_LISTENER.exec(addr ?? '')?.[3]);
+  if (addr && !(port >= 1 && port <= 65535)) {
+    throw invalidField('addr', 'must be a local listener with a port, such as 127.0.0.1:9180');
+  }
+
+  const evenerPath = trimmed('evenerPath', given.evenerPath);
+  const entry = { address, user, keyPath, evenerPath, configPath, addr };
+  return JSON.parse(JSON.stringify(roots.length > 0 ? { ...entry, roots } : entry)) as HostEntry;
+}
+
+async function readKeyFile(path: string): Promise<string> {
+  try {
+    const file = await stat(path);
+    if (file.isFile() && file.size <= MAX_KEY_BYTES) return await readFile(path, 'utf8');
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw invalidField('keyPath', `cannot be read on the replica that took this call (${code})`);
+  }
+  throw invalidField('keyPath', `is not a file of at most ${MAX_KEY_BYTES} bytes`);
+}
+
+/** The key to seal: `undefined` keeps what the host has, and `null` selects Drover's own. */
+export async function chooseKey(
+  entry: HostEntry,
+  access: HostAccess,
+  previous?: HostEntry,
+): Promise<string | null | undefined> {
+  const field = access.privateKey ? 'privateKey' : 'keyPath';
+  if (access.privateKey && entry.keyPath) throw invalidField(field, 'and keyPath are both given');
+  if (access.privateKey === undefined && previous && previous.keyPath === entry.keyPath) {
+    return undefined;
+  }
+  const text = entry.keyPath ? await readKeyFile(entry.keyPath) : access.privateKey;
+  if (!entry.keyPath && !text) return null;
+  try {
+    if (text && text.length > MAX_KEY_BYTES) throw new UnusableKey('it is too long to be a key');
+    return normalisePrivateKey(text ?? '', access.passphrase);
+  } catch (error) {
+    throw error instanceof UnusableKey
+      ? invalidField(field, `cannot be used: ${error.message}`)
+      : error;
+  }
+}
+
+export function givenHostKey({ hostKey }: HostAccess): HostKey | undefined {
+  if (!hostKey?.trim()) return undefined;
+  const parsed = parseHostKey(hostKey);
+  if (!parsed) throw invalidField('hostKey', 'must be one SHA256:… fingerprint or one public key');
+  return parsed;
+}
+
+/** Whether two entries reach the same sshd, so that its pinned key still applies. */
+export function isSameMachine(a: HostEntry, b: HostEntry): boolean {
+  const [first, second] = [parseSshAddress(a.address), parseSshAddress(b.address)];
+  return first?.host.toLowerCase() === second?.host.toLowerCase() && first?.port === second?.port;
+}

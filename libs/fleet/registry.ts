@@ -1,0 +1,236 @@
+import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { sql } from 'kysely';
+import { type Actor, canSee, requireScope } from '#api/actor';
+import { DroverError } from '#api/error';
+import type { HostAccess, HostEntry, HostMutation, HostView } from '#api/hosts';
+import { recordEvent } from '#events/log';
+import { lockUntilCommit, transact, type Tx } from '#store/database';
+import { json, NOW } from '#store/values';
+import { type Fleet, Topic } from './context.ts';
+import { sealLoginKey } from './dial.ts';
+import {
+  checkHostName,
+  checkMutationId,
+  chooseKey,
+  givenHostKey,
+  isHostName,
+  isSameMachine,
+  normaliseEntry,
+} from './entry.ts';
+import { takeGateUntilCommit } from './gate.ts';
+import {
+  findHost,
+  type Host,
+  hostNotFound,
+  requireHost,
+  staleGeneration,
+  viewHost,
+} from './hosts.ts';
+import { findReceipt, type MutationKey, type Receipt, saveReceipt } from './receipts.ts';
+import { beginTeardown, refuseIfRemnant } from './remnants.ts';
+import { settleTeardown } from './teardown.ts';
+import { makeRoomForTombstone, retainSessions } from './tombstones.ts';
+
+const MAX_HOSTS = 10_000;
+const NEXT_GENERATION = sql<number>`nextval('host_generations')`;
+
+/** A new or edited entry is not attached until someone attaches it. */
+const UNATTACHED = {
+  intent: 'new',
+  blocked: false,
+  online: false,
+  watcher_id: null,
+  last_attach_error: null,
+  revivals: 0,
+} as const;
+
+export interface AddHost extends HostAccess {
+  name: string;
+  entry: Partial<HostEntry>;
+  mutationId?: string;
+}
+
+/** Without the expected pair, the change applies to whatever is current. */
+export interface Guarded {
+  name: string;
+  mutationId?: string;
+  expectedGeneration?: number;
+  expectedIncarnationId?: string;
+}
+
+export interface UpdateHost extends Guarded, HostAccess {
+  entry: (current: HostEntry) => Partial<HostEntry>;
+}
+
+type Applied = Receipt & { ambiguous?: true };
+
+/** Replays or applies one change, then waits for the links that it made obsolete. */
+async function mutate(
+  fleet: Fleet,
+  actor: Actor,
+  key: MutationKey,
+  apply: (tx: Tx) => Promise<Applied>,
+): Promise<HostMutation> {
+  requireScope(actor, 'hosts:write');
+  checkMutationId(key.mutationId);
+  let replayed = false;
+  const applied = await transact(fleet.db, async (tx): Promise<Applied> => {
+    // One lock for all names: a mutation id is unique across them, and edits are rare and short.
+    await lockUntilCommit(tx, 'registry');
+    const receipt = await findReceipt(tx, key);
+    replayed = receipt !== undefined;
+    if (receipt) return receipt;
+    const result = await apply(tx);
+    if (!result.ambiguous) await saveReceipt(tx, key, result);
+    return result;
+  });
+  const { host, remnantId, ambiguous } = applied;
+  if (ambiguous) return { outcome: 'ambiguous', host };
+
+  fleet.wakeups.publish(Topic.hosts);
+  if (!remnantId || (await settleTeardown(fleet, actor, remnantId, replayed))) {
+    return { outcome: 'committed', host };
+  }
+  const outcome = 'committed-with-teardown-failure';
+  return { outcome, host: { ...host, openRemnantId: remnantId }, remnantId };
+}
+
+async function committedView(tx: Tx, actor: Actor, name: string): Promise<HostView> {
+  const view = await viewHost(tx, actor, name);
+  if (!view) throw hostNotFound(name);
+  return view;
+}
+
+export function addHost(fleet: Fleet, actor: Actor, request: AddHost): Promise<HostMutation> {
+  const name = request.name.trim();
+  const { mutationId } = request;
+  return mutate(fleet, actor, { mutationId, name, method: 'add' }, async (tx) => {
+    checkHostName(name);
+    const entry = normaliseEntry(request.entry);
+    const hostKey = givenHostKey(request);
+    const privateKey = await chooseKey(entry, request);
+    await refuseIfRemnant(tx, name, 'add');
+
+    const existing = await findHost(tx, name);
+    if (existing && !existing.removed_at) {
+      const same = isDeepStrictEqual(existing.entry, entry) && canSee(actor, existing.labels);
+      if (same && mutationId === undefined) {
+        return { ambiguous: true, host: await committedView(tx, actor, name) };
+      }
+      const next = 'Choose another name, or edit it with `drover host update`.';
+      throw new DroverError('host_exists', `There is already a host named ${name}.`, next);
+    }
+
+    const { generation, count } = await tx
+      .selectFrom('hosts')
+      .select([NEXT_GENERATION.as('generation'), sql<number>`count(*)`.as('count')])
+      .executeTakeFirstOrThrow();
+    if (count >= MAX_HOSTS) {
+      throw new DroverError(
+        'conflict',
+        `Drover holds its limit of ${MAX_HOSTS} hosts.`,
+        'Remove one.',
+      );
+    }
+    await tx.deleteFrom('hosts').where('name', '=', name).execute();
+    await tx
+      .insertInto('hosts')
+      .values({
+        name,
+        entry: json(entry),
+        generation,
+        first_generation: existing?.first_generation ?? generation,
+        incarnation_id: randomUUID(),
+        presence_epoch: (existing?.presence_epoch ?? 0) + 1,
+        labels: json(actor.selector),
+        sealed_key: privateKey ? sealLoginKey(fleet, name, privateKey) : null,
+        host_key: hostKey ? json(hostKey) : null,
+      })
+      .execute();
+    await recordEvent(tx, actor, { type: 'host.added', host: name, data: { entry, generation } });
+    return { host: await committedView(tx, actor, name) };
+  });
+}
+
+/** The checks that update and remove share. The host's row stays locked against new links. */
+async function claimHost(tx: Tx, actor: Actor, name: string, guard: Guarded): Promise<Host> {
+  if (!isHostName(name)) throw hostNotFound(name);
+  await takeGateUntilCommit(tx, name, 'edit');
+  await refuseIfRemnant(tx, name);
+  await tx.selectFrom('hosts').select('name').where('name', '=', name).forUpdate().execute();
+  const host = await requireHost(tx, actor, name);
+  const { expectedGeneration = host.generation, expectedIncarnationId = host.incarnation_id } =
+    guard;
+  if (expectedGeneration !== host.generation || expectedIncarnationId !== host.incarnation_id) {
+    throw staleGeneration(name);
+  }
+  return host;
+}
+
+export function updateHost(fleet: Fleet, actor: Actor, request: UpdateHost): Promise<HostMutation> {
+  const name = request.name.trim();
+  const { mutationId } = request;
+  return mutate(fleet, actor, { mutationId, name, method: 'update' }, async (tx) => {
+    const host = await claimHost(tx, actor, name, request);
+    const entry = normaliseEntry(request.entry(host.entry));
+    const sameMachine = isSameMachine(host.entry, entry);
+    const keepsPin = sameMachine && request.hostKey === undefined;
+    const hostKey = keepsPin ? host.host_key : givenHostKey(request);
+    const privateKey = await chooseKey(entry, request, host.entry);
+
+    await tx
+      .updateTable('hosts')
+      .set({
+        ...UNATTACHED,
+        entry: json(entry),
+        generation: NEXT_GENERATION,
+        sealed_key:
+          typeof privateKey === 'string' ? sealLoginKey(fleet, name, privateKey) : privateKey,
+        host_key: hostKey ? json(hostKey) : null,
+        facts: json(sameMachine ? { ...host.facts, binary: undefined } : {}),
+      })
+      .where('name', '=', name)
+      .execute();
+    const view = await committedView(tx, actor, name);
+    const data = { entry, generation: view.generation, hostKey: view.hostKey };
+    await recordEvent(tx, actor, { type: 'host.updated', host: name, data });
+    return { host: view, remnantId: await beginTeardown(tx, host, view, false) };
+  });
+}
+
+export function removeHost(
+  fleet: Fleet,
+  actor: Actor,
+  request: Guarded & { uninstall?: boolean },
+): Promise<HostMutation> {
+  const name = request.name.trim();
+  const { mutationId, uninstall = false } = request;
+  return mutate(fleet, actor, { mutationId, name, method: 'remove' }, async (tx) => {
+    if (uninstall) requireScope(actor, 'hosts:operate');
+    const host = await claimHost(tx, actor, name, request);
+    await makeRoomForTombstone(tx);
+    await tx
+      .updateTable('hosts')
+      .set({
+        ...UNATTACHED,
+        ...(await retainSessions(tx, name)),
+        removed_at: NOW,
+        presence_epoch: host.presence_epoch + 1,
+        // The uninstall needs the key; its remnant drops it on clearing.
+        sealed_key: uninstall ? host.sealed_key : null,
+      })
+      .where('name', '=', name)
+      .execute();
+    await tx.deleteFrom('plans').where('host', '=', name).execute();
+    await tx.deleteFrom('credential_deliveries').where('host', '=', name).execute();
+    await tx
+      .updateTable('installation')
+      .set({ default_host: null })
+      .where('default_host', '=', name)
+      .execute();
+    await recordEvent(tx, actor, { type: 'host.removed', host: name, data: { uninstall } });
+    const view = await committedView(tx, actor, name);
+    return { host: view, remnantId: await beginTeardown(tx, host, view, uninstall) };
+  });
+}

@@ -1,0 +1,173 @@
+import { type Selectable, sql } from 'kysely';
+import { type Actor, canSee, requireScope } from '#api/actor';
+import { timestamp } from '#api/common';
+import { DroverError } from '#api/error';
+import type { Attestation, HostView, RemnantView } from '#api/hosts';
+import { recordEvent } from '#events/log';
+import type { Db, Tx } from '#store/database';
+import type { Database } from '#store/schema';
+import { DAY_MS, fromNow, isUuid, json, NOW } from '#store/values';
+import { busyTransient } from './gate.ts';
+import { escalationAge, type Host } from './hosts.ts';
+
+/** How long an update or remove waits for every replica to confirm that its link has closed. */
+export const CONFIRM_WAIT_MS = 3_000;
+export const UNINSTALL_TIMEOUT_MS = 2 * 60_000;
+const RETENTION_MS = 7 * DAY_MS;
+const KEPT_PER_HOST = 64;
+const MAX_LISTED = 1000;
+
+export type Remnant = Selectable<Database['remnants']> & { open: boolean; age_sec: number };
+
+/** Names the replicas that may still forward on a link to this generation, or an older one. */
+export function unconfirmedLinks(
+  db: Db | Tx,
+  host: string,
+  generation: number,
+): Promise<{ name: string; alive: boolean }[]> {
+  return db
+    .selectFrom('links')
+    .innerJoin('replicas', 'replicas.id', 'links.replica_id')
+    .select(['replicas.name', sql<boolean>`replicas.expires_at > ${NOW}`.as('alive')])
+    .where('links.host', '=', host)
+    .where('links.generation', '<=', generation)
+    .where('replicas.silent_at', '>', NOW)
+    .execute();
+}
+
+export function unconfirmedReason(links: { name: string }[]): string {
+  const names = [...new Set(links.map((link) => link.name))].join(', ');
+  return `Replica ${names} has not confirmed that its link is closed.`;
+}
+
+/**
+ * Records what an update or remove leaves to be torn down, in that change's own transaction, so
+ * that it is not forgotten if the caller dies. It opens as a remnant only if it outlasts the wait.
+ */
+export async function beginTeardown(
+  tx: Tx,
+  old: Host,
+  view: HostView,
+  uninstall: boolean,
+): Promise<string | undefined> {
+  const links = await unconfirmedLinks(tx, old.name, old.generation);
+  if (links.length === 0 && !uninstall) return undefined;
+  const opens = fromNow(uninstall ? UNINSTALL_TIMEOUT_MS : CONFIRM_WAIT_MS + 1_000);
+  const { id } = await tx
+    .insertInto('remnants')
+    .values({
+      host: old.name,
+      seam: view.removed ? 'remove-host' : 'update-host',
+      generation: old.generation,
+      incarnation_id: old.incarnation_id,
+      host_view: json(view),
+      uninstall,
+      reason: uninstall ? 'The uninstall has not finished.' : unconfirmedReason(links),
+      opens_at: opens,
+      retry_at: opens,
+    })
+    .returning('id')
+    .executeTakeFirstOrThrow();
+  return id;
+}
+
+function selectRemnants(db: Db | Tx) {
+  return db
+    .selectFrom('remnants')
+    .selectAll('remnants')
+    .select([
+      sql<boolean>`opens_at <= ${NOW}`.as('open'),
+      sql<number>`extract(epoch from ${NOW} - created_at)::int`.as('age_sec'),
+    ]);
+}
+
+export async function findRemnant(db: Db | Tx, id: string): Promise<Remnant | undefined> {
+  return isUuid(id) ? selectRemnants(db).where('id', '=', id).executeTakeFirst() : undefined;
+}
+
+/** Throws while an earlier update or remove of this name is not known to be torn down. */
+export async function refuseIfRemnant(db: Db | Tx, name: string, caller?: 'add'): Promise<void> {
+  const remnant = await selectRemnants(db)
+    .where('host', '=', name)
+    .where('cleared_at', 'is', null)
+    .executeTakeFirst();
+  if (!remnant) return;
+  if (!remnant.open) {
+    const busy = busyTransient(name, 'an update or remove is finishing');
+    throw caller === 'add' ? new DroverError('conflict', busy.message, busy.next) : busy;
+  }
+  throw new DroverError(
+    'remnant_open',
+    `${name} has an open remnant. ${remnant.reason}`,
+    `Run \`drover remnant retry ${remnant.id}\`.`,
+    { remnantId: remnant.id },
+  );
+}
+
+/** Ends a teardown. One that never opened as a remnant leaves no record. */
+export async function clearRemnant(
+  tx: Tx,
+  actor: Actor,
+  remnant: Remnant,
+  attestation?: Attestation,
+): Promise<void> {
+  const { id, host } = remnant;
+  await tx
+    .updateTable('hosts')
+    .set({ sealed_key: null })
+    .where('name', '=', host)
+    .where('incarnation_id', '=', remnant.incarnation_id)
+    .where('removed_at', 'is not', null)
+    .execute();
+  if (!remnant.open) {
+    await tx.deleteFrom('remnants').where('id', '=', id).execute();
+    return;
+  }
+  const { numUpdatedRows } = await tx
+    .updateTable('remnants')
+    .set({ cleared_at: NOW, attestation: attestation ? json(attestation) : null })
+    .where('id', '=', id)
+    .where('cleared_at', 'is', null)
+    .executeTakeFirstOrThrow();
+  if (numUpdatedRows === 0n) return;
+  const type = attestation ? 'remnant.recovered' : 'remnant.cleared';
+  await recordEvent(tx, actor, { type, host, data: { remnantId: id, attestation } });
+}
+
+export function viewRemnant(remnant: Remnant): RemnantView {
+  const { id, host, seam, uninstall, reason, cleared_at, attestation } = remnant;
+  return {
+    id,
+    host,
+    seam,
+    uninstall,
+    state: cleared_at ? (attestation ? 'recovered' : 'cleared') : 'open',
+    reason,
+    createdAt: timestamp(remnant.created_at),
+    clearedAt: cleared_at ? timestamp(cleared_at) : undefined,
+    escalationAgeSec: cleared_at ? undefined : escalationAge(remnant.age_sec),
+  };
+}
+
+/** Open remnants first, then the newest resolved ones. */
+export async function listRemnants(db: Db, actor: Actor): Promise<RemnantView[]> {
+  requireScope(actor, 'read');
+  const remnants = await selectRemnants(db)
+    .leftJoin('hosts', 'hosts.name', 'remnants.host')
+    .select('hosts.labels')
+    .where('opens_at', '<=', NOW)
+    .orderBy('cleared_at', (order) => order.desc().nullsFirst())
+    .orderBy('created_at')
+    .limit(MAX_LISTED)
+    .execute();
+  return remnants.filter((remnant) => canSee(actor, remnant.labels ?? {})).map(viewRemnant);
+}
+
+export async function pruneRemnants(db: Db): Promise<void> {
+  await sql`
+    delete from remnants where cleared_at < ${fromNow(-RETENTION_MS)} or id in (
+      select id from (
+        select id, row_number() over (partition by host order by cleared_at desc) as position
+        from remnants where cleared_at is not null
+      ) ranked where position > ${KEPT_PER_HOST})`.execute(db);
+}

@@ -1,0 +1,104 @@
+import { type Actor, canSee, type Labels } from '#api/actor';
+import { DroverError, hasCode } from '#api/error';
+import type { Db } from '#store/database';
+import { type Host, hostNotFound, IS_ATTACHED } from './hosts.ts';
+import { coalesce } from './repeat.ts';
+
+export interface RosterHost extends Pick<
+  Host,
+  | 'name'
+  | 'generation'
+  | 'incarnation_id'
+  | 'intent'
+  | 'blocked'
+  | 'watcher_id'
+  | 'attach_requests'
+  | 'last_attach_error'
+> {
+  labels: Labels;
+  attached: boolean;
+}
+
+/** Whether Drover should be keeping a link to this host. */
+export function isWanted(host: RosterHost): boolean {
+  return host.intent === 'attached' && !host.blocked;
+}
+
+export function notAttached(host: RosterHost): DroverError {
+  return new DroverError(
+    'action_unavailable',
+    host.intent === 'attached'
+      ? `${host.name} is offline. ${host.last_attach_error ?? ''}`.trim()
+      : `${host.name} is not attached.`,
+    isWanted(host) ? 'Drover keeps reconnecting.' : `Run \`drover host attach ${host.name}\`.`,
+  );
+}
+
+/** This replica's copy of the live hosts, so that relaying a frame costs no query. */
+export class Roster {
+  readonly #db: Db;
+  readonly #listeners: (() => void)[] = [];
+  #hosts = new Map<string, RosterHost>();
+  #defaultHost: string | null = null;
+
+  readonly refresh: () => Promise<void> = coalesce(() => this.#load());
+
+  constructor(db: Db) {
+    this.#db = db;
+  }
+
+  get(name: string): RosterHost | undefined {
+    return this.#hosts.get(name);
+  }
+
+  all(): RosterHost[] {
+    return [...this.#hosts.values()];
+  }
+
+  onRefresh(listener: () => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /** Asks Postgres before believing bad news, since another replica may have just attached it. */
+  async require(actor: Actor, name: string): Promise<RosterHost> {
+    if (!this.get(name)?.attached) await this.#refreshIfPossible();
+    const host = this.get(name);
+    if (!host || !canSee(actor, host.labels)) throw hostNotFound(name);
+    return host;
+  }
+
+  /** The host that stands in for `local`. */
+  async requireDefault(actor: Actor): Promise<RosterHost> {
+    await this.#refreshIfPossible();
+    const host = this.get(this.#defaultHost ?? '');
+    if (!host || !canSee(actor, host.labels)) {
+      throw new DroverError(
+        'action_unavailable',
+        'This call names no host, and there is no default host.',
+        'Name a host, or choose the default with `drover host default NAME`.',
+      );
+    }
+    if (!host.attached) throw notAttached(host);
+    return host;
+  }
+
+  async #refreshIfPossible(): Promise<void> {
+    await this.refresh().catch((error: unknown) => {
+      if (!hasCode(error, 'store_unavailable')) throw error;
+    });
+  }
+
+  async #load(): Promise<void> {
+    const rows = await this.#db
+      .selectFrom('hosts')
+      .innerJoin('installation', (join) => join.onTrue())
+      .select(['name', 'generation', 'incarnation_id', 'labels', 'intent', 'blocked'])
+      .select(['watcher_id', 'attach_requests', 'last_attach_error', 'default_host'])
+      .select(IS_ATTACHED.as('attached'))
+      .where('removed_at', 'is', null)
+      .execute();
+    this.#hosts = new Map(rows.map((row) => [row.name, row]));
+    this.#defaultHost = rows[0]?.default_host ?? null;
+    for (const listener of this.#listeners) listener();
+  }
+}

@@ -1,0 +1,84 @@
+import { DroverError, explain, hasCode } from '#api/error';
+import { NoReply } from '#appwire/errors';
+import { FEATURE_NAMES, type Features, featuresOf, isObject } from '#appwire/protocol';
+import type { SshPool } from '#ssh/pool';
+import { type Bridge, openBridge } from './bridge.ts';
+import type { HubLocation } from './inspect.ts';
+
+const PROBE_TIMEOUT_MS = 10_000;
+
+/** The asker's identity and gate epoch, which `evener/host/running` requires. */
+export interface ProbeEpoch {
+  bootId: string;
+  opSeq: number;
+}
+
+export interface RunningHub {
+  version: string;
+  healthy: boolean;
+  startedAt?: string;
+  /** Whether some session still runs a build that needs replacing, which a hub counts as ill. */
+  hasOutdatedSessions: boolean;
+}
+
+export interface HubFacts {
+  serverName: string;
+  serverVersion: string;
+  hubVersion?: string;
+  features: Features;
+}
+
+export function hubFacts({ handshake: { serverInfo, features } }: Bridge): HubFacts {
+  return {
+    serverName: serverInfo.name,
+    serverVersion: serverInfo.version,
+    hubVersion: serverInfo.buildVersion,
+    features: featuresOf(FEATURE_NAMES.filter((name) => features[name] === true)),
+  };
+}
+
+/** Shakes hands with the running hub and asks how it is. */
+export async function probeHub(
+  ssh: SshPool,
+  location: HubLocation,
+  protocolVersion: string,
+  fencingEpoch: ProbeEpoch,
+): Promise<RunningHub> {
+  const { client } = await openBridge(ssh, location, protocolVersion);
+  try {
+    const running = await client.request('evener/host/running', { fencingEpoch }, PROBE_TIMEOUT_MS);
+    if (!isObject(running) || typeof running.buildRevision !== 'string') {
+      throw new Error('the answer names no build');
+    }
+    const healthy = running.healthy === true;
+    const outdated = healthy
+      ? undefined
+      : await client.request<{ data?: unknown[] } | null>(
+          'thread/list',
+          { statuses: ['restartRequired'], limit: 1 },
+          PROBE_TIMEOUT_MS,
+        );
+    const { buildRevision, processStartTime } = running;
+    return {
+      version: buildRevision.slice(0, 256),
+      healthy,
+      startedAt: typeof processStartTime === 'string' ? processStartTime.slice(0, 64) : undefined,
+      hasOutdatedSessions: Boolean(outdated?.data?.length),
+    };
+  } catch (error) {
+    const timedOut = error instanceof NoReply && error.reason === 'timeout';
+    throw new DroverError(
+      'probe_failed',
+      `The hub on ${ssh.name} did not report its health: ${explain(error).slice(0, 500)}.`,
+      'Try again.',
+      { host: ssh.name, failure: timedOut ? 'timed-out' : 'read-failed' },
+    );
+  } finally {
+    client.close();
+  }
+}
+
+/** True for a fault of the hub's own, as opposed to one of the way there. */
+export function isHubFault(error: unknown): error is DroverError {
+  return hasCode(error, 'hub_unavailable', 'host_unsupported', 'probe_failed');
+}

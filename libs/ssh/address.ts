@@ -1,0 +1,25 @@
+import { isIPv6 } from 'node:net';
+
+export interface SshAddress {
+  user: string | undefined;
+  host: string;
+  port: number;
+}
+
+/** Reads `[user@]host[:port]`, `[v6]:port`, a bare IPv6 address or `ssh://…`. */
+export function parseSshAddress(text: string): SshAddress | undefined {
+  const isUrl = /^ssh:\/\//i.test(text);
+  const authority = isUrl ? text.slice('ssh://'.length).replace(/\/$/, '') : text;
+  // The last @ splits, since a login may itself be name@domain.
+  const at = authority.lastIndexOf('@');
+  const login = at < 0 ? undefined : authority.slice(0, at);
+  const user = isUrl ? login?.replaceAll('%40', '@') : login;
+  const place = authority.slice(at + 1);
+  if (user === '' || /\s/.test(authority)) return undefined;
+  if (isIPv6(place)) return { user, host: place, port: 22 };
+
+  const [, v6, name, port = '22'] = /^(?:\[(.+)\]|(\w[\w.-]*))(?::(\d{1,5}))?$/.exec(place) ?? [];
+  const host = v6 !== undefined && isIPv6(v6) ? v6 : name;
+  if (host === undefined || Number(port) < 1 || Number(port) > 65535) return undefined;
+  return { user, host, port: Number(port) };
+}

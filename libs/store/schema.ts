@@ -1,0 +1,219 @@
+import type { ColumnType, Generated } from 'kysely';
+import type { Actor, Labels, Scope } from '#api/actor';
+import type { ErrorRecord } from '#api/error';
+import type { Attestation, HostEntry, HostView } from '#api/hosts';
+import type { OperationState } from '#api/operations';
+import type { Platform } from '#api/releases';
+
+/** A jsonb column: written through `json()`, read back parsed. */
+type Json<Value> = ColumnType<Value, string, string>;
+type NullableJson<Value> = ColumnType<Value | null, string | null | undefined, string | null>;
+type DefaultedJson<Value> = ColumnType<Value, string | undefined, string>;
+
+/** What Drover last learned about a host. */
+export interface HostFacts {
+  os?: string;
+  arch?: string;
+  binary?: string;
+  /** SHA-256 of the installed binary. */
+  digest?: string;
+  serverName?: string;
+  serverVersion?: string;
+  hubVersion?: string;
+  features?: Record<string, boolean>;
+}
+
+/** What a deploy installs. */
+export interface Deployment {
+  version: string;
+  digest: string;
+  /** Absent for a rollback, whose file was kept on the host. */
+  release?: { fileId: string; size: number; family: string };
+  targetPath: string;
+  replace: boolean;
+}
+
+export interface OperationResult {
+  ok: boolean;
+  message: string;
+  errorCode?: string;
+  rolledBack?: boolean;
+}
+
+interface Pair {
+  generation: number;
+  incarnation_id: string;
+}
+
+export interface Database {
+  installation: {
+    id: string;
+    sealed_ssh_key: Buffer;
+    ssh_public_key: string;
+    default_host: string | null;
+    target_version: string | null;
+  };
+  tokens: {
+    id: Generated<string>;
+    name: string;
+    hash: Buffer;
+    scopes: Scope[];
+    selector: DefaultedJson<Labels>;
+    created_at: Generated<Date>;
+  };
+  events: {
+    id: Generated<number>;
+    at: Generated<Date>;
+    type: string;
+    host: string | null;
+    actor: string;
+    request_id: string | null;
+    data: Json<object>;
+  };
+  replicas: {
+    id: string;
+    name: string;
+    watches: boolean;
+    expires_at: Date;
+    /** From this moment the replica forwards nothing, unless it has renewed. */
+    silent_at: Date;
+  };
+  hosts: Pair & {
+    name: string;
+    entry: Json<HostEntry>;
+    /** The generation at which this name first appeared. */
+    first_generation: number;
+    presence_epoch: number;
+    labels: DefaultedJson<Labels>;
+    sealed_key: Buffer | null;
+    host_key: NullableJson<{ fingerprint: string; type?: string }>;
+    intent: Generated<'new' | 'attached' | 'detached'>;
+    blocked: Generated<boolean>;
+    /** Raised to make the watcher connect now; it answers by raising `attach_served`. */
+    attach_requests: Generated<number>;
+    attach_served: Generated<number>;
+    watcher_id: string | null;
+    online: Generated<boolean>;
+    last_seen_at: Date | null;
+    last_attach_error: string | null;
+    facts: DefaultedJson<HostFacts>;
+    revivals: Generated<number>;
+    revivals_since: Date | null;
+    removed_at: Date | null;
+    retained_rows: number | null;
+    rows_truncated: Generated<boolean>;
+  };
+  host_receipts: Pair & {
+    id: Generated<number>;
+    mutation_id: string;
+    host: string;
+    method: 'add' | 'update' | 'remove';
+    /** Null once pruned; the row then only marks the id as used. */
+    result: NullableJson<HostView>;
+    remnant_id: string | null;
+    created_at: Generated<Date>;
+  };
+  gates: {
+    host: string;
+    epoch: number;
+    purpose: string;
+    operation_id: number | null;
+    expires_at: Date;
+  };
+  links: { id: string; replica_id: string; host: string; generation: number };
+  remnants: Pair & {
+    id: Generated<string>;
+    host: string;
+    seam: 'update-host' | 'remove-host';
+    host_view: Json<HostView>;
+    uninstall: boolean;
+    uninstalled: Generated<boolean>;
+    reason: string;
+    created_at: Generated<Date>;
+    /** Until then, the update or remove that made it is still waiting for confirmation. */
+    opens_at: Date;
+    retry_at: Date;
+    cleared_at: Date | null;
+    attestation: NullableJson<Attestation>;
+  };
+  jobs: {
+    id: Generated<string>;
+    kind: string;
+    host: string;
+    input: Json<unknown>;
+    actor: Json<Actor>;
+    attempts: Generated<number>;
+    lease_expires_at: Generated<Date>;
+    deadline: Date;
+    outcome: NullableJson<{ result?: unknown; error?: ErrorRecord }>;
+  };
+  release_files: { id: Generated<string>; created_at: Generated<Date> };
+  release_chunks: { file_id: string; position: number; bytes: Buffer };
+  releases: {
+    version: string;
+    platform: Platform;
+    family: string;
+    digest: string;
+    size: number;
+    file_id: string;
+    created_at: Generated<Date>;
+  };
+  plans: Pair & {
+    host: string;
+    token_hash: Buffer;
+    bindings: Json<Record<string, string>>;
+    deployment: Json<Deployment>;
+    expires_at: Date;
+  };
+  operations: Pair & {
+    id: Generated<number>;
+    client_operation_id: string;
+    host: string;
+    kind: 'deploy' | 'restart';
+    state: Generated<OperationState>;
+    actor: Json<Actor>;
+    deployment: NullableJson<Deployment>;
+    checkpoint: NullableJson<{ step: string }>;
+    progress: DefaultedJson<{ ts: string; message: string }[]>;
+    progress_total: Generated<number>;
+    /** How many workers have taken this operation since its last checkpoint. */
+    takeovers: Generated<number>;
+    unreachable_since: Date | null;
+    cancel_requested: Generated<boolean>;
+    result: NullableJson<OperationResult>;
+    created_at: Generated<Date>;
+    updated_at: Generated<Date>;
+    compaction: number | null;
+  };
+  sessions: {
+    host: string;
+    id: string;
+    incarnation_id: string;
+    thread: string;
+    status: string;
+    live: boolean;
+    subagent: boolean;
+    created_sec: number;
+    updated_sec: number;
+    title: string;
+    search: string;
+    seen_at: Date;
+  };
+  credentials: {
+    provider: string;
+    sealed_value: Buffer;
+    revision: string;
+    updated_at: Generated<Date>;
+  };
+  credential_deliveries: {
+    host: string;
+    provider: string;
+    incarnation_id: string;
+    state: 'delivered' | 'skipped' | 'failed' | 'revoking' | 'revoked';
+    revision: string | null;
+    /** Whether some key that Drover sent may be on the host. */
+    may_hold: boolean;
+    reason: string | null;
+    at: Generated<Date>;
+  };
+}

@@ -1,0 +1,25 @@
+import { type RawBuilder, sql } from 'kysely';
+
+/** The database's clock, which unlike `now()` moves while a transaction waits for a lock. */
+export const NOW = sql<Date>`clock_timestamp()`;
+
+export function fromNow(ms: number): RawBuilder<Date> {
+  return sql<Date>`(clock_timestamp() + ${ms} * interval '1 millisecond')`;
+}
+
+export const DAY_MS = 24 * 60 * 60 * 1000;
+
+/** Postgres refuses NUL and lone surrogates, and a host's output may hold either. */
+export function storable(text: string): string {
+  return text.replace(/[\0\p{Surrogate}]/gu, '\uFFFD');
+}
+
+export function json(value: unknown): string {
+  return JSON.stringify(value, (_key, item: unknown) =>
+    typeof item === 'string' ? storable(item) : item,
+  );
+}
+
+export function isUuid(text: string): boolean {
+  return /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i.test(text);
+}

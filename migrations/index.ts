@@ -1,0 +1,7 @@
+import type { Kysely } from 'kysely';
+import { up as initial } from './0001-initial.ts';
+
+/** In order. A released migration is never edited: add another. */
+export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
+  '0001-initial': initial,
+};
