@@ -1,15 +1,21 @@
-// Builds dist/drover.js (the command) and dist/hub.cjs (the bundled hub).
-import { mkdir, rename, writeFile } from 'node:fs/promises';
+// Builds dist/drover.js (the command) with its chunks, and dist/hub.cjs (the bundled hub).
+import { mkdir, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const shebang = '#!/usr/bin/env node';
+const STALE_CHUNK_MS = 60 * 60 * 1000;
 
 const targets = {
   'drover.js': {
-    entryPoints: ['apps/cli/main.ts'],
+    entryPoints: { drover: 'apps/cli/main.ts' },
     format: 'esm',
+    // In one file, every command would start by loading the server's packages.
+    splitting: true,
+    outdir: 'dist',
+    chunkNames: 'chunk-[hash]',
     packages: 'external',
     loader: { '.sh': 'text' },
     banner: { js: shebang },
@@ -17,6 +23,7 @@ const targets = {
   'hub.cjs': {
     entryPoints: ['apps/hub/main.ts'],
     format: 'cjs',
+    outfile: 'dist/hub.cjs',
     external: ['bufferutil', 'utf-8-validate'],
     // `drover release add --bundled` rewrites this second line.
     banner: { js: `${shebang}\nconst HUB_BUILD_VERSION = "dev";` },
@@ -34,8 +41,21 @@ for (const name of wanted) {
     target: 'node20',
     write: false,
   });
-  // Renamed into place, so that a server starting meanwhile never reads half a file.
-  const partial = `${root}dist/.${name}.${process.pid}`;
-  await writeFile(partial, outputFiles[0].contents, { mode: 0o755 });
-  await rename(partial, `${root}dist/${name}`);
+  // The entry point comes last, when every chunk that it names is there.
+  const isEntry = (file) => Number(basename(file.path) === name);
+  for (const { path, contents } of outputFiles.toSorted((a, b) => isEntry(a) - isEntry(b))) {
+    // Renamed into place, so that a server starting meanwhile never reads half a file.
+    const partial = `${root}dist/.${basename(path)}.${process.pid}`;
+    await writeFile(partial, contents, { mode: 0o755 });
+    await rename(partial, path);
+  }
+}
+
+// A command that started just before this build may still load the last one's chunks.
+if (wanted.includes('drover.js')) {
+  for (const file of (await readdir(`${root}dist`)).filter((name) => name.startsWith('chunk-'))) {
+    const stats = await stat(`${root}dist/${file}`).catch(() => undefined);
+    if (Date.now() - stats?.mtimeMs > STALE_CHUNK_MS)
+      await rm(`${root}dist/${file}`, { force: true });
+  }
 }

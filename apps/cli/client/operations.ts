@@ -1,0 +1,75 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DroverError } from '#api/error';
+import type { OperationView, Planned, PlanOptions, PlanResult } from '#api/operations';
+import { HOST_WORK, path, type Rest } from './rest.ts';
+
+const QUICKEST_POLL_MS = 100;
+const SLOWEST_POLL_MS = 1000;
+/** Longer than the hour that an upload may take. */
+const STALL_MINUTES = 75;
+
+export function isFinished({ state }: OperationView): boolean {
+  return state !== 'pending' && state !== 'running';
+}
+
+export function requestPlan(rest: Rest, host: string, body: PlanOptions): Promise<PlanResult> {
+  return rest.call('POST', path`/hosts/${host}/plan`, { ...HOST_WORK, body });
+}
+
+export function requirePlan(result: PlanResult): Planned {
+  if (result.outcome === 'planned') return result;
+  const { staleFacts, terminal, remnantId } = result;
+  const retry = terminal ? 'Correct that, then plan again.' : 'Plan again once that has passed.';
+  throw new DroverError(
+    'conflict',
+    `There is no plan (${staleFacts.reason}): ${staleFacts.message}`,
+    remnantId ? `Run \`drover remnant retry ${remnantId}\`.` : retry,
+  );
+}
+
+/** Every repeat carries the same operationId, so a lost answer cannot start a second operation. */
+export function startOperation(
+  rest: Rest,
+  host: string,
+  kind: OperationView['kind'],
+  fields: object,
+): Promise<OperationView> {
+  const body = { ...fields, operationId: randomUUID() };
+  return rest.call('POST', path`/hosts/${host}/${kind}`, { ...HOST_WORK, body, persist: true });
+}
+
+export function readOperation(rest: Rest, id: string, persist = false): Promise<OperationView> {
+  return rest.call('GET', path`/operations/${id}`, { persist });
+}
+
+/** Reports each line of progress after the first `reported`, and returns the finished operation. */
+export async function followOperation(
+  rest: Rest,
+  first: OperationView,
+  report: (line: string) => void,
+  reported: number = 0,
+): Promise<OperationView> {
+  let lastNews = performance.now();
+  for (let operation = first; ; operation = await readOperation(rest, first.id, true)) {
+    const { progress, progressTotal } = operation;
+    const fresh = progressTotal - reported;
+    if (fresh > 0) {
+      if (fresh > progress.length) report(`(${fresh - progress.length} lines are no longer kept)`);
+      for (const { message } of progress.slice(-fresh)) report(message);
+      reported = progressTotal;
+      lastNews = performance.now();
+    }
+    if (isFinished(operation)) return operation;
+
+    const quietMs = performance.now() - lastNews;
+    if (quietMs > STALL_MINUTES * 60_000) {
+      throw new DroverError(
+        'timed_out',
+        `Operation ${first.id} has made no progress in ${STALL_MINUTES} minutes.`,
+        `Check that a worker is running, or run \`drover operation cancel ${first.id}\`.`,
+      );
+    }
+    await sleep(Math.min(QUICKEST_POLL_MS + quietMs / 10, SLOWEST_POLL_MS));
+  }
+}

@@ -1,0 +1,123 @@
+import { once } from 'node:events';
+import { type IncomingMessage, request as httpRequest } from 'node:http';
+import type { Readable } from 'node:stream';
+import type { Problem } from '#api/common';
+import { DroverError, hasCode, invalidRequest } from '#api/error';
+import { isObject } from '#appwire/protocol';
+import { rideOut } from './ride-out.ts';
+import { authorization, findTarget, ServerAway, type Target, tokenRefused } from './target.ts';
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_REPLY_BYTES = 64 * 1024 * 1024;
+/** What a load balancer says for a replica that is not there. */
+const GATEWAY_STATUSES = [502, 503, 504];
+
+/** For calls that answer only when a job on a host has finished. */
+export const HOST_WORK = { timeoutMs: 15 * 60_000 };
+
+export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+
+export interface CallOptions {
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: object;
+  upload?: { content: Readable; size: number };
+  timeoutMs?: number;
+  /** The call is safe to repeat, and is repeated while a server that was there is away. */
+  persist?: boolean;
+}
+
+/** Builds a path in which each value is exactly one segment. */
+export function path(parts: TemplateStringsArray, ...values: string[]): string {
+  const segments = values.map((value) => {
+    if (!/^\.{0,2}$/.test(value)) return encodeURIComponent(value);
+    throw invalidRequest(`"${value}" is not a name or an id.`);
+  });
+  return String.raw(parts, ...segments);
+}
+
+/** Calls `/v1`. It uses node:http because fetch gives up on any answer that takes five minutes. */
+export class Rest {
+  #wasReached = false;
+
+  constructor(readonly target: Target) {}
+
+  static async connect(): Promise<Rest> {
+    return new Rest(await findTarget());
+  }
+
+  call<Reply = void>(method: Method, route: string, options: CallOptions = {}): Promise<Reply> {
+    return rideOut(
+      () => this.#callOnce(method, route, options) as Promise<Reply>,
+      (error) =>
+        options.persist === true &&
+        this.#wasReached &&
+        (error instanceof ServerAway || hasCode(error, 'store_unavailable')),
+    );
+  }
+
+  async #callOnce(method: Method, route: string, options: CallOptions): Promise<unknown> {
+    const { query = {}, body, upload, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+    const url = new URL(`${this.target.url}/v1${route}`);
+    for (const [name, value] of Object.entries(query)) {
+      if (value !== undefined) url.searchParams.set(name, String(value));
+    }
+    const headers = {
+      ...authorization(this.target),
+      ...(body && { 'content-type': 'application/json' }),
+      ...(upload && { 'content-type': 'application/octet-stream', 'content-length': upload.size }),
+    };
+    const signal = AbortSignal.timeout(timeoutMs);
+    const open = url.protocol === 'https:' ? (await import('node:https')).request : httpRequest;
+    const request = open(url, { method, headers, signal, agent: false });
+    let wasSent = false;
+    request.on('finish', () => (this.#wasReached = wasSent = true));
+    // A server that refuses an upload may hang up after its answer, which says more than EPIPE.
+    request.on('error', () => {});
+    if (upload) upload.content.on('error', (error) => request.destroy(error)).pipe(request);
+    else request.end(body && JSON.stringify(body));
+
+    try {
+      const [response] = (await once(request, 'response')) as [IncomingMessage];
+      return this.#interpret(method, response.statusCode ?? 0, await this.#readJson(response));
+    } catch (error) {
+      if (error instanceof DroverError) throw error;
+      const { code, message } = error as NodeJS.ErrnoException;
+      const cause = signal.aborted ? `waited ${timeoutMs / 1000} s` : (code ?? message);
+      throw new ServerAway(this.target, cause, wasSent && method !== 'GET');
+    } finally {
+      upload?.content.destroy();
+      request.destroy();
+    }
+  }
+
+  async #readJson(response: IncomingMessage): Promise<unknown> {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    for await (const chunk of response as AsyncIterable<Buffer>) {
+      bytes += chunk.length;
+      if (bytes > MAX_REPLY_BYTES) throw this.#notDrover(`over ${MAX_REPLY_BYTES} bytes`);
+      chunks.push(chunk);
+    }
+    try {
+      return JSON.parse(Buffer.concat(chunks).toString());
+    } catch {
+      return undefined;
+    }
+  }
+
+  #interpret(method: Method, status: number, reply: unknown): unknown {
+    if (status === 204 || (status < 300 && isObject(reply))) return reply;
+    if (isObject(reply) && typeof reply.detail === 'string' && typeof reply.next === 'string') {
+      const { code, detail, next, data } = reply as Problem;
+      if (code === 'unauthenticated') throw tokenRefused(this.target);
+      throw new DroverError(code, detail, next, data);
+    }
+    if (!GATEWAY_STATUSES.includes(status)) throw this.#notDrover(`HTTP ${status}`);
+    throw new ServerAway(this.target, `HTTP ${status}`, method !== 'GET');
+  }
+
+  #notDrover(what: string): DroverError {
+    const message = `The answer from ${this.target.url} is not Drover's (${what}).`;
+    return invalidRequest(message, 'Check DROVER_URL, and any proxy in between.');
+  }
+}

@@ -1,0 +1,132 @@
+import type { Command } from 'commander';
+import type { CredentialList, CredentialStatus, CredentialView, KeyReport } from '#api/credentials';
+import { DroverError } from '#api/error';
+import { HOST_WORK, path, Rest } from '#cli/client/rest';
+import { readStdin, readTextFile } from '#cli/terminal/input';
+import { type Columns, note, Output } from '#cli/terminal/output';
+import { askSecret, type Confirmable, confirm } from '#cli/terminal/prompt';
+import { count } from '#cli/terminal/text';
+import { addCommand, examples, type JsonOption, repeated, yesOption } from './options.ts';
+
+const MAX_VALUE_KIB = 16;
+
+type HostOptions = JsonOption & { host?: string[] };
+
+const STORED_COLUMNS: Columns<CredentialView> = {
+  PROVIDER: (credential) => credential.provider,
+  REVISION: (credential) => credential.revision,
+  UPDATED: (credential) => credential.updatedAt,
+};
+
+const STATUS_COLUMNS: Columns<CredentialStatus['statuses'][number]> = {
+  HOST: (status) => status.host,
+  PROVIDER: (status) => status.provider,
+  STATE: (status) => status.state,
+  DRIFT: (status) => status.drift,
+  REASON: (status) => status.reason,
+};
+
+function readValue(provider: string, file: string | undefined): Promise<string> {
+  if (file !== undefined) return readTextFile(file, MAX_VALUE_KIB);
+  return process.stdin.isTTY ? askSecret(`Key for ${provider}: `) : readStdin(MAX_VALUE_KIB);
+}
+
+/** Prints a report, and throws if any host failed. */
+function showReport(report: KeyReport, options: JsonOption, ifEmpty: string): void {
+  const rows = report.hosts.flatMap(({ host, results }) =>
+    results.map((row) => ({ host, ...row })),
+  );
+  const columns: Columns<(typeof rows)[number]> = {
+    HOST: (row) => row.host,
+    PROVIDER: (row) => row.instance,
+    RESULT: (row) => row.action,
+    REASON: (row) => row.reason,
+  };
+  new Output(options).list(report, rows, columns, ifEmpty);
+
+  const sessions = report.hosts.flatMap((host) => host.liveSessions);
+  if (sessions.length > 0) {
+    note('These live sessions may hold the old key until `drover session stop` ends them:');
+    for (const ref of sessions) note(`  ${ref}`);
+  }
+  if (rows.some((row) => row.action === 'pending')) {
+    note('Drover clears the key from pending hosts when they return.');
+  }
+  const failed = new Set(rows.filter((row) => row.action === 'failed').map((row) => row.host));
+  if (failed.size === 0) return;
+  throw new DroverError(
+    'host_command_failed',
+    `That failed on ${count(failed.size, 'host')}.`,
+    'Correct the reason given for each, then run it again.',
+  );
+}
+
+async function set(provider: string, options: JsonOption & { file?: string }) {
+  const rest = await Rest.connect();
+  const body = { value: await readValue(provider, options.file) };
+  const stored = await rest.call<CredentialView>('PUT', path`/credentials/${provider}`, { body });
+  const text = `Stored the key for ${stored.provider}. \`drover credential push\` sends it to hosts.`;
+  new Output(options).result(stored, text);
+}
+
+async function list(options: JsonOption) {
+  const found = await (await Rest.connect()).call<CredentialList>('GET', '/credentials');
+  const ifEmpty = 'The vault is empty. Store a key with `drover credential set`.';
+  new Output(options).list(found, found.credentials, STORED_COLUMNS, ifEmpty);
+}
+
+async function clear(provider: string, options: JsonOption) {
+  await (await Rest.connect()).call('DELETE', path`/credentials/${provider}`);
+  new Output(options).result(
+    { provider, cleared: true },
+    `The vault has no key for ${provider} now. ` +
+      `Hosts keep theirs until \`drover credential revoke ${provider}\`.`,
+  );
+}
+
+async function push(providers: string[], options: HostOptions) {
+  const rest = await Rest.connect();
+  const body = { hosts: options.host, providers: providers.length > 0 ? providers : undefined };
+  const report = await rest.call<KeyReport>('POST', '/credential-pushes', { ...HOST_WORK, body });
+  showReport(report, options, 'No host is attached.');
+}
+
+async function status(options: JsonOption) {
+  const found = await (await Rest.connect()).call<CredentialStatus>('GET', '/credential-status');
+  new Output(options).list(found, found.statuses, STATUS_COLUMNS, 'No keys, or no hosts.');
+}
+
+async function revoke(provider: string, options: Confirmable & HostOptions) {
+  const rest = await Rest.connect();
+  const where = options.host?.join(', ') ?? 'every host that Drover gave it to';
+  await confirm(options, `Clear the ${provider} key on ${where}?`);
+  const call = { ...HOST_WORK, body: { hosts: options.host } };
+  const report = await rest.call<KeyReport>('POST', path`/credentials/${provider}/revoke`, call);
+  showReport(report, options, 'Drover has given that key to no host.');
+}
+
+export function addCredentialCommands(program: Command): void {
+  const credential = program
+    .command('credential')
+    .description('keep API keys in the vault, and on the hosts');
+  addCommand(credential, 'set <provider>', 'store a key from a hidden prompt, stdin or a file')
+    .option('--file <file>', 'read the key from this file')
+    .addHelpText(
+      'after',
+      examples(
+        'drover credential set anthropic',
+        'pass show openai | drover credential set openai',
+      ),
+    )
+    .action(set);
+  addCommand(credential, 'list', 'list the stored keys, without their values').action(list);
+  addCommand(credential, 'clear <provider>', 'delete a key from the vault only').action(clear);
+  addCommand(credential, 'push [providers...]', 'send keys (default: all) to hosts')
+    .option('--host <name>', 'only this host; may be repeated (default: all attached)', repeated)
+    .action(push);
+  addCommand(credential, 'status', 'show which hosts lack the current keys').action(status);
+  addCommand(credential, 'revoke <provider>', 'clear a key on hosts, offline ones on their return')
+    .option('--host <name>', 'only this host; may be repeated (default: all that got it)', repeated)
+    .addOption(yesOption())
+    .action(revoke);
+}

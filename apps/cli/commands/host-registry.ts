@@ -1,0 +1,108 @@
+// The commands that add, change and remove hosts.
+import { randomUUID } from 'node:crypto';
+import { type Command, Option } from 'commander';
+import { DroverError, invalidRequest } from '#api/error';
+import type { HostMutation, HostView, SshKey } from '#api/hosts';
+import { HOST_WORK, path, Rest } from '#cli/client/rest';
+import { Output } from '#cli/terminal/output';
+import { type Confirmable, confirm } from '#cli/terminal/prompt';
+import { addEntryOptions, entryFields, type EntryOptions } from './host-entry.ts';
+import { attachHost, describeAttached, readHost } from './host-state.ts';
+import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
+
+const WANTED_ATTACHED: HostView['state'][] = ['online', 'offline', 'blocked'];
+
+/** Makes a change apply once, and only to the host as the operator saw it. */
+function guardOf(host: HostView): Record<string, string | number> {
+  return {
+    mutationId: randomUUID(),
+    expectedGeneration: host.generation,
+    expectedIncarnationId: host.incarnationId,
+  };
+}
+
+function teardownFailure({ host, remnantId }: HostMutation): DroverError {
+  return new DroverError(
+    'remnant_open',
+    `The change to ${host.name} is saved, but its teardown is not confirmed.`,
+    `\`drover remnant list\` says why; then run \`drover remnant retry ${remnantId}\`.`,
+  );
+}
+
+async function add(name: string, address: string, options: EntryOptions & JsonOption) {
+  const [rest, output] = [await Rest.connect(), new Output(options)];
+  const body = { name, ...(await entryFields({ ...options, address })), mutationId: randomUUID() };
+  const added = await rest.call<HostMutation>('POST', '/hosts', { body, persist: true });
+  output.result(added, `Added ${added.host.name}.`);
+  if (added.host.usesDroverKey) {
+    const { publicKey } = await rest.call<SshKey>('GET', '/ssh-key');
+    output.say('Drover logs in with its own key. Add this to ~/.ssh/authorized_keys on the host:');
+    output.say(`\n${publicKey}\n`);
+  }
+  output.say(`Next: drover host attach ${added.host.name}`);
+}
+
+async function update(name: string, options: EntryOptions & JsonOption & { droverKey?: boolean }) {
+  const [rest, output] = [await Rest.connect(), new Output(options)];
+  const fields = await entryFields(options);
+  if (options.droverKey) fields.privateKey = '';
+  if (fields.privateKey !== undefined) fields.keyPath = '';
+  if (Object.values(fields).every((value) => value === undefined)) {
+    throw invalidRequest('There is nothing to change.', 'See `drover host update --help`.');
+  }
+  const before = await readHost(rest, name);
+  const body = { ...fields, ...guardOf(before) };
+  const route = path`/hosts/${name}`;
+  const updated = await rest.call<HostMutation>('PATCH', route, { body, persist: true });
+  output.say(`Updated ${before.name}.`);
+  try {
+    if (updated.outcome === 'committed-with-teardown-failure') throw teardownFailure(updated);
+    if (!WANTED_ATTACHED.includes(before.state)) return;
+    output.say(describeAttached(await attachHost(rest, name)));
+    updated.host = await readHost(rest, name);
+  } finally {
+    output.result(updated);
+  }
+}
+
+async function remove(name: string, options: Confirmable & JsonOption & { uninstall?: boolean }) {
+  const { uninstall } = options;
+  const rest = await Rest.connect();
+  const host = await readHost(rest, name);
+  await confirm(
+    options,
+    uninstall
+      ? `Remove ${host.name}, stop its hub and delete what Drover installed there?`
+      : `Remove ${host.name}? Its hub and sessions keep running.`,
+  );
+  const query = { ...guardOf(host), uninstall };
+  const call = { ...HOST_WORK, query, persist: true };
+  const removed = await rest.call<HostMutation>('DELETE', path`/hosts/${name}`, call);
+  new Output(options).result(removed, `Removed ${host.name}.`);
+  if (removed.outcome === 'committed-with-teardown-failure') throw teardownFailure(removed);
+}
+
+export function addHostRegistryCommands(host: Command): void {
+  addEntryOptions(addCommand(host, 'add', 'register a host; nothing connects to it yet'))
+    .argument('<name>', 'what Drover calls it')
+    .argument('<address>', '[user@]host[:port], [v6]:port, ssh://… or an alias in ~/.ssh/config')
+    .addHelpText(
+      'after',
+      examples(
+        'drover host add build-1 ci@build-1.example.com',
+        'drover host add gpu 192.0.2.7:2222 --user ci --key ~/.ssh/id_ed25519 --root /srv/app',
+      ),
+    )
+    .action(add);
+
+  const updateCommand = addCommand(host, 'update <name>', 'change a host, and attach it again');
+  addEntryOptions(updateCommand.option('--address <address>', 'where its sshd listens'))
+    .addOption(new Option('--drover-key', "log in with Drover's own key").conflicts('key'))
+    .addHelpText('after', "\nOptions left out keep their value. An empty one ('') is cleared.")
+    .action(update);
+
+  addCommand(host, 'remove <name>', 'forget a host')
+    .option('--uninstall', 'also stop its hub and delete what Drover installed; sessions stay')
+    .addOption(yesOption())
+    .action(remove);
+}

@@ -1,0 +1,130 @@
+// The commands that show hosts and decide which of them Drover works with.
+import type { Command } from 'commander';
+import type { AttachResult, DefaultHost, HostList, HostView, SshKey } from '#api/hosts';
+import { HOST_WORK, path, Rest } from '#cli/client/rest';
+import { type Columns, note, Output } from '#cli/terminal/output';
+import { type Confirmable, confirm } from '#cli/terminal/prompt';
+import { addCommand, type JsonOption, yesOption } from './options.ts';
+
+const COLUMNS: Columns<HostView> = {
+  NAME: (host) => host.name,
+  STATE: (host) => host.state,
+  ADDRESS: addressOf,
+  HUB: (host) => host.hubVersion,
+  PLATFORM: platformOf,
+  NOTES: notesOn,
+};
+
+function addressOf({ user, address }: HostView): string {
+  return user ? address.replace(/^(ssh:\/\/)?/i, (scheme) => `${scheme}${user}@`) : address;
+}
+
+function platformOf({ os, arch }: { os?: string; arch?: string }): string | undefined {
+  return os && `${os}/${arch}`;
+}
+
+function notesOn(host: HostView): string {
+  const notes = [
+    host.isDefault && 'default',
+    host.midAttach && 'attaching',
+    host.operationId && `operation ${host.operationId}`,
+    host.openRemnantId && 'open remnant',
+    host.lastAttachError && 'attach failed',
+  ];
+  return notes.filter(Boolean).join(', ');
+}
+
+export function readHost(rest: Rest, name: string): Promise<HostView> {
+  return rest.call('GET', path`/hosts/${name}`);
+}
+
+export function attachHost(rest: Rest, name: string): Promise<AttachResult> {
+  return rest.call('POST', path`/hosts/${name}/attach`, HOST_WORK);
+}
+
+export function describeAttached(result: AttachResult): string {
+  const version = result.hubVersion ?? result.serverVersion ?? 'of unknown version';
+  return `Attached ${result.host}: hub ${version} on ${platformOf(result)}.`;
+}
+
+async function list(options: JsonOption & { all?: boolean }) {
+  const every = await (await Rest.connect()).call<HostList>('GET', '/hosts');
+  const hosts = every.hosts.filter((host) => options.all || !host.removed);
+  new Output(options).list({ hosts }, hosts, COLUMNS, 'No hosts. Add one with `drover host add`.');
+}
+
+async function status(name: string, options: JsonOption) {
+  const host = await readHost(await Rest.connect(), name);
+  new Output(options).details(host, {
+    Name: host.name,
+    State: host.state,
+    Problem: host.lastAttachError,
+    Default: host.isDefault,
+    Address: addressOf(host),
+    'Login key': host.usesDroverKey ? "Drover's own" : 'given for this host',
+    'Host key': host.hostKey,
+    Hub: host.hubVersion,
+    Platform: platformOf(host),
+    Binary: host.evenerPath,
+    Config: host.configPath,
+    'Hub address': host.addr,
+    Roots: host.roots?.join(' '),
+    'Last seen': host.lastSeenAt,
+    Watcher: host.watcher,
+    Operation: host.operationId,
+    Remnant: host.openRemnantId,
+    Generation: host.generation,
+  });
+}
+
+async function attach(name: string, options: JsonOption) {
+  const rest = await Rest.connect();
+  if (process.stderr.isTTY) note(`Attaching ${name}. Installing a hub can take minutes.`);
+  const result = await attachHost(rest, name);
+  new Output(options).result(result, describeAttached(result));
+}
+
+async function detach(name: string, options: JsonOption) {
+  const host = await (await Rest.connect()).call<HostView>('POST', path`/hosts/${name}/detach`);
+  new Output(options).result(host, `Detached ${host.name}. Its hub and sessions keep running.`);
+}
+
+async function adopt(name: string, options: Confirmable & JsonOption) {
+  const rest = await Rest.connect();
+  const { name: known } = await readHost(rest, name);
+  await confirm(options, `Adopt ${known}? Whatever else manages that machine is locked out.`);
+  const host = await rest.call<HostView>('POST', path`/hosts/${name}/adopt`, HOST_WORK);
+  new Output(options).result(host, `Adopted ${host.name}.`);
+}
+
+async function defaultHost(name: string | undefined, options: JsonOption) {
+  const [rest, output] = [await Rest.connect(), new Output(options)];
+  if (name !== undefined) {
+    const chosen = await rest.call<DefaultHost>('PUT', '/default-host', { body: { name } });
+    return output.result(chosen, `${chosen.name} is now the default host.`);
+  }
+  const current = await rest.call<DefaultHost>('GET', '/default-host');
+  output.result(current, current.name);
+  if (!current.name) note('There is no default host. Choose one with `drover host default NAME`.');
+}
+
+async function key(options: JsonOption) {
+  const sshKey = await (await Rest.connect()).call<SshKey>('GET', '/ssh-key');
+  new Output(options).result(sshKey, sshKey.publicKey);
+}
+
+export function addHostStateCommands(host: Command): void {
+  addCommand(host, 'list', 'list the hosts').option('--all', 'include removed hosts').action(list);
+  addCommand(host, 'status <name>', 'show one host, with the reason if it is down').action(status);
+  addCommand(host, 'attach <name>', 'connect, installing or starting its hub if need be')
+    .addHelpText('after', '\nA hub that is already running is taken as it is.')
+    .action(attach);
+  addCommand(host, 'detach <name>', 'disconnect, and leave its hub alone').action(detach);
+  addCommand(host, 'adopt <name>', 'take over a machine that another Drover or name has fenced')
+    .addOption(yesOption())
+    .action(adopt);
+  addCommand(host, 'default [name]', 'show or set the host for calls that name none').action(
+    defaultHost,
+  );
+  addCommand(host, 'key', "print Drover's public key, for authorized_keys").action(key);
+}

@@ -1,0 +1,101 @@
+import { createReadStream } from 'node:fs';
+import { access, constants, stat } from 'node:fs/promises';
+import { type Command, Option } from 'commander';
+import { invalidRequest } from '#api/error';
+import type { ReleaseList, ReleaseView } from '#api/releases';
+import { path, Rest } from '#cli/client/rest';
+import { unreadable } from '#cli/terminal/input';
+import { type Columns, Output } from '#cli/terminal/output';
+import { addCommand, examples, type JsonOption } from './options.ts';
+
+const UPLOAD_TIMEOUT_MS = 60 * 60_000;
+const MIB = 1024 * 1024;
+
+const COLUMNS: Columns<ReleaseView> = {
+  VERSION: (release) => release.version,
+  PLATFORM: (release) => release.platform,
+  FAMILY: (release) => release.family,
+  TARGET: (release) => release.isTarget,
+  SIZE: (release) => `${(release.size / MIB).toFixed(1)} MiB`,
+  'SHA-256': (release) => release.digest.slice(0, 12),
+  ADDED: (release) => release.createdAt,
+};
+
+type Labels = { version?: string; platform?: string; family?: string };
+
+export async function uploadRelease(rest: Rest, file: string, query: Labels): Promise<ReleaseView> {
+  const stats = await access(file, constants.R_OK)
+    .then(() => stat(file))
+    .catch((error: unknown) => Promise.reject(unreadable(file, error)));
+  if (!stats.isFile() || stats.size === 0) {
+    throw invalidRequest(`${file} is empty, or not a file.`, "Give the hub's executable.");
+  }
+  const upload = { content: createReadStream(file, { end: stats.size - 1 }), size: stats.size };
+  return rest.call('POST', '/releases', { query, upload, timeoutMs: UPLOAD_TIMEOUT_MS });
+}
+
+export function addBundledRelease(rest: Rest, version: string | undefined): Promise<ReleaseView> {
+  return rest.call('POST', '/releases/bundled', { body: { version } });
+}
+
+async function add(file: string | undefined, options: Labels & JsonOption & { bundled?: boolean }) {
+  const { bundled = false, version, platform, family } = options;
+  if (bundled === (file !== undefined)) {
+    throw invalidRequest(
+      'A release is either a file or the bundled hub.',
+      'Give FILE or --bundled.',
+    );
+  }
+  if (file !== undefined && version === undefined) {
+    throw invalidRequest('A file needs a version to be known by.', 'Add --version.');
+  }
+  const rest = await Rest.connect();
+  const release = await (file === undefined
+    ? addBundledRelease(rest, version)
+    : uploadRelease(rest, file, { version, platform, family }));
+  const next = release.isTarget
+    ? 'It is the target release.'
+    : `\`drover release use ${release.version}\` makes it the target.`;
+  const text = `Added release ${release.version} (${release.platform}). ${next}`;
+  new Output(options).result(release, text);
+}
+
+async function list(options: JsonOption) {
+  const found = await (await Rest.connect()).call<ReleaseList>('GET', '/releases');
+  const ifEmpty = 'No releases. `drover release add --bundled` adds the bundled hub.';
+  new Output(options).list(found, found.releases, COLUMNS, ifEmpty);
+}
+
+async function use(version: string, options: JsonOption) {
+  const rest = await Rest.connect();
+  const target = await rest.call<object>('PUT', '/target-release', { body: { version } });
+  const text = `${version} is the target release. Running hubs change only when you deploy.`;
+  new Output(options).result(target, text);
+}
+
+async function remove(version: string, options: JsonOption) {
+  await (await Rest.connect()).call('DELETE', path`/releases/${version}`);
+  new Output(options).result({ version, removed: true }, `Removed release ${version}.`);
+}
+
+export function addReleaseCommands(program: Command): void {
+  const release = program.command('release').description('store the hubs that Drover deploys');
+  addCommand(release, 'add [file]', 'store a hub of up to 1 GiB; the first becomes the target')
+    .option('--version <version>', 'what to call it; a file needs one')
+    .option('--platform <platform>', 'any, or linux|darwin / amd64|arm64 (default: linux/amd64)')
+    .option('--family <family>', 'the family that its launch-check reports (default: evener)')
+    .addOption(
+      new Option('--bundled', "add Drover's own hub, not a file").conflicts(['platform', 'family']),
+    )
+    .addHelpText(
+      'after',
+      examples(
+        'drover release add --bundled',
+        'drover release add ./evener --version 1.5.0 --platform linux/arm64',
+      ),
+    )
+    .action(add);
+  addCommand(release, 'list', 'list the releases').action(list);
+  addCommand(release, 'use <version>', 'choose what attach installs and deploy plans').action(use);
+  addCommand(release, 'remove <version>', 'delete a release that is not in use').action(remove);
+}

@@ -1,0 +1,55 @@
+// These commands load their code when they run, so that the others start quickly.
+import { type Command, Option } from 'commander';
+import type { DemoOptions } from '#cli/demo/demo';
+import { note, Output } from '#cli/terminal/output';
+import { addCommand, examples, type JsonOption, upTo } from './options.ts';
+
+const ROLES = ['all', 'relay', 'worker'] as const;
+const MAX_DEMO_HOSTS = 100;
+const MAX_DEMO_REPLICAS = 8;
+
+const SETTINGS = `
+Settings:
+  DATABASE_URL, REDIS_URL  Without them, a private Postgres and Redis run in the data directory.
+  DROVER_SECRET_KEY        Seals stored secrets: 32 characters or more, the same on every replica.
+  DROVER_LISTEN            Where to listen. Default: 127.0.0.1:9280
+  DROVER_PUBLIC_URL        The address that clients use.
+  DROVER_DATA_DIR          The data directory.`;
+
+export function addServerCommands(program: Command): void {
+  program
+    .command('serve')
+    .description('run a replica until SIGTERM or SIGINT')
+    .addOption(
+      new Option('--role <role>', 'relay serves clients, worker works on hosts, all does both')
+        .choices(ROLES)
+        .default('all'),
+    )
+    .option('--json', 'log JSON lines, as it always does')
+    .addHelpText('after', SETTINGS)
+    .action(async ({ role }: { role: (typeof ROLES)[number] }) => {
+      const { serve } = await import('#cli/serve');
+      await serve({ role });
+    });
+
+  const token = program.command('token').description('make access tokens');
+  addCommand(token, 'bootstrap', 'make an admin token and show it once')
+    .addHelpText('after', "\nIt writes to the database, so run it with the server's settings.")
+    .action(async (options: JsonOption) => {
+      const { bootstrapToken } = await import('#cli/serve');
+      const secret = await bootstrapToken();
+      new Output(options).result({ token: secret }, secret);
+      note('This token is not shown again. Clients take it as DROVER_TOKEN.');
+    });
+
+  addCommand(program, 'demo', 'run a throwaway fleet on this machine and show what Drover does')
+    .option('--dir <dir>', "where to put the fleet's own directory (default: the temporary one)")
+    .option('--hosts <n>', `how many hosts, up to ${MAX_DEMO_HOSTS}`, upTo(MAX_DEMO_HOSTS), 3)
+    .option('--replicas <n>', `how many, up to ${MAX_DEMO_REPLICAS}`, upTo(MAX_DEMO_REPLICAS), 2)
+    .option('--keep', 'leave the fleet up until Ctrl-C; with --json, skip the story')
+    .addHelpText('after', examples('drover demo --keep', 'drover demo --keep --json --hosts 10'))
+    .action(async (options: DemoOptions) => {
+      const { runDemo } = await import('#cli/demo/demo');
+      await runDemo(options);
+    });
+}

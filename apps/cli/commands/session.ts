@@ -1,0 +1,197 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { invalidRequest } from '#api/error';
+import type { DefaultHost } from '#api/hosts';
+import { parseRef } from '#appwire/refs';
+import type { Thread, ThreadStatusType } from '#appwire/threads';
+import { Rest } from '#cli/client/rest';
+import { Rpc } from '#cli/client/rpc';
+import { mutationOn, readThread, SessionFeed } from '#cli/sessions/feed';
+import { describeEnd, EventPrinter, exitStatusOf } from '#cli/sessions/printer';
+import { whileWatching } from '#cli/terminal/exit';
+import { readStdin } from '#cli/terminal/input';
+import { type Columns, note, Output } from '#cli/terminal/output';
+import { readHost } from './host-state.ts';
+import { addCommand, examples, type JsonOption, repeated, upTo } from './options.ts';
+
+const START_TIMEOUT_MS = 2 * 60_000;
+const MAX_INPUT_KIB = 1024;
+const MAX_LISTED = 10_000;
+const PAGE_SIZE = 100;
+const STATUSES: ThreadStatusType[] = [
+  'idle',
+  'active',
+  'awaiting',
+  'warning',
+  'closed',
+  'notLoaded',
+  'systemError',
+  'restartRequired',
+];
+
+const COLUMNS: Columns<Thread> = {
+  SESSION: (thread) => thread.evener.ref,
+  STATUS: (thread) => thread.status.type,
+  UPDATED: (thread) => new Date(thread.updatedAt * 1000).toJSON()?.replace(/\.\d+/, ''),
+  DIRECTORY: (thread) => thread.cwd,
+  TITLE: (thread) => thread.name || thread.preview,
+};
+
+interface StartOptions extends JsonOption {
+  host?: string;
+  cwd?: string;
+  harness?: string;
+  name?: string;
+}
+
+interface ListOptions extends JsonOption {
+  host?: string[];
+  status?: string[];
+  search?: string;
+  limit: number;
+}
+
+function sessionRef(text: string): string {
+  if (parseRef(text)) return text;
+  throw new InvalidArgumentError('A session is named HOST:ID, as `drover session list` shows it.');
+}
+
+function repeatedStatus(text: string, earlier?: string[]): string[] {
+  if (STATUSES.some((status) => status === text)) return repeated(text, earlier);
+  throw new InvalidArgumentError(`Give one of ${STATUSES.join(', ')}.`);
+}
+
+async function firstRoot(rest: Rest, given: string | undefined): Promise<string> {
+  const name = given ?? (await rest.call<DefaultHost>('GET', '/default-host')).name;
+  if (name === undefined) {
+    throw invalidRequest('There is no default host.', 'Attach a host, or add --host.');
+  }
+  const root = (await readHost(rest, name)).roots?.[0];
+  if (root !== undefined) return root;
+  throw invalidRequest(
+    `${name} has no project directory to start in.`,
+    `Add --cwd with an absolute path there, or run \`drover host update ${name} --root DIR\`.`,
+  );
+}
+
+async function start(options: StartOptions) {
+  const { host: source, harness, name } = options;
+  const cwd = options.cwd ?? (await firstRoot(await Rest.connect(), source));
+  using rpc = await Rpc.connect();
+  const params = { source, cwd, harness };
+  const { thread } = await rpc.callOnce<{ thread: Thread }>(
+    'thread/start',
+    params,
+    START_TIMEOUT_MS,
+  );
+  const { ref } = thread.evener;
+  try {
+    if (name !== undefined) await rpc.call('evener/thread/name/set', { ref, name });
+    thread.name = name ?? thread.name;
+  } finally {
+    // The session exists even if its name was refused.
+    new Output(options).result({ ref, thread }, ref);
+  }
+}
+
+async function runTurn(feed: SessionFeed, text: string, json: boolean) {
+  const printer = new EventPrinter(json);
+  const turnId = await feed.startTurn(text);
+  for await (const event of feed.events()) {
+    if (event.turnId !== turnId || event.type === 'input') continue;
+    // As text, stdout holds the command's output and nothing else.
+    if (json || event.type !== 'end') await printer.print(event);
+    if (event.type !== 'end') continue;
+    printer.finish();
+    if (event.status !== 'completed') note(`Turn ${describeEnd(event)}`);
+    process.exitCode = exitStatusOf(event);
+    return;
+  }
+}
+
+async function send(ref: string, words: string[], { json = false }: JsonOption) {
+  if (words.length === 0 && process.stdin.isTTY) {
+    throw invalidRequest('There is nothing to send.', 'Give the text as an argument or on stdin.');
+  }
+  const text = words.length > 0 ? words.join(' ') : await readStdin(MAX_INPUT_KIB);
+  using rpc = await Rpc.connect();
+  const { feed } = await SessionFeed.open(rpc, ref);
+  const farewell = `The turn carries on. \`drover session interrupt ${ref}\` ends it.`;
+  await whileWatching(farewell, () => runTurn(feed, text, json));
+}
+
+async function tail(ref: string, { json = false, follow }: JsonOption & { follow: boolean }) {
+  const printer = new EventPrinter(json);
+  using rpc = await Rpc.connect();
+  const { feed, recent } = await SessionFeed.open(rpc, ref);
+  for (const event of recent) await printer.print(event);
+  if (follow) for await (const event of feed.events()) await printer.print(event);
+  printer.finish();
+}
+
+async function list(options: ListOptions) {
+  const filters = { sourceIds: options.host, statuses: options.status, searchTerm: options.search };
+  const sessions: Thread[] = [];
+  let cursor: string | undefined;
+  using rpc = await Rpc.connect();
+  do {
+    const limit = Math.min(PAGE_SIZE, options.limit - sessions.length);
+    const params = { ...filters, limit, cursor };
+    const page = await rpc.call<{ data: Thread[]; nextCursor?: string }>('thread/list', params);
+    sessions.push(...page.data);
+    cursor = page.data.length > 0 ? page.nextCursor : undefined;
+  } while (cursor && sessions.length < options.limit);
+  new Output(options).list({ sessions }, sessions, COLUMNS, 'No sessions.');
+  if (cursor) note('There are more. Raise --limit to see them.');
+}
+
+async function interrupt(ref: string, options: JsonOption) {
+  using rpc = await Rpc.connect();
+  const result = await rpc.call<object>('turn/interrupt', mutationOn(await readThread(rpc, ref)));
+  new Output(options).result({ ref, ...result }, `Interrupted the turn of ${ref}.`);
+}
+
+async function stop(ref: string, options: JsonOption) {
+  using rpc = await Rpc.connect();
+  await rpc.call('thread/shutdown', { ref });
+  const text = `Stopped ${ref}. Its history is kept, and the next send resumes it.`;
+  new Output(options).result({ ref, stopped: true }, text);
+}
+
+export function addSessionCommands(program: Command): void {
+  const session = program.command('session').description('run and watch sessions on the hosts');
+  const onSession = (name: string, summary: string): Command =>
+    addCommand(session, name, summary).argument('<session>', 'HOST:ID', sessionRef);
+
+  addCommand(session, 'start', 'start a session and print its name, HOST:ID')
+    .option('--host <name>', 'where to run it (default: the default host)')
+    .option('--cwd <dir>', "an absolute path on the host (default: the host's first --root)")
+    .option('--harness <harness>', "what runs its turns (default: the hub's choice)")
+    .option('--name <title>', 'a title for lists')
+    .addHelpText('after', examples('session=$(drover session start --host build-1 --cwd /srv/app)'))
+    .action(start);
+  onSession('send', "run a turn, stream its output and exit with the command's status")
+    .argument('[text...]', 'what to send (default: standard input)')
+    .addHelpText(
+      'after',
+      examples(
+        'drover session send "$session" "make test"',
+        'drover session send "$session" -- ls -l',
+      ),
+    )
+    .action(send);
+  onSession('tail', 'show recent history, and follow until Ctrl-C')
+    .option('--no-follow', 'stop after the history')
+    .action(tail);
+  addCommand(session, 'list', 'list sessions, most recently active first')
+    .option('--host <name>', 'only on this host; may be repeated', repeated)
+    .addOption(
+      new Option('--status <status>', `${STATUSES.join(', ')}; may be repeated`).argParser(
+        repeatedStatus,
+      ),
+    )
+    .option('--search <text>', 'only those with this in their id, title or directory')
+    .option('--limit <n>', `how many, up to ${MAX_LISTED}`, upTo(MAX_LISTED), 50)
+    .action(list);
+  onSession('interrupt', 'end the running turn').action(interrupt);
+  onSession('stop', "end the session's process, and keep its history").action(stop);
+}

@@ -1,0 +1,55 @@
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { AddHostBody, HostList, HostMutation } from '#api/hosts';
+import { attachHost, describeAttached } from '#cli/commands/host-state';
+import { addBundledRelease } from '#cli/commands/release';
+import type { SshHost } from '#embedded/sshd';
+import { check, eventually } from './checks.ts';
+import { type DemoFleet, pick, restOf } from './fleet.ts';
+
+export const FIRST_VERSION = '1.0.0';
+const HOSTS_AT_ONCE = 4;
+
+export function hubPath(host: SshHost): string {
+  return join(host.home, '.local/bin/evener');
+}
+
+async function enrol(fleet: DemoFleet, host: SshHost, index: number): Promise<string> {
+  const rest = restOf(fleet, pick(fleet.replicas, index));
+  const { name, address, user, keyPath, home } = host;
+  const privateKey = await readFile(keyPath, 'utf8');
+  const body: AddHostBody = { name, address, user, privateKey, hostKey: fleet.hostKey };
+  const added = await rest.call<HostMutation>('POST', '/hosts', {
+    body: { ...body, roots: [home] },
+  });
+  check(added.outcome === 'committed', `${name} to be added`);
+  const result = await attachHost(rest, name);
+  check(result.attached && result.hubVersion === FIRST_VERSION, `${name} to run ${FIRST_VERSION}`);
+  check(existsSync(hubPath(host)), `a hub at ${hubPath(host)}`);
+  return describeAttached(result);
+}
+
+export async function untilAllOnline(fleet: DemoFleet): Promise<void> {
+  for (const replica of fleet.replicas) {
+    await eventually(async () => {
+      const { hosts } = await restOf(fleet, replica).call<HostList>('GET', '/hosts');
+      return hosts.filter((host) => host.state === 'online').length === fleet.hosts.length;
+    }, `${replica.name} to see every host online`);
+  }
+}
+
+/** Adds and attaches every host, which installs the bundled hub on it. */
+export async function enrolHosts(fleet: DemoFleet, report: (line: string) => void): Promise<void> {
+  const rest = restOf(fleet, pick(fleet.replicas, 0));
+  const release = await addBundledRelease(rest, FIRST_VERSION);
+  check(release.isTarget, 'the first release to become the target');
+  const waiting = fleet.hosts.entries();
+  const enrolInTurn = async (): Promise<void> => {
+    for (const [index, host] of waiting) report(await enrol(fleet, host, index));
+  };
+  await Promise.all(Array.from({ length: HOSTS_AT_ONCE }, enrolInTurn));
+  // Otherwise the default would be whichever happened to finish first.
+  await rest.call('PUT', '/default-host', { body: { name: pick(fleet.hosts, 0).name } });
+  await untilAllOnline(fleet);
+}

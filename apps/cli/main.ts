@@ -1,0 +1,51 @@
+import { Command } from 'commander';
+import { DroverError, explain } from '#api/error';
+import { addCredentialCommands } from '#cli/commands/credential';
+import { addHostDeployCommands } from '#cli/commands/host-deploy';
+import { addHostRegistryCommands } from '#cli/commands/host-registry';
+import { addHostStateCommands } from '#cli/commands/host-state';
+import { addOperationCommands } from '#cli/commands/operation';
+import { addReleaseCommands } from '#cli/commands/release';
+import { addRemnantCommands } from '#cli/commands/remnant';
+import { addServerCommands } from '#cli/commands/server';
+import { addSessionCommands } from '#cli/commands/session';
+import { endOnClosedPipe } from '#cli/terminal/exit';
+import { note } from '#cli/terminal/output';
+import { safeText } from '#cli/terminal/text';
+import manifest from '#package' with { type: 'json' };
+
+const WHERE = `
+Client commands reach the server at DROVER_URL with DROVER_TOKEN. They need neither when
+\`drover serve\` runs on this machine with its private database.`;
+
+const program = new Command('drover')
+  .description(manifest.description)
+  .version(manifest.version, '--version')
+  // Leaves `--version V` to the subcommands that take it.
+  .enablePositionalOptions()
+  .configureOutput({ outputError: (text, write) => write(safeText(text)) })
+  .showHelpAfterError('Add --help to see what the command takes.')
+  .addHelpText('after', WHERE)
+  .hook('preAction', (_program, command) => {
+    // A server must outlive whatever reads its log.
+    if (command.name() !== 'serve') endOnClosedPipe();
+  });
+
+addServerCommands(program);
+const host = program.command('host').description('add hosts, attach them and deploy their hubs');
+addHostRegistryCommands(host);
+addHostStateCommands(host);
+addHostDeployCommands(host);
+addReleaseCommands(program);
+addOperationCommands(program);
+addSessionCommands(program);
+addCredentialCommands(program);
+addRemnantCommands(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  const text = error instanceof DroverError ? `${error.message}\n${error.next}` : explain(error);
+  note(`drover: ${text.trim()}`);
+  process.exitCode = 1;
+}

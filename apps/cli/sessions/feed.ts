@@ -1,0 +1,142 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { AppWireClient } from '#appwire/client';
+import {
+  isLive,
+  type OverlayItem,
+  type Thread,
+  type ThreadItem,
+  type ThreadReadResult,
+  type Turn,
+} from '#appwire/threads';
+import type { Rpc } from '#cli/client/rpc';
+import { note } from '#cli/terminal/output';
+import { Inbox, type Notification } from './inbox.ts';
+import { type SessionEvent, Transcript } from './transcript.ts';
+
+/** Reading again after this much silence finds a connection that died without a word. */
+const QUIET_MS = 20_000;
+const SAVED_POLL_MS = 1000;
+const MAX_MISSED_PAGES = 50;
+
+/** What `turn/start` and `turn/interrupt` need in order to be safe to repeat. */
+export function mutationOn({ evener }: Thread): object {
+  return { ref: evener.ref, expectedInstanceId: evener.instanceId, clientMutationId: randomUUID() };
+}
+
+export async function readThread(rpc: Rpc, ref: string): Promise<Thread> {
+  return (await rpc.call<ThreadReadResult>('thread/read', { ref })).thread;
+}
+
+/** A session's events, each once and in order, across resyncs, restarts and reconnections. */
+export class SessionFeed {
+  #transcript = new Transcript();
+  #thread!: Thread;
+  #inbox!: Inbox;
+  #watchedClient: AppWireClient | undefined;
+
+  private constructor(
+    private readonly rpc: Rpc,
+    private readonly ref: string,
+  ) {}
+
+  /** `recent` is the newest page of history. The feed continues from its end. */
+  static async open(rpc: Rpc, ref: string): Promise<{ feed: SessionFeed; recent: SessionEvent[] }> {
+    const feed = new SessionFeed(rpc, ref);
+    const { thread, overlay } = await feed.#subscribe();
+    return { feed, recent: [...feed.#apply(thread.turns ?? [], overlay)] };
+  }
+
+  /** Returns the turn's id. */
+  async startTurn(text: string): Promise<string> {
+    const params = { ...mutationOn(this.#thread), input: [{ type: 'text', text }] };
+    return (await this.rpc.call<{ turn: Turn }>('turn/start', params)).turn.id;
+  }
+
+  async *events(): AsyncGenerator<SessionEvent> {
+    for (;;) {
+      if (isLive(this.#thread.status.type)) {
+        for await (const notification of this.#inbox.drain(QUIET_MS)) {
+          yield* this.#applyNotification(notification);
+        }
+      } else {
+        this.#inbox.close();
+        await this.#waitUntilResumed();
+      }
+      const { instanceId } = this.#thread.evener;
+      const read = await this.#subscribe();
+      // A session that was cleared numbers its turns from the start again.
+      if (read.thread.evener.instanceId !== instanceId) this.#transcript = new Transcript();
+      yield* this.#apply(await this.#withMissedPages(read), read.overlay);
+    }
+  }
+
+  /** The inbox opens at the very frame that answers: what came before is in the answer. */
+  #subscribe(): Promise<ThreadReadResult> {
+    const params = { ref: this.ref, includeTurns: true, subscribe: true };
+    return this.rpc.persist((client) => {
+      if (client !== this.#watchedClient) void client.closed.then(() => this.#onClosed(client));
+      this.#watchedClient = client;
+      return new Promise((resolve, reject) => {
+        client.call('thread/read', params, (outcome) => {
+          if ('error' in outcome) return reject(outcome.error);
+          const read = outcome.result as ThreadReadResult;
+          this.#inbox = new Inbox(client, this.ref);
+          this.#thread = read.thread;
+          resolve(read);
+        });
+      });
+    });
+  }
+
+  #onClosed(client: AppWireClient): void {
+    if (client === this.#watchedClient) this.#inbox?.close();
+  }
+
+  /** A session without a process takes no subscribers, so it has to be asked. */
+  async #waitUntilResumed(): Promise<void> {
+    for (;;) {
+      const { status, updatedAt, evener } = await readThread(this.rpc, this.ref);
+      const known = this.#thread;
+      const hasChanged =
+        updatedAt !== known.updatedAt || evener.turnCount !== known.evener.turnCount;
+      if (hasChanged || isLive(status.type)) return;
+      await sleep(SAVED_POLL_MS);
+    }
+  }
+
+  /** The turns of a read, after those of any pages between it and what has been seen. */
+  async #withMissedPages({ thread, olderCursor }: ThreadReadResult): Promise<Turn[]> {
+    const pages = [thread.turns ?? []];
+    for (let cursor = olderCursor; cursor && !this.#transcript.knowsAnyOf(pages[0] ?? []);) {
+      if (pages.length > MAX_MISSED_PAGES) {
+        note(`More than ${MAX_MISSED_PAGES} pages of history went by; the oldest are left out.`);
+        break;
+      }
+      const page = await this.rpc.call<{ data?: Turn[]; nextCursor?: string }>(
+        'thread/turns/list',
+        { ref: this.ref, cursor },
+      );
+      pages.unshift(this.#transcript.fromFirstKnown(page.data ?? []));
+      cursor = page.nextCursor;
+    }
+    return pages.flat();
+  }
+
+  *#apply(turns: Turn[], overlays: OverlayItem[] | undefined): Generator<SessionEvent> {
+    yield* this.#transcript.applyTurns(turns);
+    for (const overlay of overlays ?? []) yield* this.#transcript.applyOverlay(overlay);
+  }
+
+  *#applyNotification({ method, params }: Notification): Generator<SessionEvent> {
+    if (method === 'history/updated') {
+      const { items, turns } = params as { items?: ThreadItem[]; turns?: Turn[] };
+      for (const item of items ?? []) yield* this.#transcript.applyItem(item);
+      yield* this.#transcript.applyTurns(turns ?? []);
+    } else if (method === 'overlay/upserted') {
+      yield* this.#transcript.applyOverlay(params.item as OverlayItem);
+    } else if (method === 'overlay/delta') {
+      yield* this.#transcript.applyDelta(params.key as string, params.delta as string);
+    }
+  }
+}

@@ -1,0 +1,51 @@
+import { once } from 'node:events';
+import { statusOf } from '#cli/terminal/exit';
+import { safeJson, safeText } from '#cli/terminal/text';
+import type { SessionEvent, TurnEnd } from './transcript.ts';
+
+/** What a shell would report for the turn. */
+export function exitStatusOf({ status, exitCode = 0 }: TurnEnd): number {
+  if (status === 'interrupted') return statusOf('SIGINT');
+  if (status !== 'completed') return 1;
+  return Number.isInteger(exitCode) && exitCode >= 0 && exitCode <= 255 ? exitCode : 1;
+}
+
+/** Nothing, for a turn that went well. */
+export function describeEnd({ status, exitCode, error }: TurnEnd): string | undefined {
+  if (status !== 'completed') return error ? `${status}: ${error}` : status;
+  return exitCode ? `exit status ${exitCode}` : undefined;
+}
+
+/** Writes events to stdout, as text or as one JSON object a line. */
+export class EventPrinter {
+  #isMidLine = false;
+  #lastType: SessionEvent['type'] | undefined;
+
+  constructor(private readonly isJson: boolean) {}
+
+  /** Waits for a slow reader, whose backlog would otherwise pile up here. */
+  async print(event: SessionEvent): Promise<void> {
+    const text = this.isJson ? `${safeJson(event)}\n` : this.#render(event);
+    if (text !== '' && !process.stdout.write(text)) await once(process.stdout, 'drain');
+  }
+
+  /** Keeps the shell's prompt off the last line of output. A pipe gets no byte added. */
+  finish(): void {
+    if (this.#isMidLine && process.stdout.isTTY) process.stdout.write('\n');
+  }
+
+  #render(event: SessionEvent): string {
+    const lineBreak = this.#isMidLine && event.type !== this.#lastType ? '\n' : '';
+    const text = lineBreak + safeText(this.#textOf(event));
+    this.#lastType = event.type;
+    if (text !== '') this.#isMidLine = !text.endsWith('\n');
+    return text;
+  }
+
+  #textOf(event: SessionEvent): string {
+    if (event.type === 'input') return `${event.text.trimEnd().replace(/^/gm, '> ')}\n`;
+    if (event.type !== 'end') return event.text;
+    const ending = describeEnd(event);
+    return ending ? `[${ending}]\n` : '';
+  }
+}

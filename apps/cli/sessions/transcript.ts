@@ -1,0 +1,146 @@
+import type { OverlayItem, ProgressStatus, ThreadItem, Turn } from '#appwire/threads';
+import { unseenPart } from './unseen.ts';
+
+/** Far more than one read can return, so nothing that is forgotten comes by again. */
+const MAX_REMEMBERED = 4096;
+/** Four times what a hub keeps of a running command's output. */
+const MAX_KEPT_CHARACTERS = 1024 * 1024;
+
+export interface TurnEnd {
+  type: 'end';
+  turnId: string;
+  status: ProgressStatus;
+  /** Of the command that the turn ended with. */
+  exitCode?: number;
+  error?: string;
+}
+
+export type SessionEvent =
+  { type: 'input' | 'output' | 'message'; turnId: string; text: string } | TurnEnd;
+
+interface Passage {
+  type: 'input' | 'output' | 'message';
+  turnId: string;
+  /** The text as the hub last had it. Dropped once the passage is finished. */
+  seen: string;
+  isFinished: boolean;
+}
+
+const PASSAGE_TYPES: Record<string, Passage['type'] | undefined> = {
+  userMessage: 'input',
+  agentMessage: 'message',
+  commandExecution: 'output',
+};
+
+function remember<Value>(map: Map<string, Value>, key: string, value: Value): Value {
+  map.set(key, value);
+  const [oldest] = map.keys();
+  if (map.size > MAX_REMEMBERED && oldest !== undefined) map.delete(oldest);
+  return value;
+}
+
+/** A tool's overlay and its item in history are the same passage. */
+function keyOf(item: ThreadItem, turnId: string): string {
+  return `${turnId} ${item.callId ?? item.transcriptKey ?? item.id}`;
+}
+
+/** Turns reads and notifications, which repeat and overlap, into events that each happen once. */
+export class Transcript {
+  readonly #passages = new Map<string, Passage>();
+  /** By overlay key: the passage that its deltas extend. */
+  readonly #overlays = new Map<string, Passage>();
+  /** By round: a reply as it was streamed, before history gave it an identity. */
+  readonly #streams = new Map<string, Passage>();
+  readonly #turns = new Map<string, { exitCode?: number; hasEnded?: boolean }>();
+
+  knowsAnyOf(turns: Turn[]): boolean {
+    return turns.some(({ id, items }) =>
+      items?.some((item) => this.#passages.has(keyOf(item, id))),
+    );
+  }
+
+  /** Drops what is older than the first item seen, which a reader who began there did not miss. */
+  fromFirstKnown(turns: Turn[]): Turn[] {
+    const start = turns.findIndex((turn) => this.knowsAnyOf([turn]));
+    const first = turns[start];
+    if (!first?.items) return turns;
+    const known = first.items.findIndex((item) => this.#passages.has(keyOf(item, first.id)));
+    return [{ ...first, items: first.items.slice(known) }, ...turns.slice(start + 1)];
+  }
+
+  *applyTurns(turns: Turn[]): Generator<SessionEvent> {
+    for (const turn of turns) {
+      for (const item of turn.items ?? []) yield* this.applyItem(item, turn.id);
+      const known = this.#turns.get(turn.id);
+      if (turn.status === 'inProgress' || turn.hasLaterItems || known?.hasEnded) continue;
+      remember(this.#turns, turn.id, { hasEnded: true });
+      const { id: turnId, status, error } = turn;
+      yield { type: 'end', turnId, status, exitCode: known?.exitCode, error: error?.message };
+    }
+  }
+
+  *applyItem(item: ThreadItem, turnId: string = item.turnId ?? ''): Generator<SessionEvent> {
+    const passage = this.#passageOf(item, turnId);
+    if (!passage || passage.isFinished) return;
+    const text = (passage.type === 'output' ? item.output : item.text) ?? '';
+    if (item.status === 'inProgress') {
+      // History lags behind the overlay of a running item.
+      if (text.startsWith(passage.seen)) yield* this.#advance(passage, text);
+      return;
+    }
+    const stream = passage.type === 'message' && this.#streams.get(`${turnId} ${item.roundId}`);
+    if (stream) {
+      // One stream may become several items, each of which claims its share.
+      passage.seen ||= stream.seen.slice(0, text.length);
+      Object.assign(stream, { seen: stream.seen.slice(text.length), isFinished: true });
+    }
+    yield* this.#advance(passage, text);
+    Object.assign(passage, { seen: '', isFinished: true });
+    remember(this.#turns, turnId, { ...this.#turns.get(turnId), exitCode: item.exitCode });
+  }
+
+  *applyOverlay({ key, kind, item, ...place }: OverlayItem): Generator<SessionEvent> {
+    const turnId = place.turnId ?? item.turnId ?? '';
+    let passage: Passage | undefined;
+    if (kind === 'tool') {
+      passage = this.#passageOf({ callId: place.callId, ...item }, turnId);
+    } else if (kind === 'stream' && item.type === 'agentMessage') {
+      passage = this.#streamOf(turnId, place.roundId);
+    }
+    if (!passage || passage.isFinished) return;
+    remember(this.#overlays, key, passage);
+    yield* this.#advance(passage, (kind === 'tool' ? item.output : item.text) ?? '');
+  }
+
+  *applyDelta(key: string, text: string): Generator<SessionEvent> {
+    const passage = this.#overlays.get(key);
+    if (!passage || passage.isFinished || !text) return;
+    passage.seen += text;
+    if (passage.seen.length > 2 * MAX_KEPT_CHARACTERS) {
+      passage.seen = passage.seen.slice(-MAX_KEPT_CHARACTERS);
+    }
+    yield { type: passage.type, turnId: passage.turnId, text };
+  }
+
+  #passageOf(item: ThreadItem, turnId: string): Passage | undefined {
+    const type = PASSAGE_TYPES[item.type];
+    if (typeof type !== 'string') return undefined;
+    // History may arrive before the stream that it retires, which must then add nothing.
+    if (type === 'message') this.#streamOf(turnId, item.roundId);
+    const key = keyOf(item, turnId);
+    const known = this.#passages.get(key);
+    return known ?? remember(this.#passages, key, { type, turnId, seen: '', isFinished: false });
+  }
+
+  #streamOf(turnId: string, roundId: string | undefined): Passage {
+    const key = `${turnId} ${roundId}`;
+    const fresh: Passage = { type: 'message', turnId, seen: '', isFinished: false };
+    return this.#streams.get(key) ?? remember(this.#streams, key, fresh);
+  }
+
+  *#advance(passage: Passage, current: string): Generator<SessionEvent> {
+    const text = unseenPart(passage.seen, current);
+    passage.seen = current;
+    if (text) yield { type: passage.type, turnId: passage.turnId, text };
+  }
+}

@@ -1,0 +1,33 @@
+/** A shorter match between two texts is more likely chance than the same passage. */
+const MIN_OVERLAP = 32;
+
+/** How long the longest end of `earlier` is that `later` starts with (Knuth-Morris-Pratt). */
+function overlap(earlier: string, later: string): number {
+  const fallback = new Uint32Array(later.length + 1);
+  const extend = (matched: number, character: string | undefined): number => {
+    while (matched > 0 && later[matched] !== character) matched = fallback[matched] ?? 0;
+    return later[matched] === character ? matched + 1 : 0;
+  };
+  for (let index = 1, matched = 0; index < later.length; index++) {
+    fallback[index + 1] = matched = extend(matched, later[index]);
+  }
+  let matched = 0;
+  for (let index = 0; index < earlier.length; index++) matched = extend(matched, earlier[index]);
+  return matched;
+}
+
+/**
+ * The part of `current` that someone who has seen `seen` has yet to see. A hub drops the start of
+ * long output, may put a line of notice in its place, and gives no offset, so the two are aligned
+ * by their content.
+ */
+export function unseenPart(seen: string, current: string): string {
+  if (current.startsWith(seen)) return current.slice(seen.length);
+  if (seen.startsWith(current)) return '';
+  for (const kept of [current, current.slice(current.indexOf('\n') + 1)]) {
+    const shared = overlap(seen, kept);
+    if (shared >= MIN_OVERLAP) return kept.slice(shared);
+  }
+  const found = seen.length >= MIN_OVERLAP ? current.indexOf(seen) : -1;
+  return found < 0 ? current : current.slice(found + seen.length);
+}

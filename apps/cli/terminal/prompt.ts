@@ -1,0 +1,62 @@
+import { createInterface } from 'node:readline';
+import { DroverError, invalidRequest } from '#api/error';
+import { statusOf } from './exit.ts';
+import { safeText } from './text.ts';
+
+/** As long as a plan's token lasts. */
+const ANSWER_TIMEOUT_MINUTES = 5;
+
+export interface Confirmable {
+  yes?: boolean;
+}
+
+/** The end of input is an empty answer. */
+function ask(question: string, typing: 'shown' | 'hidden'): Promise<string> {
+  const prompt = safeText(question);
+  // With no output to echo to, readline still takes the terminal out of echo mode.
+  const output = typing === 'shown' ? process.stderr : undefined;
+  const lines = createInterface({ input: process.stdin, output, prompt, terminal: true });
+  if (output) lines.prompt();
+  else process.stderr.write(prompt);
+
+  return new Promise((resolve, reject) => {
+    let answer: string | undefined;
+    const deadline = setTimeout(() => {
+      const message = `There was no answer in ${ANSWER_TIMEOUT_MINUTES} minutes.`;
+      reject(new DroverError('timed_out', message, 'Run the command again.'));
+      lines.close();
+    }, ANSWER_TIMEOUT_MINUTES * 60_000);
+    lines.once('line', (line) => {
+      answer = line;
+      lines.close();
+    });
+    lines.once('SIGINT', () => {
+      lines.close();
+      process.exit(statusOf('SIGINT'));
+    });
+    lines.once('close', () => {
+      clearTimeout(deadline);
+      if (!output || answer === undefined) process.stderr.write('\n');
+      resolve(answer ?? '');
+    });
+  });
+}
+
+export function askSecret(question: string): Promise<string> {
+  return ask(question, 'hidden');
+}
+
+export function requireWayToConfirm({ yes }: Confirmable): void {
+  if (yes || process.stdin.isTTY) return;
+  throw invalidRequest(
+    'This command asks before it acts, and there is no terminal to ask on.',
+    'Add --yes to go ahead.',
+  );
+}
+
+/** Throws unless the operator agrees. */
+export async function confirm(options: Confirmable, question: string): Promise<void> {
+  requireWayToConfirm(options);
+  if (options.yes || /^y(es)?$/i.test((await ask(`${question} [y/N] `, 'shown')).trim())) return;
+  throw invalidRequest('Nothing was changed.', 'Answer "y" to go ahead.');
+}
