@@ -26,6 +26,7 @@ export const ERROR_STATUS = {
   no_release: 409,
   replace_required: 409,
   release_in_use: 409,
+  cancelled: 409,
   too_large: 413,
   too_many_requests: 429,
   internal: 500,
@@ -73,8 +74,11 @@ export class DroverError extends Error {
   }
 }
 
-export function hasCode(error: unknown, ...codes: ErrorCode[]): error is DroverError {
-  return error instanceof DroverError && codes.includes(error.code);
+export function hasCode<Code extends ErrorCode>(
+  error: unknown,
+  ...codes: Code[]
+): error is DroverError & { code: Code } {
+  return error instanceof DroverError && codes.includes(error.code as Code);
 }
 
 /** The cause and the next step as one text, for doors that have room for only one. */

@@ -27,6 +27,7 @@ export interface Fleet {
   readonly timing: Timing;
   readonly installation: Installation;
   readonly replicaId: string;
+  readonly replicaName: string;
   readonly protocolVersion: string;
 }
 
@@ -35,5 +36,6 @@ export const Topic = {
   hosts: 'hosts',
   gate: (host: string): string => `gate ${host}`,
   links: (host: string): string => `links ${host}`,
+  operation: (id: number): string => `operation ${id}`,
   job: (id: string): string => `job ${id}`,
 } as const;

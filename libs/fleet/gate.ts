@@ -114,13 +114,6 @@ export async function deleteGate(db: Db | Tx, { host, epoch }: GateClaim): Promi
   await db.deleteFrom('gates').where('host', '=', host).where('epoch', '=', epoch).execute();
 }
 
-export async function lastIssuedEpoch(db: Db): Promise<number> {
-  const { rows } = await sql<{ last_value: number }>`select last_value from gate_epochs`.execute(
-    db,
-  );
-  return rows[0]?.last_value ?? 0;
-}
-
 /** A gate whose lease this process keeps renewing. */
 export class HeldGate implements GateClaim {
   readonly host: string;

@@ -7,13 +7,13 @@ const FORGET_AFTER_MS = 10 * 60_000;
 /** This process's own lease, on which its watchers and links depend. */
 export class ReplicaLease {
   readonly #fleet: Fleet;
-  readonly #identity: { name: string; watches: boolean };
+  readonly #watches: boolean;
   readonly #lapseListeners: (() => void)[] = [];
   #forwardUntil = 0;
 
-  constructor(fleet: Fleet, identity: { name: string; watches: boolean }) {
+  constructor(fleet: Fleet, { watches }: { watches: boolean }) {
     this.#fleet = fleet;
-    this.#identity = identity;
+    this.#watches = watches;
   }
 
   /** False from the moment when others may assume that this replica has gone silent. */
@@ -26,14 +26,14 @@ export class ReplicaLease {
   }
 
   async renew(): Promise<void> {
-    const { db, replicaId, timing } = this.#fleet;
+    const { db, replicaId, replicaName, timing } = this.#fleet;
     // Counted from before the write, so this deadline falls no later than the one in Postgres.
     const sentAt = performance.now();
     const lease = { expires_at: fromNow(timing.leaseMs), silent_at: fromNow(timing.silenceMs) };
     try {
       await db
         .insertInto('replicas')
-        .values({ id: replicaId, ...this.#identity, ...lease })
+        .values({ id: replicaId, name: replicaName, watches: this.#watches, ...lease })
         .onConflict((conflict) => conflict.column('id').doUpdateSet(lease))
         .execute();
     } finally {

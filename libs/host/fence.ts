@@ -66,13 +66,12 @@ export class FencedHost {
   static async raise(
     ssh: SshPool,
     fence: Fence,
-    mayReplace: (found: Fence) => Promise<void>,
+    mayReplace: (found: Fence | undefined) => Promise<void>,
   ): Promise<FencedHost> {
     const host = new FencedHost(ssh, fence);
     let seen = (await runScript(ssh, readScript, {})).fence ?? '';
     for (let attempt = 1; ; attempt++) {
-      const found = parseFence(seen);
-      if (found) await mayReplace(found);
+      await mayReplace(parseFence(seen));
       try {
         await host.#run(raiseScript, { SEEN: seen });
         return host;

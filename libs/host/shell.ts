@@ -50,7 +50,7 @@ export async function startScript(
   variables: Variables,
 ): Promise<RunningScript> {
   const mark = randomBytes(12).toString('hex');
-  const assignments = Object.entries({ ...variables, MARK: mark }).map(
+  const assignments = Object.entries<Variables[string]>({ ...variables, MARK: mark }).map(
     ([name, value = '']) => `${name}=${quote(String(value))}`,
   );
   const script = ['{', ...assignments, common, 'section start', body, 'section end', 'exit', '}\n'];

@@ -1,0 +1,52 @@
+import { pino } from 'pino';
+import { mintToken, registerAdminToken } from '#access/tokens';
+import { SYSTEM } from '#api/actor';
+import { DroverError } from '#api/error';
+import { startServer } from '#controller/server';
+import { openStore } from '#controller/services';
+import { readSettings, type Role } from '#controller/settings';
+
+const SHUTDOWN_DEADLINE_MS = 25_000;
+
+/** Runs a replica until SIGTERM or SIGINT. */
+export async function serve({ role }: { role: Role }): Promise<void> {
+  const settings = readSettings(process.env);
+  const log = pino({
+    level: settings.logLevel,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters: { level: (level) => ({ level }) },
+  });
+  const signalled = new Promise<string>((resolve) => {
+    process.once('SIGTERM', resolve).once('SIGINT', resolve);
+  });
+  // The build puts the hub beside this file.
+  const bundledHub = new URL('hub.cjs', import.meta.url);
+  const stop = await startServer({ settings, role, log, bundledHub });
+
+  log.info({ signal: await signalled }, 'stopping');
+  // Leaving early loses nothing: leases lapse, and other replicas carry on.
+  setTimeout(() => process.exit(1), SHUTDOWN_DEADLINE_MS).unref();
+  await stop();
+  log.info('stopped');
+  process.exit(0);
+}
+
+/** Makes an admin token straight in the database, for when there is none to call the API with. */
+export async function bootstrapToken(): Promise<string> {
+  const { stores, dataDir } = readSettings(process.env);
+  if (stores.databaseUrl === undefined) {
+    throw new DroverError(
+      'invalid_request',
+      'DATABASE_URL is not set.',
+      `Run this with the settings of a replica. A server with its own database keeps its token in ${dataDir}/admin-token.`,
+    );
+  }
+  const { db } = await openStore(stores);
+  try {
+    const token = mintToken();
+    await registerAdminToken(db, SYSTEM, 'bootstrap', token);
+    return token;
+  } finally {
+    await db.destroy();
+  }
+}

@@ -1,0 +1,141 @@
+import { setMaxListeners } from 'node:events';
+import { SYSTEM } from '#api/actor';
+import { hasCode } from '#api/error';
+import { watchSessions } from '#directory/session-watch';
+import { pruneSessions } from '#directory/session-table';
+import { pruneEvents } from '#events/log';
+import { Topic } from '#fleet/context';
+import { WRAPPED_NOTIFICATIONS } from '#fleet/forward';
+import { pruneGates } from '#fleet/gate';
+import { SYNC_KEYS, syncKeys } from '#fleet/key-worker';
+import { pruneReceipts } from '#fleet/receipts';
+import { pruneRemnants } from '#fleet/remnants';
+import { pause, repeat } from '#fleet/repeat';
+import { pruneReplicas } from '#fleet/replica';
+import { retryDueRemnants, UNINSTALL } from '#fleet/teardown';
+import { pruneTombstones } from '#fleet/tombstones';
+import type { WatchListener } from '#fleet/watcher';
+import { Watchers } from '#fleet/watchers';
+import { ATTACH, runAttach } from '#operations/attach';
+import { ADOPT, runAdopt } from '#operations/fencing';
+import { PLAN, runPlan } from '#operations/plan';
+import { compactOperations } from '#operations/records';
+import { pruneFiles } from '#operations/release-files';
+import { processOperation, reconcileOperations } from '#operations/runner';
+import { REVIVE, runRevive } from '#operations/start-hub';
+import { runUninstall } from '#operations/uninstall';
+import type { Log } from '#queue/redis';
+import { type Broadcast, BROADCAST_TOPIC, type Services } from './services.ts';
+
+/** Most of a job's time is spent waiting for a host. */
+const CONCURRENCY = 64;
+const MAX_TICK_MS = 1_000;
+const SWEEP_EVERY_LEASES = 6;
+const FINISH_GRACE_MS = 5_000;
+const MAX_BROADCAST_CHARS = 64 * 1024;
+
+export type Stop = () => Promise<unknown>;
+
+/** Repeats a task. An outage is logged when it begins and when it ends, not at every tick. */
+function every(log: Log, intervalMs: number, task: string, run: () => Promise<unknown>): Stop {
+  let failing = false;
+  const attempt = async (): Promise<void> => {
+    await run();
+    if (failing) log.info({ task }, 'a background task works again');
+    failing = false;
+  };
+  return repeat(intervalMs, attempt, (err) => {
+    if (!hasCode(err, 'store_unavailable')) log.error({ err, task }, 'a background task failed');
+    else if (!failing) log.warn({ task }, err.message);
+    failing = true;
+  });
+}
+
+function tickOf({ fleet }: Services): number {
+  return Math.min(MAX_TICK_MS, fleet.timing.leaseMs / 4);
+}
+
+/** What every replica does: keep its lease, and follow changes to the hosts. */
+export async function startPresence(services: Services): Promise<Stop> {
+  const { fleet, lease, roster, links } = services;
+  await lease.renew();
+  await roster.refresh();
+  const stopListening = fleet.wakeups.on(Topic.hosts, () => void roster.refresh().catch(() => {}));
+  const stops = [
+    every(fleet.log, tickOf(services), 'lease', () => lease.renew()),
+    every(fleet.log, tickOf(services), 'roster', () => roster.refresh().then(links.confirmClosed)),
+  ];
+  return async () => {
+    stopListening();
+    links.closeAll('this replica is stopping');
+    await Promise.all(stops.map((stop) => stop()));
+    await lease.resign().catch(() => {});
+  };
+}
+
+function watchListener({ fleet }: Services): WatchListener {
+  return {
+    connected(host, { client }) {
+      watchSessions(fleet, host, client);
+      client.onNotification((method, params = {}) => {
+        if (
+          !WRAPPED_NOTIFICATIONS.has(method) ||
+          JSON.stringify(params).length > MAX_BROADCAST_CHARS
+        )
+          return;
+        fleet.wakeups.publish(BROADCAST_TOPIC, {
+          host: host.name,
+          method: 'evener/host/notification',
+          params: { host: host.name, method, params },
+        } satisfies Broadcast);
+      });
+    },
+    hubStopped: (host) => fleet.jobs.run(REVIVE, SYSTEM, host.name, null),
+  };
+}
+
+async function sweep({ fleet: { db, jobs } }: Services): Promise<void> {
+  await jobs.prune();
+  const fleetSweeps = [pruneGates, pruneReplicas, pruneReceipts, pruneRemnants, pruneTombstones];
+  for (const prune of [...fleetSweeps, compactOperations, pruneFiles, pruneSessions, pruneEvents]) {
+    await prune(db);
+  }
+}
+
+/** What workers do: run jobs and operations, watch hosts, and pick up whatever was dropped. */
+export function startWork(services: Services): Stop {
+  const { fleet, roster, links, queues, credentials, dispatch } = services;
+  const { jobs, log, timing } = fleet;
+  jobs.handle(ATTACH, (job) => runAttach(fleet, dispatch, job));
+  jobs.handle(PLAN, (job) => runPlan(fleet, job));
+  jobs.handle(ADOPT, (job) => runAdopt(fleet, job));
+  jobs.handle(REVIVE, (job) => runRevive(fleet, job));
+  jobs.handle(UNINSTALL, (job) => runUninstall(fleet, job));
+  jobs.handle(SYNC_KEYS, (job) => syncKeys(fleet, services, job));
+
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  queues.jobs.work(CONCURRENCY, (id) => jobs.process(id, stopping.signal));
+  queues.operations.work(CONCURRENCY, (id) => processOperation(fleet, Number(id), stopping.signal));
+  const watchers = new Watchers(fleet, roster, links, watchListener(services));
+
+  const tickMs = tickOf(services);
+  const stops = [
+    every(log, tickMs, 'watchers', () => watchers.balance()),
+    every(log, tickMs, 'jobs', () => jobs.reconcile()),
+    every(log, tickMs, 'operations', () => reconcileOperations(fleet, queues.operations)),
+    every(log, tickMs, 'remnants', () => retryDueRemnants(fleet)),
+    every(log, tickMs, 'revokes', () => credentials.resumeRevokes()),
+    every(log, timing.leaseMs * SWEEP_EVERY_LEASES, 'sweep', () => sweep(services)),
+  ];
+  return async () => {
+    const all = Object.values(queues);
+    const drained = (): Promise<unknown> => Promise.all(all.map((queue) => queue.drained()));
+    await Promise.all([...stops.map((stop) => stop()), ...all.map((queue) => queue.stopWorking())]);
+    // What does not finish in time is handed to another replica, or to this one's next start.
+    await Promise.race([drained(), pause(FINISH_GRACE_MS, stopping.signal)]);
+    stopping.abort();
+    await drained();
+    watchers.stop();
+  };
+}

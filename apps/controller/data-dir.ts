@@ -1,0 +1,25 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { dataDirOf } from './settings.ts';
+
+export const DataFile = { secretKey: 'secret-key', adminToken: 'admin-token', url: 'url' } as const;
+
+export async function readDataFile(dataDir: string, name: string): Promise<string | undefined> {
+  try {
+    return (await readFile(join(dataDir, name), 'utf8')).trim() || undefined;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+/** How to reach the server that keeps its stores in this user's data directory. */
+export async function localServer(
+  env: NodeJS.ProcessEnv,
+): Promise<{ url?: string; token?: string }> {
+  const dataDir = dataDirOf(env);
+  return {
+    url: await readDataFile(dataDir, DataFile.url),
+    token: await readDataFile(dataDir, DataFile.adminToken),
+  };
+}

@@ -1,0 +1,112 @@
+import { randomUUID } from 'node:crypto';
+import swagger from '@fastify/swagger';
+import { type TypeBoxTypeProvider, TypeBoxValidatorCompiler } from '@fastify/type-provider-typebox';
+import { fastify, type FastifyBaseLogger, LogController } from 'fastify';
+import { authenticate } from '#access/tokens';
+import { Problem, schemaError } from '#api/common';
+import { DroverError } from '#api/error';
+import type { ServerOptions } from '#controller/server';
+import type { Services } from '#controller/services';
+import manifest from '#package' with { type: 'json' };
+import type { Api } from './api.ts';
+import { credentialRoutes } from './credentials.ts';
+import { healthRoutes } from './health.ts';
+import { hostRoutes } from './hosts.ts';
+import { operationRoutes } from './operations.ts';
+import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
+import { releaseRoutes } from './releases.ts';
+import { remnantRoutes } from './remnants.ts';
+
+const REQUEST_TIMEOUT_MS = 60 * 60_000;
+const CLOSE_GRACE_MS = 8_000;
+const PROBLEM = {
+  description: 'A problem',
+  content: { 'application/problem+json': { schema: Problem } },
+};
+
+function versionOne(api: Api, services: Services, bundledHub: URL): void {
+  api.addHook('onRoute', (route) => {
+    const response = { ...(route.schema?.response as object), default: PROBLEM };
+    route.schema = { ...route.schema, security: [{ bearer: [] }], response };
+  });
+  api.decorateRequest('actor');
+  api.addHook('onRequest', async (request) => {
+    const actor = await authenticate(services.fleet.db, request.headers.authorization);
+    request.actor = { ...actor, requestId: request.id };
+  });
+  // A call whose fields are all optional needs no body.
+  api.addHook('preValidation', async (request) => {
+    request.body ??= {};
+  });
+  api.addHook('onResponse', async ({ log, method, routeOptions, actor }, reply) => {
+    const line = { method, route: routeOptions.url, status: reply.statusCode, actor: actor?.name };
+    log[method === 'GET' ? 'debug' : 'info'](
+      { ...line, ms: Math.round(reply.elapsedTime) },
+      'request',
+    );
+  });
+  hostRoutes(api, services);
+  operationRoutes(api, services);
+  remnantRoutes(api, services);
+  credentialRoutes(api, services);
+  releaseRoutes(api, services, bundledHub);
+}
+
+/** The HTTP side of a replica, not yet listening. A worker serves only the health routes. */
+export async function buildApp(options: ServerOptions & { services: Services }): Promise<Api> {
+  const { services, settings, role, log, bundledHub } = options;
+  const app = fastify({
+    loggerInstance: log as FastifyBaseLogger,
+    logController: new LogController({ disableRequestLogging: true }),
+    genReqId: () => randomUUID(),
+    bodyLimit: MAX_BODY_BYTES,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    return503OnClosing: false,
+    routerOptions: { maxParamLength: 1024 },
+    schemaErrorFormatter: (errors, part) =>
+      schemaError(part, errors as Parameters<typeof schemaError>[1]),
+    frameworkErrors: sendProblem,
+  })
+    .withTypeProvider<TypeBoxTypeProvider>()
+    .setValidatorCompiler(TypeBoxValidatorCompiler)
+    // Replies are typed by their schemas already, so there is nothing to compile them for.
+    .setSerializerCompiler(() => (data) => JSON.stringify(data))
+    .setErrorHandler(sendProblem);
+
+  const parseJson = app.getDefaultJsonParser('error', 'error');
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser<string>(
+    'application/json',
+    { parseAs: 'string' },
+    (request, body, done) => {
+      if (body === '') done(null, undefined);
+      else void parseJson(request, body, done);
+    },
+  );
+  app.setNotFoundHandler((request) => {
+    const message = `There is no route ${request.method} ${request.url.split('?')[0]?.slice(0, 200)}.`;
+    throw new DroverError('not_found', message, 'See /openapi.json.');
+  });
+  app.addHook('preClose', async () => {
+    setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS).unref();
+  });
+
+  await app.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: {
+        title: 'Drover',
+        version: manifest.version,
+        license: { name: 'MIT', identifier: 'MIT' },
+      },
+      servers: [{ url: settings.publicUrl ?? '/' }],
+      components: { securitySchemes: { bearer: { type: 'http', scheme: 'bearer' } } },
+    },
+  });
+  healthRoutes(app, services, settings);
+  if (role !== 'worker') {
+    app.get('/openapi.json', { schema: { hide: true } }, () => app.swagger());
+    await app.register(async (api) => versionOne(api, services, bundledHub), { prefix: '/v1' });
+  }
+  return app;
+}

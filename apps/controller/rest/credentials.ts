@@ -1,0 +1,100 @@
+import { Type } from 'typebox';
+import {
+  CredentialList,
+  CredentialParams,
+  CredentialStatus,
+  CredentialView,
+  KeyReport,
+  PushBody,
+  RevokeBody,
+  SetCredentialBody,
+} from '#api/credentials';
+import { DroverError } from '#api/error';
+import type { Services } from '#controller/services';
+import { type Api, described } from './api.ts';
+
+export function credentialRoutes(
+  api: Api,
+  { vault, credentials }: Pick<Services, 'vault' | 'credentials'>,
+): void {
+  api.get(
+    '/credentials',
+    {
+      schema: {
+        ...described('listCredentials', "List the vault's keys, without their values"),
+        response: { 200: CredentialList },
+      },
+    },
+    async ({ actor }) => ({ credentials: await vault.list(actor) }),
+  );
+
+  api.put(
+    '/credentials/:provider',
+    {
+      schema: {
+        ...described('setCredential', 'Store a key'),
+        params: CredentialParams,
+        body: SetCredentialBody,
+        response: { 200: CredentialView },
+      },
+    },
+    ({ actor, params, body }) => vault.set(actor, params.provider, body.value),
+  );
+
+  api.delete(
+    '/credentials/:provider',
+    {
+      schema: {
+        ...described('clearCredential', 'Delete a key from the vault, but not from hosts'),
+        params: CredentialParams,
+        response: { 204: Type.Null() },
+      },
+    },
+    async ({ actor, params }, reply) => {
+      if (await vault.clear(actor, params.provider)) return reply.code(204).send(null);
+      throw new DroverError(
+        'not_found',
+        'The vault has no such key.',
+        'See `drover credential list`.',
+      );
+    },
+  );
+
+  api.post(
+    '/credentials/:provider/revoke',
+    {
+      schema: {
+        ...described('revokeCredential', 'Clear a key on hosts, offline ones when they return'),
+        params: CredentialParams,
+        body: RevokeBody,
+        response: { 200: KeyReport },
+      },
+    },
+    async ({ actor, params, body }) => ({
+      hosts: await credentials.revoke(actor, params.provider, body),
+    }),
+  );
+
+  api.post(
+    '/credential-pushes',
+    {
+      schema: {
+        ...described('pushCredentials', 'Push keys to hosts'),
+        body: PushBody,
+        response: { 200: KeyReport },
+      },
+    },
+    async ({ actor, body }) => ({ hosts: await credentials.push(actor, body) }),
+  );
+
+  api.get(
+    '/credential-status',
+    {
+      schema: {
+        ...described('getCredentialStatus', 'Which hosts have the current keys'),
+        response: { 200: CredentialStatus },
+      },
+    },
+    async ({ actor }) => ({ statuses: await credentials.status(actor) }),
+  );
+}

@@ -1,0 +1,60 @@
+import type { AddressInfo } from 'node:net';
+import { sql } from 'kysely';
+import { Type } from 'typebox';
+import type { Services } from '#controller/services';
+import type { Settings } from '#controller/settings';
+import manifest from '#package' with { type: 'json' };
+import { type Api, described } from './api.ts';
+
+const Readiness = Type.Object({
+  status: Type.Enum(['ready', 'degraded', 'unready']),
+  postgres: Type.Enum(['ok', 'unreachable']),
+  jobs: Type.Enum(['ok', 'unreachable', 'stuck']),
+});
+
+export function healthRoutes(app: Api, { fleet, queues }: Services, { listen }: Settings): void {
+  const startedAt = new Date().toISOString();
+
+  app.get(
+    '/healthz',
+    {
+      schema: {
+        ...described('getLiveness', 'Answers while the process runs'),
+        response: { 200: Type.Object({ status: Type.Literal('ok') }) },
+      },
+    },
+    () => ({ status: 'ok' as const }),
+  );
+
+  app.get(
+    '/readyz',
+    {
+      schema: {
+        ...described('getReadiness', 'Whether to send this replica traffic'),
+        response: { 200: Readiness, 503: Readiness },
+      },
+    },
+    async (_request, reply) => {
+      const [postgres, ...queueStates] = await Promise.all([
+        sql`select 1`.execute(fleet.db).then(
+          () => 'ok' as const,
+          () => 'unreachable' as const,
+        ),
+        ...Object.values(queues).map((queue) => queue.health()),
+      ]);
+      const jobs = queueStates.find((state) => state !== 'ok') ?? 'ok';
+      // Sessions need no Redis, so its absence must not take every replica out of service.
+      if (postgres !== 'ok') return reply.code(503).send({ status: 'unready', postgres, jobs });
+      return reply.send({ status: jobs === 'ok' ? 'ready' : 'degraded', postgres, jobs });
+    },
+  );
+
+  app.get('/api/health', { schema: { hide: true } }, () => ({
+    version: manifest.version,
+    boot_id: fleet.replicaId,
+    mobile_api_version: 1,
+    started_at: startedAt,
+    hub_addr: `${listen.host}:${(app.server.address() as AddressInfo | null)?.port ?? listen.port}`,
+    capabilities: { transcript_follow: true, fork: false, remote_sources: true },
+  }));
+}

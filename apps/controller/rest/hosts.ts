@@ -1,0 +1,155 @@
+import { Type } from 'typebox';
+import { requireScope } from '#api/actor';
+import { CLOSED } from '#api/common';
+import {
+  AddHostBody,
+  AttachResult,
+  DefaultHost,
+  HostList,
+  HostMutation,
+  HostParams,
+  HostView,
+  RemoveHostQuery,
+  SshKey,
+  UpdateHostBody,
+} from '#api/hosts';
+import type { Services } from '#controller/services';
+import { detachHost } from '#fleet/attachment';
+import { getDefaultHost, setDefaultHost } from '#fleet/default-host';
+import { hostStatus, listHosts } from '#fleet/hosts';
+import { addHost, removeHost, updateHost } from '#fleet/registry';
+import { attachHost } from '#operations/attach';
+import { adoptHost } from '#operations/fencing';
+import { type Api, described } from './api.ts';
+
+export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
+  const { db } = fleet;
+  const onHost = { params: HostParams, response: { 200: HostView } };
+
+  api.get(
+    '/hosts',
+    {
+      schema: {
+        ...described('listHosts', 'List hosts, recently removed ones included'),
+        response: { 200: HostList },
+      },
+    },
+    async ({ actor }) => ({ hosts: await listHosts(db, actor) }),
+  );
+
+  api.post(
+    '/hosts',
+    {
+      schema: {
+        ...described('addHost', 'Add a host, without dialling it'),
+        body: AddHostBody,
+        response: { 200: HostMutation, 201: HostMutation },
+      },
+    },
+    async ({ actor, body }, reply) => {
+      const added = await addHost(fleet, actor, { ...body, entry: body });
+      return reply.code(added.outcome === 'ambiguous' ? 200 : 201).send(added);
+    },
+  );
+
+  api.get(
+    '/hosts/:name',
+    { schema: { ...described('getHost', 'Show a host'), ...onHost } },
+    ({ actor, params }) => hostStatus(db, actor, params.name),
+  );
+
+  api.patch(
+    '/hosts/:name',
+    {
+      schema: {
+        ...described('updateHost', 'Edit a host, which leaves it unattached'),
+        params: HostParams,
+        body: UpdateHostBody,
+        response: { 200: HostMutation },
+      },
+    },
+    ({ actor, params, body }) => {
+      // A key given as text takes the place of one that was given by path.
+      const edit = body.privateKey === undefined ? body : { keyPath: '', ...body };
+      return updateHost(fleet, actor, {
+        ...body,
+        ...params,
+        entry: (current) => ({ ...current, ...edit }),
+      });
+    },
+  );
+
+  api.delete(
+    '/hosts/:name',
+    {
+      schema: {
+        ...described('removeHost', 'Remove a host'),
+        params: HostParams,
+        querystring: RemoveHostQuery,
+        response: { 200: HostMutation },
+      },
+    },
+    ({ actor, params, query }) => removeHost(fleet, actor, { ...query, ...params }),
+  );
+
+  api.post(
+    '/hosts/:name/attach',
+    {
+      schema: {
+        ...described('attachHost', 'Connect to its hub, installing or starting one if need be'),
+        params: HostParams,
+        response: { 200: AttachResult },
+      },
+    },
+    ({ actor, params }) => attachHost(fleet, actor, params.name),
+  );
+
+  api.post(
+    '/hosts/:name/detach',
+    { schema: { ...described('detachHost', 'Disconnect, and leave its hub alone'), ...onHost } },
+    ({ actor, params }) => detachHost(fleet, actor, params.name),
+  );
+
+  api.post(
+    '/hosts/:name/adopt',
+    { schema: { ...described('adoptHost', "Replace another owner's fence"), ...onHost } },
+    ({ actor, params }) => adoptHost(fleet, actor, params.name),
+  );
+
+  api.get(
+    '/default-host',
+    {
+      schema: {
+        ...described('getDefaultHost', 'The host for calls that name none'),
+        response: { 200: DefaultHost },
+      },
+    },
+    async ({ actor }) => ({ name: await getDefaultHost(db, actor) }),
+  );
+
+  api.put(
+    '/default-host',
+    {
+      schema: {
+        ...described('setDefaultHost', 'Choose the default host'),
+        body: Type.Object({ name: Type.String() }, CLOSED),
+        response: { 200: DefaultHost },
+      },
+    },
+    async ({ actor, body }) => ({ name: await setDefaultHost(fleet, actor, body.name) }),
+  );
+
+  api.get(
+    '/ssh-key',
+    {
+      schema: {
+        ...described('getSshKey', "The public half of Drover's own key"),
+        response: { 200: SshKey },
+      },
+    },
+    ({ actor }) => {
+      requireScope(actor, 'read');
+      return { publicKey: fleet.installation.sshPublicKey };
+    },
+  );
+}

@@ -1,0 +1,81 @@
+import { randomUUID } from 'node:crypto';
+import { HostParams } from '#api/hosts';
+import {
+  DeployBody,
+  OperationList,
+  OperationParams,
+  OperationQuery,
+  OperationView,
+  PlanOptions,
+  PlanResult,
+  RestartBody,
+} from '#api/operations';
+import type { Services } from '#controller/services';
+import { acceptDeploy, acceptRestart } from '#operations/accept';
+import { planDeploy } from '#operations/plan';
+import { getOperation, listOperations } from '#operations/records';
+import { cancelOperation } from '#operations/runner';
+import { type Api, described } from './api.ts';
+
+export function operationRoutes(
+  api: Api,
+  { fleet, dispatch }: Pick<Services, 'fleet' | 'dispatch'>,
+): void {
+  const accepted = { params: HostParams, response: { 202: OperationView } };
+  const onOperation = { params: OperationParams, response: { 200: OperationView } };
+
+  api.post(
+    '/hosts/:name/plan',
+    {
+      schema: {
+        ...described('planDeploy', 'Plan a deploy or a rollback'),
+        params: HostParams,
+        body: PlanOptions,
+        response: { 200: PlanResult },
+      },
+    },
+    ({ actor, params, body }) => planDeploy(fleet, actor, params.name, body),
+  );
+
+  api.post(
+    '/hosts/:name/deploy',
+    { schema: { ...described('deploy', 'Carry out a plan'), ...accepted, body: DeployBody } },
+    async ({ actor, params, body }, reply) => {
+      const request = { operationId: randomUUID(), ...body, ...params };
+      return reply.code(202).send(await acceptDeploy(fleet, dispatch, actor, request));
+    },
+  );
+
+  api.post(
+    '/hosts/:name/restart',
+    { schema: { ...described('restart', 'Restart a hub'), ...accepted, body: RestartBody } },
+    async ({ actor, params, body }, reply) => {
+      const request = { operationId: randomUUID(), ...body, ...params };
+      return reply.code(202).send(await acceptRestart(fleet, dispatch, actor, request));
+    },
+  );
+
+  api.get(
+    '/operations',
+    {
+      schema: {
+        ...described('listOperations', 'List deploys and restarts'),
+        querystring: OperationQuery,
+        response: { 200: OperationList },
+      },
+    },
+    ({ actor, query }) => listOperations(fleet.db, actor, query),
+  );
+
+  api.get(
+    '/operations/:id',
+    { schema: { ...described('getOperation', 'Show an operation'), ...onOperation } },
+    ({ actor, params }) => getOperation(fleet.db, actor, params.id),
+  );
+
+  api.post(
+    '/operations/:id/cancel',
+    { schema: { ...described('cancelOperation', 'Stop at the next safe point'), ...onOperation } },
+    ({ actor, params }) => cancelOperation(fleet, actor, params.id),
+  );
+}

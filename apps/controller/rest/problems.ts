@@ -1,0 +1,51 @@
+import { STATUS_CODES } from 'node:http';
+import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
+import type { Problem } from '#api/common';
+import { DroverError, ERROR_STATUS, internalError, invalidRequest } from '#api/error';
+
+export const MAX_BODY_BYTES = 1024 * 1024;
+
+export function toProblem({ code, message, next, data }: DroverError, requestId: string): Problem {
+  const status = ERROR_STATUS[code];
+  return {
+    type: 'about:blank',
+    title: STATUS_CODES[status] ?? '',
+    status,
+    code,
+    detail: message,
+    next,
+    data,
+    requestId,
+  };
+}
+
+function classify(error: FastifyError, { log }: FastifyRequest): DroverError {
+  if (error instanceof DroverError) return error;
+  if (error.statusCode === 413) {
+    return new DroverError(
+      'too_large',
+      `A JSON body may be at most ${MAX_BODY_BYTES} bytes.`,
+      'Send less.',
+    );
+  }
+  if (error.statusCode === 415) {
+    const next = 'Send application/json, or application/octet-stream for a release.';
+    return invalidRequest('This route does not take that Content-Type.', next);
+  }
+  if (error.code === 'ECONNRESET') return invalidRequest('The request was cut short.');
+  if (error.statusCode && error.statusCode < 500) return invalidRequest(`${error.message}.`);
+  log.error({ err: error }, 'a request failed');
+  return internalError();
+}
+
+/** Where every REST error ends. */
+export function sendProblem(
+  error: FastifyError,
+  request: FastifyRequest,
+  reply: FastifyReply,
+): void {
+  const problem = toProblem(classify(error, request), request.id);
+  if (problem.status === 401) reply.header('www-authenticate', 'Bearer');
+  if (problem.status === 503) reply.header('retry-after', '1');
+  reply.code(problem.status).type('application/problem+json').send(JSON.stringify(problem));
+}

@@ -1,0 +1,46 @@
+import { Type } from 'typebox';
+import { Attestation, RemnantList, RemnantRetry, RemnantView } from '#api/hosts';
+import type { Services } from '#controller/services';
+import { listRemnants } from '#fleet/remnants';
+import { recoverTeardown, retryTeardown } from '#fleet/teardown';
+import { type Api, described } from './api.ts';
+
+export function remnantRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
+  const params = Type.Object({ id: Type.String() });
+
+  api.get(
+    '/remnants',
+    {
+      schema: {
+        ...described('listRemnants', 'List remnants, open ones first'),
+        response: { 200: RemnantList },
+      },
+    },
+    async ({ actor }) => ({ remnants: await listRemnants(fleet.db, actor) }),
+  );
+
+  api.post(
+    '/remnants/:id/retry',
+    {
+      schema: {
+        ...described('retryRemnant', 'Try the teardown again'),
+        params,
+        response: { 200: RemnantRetry },
+      },
+    },
+    (request) => retryTeardown(fleet, request.actor, request.params.id),
+  );
+
+  api.post(
+    '/remnants/:id/recover',
+    {
+      schema: {
+        ...described('recoverRemnant', "Clear a remnant on an operator's word"),
+        params,
+        body: Attestation,
+        response: { 200: RemnantView },
+      },
+    },
+    (request) => recoverTeardown(fleet, request.actor, request.params.id, request.body),
+  );
+}

@@ -1,0 +1,175 @@
+import { type Static, Type } from 'typebox';
+import { invalidRequest } from '#api/error';
+import { HostEntry } from '#api/hosts';
+import type { OperationView } from '#api/operations';
+import type { Services } from '#controller/services';
+import { checkMutationId, invalidField } from '#fleet/entry';
+import { forwardRequest, isOrdered } from '#fleet/forward';
+import { hostStatus, listHosts } from '#fleet/hosts';
+import { addHost, type Guarded, removeHost, updateHost } from '#fleet/registry';
+import { recoverTeardown, retryTeardown } from '#fleet/teardown';
+import { acceptDeploy, acceptRestart } from '#operations/accept';
+import { attachHost } from '#operations/attach';
+import { pageOperations, PageRequest } from '#operations/pages';
+import { planDeploy } from '#operations/plan';
+import { anyRow, hostRow, mutationResult, operationRecord } from './host-rows.ts';
+import { answered, type Methods } from './method.ts';
+
+// Every field is optional here, as in Go, so that a missing one gets its own method's error.
+const text = Type.Optional(Type.String());
+const count = Type.Optional(Type.Integer({ minimum: 0, maximum: Number.MAX_SAFE_INTEGER }));
+const entry = Type.Optional(
+  Type.Partial(Type.Object({ ...HostEntry.properties, name: Type.String() })),
+);
+const Named = Type.Object({ name: text });
+const OnHost = Type.Object({ host: text });
+const Edit = Type.Object({
+  name: text,
+  entry,
+  mutationId: text,
+  expectedGeneration: count,
+  expectedIncarnationId: text,
+});
+
+/** AppWire, unlike REST, does not let an edit apply to whatever is current. */
+function guardOf(params: Static<typeof Edit>): Guarded {
+  const { name = '', mutationId = '', expectedGeneration, expectedIncarnationId } = params;
+  checkMutationId(mutationId.trim());
+  if (!expectedGeneration) throw invalidField('expectedGeneration', 'is required');
+  if (!expectedIncarnationId?.trim()) throw invalidField('expectedIncarnationId', 'is required');
+  return {
+    name,
+    mutationId: mutationId.trim(),
+    expectedGeneration,
+    expectedIncarnationId: expectedIncarnationId.trim(),
+  };
+}
+
+function accepted({ id, clientOperationId, state }: OperationView): object {
+  return { id, clientOperationId, state };
+}
+
+function registryMethods({ fleet }: Services): Methods {
+  return {
+    'evener/host/add': answered(Type.Object({ entry, mutationId: text }), async (actor, params) => {
+      const request = {
+        name: params.entry?.name ?? '',
+        entry: params.entry ?? {},
+        mutationId: params.mutationId?.trim() || undefined,
+      };
+      return mutationResult(await addHost(fleet, actor, request));
+    }),
+    'evener/host/update': answered(Edit, async (actor, params) =>
+      mutationResult(
+        await updateHost(fleet, actor, { ...guardOf(params), entry: () => params.entry ?? {} }),
+      ),
+    ),
+    'evener/host/remove': answered(Edit, async (actor, params) =>
+      mutationResult(await removeHost(fleet, actor, guardOf(params))),
+    ),
+    'evener/host/list': answered(Type.Object({}), async (actor) => ({
+      hosts: (await listHosts(fleet.db, actor)).map(hostRow),
+    })),
+    'evener/host/status': answered(Named, async (actor, { name = '' }) => ({
+      host: hostRow(await hostStatus(fleet.db, actor, name)),
+    })),
+    'evener/host/teardown-retry': answered(
+      Type.Object({ remnantId: text }),
+      async (actor, { remnantId = '' }) => {
+        const { outcome, host, remnant } = await retryTeardown(fleet, actor, remnantId.trim());
+        return {
+          outcome,
+          hostKind: remnant.seam === 'remove-host' ? 'removed' : 'live',
+          host: anyRow(host),
+          remnantId: remnant.id,
+          seam: remnant.state === 'open' ? remnant.seam : undefined,
+          escalationAgeSec: remnant.escalationAgeSec,
+        };
+      },
+    ),
+    'evener/host/teardown-recover': answered(
+      Type.Object({
+        remnantId: text,
+        attestation: Type.Optional(
+          Type.Object({ operator: text, statement: text, observedAt: text }),
+        ),
+      }),
+      async (actor, { remnantId = '', attestation }) => {
+        const given = { operator: '', statement: '', observedAt: '', ...attestation };
+        const { id, host, clearedAt, seam } = await recoverTeardown(
+          fleet,
+          actor,
+          remnantId.trim(),
+          given,
+        );
+        const hostKind = seam === 'remove-host' ? 'removed' : 'live';
+        return {
+          outcome: 'recovered-cleared',
+          remnantId: id,
+          clearedName: host,
+          clearedAt,
+          hostKind,
+        };
+      },
+    ),
+  };
+}
+
+function operationMethods({ fleet, dispatch }: Services): Methods {
+  return {
+    'evener/host/attach': answered(OnHost, (actor, { host = '' }) =>
+      attachHost(fleet, actor, host),
+    ),
+    'evener/host/plan': answered(Named, async (actor, { name = '' }) => {
+      const result = await planDeploy(fleet, actor, name, {});
+      if (result.outcome === 'no-token') return result;
+      return { outcome: result.outcome, plan: result.plan, token: result.token };
+    }),
+    'evener/host/deploy': answered(
+      Type.Object({ name: text, token: text, operationId: text }),
+      async (actor, { name = '', token = '', operationId = '' }) =>
+        accepted(await acceptDeploy(fleet, dispatch, actor, { name, token, operationId })),
+    ),
+    'evener/host/restart': answered(
+      Type.Object({ name: text, operationId: text, generation: count, incarnationId: text }),
+      async (actor, { name = '', operationId = '', generation, incarnationId }) => {
+        if (!generation || !incarnationId)
+          throw invalidRequest('generation and incarnationId are required.');
+        return accepted(
+          await acceptRestart(fleet, dispatch, actor, {
+            name,
+            operationId,
+            generation,
+            incarnationId,
+          }),
+        );
+      },
+    ),
+    'evener/host/operations': answered(PageRequest, async (actor, params) => {
+      const page = await pageOperations(fleet.db, actor, params);
+      return { ...page, operations: page.operations.map(operationRecord) };
+    }),
+  };
+}
+
+export function hostMethods(services: Services): Methods {
+  return {
+    ...registryMethods(services),
+    ...operationMethods(services),
+    'evener/host/pushCredentials': answered(OnHost, async (actor, params) => {
+      const { host, results } = await services.credentials.pushTo(actor, params.host ?? '');
+      return { host, results };
+    }),
+    'evener/host/request': {
+      run: async ({ actor, params: { host, method, params } }) => {
+        if (typeof host !== 'string' || typeof method !== 'string')
+          throw invalidRequest('host and method are required.');
+        return forwardRequest(services, actor, { host, method, params });
+      },
+      orderKey: ({ host, method }) =>
+        typeof method === 'string' && isOrdered(method)
+          ? `settings ${JSON.stringify(host)}`
+          : undefined,
+    },
+  };
+}

@@ -1,0 +1,101 @@
+import { rm } from 'node:fs/promises';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import { mintToken, registerAdminToken } from '#access/tokens';
+import { SYSTEM } from '#api/actor';
+import { startPresence, startWork, type Stop } from './background.ts';
+import { DataFile } from './data-dir.ts';
+import { keptSecret, startPrivateStores, writeDataFile } from './private-stores.ts';
+import { buildApp } from './rest/app.ts';
+import { serveRpc } from './rpc/endpoint.ts';
+import { assemble, type Services } from './services.ts';
+import { badSetting, type Role, type Settings, type Stores } from './settings.ts';
+
+export interface ServerOptions {
+  settings: Settings;
+  role: Role;
+  log: Logger;
+  /** The built hub that `release add --bundled` stamps. */
+  bundledHub: URL;
+}
+
+async function warnAboutRedis({ queues, fleet: { log } }: Services): Promise<void> {
+  const policy = await queues.jobs.evictionPolicy();
+  if (policy === undefined) {
+    log.warn({ setting: 'REDIS_URL' }, 'Redis is not answering; no job runs until it does');
+  } else if (policy !== 'noeviction') {
+    log.warn(
+      { policy },
+      'Redis may evict jobs, which delays them; set maxmemory-policy to noeviction',
+    );
+  }
+}
+
+/** A listener on every address is reached from this machine on loopback. */
+function localUrl({ address, port }: AddressInfo): string {
+  const host = { '0.0.0.0': '127.0.0.1', '::': '::1' }[address] ?? address;
+  return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
+/** Starts a replica. The returned function stops it in good order. */
+export async function startServer({
+  settings,
+  role,
+  log,
+  bundledHub,
+}: ServerOptions): Promise<Stop> {
+  const stops: Stop[] = [];
+  const stop = async (): Promise<void> => {
+    for (const step of stops.toReversed()) await step();
+  };
+  try {
+    const { dataDir, stores: given } = settings;
+    let stores: Stores;
+    if (given.databaseUrl === undefined) {
+      const own = await startPrivateStores(dataDir, given.secretKey, (line) => log.info(line));
+      stops.push(() => own.stop());
+      stores = own;
+    } else {
+      stores = given;
+    }
+
+    const services = await assemble(settings, stores, role, log);
+    stops.push(() => services.close());
+    await warnAboutRedis(services);
+    if (!given.databaseUrl) {
+      const token = await keptSecret(dataDir, DataFile.adminToken, mintToken);
+      await registerAdminToken(services.fleet.db, SYSTEM, 'local admin', token);
+    }
+    stops.push(await startPresence(services));
+
+    const app = await buildApp({ services, settings, role, log, bundledHub });
+    const closeRpc = role === 'worker' ? undefined : serveRpc(app.server, services, settings);
+    const stopWork = role === 'relay' ? undefined : startWork(services);
+    // Together, so that a call which waits for a job can still get its answer.
+    stops.push(() => Promise.all([app.close(), closeRpc?.(), stopWork?.()]));
+
+    await app.listen(settings.listen).catch((error: Error) => {
+      throw badSetting(
+        'DROVER_LISTEN',
+        `cannot be used: ${error.message}`,
+        'Choose another address.',
+      );
+    });
+    const url = localUrl(app.server.address() as AddressInfo);
+    if (!given.databaseUrl) {
+      await writeDataFile(dataDir, DataFile.url, url);
+      stops.push(() => rm(join(dataDir, DataFile.url), { force: true }));
+    }
+    const { replicaName: replica, installation } = services.fleet;
+    const where = given.databaseUrl ? {} : { dataDir };
+    log.info(
+      { url, role, replica, ...where, sshPublicKey: installation.sshPublicKey },
+      'listening',
+    );
+    return stop;
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

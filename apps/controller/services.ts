@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { openInstallation } from '#access/installation';
+import { Sealer } from '#access/sealer';
+import { Vault } from '#access/vault';
+import { hasCode } from '#api/error';
+import type { Fleet } from '#fleet/context';
+import { Credentials } from '#fleet/credentials';
+import { Jobs } from '#fleet/jobs';
+import { Links } from '#fleet/links';
+import { ReplicaLease } from '#fleet/replica';
+import { Roster } from '#fleet/roster';
+import type { Dispatch } from '#operations/accept';
+import { JobQueue } from '#queue/job-queue';
+import type { Log } from '#queue/redis';
+import { Wakeups } from '#queue/wakeups';
+import { Relay } from '#relay/relay';
+import { type Db, openDatabase } from '#store/database';
+import { migrate } from '#store/migrate';
+import { badSetting, type Role, type Settings, type Stores } from './settings.ts';
+
+/** Its payload is a notification for every client that may see its host. */
+export const BROADCAST_TOPIC = 'broadcast';
+
+export interface Broadcast {
+  host?: string;
+  method: string;
+  params: unknown;
+}
+
+/** Everything that a replica is made of. Nothing here runs until the background is started. */
+export interface Services {
+  fleet: Fleet;
+  lease: ReplicaLease;
+  roster: Roster;
+  links: Links;
+  relay: Relay;
+  vault: Vault;
+  credentials: Credentials;
+  queues: { jobs: JobQueue; operations: JobQueue };
+  dispatch: Dispatch;
+  close(): Promise<void>;
+}
+
+/** Migrates the database and proves the secret key. The caller destroys `db`. */
+export async function openStore(
+  { databaseUrl, secretKey }: Stores,
+  log?: Log,
+): Promise<Pick<Fleet, 'db' | 'sealer' | 'installation'>> {
+  const applied = await migrate(databaseUrl).catch((error: unknown) => {
+    if (!hasCode(error, 'store_unavailable')) throw error;
+    throw badSetting(
+      'DATABASE_URL',
+      `cannot be used: ${error.message.slice(0, -1)}`,
+      'Check it, and the database.',
+    );
+  });
+  if (applied.length > 0) log?.info({ applied }, 'migrated the database');
+  const db: Db = openDatabase(databaseUrl);
+  const sealer = new Sealer(secretKey);
+  try {
+    return { db, sealer, installation: await openInstallation(db, sealer) };
+  } catch (error) {
+    await db.destroy();
+    throw error;
+  }
+}
+
+export async function assemble(
+  settings: Settings,
+  stores: Stores,
+  role: Role,
+  log: Log,
+): Promise<Services> {
+  const { timing, replicaName, protocolVersion } = settings;
+  const store = await openStore(stores, log);
+  const { db, sealer, installation } = store;
+
+  // Named after the installation, so that several can share one Redis.
+  const namespace = `drover:${installation.id}`;
+  const wakeups = new Wakeups(stores.redisUrl, namespace);
+  const queue = (name: string): JobQueue =>
+    new JobQueue({ url: stores.redisUrl, namespace, name, leaseMs: timing.leaseMs, log });
+  // Two queues, because an attach job waits for the operation that installs its hub.
+  const queues = { jobs: queue('jobs'), operations: queue('operations') };
+  const jobs = new Jobs({ db, wakeups, timing, log }, queues.jobs);
+  const identity = { replicaId: randomUUID(), replicaName, protocolVersion };
+  const fleet: Fleet = { ...store, ...identity, wakeups, jobs, log, timing };
+
+  const lease = new ReplicaLease(fleet, { watches: role !== 'relay' });
+  const roster = new Roster(db);
+  const links = new Links(fleet, roster, lease);
+  const vault = new Vault(db, sealer, (provider, stored) => {
+    const params = { provider, activeSource: stored ? 'store' : 'none' };
+    wakeups.publish(BROADCAST_TOPIC, { method: 'evener/auth/updated', params } satisfies Broadcast);
+  });
+  return {
+    fleet,
+    lease,
+    roster,
+    links,
+    vault,
+    queues,
+    relay: new Relay(fleet, roster, links),
+    credentials: new Credentials(fleet, roster, vault),
+    dispatch: ({ id }) => void queues.operations.offer(String(id), 0).catch(() => {}),
+    async close() {
+      wakeups.close();
+      queues.jobs.close();
+      queues.operations.close();
+      await db.destroy();
+    },
+  };
+}

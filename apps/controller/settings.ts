@@ -1,0 +1,134 @@
+import { homedir, hostname } from 'node:os';
+import { join, resolve } from 'node:path';
+import { DroverError } from '#api/error';
+import { APPWIRE_VERSION } from '#appwire/protocol';
+import type { Timing } from '#fleet/context';
+
+export const ROLES = ['all', 'relay', 'worker'] as const;
+export type Role = (typeof ROLES)[number];
+
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
+const MIN_SECRET_CHARS = 32;
+const MAX_MS = 24 * 60 * 60_000;
+
+export interface Stores {
+  databaseUrl: string;
+  redisUrl: string;
+  secretKey: string;
+}
+
+export interface Settings {
+  listen: { host: string; port: number };
+  publicUrl: string | undefined;
+  dataDir: string;
+  /** Without the two URLs, Drover runs its own stores. */
+  stores: Stores | { databaseUrl?: undefined; secretKey: string | undefined };
+  replicaName: string;
+  protocolVersion: string;
+  logLevel: string;
+  timing: Timing;
+}
+
+type Env = NodeJS.ProcessEnv;
+
+/** Never quotes the value, which may hold a password. */
+export function badSetting(name: string, problem: string, next: string): DroverError {
+  return new DroverError('invalid_request', `${name} ${problem}.`, next);
+}
+
+/** Compose files and shells pass an unset variable as an empty one. */
+function setting(env: Env, name: string): string | undefined {
+  return env[name]?.trim() || undefined;
+}
+
+export function dataDirOf(env: Env): string {
+  const shared = setting(env, 'XDG_DATA_HOME') ?? join(homedir(), '.local', 'share');
+  return resolve(setting(env, 'DROVER_DATA_DIR') ?? join(shared, 'drover'));
+}
+
+function url(env: Env, name: string, schemes: string[], example: string): string | undefined {
+  const value = setting(env, name);
+  if (value === undefined) return undefined;
+  // A Postgres URL for a unix socket may have a user and no host, which `URL` refuses.
+  const parsable = URL.canParse(value.replace('@/', '@localhost/'));
+  if (parsable && schemes.some((scheme) => value.startsWith(`${scheme}://`))) return value;
+  throw badSetting(
+    name,
+    `is not a ${schemes[0]} URL`,
+    `Write it like ${example}, and percent-encode a password.`,
+  );
+}
+
+function milliseconds(env: Env, name: string, fallback: number, min: number): number {
+  const value = Number(setting(env, name) ?? fallback);
+  if (Number.isInteger(value) && value >= min && value <= MAX_MS) return value;
+  const problem = `must be a whole number of milliseconds from ${min} to ${MAX_MS}`;
+  throw badSetting(name, problem, `Its default is ${fallback}.`);
+}
+
+function listenAddress(env: Env): Settings['listen'] {
+  const value = setting(env, 'DROVER_LISTEN') ?? '127.0.0.1:9280';
+  const [, v6, name, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(value) ?? [];
+  if (port !== undefined && Number(port) <= 65535)
+    return { host: v6 ?? (name || '0.0.0.0'), port: Number(port) };
+  throw badSetting(
+    'DROVER_LISTEN',
+    'is not host:port',
+    'Write it like 127.0.0.1:9280 or [::1]:9280.',
+  );
+}
+
+function stores(env: Env): Settings['stores'] {
+  const databaseUrl = url(
+    env,
+    'DATABASE_URL',
+    ['postgres', 'postgresql'],
+    'postgres://user:password@host/drover',
+  );
+  const redisUrl = url(env, 'REDIS_URL', ['redis', 'rediss'], 'redis://host:6379');
+  const secretKey = setting(env, 'DROVER_SECRET_KEY');
+  const makeOne = 'Make one with `openssl rand -base64 32`, and give every replica the same.';
+  if (secretKey !== undefined && secretKey.length < MIN_SECRET_CHARS) {
+    throw badSetting(
+      'DROVER_SECRET_KEY',
+      `is shorter than ${MIN_SECRET_CHARS} characters`,
+      makeOne,
+    );
+  }
+  if (!databaseUrl && !redisUrl) return { secretKey };
+  if (!databaseUrl || !redisUrl) {
+    const next = 'Set both DATABASE_URL and REDIS_URL, or neither to have Drover run its own.';
+    throw badSetting(databaseUrl ? 'REDIS_URL' : 'DATABASE_URL', 'is not set', next);
+  }
+  if (!secretKey)
+    throw badSetting('DROVER_SECRET_KEY', 'is needed with an outside database', makeOne);
+  return { databaseUrl, redisUrl, secretKey };
+}
+
+export function readSettings(env: Env): Settings {
+  const logLevel = setting(env, 'DROVER_LOG_LEVEL')?.toLowerCase() ?? 'info';
+  if (!LOG_LEVELS.includes(logLevel)) {
+    throw badSetting('DROVER_LOG_LEVEL', 'is not a level', `Use one of ${LOG_LEVELS.join(', ')}.`);
+  }
+  const replicaName = setting(env, 'DROVER_REPLICA_NAME') ?? `${hostname()}:${process.pid}`;
+  if (!/^\P{Cc}{1,300}$/u.test(replicaName)) {
+    throw badSetting('DROVER_REPLICA_NAME', 'is not one short line', 'Use at most 300 characters.');
+  }
+  const leaseMs = milliseconds(env, 'DROVER_LEASE_MS', 10_000, 500);
+  return {
+    listen: listenAddress(env),
+    publicUrl: url(env, 'DROVER_PUBLIC_URL', ['https', 'http'], 'https://drover.example.com'),
+    dataDir: dataDirOf(env),
+    stores: stores(env),
+    replicaName,
+    protocolVersion: setting(env, 'DROVER_APPWIRE_VERSION') ?? APPWIRE_VERSION,
+    logLevel,
+    timing: {
+      leaseMs,
+      silenceMs: milliseconds(env, 'DROVER_SILENCE_MS', Math.max(60_000, leaseMs), leaseMs),
+      unreachableMs: milliseconds(env, 'DROVER_UNREACHABLE_MS', 600_000, 1_000),
+      sshTimeoutMs: milliseconds(env, 'DROVER_SSH_TIMEOUT_MS', 15_000, 500),
+      healthTimeoutMs: milliseconds(env, 'DROVER_HEALTH_TIMEOUT_MS', 30_000, 500),
+    },
+  };
+}

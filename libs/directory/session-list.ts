@@ -1,0 +1,129 @@
+import { type RawBuilder, sql } from 'kysely';
+import { type Static, Type } from 'typebox';
+import { type Actor, requireScope } from '#api/actor';
+import { parse, timestamp } from '#api/common';
+import { invalidRequest } from '#api/error';
+import { IS_ATTACHED } from '#fleet/hosts';
+import type { Db } from '#store/database';
+import { json, storable } from '#store/values';
+
+const DEFAULT_LIMIT = 500;
+const MAX_LIMIT = 1000;
+
+const Name = Type.String({ maxLength: 256 });
+const Seconds = Type.Integer({
+  minimum: Number.MIN_SAFE_INTEGER,
+  maximum: Number.MAX_SAFE_INTEGER,
+});
+
+export const SessionQuery = Type.Object({
+  cursor: Type.Optional(Type.String({ maxLength: 16_384 })),
+  limit: Type.Optional(Type.Integer({ minimum: 0 })),
+  sortKey: Type.Optional(Name),
+  sortDirection: Type.Optional(Name),
+  searchTerm: Type.Optional(Type.String({ maxLength: 1024 })),
+  statuses: Type.Optional(Type.Array(Name, { maxItems: 64 })),
+  sourceIds: Type.Optional(Type.Array(Name, { maxItems: 10_000 })),
+  includeSubagents: Type.Optional(Type.Boolean()),
+});
+export type SessionQuery = Static<typeof SessionQuery>;
+
+/** The order it belongs to, then the last row's place in that order. */
+const Cursor = Type.Tuple([Name, Seconds, Seconds, Type.String(), Name, Name]);
+
+export interface ListedSession {
+  host: string;
+  /** As the host gave it, refs and all. */
+  thread: unknown;
+  features: Record<string, boolean>;
+  /** Set when the host is not attached: when this row was last known to be true. */
+  staleSince?: string;
+}
+
+function orderOf({ sortKey, sortDirection }: SessionQuery): {
+  name: string;
+  times: RawBuilder<number>[];
+} {
+  const key = (sortKey || 'updatedAt').toLowerCase().replace(/_?at$/, '');
+  const direction = (sortDirection || 'desc').toLowerCase();
+  if (key !== 'updated' && key !== 'created')
+    throw invalidRequest('sortKey must be updatedAt or createdAt.');
+  if (direction !== 'asc' && direction !== 'desc')
+    throw invalidRequest('sortDirection must be asc or desc.');
+  // Negated for newest first, so that one row comparison resumes any order.
+  const sign = sql.raw(direction === 'desc' ? '-' : '');
+  const columns =
+    key === 'updated' ? ['updated_sec', 'created_sec'] : ['created_sec', 'created_sec'];
+  return {
+    name: `${key} ${direction}`,
+    times: columns.map((column) => sql`${sign}${sql.ref(column)}`),
+  };
+}
+
+function decodeCursor(cursor: string, order: string): unknown[] {
+  try {
+    const decoded: unknown = JSON.parse(Buffer.from(cursor, 'base64url').toString());
+    const [cursorOrder, first, second, ...names] = parse(Cursor, 'cursor', decoded);
+    if (cursorOrder === order) return [first, second, ...names.map(storable)];
+  } catch {
+    // Reported below, like a cursor of another order.
+  }
+  throw invalidRequest(
+    'The cursor is malformed, or belongs to another order.',
+    'List again without it.',
+  );
+}
+
+/** Reads the session table and asks no host. A removed host's rows appear only when it is named. */
+export async function listSessions(
+  db: Db,
+  actor: Actor,
+  request: SessionQuery,
+): Promise<{ sessions: ListedSession[]; nextCursor?: string }> {
+  requireScope(actor, 'read');
+  const order = orderOf(request);
+  const place = sql.join([...order.times, sql.ref('title'), sql.ref('host'), sql.ref('id')]);
+  const limit = Math.min(request.limit || DEFAULT_LIMIT, MAX_LIMIT);
+  const { sourceIds, statuses, cursor } = request;
+  const term = storable(request.searchTerm?.trim().toLowerCase() ?? '');
+
+  let query = db
+    .selectFrom('sessions')
+    .innerJoin('hosts', (join) =>
+      join
+        .onRef('hosts.name', '=', 'sessions.host')
+        .onRef('hosts.incarnation_id', '=', 'sessions.incarnation_id'),
+    )
+    .select(['host', 'thread', 'facts', IS_ATTACHED.as('attached')])
+    .select(sql<Date>`greatest(seen_at, last_seen_at)`.as('known_at'))
+    .select(sql<unknown[]>`json_build_array(${place})`.as('place'))
+    .where(sql<boolean>`labels @> ${json(actor.selector)}::jsonb`)
+    .orderBy(place)
+    .limit(limit + 1);
+  query = sourceIds?.length
+    ? query.where('host', 'in', sourceIds.map(storable))
+    : query.where('removed_at', 'is', null);
+  if (statuses?.length)
+    query = query.where(
+      'status',
+      'in',
+      statuses.map((status) => storable(status.toLowerCase())),
+    );
+  if (!request.includeSubagents) query = query.where('subagent', '=', false);
+  if (term) query = query.where(sql<boolean>`strpos(search, ${term}) > 0`);
+  if (cursor)
+    query = query.where(sql<boolean>`(${place}) > (${sql.join(decodeCursor(cursor, order.name))})`);
+
+  const rows = await query.execute();
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return {
+    sessions: rows.slice(0, limit).map((row) => ({
+      host: row.host,
+      thread: JSON.parse(row.thread) as unknown,
+      features: row.facts.features ?? {},
+      staleSince: row.attached ? undefined : timestamp(row.known_at),
+    })),
+    nextCursor:
+      last && Buffer.from(JSON.stringify([order.name, ...last.place])).toString('base64url'),
+  };
+}

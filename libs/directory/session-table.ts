@@ -1,0 +1,139 @@
+import { type Insertable, sql } from 'kysely';
+import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
+import { parseRef } from '#appwire/refs';
+import { isLive, type Thread } from '#appwire/threads';
+import type { RosterHost } from '#fleet/roster';
+import { type Db, lockUntilCommit, transact } from '#store/database';
+import type { Database } from '#store/schema';
+import { NOW, storable } from '#store/values';
+
+/** A hub that is asked for no limit lists every live session and this many saved ones. */
+const SAVED_PER_LIST = 100;
+const MAX_ROWS_PER_HOST = 5000;
+const MAX_ROW_CHARS = 64 * 1024;
+const MAX_ID_CHARS = 256;
+const INSERT_BATCH = 500;
+
+export type SessionHost = Pick<RosterHost, 'name' | 'incarnation_id'>;
+type Row = Omit<Insertable<Database['sessions']>, 'seen_at'>;
+
+/** A moment on the database's clock, kept as text because a Date would lose its microseconds. */
+export type Moment = string;
+
+export async function currentMoment(db: Db): Promise<Moment> {
+  const row = await db.selectNoFrom(sql<string>`${NOW}::text`.as('now')).executeTakeFirstOrThrow();
+  return row.now;
+}
+
+/** The id in a thread's ref, if the thread is the host's own. */
+export function localIdOf(thread: unknown): string | undefined {
+  const ref = isObject(thread) && isObject(thread.evener) ? parseRef(thread.evener.ref) : undefined;
+  return ref?.source === LOCAL_SOURCE && ref.id.length <= MAX_ID_CHARS ? ref.id : undefined;
+}
+
+function text(value: unknown): string {
+  return typeof value === 'string' ? storable(value.slice(0, 1024)) : '';
+}
+
+function seconds(value: unknown): number {
+  return Number.isSafeInteger(value) ? (value as number) : 0;
+}
+
+function toRow(host: SessionHost, given: unknown): Row[] {
+  const id = localIdOf(given);
+  if (id === undefined) return [];
+  const { turns: _turns, ...thread } = given as Thread & { projectPath?: unknown };
+  const { name, preview, sessionId, cwd, projectPath, modelProvider } = thread;
+  let encoded = JSON.stringify(thread);
+  if (encoded.length > MAX_ROW_CHARS) {
+    const evener = { ...thread.evener, diagnostics: undefined, lastMessage: undefined };
+    encoded = JSON.stringify({ ...thread, preview: text(preview), evener });
+  }
+  if (encoded.length > MAX_ROW_CHARS) return [];
+  const status = text(isObject(thread.status) ? thread.status.type : '');
+  const searchable = [id, thread.id, sessionId, name, preview, cwd, projectPath, modelProvider];
+  return [
+    {
+      host: host.name,
+      id,
+      incarnation_id: host.incarnation_id,
+      thread: encoded,
+      status: status.toLowerCase(),
+      live: isLive(status),
+      subagent: (thread.evener as { kind?: unknown }).kind === 'subagent',
+      created_sec: seconds(thread.createdAt),
+      updated_sec: seconds(thread.updatedAt),
+      title: text(name) || text(preview) || text(sessionId),
+      search: searchable.map(text).join('\n').toLowerCase(),
+    },
+  ];
+}
+
+/**
+ * Records what a host said of these sessions. `askedAt` is from before the question, so a slow
+ * answer never overwrites a later one.
+ */
+async function upsert(db: Db, rows: Row[], askedAt: Moment | undefined): Promise<void> {
+  const seen_at = askedAt ? sql<Date>`${askedAt}::timestamptz` : NOW;
+  for (let start = 0; start < rows.length; start += INSERT_BATCH) {
+    const batch = rows.slice(start, start + INSERT_BATCH).map((row) => ({ ...row, seen_at }));
+    const columns = Object.keys(batch[0] ?? {}).map((name) => [name, sql.ref(`excluded.${name}`)]);
+    await db
+      .insertInto('sessions')
+      .values(batch)
+      .onConflict((conflict) =>
+        conflict
+          .columns(['host', 'id'])
+          .doUpdateSet(Object.fromEntries(columns))
+          .whereRef('sessions.seen_at', '<=', 'excluded.seen_at'),
+      )
+      .execute();
+  }
+}
+
+export function saveSession(
+  db: Db,
+  host: SessionHost,
+  thread: unknown,
+  askedAt?: Moment,
+): Promise<void> {
+  return upsert(db, toRow(host, thread), askedAt);
+}
+
+export async function forgetSession(db: Db, host: SessionHost, id: string): Promise<void> {
+  await db.deleteFrom('sessions').where('host', '=', host.name).where('id', '=', id).execute();
+}
+
+/** Brings a host's rows in line with its `thread/list`. Returns the ids of its live sessions. */
+export async function saveListing(
+  db: Db,
+  host: SessionHost,
+  threads: unknown[],
+  askedAt: Moment,
+): Promise<string[]> {
+  const listed = threads.slice(0, MAX_ROWS_PER_HOST).flatMap((thread) => toRow(host, thread));
+  const rows = [...new Map(listed.map((row) => [row.id, row])).values()];
+  const saved = rows.filter((row) => !row.live);
+  // A full list says nothing about saved sessions that are older than its oldest.
+  const coversFrom =
+    saved.length < SAVED_PER_LIST ? -1 : Math.min(...saved.map((row) => row.updated_sec));
+
+  await transact(db, async (tx) => {
+    await lockUntilCommit(tx, `sessions ${host.name}`);
+    await upsert(tx, rows, askedAt);
+    await sql`delete from sessions where host = ${host.name} and seen_at < ${askedAt}::timestamptz
+      and (live or updated_sec > ${coversFrom} or incarnation_id <> ${host.incarnation_id})`.execute(
+      tx,
+    );
+    await sql`delete from sessions where host = ${host.name} and id in (select id from sessions
+      where host = ${host.name} order by updated_sec desc offset ${MAX_ROWS_PER_HOST})`.execute(tx);
+  });
+  return rows.filter((row) => row.live).map((row) => row.id);
+}
+
+export async function pruneSessions(db: Db): Promise<void> {
+  await sql`delete from sessions where not exists (select from hosts
+    where hosts.name = sessions.host and hosts.incarnation_id = sessions.incarnation_id)`.execute(
+    db,
+  );
+}

@@ -1,0 +1,102 @@
+import { sql } from 'kysely';
+import { type Actor, requireScope } from '#api/actor';
+import { DroverError } from '#api/error';
+import type { HostView } from '#api/hosts';
+import { recordEvent } from '#events/log';
+import type { Fleet } from '#fleet/context';
+import { withSsh } from '#fleet/dial';
+import { confirmGate, type GateClaim, withGate } from '#fleet/gate';
+import { type Host, hostStatus, requireHost } from '#fleet/hosts';
+import type { Job, JobKind } from '#fleet/jobs';
+import { refuseIfRemnant } from '#fleet/remnants';
+import { type Fence, FencedHost } from '#host/fence';
+import type { SshPool } from '#ssh/pool';
+import { transact } from '#store/database';
+
+export const ADOPT: JobKind<null, void> = { name: 'adopt', timeoutMs: 2 * 60_000 };
+
+async function otherOwner(
+  { db, installation }: Fleet,
+  host: Host,
+  found: Fence,
+  epoch: number,
+): Promise<string | undefined> {
+  if (found.installation !== installation.id) return 'another Drover installation manages it';
+  if (found.entry !== host.incarnation_id) {
+    const twin = await db
+      .selectFrom('hosts')
+      .select('name')
+      .where(sql`incarnation_id::text`, '=', found.entry)
+      .where('removed_at', 'is', null)
+      .executeTakeFirst();
+    if (twin) return `it is the same machine and account as the host ${twin.name}`;
+  }
+  // The caller holds the gate, so every epoch that this database has used here is lower.
+  return found.epoch < epoch
+    ? undefined
+    : 'its fence is newer than this database, as after a restore from a backup';
+}
+
+/** Throws if the fence on a host says that someone else is entitled to change it. */
+export async function checkFence(
+  fleet: Fleet,
+  host: Host,
+  gate: GateClaim,
+  found: Fence | undefined,
+): Promise<void> {
+  await transact(fleet.db, (tx) => confirmGate(tx, gate));
+  const objection = found && (await otherOwner(fleet, host, found, gate.epoch));
+  if (!objection) return;
+  throw new DroverError(
+    'host_fenced',
+    `Drover will not change ${host.name}: ${objection}.`,
+    host.removed_at
+      ? 'Uninstall it by hand, then run `drover remnant recover`.'
+      : `To take it over, run \`drover host adopt ${host.name}\`.`,
+  );
+}
+
+function ownFence({ installation }: Fleet, host: Host, { epoch }: GateClaim): Fence {
+  return { installation: installation.id, entry: host.incarnation_id, epoch, name: host.name };
+}
+
+/** From here on, the host refuses the scripts of every earlier holder of the gate. */
+export function raiseFence(
+  fleet: Fleet,
+  host: Host,
+  gate: GateClaim,
+  ssh: SshPool,
+): Promise<FencedHost> {
+  return FencedHost.raise(ssh, ownFence(fleet, host, gate), (found) =>
+    checkFence(fleet, host, gate, found),
+  );
+}
+
+/** Takes a host over from whoever's fence it has. Its hub is not touched. */
+export async function adoptHost(fleet: Fleet, actor: Actor, given: string): Promise<HostView> {
+  requireScope(actor, 'hosts:operate');
+  const { name } = await requireHost(fleet.db, actor, given);
+  await fleet.jobs.run(ADOPT, actor, name, null);
+  return hostStatus(fleet.db, actor, name);
+}
+
+export function runAdopt(
+  fleet: Fleet,
+  { actor, host: name, resumed, signal }: Job<null>,
+): Promise<void> {
+  const waitMs = resumed ? fleet.timing.leaseMs : 0;
+  return withGate(fleet, { host: name, purpose: 'adopt', waitMs, signal }, async (gate) => {
+    await refuseIfRemnant(fleet.db, name);
+    const host = await requireHost(fleet.db, actor, name);
+    let replaced: Fence | undefined;
+    await withSsh(fleet, host, [signal, gate.lost], (ssh) =>
+      FencedHost.raise(ssh, ownFence(fleet, host, gate), async (found) => {
+        replaced = found;
+        await transact(fleet.db, (tx) => confirmGate(tx, gate));
+      }),
+    );
+    await transact(fleet.db, (tx) =>
+      recordEvent(tx, actor, { type: 'host.adopted', host: name, data: { replaced } }),
+    );
+  });
+}

@@ -1,0 +1,196 @@
+import { type Selectable, sql } from 'kysely';
+import { type Actor, requireScope } from '#api/actor';
+import { timestamp } from '#api/common';
+import { DroverError } from '#api/error';
+import type { Platform, ReleaseView, UploadReleaseQuery } from '#api/releases';
+import { recordEvent } from '#events/log';
+import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
+import type { Database } from '#store/schema';
+import { NOW } from '#store/values';
+import { discardFile, storeFile } from './release-files.ts';
+
+const MAX_RELEASES = 1000;
+
+export type Release = Selectable<Database['releases']>;
+
+/** Held by whoever adds, removes or starts to use a release. */
+export function lockReleases(tx: Tx): Promise<void> {
+  return lockUntilCommit(tx, 'releases');
+}
+
+export async function targetVersion(db: Db | Tx): Promise<string | undefined> {
+  const row = await db
+    .selectFrom('installation')
+    .select('target_version')
+    .executeTakeFirstOrThrow();
+  return row.target_version ?? undefined;
+}
+
+function filesOf(db: Db | Tx, version: string): Promise<Release[]> {
+  return db.selectFrom('releases').selectAll().where('version', '=', version).execute();
+}
+
+async function requireFiles(db: Db | Tx, version: string): Promise<Release[]> {
+  const files = await filesOf(db, version);
+  if (files.length > 0) return files;
+  throw new DroverError(
+    'not_found',
+    `There is no release ${version}.`,
+    'See `drover release list`.',
+  );
+}
+
+function viewRelease(release: Release, target: string | undefined): ReleaseView {
+  const { version, platform, family, digest, size, created_at } = release;
+  const createdAt = timestamp(created_at);
+  return { version, platform, family, digest, size, isTarget: version === target, createdAt };
+}
+
+/** The named version, or else the target. Throws if there is no such release. */
+export async function chooseVersion(db: Db, named: string | undefined): Promise<string> {
+  if (named !== undefined) await requireFiles(db, named);
+  const version = named ?? (await targetVersion(db));
+  if (version !== undefined) return version;
+  throw new DroverError(
+    'no_release',
+    'Drover has no release to install.',
+    'Add one with `drover release add --bundled`, or `drover release add FILE --version V`.',
+  );
+}
+
+export async function releaseFor(db: Db, version: string, platform: string): Promise<Release> {
+  const files = await filesOf(db, version);
+  const release =
+    files.find((file) => file.platform === platform) ??
+    files.find((file) => file.platform === 'any');
+  if (release) return release;
+  throw new DroverError(
+    'no_release',
+    `Release ${version} has no file for ${platform}.`,
+    `Add one with \`drover release add FILE --version ${version} --platform ${platform}\`.`,
+  );
+}
+
+export async function listReleases(db: Db, actor: Actor): Promise<ReleaseView[]> {
+  requireScope(actor, 'read');
+  const target = await targetVersion(db);
+  const rows = await db.selectFrom('releases').selectAll().orderBy('created_at').execute();
+  return rows.map((release) => viewRelease(release, target));
+}
+
+/** Adding the same file again changes nothing. The first release becomes the target. */
+export async function addRelease(
+  db: Db,
+  actor: Actor,
+  { version, platform = 'linux/amd64', family = 'evener' }: UploadReleaseQuery,
+  content: AsyncIterable<Buffer> | Iterable<Buffer>,
+): Promise<ReleaseView> {
+  requireScope(actor, 'hosts:write');
+  const { fileId, digest, size } = await storeFile(db, content);
+  try {
+    return await transact(db, async (tx) => {
+      await lockReleases(tx);
+      const siblings = await filesOf(tx, version);
+      const clash = siblings.find(
+        (file) => file.family !== family || (file.platform === platform && file.digest !== digest),
+      );
+      if (clash) {
+        throw new DroverError(
+          'conflict',
+          `Release ${version} already has another file (${clash.family}, ${clash.platform}).`,
+          'A version never changes its meaning: choose a new one.',
+        );
+      }
+      const existing = siblings.find((file) => file.platform === platform);
+      const added =
+        existing ??
+        (await insertRelease(tx, actor, {
+          version,
+          platform,
+          family,
+          digest,
+          size,
+          file_id: fileId,
+        }));
+      return viewRelease(added, await targetVersion(tx));
+    });
+  } finally {
+    await discardFile(db, fileId);
+  }
+}
+
+async function insertRelease(
+  tx: Tx,
+  actor: Actor,
+  release: Omit<Release, 'created_at'> & { platform: Platform },
+): Promise<Release> {
+  const { count } = await tx
+    .selectFrom('releases')
+    .select(sql<number>`count(*)`.as('count'))
+    .executeTakeFirstOrThrow();
+  if (count >= MAX_RELEASES) {
+    const message = `Drover holds its limit of ${MAX_RELEASES} release files.`;
+    throw new DroverError('conflict', message, 'Remove an old one with `drover release remove`.');
+  }
+  const { file_id: _fileId, ...data } = release;
+  await recordEvent(tx, actor, { type: 'release.added', data });
+  if ((await targetVersion(tx)) === undefined) await setTarget(tx, actor, release.version);
+  return tx.insertInto('releases').values(release).returningAll().executeTakeFirstOrThrow();
+}
+
+async function setTarget(tx: Tx, actor: Actor, version: string): Promise<void> {
+  await tx.updateTable('installation').set({ target_version: version }).execute();
+  await recordEvent(tx, actor, { type: 'release.targeted', data: { version } });
+}
+
+/** Changes what plans and first installs choose. It touches no host. */
+export async function useRelease(db: Db, actor: Actor, version: string): Promise<void> {
+  requireScope(actor, 'hosts:write');
+  await transact(db, async (tx) => {
+    await lockReleases(tx);
+    await requireFiles(tx, version);
+    await setTarget(tx, actor, version);
+  });
+}
+
+async function describeUse(tx: Tx, version: string, files: Release[]): Promise<string | undefined> {
+  if ((await targetVersion(tx)) === version) return 'is the target release';
+  const digests = files.map((file) => file.digest);
+  const deploying = await tx
+    .selectFrom('operations')
+    .select('host')
+    .where('state', 'in', ['pending', 'running'])
+    .where(sql`deployment ->> 'version'`, '=', version)
+    .executeTakeFirst();
+  if (deploying) return `is being deployed to ${deploying.host}`;
+  const running = await tx
+    .selectFrom('hosts')
+    .select('name')
+    .where('removed_at', 'is', null)
+    .where(sql`facts ->> 'digest'`, 'in', digests)
+    .executeTakeFirst();
+  return running && `is installed on ${running.name}`;
+}
+
+/** Plans that name the release lapse with it. */
+export async function removeRelease(db: Db, actor: Actor, version: string): Promise<void> {
+  requireScope(actor, 'hosts:write');
+  await transact(db, async (tx) => {
+    await lockReleases(tx);
+    const files = await requireFiles(tx, version);
+    const use = await describeUse(tx, version, files);
+    if (use) {
+      const next = 'Make another release the target and deploy it first.';
+      throw new DroverError('release_in_use', `Release ${version} ${use}.`, next);
+    }
+    const fileIds = files.map((file) => file.file_id);
+    await tx
+      .updateTable('plans')
+      .set({ expires_at: NOW })
+      .where(sql`deployment -> 'release' ->> 'fileId'`, 'in', fileIds)
+      .execute();
+    // The chunks are left to the sweep, so that a big file cannot hold this lock.
+    await tx.deleteFrom('releases').where('version', '=', version).execute();
+    await recordEvent(tx, actor, { type: 'release.removed', data: { version } });
+  });
+}

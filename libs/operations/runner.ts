@@ -1,0 +1,195 @@
+import { type Actor, requireScope, SYSTEM } from '#api/actor';
+import { DroverError, explain, hasCode, internalError } from '#api/error';
+import type { OperationView } from '#api/operations';
+import { recordEvent } from '#events/log';
+import { type Fleet, Topic } from '#fleet/context';
+import { withSsh } from '#fleet/dial';
+import { HeldGate, retakeOperationGate } from '#fleet/gate';
+import { requireHost } from '#fleet/hosts';
+import { backoff, pause } from '#fleet/repeat';
+import { Superseded } from '#host/fence';
+import type { JobQueue } from '#queue/job-queue';
+import { transact } from '#store/database';
+import type { OperationResult } from '#store/schema';
+import { NOW } from '#store/values';
+import { raiseFence } from './fencing.ts';
+import { cancelled, Ledger } from './ledger.ts';
+import {
+  finishOperation,
+  type Operation,
+  parseOperationId,
+  requireOperation,
+  viewOperation,
+  withProgress,
+} from './records.ts';
+import { failed, isVerdict, Steps } from './steps.ts';
+
+/** How many workers an operation may outlive without making headway. */
+const MAX_TAKEOVERS = 4;
+const MAX_RETRY_MS = 5_000;
+const RECONCILE_BATCH = 500;
+
+interface Run {
+  fleet: Fleet;
+  operation: Operation;
+  gate: HeldGate;
+  ledger: Ledger;
+  signal: AbortSignal;
+}
+
+type Ending = ['complete' | 'failed' | 'interrupted', OperationResult];
+
+/** Offers every unfinished operation whose lease has lapsed. */
+export async function reconcileOperations({ db }: Fleet, queue: JobQueue): Promise<void> {
+  const lapsed = await db
+    .selectFrom('gates')
+    .select(['operation_id', 'epoch'])
+    .where('operation_id', 'is not', null)
+    .where('expires_at', '<=', NOW)
+    .orderBy('expires_at')
+    .limit(RECONCILE_BATCH)
+    .execute();
+  await Promise.all(lapsed.map((gate) => queue.offer(String(gate.operation_id), gate.epoch)));
+}
+
+/** Runs the operation to its end, unless another worker holds it or takes it away. */
+export async function processOperation(
+  fleet: Fleet,
+  id: number,
+  stopping: AbortSignal,
+): Promise<void> {
+  const taken = await transact(fleet.db, async (tx) => {
+    const claim = await retakeOperationGate(tx, id, fleet.timing.leaseMs);
+    if (!claim) return undefined;
+    const operation = await requireOperation(tx, SYSTEM, id);
+    const line = withProgress(`Replica ${fleet.replicaName} took the operation.`);
+    await tx
+      .updateTable('operations')
+      .set({ state: 'running', takeovers: operation.takeovers + 1, ...line })
+      .where('id', '=', id)
+      .execute();
+    if (operation.state === 'running') {
+      const data = { id, replica: fleet.replicaName };
+      await recordEvent(tx, SYSTEM, { type: 'operation.resumed', host: claim.host, data });
+    }
+    return { claim, operation };
+  });
+  if (!taken) return;
+
+  const { operation } = taken;
+  const gate = new HeldGate(fleet, taken.claim);
+  const ledger = new Ledger(fleet, gate, operation);
+  const signal = AbortSignal.any([stopping, gate.lost]);
+  try {
+    await ledger.finish(...(await persist({ fleet, operation, gate, ledger, signal })));
+  } catch (error) {
+    if (error instanceof Superseded) fleet.log.warn({ operation: id }, error.message);
+    else if (stopping.aborted) await ledger.handOver();
+    else throw error;
+  } finally {
+    await gate.release();
+  }
+}
+
+/** Tries again, on a new connection and under a new epoch, until there is a verdict. */
+async function persist(run: Run): Promise<Ending> {
+  const { fleet, operation, gate, signal } = run;
+  if (operation.takeovers >= MAX_TAKEOVERS) {
+    const step = operation.checkpoint?.step ?? 'start';
+    const message =
+      `${operation.takeovers} workers in a row died or froze in this operation, the last at "${step}". ` +
+      `Look in their logs, and check the host with \`drover host plan ${operation.host}\`.`;
+    return ['failed', { ok: false, message, errorCode: 'worker_crash_loop' }];
+  }
+  for (let failures = 0; ; failures++) {
+    try {
+      if (failures > 0) await gate.redraw();
+      const ending = await attempt(run).catch((error: unknown) => judge(run, error));
+      if (ending) return ending;
+    } catch (error) {
+      if (!hasCode(error, 'store_unavailable')) throw error;
+      fleet.log.warn({ operation: operation.id }, error.message);
+    }
+    await pause(backoff(failures, MAX_RETRY_MS), signal);
+    signal.throwIfAborted();
+  }
+}
+
+async function attempt({ fleet, operation, gate, ledger, signal }: Run): Promise<Ending> {
+  const host = await requireHost(fleet.db, SYSTEM, operation.host);
+  const result = await withSsh(fleet, host, [signal], async (ssh) => {
+    const fenced = await raiseFence(fleet, host, gate, ssh);
+    return Steps.run({ fleet, operation, host, gate, ledger, fenced, signal });
+  });
+  return [result.ok ? 'complete' : 'failed', result];
+}
+
+/** Decides what an attempt's error means. Undefined means: try again. */
+async function judge(
+  { fleet, operation, ledger, signal }: Run,
+  error: unknown,
+): Promise<Ending | undefined> {
+  if (signal.aborted || error instanceof Superseded || hasCode(error, 'store_unavailable'))
+    throw error;
+  const checkpoint = await ledger.load();
+  if (checkpoint?.result) {
+    await ledger.note(`Warning: the host was not tidied. ${explain(error)}`);
+    return [checkpoint.result.ok ? 'complete' : 'failed', checkpoint.result];
+  }
+  const changed = checkpoint?.expected !== undefined;
+  const unknown = `The outcome is unknown; \`drover host plan ${operation.host}\` shows what it runs.`;
+  const aftermath = changed ? unknown : 'Nothing was changed.';
+
+  if (!(error instanceof DroverError)) {
+    fleet.log.error({ err: error, operation: operation.id }, 'an operation failed');
+    return [changed ? 'interrupted' : 'failed', failed(internalError(), aftermath)];
+  }
+
+  if (!hasCode(error, 'host_unreachable') && (isVerdict(error) || !changed)) {
+    return [changed ? 'interrupted' : 'failed', failed(error, aftermath)];
+  }
+  const { forMs, cancelRequested } = await ledger.noteUnreachable(`${error.message} Retrying.`);
+  if (!cancelRequested && forMs < fleet.timing.unreachableMs) return undefined;
+  const why = cancelRequested
+    ? 'It was cancelled meanwhile.'
+    : `Drover gave up after ${Math.round(forMs / 1000)} s.`;
+  return ['interrupted', failed(error, `${why} ${aftermath}`)];
+}
+
+/** Asks the worker to stop at its next safe point. One that no worker has started ends at once. */
+export async function cancelOperation(
+  fleet: Fleet,
+  actor: Actor,
+  given: string,
+): Promise<OperationView> {
+  requireScope(actor, 'hosts:operate');
+  const { db, wakeups } = fleet;
+  const { id, host } = await requireOperation(db, actor, parseOperationId(given));
+  await transact(db, async (tx) => {
+    // The gate's row first, in the order that a worker locks them.
+    const gate = await tx
+      .selectFrom('gates')
+      .select(['host', 'epoch'])
+      .where('operation_id', '=', id)
+      .forUpdate()
+      .executeTakeFirst();
+    const operation = await requireOperation(tx, actor, id);
+    if (!gate || operation.cancel_requested) return;
+    await tx
+      .updateTable('operations')
+      .set({ cancel_requested: true, ...withProgress(`${actor.name} asked to cancel.`) })
+      .where('id', '=', id)
+      .execute();
+    await recordEvent(tx, actor, { type: 'operation.cancel_requested', host, data: { id } });
+    if (operation.state !== 'pending') return;
+    await finishOperation(
+      tx,
+      operation,
+      gate,
+      'failed',
+      failed(cancelled(), 'Nothing was changed.'),
+    );
+  });
+  wakeups.publish(Topic.operation(id));
+  return viewOperation(await requireOperation(db, actor, id));
+}

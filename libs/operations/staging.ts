@@ -1,0 +1,93 @@
+import { DroverError } from '#api/error';
+import type { Fleet } from '#fleet/context';
+import type { Inspection } from '#host/inspect';
+import type { Installer } from '#host/install';
+import { familyOf, type LaunchCheck } from '#host/reports';
+import type { Deployment } from '#store/schema';
+import type { Ledger } from './ledger.ts';
+import { readFile } from './release-files.ts';
+import { checkFamily, replaceRequired } from './survey.ts';
+
+const MIB = 2 ** 20;
+const CANCEL_CHECK_BYTES = 4 * MIB;
+const REPORT_INTERVAL_MS = 5_000;
+
+interface Context {
+  fleet: Fleet;
+  ledger: Ledger;
+  host: { name: string };
+}
+
+async function* withReports(
+  ledger: Ledger,
+  chunks: AsyncIterable<Buffer>,
+  size: number,
+): AsyncIterable<Buffer> {
+  let sent = 0;
+  let checkedAt = 0;
+  let reportedAt = performance.now();
+  for await (const chunk of chunks) {
+    yield chunk;
+    sent += chunk.length;
+    if (sent - checkedAt >= CANCEL_CHECK_BYTES) {
+      checkedAt = sent;
+      await ledger.throwIfCancelled();
+    }
+    if (performance.now() - reportedAt >= REPORT_INTERVAL_MS) {
+      reportedAt = performance.now();
+      await ledger.note(`Uploaded ${Math.floor((100 * sent) / size)}%.`);
+    }
+  }
+}
+
+function checkBuild(
+  { fleet, host }: Context,
+  build: LaunchCheck,
+  { release, replace }: Deployment,
+  seen: Inspection,
+): void {
+  const family = familyOf(build);
+  if (release && release.family !== family) {
+    throw new DroverError(
+      'release_invalid',
+      `The release was added as family "${release.family}", but reports "${family}".`,
+      `Add it again with --family ${family}.`,
+    );
+  }
+  if (!build.hub_endpoint_schema) {
+    throw new DroverError(
+      'release_invalid',
+      'The release is too old to have `hub endpoint`, which Drover needs to restart it.',
+      'Deploy a newer one.',
+    );
+  }
+  checkFamily(host.name, seen, family, replace);
+  if (!replace && build.protocol !== fleet.protocolVersion) {
+    throw replaceRequired(`The release speaks ${build.protocol}, which Drover cannot relay.`);
+  }
+}
+
+/** Puts the release beside the installed hub and proves it, without touching that hub. */
+export async function stageRelease(
+  context: Context,
+  installer: Installer,
+  deployment: Deployment,
+  seen: Inspection,
+  checkpoint: (step: 'upload' | 'verify', message: string) => Promise<void>,
+): Promise<LaunchCheck> {
+  const { fleet, ledger } = context;
+  const { release, version, digest } = deployment;
+  await ledger.throwIfCancelled();
+  if (release) {
+    await checkpoint('upload', `Uploading ${version} (${(release.size / MIB).toFixed(1)} MiB).`);
+    const chunks = withReports(ledger, readFile(fleet.db, release.fileId), release.size);
+    await installer.upload(chunks, release.size);
+  } else {
+    await checkpoint('upload', `Staging ${version}, which was kept on the host.`);
+    await installer.stageKept(digest);
+  }
+  await checkpoint('verify', 'Checking its digest and running its launch-check.');
+  const build = await installer.verify(digest);
+  checkBuild(context, build, deployment, seen);
+  return build;
+}

@@ -1,0 +1,37 @@
+import { recordEvent } from '#events/log';
+import type { Fleet } from '#fleet/context';
+import { hubLocation, withSsh } from '#fleet/dial';
+import { confirmGate, withGate } from '#fleet/gate';
+import { findHost } from '#fleet/hosts';
+import type { Job } from '#fleet/jobs';
+import { findRemnant } from '#fleet/remnants';
+import { inspectHost } from '#host/inspect';
+import { uninstallHub } from '#host/lifecycle';
+import { transact } from '#store/database';
+import { raiseFence } from './fencing.ts';
+
+/** Cleans a removed host. Its open remnant keeps the tombstone, and with it the way in. */
+export function runUninstall(fleet: Fleet, job: Job<{ remnantId: string }>): Promise<void> {
+  const { db, timing } = fleet;
+  const { actor, host: name, input, signal } = job;
+  const waitMs = job.resumed ? timing.leaseMs : 0;
+  return withGate(fleet, { host: name, purpose: 'teardown', waitMs, signal }, async (gate) => {
+    const remnant = await findRemnant(db, input.remnantId);
+    const host = await findHost(db, name);
+    if (!host || !remnant || remnant.cleared_at || remnant.uninstalled) return;
+
+    await withSsh(fleet, host, [signal, gate.lost], async (ssh) => {
+      const fenced = await raiseFence(fleet, host, gate, ssh);
+      await uninstallHub(fenced, await inspectHost(ssh, hubLocation(host)));
+    });
+    await transact(db, async (tx) => {
+      await confirmGate(tx, gate);
+      await tx
+        .updateTable('remnants')
+        .set({ uninstalled: true })
+        .where('id', '=', remnant.id)
+        .execute();
+      await recordEvent(tx, actor, { type: 'host.uninstalled', host: name });
+    });
+  });
+}
