@@ -17,6 +17,23 @@ export function actionUnavailable(message: string): WireError {
   return wireError(WireCode.unavailable, 'actionUnavailable', message);
 }
 
+export function notFound(message: string): WireError {
+  return wireError(WireCode.invalidParams, 'resourceNotFound', message);
+}
+
+/** Lets a client's outbox give up on a mutation, where a bare refusal would halt it. */
+export function mutationUnavailable(
+  clientMutationId: string | undefined,
+  mutationOutcome: 'notAccepted' | 'targetDeleted',
+  message: string,
+): WireError {
+  return wireError(WireCode.unavailable, 'actionUnavailable', message, {
+    clientMutationId,
+    mutationOutcome,
+    retryDisposition: 'none',
+  });
+}
+
 export function conflict(message: string): WireError {
   return wireError(WireCode.conflict, 'conflict', message);
 }

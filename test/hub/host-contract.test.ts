@@ -123,7 +123,7 @@ test('/rpc needs the token and then a handshake', async ({ host }) => {
     sourceId: 'local',
     features: { turnStart: true, turnSteer: false },
   });
-  expect(await client.refusal('turn/steer')).toMatchObject({ code: -32601 });
+  expect(await client.refusal('thread/compact/start')).toMatchObject({ code: -32601 });
   expect(await client.refusal('constructor')).toMatchObject({ code: -32601 });
 });
 

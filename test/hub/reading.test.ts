@@ -38,7 +38,7 @@ test('only subscribers hear of a thread, each in its own selection', async ({ ho
   const thread = await host.startThread(client);
   const dial = () => host.dial();
   const [reader, leaver, watcher, skimmer] = await Promise.all([dial(), dial(), dial(), dial()]);
-  await reader.read(thread);
+  await reader.call('thread/list');
   await leaver.read(thread, { subscribe: true });
   await leaver.call('thread/unsubscribe', { ref: thread.evener.ref });
   const { snapshot } = await watcher.read(thread, { subscribe: true, ...NO_CONTENT });

@@ -105,7 +105,7 @@ test('deleting its directory ends a session and its command', async ({ host, cli
 test('a session from another protocol version needs a restart', async ({ host, client }) => {
   const thread = await host.startThread(client);
   await host.stop();
-  host.install('2.0.0', (source) => source.replace('SESSION_PROTOCOL = 1', 'SESSION_PROTOCOL = 2'));
+  host.install('2.0.0', (source) => source.replace(/SESSION_PROTOCOL = \d+/, '$&0'));
   await host.start();
   const bridge = await host.bridge();
   const health = () =>

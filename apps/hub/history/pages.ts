@@ -21,19 +21,34 @@ export interface Page {
   snapshot: Snapshot;
 }
 
+export interface Changes {
+  turns: Turn[];
+  items: ThreadItem[];
+}
+
 export function readPage(transcript: Transcript, query: PageQuery): Page {
+  const { items } = transcript;
   const snapshot = selectSnapshot(transcript.snapshot, query.excluded);
   const cursorPosition = query.cursor ? parseCursor(query.cursor, snapshot) : undefined;
   const before = query.before ?? cursorPosition;
-  const items = [...transcript.items.values()].flatMap(
-    (item) => selectItem(item, query.excluded) ?? [],
-  );
   const end = before ? items.findLastIndex((item) => isBefore(item, before)) + 1 : items.length;
-  const page = newestThatFit(items.slice(Math.max(0, end - query.itemLimit), end));
-  const [earlier, later] = [items[end - page.length - 1], items[end]];
 
-  const turns = [...transcript.turns.values()]
-    .filter((turn) => page.some((item) => item.turnId === turn.id))
+  const page: ThreadItem[] = [];
+  let earlier: ThreadItem | undefined;
+  let bytes = 0;
+  for (const item of selectedFrom(items, end - 1, -1, query.excluded)) {
+    bytes += Buffer.byteLength(JSON.stringify(item));
+    // The newest item always stays, or paging could not get past a large one.
+    if (page.length >= query.itemLimit || (page.length > 0 && bytes > SOFT_PAGE_BYTES)) {
+      earlier = item;
+      break;
+    }
+    page.unshift(item);
+  }
+  const [later] = selectedFrom(items, end, 1, query.excluded);
+
+  const turns = [...new Set(page.map(({ turnId = '' }) => turnId))]
+    .flatMap((id) => transcript.turns.get(id) ?? [])
     .map((turn): Turn => ({
       ...turn,
       itemsView: 'fragment',
@@ -46,18 +61,42 @@ export function readPage(transcript: Transcript, query: PageQuery): Page {
   return { turns, olderCursor, snapshot };
 }
 
-function isBefore({ position }: ThreadItem, limit: ItemPosition): boolean {
-  return position !== undefined && (position.entry - limit.entry || position.item - limit.item) < 0;
+/** What changed outside a page since `held`. Undefined if that is foreign or over a page behind. */
+export function changesSince(
+  transcript: Transcript,
+  held: Snapshot,
+  page: Page,
+  excluded: Excluded,
+): Changes | undefined {
+  const heldVersion = transcript.versionAt(held.length);
+  if (held.incarnation !== page.snapshot.incarnation || heldVersion === undefined) return undefined;
+  const inPage = new Set(
+    page.turns.flatMap((turn) => [turn, ...(turn.items ?? [])]).map(({ id }) => id),
+  );
+  const isNews = ({ id, version = 0 }: Turn | ThreadItem): boolean =>
+    version > heldVersion && !inPage.has(id);
+  const turns = [...transcript.turns.values()].filter(isNews);
+  const items = transcript.items.filter(isNews).flatMap((item) => selectItem(item, excluded) ?? []);
+  const fits =
+    Math.max(turns.length, items.length) <= MAX_PAGE_ITEMS &&
+    Buffer.byteLength(JSON.stringify(items)) <= SOFT_PAGE_BYTES;
+  return fits ? { turns, items } : undefined;
 }
 
-/** The newest item always stays, or paging could not get past a large one. */
-function newestThatFit(items: ThreadItem[]): ThreadItem[] {
-  let bytes = 0;
-  const overflowing = items.findLastIndex((item) => {
-    bytes += Buffer.byteLength(JSON.stringify(item));
-    return bytes > SOFT_PAGE_BYTES;
-  });
-  return items.slice(Math.min(overflowing + 1, items.length - 1));
+function* selectedFrom(
+  items: ThreadItem[],
+  start: number,
+  step: 1 | -1,
+  excluded: Excluded,
+): Generator<ThreadItem, void> {
+  for (let index = start; index >= 0 && index < items.length; index += step) {
+    const selected = selectItem(items[index] as ThreadItem, excluded);
+    if (selected) yield selected;
+  }
+}
+
+function isBefore({ position }: ThreadItem, limit: ItemPosition): boolean {
+  return position !== undefined && (position.entry - limit.entry || position.item - limit.item) < 0;
 }
 
 function formatCursor(position: ItemPosition, snapshot: Snapshot, excluded: Excluded): string {

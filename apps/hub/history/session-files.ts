@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { readStateFile } from '#hub/host/files';
 
 /** session.json, which only the hub writes. */
@@ -8,6 +8,14 @@ export interface SessionRecord {
   /** Unix milliseconds. */
   createdAt: number;
   name?: string;
+  forkedFromId?: string;
+  /** Set by a force stop, and lifted only by `thread/resume`. */
+  resumeRequired?: boolean;
+}
+
+export interface QueueSummary {
+  revision: number;
+  entries: { id: string; text: string; clientMutationId: string }[];
 }
 
 /** summary.json, which only the session's process writes. It spares a list the transcript. */
@@ -18,15 +26,27 @@ export interface SessionSummary {
   turnCount: number;
   /** Unix milliseconds. */
   updatedAt: number;
+  /** These three repeat what the ledger says. Earlier hubs did not write them. */
+  instanceId?: string;
+  note?: string;
+  queue?: QueueSummary;
+  /** It is the current process only if `boot` equals `boots`: an earlier hub's leaves it as is. */
+  process?: { boot: number; pid: number; startedAt: string };
 }
 
 export const SOCKET_NAME = 'socket';
 
 export const recordPath = (directory: string): string => join(directory, 'session.json');
 export const summaryPath = (directory: string): string => join(directory, 'summary.json');
-export const transcriptPath = (directory: string): string => join(directory, 'transcript.jsonl');
+export const ledgerPath = (directory: string): string => join(directory, 'ledger.jsonl');
 export const lockPath = (directory: string): string => join(directory, 'session.lock');
 export const logPath = (directory: string): string => join(directory, 'session.log');
+
+/** A session's first instance has the id of its directory. Each clear begins another. */
+export function transcriptPath(directory: string, instanceId: string): string {
+  const isFirst = instanceId === basename(directory);
+  return join(directory, isFirst ? 'transcript.jsonl' : `transcript-${instanceId}.jsonl`);
+}
 
 export function readRecord(directory: string): SessionRecord | undefined {
   return readStateFile<SessionRecord>(recordPath(directory));

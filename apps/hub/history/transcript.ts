@@ -1,20 +1,10 @@
-import { createReadStream, existsSync } from 'node:fs';
-import { basename } from 'node:path';
-import { WireCode, wireError } from '#appwire/errors';
-import { splitLines } from '#appwire/lines';
 import { isObject } from '#appwire/protocol';
 import type { Snapshot, ThreadItem, Turn } from '#appwire/threads';
-import { parseJson } from '#hub/host/files';
-import { invalidRequest } from '#hub/refusals';
+import { readLog } from './line-log.ts';
+import { checkIsRetry, type Mutation } from './mutation.ts';
 import { transcriptPath } from './session-files.ts';
 
-export interface Mutation {
-  id: string;
-  /** Tells a retry from another request that reuses the id. */
-  paramsHash: string;
-}
-
-/** One line of transcript.jsonl: a turn and the items that changed with it, each whole. */
+/** One line of a transcript: a turn and the items that changed with it, each whole. */
 export interface Entry {
   turn: Turn;
   items: ThreadItem[];
@@ -25,58 +15,63 @@ export interface Entry {
 /** A session's history in memory: the newest version of each turn and item, oldest first. */
 export class Transcript {
   readonly turns = new Map<string, Turn>();
-  readonly items = new Map<string, ThreadItem>();
+  readonly items: ThreadItem[] = [];
+  readonly #itemIndexes = new Map<string, number>();
   readonly #mutations = new Map<string, Mutation & { turnId: string }>();
-  readonly #incarnation: string;
-  #entryCount = 0;
-  #bytes = 0;
+  /** The size of the file at each version. */
+  readonly #lengths = [0];
 
-  private constructor(incarnation: string) {
-    this.#incarnation = incarnation;
+  private constructor(
+    readonly path: string,
+    readonly instanceId: string,
+  ) {}
+
+  static empty(directory: string, instanceId: string): Transcript {
+    return new Transcript(transcriptPath(directory, instanceId), instanceId);
   }
 
-  /** Ignores a last line that a crash left unfinished. */
-  static async load(directory: string): Promise<Transcript> {
-    const transcript = new Transcript(basename(directory));
-    const path = transcriptPath(directory);
-    if (!existsSync(path)) return transcript;
-    const feed = splitLines((line) => {
-      const entry = parseJson(line);
-      if (!isEntry(entry)) {
-        const message = `line ${transcript.nextVersion} of ${path} is damaged. Restore the file.`;
-        throw wireError(WireCode.internal, 'transcriptHistoryFailed', message);
-      }
-      transcript.apply(entry, Buffer.byteLength(line) + 1);
-    });
-    for await (const chunk of createReadStream(path)) feed(chunk as Buffer);
+  static async load(directory: string, instanceId: string): Promise<Transcript> {
+    const transcript = Transcript.empty(directory, instanceId);
+    await readLog(transcript.path, isEntry, (entry, bytes) => transcript.apply(entry, bytes));
     return transcript;
   }
 
   get snapshot(): Snapshot {
-    return { incarnation: this.#incarnation, length: this.#bytes };
+    return { incarnation: this.instanceId, length: this.lengthAt(this.nextVersion - 1) };
   }
 
   /** The version that the next entry gives to what it holds. */
   get nextVersion(): number {
-    return this.#entryCount + 1;
+    return this.#lengths.length;
+  }
+
+  lengthAt(version: number): number {
+    return this.#lengths[version] ?? 0;
+  }
+
+  /** Undefined if the file never had that size. */
+  versionAt(length: number): number | undefined {
+    const version = this.#lengths.indexOf(length);
+    return version < 0 ? undefined : version;
   }
 
   apply(entry: Entry, bytes: number): void {
     const { turn, items, mutation } = entry;
     const version = this.nextVersion;
     this.turns.set(turn.id, { ...turn, version });
-    for (const item of items) this.items.set(item.id, { ...item, version });
+    for (const item of items) {
+      const index = this.#itemIndexes.get(item.id) ?? this.items.length;
+      this.#itemIndexes.set(item.id, index);
+      this.items[index] = { ...item, version };
+    }
     if (mutation) this.#mutations.set(mutation.id, { ...mutation, turnId: turn.id });
-    this.#entryCount += 1;
-    this.#bytes += bytes;
+    this.#lengths.push(this.snapshot.length + bytes);
   }
 
   /** The turn that a mutation already acted on, if this is a retry. */
-  turnMutatedBy({ id, paramsHash }: Mutation): Turn | undefined {
-    const earlier = this.#mutations.get(id);
-    if (earlier && earlier.paramsHash !== paramsHash) {
-      throw invalidRequest('this clientMutationId was used for another request; send a new one');
-    }
+  turnMutatedBy(mutation: Mutation): Turn | undefined {
+    const earlier = this.#mutations.get(mutation.id);
+    checkIsRetry(earlier, mutation);
     return earlier && this.turns.get(earlier.turnId);
   }
 
@@ -87,7 +82,7 @@ export class Transcript {
     const error = { message: "The session's process ended during this turn." };
     return {
       turn: { ...turn, status: 'interrupted', error },
-      items: [...this.items.values()]
+      items: this.items
         .filter((item) => item.status === 'inProgress')
         .map((item) => ({ ...item, status: 'interrupted', completedAtEntry: this.nextVersion })),
     };

@@ -1,37 +1,45 @@
-import { appendFileSync, fdatasyncSync, ftruncateSync, openSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import type { ThreadItem } from '#appwire/threads';
-import { transcriptPath } from '#hub/history/session-files';
+import { Ledger, type LedgerLine } from '#hub/history/ledger';
+import { appendToLog } from '#hub/history/line-log';
+import { ledgerPath } from '#hub/history/session-files';
 import { type Entry, Transcript } from '#hub/history/transcript';
 import type { Publish } from './protocol.ts';
 
-/** The writing side of a transcript. Only the holder of the session's lock may open one. */
+/** The writing side of a transcript and its ledger. Only the holder of the lock may open one. */
 export class Journal {
   private constructor(
-    readonly transcript: Transcript,
+    private readonly directory: string,
+    public transcript: Transcript,
+    readonly ledger: Ledger,
     readonly bootGeneration: string,
-    private readonly descriptor: number,
     private readonly publish: Publish,
   ) {}
 
   static async open(directory: string, boots: number, publish: Publish): Promise<Journal> {
-    const transcript = await Transcript.load(directory);
-    const descriptor = openSync(transcriptPath(directory), 'a', 0o600);
-    const journal = new Journal(transcript, String(boots), descriptor, publish);
+    const ledger = await Ledger.load(directory);
+    const transcript = await Transcript.load(directory, ledger.instanceId);
+    const journal = new Journal(directory, transcript, ledger, String(boots), publish);
+    journal.#dropStartedFromQueue();
     const abandonment = transcript.abandonment();
     if (abandonment) journal.append(abandonment);
     return journal;
   }
 
+  record(line: LedgerLine): void {
+    this.ledger.apply(line, appendToLog(ledgerPath(this.directory), this.ledger.bytes, line));
+    if (line.kind !== 'clear') return;
+    const cleared = this.transcript;
+    this.transcript = Transcript.empty(this.directory, line.instanceId);
+    rmSync(cleared.path, { force: true });
+  }
+
   /** Nobody hears of an entry before it is on disk. */
   append(entry: Entry): void {
-    const line = Buffer.from(`${JSON.stringify(entry)}\n`);
-    // Removes what a crash or a failed write left of an earlier line.
-    ftruncateSync(this.descriptor, this.transcript.snapshot.length);
-    appendFileSync(this.descriptor, line);
-    fdatasyncSync(this.descriptor);
-
+    const bytes = appendToLog(this.transcript.path, this.transcript.snapshot.length, entry);
     const version = this.transcript.nextVersion;
-    this.transcript.apply(entry, line.length);
+    this.transcript.apply(entry, bytes);
+    if (entry.mutation) this.#dropStartedFromQueue();
     this.publish({
       method: 'history/updated',
       params: {
@@ -53,5 +61,9 @@ export class Journal {
       transcriptKey: `apptranscript-item-v2:${turnId}:${entry - 1}:0`,
       position: { entry, item: 0 },
     };
+  }
+
+  #dropStartedFromQueue(): void {
+    this.ledger.dropStarted((mutation) => this.transcript.turnMutatedBy(mutation) !== undefined);
   }
 }

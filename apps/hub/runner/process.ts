@@ -6,7 +6,8 @@ import { splitLines } from '#appwire/lines';
 import { lockPath, recordPath, SOCKET_NAME } from '#hub/history/session-files';
 import { holdLock } from '#hub/host/lock';
 import { methodNotFound, toWireError } from '#hub/refusals';
-import type { SessionCalls, SessionEvent } from './protocol.ts';
+import type { Lifecycle, SessionCalls, SessionEvent } from './protocol.ts';
+import { Pulse } from './pulse.ts';
 import { Session } from './session.ts';
 
 /** Long enough for the session's previous process to finish exiting. */
@@ -34,14 +35,19 @@ export async function runSessionProcess(directory: string, idleSeconds: number):
 
   const hubs = new Set<Socket>();
   const server = createServer(accept);
+  const pulse = new Pulse();
   let isStopping = false;
+  let changedAt = Date.now();
   const session = await Session.open(directory, publish);
   const idleTimer = setTimeout(() => {
     if (session.state.status !== 'active') void stop();
   }, idleSeconds * 1000);
 
   function publish(event: SessionEvent): void {
-    if (event.method === 'state') idleTimer.refresh();
+    if (event.method === 'state') {
+      idleTimer.refresh();
+      changedAt = Date.now();
+    } else pulse.count(event);
     for (const hub of hubs) send(hub, event);
   }
 
@@ -66,24 +72,62 @@ export async function runSessionProcess(directory: string, idleSeconds: number):
     if (frame.kind !== 'request' || isStopping) return;
     const succeed = (result: unknown): void => send(hub, { id: frame.id, result });
     const fail = (error: unknown): void => send(hub, { id: frame.id, error: toWireError(error) });
-    const { method, params } = frame as Call;
+    const call = frame as Call;
     try {
-      // A read is answered in the same tick, so no event falls between its content and its line.
-      if (method === 'read') succeed({ history: params.query && session.read(params.query) });
-      else if (method === 'startTurn') succeed(session.startTurn(params.text, params.mutation));
-      else if (method === 'interrupt') session.interrupt(params.mutation).then(succeed, fail);
-      else if (method === 'shutdown') void stop();
-      else fail(methodNotFound(frame.method));
+      if (call.method === 'interrupt') session.interrupt(call.params.mutation).then(succeed, fail);
+      else if (call.method === 'shutdown') void stop();
+      // Answered in the same tick, so no event falls between a read's content and its line.
+      else succeed(resultOf(call));
     } catch (error) {
       fail(error);
     }
+  }
+
+  function resultOf({ method, params }: Call): object {
+    const isWorking = session.state.status === 'active';
+    switch (method) {
+      case 'read':
+        return { history: params.query && session.read(params.query) };
+      case 'startTurn':
+        return session.startTurn(params.text, params.mutation);
+      case 'queue':
+        return session.queue(params.text, params.mutation);
+      case 'cancel':
+        return session.cancel(params.index, params.entryId, params.mutation);
+      case 'setNote':
+        return session.setNote(params.note, params.mutation);
+      case 'clear':
+        return session.clear(params.mutation);
+      case 'runQueue':
+        session.runQueue();
+        return {};
+      case 'inspect':
+        return { activity: pulse.read(isWorking), lifecycle: lifecycle(isWorking) };
+      case 'retire':
+        if (!isWorking) void stop();
+        return lifecycle(isWorking);
+      default:
+        throw methodNotFound(method);
+    }
+  }
+
+  function lifecycle(isWorking: boolean): Lifecycle {
+    const timeoutMillis = Math.round(idleSeconds * 1000);
+    if (isWorking) return { phase: 'resident', timeoutMillis, blockers: [{ category: 'turn' }] };
+    return {
+      phase: isStopping ? 'retiring' : 'resident',
+      timeoutMillis,
+      eligibleSince: new Date(changedAt).toISOString(),
+      deadline: new Date(changedAt + timeoutMillis).toISOString(),
+      blockers: [],
+    };
   }
 
   async function stop(): Promise<void> {
     if (isStopping) return;
     isStopping = true;
     setTimeout(() => process.exit(0), STOP_DEADLINE_MS);
-    await session.stopTurn();
+    await session.end();
     server.close(() => process.exit(0));
     // An interrupt that waited for the same turn gets its answer out first.
     setImmediate(() => hubs.forEach((hub) => hub.destroySoon()));

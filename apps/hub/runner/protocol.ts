@@ -1,7 +1,8 @@
-import type { OverlayItem, Snapshot, ThreadItem, Turn } from '#appwire/threads';
+import type { MutationReceipt, OverlayItem, Snapshot, ThreadItem, Turn } from '#appwire/threads';
+import type { LedgerKind, LedgerLine } from '#hub/history/ledger';
+import type { IncomingMutation } from '#hub/history/mutation';
 import type { Page, PageQuery } from '#hub/history/pages';
 import type { SessionSummary } from '#hub/history/session-files';
-import type { Mutation } from '#hub/history/transcript';
 
 /**
  * The version of what a hub and a session's process say to each other: AppWire frames, one to a
@@ -9,7 +10,7 @@ import type { Mutation } from '#hub/history/transcript';
  * Two things may never change: a connection opens with a `state` event that has `protocol`, and
  * the `shutdown` call ends the process.
  */
-export const SESSION_PROTOCOL = 1;
+export const SESSION_PROTOCOL = 2;
 
 export interface SessionState {
   protocol: number;
@@ -28,13 +29,50 @@ export interface MutationOutcome {
   replayed: boolean;
 }
 
+export interface LedgerOutcome<Kind extends LedgerKind> {
+  line: LedgerLine<Kind>;
+  replayed: boolean;
+}
+
+export interface QueueOutcome extends LedgerOutcome<'queue'> {
+  projectionState: MutationReceipt['projectionState'];
+}
+
+export interface Activity {
+  /** Events in each of the last seven minutes, oldest first. */
+  minutes: number[];
+  quietForMs?: number;
+  latestIntent?: string;
+  lastMovedAt?: number;
+}
+
+export interface Lifecycle {
+  phase: 'resident' | 'retiring';
+  timeoutMillis: number;
+  eligibleSince?: string;
+  deadline?: string;
+  blockers: { category: 'turn' }[];
+}
+
+type NoParams = Record<string, never>;
+type Mutating<Params = unknown> = Params & { mutation: IncomingMutation };
+
 export interface SessionCalls {
   /** Without a query the answer is empty, and only marks a point among the events. */
   read: { params: { query?: PageQuery }; result: { history?: HistoryView } };
-  startTurn: { params: { text: string; mutation?: Mutation }; result: MutationOutcome };
-  interrupt: { params: { mutation: Mutation }; result: MutationOutcome };
+  startTurn: { params: { text: string; mutation?: IncomingMutation }; result: MutationOutcome };
+  interrupt: { params: Mutating; result: MutationOutcome };
+  queue: { params: Mutating<{ text: string }>; result: QueueOutcome };
+  cancel: { params: Mutating<{ index: number; entryId: string }>; result: LedgerOutcome<'cancel'> };
+  setNote: { params: Mutating<{ note: string }>; result: LedgerOutcome<'note'> };
+  clear: { params: Mutating; result: LedgerOutcome<'clear'> };
+  /** Starts the turns that an earlier process left queued. */
+  runQueue: { params: NoParams; result: object };
+  inspect: { params: NoParams; result: { activity: Activity; lifecycle: Lifecycle } };
+  /** Ends the process after answering, unless a turn is running. */
+  retire: { params: NoParams; result: Lifecycle };
   /** Answered only by the connection closing. */
-  shutdown: { params: Record<string, never>; result: never };
+  shutdown: { params: NoParams; result: never };
 }
 
 export interface HistoryUpdate {

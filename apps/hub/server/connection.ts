@@ -28,12 +28,22 @@ const HANDSHAKE: InitializeResult = {
   },
   protocolVersion: APPWIRE_VERSION,
   sourceId: LOCAL_SOURCE,
-  features: featuresOf(['threadList', 'threadTurnsList', 'turnStart', 'threadShutdown', 'auth']),
+  features: featuresOf([
+    'threadList',
+    'threadTurnsList',
+    'turnStart',
+    'threadClear',
+    'threadShutdown',
+    'forkFromTurn',
+    'directoryComplete',
+    'auth',
+  ]),
 };
 
 /** One client of `/rpc`. */
 export class Connection implements Caller {
   readonly audiences = new Set<Audience>();
+  readonly openedAt = performance.now();
   readonly #lanes = new Lanes();
   readonly #send: (frame: string) => void;
   #isInitialized = false;

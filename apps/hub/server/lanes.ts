@@ -1,10 +1,12 @@
 import { WireCode, wireError } from '#appwire/errors';
 import { isObject } from '#appwire/protocol';
+import { actionUnavailable } from '#hub/refusals';
 
-const CONCURRENT_METHODS = new Set(['thread/read', 'thread/turns/list']);
+const CONCURRENT_METHODS = new Set(['thread/read', 'thread/turns/list', 'evener/activity/read']);
+const RETRY_SAFE = /^(turn\/.*|thread\/clear|notes\/human\/set|urls\/remove)$/;
 const MAX_CONCURRENT = 16;
 const MAX_QUEUED = 64;
-/** Turn mutations are safe to retry, so they are the first to be turned away. */
+/** Mutations that are safe to retry are the first to be turned away. */
 const MAX_QUEUED_BEFORE_MUTATION = 32;
 
 /** The order in which one connection's requests run: reads side by side, the rest one at a time. */
@@ -12,15 +14,23 @@ export class Lanes {
   #serial: Promise<void> = Promise.resolve();
   #queued = 0;
   #concurrent = 0;
+  #isForceStopping = false;
 
   /** `run` must not reject. Throws if the queue has no room for it. */
   schedule(method: string, params: unknown, run: () => Promise<void>): void {
     if (method === 'ping') return void run();
+    if (method === 'evener/thread/forceStop') {
+      if (this.#isForceStopping) {
+        throw actionUnavailable('a force stop is under way on this connection; wait for it');
+      }
+      this.#isForceStopping = true;
+      return void run().then(() => (this.#isForceStopping = false));
+    }
     if (CONCURRENT_METHODS.has(method) && this.#concurrent < MAX_CONCURRENT) {
       this.#concurrent += 1;
       return void run().then(() => (this.#concurrent -= 1));
     }
-    if (this.#queued >= (method.startsWith('turn/') ? MAX_QUEUED_BEFORE_MUTATION : MAX_QUEUED)) {
+    if (this.#queued >= (RETRY_SAFE.test(method) ? MAX_QUEUED_BEFORE_MUTATION : MAX_QUEUED)) {
       const message = `${this.#queued} requests are waiting on this connection; try again shortly`;
       throw wireError(WireCode.unavailable, 'connectionBackpressure', message, {
         clientMutationId: isObject(params) ? params.clientMutationId : undefined,

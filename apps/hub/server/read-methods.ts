@@ -3,6 +3,7 @@ import { LOCAL_SOURCE } from '#appwire/protocol';
 import { excludedBy } from '#hub/history/content';
 import { MAX_PAGE_ITEMS } from '#hub/history/pages';
 import { invalidParams } from '#hub/refusals';
+import type { SessionView } from '#hub/sessions/hosted-session';
 import { listThreads } from '#hub/sessions/listing';
 import type { SessionRegistry } from '#hub/sessions/registry';
 import { method, type Methods, Name, OptionalName } from './method.ts';
@@ -31,7 +32,7 @@ const ReadParams = Type.Object(
     subscribe: Flag,
     replaceSubscription: Flag,
     requestGeneration: Type.Optional(Count),
-    heldSnapshot: Type.Optional(Type.Object({})),
+    heldSnapshot: Type.Optional(Type.Object({ incarnation: Name, length: Count })),
   },
   { additionalProperties: false },
 );
@@ -61,28 +62,31 @@ export function readMethods(sessions: SessionRegistry): Methods {
       return { data: listThreads(threads, params) };
     }),
 
-    'thread/read': method(ReadParams, (params, call) => {
+    'thread/read': method(ReadParams, async (params, { caller, reply }) => {
       const session = sessions.get(idToRead(params));
+      const { audience } = session;
       const excluded = excludedBy(params);
       const itemLimit = params.itemLimit || MAX_PAGE_ITEMS;
-      const query = params.includeTurns ? { excluded, itemLimit } : undefined;
-      return session.read(query, ({ isLive, history }) => {
+      const { heldSnapshot } = params;
+      const query = params.includeTurns ? { excluded, itemLimit, heldSnapshot } : undefined;
+      const markAnswered = params.subscribe ? audience.expectRead(caller) : undefined;
+      const atCut = ({ isLive, history }: SessionView): void => {
         if (params.subscribe && params.replaceSubscription) {
-          for (const audience of call.caller.audiences) {
-            if (audience !== session.audience) audience.remove(call.caller);
-          }
+          for (const other of caller.audiences) if (other !== audience) other.remove(caller);
         }
-        if (params.subscribe && isLive) {
-          session.audience.add(call.caller, excluded, history?.overlay ?? []);
-        }
+        // Like Evener, this subscribes whoever reads a live session, asked or not.
+        if (isLive && history) audience.add(caller, excluded, history.overlay);
+        else if (isLive) audience.addIfAbsent(caller, excluded);
+        markAnswered?.();
         const { turns, ...rest } = history ?? {};
-        call.reply({
+        reply({
           thread: { ...session.thread, turns },
           ...rest,
           authoritative: history && !isLive ? true : undefined,
           requestGeneration: params.requestGeneration,
         });
-      });
+      };
+      await session.read(query, atCut).finally(markAnswered);
     }),
 
     'thread/turns/list': method(TurnsListParams, (params, call) => {
@@ -104,7 +108,7 @@ export function readMethods(sessions: SessionRegistry): Methods {
     }),
 
     'thread/unsubscribe': method(Type.Object(TargetFields), (params, { caller }) => {
-      sessions.peek(idToRead(params))?.audience.remove(caller);
+      sessions.find(idToRead(params))?.audience.remove(caller);
       return {};
     }),
   };

@@ -13,8 +13,14 @@ import { tokenPath } from '#hub/host/token';
 import { KeyStore } from '#hub/keys/store';
 import { SessionRegistry } from '#hub/sessions/registry';
 import { Connection } from './connection.ts';
+import { daemonMethods } from './daemon-methods.ts';
+import { deleteMethods } from './delete-methods.ts';
+import { fileMethods } from './file-methods.ts';
+import { forkMethod } from './fork-method.ts';
 import { createHttpServer } from './http.ts';
 import { keyMethods } from './key-methods.ts';
+import { mutationMethods } from './mutation-methods.ts';
+import { pathMethods } from './path-methods.ts';
 import { readMethods } from './read-methods.ts';
 import { runningMethod } from './running-method.ts';
 import { sessionMethods } from './session-methods.ts';
@@ -40,6 +46,12 @@ export async function serve(config: HubConfig): Promise<void> {
     Object.entries({
       ...readMethods(sessions),
       ...sessionMethods(sessions),
+      ...mutationMethods(sessions),
+      ...forkMethod(sessions),
+      ...deleteMethods(sessions),
+      ...daemonMethods(config, sessions),
+      ...fileMethods(sessions),
+      ...pathMethods(sessions),
       ...keyMethods(keys, broadcast),
       ...runningMethod(config, sessions, startedAt),
     }),
@@ -116,6 +128,6 @@ function healthOf({ version, boot_id, started_at, bound_addr }: EndpointRecord):
     mobile_api_version: 1,
     started_at,
     hub_addr: bound_addr,
-    capabilities: { transcript_follow: true, fork: false, remote_sources: false },
+    capabilities: { transcript_follow: true, fork: true, remote_sources: false },
   };
 }

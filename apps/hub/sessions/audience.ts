@@ -1,4 +1,4 @@
-import { type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
+import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
 import type { OverlayItem } from '#appwire/threads';
 import * as content from '#hub/history/content';
@@ -6,6 +6,8 @@ import type { ContentEvent } from '#hub/runner/protocol';
 
 export interface Subscriber {
   readonly isOpen: boolean;
+  /** By `performance.now()`. */
+  readonly openedAt: number;
   /** Kept by the audiences, so that a connection can leave them all. */
   readonly audiences: Set<Audience>;
   notify(method: string, params: object): void;
@@ -20,10 +22,38 @@ interface Subscription {
 /** The connections that are subscribed to one session. */
 export class Audience {
   readonly #subscriptions = new Map<Subscriber, Subscription>();
-  readonly #address: JsonObject;
+  readonly #unansweredReads = new Map<Subscriber, number>();
+  readonly #betweenCuts = new Set<Subscriber>();
+  readonly #address: { threadId: string; ref: string };
 
-  constructor(threadId: string) {
-    this.#address = { threadId, ref: formatRef(LOCAL_SOURCE, threadId) };
+  constructor(sessionId: string, threadId: string) {
+    this.#address = { threadId, ref: formatRef(LOCAL_SOURCE, sessionId) };
+  }
+
+  /** A clear gives the thread a new id, and its subscribers stay. */
+  readdress(threadId: string): void {
+    this.#address.threadId = threadId;
+  }
+
+  /**
+   * Notes a subscribing read, and returns the function to call once it is answered. Where two on
+   * one connection overlap, the events between their cuts are dropped, because Evener drops them.
+   */
+  expectRead(subscriber: Subscriber): () => void {
+    this.#unansweredReads.set(subscriber, (this.#unansweredReads.get(subscriber) ?? 0) + 1);
+    let isAnswered = false;
+    return () => {
+      if (isAnswered) return;
+      isAnswered = true;
+      const others = (this.#unansweredReads.get(subscriber) ?? 1) - 1;
+      if (others > 0) {
+        this.#unansweredReads.set(subscriber, others);
+        this.#betweenCuts.add(subscriber);
+      } else {
+        this.#unansweredReads.delete(subscriber);
+        this.#betweenCuts.delete(subscriber);
+      }
+    };
   }
 
   /** `received` are the overlays that the subscriber's read returned. */
@@ -36,9 +66,9 @@ export class Audience {
     subscriber.audiences.add(this);
   }
 
-  /** Subscribes a caller that did not ask for it. One that did keeps its selection. */
-  addImplicitly(subscriber: Subscriber): void {
-    if (!this.#subscriptions.has(subscriber)) this.add(subscriber, content.FULL_CONTENT, []);
+  /** Subscribes a caller that was sent no history. One that is subscribed keeps its selection. */
+  addIfAbsent(subscriber: Subscriber, excluded: content.Excluded = content.FULL_CONTENT): void {
+    if (!this.#subscriptions.has(subscriber)) this.add(subscriber, excluded, []);
   }
 
   remove(subscriber: Subscriber): void {
@@ -52,12 +82,14 @@ export class Audience {
 
   announce(method: string, params: object): void {
     for (const subscriber of this.#subscriptions.keys()) {
+      if (this.#betweenCuts.has(subscriber)) continue;
       subscriber.notify(method, { ...this.#address, ...params });
     }
   }
 
   relay(event: ContentEvent): void {
     for (const [subscriber, subscription] of this.#subscriptions) {
+      if (this.#betweenCuts.has(subscriber)) continue;
       const params = select(event, subscription);
       if (params) subscriber.notify(event.method, { ...this.#address, ...params });
     }

@@ -1,40 +1,71 @@
+import { rmSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { NoReply } from '#appwire/errors';
-import type { Thread, ThreadStatusType } from '#appwire/threads';
-import { type PageQuery, readPage } from '#hub/history/pages';
+import type { Snapshot, ThreadStatusType } from '#appwire/threads';
+import { checkInstance, type IncomingMutation } from '#hub/history/mutation';
+import { type Changes, changesSince, type PageQuery, readPage } from '#hub/history/pages';
+import type { SavedTranscripts } from '#hub/history/saved';
 import * as files from '#hub/history/session-files';
-import { type Mutation, Transcript } from '#hub/history/transcript';
+import type { Transcript } from '#hub/history/transcript';
 import { writeStateFile } from '#hub/host/files';
-import { mutationConflict } from '#hub/refusals';
-import type { HistoryView, MutationOutcome, SessionEvent } from '#hub/runner/protocol';
+import { actionUnavailable, mutationConflict, notFound } from '#hub/refusals';
+import type {
+  HistoryView,
+  MutationOutcome,
+  SessionCalls,
+  SessionEvent,
+} from '#hub/runner/protocol';
+import { announceChanges, announceStatus } from './announcements.ts';
 import { Audience, type Subscriber } from './audience.ts';
+import { checkIdentity, type DaemonIdentity, identityIn, killProcess } from './daemon.ts';
 import { launchSession, type LaunchSettings } from './launch.ts';
 import { SessionLink } from './link.ts';
-import { capabilitiesOf, threadOf } from './thread-view.ts';
+import { type HubThread, type SessionFacts, threadOf } from './thread-view.ts';
 
 export interface SessionView {
   isLive: boolean;
-  history?: HistoryView;
+  history?: HistoryView & { changes?: Changes };
 }
 
 /** A session as the hub sees it, whether or not a process stands behind it. */
 export class HostedSession {
+  /** The id in its ref, which a clear does not change. */
   readonly id: string;
   readonly audience: Audience;
+  #record: files.SessionRecord;
   #summary: files.SessionSummary;
   #link: SessionLink | undefined;
+  /** What subscribers were last told. */
+  #announced: HubThread | undefined;
   #isLaunching = false;
+  #isDeleted = false;
+  #forceStoppedAt = -Infinity;
   #queue: Promise<unknown> = Promise.resolve();
 
   /** `admitLaunch` throws if the hub has no room for another process. */
   constructor(
-    private readonly directory: string,
-    private record: files.SessionRecord,
+    readonly directory: string,
+    record: files.SessionRecord,
+    private readonly saved: SavedTranscripts,
     private readonly admitLaunch: () => LaunchSettings,
   ) {
     this.id = basename(directory);
-    this.audience = new Audience(this.id);
+    this.#record = record;
     this.#summary = files.readSummary(directory);
+    this.audience = new Audience(this.id, this.instanceId);
+  }
+
+  get record(): Readonly<files.SessionRecord> {
+    return this.#record;
+  }
+
+  get instanceId(): string {
+    return this.#summary.instanceId ?? this.id;
+  }
+
+  get link(): SessionLink | undefined {
+    return this.#link;
   }
 
   get hasProcess(): boolean {
@@ -47,10 +78,14 @@ export class HostedSession {
     return this.#link.state?.status ?? 'systemError';
   }
 
-  get thread(): Thread {
+  get thread(): HubThread {
+    return threadOf(this.#facts);
+  }
+
+  get #facts(): SessionFacts {
     const { id, record, status } = this;
     const activeTurnId = this.#link?.state?.activeTurnId;
-    return threadOf({ id, record, summary: this.#summary, status, activeTurnId });
+    return { id, record, summary: this.#summary, status, activeTurnId };
   }
 
   /** Connects to the session's process if it has one. */
@@ -58,46 +93,89 @@ export class HostedSession {
     await this.#exclusively(() => this.#connect());
   }
 
-  /** Starts a process unless there is one, and subscribes the caller. */
-  resume(caller: Subscriber): Promise<SessionLink> {
+  checkNotBarred(caller: Subscriber): void {
+    if (caller.openedAt > this.#forceStoppedAt) return;
+    throw actionUnavailable(
+      'this session was force stopped after this connection opened; resume it on a new connection',
+    );
+  }
+
+  /** Starts a process unless there is one. */
+  wake(caller: Subscriber, { subscribe = false, isResume = false } = {}): Promise<SessionLink> {
     return this.#exclusively(async () => {
+      this.checkNotBarred(caller);
+      if (this.#isDeleted) throw notFound('this session was deleted');
+      if (this.record.resumeRequired && !isResume) {
+        throw actionUnavailable('this session was force stopped; send thread/resume first');
+      }
       const running = await this.#connect();
       const link = running ?? (await this.#launch());
-      this.audience.addImplicitly(caller);
-      if (!running) this.audience.announce('thread/started', { thread: this.thread });
+      if (this.record.resumeRequired) this.#amend({ resumeRequired: undefined });
+      if (subscribe) this.audience.addIfAbsent(caller);
+      if (!running) {
+        this.#announced = this.thread;
+        this.audience.announce('thread/started', { thread: this.#announced });
+      }
       return link;
     });
   }
 
+  /** Subscribes the caller, and starts any turns that were left queued. */
+  async resume(caller: Subscriber): Promise<void> {
+    const link = await this.wake(caller, { subscribe: true, isResume: true });
+    if (link.state?.summary.queue?.entries.length) await link.call('runQueue', {});
+  }
+
   /** `atCut` runs after the events that its view reflects, and before all others. */
-  async read(query: PageQuery | undefined, atCut: (view: SessionView) => void): Promise<void> {
+  async read(
+    query: (PageQuery & { heldSnapshot?: Snapshot }) | undefined,
+    atCut: (view: SessionView) => void,
+  ): Promise<void> {
+    const onAnswer = ({ history }: SessionCalls['read']['result']): void =>
+      atCut({ isLive: true, history });
     await this.#againIfProcessEnds(() =>
       this.#liveOrSaved<unknown>(
-        (link) => link.call('read', { query }, ({ history }) => atCut({ isLive: true, history })),
+        (link) => link.call('read', { query }, { onAnswer }),
         async () => {
-          const page = query && readPage(await this.#loadSaved(), query);
-          const history = page && { ...page, bootGeneration: 'daemonless', overlay: [] };
+          if (!query) return atCut({ isLive: false });
+          const transcript = await this.loadTranscript();
+          const page = readPage(transcript, query);
+          const held = query.heldSnapshot;
+          const changes = held && changesSince(transcript, held, page, query.excluded);
+          const history = { ...page, changes, bootGeneration: 'daemonless', overlay: [] };
           atCut({ isLive: false, history });
         },
       ),
     );
   }
 
-  startTurn(caller: Subscriber, text: string, mutation: Mutation): Promise<MutationOutcome> {
+  /** The history as it is on disk, where a turn that is still running looks interrupted. */
+  loadTranscript(): Promise<Transcript> {
+    return this.saved.load(this.directory);
+  }
+
+  /** Wakes the session for a mutation. Of these, only starting a turn subscribes the caller. */
+  mutate<Method extends 'startTurn' | 'queue' | 'cancel' | 'setNote' | 'clear'>(
+    caller: Subscriber,
+    method: Method,
+    params: SessionCalls[Method]['params'],
+  ): Promise<SessionCalls[Method]['result']> {
     return this.#againIfProcessEnds(async () => {
-      const link = await this.resume(caller);
-      return link.call('startTurn', { text, mutation });
+      const link = await this.wake(caller, { subscribe: method === 'startTurn' });
+      return link.call(method, params);
     });
   }
 
-  interrupt(mutation: Mutation): Promise<MutationOutcome> {
+  interrupt(mutation: IncomingMutation): Promise<MutationOutcome> {
     return this.#againIfProcessEnds(() =>
       this.#liveOrSaved(
         (link) => link.call('interrupt', { mutation }),
         async () => {
-          const turn = (await this.#loadSaved()).turnMutatedBy(mutation);
-          if (!turn) throw mutationConflict(mutation.id, 'no turn is running');
-          return { turn, replayed: true };
+          const transcript = await this.loadTranscript();
+          const turn = transcript.turnMutatedBy(mutation);
+          if (turn) return { turn, replayed: true };
+          checkInstance(mutation, transcript.instanceId);
+          throw mutationConflict(mutation.id, 'no turn is running');
         },
       ),
     );
@@ -113,11 +191,42 @@ export class HostedSession {
     );
   }
 
+  /** Kills the process without its help, and bars every connection that is open now. */
+  async forceStop(expected: DaemonIdentity | undefined): Promise<void> {
+    await this.#exclusively(async () => {
+      const link = await this.#connect();
+      const identity = link && identityIn(this.directory);
+      if (expected) checkIdentity(expected, identity);
+      this.#forceStoppedAt = performance.now();
+      // The kill comes first, so that a full disk cannot prevent it.
+      if (link && identity) await killProcess(link, identity);
+      this.#amend({ resumeRequired: true });
+    });
+    // Subscribers hear of the end before the caller does.
+    await this.#queue;
+  }
+
+  /** False means that the session has a process. */
+  deleteIfSaved(): Promise<boolean> {
+    return this.#exclusively(async () => {
+      if (await this.#connect()) return false;
+      // Without its record the rest is no session, however far the removal gets.
+      rmSync(files.recordPath(this.directory), { force: true });
+      this.#isDeleted = true;
+      await rm(this.directory, { recursive: true, force: true });
+      return true;
+    });
+  }
+
   rename(name: string): void {
-    const record = { ...this.record, name };
-    writeStateFile(files.recordPath(this.directory), record);
-    this.record = record;
+    this.#amend({ name });
     this.audience.announce('evener/thread/name/changed', { name });
+  }
+
+  #amend(change: Partial<files.SessionRecord>): void {
+    const record = { ...this.#record, ...change };
+    writeStateFile(files.recordPath(this.directory), record);
+    this.#record = record;
   }
 
   /** A process may end, by idling for one, just as a call is sent. These calls are safe to repeat. */
@@ -147,14 +256,6 @@ export class HostedSession {
     return result;
   }
 
-  /** Shows an abandoned turn just as the session's next process will record it. */
-  async #loadSaved(): Promise<Transcript> {
-    const transcript = await Transcript.load(this.directory);
-    const abandonment = transcript.abandonment();
-    if (abandonment) transcript.apply(abandonment, 0);
-    return transcript;
-  }
-
   async #connect(): Promise<SessionLink | undefined> {
     this.#link ??= await SessionLink.dial(this.directory, {
       onEvent: (event) => this.#onEvent(event),
@@ -175,8 +276,12 @@ export class HostedSession {
 
   #onEvent(event: SessionEvent): void {
     if (event.method !== 'state') return this.audience.relay(event);
-    this.#summary = event.params.summary;
-    this.#announceStatus(event.params.status, event.params.activeTurnId);
+    const { summary, status, activeTurnId } = event.params;
+    this.#summary = summary;
+    // A process greets the hub before its link is in place, so the event is the better witness.
+    const thread = threadOf({ ...this.#facts, status, activeTurnId });
+    announceChanges(this.audience, this.#announced, thread);
+    this.#announced = thread;
   }
 
   #onLost(link: SessionLink): void {
@@ -187,14 +292,10 @@ export class HostedSession {
       const isAlive = await this.#connect().catch(() => undefined);
       if (isAlive || link.state?.activeTurnId) this.audience.announce('evener/thread/resync', {});
       if (isAlive) return;
-      this.#announceStatus('closed');
+      this.#announced = undefined;
+      announceStatus(this.audience, threadOf({ ...this.#facts, status: 'closed' }));
       this.audience.announce('thread/closed', {});
       this.audience.clear();
     });
-  }
-
-  #announceStatus(type: ThreadStatusType, activeTurnId?: string): void {
-    const params = { status: { type }, activeTurnId, capabilities: capabilitiesOf(type) };
-    this.audience.announce('thread/status/changed', params);
   }
 }

@@ -21,6 +21,12 @@ const CALL_TIMEOUT_MS = 15_000;
 const MAX_SOCKET_PATH_BYTES = 103;
 const NOBODY_LISTENS = new Set<string | undefined>(['ENOENT', 'ECONNREFUSED', 'ECONNRESET']);
 
+export interface CallOptions<Result> {
+  /** Runs after every event that preceded the answer and before any that follows it. */
+  onAnswer?: (result: Result) => void;
+  timeoutMs?: number;
+}
+
 export interface LinkListener {
   onEvent(event: SessionEvent): void;
   /** Runs before the calls that the loss fails. */
@@ -75,11 +81,15 @@ export class SessionLink {
     return link.#client.isOpen ? link : undefined;
   }
 
-  /** `onAnswer` runs after every event that preceded the answer and before any that follows it. */
+  /** Resolves with false if the connection is still open after `timeoutMs`. */
+  endsWithin(timeoutMs: number): Promise<boolean> {
+    return Promise.race([this.#client.closed.then(() => true), sleep(timeoutMs, false)]);
+  }
+
   call<Method extends keyof SessionCalls>(
     method: Method,
     params: SessionCalls[Method]['params'],
-    onAnswer?: (result: SessionCalls[Method]['result']) => void,
+    { onAnswer, timeoutMs = CALL_TIMEOUT_MS }: CallOptions<SessionCalls[Method]['result']> = {},
   ): Promise<SessionCalls[Method]['result']> {
     return new Promise((resolve, reject) => {
       if (this.isOutdated && method !== 'shutdown') {
@@ -94,7 +104,7 @@ export class SessionLink {
           onAnswer?.(result);
           resolve(result);
         },
-        CALL_TIMEOUT_MS,
+        timeoutMs,
       );
     });
   }

@@ -1,3 +1,4 @@
+import { parseRef } from '#appwire/refs';
 import { isLive, type Thread } from '#appwire/threads';
 
 const DEFAULT_SAVED_ROWS = 100;
@@ -21,8 +22,8 @@ export function listThreads(threads: Thread[], filter: ListFilter): Thread[] {
   return matching.filter(({ status }) => isLive(status.type) || ++saved <= DEFAULT_SAVED_ROWS);
 }
 
-function searchedText({ id, name = '', preview, cwd, modelProvider }: Thread): string[] {
-  return [id, name, preview, cwd, modelProvider];
+function searchedText({ id, evener, name = '', preview, cwd, modelProvider }: Thread): string[] {
+  return [id, parseRef(evener.ref)?.id ?? '', name, preview, cwd, modelProvider];
 }
 
 function newestFirst(a: Thread, b: Thread): number {

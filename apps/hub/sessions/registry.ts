@@ -1,22 +1,24 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { WireCode, wireError } from '#appwire/errors';
+import { SavedTranscripts } from '#hub/history/saved';
 import { readRecord, recordPath, type SessionRecord } from '#hub/history/session-files';
 import type { HubConfig } from '#hub/host/config';
 import { writeStateFile } from '#hub/host/files';
 import type { KeyStore } from '#hub/keys/store';
-import { actionUnavailable } from '#hub/refusals';
-import type { Subscriber } from './audience.ts';
+import { actionUnavailable, mutationUnavailable, notFound } from '#hub/refusals';
 import { HostedSession } from './hosted-session.ts';
 import type { LaunchSettings } from './launch.ts';
 
 const SESSION_ID = /^[0-9a-f-]{36}$/;
+const MAX_REMEMBERED_DELETIONS = 10_000;
 
 /** The sessions under the state root. A directory is a session; deleting it deletes the session. */
 export class SessionRegistry {
   readonly #root: string;
   readonly #known = new Map<string, HostedSession>();
+  readonly #deleted = new Set<string>();
+  readonly #saved = new SavedTranscripts();
 
   constructor(
     private readonly config: HubConfig,
@@ -48,27 +50,38 @@ export class SessionRegistry {
     });
   }
 
-  /** Undefined unless the hub has already loaded the session. */
-  peek(id: string): HostedSession | undefined {
-    return this.#known.get(id);
-  }
-
-  get(id: string): HostedSession {
+  /** Takes the id in a session's ref, or the one that its latest clear gave it. */
+  find(id: string): HostedSession | undefined {
     const session = this.#known.get(id) ?? this.#load(id);
-    if (session && existsSync(join(this.#root, id))) return session;
-    const message = `this hub has no session ${JSON.stringify(id)}; thread/list shows what it has`;
-    throw wireError(WireCode.invalidParams, 'resourceNotFound', message);
+    if (session) return existsSync(session.directory) ? session : undefined;
+    return SESSION_ID.test(id) ? this.all().find((each) => each.instanceId === id) : undefined;
   }
 
-  /** A session whose first process cannot start leaves nothing behind. */
-  async create(caller: Subscriber, record: SessionRecord): Promise<HostedSession> {
+  get(id: string, clientMutationId?: string): HostedSession {
+    const session = this.find(id);
+    if (session) return session;
+    if (clientMutationId && this.#deleted.has(id)) {
+      throw mutationUnavailable(clientMutationId, 'targetDeleted', 'this session was deleted');
+    }
+    throw notFound(`this hub has no session ${JSON.stringify(id)}; thread/list shows what it has`);
+  }
+
+  /** `fill` writes what it starts with. If that or `start` fails, nothing is left behind. */
+  async create(
+    record: SessionRecord,
+    steps: {
+      fill?: (directory: string) => Promise<void>;
+      start?: (session: HostedSession) => Promise<unknown>;
+    },
+  ): Promise<HostedSession> {
     const id = randomUUID();
     const directory = join(this.#root, id);
     mkdirSync(directory, { recursive: true, mode: 0o700 });
     try {
+      await steps.fill?.(directory);
       writeStateFile(recordPath(directory), record);
       const session = this.get(id);
-      await session.resume(caller);
+      await steps.start?.(session);
       return session;
     } catch (error) {
       this.#known.delete(id);
@@ -77,11 +90,22 @@ export class SessionRegistry {
     }
   }
 
+  /** False means that the session is live, and stays. */
+  async delete(session: HostedSession): Promise<boolean> {
+    if (!(await session.deleteIfSaved())) return false;
+    this.#known.delete(session.id);
+    this.#saved.forget(session.directory);
+    this.#deleted.add(session.id);
+    const [oldest = ''] = this.#deleted;
+    if (this.#deleted.size > MAX_REMEMBERED_DELETIONS) this.#deleted.delete(oldest);
+    return true;
+  }
+
   #load(id: string): HostedSession | undefined {
     const directory = join(this.#root, id);
     const record = SESSION_ID.test(id) ? readRecord(directory) : undefined;
     if (!record) return undefined;
-    const session = new HostedSession(directory, record, () => this.#admitLaunch());
+    const session = new HostedSession(directory, record, this.#saved, () => this.#admitLaunch());
     this.#known.set(id, session);
     return session;
   }

@@ -6,8 +6,10 @@ import {
   type ThreadCapabilities,
   type ThreadStatusType,
 } from '#appwire/threads';
-import type { SessionRecord, SessionSummary } from '#hub/history/session-files';
+import type { QueueSummary, SessionRecord, SessionSummary } from '#hub/history/session-files';
+import { headline } from '#hub/history/text';
 import { BUILD_VERSION } from '#hub/host/build';
+import { projectKeyOf } from './project.ts';
 
 export interface SessionFacts {
   id: string;
@@ -17,10 +19,31 @@ export interface SessionFacts {
   activeTurnId?: string;
 }
 
-export function threadOf({ id, record, summary, status, activeTurnId }: SessionFacts): Thread {
+interface QueueState {
+  revision: number;
+  depth?: number;
+  ids?: string[];
+  clientMutationIds?: string[];
+  preview?: string[];
+  texts?: string[];
+}
+
+export type HubThread = Thread & {
+  projectId: string;
+  projectPath: string;
+  forkedFromId?: string;
+  evener: { queue: QueueState; humanNote?: string; resumeRequired?: boolean };
+};
+
+export function threadOf(facts: SessionFacts): HubThread {
+  const { id, record, summary, status, activeTurnId } = facts;
+  const instanceId = summary.instanceId ?? id;
   return {
-    id,
-    sessionId: id,
+    id: instanceId,
+    sessionId: instanceId,
+    projectId: projectKeyOf(record.cwd),
+    projectPath: record.cwd,
+    forkedFromId: record.forkedFromId,
     name: record.name,
     preview: summary.preview,
     ephemeral: false,
@@ -33,31 +56,46 @@ export function threadOf({ id, record, summary, status, activeTurnId }: SessionF
     source: LOCAL_SOURCE,
     evener: {
       ref: formatRef(LOCAL_SOURCE, id),
-      // Only thread/clear would make a new instance, and this hub does not serve it.
-      instanceId: id,
+      instanceId,
       turnCount: summary.turnCount,
       activeTurnId,
-      capabilities: capabilitiesOf(status),
-      queue: { revision: 0 },
+      capabilities: capabilitiesOf(facts),
+      queue: queueOf(summary.queue),
+      humanNote: summary.note || undefined,
+      resumeRequired: record.resumeRequired,
     },
   };
 }
 
-export function capabilitiesOf(status: ThreadStatusType): ThreadCapabilities {
+function queueOf({ revision, entries }: QueueSummary = { revision: 0, entries: [] }): QueueState {
+  if (entries.length === 0) return { revision };
   return {
-    send: status !== 'active' && status !== 'restartRequired',
+    revision,
+    depth: entries.length,
+    ids: entries.map(({ id }) => id),
+    clientMutationIds: entries.map(({ clientMutationId }) => clientMutationId),
+    preview: entries.map(({ text }) => headline(text)),
+    texts: entries.map(({ text }) => text),
+  };
+}
+
+function capabilitiesOf({ record, summary, status }: SessionFacts): ThreadCapabilities {
+  const takesMutations = status !== 'restartRequired' && !record.resumeRequired;
+  const isFree = takesMutations && status !== 'active';
+  return {
+    send: isFree,
+    clear: isFree && !summary.queue?.entries.length,
+    queue: takesMutations,
+    sharedNotes: takesMutations,
     interrupt: status === 'active',
     shutdown: isLive(status),
+    forkFromTurn: true,
     rename: true,
     pageBefore: true,
     steer: false,
     compact: false,
-    clear: false,
-    forkFromTurn: false,
     changeModel: false,
     changeVisionModel: false,
-    queue: false,
     goal: false,
-    sharedNotes: false,
   };
 }

@@ -1,0 +1,100 @@
+import { basename } from 'node:path';
+import { isObject } from '#appwire/protocol';
+import { readLog } from './line-log.ts';
+import { checkIsRetry, type Mutation } from './mutation.ts';
+import { ledgerPath, type QueueSummary } from './session-files.ts';
+
+interface Changes {
+  queue: { entryId: string; text: string };
+  cancel: { entryId: string; text: string };
+  note: { note: string };
+  clear: { instanceId: string };
+}
+
+export type LedgerKind = keyof Changes;
+/** One line of ledger.jsonl. */
+export type LedgerLine<Kind extends LedgerKind = LedgerKind> = {
+  [Each in Kind]: { kind: Each; mutation: Mutation } & Changes[Each];
+}[Kind];
+
+/**
+ * What was asked of a session outside its turns: the queue, the note and clears. No line says
+ * that a queued turn began. The transcript does, so a crash can neither lose one nor run it twice.
+ */
+export class Ledger {
+  note = '';
+  bytes = 0;
+  #waiting: LedgerLine<'queue'>[] = [];
+  #everQueued = 0;
+  readonly #cancelled = new Set<string>();
+  readonly #lines = new Map<string, LedgerLine>();
+
+  private constructor(public instanceId: string) {}
+
+  static async load(directory: string): Promise<Ledger> {
+    const ledger = new Ledger(basename(directory));
+    await readLog(ledgerPath(directory), isLine, (line, bytes) => ledger.apply(line, bytes));
+    return ledger;
+  }
+
+  get waiting(): readonly LedgerLine<'queue'>[] {
+    return this.#waiting;
+  }
+
+  get nextEntryId(): string {
+    return `q${this.#everQueued + 1}`;
+  }
+
+  get queue(): QueueSummary {
+    return {
+      // An entry counts once as it joins, and once as it leaves.
+      revision: 2 * this.#everQueued - this.#waiting.length,
+      entries: this.#waiting.map(({ entryId, text, mutation }) => ({
+        id: entryId,
+        text,
+        clientMutationId: mutation.id,
+      })),
+    };
+  }
+
+  apply(line: LedgerLine, bytes: number): void {
+    this.#lines.set(line.mutation.id, line);
+    this.bytes += bytes;
+    switch (line.kind) {
+      case 'queue':
+        this.#everQueued += 1;
+        this.#waiting.push(line);
+        break;
+      case 'cancel':
+        this.#cancelled.add(line.entryId);
+        this.#waiting = this.#waiting.filter(({ entryId }) => entryId !== line.entryId);
+        break;
+      case 'note':
+        this.note = line.note;
+        break;
+      case 'clear':
+        this.instanceId = line.instanceId;
+        this.#waiting = [];
+    }
+  }
+
+  dropStarted(hasStarted: (mutation: Mutation) => boolean): void {
+    this.#waiting = this.#waiting.filter(({ mutation }) => !hasStarted(mutation));
+  }
+
+  projectionOf(entryId: string): 'pending' | 'reflected' | 'removed' {
+    if (this.#cancelled.has(entryId)) return 'removed';
+    return this.#waiting.some((line) => line.entryId === entryId) ? 'pending' : 'reflected';
+  }
+
+  /** The line that a mutation already wrote, if this is a retry. */
+  lineOf(mutation: Mutation): LedgerLine | undefined {
+    const earlier = this.#lines.get(mutation.id);
+    checkIsRetry(earlier?.mutation, mutation);
+    return earlier;
+  }
+}
+
+function isLine(value: unknown): value is LedgerLine {
+  return isObject(value) && typeof value.kind === 'string' && isObject(value.mutation);
+}

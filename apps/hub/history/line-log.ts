@@ -1,0 +1,47 @@
+import {
+  appendFileSync,
+  closeSync,
+  createReadStream,
+  existsSync,
+  fdatasyncSync,
+  ftruncateSync,
+  openSync,
+} from 'node:fs';
+import { WireCode, wireError } from '#appwire/errors';
+import { splitLines } from '#appwire/lines';
+import { parseJson } from '#hub/host/files';
+
+/** Reads a file of JSON lines, ignoring a last one that a crash left unfinished. */
+export async function readLog<Line>(
+  path: string,
+  isLine: (value: unknown) => value is Line,
+  apply: (line: Line, bytes: number) => void,
+): Promise<void> {
+  if (!existsSync(path)) return;
+  let lineNumber = 0;
+  const feed = splitLines((text) => {
+    lineNumber += 1;
+    const line = parseJson(text);
+    if (!isLine(line)) {
+      const message = `line ${lineNumber} of ${path} is damaged. Restore the file.`;
+      throw wireError(WireCode.internal, 'transcriptHistoryFailed', message);
+    }
+    apply(line, Buffer.byteLength(text) + 1);
+  });
+  for await (const chunk of createReadStream(path)) feed(chunk as Buffer);
+}
+
+/** Returns the line's size once it is on disk. `wholeBytes` is the size of the lines before it. */
+export function appendToLog(path: string, wholeBytes: number, line: object): number {
+  const bytes = Buffer.from(`${JSON.stringify(line)}\n`);
+  const descriptor = openSync(path, 'a', 0o600);
+  try {
+    // Removes what a crash or a failed write left of an earlier line.
+    ftruncateSync(descriptor, wholeBytes);
+    appendFileSync(descriptor, bytes);
+    fdatasyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+  return bytes.length;
+}
