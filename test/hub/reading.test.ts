@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { randomUUID } from 'node:crypto';
 import { expect } from 'vitest';
 import type { Turn } from '#appwire/threads';
-import { mutation, says, test, waitFor } from './fixture.ts';
+import { type Client, mutation, says, test, waitFor } from './fixture.ts';
 
 const NO_CONTENT = {
   includeConversation: false,
@@ -133,4 +133,57 @@ test('a slow mutation delays lists and mutations, but not reads', async ({ host,
   }
   await Promise.all(waiting);
   expect(answered[0]).toBe('turn');
+});
+
+test('a plain read subscribes, and only one with turns changes the selection', async ({
+  host,
+  client,
+}) => {
+  const thread = await host.startThread(client);
+  const { ref } = thread.evener;
+  const reader = await host.dial();
+  await reader.read(thread, NO_CONTENT);
+  await reader.call('thread/read', { ref, subscribe: true });
+  await client.run(thread, 'echo hidden');
+  await reader.read(thread);
+  await client.run(thread, 'echo shown');
+  await reader.call('ping');
+  expect(reader.paramsOf('thread/status/changed')).toHaveLength(4);
+  expect(reader.streamed).toBe('shown\n');
+
+  await client.call('thread/shutdown', { ref });
+  const heldSnapshot = client.paramsOf('history/updated')[3].snapshot;
+  const since = (held: object) => reader.read(thread, { itemLimit: 1, heldSnapshot: held });
+  expect(await since(heldSnapshot)).toMatchObject({
+    changes: { turns: [], items: [{ text: 'echo shown' }] },
+  });
+  expect(await since({ ...heldSnapshot, incarnation: 'other' })).not.toHaveProperty('changes');
+});
+
+test('overlapping subscribing reads lose the events between their cuts', async ({
+  host,
+  client,
+}) => {
+  const thread = await host.startThread(client);
+  const pid = host.sessionPid(thread);
+  const reader = await host.dial();
+  const setNote = (note: string) => reader.call('notes/human/set', { ...mutation(thread), note });
+  const subscribe = () => reader.read(thread, { subscribe: true });
+  const calls = [];
+  process.kill(pid, 'SIGSTOP');
+  try {
+    for (const call of [subscribe, () => setNote('between'), subscribe]) {
+      calls.push(call());
+      await reader.call('ping');
+    }
+  } finally {
+    process.kill(pid, 'SIGCONT');
+  }
+  await Promise.all(calls);
+  await setNote('after');
+  await client.call('ping');
+
+  const notesOf = (each: Client) => each.paramsOf('evener/notes/updated').map((p) => p.humanNote);
+  expect(notesOf(client)).toEqual(['between', 'after']);
+  expect(notesOf(reader)).toEqual(['after']);
 });

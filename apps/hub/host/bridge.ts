@@ -11,6 +11,7 @@ import { readToken } from './token.ts';
 const DIAL_TIMEOUT_MS = 15_000;
 const FLUSH_TIMEOUT_MS = 2000;
 const MAX_UNSENT_BYTES = 1024 * 1024;
+const NEWLINE = Buffer.from('\n');
 const NORMAL_CLOSURE = 1000;
 const GOING_AWAY = 1001;
 
@@ -70,8 +71,14 @@ async function copyToHub(socket: WebSocket): Promise<void> {
 }
 
 function copyFromHub(socket: WebSocket): Promise<void> {
+  // Frames that arrive together leave in one write, since each write is a system call.
+  const unwritten: Buffer[] = [];
+  const flush = (): void => {
+    if (!process.stdout.write(Buffer.concat(unwritten.splice(0)))) socket.pause();
+  };
   socket.on('message', (frame: Buffer) => {
-    if (!process.stdout.write(Buffer.concat([frame, Buffer.from('\n')]))) socket.pause();
+    if (unwritten.length === 0) process.nextTick(flush);
+    unwritten.push(frame, NEWLINE);
   });
   process.stdout.on('drain', () => socket.resume());
   return new Promise((resolve, reject) => {
