@@ -109,6 +109,7 @@ test('a list has every live session and the newest hundred saved', async ({ host
   expect(await list({ limit: 200 })).toHaveLength(106);
   expect(await list({ statuses: ['ACTIVE'] })).toMatchObject([{ id: live.id }]);
   expect(await list({ searchTerm: 'nightly' })).toMatchObject([{ id: live.id }]);
+  expect(await client.call('evener/harnesses/list')).toMatchObject({ data: [{ id: 'shell' }] });
   expect(client.paramsOf('evener/thread/name/changed')).toMatchObject([{ name: 'Nightly Build' }]);
 });
 

@@ -232,8 +232,12 @@ export class Session {
     this.journal.append({ turn: { ...turn, status, error, completedAt, durationMs }, items: [] });
     this.#active = undefined;
     this.#lastTurnFailed = status === 'failed';
-    this.runQueue();
-    if (!this.#active) this.#announce();
+    try {
+      this.runQueue();
+    } finally {
+      // A queued turn has announced itself, so the session never looks idle between the two.
+      if (!this.#active) this.#announce();
+    }
   }
 
   #announce(): void {
