@@ -5,7 +5,6 @@ import { watchSessions } from '#directory/session-watch';
 import { pruneSessions } from '#directory/session-table';
 import { pruneEvents } from '#events/log';
 import { Topic } from '#fleet/context';
-import { WRAPPED_NOTIFICATIONS } from '#fleet/forward';
 import { pruneGates } from '#fleet/gate';
 import { SYNC_KEYS, syncKeys } from '#fleet/key-worker';
 import { pruneReceipts } from '#fleet/receipts';
@@ -25,6 +24,7 @@ import { processOperation, reconcileOperations } from '#operations/runner';
 import { REVIVE, runRevive } from '#operations/start-hub';
 import { runUninstall } from '#operations/uninstall';
 import type { Log } from '#queue/redis';
+import { hubWide } from '#relay/audiences';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from './services.ts';
 
 /** Most of a job's time is spent waiting for a host. */
@@ -60,7 +60,7 @@ export async function startPresence(services: Services): Promise<Stop> {
   const { fleet, lease, roster, links } = services;
   await lease.renew();
   await roster.refresh();
-  const stopListening = fleet.wakeups.on(Topic.hosts, () => void roster.refresh().catch(() => {}));
+  const stopListening = fleet.wakeups.on(Topic.hosts, () => roster.invalidate());
   const stops = [
     every(fleet.log, tickOf(services), 'lease', () => lease.renew()),
     every(fleet.log, tickOf(services), 'roster', () => roster.refresh().then(links.confirmClosed)),
@@ -73,21 +73,17 @@ export async function startPresence(services: Services): Promise<Stop> {
   };
 }
 
-function watchListener({ fleet }: Services): WatchListener {
+function watchListener({ fleet, roster }: Services): WatchListener {
   return {
     connected(host, { client }) {
       watchSessions(fleet, host, client);
       client.onNotification((method, params = {}) => {
-        if (
-          !WRAPPED_NOTIFICATIONS.has(method) ||
-          JSON.stringify(params).length > MAX_BROADCAST_CHARS
-        )
-          return;
-        fleet.wakeups.publish(BROADCAST_TOPIC, {
-          host: host.name,
-          method: 'evener/host/notification',
-          params: { host: host.name, method, params },
-        } satisfies Broadcast);
+        const isDefault = roster.defaultName === host.name;
+        for (const notification of hubWide(host.name, isDefault, { method, params })) {
+          if (JSON.stringify(notification).length > MAX_BROADCAST_CHARS) continue;
+          const broadcast: Broadcast = { host: host.name, ...notification };
+          fleet.wakeups.publish(BROADCAST_TOPIC, broadcast);
+        }
       });
     },
     hubStopped: (host) => fleet.jobs.run(REVIVE, SYSTEM, host.name, null),

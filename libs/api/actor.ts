@@ -24,8 +24,12 @@ export interface Actor {
 /** Drover acting by itself: watchers, retries and sweeps. */
 export const SYSTEM: Actor = { name: 'drover', scopes: ['admin'], selector: {} };
 
+export function hasScope(actor: Actor, scope: Scope): boolean {
+  return actor.scopes.includes(scope) || actor.scopes.includes('admin');
+}
+
 export function requireScope(actor: Actor, scope: Scope): void {
-  if (actor.scopes.includes(scope) || actor.scopes.includes('admin')) return;
+  if (hasScope(actor, scope)) return;
   throw new DroverError(
     'forbidden',
     `Token "${actor.name}" lacks the ${scope} scope.`,

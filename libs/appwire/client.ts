@@ -65,23 +65,8 @@ export class AppWireClient {
     settle: (outcome: Outcome) => void,
     timeoutMs: number = DEFAULT_TIMEOUT_MS,
   ): void {
-    if (this.#closeReason !== undefined || this.#pending.size >= MAX_PENDING_CALLS) {
-      const why = this.#closeReason ?? `${MAX_PENDING_CALLS} calls are already unanswered`;
-      settle({ error: new NoReply('closed', false, why) });
-      return;
-    }
-    const id = this.#nextId++;
-    const finish = (outcome: Outcome): void => {
-      clearTimeout(timer);
-      this.#pending.delete(id);
-      settle(outcome);
-    };
-    const timer = setTimeout(() => {
-      const why = `no answer to ${method} within ${timeoutMs / 1000} s`;
-      finish({ error: new NoReply('timeout', true, why) });
-    }, timeoutMs);
-    this.#pending.set(id, finish);
-    this.#transport.send(JSON.stringify({ id, method, params }));
+    const id = this.expectAnswer(method, settle, timeoutMs);
+    if (id !== undefined) this.#transport.send(JSON.stringify({ id, method, params }));
   }
 
   /** Returns the function that stops listening. */
@@ -94,13 +79,9 @@ export class AppWireClient {
   receive(text: string): void {
     if (!this.isOpen) return;
     const frame = parseFrame(text);
-    if (frame.kind === 'notification') {
-      for (const listener of this.#listeners) listener(frame.method, frame.params);
-    } else if (frame.kind === 'result') {
-      this.#pending.get(frame.id)?.({ result: frame.result });
-    } else if (frame.kind === 'error') {
-      this.#pending.get(frame.id)?.({ error: frame.error });
-    }
+    if (frame.kind === 'notification') this.announce(frame.method, frame.params);
+    else if (frame.kind === 'result') this.answer(frame.id, { result: frame.result });
+    else if (frame.kind === 'error') this.answer(frame.id, { error: frame.error });
   }
 
   /** Closes the transport and fails every unanswered call with `NoReply`. */
@@ -112,5 +93,42 @@ export class AppWireClient {
       finish({ error: new NoReply('closed', true, reason) });
     }
     this.#announceClosed(reason);
+  }
+
+  protected get hasListeners(): boolean {
+    return this.#listeners.size > 0;
+  }
+
+  /** Returns the id to send the call under, or settles it at once if it cannot be sent. */
+  protected expectAnswer(
+    method: string,
+    settle: (outcome: Outcome) => void,
+    timeoutMs: number,
+  ): number | undefined {
+    if (this.#closeReason !== undefined || this.#pending.size >= MAX_PENDING_CALLS) {
+      const why = this.#closeReason ?? `${MAX_PENDING_CALLS} calls are already unanswered`;
+      settle({ error: new NoReply(this.isOpen ? 'saturated' : 'closed', false, why) });
+      return undefined;
+    }
+    const id = this.#nextId++;
+    const finish = (outcome: Outcome): void => {
+      clearTimeout(timer);
+      this.#pending.delete(id);
+      settle(outcome);
+    };
+    const timer = setTimeout(() => {
+      const why = `no answer to ${method} within ${timeoutMs / 1000} s`;
+      finish({ error: new NoReply('timeout', true, why) });
+    }, timeoutMs);
+    this.#pending.set(id, finish);
+    return id;
+  }
+
+  protected answer(id: unknown, outcome: Outcome): void {
+    this.#pending.get(id)?.(outcome);
+  }
+
+  protected announce(method: string, params: unknown): void {
+    for (const listener of this.#listeners) listener(method, params);
   }
 }

@@ -49,7 +49,7 @@ export function wireError(
 /** A call got no answer. If it was `sent`, it may have run. */
 export class NoReply extends Error {
   constructor(
-    readonly reason: 'closed' | 'timeout',
+    readonly reason: 'closed' | 'timeout' | 'saturated',
     readonly sent: boolean,
     message: string,
   ) {

@@ -9,7 +9,7 @@ export type Frame =
   | { kind: 'result'; id: RequestId; result: unknown }
   | { kind: 'error'; id: RequestId | null; error: WireError };
 
-function invalidFrame(why: string): WireError {
+export function invalidFrame(why: string): WireError {
   return wireError(WireCode.invalidRequest, 'invalidParams', `invalid frame: ${why}`);
 }
 

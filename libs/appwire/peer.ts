@@ -17,39 +17,49 @@ export const PEER_LIMITS: PeerLimits = {
 };
 
 /** WebSocket close code 1013: the peer may reconnect. */
-const TRY_AGAIN_LATER = 1013;
+export const TRY_AGAIN_LATER = 1013;
 
 /**
- * Gives an accepted socket AppWire's keepalive and write timeout, and returns the function that
- * sends a frame on it. Timers end when the socket closes.
+ * Drops a peer that answers no ping. A ping or pong waits behind other frames, so silence does not
+ * count while `isBusy`; other deadlines are the judge then. Timers end when the socket closes.
  */
-export function superviseSocket(
+export function keepAlive(
   socket: WebSocket,
+  isBusy: () => boolean,
   limits: PeerLimits = PEER_LIMITS,
-): (frame: string) => void {
+): void {
   let pongTimer: NodeJS.Timeout | undefined;
-  let writeTimer: NodeJS.Timeout | undefined;
-  let unwritten = 0;
-
-  const pinger = setInterval(() => {
-    // A ping waits behind queued frames; while there are any, the write timeout is the judge.
-    if (unwritten > 0) return;
-    pongTimer ??= setTimeout(() => socket.terminate(), limits.pongTimeoutMs);
-    socket.ping();
-  }, limits.pingIntervalMs);
-  const heardFromPeer = (): void => {
+  const stopWaiting = (): void => {
     clearTimeout(pongTimer);
     pongTimer = undefined;
   };
-  socket.on('pong', heardFromPeer);
-  socket.on('message', heardFromPeer);
+  const pinger = setInterval(() => {
+    if (isBusy()) return;
+    pongTimer ??= setTimeout(
+      () => (isBusy() ? stopWaiting() : socket.terminate()),
+      limits.pongTimeoutMs,
+    );
+    socket.ping();
+  }, limits.pingIntervalMs);
+  socket.on('pong', stopWaiting);
+  socket.on('message', stopWaiting);
   // Without a listener, one malformed frame would end the process. ws closes the socket itself.
   socket.on('error', () => {});
   socket.on('close', () => {
     clearInterval(pinger);
-    clearTimeout(pongTimer);
-    clearTimeout(writeTimer);
+    stopWaiting();
   });
+}
+
+/** Gives an accepted socket AppWire's keepalive and write timeout, and returns its sender. */
+export function superviseSocket(
+  socket: WebSocket,
+  limits: PeerLimits = PEER_LIMITS,
+): (frame: string) => void {
+  let writeTimer: NodeJS.Timeout | undefined;
+  let unwritten = 0;
+  keepAlive(socket, () => unwritten > 0, limits);
+  socket.on('close', () => clearTimeout(writeTimer));
 
   const written = (): void => {
     unwritten -= 1;

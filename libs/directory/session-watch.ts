@@ -11,6 +11,8 @@ import { currentMoment, saveListing, saveSession, type SessionHost } from './ses
 const LIST_INTERVAL_MS = 30_000;
 const RETRY_MS = 2_000;
 const MAX_WATCHED = 5000;
+/** Without a limit a hub lists only its newest saved sessions, so the first list asks for more. */
+const FIRST_LIST_LIMIT = 2000;
 const NO_CONTENT = Object.fromEntries(CONTENT_FLAGS.map((flag) => [flag, false]));
 
 /** Notifications after which a session's row may be out of date. */
@@ -41,10 +43,12 @@ export function watchSessions(
   const subscribed = new Set<string>();
   const stale = new Set<string>();
   let listDue = true;
+  let limit: number | undefined = FIRST_LIST_LIMIT;
 
   const list = async (): Promise<void> => {
     const askedAt = await currentMoment(db);
-    const params = { sourceIds: [LOCAL_SOURCE], includeSubagents: true };
+    const params = { sourceIds: [LOCAL_SOURCE], includeSubagents: true, limit };
+    limit = undefined;
     const { data } = await client.request<{ data: unknown[] | null }>('thread/list', params);
     const live = new Set(await saveListing(db, host, Array.isArray(data) ? data : [], askedAt));
     for (const id of subscribed) if (!live.has(id)) subscribed.delete(id);

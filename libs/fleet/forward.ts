@@ -1,13 +1,14 @@
 import { type Actor, requireScope, type Scope } from '#api/actor';
 import { DroverError, invalidRequest } from '#api/error';
 import { NoReply } from '#appwire/errors';
+import type { Parts } from '#appwire/splice';
 import type { Links } from './links.ts';
-import type { Roster } from './roster.ts';
+import type { Roster, RosterHost } from './roster.ts';
 
 const READ_TIMEOUT_MS = 60_000;
 const WRITE_TIMEOUT_MS = 10 * 60_000;
 
-function family(prefix: string, names: string): string[] {
+export function family(prefix: string, names: string): string[] {
   return names.split(' ').map((name) => prefix + name);
 }
 
@@ -40,44 +41,56 @@ const WRITE_SCOPES = new Map<string, Scope>([
 
 export const FORWARDED_METHODS: readonly string[] = [...READS, ...WRITE_SCOPES.keys()];
 
-/** The hub-wide notifications that reach clients inside `evener/host/notification`. */
-export const WRAPPED_NOTIFICATIONS: ReadonlySet<string> = new Set([
-  ...family('evener/', 'auth/updated launch/updated marketplace/updated plugin/updated'),
-  'evener/settings/agentsDoc/changed',
-]);
-
-/** Whether a client's calls of this method must reach the host in the order they were sent. */
-export function isOrdered(method: string): boolean {
-  return WRITE_SCOPES.has(method) || method === 'evener/marketplace/refresh';
+/** A call about a hub itself. A client's calls on the `settings` lane keep their order. */
+export interface HubCall {
+  readonly scope: Scope;
+  readonly lane: 'queries' | 'settings';
 }
 
-/** Passes one allow-listed call to a host. Its params, result and errors are not touched. */
-export async function forwardRequest(
-  { roster, links }: { roster: Roster; links: Links },
-  actor: Actor,
-  request: { host: string; method: string; params?: unknown },
-): Promise<unknown> {
-  const { method, params = {} } = request;
-  const writeScope = WRITE_SCOPES.get(method);
-  requireScope(actor, writeScope ?? 'read');
-  const host = await roster.require(actor, request.host.trim());
-  if (!writeScope && !READS.has(method)) {
-    throw invalidRequest(
-      `${JSON.stringify(method.slice(0, 200))} cannot be forwarded to a host.`,
-      'docs/api.md lists the methods that can.',
-    );
-  }
-  const link = await links.toAttached(host);
-  const { client } = await link.bridge(isOrdered(method) ? 'settings' : 'queries');
+/** Undefined unless the method may be forwarded. */
+export function hubCallOf(method: string): HubCall | undefined {
+  const scope = WRITE_SCOPES.get(method) ?? (READS.has(method) ? 'read' : undefined);
+  const isOrdered = scope !== 'read' || method === 'evener/marketplace/refresh';
+  return scope && { scope, lane: isOrdered ? 'settings' : 'queries' };
+}
+
+/** Its params, result and errors are not touched. */
+export async function callHub(
+  links: Links,
+  host: RosterHost,
+  { scope, lane }: HubCall,
+  method: string,
+  params: Parts,
+): Promise<Buffer> {
+  const isWrite = scope !== 'read';
+  const { client } = await (await links.toAttached(host)).bridge(lane);
   try {
-    return await client.request(method, params, writeScope ? WRITE_TIMEOUT_MS : READ_TIMEOUT_MS);
+    return await client.requestRaw(method, params, isWrite ? WRITE_TIMEOUT_MS : READ_TIMEOUT_MS);
   } catch (error) {
     if (!(error instanceof NoReply)) throw error;
     const message = `${host.name} did not answer ${method}: ${error.message}.`;
-    if (!writeScope || !error.sent) throw new DroverError('hub_unavailable', message, 'Try again.');
+    if (!isWrite || !error.sent) throw new DroverError('hub_unavailable', message, 'Try again.');
     throw new DroverError('outcome_unknown', message, 'Check whether it took effect, then retry.', {
       mutationOutcome: 'unknown',
       retryDisposition: 'blocked',
     });
   }
+}
+
+/** Passes one allow-listed call to a named host. */
+export async function forwardRequest(
+  { roster, links }: { roster: Roster; links: Links },
+  actor: Actor,
+  { host: name, method, params }: { host: string; method: string; params: Parts },
+): Promise<Buffer> {
+  const call = hubCallOf(method);
+  requireScope(actor, call?.scope ?? 'read');
+  const host = await roster.require(actor, name.trim());
+  if (!call) {
+    throw invalidRequest(
+      `${JSON.stringify(method.slice(0, 200))} cannot be forwarded to a host.`,
+      'docs/appwire.md lists the methods that can.',
+    );
+  }
+  return callHub(links, host, call, method, params);
 }

@@ -62,6 +62,11 @@ export class Links {
     return slot.opening;
   }
 
+  /** The link that is open now, without dialling. */
+  current(name: string): Link | undefined {
+    return this.#slots.get(name)?.link;
+  }
+
   closeAll(reason: string): void {
     for (const [name, slot] of this.#slots) this.#close(name, slot, reason);
   }

@@ -40,11 +40,21 @@ export class Roster {
   readonly #listeners: (() => void)[] = [];
   #hosts = new Map<string, RosterHost>();
   #defaultHost: string | null = null;
+  #catchingUp: Promise<void> | undefined;
 
   readonly refresh: () => Promise<void> = coalesce(() => this.#load());
 
   constructor(db: Db) {
     this.#db = db;
+  }
+
+  get defaultName(): string | undefined {
+    return this.#defaultHost ?? undefined;
+  }
+
+  /** The hosts have changed. A call for the default host waits to learn how. */
+  invalidate(): void {
+    this.#catchingUp = this.refresh().catch(() => {});
   }
 
   get(name: string): RosterHost | undefined {
@@ -61,7 +71,7 @@ export class Roster {
 
   /** Asks Postgres before believing bad news, since another replica may have just attached it. */
   async require(actor: Actor, name: string): Promise<RosterHost> {
-    if (!this.get(name)?.attached) await this.#refreshIfPossible();
+    if (!this.get(name)?.attached) await this.refreshIfPossible();
     const host = this.get(name);
     if (!host || !canSee(actor, host.labels)) throw hostNotFound(name);
     return host;
@@ -69,7 +79,8 @@ export class Roster {
 
   /** The host that stands in for `local`. */
   async requireDefault(actor: Actor): Promise<RosterHost> {
-    await this.#refreshIfPossible();
+    await this.#catchingUp;
+    if (!this.get(this.#defaultHost ?? '')?.attached) await this.refreshIfPossible();
     const host = this.get(this.#defaultHost ?? '');
     if (!host || !canSee(actor, host.labels)) {
       throw new DroverError(
@@ -82,7 +93,7 @@ export class Roster {
     return host;
   }
 
-  async #refreshIfPossible(): Promise<void> {
+  async refreshIfPossible(): Promise<void> {
     await this.refresh().catch((error: unknown) => {
       if (!hasCode(error, 'store_unavailable')) throw error;
     });

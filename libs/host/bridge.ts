@@ -1,10 +1,12 @@
 import { Type } from 'typebox';
 import { Value } from 'typebox/value';
 import { DroverError, explain } from '#api/error';
-import { AppWireClient } from '#appwire/client';
 import { WireCode, WireError } from '#appwire/errors';
-import { splitLines } from '#appwire/lines';
+import { BIG_FRAME_BYTES, Intake } from '#appwire/intake';
+import { intakeLines } from '#appwire/line-intake';
 import type { InitializeResult } from '#appwire/protocol';
+import { RawClient } from '#appwire/raw-client';
+import { type Parts, sizeOf } from '#appwire/splice';
 import manifest from '#package' with { type: 'json' };
 import { unreachable } from '#ssh/connect';
 import type { SshPool } from '#ssh/pool';
@@ -14,6 +16,7 @@ import { startScript } from './shell.ts';
 
 /** Unsent bytes past which a hub counts as no longer reading. */
 const MAX_UNSENT_BYTES = 256 * 1024 * 1024;
+const NEWLINE = Buffer.from('\n');
 
 const Short = Type.String({ maxLength: 256 });
 const Handshake = Type.Object({
@@ -24,7 +27,7 @@ const Handshake = Type.Object({
 
 /** One AppWire connection to a hub, over an exec channel. */
 export interface Bridge {
-  readonly client: AppWireClient;
+  readonly client: RawClient;
   readonly handshake: InitializeResult;
 }
 
@@ -48,18 +51,31 @@ export async function openBridge(
 ): Promise<Bridge> {
   const script = await startScript(ssh, bridgeScript, locationVariables(location));
   const { channel } = script;
-  const client = new AppWireClient({
-    send: (frame) => {
-      if (!mayForward()) client.close('this replica has lost its lease');
-      else if (channel.writableLength > MAX_UNSENT_BYTES) client.close('the hub stopped reading');
-      else channel.write(`${frame}\n`);
+  const sendParts = (frame: Parts): void => {
+    if (!mayForward()) return client.close('this replica has lost its lease');
+    if (channel.writableLength > MAX_UNSENT_BYTES) return client.close('the hub stopped reading');
+    const line = [...frame, NEWLINE];
+    // Each write is an SSH packet of its own, which is dearer than copying a small frame.
+    if (sizeOf(line) <= BIG_FRAME_BYTES) channel.write(Buffer.concat(line));
+    else for (const part of line) channel.write(part);
+  };
+  const client: RawClient = new RawClient({
+    sendParts,
+    send: (frame) => sendParts([Buffer.from(frame)]),
+    close: () => {
+      intake.close();
+      channel.close();
     },
-    close: () => channel.close(),
+  });
+  const intake = new Intake({
+    pause: () => channel.pause(),
+    resume: () => channel.resume(),
+    fail: (error) => client.close(`the hub sent a bad frame (${explain(error)})`),
   });
 
   let connectionLost = false;
   let exited = false;
-  const feed = splitLines((line) => client.receive(line));
+  const feed = intakeLines(intake, (line) => client.receiveRaw(line));
   channel.on('data', (chunk: Buffer) => {
     if (!client.isOpen) return;
     try {
@@ -70,12 +86,14 @@ export async function openBridge(
     }
   });
   channel.once('exit', () => (exited = true));
-  channel.once('close', () => {
-    connectionLost = client.isOpen && !exited && script.stderr() === '';
-    client.close(
-      connectionLost ? 'the connection was lost' : script.stderr() || 'the bridge ended',
-    );
-  });
+  channel.once('close', () =>
+    intake.close(() => {
+      connectionLost = client.isOpen && !exited && script.stderr() === '';
+      client.close(
+        connectionLost ? 'the connection was lost' : script.stderr() || 'the bridge ended',
+      );
+    }),
+  );
   channel.resume();
 
   try {

@@ -1,53 +1,67 @@
 import type { Actor } from '#api/actor';
 import { DroverError, hasCode, invalidRequest } from '#api/error';
-import { type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
-import { formatRef, isRefPart, parseRef } from '#appwire/refs';
+import type { Members } from '#appwire/members';
+import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
+import { isRefPart, parseRef, type Ref } from '#appwire/refs';
 import { notAttached, type Roster, type RosterHost } from '#fleet/roster';
+
+const MAX_ID_CHARS = 256;
 
 export interface Addressed {
   host: RosterHost;
-  /** The session's id on its host. A start has none yet. */
+  /** The session's id on its host. A start, or a project, has none. */
   id?: string;
-  /** As the host must see them. */
-  params: JsonObject;
+  /** Without the members that only chose the host. */
+  params: Members;
 }
 
-function sourceHost(roster: Roster, actor: Actor, source: string): Promise<RosterHost> {
+export function sourceHost(roster: Roster, actor: Actor, source: string): Promise<RosterHost> {
   return source === LOCAL_SOURCE ? roster.requireDefault(actor) : roster.require(actor, source);
 }
 
-/** Finds the host by `ref`. A bare id, like the source `local`, means the default host. */
-export async function addressSession(
-  roster: Roster,
-  actor: Actor,
-  params: JsonObject,
-): Promise<Addressed> {
-  if (params.ref) {
-    const ref = parseRef(params.ref);
-    if (!ref) throw invalidRequest('ref must look like <host>:<session id>.');
-    const host = await sourceHost(roster, actor, ref.source);
-    return { host, id: ref.id, params: { ...params, ref: formatRef(LOCAL_SOURCE, ref.id) } };
-  }
-  const id = params.threadId || params.sessionId;
-  if (typeof id !== 'string' || !isRefPart(id))
-    throw invalidRequest('This call needs a ref or a threadId.');
-  return { host: await roster.requireDefault(actor), id, params };
+export function requireRef(text: unknown): Ref {
+  const ref = parseRef(text);
+  if (ref && ref.id.length <= MAX_ID_CHARS) return ref;
+  throw invalidRequest(
+    `A ref must look like <host>:<session id>, with an id of at most ${MAX_ID_CHARS} characters.`,
+  );
+}
+
+/** The session that params name. A bare id, like the source `local`, means the default host. */
+export function sessionOf(params: Members): Ref {
+  const identity = params.get('identity');
+  const ref = params.get('ref') || (isObject(identity) && identity.ref);
+  if (ref) return requireRef(ref);
+  const id = params.get('threadId') || params.get('sessionId');
+  if (typeof id !== 'string') throw invalidRequest('This call needs a ref or a threadId.');
+  return requireRef(isRefPart(id) ? `${LOCAL_SOURCE}:${id}` : id);
+}
+
+async function addressSession(roster: Roster, actor: Actor, given: Members): Promise<Addressed> {
+  const { source, id } = sessionOf(given);
+  const host = await sourceHost(roster, actor, source);
+  // A ref may stand in for a bare id, but the host knows only the id.
+  const qualified = ['threadId', 'sessionId'].filter(
+    (name) => given.get(name) === `${source}:${id}`,
+  );
+  const bare = Object.fromEntries(qualified.map((name) => [name, id]));
+  return { host, id, params: qualified.length > 0 ? given.with(bare) : given };
+}
+
+function sourceOf(params: Members): string {
+  const source = params.raw('source') ? params.get('source') : null;
+  if (source === null || typeof source === 'string') return source?.trim() ?? '';
+  throw invalidRequest('source must be a host name.');
 }
 
 /** Finds the host by `source`, else by a `harness` that names one, which is Evener's older way. */
-export async function addressStart(
-  roster: Roster,
-  actor: Actor,
-  given: JsonObject,
-): Promise<Addressed> {
-  const { source = '', ...params } = given;
-  if (source !== null && typeof source !== 'string')
-    throw invalidRequest('source must be a host name.');
-  let name = source?.trim();
-  const { harness } = params;
+async function addressStart(roster: Roster, actor: Actor, given: Members): Promise<Addressed> {
+  let name = sourceOf(given);
+  let params = given.with({ source: undefined });
+  const harness = params.get('harness');
   if (typeof harness === 'string' && harness !== 'evener' && (!name || name === harness)) {
-    if (!roster.get(harness)) await roster.refresh();
-    if (roster.get(harness)) [name, params.harness] = [harness, 'evener'];
+    if (!roster.get(harness)) await roster.refreshIfPossible();
+    if (roster.get(harness)) [name, params] = [harness, params.with({ harness: 'evener' })];
   }
   try {
     const host = await sourceHost(roster, actor, name || LOCAL_SOURCE);
@@ -57,4 +71,16 @@ export async function addressStart(
     if (!hasCode(error, 'host_not_found')) throw error;
     throw new DroverError('action_unavailable', error.message, error.next);
   }
+}
+
+export async function address(
+  roster: Roster,
+  actor: Actor,
+  method: string,
+  params: Members,
+): Promise<Addressed> {
+  if (method === 'thread/start') return addressStart(roster, actor, params);
+  if (method !== 'evener/project/delete') return addressSession(roster, actor, params);
+  const host = await sourceHost(roster, actor, sourceOf(params) || LOCAL_SOURCE);
+  return { host, params: params.with({ source: undefined }) };
 }

@@ -1,51 +1,71 @@
 import { hasCode } from '#api/error';
-import type { Outcome } from '#appwire/client';
-import { WireError } from '#appwire/errors';
-import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
+import { NoReply, WireError } from '#appwire/errors';
+import { pack, type Packet } from '#appwire/packet';
+import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
 import { contentFlags } from '#appwire/selection';
+import { encode, type Parts, pick, shapeOf, small, splice } from '#appwire/splice';
 import { isLive } from '#appwire/threads';
+import type { Work } from '#appwire/work';
+import type { Lease } from '#fleet/link';
 import { backoff } from '#fleet/repeat';
 import type { Bridge } from '#host/bridge';
+import { fromHost } from './rewrite.ts';
+import { resultShape } from './shapes.ts';
 
+const READ_TIMEOUT_MS = 60_000;
 const MAX_RETRY_MS = 5_000;
+/** The wake-up that says a saved session is running again can be lost. */
+const DORMANT_POLL_MS = 30_000;
+
+const STATE = shapeOf({
+  thread: { id: 'threadId', status: { type: 'status' } },
+  bootGeneration: 'boot',
+});
 
 export interface Subscriber {
-  notify(method: string, frame: string): void;
+  notify(method: string, packet: Packet): void;
 }
 
-/** One subscribing read. `settle` runs at the line that answers it, before any later event. */
-export interface Read {
-  params?: JsonObject;
-  settle(outcome: { result: unknown; bridge: Bridge } | { error: unknown }): void;
-}
+/** Runs at the line that answers a read: after every earlier event, and before any later one. */
+export type Reader = (outcome: { result: Parts } | { error: unknown }) => void;
 
-/** The feed bridge of this feed's host and selection, held until `release`. */
-export type Connect = () => Promise<{ bridge: Bridge; release: () => void }>;
+export interface FeedOptions {
+  host: string;
+  id: string;
+  /** The bits of the content that this feed leaves out. */
+  excluded: number;
+  /** The feed bridge of this host and selection. */
+  connect(): Promise<Lease>;
+  onEmpty(): void;
+}
 
 /** One subscription at a host, shared by this replica's clients of one session and selection. */
 export class Feed {
   readonly subscribers = new Set<Subscriber>();
   readonly ref: string;
+  readonly excluded: number;
+  /** Differs from the id in the ref after a clear. */
+  threadId: string;
+  readonly #options: FeedOptions;
   readonly #localRef: string;
-  readonly #excluded: number;
-  readonly #connect: Connect;
-  readonly #onEmpty: () => void;
-  readonly #waiting: Read[] = [];
-  #connection: Awaited<ReturnType<Connect>> | undefined;
-  #threadId: unknown;
-  #reading = false;
+  /** Readers by the text of their params. Those that wait with the same share one read. */
+  readonly #waiting = new Map<string, Reader[]>();
+  #lease: Lease | undefined;
+  #busy = false;
   #live = false;
+  /** Events may have been lost since the subscribers last read. */
+  #hasGap = false;
+  #boot: unknown;
   #failures = 0;
   #retry: NodeJS.Timeout | undefined;
 
-  constructor(host: string, id: string, excluded: number, connect: Connect, onEmpty: () => void) {
-    this.ref = formatRef(host, id);
-    this.#localRef = formatRef(LOCAL_SOURCE, id);
-    this.#threadId = id;
-    this.#excluded = excluded;
-    this.#connect = connect;
-    this.#onEmpty = onEmpty;
+  constructor(options: FeedOptions) {
+    this.#options = options;
+    this.ref = formatRef(options.host, options.id);
+    this.#localRef = formatRef(LOCAL_SOURCE, options.id);
+    this.threadId = options.id;
+    this.excluded = options.excluded;
   }
 
   /** Whether the host is sending this feed's events. It sends none for a saved session. */
@@ -54,117 +74,176 @@ export class Feed {
   }
 
   get bridge(): Bridge | undefined {
-    return this.#connection?.bridge;
+    return this.#lease?.bridge;
   }
 
   /** Reads go one at a time, because a hub drops the events between two that overlap. */
-  read(read: Read): void {
-    this.#waiting.push(read);
-    void this.#readNext();
+  read(params: string | undefined, reader: Reader): void {
+    const text = params ?? this.#ownParams();
+    const readers = this.#waiting.get(text) ?? [];
+    readers.push(reader);
+    this.#waiting.set(text, readers);
+    void this.#advance();
   }
 
-  deliver(method: string, frame: string): void {
-    if (method === 'thread/closed') this.#live = false;
-    for (const subscriber of this.subscribers) subscriber.notify(method, frame);
+  deliver(method: string, packet: Packet): void {
+    for (const subscriber of this.subscribers) subscriber.notify(method, packet);
   }
 
-  /** Tells a client that it may have missed events, and must read again. */
+  /** Tells clients that they may have missed events, and must read again. */
   resync(subscribers: Iterable<Subscriber> = this.subscribers): void {
     const method = 'evener/thread/resync';
-    const frame = JSON.stringify({ method, params: { threadId: this.#threadId, ref: this.ref } });
-    for (const subscriber of subscribers) subscriber.notify(method, frame);
+    const packet = pack([encode({ method, params: { threadId: this.threadId, ref: this.ref } })]);
+    for (const subscriber of subscribers) subscriber.notify(method, packet);
   }
 
-  /** Subscribes again unless events are flowing, and keeps trying while anyone listens. */
-  revive(): void {
+  /** The session's process has gone, and the host's subscription with it. */
+  ended(): void {
+    this.#live = false;
+    this.#refreshIn(DORMANT_POLL_MS);
+  }
+
+  /** Subscribes again, and keeps trying while anyone listens. */
+  refresh(): void {
     clearTimeout(this.#retry);
-    if (this.#live || this.subscribers.size === 0) return;
-    this.read({
-      settle: (outcome) => {
-        if (!('error' in outcome)) return;
-        if (outcome.error instanceof WireError || hasCode(outcome.error, 'host_not_found')) {
-          // The session or its host has gone. The clients' own reads will tell them so.
-          this.resync();
-        } else {
-          clearTimeout(this.#retry);
-          this.#retry = setTimeout(
-            () => this.revive(),
-            backoff(this.#failures++ - 2, MAX_RETRY_MS),
-          );
-        }
-      },
+    if (this.subscribers.size === 0) return;
+    this.read(undefined, (outcome) => {
+      if (!('error' in outcome)) return;
+      const { error } = outcome;
+      const isFinal =
+        error instanceof WireError ? !isPassing(error) : hasCode(error, 'host_not_found');
+      if (!isFinal) return this.#refreshIn(backoff(this.#failures++ - 2, MAX_RETRY_MS));
+      // The session or its host has gone. The clients' own reads will tell them so.
+      if (this.#hasGap || this.#live) this.resync();
+      this.#hasGap = false;
+      this.ended();
     });
+  }
+
+  /** Like `refresh`, where the subscribers are known to have missed something. */
+  interrupted(): void {
+    this.#live = false;
+    this.#hasGap = true;
+    this.refresh();
   }
 
   bridgeLost(): void {
     this.#disconnect();
-    this.revive();
+    this.refresh();
   }
 
   leave(subscriber: Subscriber): void {
     this.subscribers.delete(subscriber);
-    this.#closeIfEmpty();
+    void this.#advance();
+  }
+
+  /** Only a read of turns is sure to set a selection. */
+  #ownParams(): string {
+    const view =
+      this.excluded === 0 ? { includeTurns: false } : { includeTurns: true, itemLimit: 1 };
+    return JSON.stringify({
+      ref: this.#localRef,
+      subscribe: true,
+      ...view,
+      ...contentFlags(this.excluded),
+    });
+  }
+
+  #refreshIn(ms: number): void {
+    clearTimeout(this.#retry);
+    this.#retry = setTimeout(() => this.refresh(), ms).unref();
+  }
+
+  async #advance(): Promise<void> {
+    if (this.#busy) return;
+    this.#busy = true;
+    for (;;) {
+      if (this.#waiting.size > 0) await this.#readNext();
+      else if (this.subscribers.size === 0 && this.#lease) await this.#unsubscribe(this.#lease);
+      else break;
+    }
+    this.#busy = false;
+    if (this.subscribers.size > 0) return;
+    clearTimeout(this.#retry);
+    this.#options.onEmpty();
   }
 
   async #readNext(): Promise<void> {
-    const read = this.#reading ? undefined : this.#waiting.shift();
-    if (!read) return;
-    this.#reading = true;
-    const done = (outcome: Parameters<Read['settle']>[0]): void => {
-      read.settle(outcome);
-      this.#reading = false;
-      this.#closeIfEmpty();
-      void this.#readNext();
-    };
-
-    const reconnecting = !this.#connection?.bridge.client.isOpen;
-    if (reconnecting) this.#disconnect();
+    if (this.#lease?.bridge.client.isOpen === false) this.#disconnect();
     try {
-      this.#connection ??= await this.#connect();
+      this.#lease ??= await this.#options.connect();
     } catch (error) {
-      return done({ error });
+      const readers = [...this.#waiting.values()].flat();
+      this.#waiting.clear();
+      for (const reader of readers) reader({ error });
+      return;
     }
-    const { bridge } = this.#connection;
-    const metadata = { ref: this.#localRef, includeTurns: false, ...contentFlags(this.#excluded) };
-    const params = { ...(read.params ?? metadata), subscribe: true };
-    bridge.client.call('thread/read', params, (outcome: Outcome) => {
-      if ('error' in outcome) return done(outcome);
-      this.#noteRead(outcome.result, reconnecting);
-      done({ ...outcome, bridge });
+    const { bridge } = this.#lease;
+    const [params, readers] = this.#waiting.entries().next().value as [string, Reader[]];
+    this.#waiting.delete(params);
+    return new Promise((resolve) => {
+      const settle: Reader = (outcome) => {
+        for (const reader of readers) reader(outcome);
+        resolve();
+      };
+      const onError = (error: unknown): void => {
+        // The hub may still be on this read, and the next would overlap it.
+        if (error instanceof NoReply && error.reason === 'timeout') this.interrupted();
+        settle({ error });
+      };
+      const onResult = (result: Buffer): Work => this.#atCut(bridge, result, settle);
+      bridge.client.callRaw(
+        'thread/read',
+        [Buffer.from(params)],
+        { onResult, onError },
+        READ_TIMEOUT_MS,
+      );
     });
   }
 
-  #noteRead(result: unknown, reconnected: boolean): void {
-    const thread = isObject(result) && isObject(result.thread) ? result.thread : {};
-    const live = isObject(thread.status) && isLive(String(thread.status.type));
-    this.#threadId = thread.id ?? this.#threadId;
+  *#atCut({ client, handshake }: Bridge, answer: Buffer, settle: Reader): Work {
+    let result: Parts;
+    try {
+      const origin = { name: this.#options.host, features: handshake.features };
+      result = yield* splice(answer, resultShape('thread/read'), fromHost(origin));
+      const { threadId, status, boot } = yield* pick(answer, STATE);
+      if (!status) throw new RangeError('it holds no thread');
+      if (!client.isOpen) throw new NoReply('closed', true, 'the connection was lost');
+      this.#noteState(small(threadId), small(status), small(boot));
+    } catch (error) {
+      return settle({ error });
+    }
+    settle({ result });
+  }
+
+  #noteState(threadId: unknown, status: unknown, boot: unknown): void {
+    const live = typeof status === 'string' && isLive(status);
+    const rebooted = boot !== undefined && this.#boot !== undefined && boot !== this.#boot;
+    if (typeof threadId === 'string') this.threadId = threadId;
+    if (this.#hasGap || (live && (rebooted || !this.#live))) this.resync();
+    this.#boot = boot ?? (this.#live ? this.#boot : undefined);
+    this.#hasGap = false;
     this.#failures = 0;
-    clearTimeout(this.#retry);
-    if (reconnected || (live && !this.#live)) this.resync();
     this.#live = live;
+    if (live) clearTimeout(this.#retry);
+    else this.#refreshIn(DORMANT_POLL_MS);
+  }
+
+  /** Takes its turn like a read: a hub may let a later read overtake it, and then undo that read. */
+  async #unsubscribe({ bridge }: Lease): Promise<void> {
+    this.#live = false;
+    await bridge.client.request('thread/unsubscribe', { ref: this.#localRef }).catch(() => {});
+    this.#disconnect();
   }
 
   #disconnect(): void {
-    this.#connection?.release();
-    this.#connection = undefined;
+    this.#lease?.release();
+    this.#lease = undefined;
     this.#live = false;
+    this.#hasGap = true;
   }
+}
 
-  #closeIfEmpty(): void {
-    if (this.subscribers.size > 0 || this.#reading || this.#waiting.length > 0) return;
-    clearTimeout(this.#retry);
-    const client = this.#connection?.bridge.client;
-    if (!client?.isOpen) {
-      this.#disconnect();
-      return this.#onEmpty();
-    }
-    // Taken like a read: a hub may let a later read overtake an unsubscribe, and then undo it.
-    this.#reading = true;
-    client.call('thread/unsubscribe', { ref: this.#localRef }, () => {
-      this.#reading = false;
-      this.#disconnect();
-      if (this.#waiting.length > 0) void this.#readNext();
-      else this.#onEmpty();
-    });
-  }
+function isPassing({ info, data }: WireError): boolean {
+  return info === 'sessionUnavailable' || data?.retryDisposition === 'automatic';
 }

@@ -1,11 +1,33 @@
 import { SYSTEM } from '#api/actor';
-import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
-import { formatRef, parseRef } from '#appwire/refs';
+import { pack } from '#appwire/packet';
+import type { RawListener } from '#appwire/raw-client';
+import { formatRef } from '#appwire/refs';
+import { type Edit, isRawObject, type Parts, pick, shapeOf, small, splice } from '#appwire/splice';
+import { isLive } from '#appwire/threads';
+import type { Work } from '#appwire/work';
+import type { Lease } from '#fleet/link';
 import type { Links } from '#fleet/links';
 import type { Roster } from '#fleet/roster';
 import type { Bridge } from '#host/bridge';
-import { type Connect, Feed } from './feed.ts';
-import { ForeignRef, rewriteFromHost } from './rewrite.ts';
+import { AUDIENCES } from './audiences.ts';
+import { Feed } from './feed.ts';
+import { ForeignRef, fromHost, sessionFromHost } from './rewrite.ts';
+import { notificationShape, type Rule } from './shapes.ts';
+
+const CLOSE = Buffer.from('}');
+const STATE = shapeOf({ threadId: 'threadId', status: { type: 'status' } });
+const CHANGING_STATE = new Set([
+  'thread/started',
+  'thread/closed',
+  'thread/status/changed',
+  'evener/thread/resync',
+]);
+
+function headOf(method: string): Buffer {
+  return Buffer.from(`{"method":${JSON.stringify(method)},"params":`);
+}
+
+const HEADS = new Map([...AUDIENCES.keys()].map((method) => [method, headOf(method)]));
 
 /** This replica's feeds. Each content selection has a bridge of its own, so the host filters. */
 export class Feeds {
@@ -13,64 +35,99 @@ export class Feeds {
   readonly #links: Links;
   /** By ref, then by the bits of the content that the feed leaves out. */
   readonly #feeds = new Map<string, Map<number, Feed>>();
-  readonly #wired = new WeakSet<Bridge>();
 
   constructor(roster: Roster, links: Links) {
     this.#roster = roster;
     this.#links = links;
   }
 
-  /** The feed lasts as long as it has subscribers or reads. */
+  /** The feed lasts as long as it has subscribers or reads, so give it one at once. */
   open(host: string, id: string, excluded: number): Feed {
     const ref = formatRef(host, id);
     const selections = this.#feeds.get(ref) ?? new Map<number, Feed>();
-    const forget = (): void => {
-      selections.delete(excluded);
-      if (selections.size === 0) this.#feeds.delete(ref);
-    };
-    const feed =
+    const feed: Feed =
       selections.get(excluded) ??
-      new Feed(host, id, excluded, this.#connector(host, excluded), forget);
+      new Feed({
+        host,
+        id,
+        excluded,
+        connect: () => this.#connect(host, excluded),
+        onEmpty: () => {
+          if (selections.get(excluded) !== feed) return;
+          selections.delete(excluded);
+          if (selections.size === 0) this.#feeds.delete(ref);
+        },
+      });
     this.#feeds.set(ref, selections.set(excluded, feed));
     return feed;
   }
 
-  /** Call when a saved session has come back to life. */
-  revive(ref: string): void {
-    for (const feed of this.#feeds.get(ref)?.values() ?? []) feed.revive();
+  of(ref: string): Feed[] {
+    return [...(this.#feeds.get(ref)?.values() ?? [])];
   }
 
-  #connector(name: string, excluded: number): Connect {
-    return async () => {
-      const link = await this.#links.toAttached(await this.#roster.require(SYSTEM, name));
-      const bridge = await link.bridge(`feed ${excluded}`);
-      if (!this.#wired.has(bridge)) this.#wire(name, excluded, bridge);
-      return { bridge, release: link.hold() };
+  #on(bridge: Bridge, excluded: number): Feed[] {
+    return [...this.#feeds.values()]
+      .flatMap((selections) => selections.get(excluded) ?? [])
+      .filter((feed) => feed.bridge === bridge);
+  }
+
+  async #connect(host: string, excluded: number): Promise<Lease> {
+    const link = await this.#links.toAttached(await this.#roster.require(SYSTEM, host));
+    const lease = await link.leaseFeed(excluded);
+    const { bridge } = lease;
+    if (!bridge.client.rawListener) {
+      bridge.client.rawListener = this.#listener(host, excluded, bridge);
+      void bridge.client.closed.then(() => {
+        for (const feed of this.#on(bridge, excluded)) feed.bridgeLost();
+      });
+    }
+    return lease;
+  }
+
+  #listener(host: string, excluded: number, bridge: Bridge): RawListener {
+    const rewrite = fromHost({ name: host, features: bridge.handshake.features });
+    let ref: string | undefined;
+    // A stream names one session many times running, so the last address is kept.
+    let last: { text: string; ref: string | undefined } = { text: '', ref: undefined };
+    const edit: Edit<Rule> = (rule, value) => {
+      if (rule !== 'address') return rewrite(rule, value);
+      const text = value.toString('latin1', 0, 1024);
+      if (text !== last.text || value.length > 1024)
+        last = { text, ref: sessionFromHost(value, host) };
+      ref = last.ref;
+      return ref && `"${ref}"`;
     };
-  }
+    const find = (threadId: unknown): Feed | undefined => {
+      if (ref === undefined)
+        return this.#on(bridge, excluded).find((feed) => feed.threadId === threadId);
+      const feed = this.#feeds.get(ref)?.get(excluded);
+      return feed?.bridge === bridge ? feed : undefined;
+    };
 
-  #wire(name: string, excluded: number, bridge: Bridge): void {
-    this.#wired.add(bridge);
-    const origin = { name, features: bridge.handshake.features };
-    bridge.client.onNotification((method, params) => {
-      if (!isObject(params)) return;
-      const ref = params.ref ? parseRef(params.ref) : { source: LOCAL_SOURCE, id: params.threadId };
-      if (ref?.source !== LOCAL_SOURCE || typeof ref.id !== 'string') return;
-      const feed = this.#feeds.get(formatRef(name, ref.id))?.get(excluded);
-      if (feed?.bridge !== bridge) return;
+    return function* (method, params): Work {
+      if (!isRawObject(params) || (AUDIENCES.get(method) ?? 'session') !== 'session') return;
+      let parts: Parts;
+      ref = undefined;
       try {
-        rewriteFromHost(params, origin);
+        parts = yield* splice(params, notificationShape(method), edit);
       } catch (error) {
         if (error instanceof ForeignRef) return;
         throw error;
       }
-      feed.deliver(method, JSON.stringify({ method, params }));
-    });
-    void bridge.client.closed.then(() => {
-      for (const selections of this.#feeds.values()) {
-        const feed = selections.get(excluded);
-        if (feed?.bridge === bridge) feed.bridgeLost();
-      }
-    });
+      const state =
+        ref === undefined || CHANGING_STATE.has(method) ? yield* pick(params, STATE) : undefined;
+      const feed = find(small(state?.threadId));
+      if (!feed) return;
+      if (state) noteState(feed, method, small(state.threadId), small(state.status));
+      feed.deliver(method, pack([HEADS.get(method) ?? headOf(method), ...parts, CLOSE]));
+    };
   }
+}
+
+function noteState(feed: Feed, method: string, threadId: unknown, status: unknown): void {
+  if (typeof threadId === 'string' && threadId) feed.threadId = threadId;
+  const hasEnded =
+    method === 'thread/status/changed' && typeof status === 'string' && !isLive(status);
+  if (hasEnded || method === 'thread/closed') feed.ended();
 }

@@ -1,74 +1,67 @@
-import { type Actor, requireScope } from '#api/actor';
-import { DroverError, explain, hasCode } from '#api/error';
-import { NoReply } from '#appwire/errors';
-import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
-import { formatRef, parseRef } from '#appwire/refs';
-import { excludedContent } from '#appwire/selection';
-import { listSessions, type SessionQuery } from '#directory/session-list';
-import { localIdOf, saveSession } from '#directory/session-table';
+import { type Actor, hasScope, requireScope } from '#api/actor';
+import { DroverError } from '#api/error';
+import { LOCAL_SOURCE } from '#appwire/protocol';
+import { formatRef } from '#appwire/refs';
+import { type Parts, splice } from '#appwire/splice';
+import { inSlices } from '#appwire/work';
+import type { SessionQuery } from '#directory/session-list';
 import { SessionTopic } from '#directory/session-watch';
 import type { Fleet } from '#fleet/context';
+import { callHub } from '#fleet/forward';
 import type { Links } from '#fleet/links';
 import type { Roster, RosterHost } from '#fleet/roster';
-import type { Bridge } from '#host/bridge';
-import { type Addressed, addressSession, addressStart } from './address.ts';
+import { address, type Addressed, sessionOf, sourceHost } from './address.ts';
+import type { Call } from './call.ts';
+import { type Answer, Carrier } from './carrier.ts';
+import { listThreads, recordChange, recordDeletion } from './directory.ts';
+import { explainFailure } from './failures.ts';
+import { FanOut } from './fan-out.ts';
 import type { Subscriber } from './feed.ts';
 import { Feeds } from './feeds.ts';
-import { ForeignRef, rewriteFromHost, rewriteThread } from './rewrite.ts';
-import type { Route } from './routes.ts';
+import { SessionFiles } from './files.ts';
+import { fromHost, toHost } from './rewrite.ts';
+import type { Route, SessionRoute } from './routes.ts';
+import { paramsShape, resultShape } from './shapes.ts';
+import { subscribe, threadIdIn } from './subscribe.ts';
 import { Subscriptions } from './subscriptions.ts';
 
-const CALL_TIMEOUT_MS = 60_000;
+/** Sessions were stopped by force or deleted, which a hub need not tell their subscribers. */
+const ENDED_TOPIC = 'sessions ended';
 
-/** One client's call. `reply` sends the result at once, ahead of any later notification. */
-export interface Call {
-  actor: Actor;
-  method: string;
-  params: JsonObject;
-  subscriptions: Subscriptions;
-  reply(result: unknown): void;
+interface Ended {
+  host: string;
+  ids: string[];
+  /** The hub now refuses these sessions to every connection that is already open. */
+  barred: boolean;
 }
 
-/** What the client is told when a host could not be asked, or did not answer. */
-function translate(error: unknown, host: string, route: Route, params: JsonObject): unknown {
-  if (error instanceof ForeignRef) {
-    return new DroverError('internal', `${error.message}.`, "Check that host's hub.");
-  }
-  if (error instanceof NoReply && error.sent && route.retrySafe) {
-    return new DroverError(
-      'outcome_unknown',
-      `${host} did not answer: ${error.message}.`,
-      'Send it again with the same clientMutationId; it will apply once.',
-      {
-        clientMutationId: params.clientMutationId,
-        mutationOutcome: 'unknown',
-        retryDisposition: 'automatic',
-      },
-    );
-  }
-  if (error instanceof NoReply) {
-    const next = error.sent && route.scope !== 'read' ? 'The call may have run.' : 'Try again.';
-    return new DroverError('hub_unavailable', `${host} did not answer: ${error.message}.`, next);
-  }
-  if (error instanceof DroverError && !hasCode(error, 'too_many_requests', 'host_not_found')) {
-    return new DroverError('hub_unavailable', error.message, error.next);
-  }
-  return error;
-}
-
-/** Carries session calls to hosts and their answers back. It keeps nothing that must survive it. */
+/** Carries calls to hosts and their answers back. It keeps nothing that must survive it. */
 export class Relay {
+  readonly files: SessionFiles;
   readonly #fleet: Fleet;
   readonly #roster: Roster;
   readonly #links: Links;
   readonly #feeds: Feeds;
+  readonly #carrier: Carrier;
+  readonly #fanOut: FanOut;
 
   constructor(fleet: Fleet, roster: Roster, links: Links) {
     this.#fleet = fleet;
     this.#roster = roster;
     this.#links = links;
     this.#feeds = new Feeds(roster, links);
-    fleet.wakeups.on(SessionTopic.live, (ref) => this.#feeds.revive(String(ref)));
+    this.#carrier = new Carrier(links);
+    this.#fanOut = new FanOut(roster, links);
+    this.files = new SessionFiles(roster, this.#carrier);
+    fleet.wakeups.on(SessionTopic.live, (ref) => {
+      for (const feed of this.#feeds.of(String(ref))) if (!feed.isLive) feed.refresh();
+    });
+    fleet.wakeups.on(ENDED_TOPIC, (payload) => {
+      const { host, ids, barred } = payload as Ended;
+      if (barred) links.current(host)?.retireCallBridges();
+      for (const id of ids)
+        for (const feed of this.#feeds.of(formatRef(host, id))) feed.interrupted();
+    });
   }
 
   /** The caller closes them when the client leaves. */
@@ -76,115 +69,115 @@ export class Relay {
     return new Subscriptions(this.#feeds, subscriber);
   }
 
+  /** Answers through `call.reply`, or throws. */
   async forward(route: Route, call: Call): Promise<void> {
-    requireScope(call.actor, route.scope);
-    const address = call.method === 'thread/start' ? addressStart : addressSession;
-    const to = await address(this.#roster, call.actor, call.params);
+    const { actor, method, params } = call;
+    requireScope(actor, route.scope);
+    if (route.to === 'all') return call.reply(await this.#fanOut.run(call, route.lane));
+    if (route.to === 'default') {
+      const host = await this.#roster.requireDefault(actor);
+      return call.reply([await callHub(this.#links, host, route, method, params.parts())]);
+    }
+    if (route.to !== 'ref') {
+      const next = "Call it on a host's own hub.";
+      throw new DroverError('action_unavailable', `Drover does not answer ${method}.`, next);
+    }
+
+    const to = await address(this.#roster, actor, method, params);
     try {
-      if (call.method === 'thread/read' && to.params.subscribe === true)
-        await this.#subscribe(call, to);
-      else await this.#send(route, call, to);
+      if (method === 'thread/read') {
+        const isSubscribing = params.get('subscribe') === true;
+        if (isSubscribing && (await subscribe(this.#carrier, call, to))) return;
+        if (isSubscribing) to.params = to.params.with({ subscribe: undefined });
+        if (params.raw('replaceSubscription'))
+          to.params = to.params.with({ replaceSubscription: undefined });
+      }
+      await this.#send(route, call, to);
     } catch (error) {
-      throw translate(error, to.host.name, route, call.params);
+      throw explainFailure(error, to.host.name, route, params);
     }
   }
 
   async unsubscribe({ actor, params, subscriptions }: Call): Promise<void> {
+    const { source, id } = sessionOf(params);
     // No host is asked, so this works for one that is offline or gone.
-    const ref = parseRef(params.ref);
-    if (ref && ref.source !== LOCAL_SOURCE)
-      return subscriptions.leave(formatRef(ref.source, ref.id));
-    const { host, id = '' } = await addressSession(this.#roster, actor, params);
-    subscriptions.leave(formatRef(host.name, id));
+    const host =
+      source === LOCAL_SOURCE ? (await sourceHost(this.#roster, actor, source)).name : source;
+    const byThread = params.get('ref') ? undefined : subscriptions.refOfThread(host, id);
+    subscriptions.leave(byThread ?? formatRef(host, id));
   }
 
-  async list(actor: Actor, query: SessionQuery): Promise<{ data: unknown[]; nextCursor?: string }> {
-    const sourceIds = await Promise.all(
-      (query.sourceIds ?? []).map(async (source) =>
-        source === LOCAL_SOURCE ? (await this.#roster.requireDefault(actor)).name : source,
-      ),
-    );
-    const { sessions, nextCursor } = await listSessions(this.#fleet.db, actor, {
-      ...query,
-      sourceIds,
-    });
-    const data = sessions.flatMap(({ host, thread, features, staleSince }) => {
-      try {
-        rewriteThread(thread, { name: host, features });
-      } catch (error) {
-        if (error instanceof ForeignRef) return [];
-        throw error;
-      }
-      const stale = staleSince && { drover: { reachable: false, lastSeenAt: staleSince } };
-      return [{ ...(thread as JsonObject), ...stale }];
-    });
-    return { data, nextCursor };
+  list(actor: Actor, query: SessionQuery): Promise<Parts> {
+    return listThreads(this.#fleet, this.#roster, actor, query);
   }
 
-  #subscribe(call: Call, { host, id = '', params: given }: Addressed): Promise<void> {
-    const { replaceSubscription, ...params } = given;
-    return call.subscriptions.join({
-      host: host.name,
-      id,
-      excluded: excludedContent(params),
-      params,
-      replace: replaceSubscription === true,
-      onRead: (result, { handshake }) => {
-        rewriteFromHost(result, { name: host.name, features: handshake.features });
-        call.reply(result);
-      },
-    });
-  }
-
-  async #send(route: Route, call: Call, { host, id: knownId, params }: Addressed): Promise<void> {
-    const { subscriptions } = call;
-    const follow = async (id: string): Promise<void> => {
-      if (subscriptions.has(formatRef(host.name, id))) return;
-      await subscriptions.join({ host: host.name, id, excluded: 0 });
-    };
-    // Before the call, so that the client misses nothing of it. If this fails, so will the call.
-    if (route.subscribes && knownId) await follow(knownId).catch(() => {});
-
-    const bridge = await (await this.#links.toAttached(host)).bridge(route.lane);
-    const result = await bridge.client.request(
-      call.method,
-      params,
-      route.timeoutMs ?? CALL_TIMEOUT_MS,
-    );
-    const thread = isObject(result) ? result.thread : undefined;
-    const id = localIdOf(thread) ?? knownId ?? '';
-    const ref = formatRef(host.name, id);
-
-    if (route.changesRow) await this.#recordSession(host, bridge, id, thread);
-    if (route.changesRow || route.subscribes || call.method === 'thread/read') {
-      // The hub has subscribed this bridge, but events reach clients only through feeds.
-      bridge.client.call('thread/unsubscribe', { ref: formatRef(LOCAL_SOURCE, id) }, () => {});
-    }
-    const joinsLate = route.subscribes && !subscriptions.has(ref);
-    if (route.subscribes) {
-      this.#feeds.revive(ref);
-      await follow(id).catch(() => {});
-    }
-    rewriteFromHost(result, { name: host.name, features: bridge.handshake.features });
-    call.reply(result);
-    if (joinsLate) subscriptions.resync(ref);
-  }
-
-  /** So that a list which follows the answer shows the change. The watcher makes up for a failure. */
-  async #recordSession(
-    host: RosterHost,
-    { client }: Bridge,
-    id: string,
-    given: unknown,
+  async #send(
+    route: SessionRoute,
+    call: Call,
+    { host, id: askedId, params: given }: Addressed,
   ): Promise<void> {
-    const { db, wakeups, log } = this.#fleet;
-    try {
-      const params = { ref: formatRef(LOCAL_SOURCE, id), includeTurns: false };
-      const thread = given ?? (await client.request<JsonObject>('thread/read', params)).thread;
-      await saveSession(db, host, thread);
-    } catch (error) {
-      log.warn({ host: host.name, cause: explain(error) }, 'the session table is behind');
+    const { method, subscriptions } = call;
+    const params = await inSlices(given.splice(paramsShape(method), toHost(host.name)));
+    const askedRef = formatRef(host.name, askedId ?? '');
+    // Before a turn, so that the client misses nothing of it.
+    const followsFirst =
+      route.subscribes && route.wakes && (await this.#follow(call, host, askedId));
+    const isAwake = this.#feeds.of(askedRef).some((feed) => feed.isLive);
+    const lane = route.wakes && !isAwake ? 'slow' : route.lane;
+
+    const answer = await this.#carrier
+      .send({ host, id: askedId, lane, method, params })
+      .catch((error: unknown) => {
+        if (followsFirst) subscriptions.leave(askedRef);
+        throw error;
+      });
+    const origin = { name: host.name, features: answer.bridge.handshake.features };
+    const result = await inSlices(splice(answer.result, resultShape(method), fromHost(origin)));
+    const id = (route.rows === 'changes' && (await threadIdIn(answer.result))) || askedId;
+    await this.#afterwards(route, method, host, id, answer);
+
+    const follows = followsFirst || (route.subscribes && (await this.#follow(call, host, id)));
+    call.reply(result);
+    // It joined a feed that was running already, or one that began after the session did.
+    if (follows) subscriptions.resync(formatRef(host.name, id ?? ''));
+  }
+
+  /** Subscribes a caller that did not ask for it, as a hub does. True if it was not following. */
+  async #follow(
+    { actor, subscriptions, sequence }: Call,
+    host: RosterHost,
+    id: string | undefined,
+  ): Promise<boolean> {
+    if (id === undefined || !hasScope(actor, 'read')) return false;
+    if (subscriptions.feedOf(formatRef(host.name, id))) return false;
+    // The call itself succeeds or fails on its own account.
+    return subscriptions.join({ host: host.name, id, excluded: 0, sequence }).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  async #afterwards(
+    route: SessionRoute,
+    method: string,
+    host: RosterHost,
+    id: string | undefined,
+    answer: Answer,
+  ): Promise<void> {
+    const { wakeups } = this.#fleet;
+    const announceEnd = (ids: string[], barred: boolean): void =>
+      wakeups.publish(ENDED_TOPIC, { host: host.name, ids, barred } satisfies Ended);
+    if (route.rows === 'deletes')
+      announceEnd(await recordDeletion(this.#fleet, host, id, answer), false);
+    if (id === undefined) return;
+
+    if (route.rows === 'changes') await recordChange(this.#fleet, host, id, answer);
+    if (route.rows === 'changes' || route.subscribes || method === 'thread/read') {
+      this.#carrier.unsubscribeSoon(answer.bridge, id);
     }
-    wakeups.publish(SessionTopic.touched(host.name), id);
+    if (method === 'evener/thread/forceStop') announceEnd([id], true);
+    const ref = formatRef(host.name, id);
+    const wasAsleep = route.wakes && !this.#feeds.of(ref).some((feed) => feed.isLive);
+    if (wasAsleep || method === 'thread/resume') wakeups.publish(SessionTopic.live, ref);
   }
 }

@@ -1,5 +1,9 @@
-import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
-import { formatRef, parseRef } from '#appwire/refs';
+import { invalidRequest } from '#api/error';
+import { QUOTE } from '#appwire/json-tokens';
+import { LOCAL_SOURCE } from '#appwire/protocol';
+import { formatRef, isRefPart, parseRef } from '#appwire/refs';
+import { type Edit, small } from '#appwire/splice';
+import type { Rule } from './shapes.ts';
 
 /** The host that a value came from. */
 export interface Origin {
@@ -10,46 +14,102 @@ export interface Origin {
 /** A host named a session that is not its own. */
 export class ForeignRef extends Error {}
 
-/** What a session can do through Drover, and the feature that its host must also have. */
-const RELAYED_CAPABILITIES: Partial<Record<string, string | true>> = {
-  send: 'turnStart',
-  shutdown: 'threadShutdown',
-  interrupt: true,
-  rename: true,
-  pageBefore: true,
-};
+const EMPTY = '""';
+const NO_NAVIGATION = '{"generation_id":"","targets":[]}';
+const ABSOLUTE_URL = /^([a-z][a-z\d+.-]*:|\/\/)/i;
+const IMAGE_BY_HASH = /^\/s\/([^/]+)(\/images\/[\da-f]{64})$/;
+const IMAGE_BY_PATH = '/doc/image?';
 
-function rewriteRef(owner: JsonObject, field: string, { name }: Origin): void {
-  if (!owner[field]) return;
-  const ref = parseRef(owner[field]);
-  if (ref?.source !== LOCAL_SOURCE)
-    throw new ForeignRef(`${name} named a session that is not its own`);
-  owner[field] = formatRef(name, ref.id);
+/** Null and the empty string are how Go writes a field that is not set. */
+function isUnset(value: Buffer): boolean {
+  return value[0] === 0x6e || (value[0] === QUOTE && value.length === 2);
 }
 
-function maskCapabilities(capabilities: unknown, { features }: Origin): void {
-  if (!isObject(capabilities)) return;
-  for (const [flag, value] of Object.entries(capabilities)) {
-    const needs = RELAYED_CAPABILITIES[flag];
-    if (value === true && needs !== true)
-      capabilities[flag] = needs !== undefined && features[needs] === true;
+/** The same image URL with another session in it. Undefined unless it is a hub's image route. */
+function withSession(
+  url: unknown,
+  rename: (session: string) => string | undefined,
+): string | undefined {
+  if (typeof url !== 'string') return undefined;
+  const [, session, rest] = IMAGE_BY_HASH.exec(url) ?? [];
+  if (session !== undefined) {
+    const renamed = rename(session);
+    return renamed && JSON.stringify(`/s/${renamed}${rest}`);
   }
+  if (!url.startsWith(IMAGE_BY_PATH)) return undefined;
+  const pairs = url.slice(IMAGE_BY_PATH.length).split('&');
+  const named = pairs.map((pair) => new URLSearchParams(pair).get('session'));
+  const [only, ...others] = named.filter((name) => name !== null);
+  const renamed = only !== undefined && others.length === 0 ? rename(only) : undefined;
+  if (!renamed) return undefined;
+  pairs[named.indexOf(only ?? '')] = `session=${encodeURIComponent(renamed)}`;
+  return JSON.stringify(IMAGE_BY_PATH + pairs.join('&'));
 }
 
-/** In place. Only fields that hold refs are touched, so users' and tools' text passes as it is. */
-export function rewriteThread(thread: unknown, origin: Origin): void {
-  if (!isObject(thread)) return;
-  thread.source = origin.name;
-  if (!isObject(thread.evener)) return;
-  rewriteRef(thread.evener, 'ref', origin);
-  rewriteRef(thread.evener, 'parentRef', origin);
-  maskCapabilities(thread.evener.capabilities, origin);
+function qualified(text: unknown, host: string): string | undefined {
+  const ref = parseRef(text);
+  return ref?.source === LOCAL_SOURCE ? formatRef(host, ref.id) : undefined;
 }
 
-/** Rewrites a result, or a notification's params, in place. */
-export function rewriteFromHost(value: unknown, origin: Origin): void {
-  if (!isObject(value)) return;
-  rewriteRef(value, 'ref', origin);
-  rewriteThread(value.thread, origin);
-  maskCapabilities(value.capabilities, origin);
+function handleFromHost(value: Buffer, host: string): string | undefined {
+  const text = small(value);
+  const ref = qualified(text, host);
+  if (ref) return `"${ref}"`;
+  const namesNoSource = typeof text === 'string' && /^(job:|proj:|[^:]*$)/.test(text);
+  return namesNoSource ? undefined : EMPTY;
+}
+
+function imageFromHost(value: Buffer, host: string): string | undefined {
+  const text = small(value);
+  // A data: URL may be megabytes long, and its start is enough to tell.
+  const start = typeof text === 'string' ? text : value.toString('latin1', 1, 64);
+  if (value[0] === QUOTE && ABSOLUTE_URL.test(start)) return undefined;
+  const rename = (id: string): string | undefined =>
+    isRefPart(id) ? formatRef(host, id) : qualified(id, host);
+  return withSession(text, rename) ?? EMPTY;
+}
+
+/** The session of this host that a ref's text names, as clients know it. */
+export function sessionFromHost(value: Buffer, host: string): string | undefined {
+  if (isUnset(value)) return undefined;
+  const ref = qualified(small(value), host);
+  if (!ref) throw new ForeignRef(`${host} named a session that is not its own`);
+  return ref;
+}
+
+export function fromHost({ name, features }: Origin): Edit<Rule> {
+  return (rule, value) => {
+    if (rule === 'source') return JSON.stringify(name);
+    if (isUnset(value)) return undefined;
+    switch (rule) {
+      case 'address':
+      case 'session':
+        return `"${sessionFromHost(value, name)}"`;
+      case 'handle':
+        return handleFromHost(value, name);
+      case 'image':
+        return imageFromHost(value, name);
+      case 'localSource':
+        return small(value) === LOCAL_SOURCE ? JSON.stringify(name) : undefined;
+      case 'navigation':
+        return NO_NAVIGATION;
+      default:
+        return features[rule] === true ? undefined : 'false';
+    }
+  };
+}
+
+/** Depends on nothing but its input, because a hub compares a retry's params with the first's. */
+export function toHost(name: string): Edit<Rule> {
+  const ownId = (text: unknown): string | undefined => {
+    const ref = parseRef(text);
+    return ref && (ref.source === name || ref.source === LOCAL_SOURCE) ? ref.id : undefined;
+  };
+  return (rule, value) => {
+    if (isUnset(value)) return undefined;
+    if (rule === 'image') return withSession(small(value), ownId);
+    const id = ownId(small(value));
+    if (id) return `"${formatRef(LOCAL_SOURCE, id)}"`;
+    throw invalidRequest(`Every ref in this call must name a session on ${name}.`);
+  };
 }

@@ -1,35 +1,134 @@
 import type { Scope } from '#api/actor';
+import { family, FORWARDED_METHODS, type HubCall, hubCallOf } from '#fleet/forward';
 
-export interface Route {
+/** A call for one session, which goes to that session's host. */
+export interface SessionRoute {
+  readonly to: 'ref';
   readonly scope: Scope;
-  /** The bridge that carries it. A hub runs one connection's mutations in turn. */
-  readonly lane: 'calls' | 'slow';
-  /** The host deduplicates it by `clientMutationId`, so the client may retry after a lost reply. */
-  readonly retrySafe?: true;
+  /** A hub runs one connection's mutations in turn, so a `slow` call has a bridge to itself. */
+  readonly lane: 'reads' | 'files' | 'mutations' | 'slow';
+  /** The host deduplicates it by `clientMutationId`, or it changes nothing. */
+  readonly retrySafe: boolean;
   /** A hub subscribes the caller. */
   readonly subscribes?: true;
-  /** The session's row in the directory is out of date afterwards. */
-  readonly changesRow?: true;
-  readonly timeoutMs?: number;
+  /** It resumes a session that has exited, and is then slow. */
+  readonly wakes?: true;
+  /** What it does to the session table. */
+  readonly rows?: 'changes' | 'deletes';
 }
 
-const scope = 'sessions:write';
-const launching = {
-  scope,
-  lane: 'slow',
-  subscribes: true,
-  changesRow: true,
-  timeoutMs: 600_000,
-} as const;
+export type Route =
+  | SessionRoute
+  | ({ readonly to: 'default'; readonly retrySafe: boolean } & HubCall)
+  | {
+      readonly to: 'all';
+      readonly scope: Scope;
+      readonly lane: 'reads' | 'queries';
+      readonly retrySafe: true;
+    }
+  | {
+      readonly to: 'drover' | 'unavailable';
+      readonly scope: Scope;
+      readonly lane?: undefined;
+      readonly retrySafe: boolean;
+    };
 
-/** The methods that go to a session's host. */
-export const SESSION_ROUTES: ReadonlyMap<string, Route> = new Map<string, Route>([
-  ['thread/read', { scope: 'read', lane: 'calls' }],
-  ['thread/turns/list', { scope: 'read', lane: 'calls' }],
-  ['thread/start', launching],
-  ['thread/resume', launching],
-  ['thread/shutdown', { scope, lane: 'slow', changesRow: true }],
-  ['evener/thread/name/set', { scope, lane: 'calls', changesRow: true }],
-  ['turn/start', { scope, lane: 'calls', retrySafe: true, subscribes: true }],
-  ['turn/interrupt', { scope, lane: 'calls', retrySafe: true }],
+const write = { to: 'ref', scope: 'sessions:write' } as const;
+const read: SessionRoute = { to: 'ref', scope: 'read', lane: 'reads', retrySafe: true };
+const setter: SessionRoute = { ...write, lane: 'mutations', retrySafe: false };
+const mutation: SessionRoute = { ...write, lane: 'mutations', retrySafe: true };
+const slow: SessionRoute = { ...write, lane: 'slow', retrySafe: false };
+
+function like(route: SessionRoute, changes: Partial<SessionRoute>): SessionRoute {
+  return { ...route, ...changes };
+}
+
+function drover(scope: Scope, retrySafe: boolean): Route {
+  return { to: 'drover', scope, retrySafe };
+}
+
+function onDefaultHost(call: HubCall): Route {
+  return { to: 'default', retrySafe: call.lane === 'queries', ...call };
+}
+
+const TABLE: [methods: readonly string[], route: Route][] = [
+  [
+    family('evener/', 'command/list settings/overview'),
+    onDefaultHost({ scope: 'read', lane: 'queries' }),
+  ],
+  [
+    family('evener/instance/', 'setModelDisabled refreshModels'),
+    onDefaultHost({ scope: 'credentials:write', lane: 'settings' }),
+  ],
+
+  [family('thread/', 'read turns/list'), read],
+  [family('evener/', 'tasks/list jobs/list jobs/output jobs/get subagentPreview'), read],
+  [
+    family(
+      'evener/thread/',
+      'transcripts/list activity/read delegates/list jobs/list watches/list',
+    ),
+    read,
+  ],
+  [family('evener/session/', 'image document'), like(read, { lane: 'files' })],
+  [family('thread/', 'start resume'), like(slow, { subscribes: true, rows: 'changes' })],
+  [['thread/fork', 'thread/shutdown', 'evener/thread/forceStop'], like(slow, { rows: 'changes' })],
+  [['thread/clear'], like(slow, { retrySafe: true, rows: 'changes' })],
+  [['thread/compact/start'], slow],
+  [['evener/daemon/retire'], like(slow, { rows: 'changes' })],
+  [family('evener/', 'session/delete project/delete'), like(slow, { rows: 'deletes' })],
+  [['turn/start'], like(mutation, { subscribes: true, wakes: true })],
+  [['turn/queue'], like(mutation, { wakes: true })],
+  [family('turn/', 'steer interrupt drainAsSteer promoteQueuedAsSteer cancelQueued'), mutation],
+  [['notes/human/set', 'urls/remove'], mutation],
+  [['evener/thread/name/set', 'thread/model/set'], like(setter, { rows: 'changes' })],
+  [['thread/reasoning-effort/set', 'thread/vision-model/set', 'goal/set'], setter],
+  [family('evener/', 'sandbox/escalation/resolve delegate/stop'), setter],
+
+  [['evener/activity/read'], { to: 'all', scope: 'read', lane: 'reads', retrySafe: true }],
+  [['evener/daemon/list'], { to: 'all', scope: 'read', lane: 'queries', retrySafe: true }],
+
+  [['thread/list', 'thread/unsubscribe', 'evener/update/check'], drover('read', true)],
+  [['evener/upgrade', 'evener/update/apply'], drover('hosts:operate', true)],
+  [family('evener/', 'auth/list auth/status instance/list'), drover('read', true)],
+  [family('evener/auth/apiKey/', 'set clear conditionalSet'), drover('credentials:write', true)],
+  [family('evener/host/', 'list status operations running'), drover('read', true)],
+  [
+    family('evener/host/', 'add update remove teardown-retry teardown-recover'),
+    drover('hosts:write', true),
+  ],
+  [family('evener/host/', 'attach plan deploy restart'), drover('hosts:operate', true)],
+  [['evener/host/pushCredentials'], drover('credentials:write', true)],
+  // The method inside decides what more it needs.
+  [['evener/host/request'], drover('read', false)],
+
+  [
+    [
+      ...family('evener/', 'navigation/read search archived/list notices/list'),
+      ...family('evener/settings/', 'transcriptDisplay/get keybindings/get'),
+    ],
+    { to: 'unavailable', scope: 'read', retrySafe: true },
+  ],
+  [
+    [
+      ...family('evener/', 'favorite/set archive/set session/seen/set'),
+      ...family(
+        'evener/',
+        'pin-section/rename pin-section/delete session-pin/assign session-pin/unpin',
+      ),
+      ...family('evener/settings/', 'transcriptDisplay/patch keybindings/patch'),
+    ],
+    { to: 'unavailable', scope: 'sessions:write', retrySafe: true },
+  ],
+  [
+    ['evener/mobile/pairing', ...family('evener/devicePairing/', 'create read approve cancel')],
+    { to: 'unavailable', scope: 'admin', retrySafe: true },
+  ],
+];
+
+/** Every method that a hub serves. */
+export const ROUTES: ReadonlyMap<string, Route> = new Map([
+  // First, so that the table's rows for Drover's vault take precedence.
+  ...FORWARDED_METHODS.map((method) => [method, onDefaultHost(hubCallOf(method)!)] as const),
+  ...TABLE.flatMap(([methods, route]) => methods.map((method) => [method, route] as const)),
 ]);

@@ -1,7 +1,6 @@
 import { DroverError } from '#api/error';
-import type { JsonObject } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
-import type { Bridge } from '#host/bridge';
+import type { Parts } from '#appwire/splice';
 import type { Feed, Subscriber } from './feed.ts';
 import type { Feeds } from './feeds.ts';
 
@@ -11,80 +10,87 @@ export interface Join {
   host: string;
   id: string;
   excluded: number;
-  /** The client's own read. Without it, the feed reads only metadata. */
-  params?: JsonObject;
+  /** The call's place among its connection's calls. */
+  sequence: number;
+  /** The client's own read. Without one, the join is implicit. */
+  read?: {
+    params: string;
+    /** Runs at the cut: every later event is delivered to the client, and no earlier one. */
+    onResult(result: Parts): void;
+  };
   replace?: boolean;
-  /** Runs at the cut: everything after this is delivered to the client, and nothing before. */
-  onRead?: (result: unknown, bridge: Bridge) => void;
 }
 
 /** One client's subscriptions: one feed for each session at most. */
 export class Subscriptions {
   readonly #feeds: Feeds;
   readonly #subscriber: Subscriber;
-  readonly #joined = new Map<string, Feed>();
-  /** Joins that are still waiting for their read. Leaving meanwhile calls them off. */
-  readonly #joining = new Set<{ ref: string }>();
-  #closed = false;
+  readonly #joined = new Map<string, { feed: Feed; sequence: number }>();
+  /** Answers come in any order, but a replacement drops exactly what was asked for before it. */
+  #replacedAt = 0;
 
   constructor(feeds: Feeds, subscriber: Subscriber) {
     this.#feeds = feeds;
     this.#subscriber = subscriber;
   }
 
-  has(ref: string): boolean {
-    return this.#joined.has(ref);
+  feedOf(ref: string): Feed | undefined {
+    return this.#joined.get(ref)?.feed;
   }
 
-  join({ host, id, excluded, params, replace, onRead }: Join): Promise<void> {
-    const pending = { ref: formatRef(host, id) };
-    if (this.#joined.size >= MAX_SUBSCRIPTIONS && !replace && !this.has(pending.ref)) {
+  /** The ref of the followed session on this host that has this thread id now. */
+  refOfThread(host: string, threadId: string): string | undefined {
+    const isIt = ({ feed }: { feed: Feed }): boolean =>
+      feed.threadId === threadId && feed.ref.startsWith(formatRef(host, ''));
+    return [...this.#joined.values()].find(isIt)?.feed.ref;
+  }
+
+  async join({ host, id, excluded, sequence, read, replace }: Join): Promise<void> {
+    if (this.#joined.size >= MAX_SUBSCRIPTIONS && !replace && !this.feedOf(formatRef(host, id))) {
       const message = `A connection may follow ${MAX_SUBSCRIPTIONS} sessions.`;
       throw new DroverError('too_many_requests', message, 'Unsubscribe from one first.');
     }
     const feed = this.#feeds.open(host, id, excluded);
-    this.#joining.add(pending);
+    const enrol = (): void => {
+      // An implicit join does not undo a selection that the client has chosen meanwhile.
+      if (read || !this.feedOf(feed.ref)) this.#enrol(feed, sequence);
+      if (replace) this.replaceBefore(sequence, feed.ref);
+    };
+    if (!read && feed.isLive) return enrol();
     return new Promise((resolve, reject) => {
-      feed.read({
-        params,
-        settle: (outcome) => {
-          const wanted = this.#joining.delete(pending) && !this.#closed;
-          try {
-            if ('error' in outcome) throw outcome.error;
-            onRead?.(outcome.result, outcome.bridge);
-            // An implicit join does not undo the selection that the client has chosen meanwhile.
-            if (wanted && (params || !this.has(feed.ref))) this.#enrol(feed, replace);
-            resolve();
-          } catch (error) {
-            reject(error);
-          }
-        },
+      feed.read(read?.params, (outcome) => {
+        if ('error' in outcome) return reject(outcome.error);
+        read?.onResult(outcome.result);
+        enrol();
+        resolve();
       });
     });
   }
 
+  replaceBefore(sequence: number, kept?: string): void {
+    this.#replacedAt = Math.max(this.#replacedAt, sequence);
+    for (const [ref, joined] of this.#joined) {
+      if (ref !== kept && joined.sequence < sequence) this.leave(ref);
+    }
+  }
+
   resync(ref: string): void {
-    this.#joined.get(ref)?.resync([this.#subscriber]);
+    this.feedOf(ref)?.resync([this.#subscriber]);
   }
 
   leave(ref: string): void {
-    for (const pending of this.#joining) if (pending.ref === ref) this.#joining.delete(pending);
-    this.#joined.get(ref)?.leave(this.#subscriber);
+    this.feedOf(ref)?.leave(this.#subscriber);
     this.#joined.delete(ref);
   }
 
   close(): void {
-    this.#closed = true;
-    for (const ref of this.#joined.keys()) this.leave(ref);
+    this.replaceBefore(Infinity);
   }
 
-  #enrol(feed: Feed, replace = false): void {
-    for (const [ref, other] of this.#joined) {
-      if (other === feed || (!replace && ref !== feed.ref)) continue;
-      other.leave(this.#subscriber);
-      this.#joined.delete(ref);
-    }
+  #enrol(feed: Feed, sequence: number): void {
+    if (sequence < this.#replacedAt) return;
+    if (this.feedOf(feed.ref) !== feed) this.leave(feed.ref);
     feed.subscribers.add(this.#subscriber);
-    this.#joined.set(feed.ref, feed);
+    this.#joined.set(feed.ref, { feed, sequence });
   }
 }

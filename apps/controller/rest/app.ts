@@ -16,6 +16,7 @@ import { operationRoutes } from './operations.ts';
 import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
 import { releaseRoutes } from './releases.ts';
 import { remnantRoutes } from './remnants.ts';
+import { sessionFileRoutes } from './session-files.ts';
 
 const REQUEST_TIMEOUT_MS = 60 * 60_000;
 const CLOSE_GRACE_MS = 8_000;
@@ -106,6 +107,7 @@ export async function buildApp(options: ServerOptions & { services: Services }):
   healthRoutes(app, services, settings);
   if (role !== 'worker') {
     app.get('/openapi.json', { schema: { hide: true } }, () => app.swagger());
+    sessionFileRoutes(app, services);
     await app.register(async (api) => versionOne(api, services, bundledHub), { prefix: '/v1' });
   }
   return app;

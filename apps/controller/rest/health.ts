@@ -55,6 +55,6 @@ export function healthRoutes(app: Api, { fleet, queues }: Services, { listen }: 
     mobile_api_version: 1,
     started_at: startedAt,
     hub_addr: `${listen.host}:${(app.server.address() as AddressInfo | null)?.port ?? listen.port}`,
-    capabilities: { transcript_follow: true, fork: false, remote_sources: true },
+    capabilities: { transcript_follow: true, fork: true, remote_sources: true },
   }));
 }

@@ -1,27 +1,52 @@
 import { randomUUID } from 'node:crypto';
+import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import type { Actor } from '#api/actor';
-import { DroverError, internalError, invalidRequest } from '#api/error';
+import { DroverError, explain, internalError, invalidRequest } from '#api/error';
+import { readEnvelope } from '#appwire/envelope';
 import { WireCode, WireError, wireError } from '#appwire/errors';
-import { type Frame, parseFrame, type RequestId } from '#appwire/frames';
 import { checkProtocolVersion } from '#appwire/handshake';
-import { superviseSocket } from '#appwire/peer';
-import { featuresOf, type InitializeResult, isObject, LOCAL_SOURCE } from '#appwire/protocol';
+import { type FrameWork, Intake } from '#appwire/intake';
+import { Members } from '#appwire/members';
+import { pack, type Packet } from '#appwire/packet';
+import { keepAlive, TRY_AGAIN_LATER } from '#appwire/peer';
+import { FEATURE_NAMES, featuresOf, type InitializeResult, LOCAL_SOURCE } from '#appwire/protocol';
+import { RelayedError } from '#appwire/raw-client';
+import { encode, isRawObject, type Parts, small } from '#appwire/splice';
+import type { Work } from '#appwire/work';
 import type { Services } from '#controller/services';
 import manifest from '#package' with { type: 'json' };
+import { backpressure } from '#relay/failures';
 import type { Subscriptions } from '#relay/subscriptions';
 import type { Method } from './method.ts';
+import { Outbox } from './outbox.ts';
 import { toWireError } from './wire-errors.ts';
 
 const MAX_CALLS_IN_FLIGHT = 256;
-const FEATURES = featuresOf(['threadList', 'threadTurnsList', 'turnStart', 'threadShutdown']);
+const MAX_OPT_OUTS = 1000;
+/** Well short of the depth at which a hub would end a bridge that other clients share. */
+const MAX_DEPTH = 1000;
+const UNSUPPORTED_DATA = 1003;
+const FEATURES = featuresOf(FEATURE_NAMES);
 
-type Request = Extract<Frame, { kind: 'request' }>;
+const [ID, RESULT, ERROR] = ['{"id":', ',"result":', ',"error":'].map((text) =>
+  Buffer.from(text),
+) as [Buffer, Buffer, Buffer];
+const [CLOSE, NO_ID, EMPTY] = [Buffer.from('}'), encode(null), encode({})];
 
 export interface Caller {
   actor: Actor;
   /** Another hub's bridge, which may not manage this controller's hosts. */
   isBridge: boolean;
+}
+
+function* membersOf(params: Buffer = EMPTY): Work<Members> {
+  if (!isRawObject(params)) throw invalidRequest('params must be an object.');
+  try {
+    return yield* Members.of(params);
+  } catch (error) {
+    throw invalidRequest(`params has ${explain(error)}.`);
+  }
 }
 
 /** One client's WebSocket. */
@@ -30,16 +55,18 @@ export class Connection {
   readonly #isBridge: boolean;
   readonly #fleet: Services['fleet'];
   readonly #methods: ReadonlyMap<string, Method>;
-  readonly #send: (frame: string) => void;
+  readonly #outbox: Outbox;
   readonly #subscriptions: Subscriptions;
   /** The last call for each order key that has not finished. */
   readonly #lastInOrder = new Map<string, Promise<void>>();
   readonly #inFlight = new Set<Promise<void>>();
-  #optedOut: ReadonlySet<unknown> = new Set();
+  #optedOut: ReadonlySet<unknown> | undefined;
   #initialized = false;
+  #calls = 0;
 
   constructor(
-    socket: WebSocket,
+    webSocket: WebSocket,
+    socket: Duplex,
     caller: Caller,
     { fleet, relay }: Pick<Services, 'fleet' | 'relay'>,
     methods: ReadonlyMap<string, Method>,
@@ -48,14 +75,40 @@ export class Connection {
     this.#isBridge = caller.isBridge;
     this.#fleet = fleet;
     this.#methods = methods;
-    this.#send = superviseSocket(socket);
+    this.#outbox = new Outbox(webSocket, socket);
     this.#subscriptions = relay.subscriptionsFor(this);
-    socket.on('message', (data: Buffer) => this.#receive(data.toString()));
-    socket.on('close', () => this.#subscriptions.close());
+
+    const intake = new Intake({
+      pause: () => webSocket.pause(),
+      resume: () => webSocket.resume(),
+      fail: (error) => {
+        intake.close();
+        this.close(TRY_AGAIN_LATER, explain(error).slice(0, 100));
+      },
+    });
+    // ws tells of a message only when it is whole, so its growth is measured on the socket.
+    let arriving = 0;
+    socket.prependListener('data', (chunk: Buffer) => intake.arriving((arriving += chunk.length)));
+    // Keepalives are not part of any message.
+    const onControl = (data: Buffer): void =>
+      void (arriving = Math.max(0, arriving - data.length - 6));
+    webSocket.on('ping', onControl).on('pong', onControl);
+    webSocket.on('message', (data: Buffer, isBinary) => {
+      arriving = 0;
+      // ws has checked that text is UTF-8, and nothing has checked binary.
+      if (isBinary) this.close(UNSUPPORTED_DATA, 'AppWire frames are text');
+      else intake.arrived(data.length, this.#receive(data));
+    });
+    webSocket.on('close', () => {
+      intake.close();
+      this.#subscriptions.close();
+      this.#outbox.discard();
+    });
+    keepAlive(webSocket, () => intake.isBusy || this.#outbox.isBusy);
   }
 
-  notify(method: string, frame: string): void {
-    if (this.#initialized && !this.#optedOut.has(method)) this.#send(frame);
+  notify(method: string, packet: Packet): void {
+    if (this.#initialized && !this.#optedOut?.has(method)) this.#outbox.send(packet);
   }
 
   /** Resolves when the calls that are running now have been answered. */
@@ -63,57 +116,51 @@ export class Connection {
     await Promise.all(this.#inFlight);
   }
 
-  #receive(text: string): void {
-    let id: RequestId | null = null;
+  close(code: number, reason: string): void {
+    this.#outbox.close(code, reason);
+  }
+
+  *#receive(bytes: Buffer): FrameWork {
+    let id = NO_ID;
     try {
-      const frame = parseFrame(text);
+      const frame = yield* readEnvelope(bytes, MAX_DEPTH);
       if (frame.kind !== 'request') return;
       id = frame.id;
-      this.#accept(frame);
+      const { method: name, params } = frame;
+      if (name === 'ping') return this.#answer(id, RESULT, [EMPTY]);
+      if (name === 'initialize')
+        return this.#answer(id, RESULT, [encode(this.#initialize(small(params)))]);
+      const method = this.#find(name);
+      return this.#start(id, name, method, yield* membersOf(params));
     } catch (error) {
       this.#fail(id, error);
     }
   }
 
-  #accept(request: Request): void {
-    const { id, method: name } = request;
-    if (name === 'ping') return this.#send(JSON.stringify({ id, result: {} }));
-    if (name === 'initialize')
-      return this.#send(JSON.stringify({ id, result: this.#initialize(request.params) }));
-    if (!this.#initialized)
-      throw wireError(WireCode.invalidRequest, 'invalidParams', 'Send "initialize" first.');
-
-    const method = this.#find(name);
-    const params = request.params ?? {};
-    if (!isObject(params)) throw invalidRequest('params must be an object.');
+  #start(id: Buffer, name: string, method: Method, params: Members): Promise<void> {
     if (this.#inFlight.size >= MAX_CALLS_IN_FLIGHT) {
-      throw new DroverError(
-        'too_many_requests',
-        `${MAX_CALLS_IN_FLIGHT} calls are unanswered.`,
-        'Send it again later.',
-        {
-          clientMutationId: params.clientMutationId,
-          mutationOutcome: 'notAccepted',
-          retryDisposition: 'automatic',
-          cause: 'queueSaturated',
-        },
-      );
+      throw backpressure(`${MAX_CALLS_IN_FLIGHT} calls are unanswered.`, params);
     }
-
     let replied = false;
-    const reply = (result: unknown): void => {
-      if (!replied) this.#send(JSON.stringify({ id, result: result ?? null }));
-      replied = true;
+    const call = {
+      actor: { ...this.actor, requestId: randomUUID() },
+      method: name,
+      params,
+      sequence: ++this.#calls,
+      subscriptions: this.#subscriptions,
+      reply: (result: Parts): void => {
+        replied = true;
+        this.#answer(id, RESULT, result);
+      },
     };
-    const actor = { ...this.actor, requestId: randomUUID() };
-    const call = { actor, method: name, params, subscriptions: this.#subscriptions, reply };
     const key = method.orderKey?.(params);
     const earlier = key === undefined ? undefined : this.#lastInOrder.get(key);
     const running: Promise<void> = (
       earlier ? earlier.then(() => method.run(call)) : method.run(call)
     )
-      .then(reply)
-      .catch((error: unknown) => this.#fail(id, error))
+      .catch((error: unknown) => {
+        if (!replied) this.#fail(id, error);
+      })
       .finally(() => {
         this.#inFlight.delete(running);
         if (key !== undefined && this.#lastInOrder.get(key) === running)
@@ -121,22 +168,18 @@ export class Connection {
       });
     this.#inFlight.add(running);
     if (key !== undefined) this.#lastInOrder.set(key, running);
+    return running;
   }
 
   #find(name: string): Method {
-    if (name === 'evener/host/running') {
-      throw new DroverError(
-        'action_unavailable',
-        'Drover is a controller, not a host.',
-        'Ask /readyz.',
-      );
-    }
+    if (!this.#initialized)
+      throw wireError(WireCode.invalidRequest, 'invalidParams', 'Send "initialize" first.');
     const method = this.#methods.get(name);
     if (!method) {
       const message = `Drover does not serve ${JSON.stringify(name.slice(0, 200))}.`;
       throw wireError(WireCode.methodNotFound, 'methodNotFound', message);
     }
-    if (this.#isBridge && name.startsWith('evener/host/')) {
+    if (this.#isBridge && name.startsWith('evener/host/') && name !== 'evener/host/running') {
       throw invalidRequest(
         "Another hub's bridge may not manage hosts.",
         'Connect to Drover directly.',
@@ -154,7 +197,7 @@ export class Connection {
       capabilities?: { optOutNotificationMethods?: unknown } | null;
     };
     const optedOut = capabilities?.optOutNotificationMethods;
-    this.#optedOut = new Set(Array.isArray(optedOut) ? optedOut.slice(0, 1000) : []);
+    if (Array.isArray(optedOut)) this.#optedOut = new Set(optedOut.slice(0, MAX_OPT_OUTS));
     this.#initialized = true;
     // Evener's client refuses a result with any other key.
     const serverInfo = {
@@ -165,13 +208,15 @@ export class Connection {
     return { serverInfo, protocolVersion, sourceId: LOCAL_SOURCE, features: FEATURES };
   }
 
-  /** A host's own errors pass through unchanged. */
-  #fail(id: RequestId | null, cause: unknown): void {
+  #answer(id: Buffer, member: Buffer, value: Parts): void {
+    this.#outbox.send(pack([ID, id, member, ...value, CLOSE]));
+  }
+
+  #fail(id: Buffer, cause: unknown): void {
+    if (cause instanceof RelayedError) return this.#answer(id, ERROR, [cause.text]);
     const known = cause instanceof WireError || cause instanceof DroverError;
     if (!known) this.#fleet.log.error({ err: cause }, 'a call failed');
     const error = known ? cause : internalError();
-    this.#send(
-      JSON.stringify({ id, error: error instanceof DroverError ? toWireError(error) : error }),
-    );
+    this.#answer(id, ERROR, [encode(error instanceof DroverError ? toWireError(error) : error)]);
   }
 }

@@ -3,10 +3,12 @@ import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { authenticate } from '#access/tokens';
-import { canSee } from '#api/actor';
+import { canSee, hasScope } from '#api/actor';
 import { DroverError, internalError } from '#api/error';
 import { isSameOrigin } from '#appwire/handshake';
+import { pack } from '#appwire/packet';
 import { BRIDGE_HEADER, MAX_FRAME_BYTES } from '#appwire/protocol';
+import { encode } from '#appwire/splice';
 import type { Stop } from '#controller/background';
 import { toProblem } from '#controller/rest/problems';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from '#controller/services';
@@ -15,10 +17,14 @@ import { pause } from '#fleet/repeat';
 import { type Caller, Connection } from './connection.ts';
 import { hostMethods } from './host-methods.ts';
 import { sessionMethods } from './session-methods.ts';
+import { updateMethods } from './update-methods.ts';
 import { vaultMethods } from './vault-methods.ts';
 
 const MAX_CONNECTIONS = 50_000;
 const ANSWER_GRACE_MS = 5_000;
+/** Closes are spread out, or every client would reconnect to the other replicas at once. */
+const MAX_SPREAD_MS = 3_000;
+const SPREAD_PER_CLIENT_MS = 150;
 /** WebSocket close code 1012: reconnect, and another replica will answer. */
 const SERVICE_RESTART = 1012;
 
@@ -60,7 +66,12 @@ async function identify(
 export function serveRpc(server: Server, services: Services, settings: Settings): Stop {
   const { fleet, roster, relay, vault } = services;
   const methods = new Map(
-    Object.entries({ ...hostMethods(services), ...sessionMethods(relay), ...vaultMethods(vault) }),
+    Object.entries({
+      ...hostMethods(services),
+      ...sessionMethods(relay),
+      ...updateMethods(services),
+      ...vaultMethods(vault),
+    }),
   );
   const upgrader = new WebSocketServer({
     noServer: true,
@@ -75,7 +86,7 @@ export function serveRpc(server: Server, services: Services, settings: Settings)
       throw new DroverError('too_many_requests', 'This replica is full.', 'Try another.');
     }
     upgrader.handleUpgrade(request, socket, head, (webSocket) => {
-      connections.set(webSocket, new Connection(webSocket, caller, services, methods));
+      connections.set(webSocket, new Connection(webSocket, socket, caller, services, methods));
       webSocket.on('close', () => connections.delete(webSocket));
     });
   };
@@ -90,23 +101,27 @@ export function serveRpc(server: Server, services: Services, settings: Settings)
 
   const stopBroadcasts = fleet.wakeups.on(BROADCAST_TOPIC, (payload) => {
     const { host, method, params } = payload as Broadcast;
-    const frame = JSON.stringify({ method, params });
+    const packet = pack([encode({ method, params })]);
     const labels = roster.get(host ?? '')?.labels ?? {};
     for (const connection of connections.values()) {
-      if (host === undefined || canSee(connection.actor, labels)) connection.notify(method, frame);
+      const { actor } = connection;
+      const maySee = hasScope(actor, 'read') && (host === undefined || canSee(actor, labels));
+      if (maySee) connection.notify(method, packet);
     }
   });
 
   return async () => {
-    stopBroadcasts();
     upgrader.close();
     const grace = pause(ANSWER_GRACE_MS);
+    const stepMs = Math.min(SPREAD_PER_CLIENT_MS, MAX_SPREAD_MS / connections.size);
     await Promise.all(
-      [...connections].map(async ([socket, connection]) => {
+      [...connections].map(async ([socket, connection], index) => {
+        await pause(index * stepMs);
         await Promise.race([connection.settled(), grace]);
-        socket.close(SERVICE_RESTART, 'this replica is stopping');
+        connection.close(SERVICE_RESTART, 'this replica is stopping');
         setTimeout(() => socket.terminate(), 1_000).unref();
       }),
     );
+    stopBroadcasts();
   };
 }

@@ -2,9 +2,10 @@ import { type Static, Type } from 'typebox';
 import { invalidRequest } from '#api/error';
 import { HostEntry } from '#api/hosts';
 import type { OperationView } from '#api/operations';
+import { encode } from '#appwire/splice';
 import type { Services } from '#controller/services';
 import { checkMutationId, invalidField } from '#fleet/entry';
-import { forwardRequest, isOrdered } from '#fleet/forward';
+import { forwardRequest, hubCallOf } from '#fleet/forward';
 import { hostStatus, listHosts } from '#fleet/hosts';
 import { addHost, type Guarded, removeHost, updateHost } from '#fleet/registry';
 import { recoverTeardown, retryTeardown } from '#fleet/teardown';
@@ -13,7 +14,7 @@ import { attachHost } from '#operations/attach';
 import { pageOperations, PageRequest } from '#operations/pages';
 import { planDeploy } from '#operations/plan';
 import { anyRow, hostRow, mutationResult, operationRecord } from './host-rows.ts';
-import { answered, type Methods } from './method.ts';
+import { answered, type Methods, refused } from './method.ts';
 
 // Every field is optional here, as in Go, so that a missing one gets its own method's error.
 const text = Type.Optional(Type.String());
@@ -161,15 +162,19 @@ export function hostMethods(services: Services): Methods {
       return { host, results };
     }),
     'evener/host/request': {
-      run: async ({ actor, params: { host, method, params } }) => {
+      run: async (call) => {
+        const [host, method] = [call.params.get('host'), call.params.get('method')];
         if (typeof host !== 'string' || typeof method !== 'string')
           throw invalidRequest('host and method are required.');
-        return forwardRequest(services, actor, { host, method, params });
+        const params = [call.params.raw('params') ?? encode({})];
+        call.reply([await forwardRequest(services, call.actor, { host, method, params })]);
       },
-      orderKey: ({ host, method }) =>
-        typeof method === 'string' && isOrdered(method)
-          ? `settings ${JSON.stringify(host)}`
-          : undefined,
+      orderKey: (params) => {
+        const method = params.get('method');
+        const isOrdered = typeof method === 'string' && hubCallOf(method)?.lane === 'settings';
+        return isOrdered ? `settings ${JSON.stringify(params.get('host'))}` : undefined;
+      },
     },
+    'evener/host/running': refused('Drover is a controller, not a host.', 'Ask /readyz.'),
   };
 }

@@ -1,14 +1,20 @@
 import type { Static, TSchema } from 'typebox';
 import type { Actor } from '#api/actor';
 import { parse } from '#api/common';
+import { DroverError } from '#api/error';
+import type { Members } from '#appwire/members';
 import { isObject, type JsonObject } from '#appwire/protocol';
-import type { Call } from '#relay/relay';
+import { encode } from '#appwire/splice';
+import type { Call } from '#relay/call';
+
+/** Drover parses the params of a method that it answers itself, and a parse cannot be sliced. */
+const MAX_PARSED_BYTES = 256 * 1024;
 
 export interface Method {
-  /** Its result is the answer, unless it has already called `reply`. */
-  run(call: Call): Promise<unknown>;
+  /** Answers through `call.reply`, or throws. */
+  run(call: Call): Promise<void>;
   /** Calls of one client that give the same key run in the order they arrived. */
-  orderKey?(params: JsonObject): string | undefined;
+  orderKey?(params: Members): string | undefined;
 }
 
 export type Methods = Record<string, Method>;
@@ -24,12 +30,30 @@ function withoutNulls(params: JsonObject, depth = 1): JsonObject {
   );
 }
 
-/** A method that Drover answers itself. Unknown params are ignored, as a hub ignores them. */
+/** Unknown params are ignored, as a hub ignores them. */
+export function parseParams<Schema extends TSchema>(
+  schema: Schema,
+  params: Members,
+): Static<Schema> {
+  if (params.size > MAX_PARSED_BYTES) {
+    const message = `This method's params may be at most ${MAX_PARSED_BYTES} bytes.`;
+    throw new DroverError('too_large', message, 'Send less.');
+  }
+  const given = JSON.parse(Buffer.concat(params.parts()).toString()) as JsonObject;
+  return parse(schema, 'params', withoutNulls(given));
+}
+
+/** A method that Drover answers itself. */
 export function answered<Schema extends TSchema>(
   schema: Schema,
   run: (actor: Actor, params: Static<Schema>) => Promise<unknown>,
 ): Method {
   return {
-    run: async ({ actor, params }) => run(actor, parse(schema, 'params', withoutNulls(params))),
+    run: async (call) =>
+      call.reply([encode(await run(call.actor, parseParams(schema, call.params)))]),
   };
+}
+
+export function refused(message: string, next: string): Method {
+  return { run: () => Promise.reject(new DroverError('action_unavailable', message, next)) };
 }

@@ -1,29 +1,39 @@
-import type { JsonObject } from '#appwire/protocol';
+import type { Members } from '#appwire/members';
+import { encode } from '#appwire/splice';
 import { SessionQuery } from '#directory/session-list';
 import type { Relay } from '#relay/relay';
-import { SESSION_ROUTES } from '#relay/routes';
-import { answered, type Method, type Methods } from './method.ts';
+import { type Route, ROUTES } from '#relay/routes';
+import { type Method, type Methods, parseParams } from './method.ts';
 
-function sessionKey({ ref, threadId, sessionId }: JsonObject): string | undefined {
-  const session = ref ?? threadId ?? sessionId;
+function sessionKey(params: Members): string | undefined {
+  const session = params.get('ref') || params.get('threadId') || params.get('sessionId');
   return typeof session === 'string' ? `session ${session}` : undefined;
 }
 
+function orderKeyOf(name: string, route: Route): Method['orderKey'] {
+  if (route.lane === 'settings') return () => 'settings';
+  // A force stop is the way out of a call that hangs, so it waits for none.
+  if (route.to !== 'ref' || name === 'evener/thread/forceStop') return undefined;
+  // A plain read may overtake. One that subscribes must not pass an unsubscribe, or be passed.
+  return (params) =>
+    route.scope !== 'read' || params.get('subscribe') ? sessionKey(params) : undefined;
+}
+
 export function sessionMethods(relay: Relay): Methods {
-  const forwarded = [...SESSION_ROUTES].map(([name, route]): [string, Method] => [
-    name,
-    {
-      run: (call) => relay.forward(route, call),
-      // A plain read may overtake. One that subscribes must not pass an unsubscribe, or be passed.
-      orderKey: (params) =>
-        route.scope !== 'read' || params.subscribe ? sessionKey(params) : undefined,
-    },
-  ]);
+  const relayed = [...ROUTES]
+    .filter(([, route]) => route.to !== 'drover')
+    .map(([name, route]): [string, Method] => [
+      name,
+      { run: (call) => relay.forward(route, call), orderKey: orderKeyOf(name, route) },
+    ]);
   return {
-    ...Object.fromEntries(forwarded),
-    'thread/list': answered(SessionQuery, (actor, query) => relay.list(actor, query)),
+    ...Object.fromEntries(relayed),
+    'thread/list': {
+      run: async (call) =>
+        call.reply(await relay.list(call.actor, parseParams(SessionQuery, call.params))),
+    },
     'thread/unsubscribe': {
-      run: (call) => relay.unsubscribe(call).then(() => ({})),
+      run: (call) => relay.unsubscribe(call).then(() => call.reply([encode({})])),
       orderKey: sessionKey,
     },
   };

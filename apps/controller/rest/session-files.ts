@@ -1,0 +1,158 @@
+import { STATUS_CODES } from 'node:http';
+import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
+import { Type } from 'typebox';
+import { authenticate } from '#access/tokens';
+import type { Actor } from '#api/actor';
+import { DroverError, hasCode, invalidRequest } from '#api/error';
+import { NoReply, WireCode, WireError } from '#appwire/errors';
+import type { Services } from '#controller/services';
+import { InconsistentFile } from '#relay/files';
+import type { Api } from './api.ts';
+import { sendProblem, toProblem } from './problems.ts';
+
+/** A file that has a NUL this early is not text. */
+const SNIFF_BYTES = 8 * 1024;
+
+/** The bytes are a host's. Whatever they hold, a browser must not run them on this origin. */
+const INERT = {
+  'x-content-type-options': 'nosniff',
+  'content-security-policy': "default-src 'none'; sandbox",
+  vary: 'Authorization, Cookie',
+};
+
+const FileQuery = Type.Object({
+  session: Type.Optional(Type.String({ maxLength: 1024 })),
+  path: Type.Optional(Type.String({ maxLength: 4096 })),
+  format: Type.Optional(Type.String({ maxLength: 64 })),
+});
+
+type Kind = 'image' | 'document';
+
+function missing(what: string): DroverError {
+  return new DroverError(
+    'not_found',
+    `There is no such ${what}.`,
+    'Check the session and the path.',
+  );
+}
+
+function hostRefusal(error: WireError, kind: Kind): [number, DroverError] {
+  const said = `The host said: ${error.message.slice(0, 500)}.`;
+  if (error.info === 'resourceNotFound') return [404, missing(kind)];
+  if (kind === 'document' && error.info === 'pathOutsideSession') {
+    return [403, new DroverError('forbidden', said, "Name a file inside the session's directory.")];
+  }
+  if (kind === 'document' && error.code === WireCode.methodNotFound) {
+    return [
+      501,
+      new DroverError(
+        'host_unsupported',
+        "This host's hub serves no documents.",
+        'Deploy a newer one.',
+      ),
+    ];
+  }
+  if (kind === 'image' && error.code === WireCode.invalidParams) return [400, invalidRequest(said)];
+  return [503, new DroverError('hub_unavailable', said, 'Try again.')];
+}
+
+/** The statuses that Evener's clients expect here. Undefined where the usual one is right. */
+function failureOf(error: unknown, kind: Kind): [number, DroverError] | undefined {
+  if (error instanceof WireError) return hostRefusal(error, kind);
+  if (error instanceof InconsistentFile) {
+    const message = `The host sent a bad ${kind}: ${error.message}.`;
+    return [502, new DroverError('hub_unavailable', message, "Check that host's hub.")];
+  }
+  if (error instanceof NoReply) {
+    return [
+      503,
+      new DroverError(
+        'hub_unavailable',
+        `The host did not answer: ${error.message}.`,
+        'Try again.',
+      ),
+    ];
+  }
+  const isCallers = hasCode(
+    error,
+    'invalid_request',
+    'unauthenticated',
+    'forbidden',
+    'not_found',
+    'host_not_found',
+  );
+  return error instanceof DroverError && !isCallers ? [503, error] : undefined;
+}
+
+function optionsFor(kind: Kind): { errorHandler: typeof sendProblem } {
+  return {
+    errorHandler(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
+      const [status, cause] = failureOf(error, kind) ?? [];
+      if (!status || !cause) return sendProblem(error, request, reply);
+      const problem = { ...toProblem(cause, request.id), status, title: STATUS_CODES[status] };
+      reply
+        .code(status)
+        .headers(INERT)
+        .type('application/problem+json')
+        .send(JSON.stringify(problem));
+    },
+  };
+}
+
+function sendFile(
+  reply: FastifyReply,
+  data: Buffer,
+  type: string,
+  caching: string,
+  hash?: string,
+): FastifyReply {
+  reply.headers({ ...INERT, 'cache-control': caching });
+  if (!hash) return reply.type(type).send(data);
+  const etag = `"${hash}"`;
+  const held = (reply.request.headers['if-none-match'] ?? '').split(',');
+  const isHeld = held.some((tag) => [etag, `W/${etag}`, '*'].includes(tag.trim()));
+  reply.header('etag', etag);
+  return isHeld ? reply.code(304).send() : reply.type(type).send(data);
+}
+
+/** Images and documents of sessions, at the paths where a hub serves its own. */
+export function sessionFileRoutes(app: Api, { fleet, relay: { files } }: Services): void {
+  const actorOf = ({ headers }: FastifyRequest): Promise<Actor> =>
+    authenticate(fleet.db, headers.authorization);
+  const byPath = { hide: true, querystring: FileQuery };
+  const byHash = { hide: true, params: Type.Object({ ref: Type.String(), sha: Type.String() }) };
+
+  app.get(
+    '/s/:ref/images/:sha',
+    { schema: byHash, ...optionsFor('image') },
+    async (request, reply) => {
+      const actor = await actorOf(request);
+      const { ref, sha } = request.params;
+      if (!/^[\da-f]{64}$/.test(sha)) throw missing('image');
+      const { data, mediaType } = await files.image(actor, ref, { sha });
+      return sendFile(reply, data, mediaType, 'public, max-age=86400, immutable', sha);
+    },
+  );
+
+  app.get('/doc/image', { schema: byPath, ...optionsFor('image') }, async (request, reply) => {
+    const actor = await actorOf(request);
+    const { session = '', path } = request.query;
+    if (!path) throw missing('image');
+    const { data, mediaType, sha } = await files.image(actor, session, { path });
+    return sendFile(reply, data, mediaType, 'private, max-age=60', sha);
+  });
+
+  app.get('/doc/file', { schema: byPath, ...optionsFor('document') }, async (request, reply) => {
+    const actor = await actorOf(request);
+    const { session = '', path, format } = request.query;
+    if (format !== 'raw') throw invalidRequest('A document is served only raw.', 'Add format=raw.');
+    if (!path) throw missing('document');
+    const { data, totalSize, revision, modifiedAt } = await files.document(actor, session, path);
+    if (modifiedAt) reply.header('x-doc-modified-at', modifiedAt);
+    if (totalSize > data.length)
+      reply.headers({ 'x-doc-truncated': 'true', 'x-doc-total-size': totalSize });
+    const isText = !data.subarray(0, SNIFF_BYTES).includes(0);
+    const type = isText ? 'text/plain; charset=utf-8' : 'application/octet-stream';
+    return sendFile(reply, data, type, 'private, no-cache', revision);
+  });
+}

@@ -1,0 +1,32 @@
+import { Type } from 'typebox';
+import { requireScope } from '#api/actor';
+import type { Services } from '#controller/services';
+import { targetVersion } from '#operations/releases';
+import manifest from '#package' with { type: 'json' };
+import { answered, type Methods, refused } from './method.ts';
+
+/** A hub updates itself when asked. Through Drover, only a confirmed plan replaces one. */
+export function updateMethods({ fleet }: Services): Methods {
+  const needsPlan = refused(
+    'Drover replaces a hub only by a confirmed plan.',
+    'Call evener/host/plan and evener/host/deploy, or run `drover host deploy NAME`.',
+  );
+  return {
+    'evener/upgrade': needsPlan,
+    'evener/update/apply': needsPlan,
+    'evener/update/check': answered(Type.Object({}), async (actor) => {
+      requireScope(actor, 'read');
+      const target = (await targetVersion(fleet.db)) ?? '';
+      return {
+        channel: 'drover',
+        buildChannel: 'drover',
+        currentVersion: manifest.version,
+        currentCommit: '',
+        latestTag: target,
+        latestCommit: '',
+        updateAvailable: false,
+        applicable: false,
+      };
+    }),
+  };
+}

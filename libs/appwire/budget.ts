@@ -1,0 +1,72 @@
+/** One big frame's part of a budget. */
+export interface Claim {
+  /** The frame has reached this size. */
+  grow(bytes: number): void;
+  /** The frame is whole. Its bytes count until `release`. */
+  complete(): void;
+  release(): void;
+}
+
+interface Arriving {
+  bytes: number;
+  allowed: boolean;
+  readonly onChange: (allowed: boolean) => void;
+}
+
+/**
+ * Bounds the memory in big frames. Past the limit, senders are told to wait, all but the oldest:
+ * were it to wait too, half-arrived frames could fill the budget for ever.
+ */
+export class ByteBudget {
+  readonly #limit: number;
+  readonly #arriving = new Set<Arriving>();
+  #total = 0;
+  #whole = 0;
+
+  constructor(limit: number) {
+    this.#limit = limit;
+  }
+
+  /** `onChange` hears when the sender must wait, and when it may go on. */
+  claim(onChange: (allowed: boolean) => void): Claim {
+    const frame: Arriving = { bytes: 0, allowed: true, onChange };
+    this.#arriving.add(frame);
+    const stopArriving = (): void => {
+      if (!this.#arriving.delete(frame)) return;
+      this.#whole += frame.bytes;
+      if (!frame.allowed) onChange(true);
+    };
+    return {
+      grow: (bytes) => {
+        this.#total += bytes - frame.bytes;
+        frame.bytes = bytes;
+        this.#review();
+      },
+      complete: () => {
+        stopArriving();
+        this.#review();
+      },
+      release: () => {
+        stopArriving();
+        this.#total -= frame.bytes;
+        this.#whole -= frame.bytes;
+        frame.bytes = 0;
+        this.#review();
+      },
+    };
+  }
+
+  #review(): void {
+    let mayOverdraw = this.#whole < this.#limit;
+    for (const frame of this.#arriving) {
+      const allowed = this.#total <= this.#limit || mayOverdraw;
+      mayOverdraw = false;
+      if (allowed === frame.allowed) continue;
+      frame.allowed = allowed;
+      frame.onChange(allowed);
+    }
+  }
+}
+
+/** Shared by every client and host of this process, as its memory is. */
+export const FRAME_BUDGET: ByteBudget = new ByteBudget(256 * 1024 * 1024);

@@ -1,0 +1,26 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
+/** How long one piece of work may keep the event loop before others get a turn. */
+export const TURN_MS = 4;
+
+/** A computation that yields wherever it may be interrupted. */
+export type Work<Result = void> = Generator<void, Result, void>;
+
+/** Runs work to its end without letting go. Only for input that is known to be small. */
+export function finish<Result>(work: Work<Result>): Result {
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+  }
+}
+
+export async function inSlices<Result>(work: Work<Result>): Promise<Result> {
+  let until = performance.now() + TURN_MS;
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+    if (performance.now() < until) continue;
+    await nextTurn();
+    until = performance.now() + TURN_MS;
+  }
+}

@@ -1,0 +1,109 @@
+import { NoReply, WireCode, WireError } from '#appwire/errors';
+import { BIG_FRAME_BYTES } from '#appwire/intake';
+import { LOCAL_SOURCE } from '#appwire/protocol';
+import { formatRef } from '#appwire/refs';
+import { type Parts, sizeOf } from '#appwire/splice';
+import type { Link } from '#fleet/link';
+import type { Links } from '#fleet/links';
+import type { RosterHost } from '#fleet/roster';
+import type { Bridge } from '#host/bridge';
+import type { SessionRoute } from './routes.ts';
+
+const TIMEOUT_MS = { reads: 60_000, files: 30_000, mutations: 60_000, slow: 600_000 };
+const UNSUBSCRIBE_DELAY_MS = 100;
+const REFUSAL_MEMORY_MS = 5_000;
+const MAX_REMEMBERED_REFUSALS = 1000;
+
+export interface Errand {
+  host: RosterHost;
+  id?: string;
+  lane: SessionRoute['lane'];
+  method: string;
+  params: Parts;
+}
+
+export interface Answer {
+  result: Buffer;
+  bridge: Bridge;
+}
+
+/** How a hub refuses a connection that is older than a force stop, among other things. */
+function mayBeBar(error: unknown): error is WireError {
+  if (!(error instanceof WireError) || error.code !== WireCode.unavailable) return false;
+  const { evenerErrorInfo = 'actionUnavailable', mutationOutcome = 'notAccepted' } =
+    error.data ?? {};
+  return evenerErrorInfo === 'actionUnavailable' && mutationOutcome === 'notAccepted';
+}
+
+/** Takes session calls to hosts over the right bridge. */
+export class Carrier {
+  readonly #links: Links;
+  /** Refusals that a new bridge has just repeated, so that another is not opened to hear it again. */
+  readonly #confirmedRefusals = new Set<string>();
+  readonly #unwanted = new Map<Bridge, Set<string>>();
+
+  constructor(links: Links) {
+    this.#links = links;
+  }
+
+  async send(errand: Errand): Promise<Answer> {
+    const link = await this.#links.toAttached(errand.host);
+    const startedAt = performance.now();
+    try {
+      return await this.#attempt(link, errand, 0);
+    } catch (error) {
+      const isAction = errand.lane === 'mutations' || errand.lane === 'slow';
+      if (!isAction || errand.id === undefined || !mayBeBar(error)) throw error;
+      // A force stop that Drover did not see may have barred the bridge. A refused call has not
+      // run, so it is safe to ask once more on a new one.
+      const { host, id, method } = errand;
+      const refusal = [host.name, id, method, error.message.slice(0, 200)].join(' ');
+      if (this.#confirmedRefusals.has(refusal)) throw error;
+      return this.#attempt(link, errand, startedAt).catch((again: unknown) => {
+        if (mayBeBar(again)) this.#remember(refusal);
+        throw again;
+      });
+    }
+  }
+
+  /** A hub subscribes callers unasked, but events reach clients only through feeds. */
+  unsubscribeSoon(bridge: Bridge, id: string): void {
+    if (this.#unwanted.get(bridge)?.add(id)) return;
+    const ids = new Set([id]);
+    this.#unwanted.set(bridge, ids);
+    setTimeout(() => void this.#unsubscribe(bridge, ids), UNSUBSCRIBE_DELAY_MS).unref();
+  }
+
+  /** One at a time, so that they never fill the hub's queue ahead of a mutation. */
+  async #unsubscribe(bridge: Bridge, ids: Set<string>): Promise<void> {
+    for (const id of ids) {
+      ids.delete(id);
+      const ref = formatRef(LOCAL_SOURCE, id);
+      await bridge.client.request('thread/unsubscribe', { ref }).catch(() => {});
+    }
+    this.#unwanted.delete(bridge);
+  }
+
+  async #attempt(link: Link, errand: Errand, openedAfter: number): Promise<Answer> {
+    const { method, params } = errand;
+    const timeoutMs = TIMEOUT_MS[errand.lane];
+    // A big frame holds up whatever is behind it, just as a slow call does.
+    const lane = sizeOf(params) > BIG_FRAME_BYTES ? 'slow' : errand.lane;
+    const { bridge, release, retire } = await link.lease(lane, openedAfter);
+    try {
+      return { bridge, result: await bridge.client.requestRaw(method, params, timeoutMs) };
+    } catch (error) {
+      // The hub may still be on it, and would keep the next call waiting.
+      if (error instanceof NoReply && error.reason === 'timeout') retire();
+      throw error;
+    } finally {
+      release();
+    }
+  }
+
+  #remember(refusal: string): void {
+    if (this.#confirmedRefusals.size >= MAX_REMEMBERED_REFUSALS) return;
+    this.#confirmedRefusals.add(refusal);
+    setTimeout(() => this.#confirmedRefusals.delete(refusal), REFUSAL_MEMORY_MS).unref();
+  }
+}
