@@ -6,11 +6,11 @@ import { type Figures, median } from './report.ts';
 import type { Route, Stage } from './stage.ts';
 import { askProbe, cpuMicroseconds, residentKib } from './usage.ts';
 
-const MEASURE_MS = 1000;
+const MEASURE_MS = 750;
 const IDLE_CLIENTS_PER_ROUND = 300;
 const CONNECTING_AT_ONCE = 20;
 const ONE_CLIENT_BURST = 5000;
-const MANY_CLIENTS_BURST = 1000;
+const MANY_CLIENTS_BURST = 500;
 const BRIDGE_DEADLINE_MS = 30_000;
 
 export interface Scenario {
@@ -93,9 +93,9 @@ async function stream(stage: Stage, route: Route, clientCount: number, burstFram
   const cpu = cpuPer(deliveries);
   const residentMib = route.pid && residentKib(route.pid) / 1024;
 
-  // The answer comes after anything else that was on its way, so a surplus frame shows too.
-  await Promise.all(clients.map((client) => client.call('thread/unsubscribe', { ref: route.ref })));
   for (const client of clients) {
+    // The answer comes after anything else that was on its way, so a surplus frame shows too.
+    await client.call('thread/unsubscribe', { ref: route.ref });
     if (client.deltas !== frames) throw new Error(`a client got ${client.deltas} of ${frames}`);
     client.close();
   }

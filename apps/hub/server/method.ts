@@ -12,7 +12,7 @@ export interface Caller extends Subscriber {
 export interface Call {
   caller: Caller;
   /** Answers at once, ahead of any notification. The handler's own result is then not sent. */
-  reply(result: object): void;
+  reply(this: void, result: object): void;
 }
 
 export type Method = (params: unknown, call: Call) => object | Promise<object | void>;
