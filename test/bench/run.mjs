@@ -21,7 +21,7 @@ const syntheticSessions = {
 await Promise.all([
   build({
     ...common,
-    entryPoints: ['main', 'forwarder', 'probe'].map((name) => `test/bench/${name}.ts`),
+    entryPoints: ['main', 'stalls', 'forwarder', 'probe'].map((name) => `test/bench/${name}.ts`),
     format: 'esm',
     packages: 'external',
     outdir,
@@ -36,4 +36,5 @@ await Promise.all([
     outfile: join(outdir, 'hub.cjs'),
   }),
 ]);
-await import(pathToFileURL(join(outdir, 'main.js')).href);
+const program = process.argv[2] === 'stalls' ? 'stalls.js' : 'main.js';
+await import(pathToFileURL(join(outdir, program)).href);

@@ -154,7 +154,7 @@ export async function bridgeRate(stage: Stage): Promise<number> {
     return frames / seconds;
   };
   await run();
-  const rate = await run();
+  const rate = median([await run(), await run(), await run()]);
   bridge.stdin?.end();
   return rate;
 }
