@@ -13,7 +13,15 @@ import { splitLines } from '#appwire/lines';
 import type { Thread, ThreadItem, ThreadReadResult, Turn } from '#appwire/threads';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
-execFileSync(process.execPath, ['scripts/build.mjs', 'hub.cjs'], { cwd: root });
+const changedAt = (path: string) =>
+  fs.statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const sources = ['apps/hub', 'libs/appwire'].flatMap((folder) =>
+  fs.readdirSync(join(root, folder), { recursive: true }).map((file) => join(folder, String(file))),
+);
+// Every test file loads this module, and a build for each would take longer than their tests.
+if (sources.some((source) => changedAt(source) >= changedAt('dist/hub.cjs'))) {
+  execFileSync(process.execPath, ['scripts/build.mjs', 'hub.cjs'], { cwd: root });
+}
 const built = fs.readFileSync(join(root, 'dist/hub.cjs'), 'utf8');
 
 export const says = (command: string) => [{ type: 'text', text: command }];
