@@ -6,6 +6,7 @@ import { invalidRequest } from '#api/error';
 import { IS_ATTACHED } from '#fleet/hosts';
 import type { Db } from '#store/database';
 import { json, storable } from '#store/values';
+import { DELETED } from './session-table.ts';
 
 const DEFAULT_LIMIT = 500;
 const MAX_LIMIT = 1000;
@@ -98,6 +99,7 @@ export async function listSessions(
     .select(sql<Date>`greatest(seen_at, last_seen_at)`.as('known_at'))
     .select(sql<unknown[]>`json_build_array(${place})`.as('place'))
     .where(sql<boolean>`labels @> ${json(actor.selector)}::jsonb`)
+    .where('status', '<>', DELETED)
     .orderBy(place)
     .limit(limit + 1);
   query = sourceIds?.length

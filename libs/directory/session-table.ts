@@ -1,6 +1,6 @@
 import { type Insertable, sql } from 'kysely';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
-import { parseRef } from '#appwire/refs';
+import { formatRef, parseRef } from '#appwire/refs';
 import { isLive, type Thread } from '#appwire/threads';
 import type { RosterHost } from '#fleet/roster';
 import { type Db, lockUntilCommit, transact } from '#store/database';
@@ -13,6 +13,9 @@ const MAX_ROWS_PER_HOST = 5000;
 const MAX_ROW_CHARS = 64 * 1024;
 const MAX_ID_CHARS = 256;
 const INSERT_BATCH = 500;
+
+/** The status of a row that only marks a deletion. */
+export const DELETED = 'deleted';
 
 export type SessionHost = Pick<RosterHost, 'name' | 'incarnation_id'>;
 type Row = Omit<Insertable<Database['sessions']>, 'seen_at'>;
@@ -100,8 +103,21 @@ export function saveSession(
   return upsert(db, toRow(host, thread), askedAt);
 }
 
-export async function forgetSession(db: Db, host: SessionHost, id: string): Promise<void> {
-  await db.deleteFrom('sessions').where('host', '=', host.name).where('id', '=', id).execute();
+/**
+ * Leaves a marker, because an answer from before the deletion may still be on its way and would
+ * bring the row back. Dated last, the marker is swept by the next listing.
+ */
+export function forgetSession(db: Db, host: SessionHost, id: string): Promise<void> {
+  const marker = {
+    evener: { ref: formatRef(LOCAL_SOURCE, id) },
+    status: { type: DELETED },
+    updatedAt: Number.MAX_SAFE_INTEGER,
+  };
+  return upsert(
+    db,
+    toRow(host, marker).map((row) => ({ ...row, live: false })),
+    undefined,
+  );
 }
 
 /** Brings a host's rows in line with its `thread/list`. Returns the ids of its live sessions. */

@@ -1,0 +1,405 @@
+import { createHash } from 'node:crypto';
+import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { AUDIENCES } from '#relay/audiences';
+import { ROUTES } from '#relay/routes';
+import { CATALOG } from '#relay/shapes';
+import { Rpc } from '#test/support/clients';
+import { useFleet } from '#test/support/fleet';
+import { ANSWERED, hubError, ScriptedHub, threadOf } from '#test/support/scripted-hub';
+import { AS_HUB, asClient, sample } from './samples.ts';
+import { tokenWith, Wire } from './wire.ts';
+
+const fleet = useFleet();
+/** `alpha` is the default host. */
+let alpha: ScriptedHub;
+let beta: ScriptedHub;
+let rpc: Rpc;
+
+beforeAll(async () => {
+  alpha = await ScriptedHub.attach(fleet, 'alpha');
+  beta = await ScriptedHub.attach(fleet, 'beta');
+  await fleet.api.ok('PUT', '/v1/target-release', { version: '1.0.0' });
+  rpc = await fleet.rpc();
+});
+beforeEach(() => [alpha, beta].forEach((hub) => hub.reset()));
+
+const routedTo = (to: string) =>
+  [...ROUTES].filter(([, route]) => route.to === to).map(([name]) => name);
+
+async function clientWith(scopes: string[], selector?: object) {
+  const client = await Rpc.connect(fleet.live[0]!.url, await tokenWith(fleet, scopes, selector));
+  onTestFinished(() => client.client.close());
+  return client;
+}
+
+describe('methods', () => {
+  test.each(routedTo('ref'))('%s goes to the host of its session', async (method) => {
+    const { params, result } = CATALOG.methods[method]!;
+    const [sent, wanted] = [sample(params, asClient('beta')), sample(params, AS_HUB)];
+    if ('source' in sent) [sent.source, wanted.source] = ['beta', undefined];
+    if ('sessionId' in sent) [sent.sessionId, wanted.sessionId] = ['beta:s1', 's1'];
+    if ('subscribe' in sent)
+      [sent.subscribe, wanted.subscribe, wanted.replaceSubscription] = [false, false, undefined];
+    beta.on(method, () => sample(result[0]!, AS_HUB));
+
+    expect(await rpc.call(method, sent)).toEqual(sample(result[0]!, asClient('beta')));
+    expect(beta.calls(method).map((call) => call.params)).toContainEqual(wanted);
+    expect(alpha.calls(method)).toEqual([]);
+  });
+
+  test.each(routedTo('default'))('%s goes to the default host as it is', async (method) => {
+    const { params, result } = CATALOG.methods[method]!;
+    alpha.on(method, () => sample(result[0]!, AS_HUB));
+    expect(await rpc.call(method, sample(params, AS_HUB))).toEqual(sample(result[0]!, AS_HUB));
+    expect(alpha.calls(method)).toMatchObject([{ params: sample(params, AS_HUB) }]);
+  });
+
+  test('`local` and bare ids mean the default host, whichever that is now', async () => {
+    const refOf = async (params: object) =>
+      (await rpc.call('thread/read', params)).thread.evener.ref;
+    expect(await refOf({ threadId: 'x' })).toBe('alpha:x');
+    await fleet.api.ok('PUT', '/v1/default-host', { name: 'beta' });
+    expect(await refOf({ ref: 'local:x' })).toBe('beta:x');
+    await fleet.api.ok('PUT', '/v1/default-host', { name: 'alpha' });
+    expect(await refOf({ ref: 'local:x' })).toBe('alpha:x');
+  });
+
+  test('every known method refuses params that are not an object', async () => {
+    for (const method of ROUTES.keys()) {
+      for (const params of [[], 'text', 7]) {
+        expect([method, await rpc.refusal(method, params)]).toMatchObject([
+          method,
+          { code: -32602, info: 'invalidParams' },
+        ]);
+      }
+    }
+    expect(await rpc.refusal('evener/daemon/status', [])).toMatchObject({ code: -32601 });
+  });
+
+  test('what needs a directory of its own is unavailable, and no hub updates itself', async () => {
+    for (const method of [...routedTo('unavailable'), 'evener/upgrade', 'evener/update/apply']) {
+      expect(await rpc.refusal(method)).toMatchObject({ code: -32014, info: 'actionUnavailable' });
+      expect(alpha.calls(method)).toEqual([]);
+    }
+    expect((await rpc.refusal('evener/upgrade')).message).toContain('drover host deploy');
+    expect(await rpc.call('evener/update/check')).toMatchObject({
+      latestTag: '1.0.0',
+      applicable: false,
+    });
+  });
+
+  test('a token reaches only what its scopes and its selector allow', async () => {
+    const [reader, stranger] = await Promise.all([
+      clientWith(['read']),
+      clientWith(['admin'], { team: 'other' }),
+    ]);
+    for (const [method, { to, scope }] of ROUTES) {
+      if (to === 'drover' || scope === 'read') continue;
+      expect(await reader.refusal(method, { ref: 'beta:s1' })).toMatchObject({
+        droverCode: 'forbidden',
+      });
+    }
+    expect(await stranger.refusal('thread/read', { ref: 'beta:s1' })).toMatchObject({
+      droverCode: 'host_not_found',
+    });
+    expect(await stranger.refusal('model/list')).toMatchObject({ info: 'actionUnavailable' });
+    expect(await stranger.call('evener/daemon/list')).toMatchObject({ daemons: [] });
+    expect(beta.calls('evener/daemon/list')).toEqual([]);
+  });
+
+  test('activity and daemons are gathered from every host, less forged rows and failing hosts', async () => {
+    for (const hub of [alpha, beta]) {
+      const refs = ['local:b', 'beta:forged', 'local:a'];
+      hub.on('evener/activity/read', ({ params }) => ({
+        sessions: (params.refs ?? refs).map((ref: string) => ({ ref })),
+      }));
+      hub.on('evener/daemon/list', () => ({
+        defaultTimeoutMillis: hub.name.length,
+        daemons: refs.map((ref) => ({ identity: { ref } })),
+      }));
+    }
+    const all = ['alpha:a', 'alpha:b', 'beta:a', 'beta:b'];
+    // Polled, because a host whose bridge is slow to open is left out.
+    await expect
+      .poll(() => rpc.call('evener/activity/read'))
+      .toEqual({ sessions: all.map((ref) => ({ ref })) });
+    await expect
+      .poll(() => rpc.call('evener/daemon/list'))
+      .toEqual({ defaultTimeoutMillis: 5, daemons: all.map((ref) => ({ identity: { ref } })) });
+    expect(
+      await rpc.call('evener/activity/read', { refs: ['beta:z', 'local:y', 'gone:x'] }),
+    ).toEqual({
+      sessions: [{ ref: 'alpha:y' }, { ref: 'beta:z' }],
+    });
+    expect(
+      await rpc.refusal('evener/activity/read', { refs: Array(501).fill('beta:z') }),
+    ).toMatchObject({ code: -32602 });
+
+    alpha.on('evener/activity/read', () => ANSWERED);
+    expect(await rpc.call('evener/activity/read')).toEqual({
+      sessions: [{ ref: 'beta:a' }, { ref: 'beta:b' }],
+    });
+  });
+
+  test('a deleted project leaves the list by the time the call is answered', async () => {
+    const listed = async () =>
+      (await rpc.call('thread/list', { searchTerm: 'doomed' })).data.length;
+    const saved = { status: { type: 'notLoaded' } };
+    beta.on('thread/list', () => ({ data: [threadOf('local:doomed', saved)] }));
+    beta.on('thread/fork', () => ({ thread: threadOf('local:doomed', saved) }));
+    beta.on('thread/read', () => Promise.reject(hubError(-32602, 'resourceNotFound')));
+    await rpc.call('thread/fork', { ref: 'beta:s1' });
+    expect(await listed()).toBe(1);
+    beta.on('thread/list', () => ({ data: [] }));
+    beta.on('evener/project/delete', () => ({ deleted: ['doomed'], skipped: [] }));
+    await rpc.call('evener/project/delete', { key: 'p', source: 'beta' });
+    expect(await listed()).toBe(0);
+  });
+});
+
+describe('exactness', () => {
+  const exact = '"n":18446744073709551615,"f":1.0,"s":"\\u00e9\\/ local:s1"';
+
+  test('64-bit integers and spelling survive in ids, params, results, errors and notifications', async () => {
+    const wire = await (await Wire.connect(fleet)).follow('beta:exact');
+    const id = '9007199254740993';
+    const ask = (method: string, params: string) =>
+      wire.exchange(`{"params":${params},\n"id":${id},"method":"${method}"}`, id);
+    beta.on('evener/subagentPreview', () => Buffer.from(`{${exact},"ref":"local:s1"}`));
+    expect(await ask('evener/subagentPreview', `{"ref":"beta:s1","x":{\n${exact}}}`)).toBe(
+      `{"id":${id},"result":{${exact},"ref":"beta:s1"}}`,
+    );
+    expect(beta.calls('evener/subagentPreview')[0]!.line).toContain(
+      `{"ref":"local:s1","x":{ ${exact}}}`,
+    );
+
+    const error = `{"code":-32013,"message":"no","data":{${exact}}}`;
+    beta.on('model/list', (request) => {
+      request.peer.write(`{"error":${error},"id":${request.id}}`);
+      return ANSWERED;
+    });
+    expect(
+      await ask('evener/host/request', `{"host":"beta","method":"model/list","params":{${exact}}}`),
+    ).toBe(`{"id":${id},"error":${error}}`);
+    expect(beta.calls('model/list')[0]!.line).toContain(exact);
+
+    const notification = (ref: string) =>
+      `{"method":"future/thing","params":{${exact},"ref":"${ref}"}}`;
+    beta.broadcast(notification('local:exact'));
+    await expect.poll(() => wire.notifications).toEqual([notification('beta:exact')]);
+  });
+
+  test('a host cannot answer with, or speak for, the session of another', async () => {
+    beta.on('thread/read', () => ({ thread: threadOf('alpha:s1') }));
+    for (const subscribe of [false, true]) {
+      expect(await rpc.refusal('thread/read', { ref: 'beta:s1', subscribe })).toMatchObject({
+        code: -32603,
+      });
+    }
+    beta.reset();
+    const wire = await (await Wire.connect(fleet)).follow('alpha:mine');
+    await wire.follow('beta:own');
+    beta.broadcast('{"method":"warning","params":{"ref":"alpha:mine"}}');
+    beta.broadcast('{"method":"warning","params":{"REF":"alpha:mine","ref":"local:own"}}');
+    beta.broadcast('{"method":"warning","params":{"threadId":"mine"}}');
+    beta.notify('local:own', 'evener/host/notification', { host: 'alpha' });
+    beta.broadcast('{"method":"warning","params":{"threadId":"own"}}');
+    await expect
+      .poll(() => wire.notifications)
+      .toEqual(['{"method":"warning","params":{"threadId":"own"}}']);
+  });
+
+  test('bad frames and refs from a client are refused, and never reach a host', async () => {
+    const wire = await Wire.connect(fleet);
+    const deep = `${'['.repeat(2000)}${']'.repeat(2000)}`;
+    for (const params of ['{"ref":"beta:s1",}', `{"ref":"beta:s1","x":${deep}}`]) {
+      expect(
+        await wire.exchange(`{"id":1,"method":"goal/set","params":${params}}`, 'null'),
+      ).toContain('-32700');
+    }
+    for (const params of [
+      {},
+      { ref: 'beta' },
+      { ref: 'beta:../x' },
+      { ref: 7 },
+      { ref: 'beta:s1', expectedDaemon: { ref: 'alpha:s1' } },
+    ]) {
+      expect(await rpc.refusal('evener/thread/forceStop', params)).toMatchObject({ code: -32602 });
+    }
+    expect([...beta.calls('goal/set'), ...beta.calls('evener/thread/forceStop')]).toEqual([]);
+  });
+});
+
+test('each notification reaches its audience, less those that a client opts out of', async () => {
+  const optedOut = ['overlay/delta', 'evener/host/notification'];
+  const follower = await (await Wire.connect(fleet)).follow('alpha:s1');
+  const picky = await (
+    await Wire.connect(fleet, { optOutNotificationMethods: optedOut })
+  ).follow('alpha:s1');
+  const bystander = await (await Wire.connect(fleet)).follow('alpha:elsewhere');
+  const stranger = await clientWith(['admin'], { team: 'other' });
+  const wanted = { session: [] as any[], hubWide: [] as any[] };
+  for (const [method, type] of [
+    ...Object.entries(CATALOG.notifications),
+    ['future/hubWide', 'EmptyParams'],
+  ] as const) {
+    const params = sample(type, AS_HUB);
+    const audience = AUDIENCES.get(method) ?? 'host';
+    alpha.broadcast(JSON.stringify({ method, params }));
+    if (audience === 'session')
+      wanted.session.push({ method, params: sample(type, asClient('alpha')) });
+    if (audience === 'default') wanted.hubWide.push({ method, params });
+    if (audience === 'default' || audience === 'host') {
+      wanted.hubWide.push({
+        method: 'evener/host/notification',
+        params: { host: 'alpha', method, params },
+      });
+    }
+  }
+  beta.broadcast('{"method":"evener/plugin/updated","params":{}}');
+  wanted.hubWide.push({
+    method: 'evener/host/notification',
+    params: { host: 'beta', method: 'evener/plugin/updated', params: {} },
+  });
+
+  const all = [...wanted.session, ...wanted.hubWide];
+  const heard = (wire: Wire, expected: object[]) =>
+    expect
+      .poll(() => wire.notifications.toSorted())
+      .toEqual(expected.map((entry) => JSON.stringify(entry)).sort());
+  await heard(follower, all);
+  await heard(
+    picky,
+    all.filter(({ method }) => !optedOut.includes(method)),
+  );
+  await heard(bystander, wanted.hubWide);
+  expect(stranger.notifications).toEqual([]);
+});
+
+describe('files', () => {
+  const png = Buffer.from('89504e470d0a1a0a0000000d', 'hex');
+  const html = Buffer.from('<!doctype html><script>alert(1)</script>');
+  const sha = (data: Buffer) => createHash('sha256').update(data).digest('hex');
+  const get = (path: string, headers: object = {}) =>
+    fetch(fleet.live[0]!.url + path, {
+      headers: { authorization: `Bearer ${fleet.token}`, ...headers },
+    });
+  const headersOf = (response: Response) => Object.fromEntries(response.headers);
+  const serveImage = (data: Buffer) =>
+    beta.on('evener/session/image', () => ({
+      mediaType: 'text/html',
+      data: data.toString('base64'),
+    }));
+  const serveDocument = (data: Buffer, fields: object = {}) =>
+    beta.on('evener/session/document', () => ({
+      data: data.toString('base64'),
+      totalSize: data.length,
+      revision: sha(data),
+      modifiedAt: 1234,
+      ...fields,
+    }));
+  const [byHash, byPath, document] = [
+    `/s/beta:s1/images/${sha(png)}`,
+    '/doc/image?session=beta%3As1&path=a.png',
+    '/doc/file?session=beta%3As1&path=a.html&format=raw',
+  ];
+
+  test('an image is typed by its bytes and cached by its hash', async () => {
+    serveImage(png);
+    const response = await get(byHash);
+    const etag = `"${sha(png)}"`;
+    expect(Buffer.from(await response.arrayBuffer())).toEqual(png);
+    expect(headersOf(response)).toMatchObject({
+      'content-type': 'image/png',
+      'cache-control': 'public, max-age=86400, immutable',
+      etag,
+    });
+    expect(headersOf(await get(byPath))).toMatchObject({
+      'cache-control': 'private, max-age=60',
+      etag,
+    });
+    expect((await get(byPath, { 'if-none-match': etag })).status).toBe(304);
+    expect(
+      beta
+        .calls('evener/session/image')
+        .slice(0, 2)
+        .map((call) => call.params),
+    ).toEqual([
+      { sessionId: 's1', sha: sha(png) },
+      { sessionId: 's1', path: 'a.png' },
+    ]);
+  });
+
+  test('an image that is a page, too big or not the one asked for is not served', async () => {
+    for (const [data, path] of [
+      [html, byPath],
+      [Buffer.concat([png, Buffer.alloc(8 * 2 ** 20)]), byPath],
+      [Buffer.concat([png, png]), byHash],
+    ] as const) {
+      serveImage(data);
+      expect((await get(path)).status).toBe(502);
+    }
+  });
+
+  test('a document is plain text or bytes, never a page', async () => {
+    serveDocument(html);
+    const response = await get(document);
+    expect(await response.text()).toBe(html.toString());
+    expect(headersOf(response)).toMatchObject({
+      'content-type': 'text/plain; charset=utf-8',
+      'x-content-type-options': 'nosniff',
+      'content-security-policy': "default-src 'none'; sandbox",
+      'cache-control': 'private, no-cache',
+      'x-doc-modified-at': '1234',
+    });
+    expect((await get(document, { 'if-none-match': response.headers.get('etag') })).status).toBe(
+      304,
+    );
+
+    serveDocument(Buffer.alloc(512 * 1024), { totalSize: 600_000 });
+    expect(headersOf(await get(document))).toMatchObject({
+      'content-type': 'application/octet-stream',
+      'x-doc-truncated': 'true',
+      'x-doc-total-size': '600000',
+    });
+    for (const lie of [
+      { totalSize: 1 },
+      { revision: sha(png) },
+      { revision: 'a\r\nb' },
+      { data: 7 },
+    ]) {
+      serveDocument(html, lie);
+      expect((await get(document)).status).toBe(502);
+    }
+  });
+
+  test.each([
+    [-32602, 'resourceNotFound', 404, 404],
+    [-32602, 'pathOutsideSession', 400, 403],
+    [-32601, 'methodNotFound', 503, 501],
+    [-32603, 'internal', 503, 503],
+  ])(
+    'a host that answers %i %s gives %i for an image and %i for a document',
+    async (code, info, ...statuses) => {
+      for (const kind of ['image', 'document'])
+        beta.on(`evener/session/${kind}`, () => Promise.reject(hubError(code, info)));
+      expect([(await get(byPath)).status, (await get(document)).status]).toEqual(statuses);
+    },
+  );
+
+  test('requests that are malformed, unauthenticated or for a detached host are refused', async () => {
+    await fleet.addHost('idle');
+    const stranger = {
+      authorization: `Bearer ${await tokenWith(fleet, ['read'], { team: 'other' })}`,
+    };
+    const responses = await Promise.all([
+      get(byHash, { authorization: '' }),
+      get(byHash, stranger),
+      get('/s/beta:s1/images/short'),
+      get('/doc/image?session=beta%3A..&path=a'),
+      get(document.replace('&format=raw', '')),
+      get(document.replace('beta', 'idle')),
+    ]);
+    expect(responses.map(({ status }) => status)).toEqual([401, 404, 404, 404, 400, 503]);
+  });
+});
