@@ -19,13 +19,9 @@ export function requestPlan(rest: Rest, host: string, body: PlanOptions): Promis
 
 export function requirePlan(result: PlanResult): Planned {
   if (result.outcome === 'planned') return result;
-  const { staleFacts, terminal, remnantId } = result;
-  const retry = terminal ? 'Correct that, then plan again.' : 'Plan again once that has passed.';
-  throw new DroverError(
-    'conflict',
-    `There is no plan (${staleFacts.reason}): ${staleFacts.message}`,
-    remnantId ? `Run \`drover remnant retry ${remnantId}\`.` : retry,
-  );
+  // The message ends with its own next step.
+  const { reason, message } = result.staleFacts;
+  throw new DroverError('conflict', `There is no plan (${reason}): ${message}`, '');
 }
 
 /** Every repeat carries the same operationId, so a lost answer cannot start a second operation. */

@@ -14,7 +14,9 @@ function isPassing(error: unknown): boolean {
   return error.info === 'sessionUnavailable' || error.data?.retryDisposition === 'automatic';
 }
 
-function nextStep({ code, info }: WireError): string {
+/** A hub's refusals name no next step. Drover's own already do. */
+function nextStep({ code, info, message }: WireError): string {
+  if (message.includes('`drover ')) return '';
   if (info === 'sessionUnavailable') return '`drover host list` shows whether its host is online.';
   if (info === 'resourceNotFound') return '`drover session list` shows the sessions.';
   return code === WireCode.invalidParams ? 'Correct it and try again.' : '';
