@@ -49,7 +49,7 @@ describe('sessions', () => {
 
   test('control characters are escaped in text and in rows, and exact in JSON', async () => {
     const name = 'tab\there\nand \u001b[31mred';
-    const { ref } = await cli.json('session', 'start', '--host', 'box', '--name', name);
+    const { ref } = await cli.json('session', 'start', 'box', '--name', name);
     const command = String.raw`printf '\033]0;title\007\302\233x\r\n'`;
     expect(await cli.ok('session', 'send', ref, command)).toBe('\\u001b]0;title\\u0007\\u009bx\n');
 

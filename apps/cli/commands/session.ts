@@ -37,7 +37,6 @@ const COLUMNS: Columns<Thread> = {
 };
 
 interface StartOptions extends JsonOption {
-  host?: string;
   cwd?: string;
   harness?: string;
   name?: string;
@@ -63,7 +62,7 @@ function repeatedStatus(text: string, earlier?: string[]): string[] {
 async function firstRoot(rest: Rest, given: string | undefined): Promise<string> {
   const name = given ?? (await rest.call<DefaultHost>('GET', '/default-host')).name;
   if (name === undefined) {
-    throw invalidRequest('There is no default host.', 'Attach a host, or add --host.');
+    throw invalidRequest('There is no default host.', 'Attach a host, or name one.');
   }
   const root = (await readHost(rest, name)).roots?.[0];
   if (root !== undefined) return root;
@@ -73,8 +72,8 @@ async function firstRoot(rest: Rest, given: string | undefined): Promise<string>
   );
 }
 
-async function start(options: StartOptions) {
-  const { host: source, harness, name } = options;
+async function start(source: string | undefined, options: StartOptions) {
+  const { harness, name } = options;
   const cwd = options.cwd ?? (await firstRoot(await Rest.connect(), source));
   using rpc = await Rpc.connect();
   const params = { source, cwd, harness };
@@ -163,11 +162,11 @@ export function addSessionCommands(program: Command): void {
     addCommand(session, name, summary).argument('<session>', 'HOST:ID', sessionRef);
 
   addCommand(session, 'start', 'start a session and print its name, HOST:ID')
-    .option('--host <name>', 'where to run it (default: the default host)')
+    .argument('[host]', 'where to run it (default: the default host)')
     .option('--cwd <dir>', "an absolute path on the host (default: the host's first --root)")
     .option('--harness <harness>', "what runs its turns (default: the hub's choice)")
     .option('--name <title>', 'a title for lists')
-    .addHelpText('after', examples('session=$(drover session start --host build-1 --cwd /srv/app)'))
+    .addHelpText('after', examples('session=$(drover session start build-1 --cwd /srv/app)'))
     .action(start);
   onSession('send', "run a turn, stream its output and exit with the command's status")
     .argument('[text...]', 'what to send (default: standard input)')
