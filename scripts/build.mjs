@@ -1,5 +1,5 @@
 // Builds dist/drover.js (the command) with its chunks, and dist/hub.cjs (the bundled hub).
-import { mkdir, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -7,6 +7,10 @@ import { build } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const shebang = '#!/usr/bin/env node';
 const STALE_CHUNK_MS = 60 * 60 * 1000;
+
+// Hundreds of small modules each: loading them one by one doubles the time a replica takes to start.
+const INLINED = ['typebox', '@fastify/type-provider-typebox', 'kysely'];
+const { dependencies } = JSON.parse(await readFile(`${root}package.json`, 'utf8'));
 
 const targets = {
   'drover.js': {
@@ -16,7 +20,7 @@ const targets = {
     splitting: true,
     outdir: 'dist',
     chunkNames: 'chunk-[hash]',
-    packages: 'external',
+    external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
     loader: { '.sh': 'text' },
     banner: { js: shebang },
   },

@@ -41,7 +41,7 @@ type SchemaError = Pick<TLocalizedValidationError, 'instancePath' | 'message'> &
 export function schemaError(subject: string, errors: readonly SchemaError[]): DroverError {
   const unknown = errors.find((error) => error.keyword === 'additionalProperties');
   const first = unknown ?? errors[0];
-  const field = `${subject}${first?.instancePath.replaceAll('/', '.') ?? ''}`;
+  const field = `${subject.replace('querystring', 'query')}${first?.instancePath.replaceAll('/', '.') ?? ''}`;
   const { additionalProperties, allowedValues } = (first?.params ?? {}) as Record<
     string,
     string[] | undefined

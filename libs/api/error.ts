@@ -30,6 +30,7 @@ export const ERROR_STATUS = {
   too_large: 413,
   too_many_requests: 429,
   internal: 500,
+  worker_crash_loop: 500,
   host_key_changed: 502,
   host_auth_failed: 502,
   host_unsupported: 502,

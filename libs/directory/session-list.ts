@@ -1,9 +1,9 @@
 import { type RawBuilder, sql } from 'kysely';
 import { type Static, Type } from 'typebox';
-import { type Actor, requireScope } from '#api/actor';
+import { type Actor, canSee, requireScope } from '#api/actor';
 import { parse, timestamp } from '#api/common';
 import { invalidRequest } from '#api/error';
-import { IS_ATTACHED } from '#fleet/hosts';
+import { hostNotFound, IS_ATTACHED } from '#fleet/hosts';
 import type { Db } from '#store/database';
 import { json, storable } from '#store/values';
 
@@ -74,6 +74,21 @@ function decodeCursor(cursor: string, order: string): unknown[] {
   );
 }
 
+/** A misspelt name must not pass for a host without sessions. */
+async function requireSources(db: Db, actor: Actor, names: string[]): Promise<void> {
+  if (names.length === 0) return;
+  const hosts = await db
+    .selectFrom('hosts')
+    .select(['name', 'labels'])
+    .where('name', 'in', names.map(storable))
+    .execute();
+  const known = new Set(
+    hosts.filter(({ labels }) => canSee(actor, labels)).map(({ name }) => name),
+  );
+  const unknown = names.find((name) => !known.has(name));
+  if (unknown !== undefined) throw hostNotFound(unknown);
+}
+
 /** Reads the session table and asks no host. A removed host's rows appear only when it is named. */
 export async function listSessions(
   db: Db,
@@ -87,6 +102,7 @@ export async function listSessions(
   const { sourceIds, statuses, cursor } = request;
   const term = storable(request.searchTerm?.trim().toLowerCase() ?? '');
 
+  await requireSources(db, actor, sourceIds ?? []);
   let query = db
     .selectFrom('sessions')
     .innerJoin('hosts', (join) =>

@@ -30,7 +30,7 @@ export interface Installer {
 /** In order of preference. */
 export const INSTALLERS: readonly Installer[] = [
   { command: 'micromamba', usesPrefix: true, install: installFromCondaForge },
-  { command: 'apt-get', usesPrefix: true, install: unpackDebianPackages },
+  { command: 'apt-get', usesPrefix: true, install: installFromDebian },
   { command: 'brew', usesPrefix: false, install: installWithHomebrew },
 ];
 
@@ -58,8 +58,18 @@ async function installFromCondaForge({ names, prefix, workDir }: InstallJob): Pr
   );
 }
 
+function installFromDebian({ names, ...where }: InstallJob): Promise<void> {
+  return unpackDebianPackages(
+    names.map((name) => CATALOG[name].packages.apt),
+    where,
+  );
+}
+
 /** Unpacking needs no root, and skips the packages' scripts, which would enable services. */
-async function unpackDebianPackages({ names, prefix, workDir }: InstallJob): Promise<void> {
+export async function unpackDebianPackages(
+  packages: string[],
+  { prefix, workDir }: Omit<InstallJob, 'names'>,
+): Promise<void> {
   const archives = join(workDir, 'archives');
   const lists = join(workDir, 'lists');
   for (const dir of [archives, lists]) await mkdir(join(dir, 'partial'), { recursive: true });
@@ -79,7 +89,6 @@ async function unpackDebianPackages({ names, prefix, workDir }: InstallJob): Pro
   await runInstaller(['apt-get', '-c', config, '-qq', 'update']);
 
   // The Postgres and Redis packages only depend on the ones that hold the programs.
-  const packages = names.map((name) => CATALOG[name].packages.apt);
   const dependencies = await runInstaller(['apt-cache', '-c', config, 'depends', ...packages]);
   const holders = dependencies.match(/(?<=Depends: )(postgresql-\d+|redis-tools)$/gm) ?? [];
   const download = ['install', '--download-only', '--reinstall', '-y', '-qq'];

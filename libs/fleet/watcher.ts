@@ -29,6 +29,8 @@ export class Watcher {
   #nudge = new AbortController();
   #bridge: Bridge | undefined;
   #stopped = false;
+  /** Why the stopped hub was not started, which says more than that it is stopped. */
+  #revivalFailure: unknown;
 
   constructor(fleet: Fleet, links: Links, listener: WatchListener, host: RosterHost) {
     this.#fleet = fleet;
@@ -78,6 +80,7 @@ export class Watcher {
       const { client } = bridge;
       const connectedAt = performance.now();
       this.#bridge = bridge;
+      this.#revivalFailure = undefined;
       if (this.#stopped) client.close('the watcher moved');
       else this.#listener.connected(this.#host, bridge);
 
@@ -102,10 +105,13 @@ export class Watcher {
   async #recover(error: unknown): Promise<boolean> {
     // Trouble with Postgres says nothing about the host.
     if (this.#stopped || hasCode(error, 'store_unavailable')) return false;
-    await this.#report({ online: false, error });
-    if (!hasCode(error, 'hub_unavailable') || !error.data?.stopped) return false;
+    const hubStopped = hasCode(error, 'hub_unavailable') && error.data?.stopped === true;
+    await this.#report({ online: false, error: (hubStopped && this.#revivalFailure) || error });
+    if (!hubStopped) return false;
     return this.#listener.hubStopped(this.#host).catch(async (cause: unknown) => {
-      if (!hasCode(cause, 'store_unavailable')) await this.#report({ online: false, error: cause });
+      if (hasCode(cause, 'store_unavailable')) return false;
+      this.#revivalFailure = cause;
+      await this.#report({ online: false, error: cause });
       return false;
     });
   }

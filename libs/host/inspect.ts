@@ -29,6 +29,8 @@ export interface Inspection {
   launchOutput: string;
   endpoint?: Endpoint;
   endpointOutput: string;
+  /** The pid of a hub that runs although no binary was found. */
+  strayHub?: string;
   /** The systemd unit that runs the hub. */
   unit?: string;
   previous?: { digest: string; launchCheck?: LaunchCheck };
@@ -64,6 +66,7 @@ export async function inspectHost(
     launchOutput: text('launch_check', 1024).trim(),
     endpoint: parseEndpoint(found.endpoint),
     endpointOutput: text('endpoint', 1024).trim(),
+    strayHub: text('stray_hub', 16) || undefined,
     unit: text('unit', 256) || undefined,
     previous: found.previous_digest
       ? { digest: text('previous_digest', 64), launchCheck: parseLaunchCheck(found.previous_check) }

@@ -51,7 +51,7 @@ export async function checkFence(
     'host_fenced',
     `Drover will not change ${host.name}: ${objection}.`,
     host.removed_at
-      ? 'Uninstall it by hand, then run `drover remnant recover`.'
+      ? 'Uninstall it by hand, then run `drover remnant recover` with the id from `drover remnant list`.'
       : `To take it over, run \`drover host adopt ${host.name}\`.`,
   );
 }

@@ -40,6 +40,7 @@ export class Ledger {
   readonly #fleet: Fleet;
   readonly #gate: HeldGate;
   readonly #operation: Operation;
+  #outages = 0;
 
   constructor(fleet: Fleet, gate: HeldGate, operation: Operation) {
     this.#fleet = fleet;
@@ -60,7 +61,7 @@ export class Ledger {
     await this.#write({
       checkpoint: saved,
       takeovers,
-      unreachable_since: null,
+
       ...withProgress(message),
     });
   }
@@ -74,10 +75,19 @@ export class Ledger {
   }
 
   /** Starts the clock on an unreachable host, if it is not running, and reads it. */
-  async noteUnreachable(message: string): Promise<{ forMs: number; cancelRequested: boolean }> {
+  async noteUnreachable(
+    message: string,
+  ): Promise<{ forMs: number; outages: number; cancelRequested: boolean }> {
     const { unreachable_ms: forMs, cancel_requested: cancelRequested } = await this.#read();
-    if (forMs === null) await this.#write({ unreachable_since: NOW, ...withProgress(message) });
-    return { forMs: forMs ?? 0, cancelRequested };
+    if (forMs === null) {
+      this.#outages += 1;
+      await this.#write({ unreachable_since: NOW, ...withProgress(message) });
+    }
+    return { forMs: forMs ?? 0, outages: this.#outages, cancelRequested };
+  }
+
+  noteReachable(): Promise<void> {
+    return this.#write({ unreachable_since: null });
   }
 
   /** A worker that leaves in good order does not count against the operation. */

@@ -26,6 +26,8 @@ import { failed, isVerdict, Steps } from './steps.ts';
 
 /** How many workers an operation may outlive without making headway. */
 const MAX_TAKEOVERS = 4;
+/** A host that always answers and always drops the upload must not hold its gate for ever. */
+const MAX_OUTAGES = 20;
 const MAX_RETRY_MS = 5_000;
 const RECONCILE_BATCH = 500;
 
@@ -91,16 +93,32 @@ export async function processOperation(
   }
 }
 
+/** Turns the operation around. If even its way back kills workers, returns its end. */
+async function breakCrashLoop({ operation, ledger }: Run): Promise<Ending | undefined> {
+  const checkpoint = await ledger.load();
+  const failure = new DroverError(
+    'worker_crash_loop',
+    `${operation.takeovers} workers in a row died or froze in this operation, the last at "${checkpoint?.step ?? 'start'}".`,
+    `Look in their logs, and check the host with \`drover host plan ${operation.host}\`.`,
+  );
+  if (checkpoint?.result) return endingOf(checkpoint.result);
+  if (!checkpoint || checkpoint.failure) return endingOf(failed(failure, ''));
+  await ledger.save(
+    { ...checkpoint, step: 'rollback', failure: failure.toJSON() },
+    failure.message,
+  );
+  return undefined;
+}
+
+function endingOf(result: OperationResult): Ending {
+  return [result.ok ? 'complete' : 'failed', result];
+}
+
 /** Tries again, on a new connection and under a new epoch, until there is a verdict. */
 async function persist(run: Run): Promise<Ending> {
   const { fleet, operation, gate, signal } = run;
-  if (operation.takeovers >= MAX_TAKEOVERS) {
-    const step = operation.checkpoint?.step ?? 'start';
-    const message =
-      `${operation.takeovers} workers in a row died or froze in this operation, the last at "${step}". ` +
-      `Look in their logs, and check the host with \`drover host plan ${operation.host}\`.`;
-    return ['failed', { ok: false, message, errorCode: 'worker_crash_loop' }];
-  }
+  const surrender = operation.takeovers >= MAX_TAKEOVERS ? await breakCrashLoop(run) : undefined;
+  if (surrender) return surrender;
   for (let failures = 0; ; failures++) {
     try {
       if (failures > 0) await gate.redraw();
@@ -119,9 +137,10 @@ async function attempt({ fleet, operation, gate, ledger, signal }: Run): Promise
   const host = await requireHost(fleet.db, SYSTEM, operation.host);
   const result = await withSsh(fleet, host, [signal], async (ssh) => {
     const fenced = await raiseFence(fleet, host, gate, ssh);
+    await ledger.noteReachable();
     return Steps.run({ fleet, operation, host, gate, ledger, fenced, signal });
   });
-  return [result.ok ? 'complete' : 'failed', result];
+  return endingOf(result);
 }
 
 /** Decides what an attempt's error means. Undefined means: try again. */
@@ -134,7 +153,7 @@ async function judge(
   const checkpoint = await ledger.load();
   if (checkpoint?.result) {
     await ledger.note(`Warning: the host was not tidied. ${explain(error)}`);
-    return [checkpoint.result.ok ? 'complete' : 'failed', checkpoint.result];
+    return endingOf(checkpoint.result);
   }
   const changed = checkpoint?.expected !== undefined;
   const unknown = `The outcome is unknown; \`drover host plan ${operation.host}\` shows what it runs.`;
@@ -148,11 +167,14 @@ async function judge(
   if (!hasCode(error, 'host_unreachable') && (isVerdict(error) || !changed)) {
     return [changed ? 'interrupted' : 'failed', failed(error, aftermath)];
   }
-  const { forMs, cancelRequested } = await ledger.noteUnreachable(`${error.message} Retrying.`);
-  if (!cancelRequested && forMs < fleet.timing.unreachableMs) return undefined;
-  const why = cancelRequested
-    ? 'It was cancelled meanwhile.'
-    : `Drover gave up after ${Math.round(forMs / 1000)} s.`;
+  const { forMs, outages, cancelRequested } = await ledger.noteUnreachable(
+    `${error.message} Retrying.`,
+  );
+  const patient = forMs < fleet.timing.unreachableMs && outages < MAX_OUTAGES;
+  if (patient && !cancelRequested) return undefined;
+  const waited =
+    outages < MAX_OUTAGES ? `${Math.round(forMs / 1000)} s` : `${outages} lost connections`;
+  const why = cancelRequested ? 'It was cancelled meanwhile.' : `Drover gave up after ${waited}.`;
   return ['interrupted', failed(error, `${why} ${aftermath}`)];
 }
 

@@ -35,7 +35,7 @@ export function isVerdict(error: unknown): error is DroverError {
 }
 
 export function failed(error: DroverError, aftermath: string, rolledBack = false): OperationResult {
-  const message = `${error.message} ${aftermath} ${error.next}`.trim();
+  const message = [error.message, aftermath, error.next].filter(Boolean).join(' ');
   return { ok: false, message, errorCode: error.code, rolledBack };
 }
 
@@ -227,7 +227,10 @@ export class Steps {
   }
 
   #conclude(result: OperationResult): Promise<void> {
-    return this.#save({ step: 'finish', result }, 'Tidying up.');
+    return this.#save(
+      { step: 'finish', result },
+      result.ok ? `${result.message} Tidying up.` : 'Tidying up.',
+    );
   }
 
   async #save(change: Partial<Checkpoint>, message: string): Promise<void> {

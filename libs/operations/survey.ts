@@ -93,6 +93,13 @@ export function checkFamily(
   family: string,
   replace: boolean,
 ): void {
+  if (seen.strayHub && !replace) {
+    throw new DroverError(
+      'replace_required',
+      `A hub is running on ${name} (pid ${seen.strayHub}), but its binary is not at ${seen.binary} or on the PATH.`,
+      `Name it with \`drover host update ${name} --evener-path PATH\`, or deploy with --replace.`,
+    );
+  }
   const installed = seen.launchCheck && familyOf(seen.launchCheck);
   if (replace || !installed || installed === family) return;
   throw replaceRequired(

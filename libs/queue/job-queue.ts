@@ -133,6 +133,8 @@ export class JobQueue {
       stalledInterval: leaseMs / 4,
       maxStalledCount: 100,
       runRetryDelay: 1_000,
+      // A frozen worker swallows the signal for a new job, so the others also look each second.
+      drainDelay: 1,
       skipVersionCheck: true,
     });
     worker.on('error', () => {});

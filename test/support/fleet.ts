@@ -82,16 +82,19 @@ export class TestFleet {
       this.startRedis(),
       startSshd(join(this.dir, 'ssh'), { config: sshdConfig }).then((sshd) => (this.sshd = sshd)),
     ]);
-    const bootstrap = promisify(execFile)(
-      process.execPath,
-      [DROVER, 'token', 'bootstrap', '--json'],
-      {
-        env: this.env,
-      },
-    );
-    await Promise.all([bootstrap, ...Array.from({ length: replicas }, () => this.startReplica())]);
-    this.token = JSON.parse((await bootstrap).stdout).token;
+    await Promise.all([
+      this.bootstrapToken(),
+      ...Array.from({ length: replicas }, () => this.startReplica()),
+    ]);
     if (release) await this.addRelease(release);
+  }
+
+  async bootstrapToken(env: NodeJS.ProcessEnv = {}) {
+    const args = [DROVER, 'token', 'bootstrap', '--json'];
+    const { stdout } = await promisify(execFile)(process.execPath, args, {
+      env: { ...this.env, ...env },
+    });
+    this.token = JSON.parse(stdout).token;
   }
 
   async startPostgres() {

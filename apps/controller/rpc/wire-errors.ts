@@ -50,6 +50,7 @@ const ON_THE_WIRE: Record<ErrorCode, readonly [code: number, info: string]> = {
   release_invalid: LAUNCH,
   hub_launch_failed: LAUNCH,
   disk_full: LAUNCH,
+  worker_crash_loop: LAUNCH,
   probe_failed: [unavailable, 'probe-failed'],
   too_many_requests: [unavailable, 'connectionBackpressure'],
   outcome_unknown: [internal, 'mutationOutcomeUnknown'],

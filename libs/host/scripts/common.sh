@@ -81,3 +81,17 @@ unit_of() {
   sed 's|.*/||' "/proc/$1/cgroup" 2>/dev/null | grep -i 'evener' | grep -i 'hub' |
     grep '\.service$' | head -n 1
 }
+
+# Prints the pid in a state root's runtime record, if it is a hub that has that root's lock open.
+# The record outlives a crash, and its pid may be anyone's by now.
+recorded_hub() {
+  root=$(cd "${1:-${XDG_STATE_HOME:-$HOME/.local/state}/evener}" 2>/dev/null && pwd -P) || return 1
+  [ -f "$root/hub-endpoint.json" ] || return 1
+  pid=$(pid_in <"$root/hub-endpoint.json")
+  [ -n "$pid" ] && is_hub "$pid" || return 1
+  if [ -d /proc/self ]; then
+    for descriptor in "/proc/$pid/fd/"*; do readlink "$descriptor"; done | grep -qxF "$root/hub.lock" ||
+      return 1
+  fi
+  printf '%s' "$pid"
+}

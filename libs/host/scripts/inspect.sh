@@ -26,6 +26,8 @@ if [ -f "$target" ]; then
   report digest "$(digest_of "$target")"
   pid=$(printf '%s' "$endpoint" | pid_in)
   [ -n "$pid" ] && report unit "$(unit_of "$pid")"
+else
+  report stray_hub "$(recorded_hub '')"
 fi
 
 if [ -n "$WITH_PREVIOUS" ]; then

@@ -63,14 +63,7 @@ stop_hub() {
 
 # Stops the hub that `hub endpoint` named or, when that is silent, the one in the runtime record.
 stop_running_hub() {
-  if [ -z "$HUB_PID" ]; then
-    root=${HUB_STATE_ROOT:-${XDG_STATE_HOME:-$HOME/.local/state}/evener}
-    [ -f "$root/hub-endpoint.json" ] || return
-    HUB_PID=$(pid_in <"$root/hub-endpoint.json")
-    # The record outlives a crash, and its pid may be anyone's by now.
-    if [ -z "$HUB_PID" ] || ! is_hub "$HUB_PID"; then return; fi
-    [ ! -d /proc/self ] || [ -n "$(find "/proc/$HUB_PID/fd" -lname "$root/hub.lock")" ] || return
-  fi
+  [ -n "$HUB_PID" ] || HUB_PID=$(recorded_hub "$HUB_STATE_ROOT") || return
   birth_of "$HUB_PID" >/dev/null || return
   is_hub "$HUB_PID" || fail hub_launch_failed "pid $HUB_PID is not a hub of this user's"
   [ -z "$(unit_of "$HUB_PID")" ] || fail hub_launch_failed "systemd runs the hub as $(unit_of "$HUB_PID")"

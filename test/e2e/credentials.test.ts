@@ -1,0 +1,258 @@
+import { randomUUID } from 'node:crypto';
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Redis } from 'ioredis';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import type { SshHost } from '#embedded/sshd';
+import { FORWARDED_METHODS } from '#fleet/forward';
+import type { Rpc } from '#test/support/clients';
+import { useFleet } from '#test/support/fleet';
+import { Proxy } from '#test/support/proxy';
+import { addTestRelease } from '#test/support/releases';
+
+const fleet = useFleet({
+  replicas: 2,
+  release: null,
+  env: { DROVER_LEASE_MS: '3000', DROVER_LOG_LEVEL: 'debug' },
+});
+let rpc: Rpc;
+let other: Rpc;
+let host: SshHost;
+
+const setKey = (provider: string, value: string) =>
+  fleet.api.ok('PUT', `/v1/credentials/${provider}`, { value });
+const push = async (target: SshHost, provider: string) =>
+  (await fleet.api.post('/v1/credential-pushes', { hosts: [target.name], providers: [provider] }))
+    .hosts[0];
+const keysFile = ({ home }: SshHost) => join(home, '.local/state/evener/api-keys.json');
+async function statusOn({ name }: SshHost, provider: string) {
+  const { statuses } = await fleet.api.get('/v1/credential-status');
+  return statuses.find((status: any) => status.host === name && status.provider === provider);
+}
+
+beforeAll(async () => {
+  [rpc, other] = (await Promise.all(fleet.replicas.map((replica) => fleet.rpc(replica)))) as [
+    Rpc,
+    Rpc,
+  ];
+  // This hub finds one provider's key in its own environment, so it refuses a pushed one.
+  await addTestRelease(fleet, 'v1', { prelude: `process.env.OPENROUTER_API_KEY = 'its-own';` });
+  host = await fleet.attachHost();
+});
+
+test('evener/auth/* keeps keys in the vault, and tells clients on every replica', async () => {
+  const stored = await rpc.call('evener/auth/apiKey/set', {
+    provider: 'Anthropic',
+    value: ' sk-one\n',
+  });
+
+  expect(stored).toMatchObject({ provider: 'anthropic', signedIn: true, activeSource: 'store' });
+  expect(await other.call('evener/auth/status', { provider: 'anthropic' })).toEqual(stored);
+  expect((await other.call('evener/auth/list')).providers).toContainEqual(stored);
+  expect((await other.call('evener/instance/list')).instances).toContainEqual(
+    expect.objectContaining({ name: 'anthropic', activeSource: 'store' }),
+  );
+  await expect
+    .poll(() => other.received('evener/auth/updated'))
+    .toEqual([{ provider: 'anthropic', activeSource: 'store' }]);
+
+  const conditional = {
+    provider: 'anthropic',
+    value: 'sk-two',
+    expectedRevision: stored.configRevision,
+  };
+  expect(await rpc.call('evener/auth/apiKey/conditionalSet', conditional)).toMatchObject({
+    action: 'updated',
+  });
+  expect(await rpc.refusal('evener/auth/apiKey/conditionalSet', conditional)).toMatchObject({
+    info: 'conflict',
+  });
+  for (const value of [' ', '$(cat key)', 'two\nlines', 'x'.repeat(20_000)]) {
+    expect(
+      await rpc.refusal('evener/auth/apiKey/set', { provider: 'openai', value }),
+    ).toMatchObject({ info: 'invalidParams' });
+  }
+  expect(await rpc.call('evener/auth/apiKey/clear', { provider: 'anthropic' })).toMatchObject({
+    activeSource: 'none',
+  });
+  expect(await fleet.api.get('/v1/credentials')).toEqual({ credentials: [] });
+});
+
+test('pushCredentials gives one row for each key, and a skipped one counts as drift', async () => {
+  const keys = {
+    openrouter: 'sk-or',
+    mystery: 'sk-m',
+    google: '{"type":"service_account"}',
+    anthropic: 'sk-ant',
+  };
+  for (const [provider, value] of Object.entries(keys)) await setKey(provider, value);
+  expect(await statusOn(host, 'anthropic')).toMatchObject({ state: 'missing', drift: true });
+
+  const pushed = await other.call('evener/host/pushCredentials', { host: host.name });
+
+  const skipped = { action: 'skipped', reason: expect.any(String) };
+  expect(pushed).toEqual({
+    host: host.name,
+    results: [
+      { instance: 'anthropic', action: 'added' },
+      ...['google', 'mystery', 'openrouter'].map((instance) => ({ instance, ...skipped })),
+    ],
+  });
+  expect((await stat(keysFile(host))).mode & 0o777).toBe(0o600);
+  expect(Object.keys(JSON.parse(await readFile(keysFile(host), 'utf8')).keys)).toEqual([
+    'anthropic',
+  ]);
+  expect(await statusOn(host, 'anthropic')).toMatchObject({ state: 'current', drift: false });
+  expect(await statusOn(host, 'openrouter')).toMatchObject({ state: 'skipped', drift: true });
+  for (const client of [rpc, other]) {
+    await expect
+      .poll(() => client.received('evener/host/notification'))
+      .toMatchObject([
+        { host: host.name, method: 'evener/auth/updated', params: { provider: 'anthropic' } },
+      ]);
+  }
+
+  const unattached = await fleet.addHost();
+  expect(await rpc.refusal('evener/host/pushCredentials', { host: 'nobody' })).toMatchObject({
+    info: 'invalidParams',
+  });
+  expect(await rpc.refusal('evener/host/pushCredentials', { host: unattached.name })).toMatchObject(
+    { info: 'actionUnavailable' },
+  );
+});
+
+test('a new key makes hosts outdated, and its push names the sessions that hold the old one', async () => {
+  const thread = await rpc.startSession(host);
+  const { turn } = await rpc.startTurn(thread, 'echo $ANTHROPIC_API_KEY');
+  expect(await rpc.finishedCommand(thread, turn.id)).toMatchObject({ output: 'sk-ant\n' });
+  await setKey('anthropic', 'sk-ant');
+  expect(await statusOn(host, 'anthropic')).toMatchObject({ state: 'current' });
+
+  await setKey('anthropic', 'sk-rotated');
+
+  expect(await statusOn(host, 'anthropic')).toMatchObject({ state: 'outdated', drift: true });
+  expect(await push(host, 'anthropic')).toEqual({
+    host: host.name,
+    results: [{ instance: 'anthropic', action: 'updated' }],
+    liveSessions: [thread.evener.ref],
+  });
+});
+
+test('a revoke clears a key on the hosts, and on an offline one when it returns', async () => {
+  const proxy = await Proxy.start(fleet.sshd.port);
+  onTestFinished(() => proxy.close());
+  const away = await fleet.attachHost('offline-one', { address: proxy.address });
+  await push(away, 'anthropic');
+  proxy.cut();
+  await expect.poll(() => fleet.api.host(away.name)).toMatchObject({ attached: false });
+  expect(
+    (await fleet.api.post('/v1/credential-pushes', { providers: ['anthropic'] })).hosts,
+  ).toMatchObject([{ results: [{ action: 'updated' }] }, { results: [{ action: 'failed' }] }]);
+  await fleet.api.ok('DELETE', '/v1/credentials/anthropic');
+
+  const { hosts } = await fleet.api.post('/v1/credentials/anthropic/revoke');
+
+  expect(hosts).toMatchObject([
+    { host: host.name, results: [{ action: 'cleared' }], liveSessions: [expect.any(String)] },
+    { host: away.name, results: [{ action: 'pending' }] },
+  ]);
+  expect(await readFile(keysFile(host), 'utf8')).not.toContain('sk-rotated');
+  expect(await statusOn(away, 'anthropic')).toMatchObject({ state: 'revoking', drift: true });
+  expect(await readFile(keysFile(away), 'utf8')).toContain('sk-rotated');
+
+  proxy.restore();
+
+  await expect.poll(() => readFile(keysFile(away), 'utf8')).not.toContain('sk-rotated');
+  await expect.poll(() => statusOn(away, 'anthropic')).toBeUndefined();
+});
+
+test('evener/host/request forwards its 48 methods, and nothing else', async () => {
+  const request = (method: string, params: object = {}, name = host.name) => ({
+    host: name,
+    method,
+    params,
+  });
+  const unattached = await fleet.addHost();
+
+  expect(new Set(FORWARDED_METHODS).size).toBe(48);
+  expect(
+    await other.call(
+      'evener/host/request',
+      request('evener/auth/status', { provider: 'openrouter' }),
+    ),
+  ).toMatchObject({ activeSource: 'env:OPENROUTER_API_KEY' });
+  expect(await other.refusal('evener/host/request', request('evener/plugin/list'))).toMatchObject({
+    code: -32601,
+    info: 'methodNotFound',
+  });
+  for (const refused of [
+    request('thread/list'),
+    request('evener/instance/refreshModels'),
+    request('model/list', {}, 'local'),
+    request('thread/list', {}, unattached.name),
+  ]) {
+    expect(await other.refusal('evener/host/request', refused)).toMatchObject({
+      code: -32602,
+      info: 'invalidParams',
+    });
+  }
+  expect(
+    await other.refusal('evener/host/request', request('model/list', {}, unattached.name)),
+  ).toMatchObject({ info: 'actionUnavailable' });
+});
+
+test('a planted key is in no table, Redis command, log, reply or process argument', async () => {
+  const planted = `sk-planted-${randomUUID()}`;
+  const redis = new Redis(fleet.redis.url);
+  const monitor = await redis.monitor();
+  onTestFinished(() => [redis, monitor].forEach((client) => client.disconnect()));
+  let redisTraffic = '';
+  monitor.on('monitor', (_time, args) => (redisTraffic += args.join(' ')));
+
+  const replies = [
+    await setKey('openai', planted),
+    await push(host, 'openai'),
+    await rpc.call('evener/auth/list'),
+  ];
+  await rpc.startSession(host);
+
+  expect(await readFile(keysFile(host), 'utf8')).toContain(planted);
+  const tables = await fleet.sql(
+    `select tablename from pg_tables where schemaname = 'public' and tablename <> 'release_chunks'`,
+  );
+  const rows = await Promise.all(
+    tables.map(({ tablename }) => fleet.sql(`select t::text from ${tablename} t`)),
+  );
+  const pids = (await readdir('/proc')).filter((name) => /^\d+$/.test(name));
+  const places = {
+    database: JSON.stringify(rows),
+    redis: redisTraffic,
+    logs:
+      fleet.replicas.map((replica) => replica.output).join() +
+      (await readFile(join(host.home, '.local/state/drover/hub.log'), 'utf8')),
+    replies: JSON.stringify([replies, rpc.notifications]),
+    arguments: (
+      await Promise.all(pids.map((pid) => readFile(`/proc/${pid}/cmdline`, 'utf8').catch(() => '')))
+    ).join(),
+  };
+  // Each place was really read.
+  expect(places).toEqual({
+    database: expect.stringContaining('credential.pushed'),
+    redis: expect.stringContaining('openai'),
+    logs: expect.stringContaining('/v1/credentials/:provider'),
+    replies: expect.stringContaining('added'),
+    arguments: expect.stringContaining(host.home),
+  });
+  const loginKey = (await readFile(host.keyPath, 'utf8')).split('\n')[3]!;
+  for (const secret of [planted, fleet.token, fleet.secretKey, loginKey]) {
+    for (const form of [
+      secret,
+      Buffer.from(secret).toString('hex'),
+      Buffer.from(secret).toString('base64'),
+    ]) {
+      expect(
+        Object.keys(places).filter((place) => places[place as keyof typeof places].includes(form)),
+      ).toEqual([]);
+    }
+  }
+});
