@@ -33,7 +33,9 @@ async function editParams({ name, address, user, keyPath }: SshHost) {
 /** A second replica that has a link to the host. */
 async function linkedReplica(host: SshHost, env: NodeJS.ProcessEnv = {}) {
   const replica = await fleet.startReplica(env, 'relay');
-  onTestFinished(async () => void (await replica.kill()));
+  onTestFinished(async () => {
+    await replica.kill();
+  });
   const client = await fleet.rpc(replica);
   return { replica, client, thread: await client.startSession(host) };
 }

@@ -12,7 +12,9 @@ const fleet = useFleet({ release: null });
 
 function launch(env: NodeJS.ProcessEnv) {
   const replica = new Replica('extra', { ...fleet.env, ...env });
-  onTestFinished(async () => void (await replica.stop()));
+  onTestFinished(async () => {
+    await replica.stop();
+  });
   return replica;
 }
 
@@ -52,9 +54,9 @@ test('replicas that start together migrate an empty database once, and hold no l
 
 test('a database that a newer build has migrated is refused', async () => {
   await fleet.sql(`insert into migrations (name) values ('9999-future')`);
-  onTestFinished(
-    async () => void (await fleet.sql(`delete from migrations where name = '9999-future'`)),
-  );
+  onTestFinished(async () => {
+    await fleet.sql(`delete from migrations where name = '9999-future'`);
+  });
   const replica = launch({});
 
   expect(await replica.exited).not.toBe(0);

@@ -61,9 +61,9 @@ test('flushing Redis loses neither a queued operation nor a queued job', async (
 test('a Redis that may evict is warned about at start', async () => {
   expect(fleet.live[0]!.output).not.toContain('maxmemory-policy');
   await onRedis('config', 'set', 'maxmemory-policy', 'volatile-lru');
-  onTestFinished(
-    async () => void (await onRedis('config', 'set', 'maxmemory-policy', 'noeviction')),
-  );
+  onTestFinished(async () => {
+    await onRedis('config', 'set', 'maxmemory-policy', 'noeviction');
+  });
 
   expect((await fleet.startReplica()).output).toMatch(/"level":"warn".*volatile-lru.*noeviction/);
 });
