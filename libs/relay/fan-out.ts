@@ -17,6 +17,7 @@ import { typeShape } from './shapes.ts';
 /** A host that takes longer, its dialling included, is left out. */
 const HOST_TIMEOUT_MS = 3_000;
 const MAX_REFS = 500;
+const MAX_PARAMS_BYTES = 64 * 1024;
 const MAX_HOST_BYTES = 2 * 1024 * 1024;
 const MAX_HOST_ROWS = 5000;
 const MAX_RESULT_BYTES = 32 * 1024 * 1024;
@@ -68,6 +69,9 @@ export class FanOut {
   }
 
   async run({ actor, method, params }: Call, lane: string): Promise<Parts> {
+    if (params.size > MAX_PARAMS_BYTES) {
+      throw invalidRequest(`This method's params may be at most ${MAX_PARAMS_BYTES} bytes.`);
+    }
     const hosts = this.#roster.all().filter((host) => host.attached && canSee(actor, host.labels));
     if (method === 'evener/activity/read') {
       const gathering = { method, lane, list: 'sessions', rowType: 'SessionActivity' };

@@ -106,7 +106,8 @@ export class Feed {
   /** Subscribes again, and keeps trying while anyone listens. */
   refresh(): void {
     clearTimeout(this.#retry);
-    if (this.subscribers.size === 0) return;
+    // A joiner's read that is under way may be answered with what was true before.
+    if (this.subscribers.size === 0 && !this.#busy) return;
     this.read(undefined, (outcome) => {
       if (!('error' in outcome)) return;
       const { error } = outcome;
@@ -129,7 +130,7 @@ export class Feed {
 
   bridgeLost(): void {
     this.#disconnect();
-    this.refresh();
+    if (this.subscribers.size > 0) this.refresh();
   }
 
   leave(subscriber: Subscriber): void {
@@ -169,7 +170,7 @@ export class Feed {
   }
 
   async #readNext(): Promise<void> {
-    if (this.#lease?.bridge.client.isOpen === false) this.#disconnect();
+    if (this.#lease?.bridge.client.isOpen === false) this.bridgeLost();
     try {
       this.#lease ??= await this.#options.connect();
     } catch (error) {
@@ -188,7 +189,8 @@ export class Feed {
       };
       const onError = (error: unknown): void => {
         // The hub may still be on this read, and the next would overlap it.
-        if (error instanceof NoReply && error.reason === 'timeout') this.interrupted();
+        const timedOut = error instanceof NoReply && error.reason === 'timeout';
+        if (timedOut && this.subscribers.size > 0) this.interrupted();
         settle({ error });
       };
       const onResult = (result: Buffer): Work => this.#atCut(bridge, result, settle);

@@ -54,7 +54,7 @@ export class Relay {
     this.#fanOut = new FanOut(roster, links);
     this.files = new SessionFiles(roster, this.#carrier);
     fleet.wakeups.on(SessionTopic.live, (ref) => {
-      for (const feed of this.#feeds.of(String(ref))) if (!feed.isLive) feed.refresh();
+      for (const feed of this.#feeds.of(String(ref))) feed.refresh();
     });
     fleet.wakeups.on(ENDED_TOPIC, (payload) => {
       const { host, ids, barred } = payload as Ended;

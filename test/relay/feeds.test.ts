@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import type { Rpc } from '#test/support/clients';
@@ -353,6 +354,12 @@ describe('bounds', () => {
     expect(hub.calls('turn/steer').map(({ params }) => params.clientMutationId)).toEqual(
       accepted.map((_, i) => `m${i}`),
     );
+  });
+
+  test("a client's WebSocket ping is answered", async () => {
+    const { socket } = await Wire.connect(fleet);
+    socket.ping('still there?');
+    expect(String(await once(socket, 'pong'))).toBe('still there?');
   });
 
   test('32 MiB of empty objects pass each way unchanged, while pings are answered', async () => {

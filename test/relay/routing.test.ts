@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import pg from 'pg';
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { AUDIENCES } from '#relay/audiences';
 import { ROUTES } from '#relay/routes';
@@ -64,6 +65,28 @@ describe('methods', () => {
     expect(await refOf({ ref: 'local:x' })).toBe('alpha:x');
   });
 
+  test('an ordinary call asks nothing of Postgres', async () => {
+    alpha.on('goal/set', () => ({ started: true }));
+    alpha.on('model/list', () => ({ data: [] }));
+    await rpc.call('model/list');
+    const blocker = new pg.Client(fleet.postgres.url);
+    await blocker.connect();
+    onTestFinished(() => blocker.end());
+    await blocker.query('begin; lock table hosts, installation, tokens, sessions');
+    const waiting = 'select from pg_locks where not granted and pid <> pg_backend_pid()';
+    await expect.poll(async () => (await fleet.sql(waiting)).length).toBeGreaterThan(0);
+
+    const calls = {
+      'goal/set': { ref: 'local:s1' },
+      'thread/read': { ref: 'alpha:s1' },
+      'model/list': {},
+    };
+    // Sooner than a query gives up, after which a call would go ahead with what it knows.
+    for (const [method, params] of Object.entries(calls))
+      await rpc.client.request(method, params, 8000);
+    expect(alpha.calls('goal/set')).toHaveLength(1);
+  });
+
   test('every known method refuses params that are not an object', async () => {
     for (const method of ROUTES.keys()) {
       for (const params of [[], 'text', 7]) {
@@ -93,8 +116,8 @@ describe('methods', () => {
       clientWith(['read']),
       clientWith(['admin'], { team: 'other' }),
     ]);
-    for (const [method, { to, scope }] of ROUTES) {
-      if (to === 'drover' || scope === 'read') continue;
+    for (const [method, { scope }] of ROUTES) {
+      if (scope === 'read') continue;
       expect(await reader.refusal(method, { ref: 'beta:s1' })).toMatchObject({
         droverCode: 'forbidden',
       });

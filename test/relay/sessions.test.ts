@@ -174,6 +174,14 @@ test('a session is followed from another replica through a clear, a force stop, 
   expect(await listed(ref)).toBeUndefined();
 });
 
+test('a turn that wakes a saved session reaches its followers on another replica', async () => {
+  const ref = `alpha:${saveSession({ home: host.home, stateRoot: stateRoot() }, 1, 1)}`;
+  const { thread } = await follow(there, ref);
+  await resynced(there, ref, () => here.startTurn(thread, `${waitFor('wake')}; echo awake`));
+  await touch('wake');
+  await expect.poll(() => outputsSeen(there, ref)).toEqual(['awake\n']);
+});
+
 test('the host filters each selection, and a restart of its hub is ridden out', async () => {
   const thread = await here.startSession(host);
   const { ref } = thread.evener;

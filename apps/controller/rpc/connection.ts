@@ -26,6 +26,7 @@ const MAX_CALLS_IN_FLIGHT = 256;
 const MAX_OPT_OUTS = 1000;
 /** Well short of the depth at which a hub would end a bridge that other clients share. */
 const MAX_DEPTH = 1000;
+const CONTROL_HEADER_BYTES = 6;
 const UNSUPPORTED_DATA = 1003;
 const FEATURES = featuresOf(FEATURE_NAMES);
 
@@ -90,9 +91,11 @@ export class Connection {
     let arriving = 0;
     socket.prependListener('data', (chunk: Buffer) => intake.arriving((arriving += chunk.length)));
     // Keepalives are not part of any message.
-    const onControl = (data: Buffer): void =>
-      void (arriving = Math.max(0, arriving - data.length - 6));
-    webSocket.on('ping', onControl).on('pong', onControl);
+    webSocket.on('pong', (data) => (arriving -= data.length + CONTROL_HEADER_BYTES));
+    webSocket.on('ping', (data) => {
+      arriving -= data.length + CONTROL_HEADER_BYTES;
+      this.#outbox.pong(data);
+    });
     webSocket.on('message', (data: Buffer, isBinary) => {
       arriving = 0;
       // ws has checked that text is UTF-8, and nothing has checked binary.

@@ -15,10 +15,7 @@ import { type Broadcast, BROADCAST_TOPIC, type Services } from '#controller/serv
 import type { Settings } from '#controller/settings';
 import { pause } from '#fleet/repeat';
 import { type Caller, Connection } from './connection.ts';
-import { hostMethods } from './host-methods.ts';
-import { sessionMethods } from './session-methods.ts';
-import { updateMethods } from './update-methods.ts';
-import { vaultMethods } from './vault-methods.ts';
+import { methodsOf } from './methods.ts';
 
 const MAX_CONNECTIONS = 50_000;
 const ANSWER_GRACE_MS = 5_000;
@@ -64,18 +61,12 @@ async function identify(
 
 /** Serves AppWire on `/rpc`. The returned function answers what it can, then closes every socket. */
 export function serveRpc(server: Server, services: Services, settings: Settings): Stop {
-  const { fleet, roster, relay, vault } = services;
-  const methods = new Map(
-    Object.entries({
-      ...hostMethods(services),
-      ...sessionMethods(relay),
-      ...updateMethods(services),
-      ...vaultMethods(vault),
-    }),
-  );
+  const { fleet, roster } = services;
+  const methods = methodsOf(services);
   const upgrader = new WebSocketServer({
     noServer: true,
     clientTracking: false,
+    autoPong: false,
     maxPayload: MAX_FRAME_BYTES,
   });
   const connections = new Map<WebSocket, Connection>();

@@ -11,6 +11,7 @@ const MAX_STALLED_BYTES = 256 * 1024 * 1024;
 const STALLED_AFTER_MS = 2_000;
 /** The socket takes no more than this at a time, so that a close need not wait behind a backlog. */
 const WRITE_BYTES = 1024 * 1024;
+const MAX_UNSENT_PONGS = 16;
 const REVIEW_MS = 1_000;
 
 /** Packets that lie end to end, and the memory that waiting for them keeps alive. */
@@ -40,6 +41,7 @@ export class Outbox {
   #last: Run | undefined;
   #backlog = 0;
   #largest = 0;
+  #unsentPongs = 0;
   #isDue = false;
 
   constructor(webSocket: WebSocket, socket: Duplex) {
@@ -67,6 +69,13 @@ export class Outbox {
     if (this.#isDue) return;
     this.#isDue = true;
     if (Outbox.#due.push(this) === 1) setImmediate(Outbox.#flushAll);
+  }
+
+  /** ws would answer every ping, and keep the answers for a client that never reads them. */
+  pong(data: Buffer): void {
+    if (this.#unsentPongs >= MAX_UNSENT_PONGS) return;
+    this.#unsentPongs += 1;
+    this.#webSocket.pong(data, false, () => (this.#unsentPongs -= 1));
   }
 
   /** Sends what is waiting, and then the close. */

@@ -1,5 +1,4 @@
 import { Type } from 'typebox';
-import { requireScope } from '#api/actor';
 import type { Services } from '#controller/services';
 import { targetVersion } from '#operations/releases';
 import manifest from '#package' with { type: 'json' };
@@ -14,8 +13,7 @@ export function updateMethods({ fleet }: Services): Methods {
   return {
     'evener/upgrade': needsPlan,
     'evener/update/apply': needsPlan,
-    'evener/update/check': answered(Type.Object({}), async (actor) => {
-      requireScope(actor, 'read');
+    'evener/update/check': answered(Type.Object({}), async () => {
       const target = (await targetVersion(fleet.db)) ?? '';
       return {
         channel: 'drover',
