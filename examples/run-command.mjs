@@ -20,7 +20,7 @@ const fail = (message) => {
 };
 socket.on('error', (error) => fail(error.message));
 socket.on('close', (code) => fail(`The connection closed (${code}).`));
-socket.on('message', (data) => {
+socket.on('message', (/** @type {Buffer} */ data) => {
   const { id, error, result } = JSON.parse(data.toString());
   if (error) fail(error.message);
   socket.emit(id === undefined ? 'notification' : `answer ${id}`, result);

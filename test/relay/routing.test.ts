@@ -261,6 +261,8 @@ test('each notification reaches its audience, less those that a client opts out 
   ).follow('alpha:s1');
   const bystander = await (await Wire.connect(fleet)).follow('alpha:elsewhere');
   const stranger = await clientWith(['admin'], { team: 'other' });
+  // One of these says that the session has closed. Were it found live again, a resync would follow.
+  alpha.on('thread/read', (request) => alpha.read(request, { status: { type: 'notLoaded' } }));
   const wanted = { session: [] as any[], hubWide: [] as any[] };
   for (const [method, type] of [
     ...Object.entries(CATALOG.notifications),

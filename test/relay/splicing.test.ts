@@ -166,7 +166,10 @@ describe('splicing', () => {
       fc.property(fc.array(fc.tuple(name, jsonText), { maxLength: 5 }), (members) => {
         const text = `{${members.map((member) => member.join(':')).join(',')}}`;
         const read = () => finish(readEnvelope(Buffer.from(text)));
-        if (!succeeds(() => parseFrame(text))) return void expect(read).toThrow('invalid frame');
+        if (!succeeds(() => parseFrame(text))) {
+          expect(read).toThrow('invalid frame');
+          return;
+        }
         const parsed = Object.entries(read()).map(([field, value]) => [
           field,
           Buffer.isBuffer(value) ? JSON.parse(value.toString()) : value,
