@@ -63,6 +63,7 @@ export async function up(db: Kysely<unknown>): Promise<void> {
       facts jsonb not null default '{}',
       revivals integer not null default 0,
       revivals_since timestamptz,
+      fence_epoch bigint not null default 0,
       removed_at timestamptz,
       retained_rows integer,
       rows_truncated boolean not null default false
@@ -209,6 +210,7 @@ export async function up(db: Kysely<unknown>): Promise<void> {
       provider text collate "C" primary key,
       sealed_value bytea not null,
       revision uuid not null,
+      revoke_asked_at timestamptz,
       updated_at timestamptz not null default now()
     );
     create table credential_deliveries (

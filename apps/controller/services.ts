@@ -71,7 +71,7 @@ export async function assemble(
   role: Role,
   log: Log,
 ): Promise<Services> {
-  const { timing, replicaName, protocolVersion } = settings;
+  const { timing, ssh, replicaName, protocolVersion } = settings;
   const store = await openStore(stores, log);
   const { db, sealer, installation } = store;
 
@@ -84,7 +84,7 @@ export async function assemble(
   const queues = { jobs: queue('jobs'), operations: queue('operations') };
   const jobs = new Jobs({ db, wakeups, timing, log }, queues.jobs);
   const identity = { replicaId: randomUUID(), replicaName, protocolVersion };
-  const fleet: Fleet = { ...store, ...identity, wakeups, jobs, log, timing };
+  const fleet: Fleet = { ...store, ...identity, wakeups, jobs, log, timing, ssh };
 
   const lease = new ReplicaLease(fleet, { watches: role !== 'relay' });
   const roster = new Roster(db);

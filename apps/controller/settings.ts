@@ -1,8 +1,8 @@
 import { homedir, hostname } from 'node:os';
-import { join, resolve } from 'node:path';
+import { isAbsolute, join, resolve } from 'node:path';
 import { DroverError } from '#api/error';
 import { APPWIRE_VERSION } from '#appwire/protocol';
-import type { Timing } from '#fleet/context';
+import type { SshPolicy, Timing } from '#fleet/context';
 
 export const ROLES = ['all', 'relay', 'worker'] as const;
 export type Role = (typeof ROLES)[number];
@@ -27,6 +27,7 @@ export interface Settings {
   protocolVersion: string;
   logLevel: string;
   timing: Timing;
+  ssh: SshPolicy;
 }
 
 type Env = NodeJS.ProcessEnv;
@@ -105,6 +106,19 @@ function stores(env: Env): Settings['stores'] {
   return { databaseUrl, redisUrl, secretKey };
 }
 
+function sshPolicy(env: Env): SshPolicy {
+  const trust = setting(env, 'DROVER_TRUST_ON_FIRST_USE')?.toLowerCase() ?? 'true';
+  if (trust !== 'true' && trust !== 'false') {
+    throw badSetting('DROVER_TRUST_ON_FIRST_USE', 'is not true or false', 'Its default is true.');
+  }
+  const agentSocket = setting(env, 'DROVER_SSH_AGENT');
+  if (agentSocket !== undefined && !isAbsolute(agentSocket)) {
+    const next = 'Set it to the socket of an ssh-agent, such as "$SSH_AUTH_SOCK".';
+    throw badSetting('DROVER_SSH_AGENT', 'is not an absolute path', next);
+  }
+  return { trustOnFirstUse: trust === 'true', agentSocket };
+}
+
 export function readSettings(env: Env): Settings {
   const logLevel = setting(env, 'DROVER_LOG_LEVEL')?.toLowerCase() ?? 'info';
   if (!LOG_LEVELS.includes(logLevel)) {
@@ -123,6 +137,7 @@ export function readSettings(env: Env): Settings {
     replicaName,
     protocolVersion: setting(env, 'DROVER_APPWIRE_VERSION') ?? APPWIRE_VERSION,
     logLevel,
+    ssh: sshPolicy(env),
     timing: {
       leaseMs,
       silenceMs: milliseconds(env, 'DROVER_SILENCE_MS', Math.max(60_000, leaseMs), leaseMs),

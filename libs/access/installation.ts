@@ -1,37 +1,39 @@
 import { randomUUID } from 'node:crypto';
 import { DroverError } from '#api/error';
 import { generateKeyPair } from '#ssh/keys';
-import type { Db } from '#store/database';
+import type { Db, Tx } from '#store/database';
 import type { Sealer } from './sealer.ts';
 
 const SSH_KEY_PURPOSE = 'installation ssh key';
 
-/** One Drover, however many replicas it has. */
-export interface Installation {
-  readonly id: string;
-  readonly sshPrivateKey: string;
-  readonly sshPublicKey: string;
+export interface SshKeys {
+  readonly publicKey: string;
+  readonly privateKey: string;
+  /** The key before it, until a rotation has moved every host. */
+  readonly oldPrivateKey: string | undefined;
 }
 
-/** Creates the installation on first use. Opening its SSH key proves the secret key right. */
-export async function openInstallation(db: Db, sealer: Sealer): Promise<Installation> {
-  const fresh = generateKeyPair('drover');
-  await db
-    .insertInto('installation')
-    .values({
-      id: randomUUID(),
-      sealed_ssh_key: sealer.seal(SSH_KEY_PURPOSE, fresh.privateKey),
-      ssh_public_key: fresh.publicKey,
-    })
-    .onConflict((conflict) => conflict.doNothing())
-    .execute();
+/** One Drover, however many replicas it has. Its keys are this replica's copy. */
+export interface Installation {
+  readonly id: string;
+  readonly sshPublicKey: string;
+  /** The newest first. */
+  readonly sshPrivateKeys: readonly string[];
+  reloadSshKeys(): Promise<SshKeys>;
+}
+
+async function readSshKeys(db: Db, sealer: Sealer): Promise<SshKeys> {
   const row = await db
     .selectFrom('installation')
-    .select(['id', 'sealed_ssh_key', 'ssh_public_key'])
+    .select(['sealed_ssh_key', 'ssh_public_key', 'sealed_old_ssh_key'])
     .executeTakeFirstOrThrow();
+  const old = row.sealed_old_ssh_key;
   try {
-    const sshPrivateKey = sealer.open(SSH_KEY_PURPOSE, row.sealed_ssh_key);
-    return { id: row.id, sshPrivateKey, sshPublicKey: row.ssh_public_key };
+    return {
+      publicKey: row.ssh_public_key,
+      privateKey: sealer.open(SSH_KEY_PURPOSE, row.sealed_ssh_key),
+      oldPrivateKey: old ? sealer.open(SSH_KEY_PURPOSE, old) : undefined,
+    };
   } catch {
     throw new DroverError(
       'forbidden',
@@ -39,4 +41,48 @@ export async function openInstallation(db: Db, sealer: Sealer): Promise<Installa
       'Give every replica the key that the first one started with.',
     );
   }
+}
+
+function freshSshKey(sealer: Sealer): { sealed_ssh_key: Buffer; ssh_public_key: string } {
+  const { privateKey, publicKey } = generateKeyPair('drover');
+  return { sealed_ssh_key: sealer.seal(SSH_KEY_PURPOSE, privateKey), ssh_public_key: publicKey };
+}
+
+/** Makes a new key and returns its public half, unless the last old key is still needed. */
+export async function replaceSshKey(tx: Tx, sealer: Sealer): Promise<string | undefined> {
+  const replaced = await tx
+    .updateTable('installation')
+    .set((row) => ({ ...freshSshKey(sealer), sealed_old_ssh_key: row.ref('sealed_ssh_key') }))
+    .where('sealed_old_ssh_key', 'is', null)
+    .returning('ssh_public_key')
+    .executeTakeFirst();
+  return replaced?.ssh_public_key;
+}
+
+/** Creates the installation on first use. Opening its SSH key proves the secret key right. */
+export async function openInstallation(db: Db, sealer: Sealer): Promise<Installation> {
+  await db
+    .insertInto('installation')
+    .values({ id: randomUUID(), ...freshSshKey(sealer) })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+  const { id } = await db.selectFrom('installation').select('id').executeTakeFirstOrThrow();
+  let keys = await readSshKeys(db, sealer);
+  let [started, applied] = [0, 0];
+  return {
+    id,
+    get sshPublicKey() {
+      return keys.publicKey;
+    },
+    get sshPrivateKeys() {
+      return keys.oldPrivateKey ? [keys.privateKey, keys.oldPrivateKey] : [keys.privateKey];
+    },
+    async reloadSshKeys() {
+      const turn = ++started;
+      const read = await readSshKeys(db, sealer);
+      // A slow read must not undo a later one.
+      if (turn > applied) [keys, applied] = [read, turn];
+      return keys;
+    },
+  };
 }

@@ -32,6 +32,7 @@ export const ERROR_STATUS = {
   internal: 500,
   worker_crash_loop: 500,
   host_key_changed: 502,
+  host_key_unknown: 502,
   host_auth_failed: 502,
   host_unsupported: 502,
   host_command_failed: 502,

@@ -17,11 +17,34 @@ const entryFields = {
 export const HostEntry = Type.Object(entryFields);
 export type HostEntry = Static<typeof HostEntry>;
 
-const accessFields = {
+export const MAX_JUMPS = 8;
+
+const keyFields = {
   privateKey: text("A private key's text, sealed on arrival. Empty selects Drover's own key."),
   passphrase: text('Opens an encrypted key; not kept'),
   hostKey: text('The host key to expect: a SHA256:… fingerprint or a public key line'),
 };
+
+const loginFields = { address: entryFields.address, user: entryFields.user };
+
+export const Jump = Type.Object(
+  { ...loginFields, ...keyFields },
+  { ...CLOSED, description: 'One that the host already has keeps a key or pin that is left out.' },
+);
+export type Jump = Static<typeof Jump>;
+
+const accessFields = {
+  ...keyFields,
+  jumps: Type.Optional(
+    Type.Array(Jump, { maxItems: MAX_JUMPS, description: 'Jump hosts, first hop first' }),
+  ),
+};
+
+const JumpView = Type.Object({
+  ...loginFields,
+  hostKey: text('The pinned fingerprint'),
+  usesDroverKey: Type.Boolean(),
+});
 
 /** What Drover takes beyond AppWire's entry. */
 export const HostAccess = Type.Object(accessFields);
@@ -59,6 +82,7 @@ export const HostView = Type.Object({
   isDefault: Type.Boolean(),
   hostKey: text('The pinned fingerprint'),
   usesDroverKey: Type.Boolean(),
+  jumps: Type.Optional(Type.Array(JumpView, { description: 'First hop first' })),
   lastSeenAt: Type.Optional(Timestamp),
   watcher: text('The replica that watches this host'),
   operationId: text('The unfinished operation that holds this host'),
@@ -87,6 +111,30 @@ export const UpdateHostBody = Type.Object(
   { ...CLOSED, description: 'Absent fields keep their value; empty ones are cleared.' },
 );
 export type UpdateHostBody = Static<typeof UpdateHostBody>;
+
+export const TrustHostBody = Type.Object(
+  {
+    hostKey: Type.String({ description: 'A SHA256:… fingerprint or a public key line' }),
+    jump: text("The address of the jump host whose key this is, if it is not the host's"),
+    ...guardFields,
+  },
+  CLOSED,
+);
+export type TrustHostBody = Static<typeof TrustHostBody>;
+
+export const SshProbeBody = Type.Object(
+  { name: Type.String({ description: 'For messages' }), ...loginFields, ...accessFields },
+  { ...CLOSED, description: 'Each jump needs its hostKey. Nothing is kept.' },
+);
+export type SshProbeBody = Static<typeof SshProbeBody>;
+
+export const SshProbe = Type.Object({
+  hostKey: Type.String({ description: 'The fingerprint that the host presents' }),
+  login: Type.Enum(['accepted', 'refused', 'untried'], {
+    description: 'untried: no hostKey was given.',
+  }),
+});
+export type SshProbe = Static<typeof SshProbe>;
 
 export const RemoveHostQuery = Type.Object(
   {
@@ -128,6 +176,16 @@ export const SshKey = Type.Object({
   publicKey: Type.String({ description: 'A line for authorized_keys' }),
 });
 export type SshKey = Static<typeof SshKey>;
+
+export const SshKeyRotation = Type.Object({
+  publicKey: Type.String({ description: 'The newest key' }),
+  finished: Type.Boolean({ description: 'No host needs an older key, and Drover holds none' }),
+  waiting: Type.Integer({ description: 'Hosts that are being moved, or are about to be' }),
+  stuck: Type.Array(Type.Object({ host: Type.String(), reason: Type.String() }), {
+    description: 'Hosts whose last attempt failed. Drover keeps the key that they accept.',
+  }),
+});
+export type SshKeyRotation = Static<typeof SshKeyRotation>;
 
 export const RemnantView = Type.Object({
   id: Type.String(),

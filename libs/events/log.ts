@@ -8,7 +8,8 @@ export type EventType =
   | 'token.created'
   | `host.${'added' | 'updated' | 'removed' | 'attached' | 'detached' | 'adopted'}`
   | `host.${'online' | 'offline' | 'key_pinned' | 'hub_started' | 'uninstalled'}`
-  | `host.${'default_changed' | 'planned'}`
+  | `host.${'service_installed' | 'default_changed' | 'planned'}`
+  | `ssh_key.${'rotation_started' | 'upload_erased' | 'host_moved' | 'rotation_finished'}`
   | `remnant.${'opened' | 'cleared' | 'recovered'}`
   | `release.${'added' | 'removed' | 'targeted'}`
   | `operation.${'created' | 'resumed' | 'cancel_requested' | 'finished'}`

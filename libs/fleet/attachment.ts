@@ -29,7 +29,7 @@ function withFacts(facts: HostFacts) {
 
 /** Retrying these would not help, and would trip the host's own defences. */
 function isBlocking(error: unknown): boolean {
-  return hasCode(error, 'host_auth_failed', 'host_key_changed');
+  return hasCode(error, 'host_auth_failed', 'host_key_changed', 'host_key_unknown');
 }
 
 export async function saveFacts(db: Db | Tx, host: Generation, facts: HostFacts): Promise<void> {

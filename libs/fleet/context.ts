@@ -17,6 +17,13 @@ export interface Timing {
   readonly healthTimeoutMs: number;
 }
 
+export interface SshPolicy {
+  /** Whether a host or jump host without a pin is held to the first key that it presents. */
+  readonly trustOnFirstUse: boolean;
+  /** This replica's ssh-agent. */
+  readonly agentSocket: string | undefined;
+}
+
 /** What every rule about hosts works with. */
 export interface Fleet {
   readonly db: Db;
@@ -25,6 +32,7 @@ export interface Fleet {
   readonly jobs: Jobs;
   readonly log: Log;
   readonly timing: Timing;
+  readonly ssh: SshPolicy;
   readonly installation: Installation;
   readonly replicaId: string;
   readonly replicaName: string;

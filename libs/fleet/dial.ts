@@ -1,65 +1,69 @@
 import { userInfo } from 'node:os';
-import { SYSTEM } from '#api/actor';
-import { recordEvent } from '#events/log';
+import { hasCode } from '#api/error';
 import type { HubLocation } from '#host/inspect';
 import { parseSshAddress } from '#ssh/address';
-import type { HostKey } from '#ssh/keys';
 import { SshPool } from '#ssh/pool';
-import { transact } from '#store/database';
-import { json } from '#store/values';
+import type { Hop, SshTarget } from '#ssh/target';
 import type { Fleet } from './context.ts';
 import { invalidField } from './entry.ts';
-import { type Host, staleGeneration } from './hosts.ts';
-
-export function sealLoginKey({ sealer }: Fleet, name: string, privateKey: string): Buffer {
-  return sealer.seal(`login key ${name}`, privateKey);
-}
+import { findHost, type Host } from './hosts.ts';
+import { type JumpIndex, uploadedKey } from './login-keys.ts';
+import { pinHostKey } from './pins.ts';
 
 export function hubLocation({ entry, facts }: Host): HubLocation {
-  return { evenerPath: entry.evenerPath, configPath: entry.configPath, knownBinary: facts.binary };
+  const { evenerPath, configPath, addr } = entry;
+  return { evenerPath, configPath, addr, knownBinary: facts.binary, searchPath: facts.searchPath };
 }
 
-/** The first key that any replica sees is pinned, and all the others then hold the host to it. */
-function pinHostKey({ db }: Fleet, host: Host, seen: HostKey): Promise<HostKey> {
-  return transact(db, async (tx) => {
-    const row = await tx
-      .selectFrom('hosts')
-      .select('host_key')
-      .where('name', '=', host.name)
-      .where('generation', '=', host.generation)
-      .forUpdate()
-      .executeTakeFirst();
-    if (!row) throw staleGeneration(host.name);
-    if (row.host_key && row.host_key.fingerprint !== seen.fingerprint) return row.host_key;
-    await tx
-      .updateTable('hosts')
-      .set('host_key', json(seen))
-      .where('name', '=', host.name)
-      .execute();
-    if (!row.host_key) {
-      await recordEvent(tx, SYSTEM, { type: 'host.key_pinned', host: host.name, data: seen });
-    }
-    return seen;
+export function placeOf(login: {
+  address: string;
+  user?: string;
+}): Pick<Hop, 'address' | 'host' | 'port' | 'user'> {
+  const parsed = parseSshAddress(login.address);
+  if (!parsed) throw invalidField('address', 'cannot be dialled');
+  const user = parsed.user ?? login.user ?? userInfo().username;
+  return { address: login.address, host: parsed.host, port: parsed.port, user };
+}
+
+/** Remembers what it learns, so that a link opens further connections without Postgres. */
+function hopOf(fleet: Fleet, host: Host, index: JumpIndex): Hop {
+  const jump = index === undefined ? undefined : host.jumps[index];
+  let pinned = (jump ? jump.hostKey : host.host_key) ?? undefined;
+  let uploaded = uploadedKey(fleet, host, index);
+  return {
+    ...placeOf(jump ?? host.entry),
+    get hostKey() {
+      return pinned;
+    },
+    pinHostKey: async (seen) => (pinned = await pinHostKey(fleet, host, index, seen)),
+    keys: () => (uploaded ? [uploaded] : fleet.installation.sshPrivateKeys),
+    async reloadKeys() {
+      try {
+        const now = await findHost(fleet.db, host.name);
+        if (now?.generation === host.generation && !now.removed_at) {
+          uploaded = uploadedKey(fleet, now, index);
+        }
+        await fleet.installation.reloadSshKeys();
+      } catch (error) {
+        if (!hasCode(error, 'store_unavailable')) throw error;
+      }
+    },
+  };
+}
+
+export function sshTarget(fleet: Fleet, host: Host): SshTarget {
+  // Assigned and not spread, which would freeze the pin at its present value.
+  return Object.assign(hopOf(fleet, host, undefined), {
+    name: host.name,
+    jumps: host.jumps.map((_jump, index) => hopOf(fleet, host, index)),
+    agentSocket: fleet.ssh.agentSocket,
+    timeoutMs: fleet.timing.sshTimeoutMs,
   });
 }
 
 /** Connects on first use. The caller closes the pool. */
 export function dialHost(fleet: Fleet, host: Host): SshPool {
-  const { name, entry, sealed_key } = host;
-  const address = parseSshAddress(entry.address);
-  if (!address) throw invalidField('address', 'cannot be dialled');
-  return new SshPool({
-    name,
-    host: address.host,
-    port: address.port,
-    user: address.user ?? entry.user ?? userInfo().username,
-    privateKey: sealed_key
-      ? fleet.sealer.open(`login key ${name}`, sealed_key)
-      : fleet.installation.sshPrivateKey,
-    hostKey: host.host_key ?? undefined,
-    pinHostKey: (seen) => pinHostKey(fleet, host, seen),
-    timeoutMs: fleet.timing.sshTimeoutMs,
-  });
+  return new SshPool(sshTarget(fleet, host));
 }
 
 /** Runs `work` over a connection of its own, which is cut as soon as any signal aborts. */
@@ -69,9 +73,17 @@ export async function withSsh<Result>(
   signals: AbortSignal[],
   work: (ssh: SshPool) => Promise<Result>,
 ): Promise<Result> {
+  return withTarget(sshTarget(fleet, host), signals, work);
+}
+
+export async function withTarget<Result>(
+  target: SshTarget,
+  signals: AbortSignal[],
+  work: (ssh: SshPool) => Promise<Result>,
+): Promise<Result> {
   const signal = AbortSignal.any(signals);
   signal.throwIfAborted();
-  const ssh = dialHost(fleet, host);
+  const ssh = new SshPool(target);
   const close = (): void => ssh.close();
   signal.addEventListener('abort', close);
   try {

@@ -4,7 +4,7 @@ import { DroverError, invalidRequest } from '#api/error';
 import type { HostAccess, HostEntry } from '#api/hosts';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { isRefPart } from '#appwire/refs';
-import { parseSshAddress } from '#ssh/address';
+import { isSameSshd, parseSshAddress } from '#ssh/address';
 import {
   type HostKey,
   MAX_KEY_BYTES,
@@ -62,16 +62,25 @@ function trimmed(field: string, given: string | undefined): string | undefined {
   return text || undefined;
 }
 
+/** `prefix` places the fields of a jump host in their request. */
+export function normaliseLogin(
+  given: { address?: string; user?: string },
+  prefix = '',
+): { address: string; user: string | undefined } {
+  const [addressField, userField] = [`${prefix}address`, `${prefix}user`];
+  const address = trimmed(addressField, given.address);
+  if (!address) throw invalidField(addressField, 'is required');
+  if (!parseSshAddress(address)) {
+    throw invalidField(addressField, 'must look like [user@]host[:port], [v6]:port or ssh://…');
+  }
+  const user = trimmed(userField, given.user);
+  if (user && address.includes('@')) throw invalidField(userField, 'is also given in the address');
+  return { address, user };
+}
+
 /** Trims and checks an entry, in AppWire's order. Empty fields are dropped. */
 export function normaliseEntry(given: Partial<HostEntry>): HostEntry {
-  const address = trimmed('address', given.address);
-  if (!address) throw invalidField('address', 'is required');
-  if (!parseSshAddress(address)) {
-    throw invalidField('address', 'must look like [user@]host[:port], [v6]:port or ssh://…');
-  }
-  const user = trimmed('user', given.user);
-  if (user && address.includes('@')) throw invalidField('user', 'is also given in the address');
-
+  const { address, user } = normaliseLogin(given);
   if ((given.roots?.length ?? 0) > MAX_ROOTS) {
     throw invalidField('roots', `has more than ${MAX_ROOTS} directories`);
   }
@@ -120,9 +129,13 @@ export async function chooseKey(
   }
   const text = entry.keyPath ? await readKeyFile(entry.keyPath) : access.privateKey;
   if (!entry.keyPath && !text) return null;
+  return usableKey(field, text ?? '', access.passphrase);
+}
+
+export function usableKey(field: string, text: string, passphrase: string | undefined): string {
   try {
-    if (text && text.length > MAX_KEY_BYTES) throw new UnusableKey('it is too long to be a key');
-    return normalisePrivateKey(text ?? '', access.passphrase);
+    if (text.length > MAX_KEY_BYTES) throw new UnusableKey('it is too long to be a key');
+    return normalisePrivateKey(text, passphrase);
   } catch (error) {
     throw error instanceof UnusableKey
       ? invalidField(field, `cannot be used: ${error.message}`)
@@ -130,15 +143,24 @@ export async function chooseKey(
   }
 }
 
-export function givenHostKey({ hostKey }: HostAccess): HostKey | undefined {
+export function givenHostKey({ hostKey }: HostAccess, field = 'hostKey'): HostKey | undefined {
   if (!hostKey?.trim()) return undefined;
+  if (/@cert-authority|-cert-v01@/.test(hostKey)) {
+    throw invalidField(
+      field,
+      "is for host certificates, which Drover cannot check; give the host's own key",
+    );
+  }
+  if (hostKey.includes('@revoked ')) throw invalidField(field, 'is marked as revoked');
   const parsed = parseHostKey(hostKey);
-  if (!parsed) throw invalidField('hostKey', 'must be one SHA256:… fingerprint or one public key');
-  return parsed;
+  if (parsed) return parsed;
+  throw invalidField(
+    field,
+    'must be one SHA256:… fingerprint or one Ed25519, ECDSA or RSA public key',
+  );
 }
 
 /** Whether two entries reach the same sshd, so that its pinned key still applies. */
 export function isSameMachine(a: HostEntry, b: HostEntry): boolean {
-  const [first, second] = [parseSshAddress(a.address), parseSshAddress(b.address)];
-  return first?.host.toLowerCase() === second?.host.toLowerCase() && first?.port === second?.port;
+  return isSameSshd(a.address, b.address);
 }

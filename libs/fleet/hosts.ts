@@ -8,6 +8,7 @@ import type { Database } from '#store/schema';
 import { NOW } from '#store/values';
 import { isHostName } from './entry.ts';
 import { formatOperationId } from './gate.ts';
+import { viewJumps } from './jumps.ts';
 
 const ESCALATION_AGE_SEC = 60 * 60;
 
@@ -121,6 +122,7 @@ async function readViews(db: Db | Tx, actor: Actor, name?: string): Promise<Host
       isDefault: row.default_host === row.name,
       hostKey: row.host_key?.fingerprint,
       usesDroverKey: row.sealed_key === null && row.removed_at === null,
+      jumps: viewJumps(row.jumps),
       lastSeenAt: row.last_seen_at ? timestamp(row.last_seen_at) : undefined,
       watcher: row.watcher ?? undefined,
       operationId: row.operation_id ? formatOperationId(row.operation_id) : undefined,

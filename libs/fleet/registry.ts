@@ -3,17 +3,17 @@ import { isDeepStrictEqual } from 'node:util';
 import { sql } from 'kysely';
 import { type Actor, canSee, requireScope } from '#api/actor';
 import { DroverError } from '#api/error';
-import type { HostAccess, HostEntry, HostMutation, HostView } from '#api/hosts';
+import type { HostAccess, HostEntry, HostMutation, HostView, TrustHostBody } from '#api/hosts';
 import { recordEvent } from '#events/log';
 import { lockUntilCommit, transact, type Tx } from '#store/database';
 import { json, NOW } from '#store/values';
 import { type Fleet, Topic } from './context.ts';
-import { sealLoginKey } from './dial.ts';
 import {
   checkHostName,
   checkMutationId,
   chooseKey,
   givenHostKey,
+  invalidField,
   isHostName,
   isSameMachine,
   normaliseEntry,
@@ -27,6 +27,8 @@ import {
   staleGeneration,
   viewHost,
 } from './hosts.ts';
+import { chooseJumps, withJumpPin } from './jumps.ts';
+import { KEY_UNMOVED, sealLoginKey } from './login-keys.ts';
 import { findReceipt, type MutationKey, type Receipt, saveReceipt } from './receipts.ts';
 import { beginTeardown, refuseIfRemnant } from './remnants.ts';
 import { settleTeardown } from './teardown.ts';
@@ -61,6 +63,8 @@ export interface Guarded {
 
 export interface UpdateHost extends Guarded, HostAccess {
   entry: (current: HostEntry) => Partial<HostEntry>;
+  /** Replaces the pin of one of the jump hosts that it has. */
+  jumpPin?: { address: string; hostKey: string };
 }
 
 type Applied = Receipt & { ambiguous?: true };
@@ -96,6 +100,10 @@ async function mutate(
   return { outcome, host: { ...host, openRemnantId: remnantId }, remnantId };
 }
 
+function addressesOf(jumps: { address: string }[]): string[] {
+  return jumps.map(({ address }) => address);
+}
+
 async function committedView(tx: Tx, actor: Actor, name: string): Promise<HostView> {
   const view = await viewHost(tx, actor, name);
   if (!view) throw hostNotFound(name);
@@ -110,11 +118,15 @@ export function addHost(fleet: Fleet, actor: Actor, request: AddHost): Promise<H
     const entry = normaliseEntry(request.entry);
     const hostKey = givenHostKey(request);
     const privateKey = await chooseKey(entry, request);
+    const jumps = chooseJumps(fleet, name, request.jumps ?? [], []);
     await refuseIfRemnant(tx, name, 'add');
 
     const existing = await findHost(tx, name);
     if (existing && !existing.removed_at) {
-      const same = isDeepStrictEqual(existing.entry, entry) && canSee(actor, existing.labels);
+      const same =
+        isDeepStrictEqual(existing.entry, entry) &&
+        (!request.jumps || isDeepStrictEqual(addressesOf(existing.jumps), addressesOf(jumps))) &&
+        canSee(actor, existing.labels);
       if (same && mutationId === undefined) {
         return { ambiguous: true, host: await committedView(tx, actor, name) };
       }
@@ -146,10 +158,13 @@ export function addHost(fleet: Fleet, actor: Actor, request: AddHost): Promise<H
         labels: json(actor.selector),
         sealed_key: privateKey ? sealLoginKey(fleet, name, privateKey) : null,
         host_key: hostKey ? json(hostKey) : null,
+        jumps: json(jumps),
       })
       .execute();
-    await recordEvent(tx, actor, { type: 'host.added', host: name, data: { entry, generation } });
-    return { host: await committedView(tx, actor, name) };
+    const view = await committedView(tx, actor, name);
+    const data = { entry, generation, jumps: view.jumps };
+    await recordEvent(tx, actor, { type: 'host.added', host: name, data });
+    return { host: view };
   });
 }
 
@@ -178,6 +193,8 @@ export function updateHost(fleet: Fleet, actor: Actor, request: UpdateHost): Pro
     const keepsPin = sameMachine && request.hostKey === undefined;
     const hostKey = keepsPin ? host.host_key : givenHostKey(request);
     const privateKey = await chooseKey(entry, request, host.entry);
+    const chain = request.jumps ? chooseJumps(fleet, name, request.jumps, host.jumps) : host.jumps;
+    const jumps = request.jumpPin ? withJumpPin(chain, request.jumpPin) : chain;
 
     await tx
       .updateTable('hosts')
@@ -188,15 +205,41 @@ export function updateHost(fleet: Fleet, actor: Actor, request: UpdateHost): Pro
         sealed_key:
           typeof privateKey === 'string' ? sealLoginKey(fleet, name, privateKey) : privateKey,
         host_key: hostKey ? json(hostKey) : null,
+        jumps: json(jumps),
+        ...KEY_UNMOVED,
         facts: json(sameMachine ? { ...host.facts, binary: undefined } : {}),
       })
       .where('name', '=', name)
       .execute();
+    const places = ['address', 'user', 'configPath'] as const;
+    if (
+      privateKey !== undefined ||
+      request.jumps ||
+      places.some((key) => entry[key] !== host.entry[key])
+    ) {
+      // It may be another hub now, which has none of the keys that were pushed.
+      await tx
+        .updateTable('credential_deliveries')
+        .set({ revision: null })
+        .where('host', '=', name)
+        .execute();
+    }
     const view = await committedView(tx, actor, name);
-    const data = { entry, generation: view.generation, hostKey: view.hostKey };
+    const data = { entry, generation: view.generation, hostKey: view.hostKey, jumps: view.jumps };
     await recordEvent(tx, actor, { type: 'host.updated', host: name, data });
     return { host: view, remnantId: await beginTeardown(tx, host, view, false) };
   });
+}
+
+/** Pins a key of the host or of one of its jump hosts. It is an update, so old links close. */
+export function trustHost(
+  fleet: Fleet,
+  actor: Actor,
+  { hostKey, jump, ...guard }: TrustHostBody & { name: string },
+): Promise<HostMutation> {
+  if (hostKey.trim() === '') throw invalidField('hostKey', 'is required');
+  const pin = jump === undefined ? { hostKey } : { jumpPin: { address: jump, hostKey } };
+  return updateHost(fleet, actor, { ...guard, ...pin, entry: (current) => current });
 }
 
 export function removeHost(
@@ -219,6 +262,7 @@ export function removeHost(
         presence_epoch: host.presence_epoch + 1,
         // The uninstall needs the key; its remnant drops it on clearing.
         sealed_key: uninstall ? host.sealed_key : null,
+        jumps: json(uninstall ? host.jumps : []),
       })
       .where('name', '=', name)
       .execute();

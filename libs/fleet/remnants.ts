@@ -114,7 +114,7 @@ export async function clearRemnant(
   const { id, host } = remnant;
   await tx
     .updateTable('hosts')
-    .set({ sealed_key: null })
+    .set({ sealed_key: null, jumps: '[]' })
     .where('name', '=', host)
     .where('incarnation_id', '=', remnant.incarnation_id)
     .where('removed_at', 'is not', null)
@@ -142,7 +142,7 @@ export function viewRemnant(remnant: Remnant): RemnantView {
     seam,
     uninstall,
     state: cleared_at ? (attestation ? 'recovered' : 'cleared') : 'open',
-    reason,
+    reason: cleared_at ? '' : reason,
     createdAt: timestamp(remnant.created_at),
     clearedAt: cleared_at ? timestamp(cleared_at) : undefined,
     escalationAgeSec: cleared_at ? undefined : escalationAge(remnant.age_sec),

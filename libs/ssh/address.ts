@@ -6,6 +6,23 @@ export interface SshAddress {
   port: number;
 }
 
+export function formatHostPort(host: string, port: number): string {
+  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+/** Whether two addresses name one sshd, however each is spelt. */
+export function isSameSshd(first: string, second: string): boolean {
+  const [a, b] = [first, second].map((text) => {
+    const address = parseSshAddress(text);
+    if (!address) return text;
+    const { host, port } = address;
+    const [ip = '', zone = ''] = host.split('%');
+    const name = isIPv6(host) ? new URL(`ssh://[${ip}]`).host + zone : host.toLowerCase();
+    return `${name} ${port}`;
+  });
+  return a === b;
+}
+
 /** Reads `[user@]host[:port]`, `[v6]:port`, a bare IPv6 address or `ssh://…`. */
 export function parseSshAddress(text: string): SshAddress | undefined {
   const isUrl = /^ssh:\/\//i.test(text);

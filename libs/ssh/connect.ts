@@ -1,119 +1,97 @@
-import ssh2, { type Client, type ServerHostKeyAlgorithm } from 'ssh2';
+// Reaching a host through its chain of jump hosts.
 import { DroverError } from '#api/error';
-import { describeHostKey, type HostKey } from './keys.ts';
-
-export interface SshTarget {
-  /** The host's name in Drover, for messages. */
-  readonly name: string;
-  readonly host: string;
-  readonly port: number;
-  readonly user: string;
-  readonly privateKey: string;
-  readonly hostKey: HostKey | undefined;
-  /** Offered the first key seen; answers with the one that is pinned, which may be another. */
-  readonly pinHostKey: (seen: Required<HostKey>) => Promise<HostKey>;
-  /** The deadline for the handshake, and for a silent connection. */
-  readonly timeoutMs: number;
-}
-
-const KEEPALIVES_MISSED = 3;
-
-const ALGORITHMS_BY_KEY_TYPE: Record<string, ServerHostKeyAlgorithm[]> = {
-  'ssh-ed25519': ['ssh-ed25519'],
-  'ecdsa-sha2-nistp256': ['ecdsa-sha2-nistp256'],
-  'ecdsa-sha2-nistp384': ['ecdsa-sha2-nistp384'],
-  'ecdsa-sha2-nistp521': ['ecdsa-sha2-nistp521'],
-  'ssh-rsa': ['rsa-sha2-512', 'rsa-sha2-256'],
-};
+import { describeFault, HopFailure, isFault } from './failure.ts';
+import { publicKeyOf } from './keys.ts';
+import { checkHostKey, logIn, type Session } from './login.ts';
+import { paced } from './pacing.ts';
+import { type Borrowed, borrowJump } from './shared-jumps.ts';
+import { type Hop, routeTo, type SshTarget } from './target.ts';
+import { openSocket, openTunnel } from './transport.ts';
 
 export function unreachable(name: string, cause: string): DroverError {
   return new DroverError(
     'host_unreachable',
     `${name} is unreachable over SSH: ${cause}.`,
     'Check its address, its network and its sshd.',
+    { stage: 'tcp' },
   );
 }
 
-function keyChanged({ name }: SshTarget, pinned: string, presented: string): DroverError {
-  return new DroverError(
-    'host_key_changed',
-    `${name} presents the host key ${presented}, but ${pinned} is pinned.`,
-    'Compare it with `ssh-keygen -lf /etc/ssh/ssh_host_*_key.pub` on the host. If it matches, ' +
-      `run \`drover host update ${name} --host-key ${presented}\`.`,
-    { pinned, presented },
-  );
-}
-
-function authFailed({ name, user }: SshTarget): DroverError {
-  return new DroverError(
-    'host_auth_failed',
-    `${name} refused the key for user "${user}".`,
-    "Put the key's public half in that user's ~/.ssh/authorized_keys (`drover host key` prints " +
-      `Drover's own), then run \`drover host attach ${name}\`.`,
-  );
-}
-
-function handshake(
+function logInThrough(
+  via: Session | undefined,
   target: SshTarget,
-  keyTypes: string[],
-  verify: (seen: Required<HostKey>) => Promise<void>,
-): Promise<Client> {
-  return new Promise((resolve, reject) => {
-    const client = new ssh2.Client();
-    const fail = (error: Error): void => {
-      reject(error);
-      client.destroy();
-    };
-    // Stays for the connection's life: later errors surface as closed channels.
-    client.on('error', (error) => {
-      const refused = error.level === 'client-authentication';
-      const cause = error.message || (error as NodeJS.ErrnoException).code || 'connection failed';
-      fail(refused ? authFailed(target) : unreachable(target.name, cause));
-    });
-    client.on('close', () => reject(unreachable(target.name, 'it closed the connection')));
-    client.on('ready', () => resolve(client));
-    client.connect({
-      host: target.host,
-      port: target.port,
-      username: target.user,
-      privateKey: target.privateKey,
-      authHandler: ['publickey'],
-      readyTimeout: target.timeoutMs,
-      keepaliveInterval: target.timeoutMs / KEEPALIVES_MISSED,
-      keepaliveCountMax: KEEPALIVES_MISSED,
-      algorithms: { serverHostKey: keyTypes.flatMap((type) => ALGORITHMS_BY_KEY_TYPE[type] ?? []) },
-      hostVerifier: (blob: Buffer, accept: (trusted: boolean) => void) => {
-        verify(describeHostKey(blob)).then(() => accept(true), fail);
-      },
-    });
-    client.setNoDelay(true);
-  });
+  hop: Hop,
+  earlier: readonly Hop[],
+): Promise<Session> {
+  const { timeoutMs } = target;
+  return logIn(hop, target, (handshake) =>
+    paced(routeTo([...earlier, hop]), timeoutMs, async () =>
+      handshake(await (via ? openTunnel(via.client, hop, timeoutMs) : openSocket(hop, timeoutMs))),
+    ),
+  );
 }
 
-/** Connects and logs in, having checked the host key first. The caller destroys the client. */
-export async function connectSsh(target: SshTarget): Promise<Client> {
-  let pinned = target.hostKey;
-  let keyTypes = Object.keys(ALGORITHMS_BY_KEY_TYPE).sort(
-    (a, b) => Number(b === pinned?.type) - Number(a === pinned?.type),
-  );
-  let firstMismatch: DroverError | undefined;
+/** Hosts share a jump connection only if each could have made it: same way, login and keys. */
+function sharingId(hop: Hop, viaId: string): string {
+  const keys = hop.keys().map(publicKeyOf);
+  return JSON.stringify([routeTo([hop]), hop.user, keys]) + viaId;
+}
 
-  for (;;) {
-    let tryAnotherType = false;
-    try {
-      return await handshake(target, keyTypes, async (seen) => {
-        if (!pinned || (!pinned.type && pinned.fingerprint === seen.fingerprint)) {
-          pinned = await target.pinHostKey(seen);
-        }
-        if (pinned.fingerprint === seen.fingerprint) return;
-        // A bare fingerprint may belong to another of the host's keys.
-        keyTypes = keyTypes.filter((type) => type !== seen.type);
-        tryAnotherType = pinned.type === undefined && keyTypes.length > 0;
-        throw (firstMismatch ??= keyChanged(target, pinned.fingerprint, seen.fingerprint));
-      });
-    } catch (error) {
-      if (tryAnotherType) continue;
-      throw pinned?.type === undefined ? (firstMismatch ?? error) : error;
+async function borrowTrusted(
+  id: string,
+  hop: Hop,
+  open: () => Promise<Session>,
+): Promise<Borrowed> {
+  const borrowed = await borrowJump(id, open);
+  try {
+    await checkHostKey(hop, borrowed.session.hostKey);
+    return borrowed;
+  } catch (error) {
+    borrowed.release();
+    throw error;
+  }
+}
+
+/** Each host holds a shared jump connection to its own pin, and no other host's pin stops it. */
+async function reachJump(
+  id: string,
+  hop: Hop,
+  name: string,
+  open: () => Promise<Session>,
+): Promise<Borrowed> {
+  let openedHere = false;
+  try {
+    return await borrowTrusted(id, hop, () => {
+      openedHere = true;
+      return open();
+    });
+  } catch (error) {
+    const sameForAll = isFault(error, 'unreachable', 'dropped', 'notForwarded', 'loginRefused');
+    if (openedHere || sameForAll) throw error;
+    return borrowTrusted(`${id} ${hop.hostKey?.fingerprint ?? name}`, hop, open);
+  }
+}
+
+/** Connects and logs in, having checked each hop's host key first. The caller closes the session. */
+export async function connectSsh(target: SshTarget): Promise<Session> {
+  const { name, jumps } = target;
+  const chain: Borrowed[] = [];
+  const release = (): void => chain.toReversed().forEach((jump) => jump.release());
+  try {
+    let viaId = '';
+    for (const [index, hop] of jumps.entries()) {
+      const id = sharingId(hop, viaId);
+      const via = chain.at(-1)?.session;
+      const open = (): Promise<Session> => logInThrough(via, target, hop, jumps.slice(0, index));
+      const jump = await reachJump(id, hop, name, open);
+      chain.push(jump);
+      viaId = id + jump.session.hostKey.fingerprint;
     }
+    const session = await logInThrough(chain.at(-1)?.session, target, target, jumps);
+    void session.closed.then(release);
+    return session;
+  } catch (error) {
+    release();
+    throw error instanceof HopFailure ? describeFault(target, chain.length, error.fault) : error;
   }
 }

@@ -4,6 +4,15 @@ import sshpk from 'sshpk';
 
 export const MAX_KEY_BYTES = 64 * 1024;
 
+/** Those that Drover can verify, the preferred first. */
+export const HOST_KEY_TYPES: readonly string[] = [
+  'ssh-ed25519',
+  'ecdsa-sha2-nistp256',
+  'ecdsa-sha2-nistp384',
+  'ecdsa-sha2-nistp521',
+  'ssh-rsa',
+];
+
 export interface HostKey {
   fingerprint: string;
   /** Known unless only a fingerprint was given. */
@@ -27,9 +36,25 @@ function decode(text: string, passphrase: string | undefined): sshpk.PrivateKey 
   return sshpk.parsePrivateKey(pem.export({ type: 'pkcs8', format: 'pem' }), 'pkcs8');
 }
 
+/** Even an encrypted OpenSSH file names its key's type in the clear. */
+export function isSecurityKey(text: string): boolean {
+  const body = Buffer.from(text.replace(/-----[A-Z ]+-----/g, ''), 'base64');
+  return /sk-(ssh-ed25519|ecdsa-sha2-nistp256)@openssh\.com/.test(body.toString('latin1'));
+}
+
+/** The type and base64 of a normalised private key's public half, as in `authorized_keys`. */
+export function publicKeyOf(privateKey: string): string {
+  const parsed = ssh2.utils.parseKey(privateKey);
+  if (parsed instanceof Error) throw new UnusableKey('it is damaged');
+  return `${parsed.type} ${parsed.getPublicSSH().toString('base64')}`;
+}
+
 /** Returns the key unencrypted, in the one format that ssh2 reads for every key type. */
 export function normalisePrivateKey(given: string, passphrase?: string): string {
   const text = `${given.replaceAll('\r\n', '\n').trim()}\n`;
+  if (/^\S+-cert-v01@openssh\.com /.test(text)) {
+    throw new UnusableKey('it is an SSH certificate, which Drover cannot log in with');
+  }
   if (/^(ssh-|ecdsa-|sk-)|PUBLIC KEY-/.test(text)) {
     throw new UnusableKey('it is a public key; give the private half, usually without ".pub"');
   }
@@ -38,6 +63,7 @@ export function normalisePrivateKey(given: string, passphrase?: string): string 
     key = decode(text, passphrase).toString('openssh');
   } catch (error) {
     const encrypted = error instanceof sshpk.KeyEncryptedError || text.includes('ENCRYPTED');
+    if (isSecurityKey(text)) throw new UnusableKey('it is a FIDO key, which needs its hardware');
     if (passphrase) throw new UnusableKey('the passphrase is wrong, or the key is damaged');
     if (encrypted) throw new UnusableKey('it is encrypted, and no passphrase was given');
     throw new UnusableKey('it is not an Ed25519, ECDSA or RSA private key in OpenSSH or PEM form');
@@ -63,7 +89,7 @@ export function parseHostKey(text: string): HostKey | undefined {
   );
   const [key, second] = keys ?? [];
   if (key === undefined || second !== undefined) return undefined;
-  return key.startsWith('SHA256:')
-    ? { fingerprint: key }
-    : describeHostKey(Buffer.from(key, 'base64'));
+  if (key.startsWith('SHA256:')) return { fingerprint: key };
+  const described = describeHostKey(Buffer.from(key, 'base64'));
+  return HOST_KEY_TYPES.includes(described.type) ? described : undefined;
 }

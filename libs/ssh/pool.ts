@@ -1,22 +1,38 @@
-import type { Client, ClientChannel } from 'ssh2';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { ClientChannel } from 'ssh2';
 import { DroverError } from '#api/error';
-import { connectSsh, type SshTarget, unreachable } from './connect.ts';
+import { connectSsh, unreachable } from './connect.ts';
+import type { Session } from './login.ts';
+import type { SshTarget } from './target.ts';
+import { WaitingRoom } from './waiting-room.ts';
 
 const MAX_CONNECTIONS = 16;
+/** How long a command waits for a free channel, in multiples of the SSH timeout. */
+const QUEUE_TIMEOUTS = 2;
+const FREEING_MS = 25;
 
 interface Connection {
-  readonly client: Promise<Client>;
+  readonly session: Promise<Session>;
+  /** Open, or being opened. */
   channels: number;
   /** Learned when sshd refuses a channel (`MaxSessions`). */
   capacity: number;
+  hasRunCommand: boolean;
+  /** Takes no more channels, and closes after its last. */
+  retired: boolean;
 }
 
 class ChannelRefused extends Error {}
 
-/** SSH to one host: one connection, and another whenever sshd refuses a channel. */
+function closeConnection({ session }: Connection): void {
+  session.then((open) => open.close()).catch(() => {});
+}
+
+/** SSH to one host: one connection, another whenever sshd refuses a channel, and then a queue. */
 export class SshPool {
   readonly #target: SshTarget;
   readonly #connections = new Set<Connection>();
+  readonly #queue = new WaitingRoom();
   #closed = false;
 
   constructor(target: SshTarget) {
@@ -29,53 +45,95 @@ export class SshPool {
 
   /** The caller closes the channel, or the pool does when it closes. */
   async exec(command: string): Promise<ClientChannel> {
+    const deadline = performance.now() + this.#target.timeoutMs * QUEUE_TIMEOUTS;
     for (;;) {
       const connection = this.#withRoom();
+      if (!connection) {
+        if (await this.#queue.wait(deadline)) continue;
+        throw this.#refuses(`more commands than its ${MAX_CONNECTIONS} connections are running`);
+      }
       const others = connection.channels++;
       try {
-        const channel = await this.#openChannel(await connection.client, command);
-        channel.once('close', () => (connection.channels -= 1));
+        const channel = await this.#openChannel(connection, await connection.session, command);
+        connection.hasRunCommand = true;
+        channel.once('close', () => this.#release(connection));
         return channel;
       } catch (error) {
-        connection.channels -= 1;
-        if (!(error instanceof ChannelRefused)) throw error;
-        connection.capacity = Math.min(connection.capacity, others);
+        const refused = error instanceof ChannelRefused;
+        if (refused) connection.capacity = Math.max(1, Math.min(connection.capacity, others));
+        this.#release(connection);
+        if (!refused) throw error;
+        if (others > 0) continue;
+        if (!connection.hasRunCommand || performance.now() > deadline)
+          throw this.#refuses('commands');
+        // sshd frees a session a moment after its channel has closed.
+        await delay(FREEING_MS);
       }
     }
   }
 
-  close(): void {
-    this.#closed = true;
-    for (const { client } of this.#connections) {
-      client.then((open) => open.destroy()).catch(() => {});
-    }
+  /** Connects if need be, and tells which private key the host accepted; undefined for the agent's. */
+  async acceptedKey(): Promise<string | undefined> {
+    const [connection = this.#connect()] = this.#connections;
+    return (await connection.session).key;
   }
 
-  #withRoom(): Connection {
+  close(): void {
+    this.#closed = true;
+    for (const connection of this.#connections) closeConnection(connection);
+    this.#queue.wakeAll();
+  }
+
+  #refuses(what: string): DroverError {
+    const message = `${this.name} refuses to run ${what}.`;
+    return new DroverError('host_command_failed', message, 'Raise MaxSessions in its sshd_config.');
+  }
+
+  #release(connection: Connection): void {
+    connection.channels -= 1;
+    if (connection.retired && connection.channels === 0) closeConnection(connection);
+    this.#queue.wakeAll();
+  }
+
+  #withRoom(): Connection | undefined {
     if (this.#closed) throw unreachable(this.name, 'Drover closed the connection');
     for (const connection of this.#connections) {
-      if (connection.channels < connection.capacity) return connection;
+      if (!connection.retired && connection.channels < connection.capacity) return connection;
     }
-    if (this.#connections.size >= MAX_CONNECTIONS) {
-      throw new DroverError(
-        'host_command_failed',
-        `${this.name} refuses to run commands on ${MAX_CONNECTIONS} connections.`,
-        'Raise MaxSessions in its sshd_config.',
-      );
-    }
-    const connection = { client: connectSsh(this.#target), channels: 0, capacity: Infinity };
-    const forget = (): boolean => this.#connections.delete(connection);
-    connection.client.then((client) => client.once('close', forget), forget);
+    return this.#connections.size < MAX_CONNECTIONS ? this.#connect() : undefined;
+  }
+
+  #connect(): Connection {
+    if (this.#closed) throw unreachable(this.name, 'Drover closed the connection');
+    const session = connectSsh(this.#target);
+    const connection = {
+      session,
+      channels: 0,
+      capacity: Infinity,
+      hasRunCommand: false,
+      retired: false,
+    };
+    const forget = (): void => {
+      this.#connections.delete(connection);
+      this.#queue.wakeAll();
+    };
+    session.then(({ closed }) => closed.then(forget), forget);
     this.#connections.add(connection);
     return connection;
   }
 
-  #openChannel(client: Client, command: string): Promise<ClientChannel> {
+  #openChannel(
+    connection: Connection,
+    { client }: Session,
+    command: string,
+  ): Promise<ClientChannel> {
     return new Promise((resolve, reject) => {
+      let abandoned = false;
+      // Its other channels may be fine. If the connection is dead, keepalives will end them.
       const lost = (cause: string): void => {
         clearTimeout(deadline);
+        abandoned = connection.retired = true;
         reject(unreachable(this.name, cause));
-        client.destroy();
       };
       const deadline = setTimeout(() => lost('it did not open a channel'), this.#target.timeoutMs);
       try {
@@ -85,7 +143,8 @@ export class SshPool {
           if (error) return reject(new ChannelRefused());
           // A write to a channel that has just closed is an error; its close tells the story.
           channel.on('error', () => {});
-          resolve(channel);
+          if (abandoned) channel.close();
+          else resolve(channel);
         });
       } catch (error) {
         lost((error as Error).message);

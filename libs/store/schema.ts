@@ -15,6 +15,10 @@ export interface HostFacts {
   os?: string;
   arch?: string;
   binary?: string;
+  /** The machine's own name and Drover's directory there, which two names of one host share. */
+  account?: string;
+  /** The PATH that the hub is run with. */
+  searchPath?: string;
   /** SHA-256 of the installed binary. */
   digest?: string;
   serverName?: string;
@@ -40,6 +44,14 @@ export interface OperationResult {
   rolledBack?: boolean;
 }
 
+export interface StoredJump {
+  address: string;
+  user?: string;
+  /** Base64. Without one, the login uses Drover's own key. */
+  sealedKey?: string;
+  hostKey?: { fingerprint: string; type?: string };
+}
+
 interface Pair {
   generation: number;
   incarnation_id: string;
@@ -50,6 +62,8 @@ export interface Database {
     id: string;
     sealed_ssh_key: Buffer;
     ssh_public_key: string;
+    /** The key before this one, for as long as a rotation is unfinished. */
+    sealed_old_ssh_key: Buffer | null;
     default_host: string | null;
     target_version: string | null;
   };
@@ -87,6 +101,12 @@ export interface Database {
     labels: DefaultedJson<Labels>;
     sealed_key: Buffer | null;
     host_key: NullableJson<{ fingerprint: string; type?: string }>;
+    jumps: DefaultedJson<StoredJump[]>;
+    /** Whether the unfinished rotation, if there is one, is done with this host. */
+    key_moved: Generated<boolean>;
+    key_move_error: string | null;
+    /** When to try next. Null waits for the operator. */
+    key_move_at: Generated<Date | null>;
     intent: Generated<'new' | 'attached' | 'detached'>;
     blocked: Generated<boolean>;
     /** Raised to make the watcher connect now; it answers by raising `attach_served`. */
@@ -99,6 +119,8 @@ export interface Database {
     facts: DefaultedJson<HostFacts>;
     revivals: Generated<number>;
     revivals_since: Date | null;
+    /** The highest epoch that this database has set out to raise on the host. */
+    fence_epoch: Generated<number>;
     removed_at: Date | null;
     retained_rows: number | null;
     rows_truncated: Generated<boolean>;
@@ -203,6 +225,8 @@ export interface Database {
     provider: string;
     sealed_value: Buffer;
     revision: string;
+    /** Pushes that were asked for before this are not carried out. */
+    revoke_asked_at: Date | null;
     updated_at: Generated<Date>;
   };
   credential_deliveries: {

@@ -213,7 +213,7 @@ test('a host key is pinned on first use, and a changed one blocks until it is ac
   expect(body.detail).toMatch(
     new RegExp([presented, pinned].map((key) => key.replaceAll('+', '\\+')).join('.*')),
   );
-  expect(body.next).toContain(`drover host update ${host.name} --host-key ${presented}`);
+  expect(body.next).toContain(`drover host trust ${host.name} ${presented}`);
   await fleet.api.ok('PATCH', `/v1/hosts/${host.name}`, { hostKey: presented });
   expect((await attach(host.name)).body).toMatchObject({ attached: true });
 });

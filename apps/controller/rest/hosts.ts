@@ -1,5 +1,4 @@
 import { Type } from 'typebox';
-import { requireScope } from '#api/actor';
 import { CLOSED } from '#api/common';
 import {
   AddHostBody,
@@ -10,14 +9,17 @@ import {
   HostParams,
   HostView,
   RemoveHostQuery,
-  SshKey,
+  SshProbe,
+  SshProbeBody,
+  TrustHostBody,
   UpdateHostBody,
 } from '#api/hosts';
 import type { Services } from '#controller/services';
 import { detachHost } from '#fleet/attachment';
 import { getDefaultHost, setDefaultHost } from '#fleet/default-host';
 import { hostStatus, listHosts } from '#fleet/hosts';
-import { addHost, removeHost, updateHost } from '#fleet/registry';
+import { addHost, removeHost, trustHost, updateHost } from '#fleet/registry';
+import { probeSsh } from '#fleet/ssh-probe';
 import { attachHost } from '#operations/attach';
 import { adoptHost } from '#operations/fencing';
 import { type Api, described } from './api.ts';
@@ -79,6 +81,34 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     },
   );
 
+  api.post(
+    '/hosts/:name/trust',
+    {
+      schema: {
+        ...described(
+          'trustHost',
+          'Pin a key of a host or its jump host, which leaves it unattached',
+        ),
+        params: HostParams,
+        body: TrustHostBody,
+        response: { 200: HostMutation },
+      },
+    },
+    ({ actor, params, body }) => trustHost(fleet, actor, { ...body, ...params }),
+  );
+
+  api.post(
+    '/ssh-probes',
+    {
+      schema: {
+        ...described('probeSsh', "Read a machine's host key, or try a login, before adding it"),
+        body: SshProbeBody,
+        response: { 200: SshProbe },
+      },
+    },
+    ({ actor, body }) => probeSsh(fleet, actor, body),
+  );
+
   api.delete(
     '/hosts/:name',
     {
@@ -137,19 +167,5 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
       },
     },
     async ({ actor, body }) => ({ name: await setDefaultHost(fleet, actor, body.name) }),
-  );
-
-  api.get(
-    '/ssh-key',
-    {
-      schema: {
-        ...described('getSshKey', "The public half of Drover's own key"),
-        response: { 200: SshKey },
-      },
-    },
-    ({ actor }) => {
-      requireScope(actor, 'read');
-      return { publicKey: fleet.installation.sshPublicKey };
-    },
   );
 }

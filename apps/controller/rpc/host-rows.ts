@@ -6,6 +6,7 @@ export function hostRow(view: HostView): object {
   const { state: _state, isDefault: _isDefault, hostKey: _hostKey, ...rest } = view;
   const {
     usesDroverKey: _own,
+    jumps: _jumps,
     lastSeenAt: _seen,
     watcher: _watcher,
     operationId: _id,

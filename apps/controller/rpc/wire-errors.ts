@@ -38,6 +38,7 @@ const ON_THE_WIRE: Record<ErrorCode, readonly [code: number, info: string]> = {
   action_unavailable: PERMANENT,
   host_fenced: PERMANENT,
   host_key_changed: PERMANENT,
+  host_key_unknown: PERMANENT,
   host_auth_failed: PERMANENT,
   host_unsupported: PERMANENT,
   host_unreachable: TRANSIENT,

@@ -1,0 +1,62 @@
+// A host's chain of jump hosts, as it is given, stored and shown.
+import type { HostView, Jump } from '#api/hosts';
+import { isSameSshd, parseSshAddress } from '#ssh/address';
+import type { StoredJump } from '#store/schema';
+import type { Fleet } from './context.ts';
+import { givenHostKey, invalidField, normaliseLogin, usableKey } from './entry.ts';
+import { sealLoginKey } from './login-keys.ts';
+
+function loginName({ address, user }: StoredJump): string | undefined {
+  return parseSshAddress(address)?.user ?? user;
+}
+
+/** A view has no secrets to send back, so a hop that stays keeps the key and pin left out. */
+export function chooseJumps(
+  fleet: Fleet,
+  name: string,
+  given: Jump[],
+  previous: StoredJump[],
+): StoredJump[] {
+  return given.map((jump, index) => {
+    const prefix = `jumps.${index}.`;
+    const login = normaliseLogin(jump, prefix);
+    const before = [previous[index], ...previous].find(
+      (old) => old && isSameSshd(old.address, login.address),
+    );
+    const chosen: StoredJump = {
+      ...login,
+      hostKey:
+        jump.hostKey === undefined ? before?.hostKey : givenHostKey(jump, `${prefix}hostKey`),
+    };
+    if (jump.privateKey) {
+      const key = usableKey(`${prefix}privateKey`, jump.privateKey, jump.passphrase);
+      chosen.sealedKey = sealLoginKey(fleet, name, key).toString('base64');
+    } else if (jump.privateKey === undefined && before && loginName(before) === loginName(login)) {
+      chosen.sealedKey = before.sealedKey;
+    }
+    return chosen;
+  });
+}
+
+export function withJumpPin(
+  jumps: StoredJump[],
+  pin: { address: string; hostKey: string },
+): StoredJump[] {
+  const exact = jumps.find(({ address }) => address === pin.address);
+  const meant = exact ?? jumps.find(({ address }) => isSameSshd(address, pin.address));
+  if (!meant) {
+    const known = jumps.map(({ address }) => address).join(', ') || 'it has none';
+    throw invalidField('jump', `is not one of this host's jump hosts (${known})`);
+  }
+  return jumps.map((jump) => (jump === meant ? { ...jump, hostKey: givenHostKey(pin) } : jump));
+}
+
+export function viewJumps(jumps: StoredJump[]): HostView['jumps'] {
+  if (jumps.length === 0) return undefined;
+  return jumps.map(({ address, user, hostKey, sealedKey }) => ({
+    address,
+    user,
+    hostKey: hostKey?.fingerprint,
+    usesDroverKey: sealedKey === undefined,
+  }));
+}

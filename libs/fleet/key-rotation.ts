@@ -1,0 +1,120 @@
+// A rotation is unfinished while the installation has an old key. Each host's row says whether it
+// has been moved, so any worker can carry on from Postgres alone.
+import { sql } from 'kysely';
+import { replaceSshKey } from '#access/installation';
+import { type Actor, canSee, requireScope, SYSTEM } from '#api/actor';
+import { DroverError } from '#api/error';
+import type { SshKey, SshKeyRotation } from '#api/hosts';
+import { recordEvent } from '#events/log';
+import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
+import { fromNow, NOW } from '#store/values';
+import type { Fleet } from './context.ts';
+import type { JobKind } from './jobs.ts';
+import { KEY_UNMOVED } from './login-keys.ts';
+
+const MOVES_AT_ONCE = 16;
+const UNINSTALLING = 'It is removed, but its uninstall is unfinished. See `drover remnant list`.';
+
+/** Moves one host, and its jump hosts, to the newest key. */
+export const MOVE_KEY: JobKind<null, void> = { name: 'move-key', timeoutMs: 10 * 60_000 };
+
+/** A removed host counts for as long as its uninstall may have to log in. */
+function unmovedHosts(db: Db | Tx) {
+  return db
+    .selectFrom('hosts')
+    .where('key_moved', '=', false)
+    .where(
+      sql<boolean>`(removed_at is null or exists (select from remnants
+        where remnants.host = hosts.name and uninstall and not uninstalled and cleared_at is null))`,
+    );
+}
+
+async function isRotating(db: Db | Tx): Promise<boolean> {
+  const row = await db
+    .selectFrom('installation')
+    .select('id')
+    .where('sealed_old_ssh_key', 'is not', null)
+    .executeTakeFirst();
+  return row !== undefined;
+}
+
+export async function getSshKey({ installation }: Fleet, actor: Actor): Promise<SshKey> {
+  requireScope(actor, 'read');
+  return { publicKey: (await installation.reloadSshKeys()).publicKey };
+}
+
+export async function rotationStatus(fleet: Fleet, actor: Actor): Promise<SshKeyRotation> {
+  requireScope(actor, 'read');
+  const { publicKey, oldPrivateKey } = await fleet.installation.reloadSshKeys();
+  if (!oldPrivateKey) return { publicKey, finished: true, waiting: 0, stuck: [] };
+  const unmoved = await unmovedHosts(fleet.db)
+    .select(['name', 'labels', 'removed_at', 'key_move_error'])
+    .orderBy('name')
+    .execute();
+  const visible = unmoved.filter((host) => canSee(actor, host.labels));
+  const stuck = visible.flatMap(({ name, removed_at, key_move_error }) => {
+    const reason = removed_at ? UNINSTALLING : key_move_error;
+    return reason ? [{ host: name, reason }] : [];
+  });
+  return { publicKey, finished: false, waiting: visible.length - stuck.length, stuck };
+}
+
+/** Starts a rotation or, if the last is unfinished, tries its remaining hosts again. */
+export async function rotateSshKey(fleet: Fleet, actor: Actor): Promise<SshKeyRotation> {
+  requireScope(actor, 'admin');
+  if (Object.keys(actor.selector).length > 0) {
+    const message = `Token "${actor.name}" sees only some hosts, and a rotation changes all.`;
+    throw new DroverError('forbidden', message, 'Use a token without a host selector.');
+  }
+  await transact(fleet.db, async (tx) => {
+    await lockUntilCommit(tx, 'registry');
+    const publicKey = await replaceSshKey(tx, fleet.sealer);
+    const hosts = tx.updateTable('hosts').set(KEY_UNMOVED);
+    await (publicKey ? hosts : hosts.where('key_moved', '=', false)).execute();
+    if (!publicKey) return;
+    await recordEvent(tx, actor, { type: 'ssh_key.rotation_started', data: { publicKey } });
+  });
+  return rotationStatus(fleet, actor);
+}
+
+/** Erases the old key once no host needs it. The lock keeps a host from being added meanwhile. */
+function finishIfDone({ db }: Fleet): Promise<boolean> {
+  return transact(db, async (tx) => {
+    await lockUntilCommit(tx, 'registry');
+    if (!(await isRotating(tx))) return true;
+    if (await unmovedHosts(tx).select('name').limit(1).executeTakeFirst()) return false;
+    await tx.updateTable('installation').set({ sealed_old_ssh_key: null }).execute();
+    await recordEvent(tx, SYSTEM, { type: 'ssh_key.rotation_finished' });
+    return true;
+  });
+}
+
+/** Queues a job for each host that is due and has none, a few at a time. */
+export async function advanceRotation(fleet: Fleet): Promise<void> {
+  const { db, jobs, timing } = fleet;
+  if (!(await isRotating(db)) || (await finishIfDone(fleet))) return;
+  const moving = db
+    .selectFrom('jobs')
+    .select('host')
+    .where('kind', '=', MOVE_KEY.name)
+    .where('outcome', 'is', null)
+    .where('deadline', '>', NOW);
+  const room = MOVES_AT_ONCE - (await moving.execute()).length;
+  if (room <= 0) return;
+  const due = unmovedHosts(db)
+    .select('name')
+    .where('removed_at', 'is', null)
+    .where('key_move_at', '<=', NOW)
+    .where('name', 'not in', moving)
+    .orderBy('key_move_at')
+    .limit(room)
+    .forUpdate()
+    .skipLocked();
+  const claimed = await db
+    .updateTable('hosts')
+    .set({ key_move_at: fromNow(timing.leaseMs) })
+    .where('name', 'in', due)
+    .returning('name')
+    .execute();
+  for (const { name } of claimed) await jobs.submit(MOVE_KEY, SYSTEM, name, null);
+}

@@ -1,0 +1,53 @@
+import { type Actor, requireScope } from '#api/actor';
+import { hasCode } from '#api/error';
+import type { Jump, SshProbe, SshProbeBody } from '#api/hosts';
+import { connectSsh } from '#ssh/connect';
+import type { Hop } from '#ssh/target';
+import type { Fleet } from './context.ts';
+import { placeOf } from './dial.ts';
+import { checkHostName, givenHostKey, invalidField, normaliseLogin, usableKey } from './entry.ts';
+
+function givenHop({ installation }: Fleet, given: Jump, prefix: string): Hop {
+  const { privateKey, passphrase } = given;
+  const key = privateKey && usableKey(`${prefix}privateKey`, privateKey, passphrase);
+  const hostKey = givenHostKey(given, `${prefix}hostKey`);
+  return {
+    ...placeOf(normaliseLogin(given, prefix)),
+    hostKey,
+    pinHostKey: () => Promise.resolve(hostKey),
+    keys: () => (key ? [key] : installation.sshPrivateKeys),
+  };
+}
+
+/**
+ * Shows an operator what a replica sees of a machine that is not yet a host. It runs no command,
+ * and offers a key only to a machine whose host key the caller has named.
+ */
+export async function probeSsh(fleet: Fleet, actor: Actor, body: SshProbeBody): Promise<SshProbe> {
+  requireScope(actor, 'hosts:write');
+  checkHostName(body.name);
+  const jumps = (body.jumps ?? []).map((jump, index) => {
+    const hop = givenHop(fleet, jump, `jumps.${index}.`);
+    if (!hop.hostKey) throw invalidField(`jumps.${index}.hostKey`, 'is required');
+    return hop;
+  });
+  const last = givenHop(fleet, body, '');
+  await fleet.installation.reloadSshKeys();
+  try {
+    const session = await connectSsh({
+      ...last,
+      name: body.name,
+      jumps,
+      agentSocket: fleet.ssh.agentSocket,
+      timeoutMs: fleet.timing.sshTimeoutMs,
+    });
+    session.close();
+    return { hostKey: session.hostKey.fingerprint, login: 'accepted' };
+  } catch (error) {
+    if (hasCode(error, 'host_key_unknown')) {
+      return { hostKey: String(error.data?.presented), login: 'untried' };
+    }
+    if (!hasCode(error, 'host_auth_failed') || error.data?.jump || !last.hostKey) throw error;
+    return { hostKey: last.hostKey.fingerprint, login: 'refused' };
+  }
+}

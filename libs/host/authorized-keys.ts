@@ -1,0 +1,30 @@
+import { publicKeyOf } from '#ssh/keys';
+import type { SshPool } from '#ssh/pool';
+import { translateFailure } from './fence.ts';
+import script from './scripts/authorized-keys.sh?raw';
+import { runScript } from './shell.ts';
+
+export interface KeyFile {
+  /** The home of the account that the login led to. */
+  home: string;
+  /** Whether its `authorized_keys` had the old key. */
+  hadOldKey: boolean;
+}
+
+/**
+ * `add` gives the new key a line like each of the old key's, and `remove` drops the old key's lines.
+ * Only the keys' public halves are sent.
+ */
+export async function editAuthorizedKeys(
+  ssh: SshPool,
+  action: 'look' | 'add' | 'remove',
+  privateKeys: { from: string; to: string },
+): Promise<KeyFile> {
+  const [OLD, NEW] = [publicKeyOf(privateKeys.from), publicKeyOf(privateKeys.to)];
+  try {
+    const { home = '', found } = await runScript(ssh, script, { ACTION: action, OLD, NEW });
+    return { home, hadOldKey: found !== undefined };
+  } catch (error) {
+    throw translateFailure(ssh.name, error);
+  }
+}

@@ -1,0 +1,150 @@
+// Logging in to one hop.
+import type { Duplex } from 'node:stream';
+import ssh2, { type AnyAuthMethod, type Client, type ServerHostKeyAlgorithm } from 'ssh2';
+import { cannotReach, HopFailure, isFault } from './failure.ts';
+import { describeHostKey, HOST_KEY_TYPES, type HostKey } from './keys.ts';
+import type { Hop, SshTarget } from './target.ts';
+
+const KEEPALIVES_MISSED = 3;
+
+function algorithmsFor(keyType: string): ServerHostKeyAlgorithm[] {
+  // An RSA key's own name stands for signing with SHA-1.
+  if (keyType === 'ssh-rsa') return ['rsa-sha2-512', 'rsa-sha2-256'];
+  return [keyType as ServerHostKeyAlgorithm];
+}
+
+export interface Session {
+  readonly client: Client;
+  readonly hostKey: Required<HostKey>;
+  /** The private key that the server accepted. Undefined if it was one of the agent's. */
+  readonly key: string | undefined;
+  readonly closed: Promise<void>;
+  close(): void;
+}
+
+type Settings = Pick<SshTarget, 'agentSocket' | 'timeoutMs'>;
+
+/** Opens a fresh stream to the hop, and runs `handshake` over it. */
+export type Dial = (handshake: (socket: Duplex) => Promise<Session>) => Promise<Session>;
+
+interface Attempt extends Settings {
+  user: string;
+  keys: readonly string[];
+  keyTypes: string[];
+  verify: (seen: Required<HostKey>) => Promise<void>;
+}
+
+function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
+  const { user: username, keys, keyTypes, agentSocket, timeoutMs } = attempt;
+  const methods: AnyAuthMethod[] = keys.map((key) => ({ type: 'publickey', username, key }));
+  if (agentSocket) methods.push({ type: 'agent', username, agent: agentSocket });
+  const client = new ssh2.Client();
+  const closed = new Promise<void>((resolve) => client.once('close', resolve));
+  const close = (): void => void socket.destroy();
+
+  return new Promise((resolve, reject) => {
+    let hostKey: Required<HostKey> | undefined;
+    let offered = 0;
+    let hint: string | undefined;
+    const fail = (error: unknown): void => {
+      reject(error);
+      close();
+    };
+    const lost = (cause: string): HopFailure =>
+      hostKey ? cannotReach('login', cause) : new HopFailure({ kind: 'dropped' });
+
+    // Stays for the connection's life: later errors surface as closed channels.
+    client.on('error', ({ level, message }) => {
+      // ssh2 goes on to the next key after trouble with the agent.
+      if (level === 'agent') hint = `ssh-agent: ${message}`;
+      else if (/too many authentication failures/i.test(message)) {
+        fail(new HopFailure({ kind: 'loginRefused', hint: 'more keys than its MaxAuthTries' }));
+      } else if (level === 'client-authentication') {
+        fail(new HopFailure({ kind: 'loginRefused', hint }));
+      } else if (level === 'handshake') fail(cannotReach('hostKey', message));
+      else if (level === 'client-socket' || /before handshake/.test(message)) fail(lost(message));
+      else fail(cannotReach(hostKey ? 'login' : 'tcp', message));
+    });
+    client.on('close', () => reject(lost('it closed the connection')));
+    client.on('ready', () => {
+      if (hostKey) resolve({ client, hostKey, key: keys[offered - 1], closed, close });
+    });
+    client.connect({
+      sock: socket,
+      username,
+      authHandler(wanted: string[] | null, partly: boolean | null) {
+        if (wanted && (partly || !wanted.includes('publickey'))) {
+          hint = `it asks for ${wanted.join(' or ').slice(0, 200)}, and Drover has only keys`;
+          return false;
+        }
+        return methods[offered++] ?? false;
+      },
+      readyTimeout: timeoutMs,
+      keepaliveInterval: timeoutMs / KEEPALIVES_MISSED,
+      keepaliveCountMax: KEEPALIVES_MISSED,
+      algorithms: { serverHostKey: keyTypes.flatMap(algorithmsFor) },
+      hostVerifier: (blob: Buffer, accept: (trusted: boolean) => void) => {
+        const seen = (hostKey = describeHostKey(blob));
+        attempt
+          .verify(seen)
+          .then(() => socket.destroyed || accept(true))
+          .catch(fail);
+      },
+    });
+  });
+}
+
+/** Throws unless `seen` is the hop's pinned key, or becomes it now. */
+export async function checkHostKey(hop: Hop, seen: Required<HostKey>): Promise<void> {
+  const { fingerprint: presented } = seen;
+  let pinned = hop.hostKey;
+  if (!pinned || (!pinned.type && pinned.fingerprint === presented)) {
+    pinned = await hop.pinHostKey(seen);
+  }
+  if (!pinned) throw new HopFailure({ kind: 'keyUnknown', presented });
+  if (pinned.fingerprint === presented) return;
+  throw new HopFailure({ kind: 'keyChanged', pinned: pinned.fingerprint, presented });
+}
+
+async function logInWith(
+  keys: readonly string[],
+  hop: Hop,
+  { agentSocket, timeoutMs }: Settings,
+  dial: Dial,
+): Promise<Session> {
+  const pinnedType = hop.hostKey?.type;
+  let keyTypes = HOST_KEY_TYPES.toSorted(
+    (a, b) => Number(b === pinnedType) - Number(a === pinnedType),
+  );
+  const verify = (seen: Required<HostKey>): Promise<void> => {
+    keyTypes = keyTypes.filter((type) => type !== seen.type);
+    return checkHostKey(hop, seen);
+  };
+  let firstMismatch: HopFailure | undefined;
+  for (;;) {
+    const attempt = { user: hop.user, keys, keyTypes, verify, agentSocket, timeoutMs };
+    try {
+      return await dial((socket) => handshake(socket, attempt));
+    } catch (error) {
+      if (!isFault(error, 'keyChanged')) {
+        throw isFault(error, 'unreachable', 'dropped') ? (firstMismatch ?? error) : error;
+      }
+      firstMismatch ??= error;
+      // A bare fingerprint may belong to another of the host's keys.
+      if (hop.hostKey?.type !== undefined || keyTypes.length === 0) throw firstMismatch;
+    }
+  }
+}
+
+/** Checks the host key, then logs in. The caller closes the session. */
+export async function logIn(hop: Hop, settings: Settings, dial: Dial): Promise<Session> {
+  const offered = hop.keys();
+  try {
+    return await logInWith(offered, hop, settings, dial);
+  } catch (error) {
+    if (!isFault(error, 'loginRefused')) throw error;
+    await hop.reloadKeys?.();
+    if (hop.keys().every((key) => offered.includes(key))) throw error;
+    return logInWith(hop.keys(), hop, settings, dial);
+  }
+}

@@ -1,0 +1,41 @@
+import type { HostKey } from './keys.ts';
+
+/** One sshd and the account to log in to there: a host, or a jump host on the way to it. */
+export interface Hop {
+  /** As the operator wrote it. */
+  readonly address: string;
+  readonly host: string;
+  readonly port: number;
+  readonly user: string;
+  readonly hostKey: HostKey | undefined;
+  /** Offered the first key seen. Answers with the one that is pinned, which may be another or none. */
+  readonly pinHostKey: (seen: Required<HostKey>) => Promise<HostKey | undefined>;
+  /** The private keys to offer, in order. */
+  readonly keys: () => readonly string[];
+  /** Called when all of them are refused, in case they have been replaced meanwhile. */
+  readonly reloadKeys?: () => Promise<void>;
+}
+
+export interface SshTarget extends Hop {
+  /** The host's name in Drover, for messages. */
+  readonly name: string;
+  /** First hop first. */
+  readonly jumps: readonly Hop[];
+  /** An ssh-agent whose keys are offered after each hop's own. */
+  readonly agentSocket?: string;
+  /** The deadline for each step of connecting, and for a silent connection. */
+  readonly timeoutMs: number;
+  /** Set when this last hop is itself a jump host of `name`. */
+  readonly isJump?: boolean;
+}
+
+/** Names an sshd by the way to it, since a private address means another machine elsewhere. */
+export function routeTo(hops: readonly Hop[]): string {
+  return hops.map(({ host, port }) => `[${host.toLowerCase()}]:${port}`).join(' ');
+}
+
+/** The jump host at `index` as a target of its own; past the last one, the target itself. */
+export function upTo(target: SshTarget, index: number): SshTarget {
+  const hop = target.jumps[index];
+  return hop ? { ...target, ...hop, jumps: target.jumps.slice(0, index), isJump: true } : target;
+}
