@@ -7,6 +7,7 @@ import { pruneEvents } from '#events/log';
 import { Topic } from '#fleet/context';
 import { WRAPPED_NOTIFICATIONS } from '#fleet/forward';
 import { pruneGates } from '#fleet/gate';
+import { advanceRotation, MOVE_KEY } from '#fleet/key-rotation';
 import { SYNC_KEYS, syncKeys } from '#fleet/key-worker';
 import { pruneReceipts } from '#fleet/receipts';
 import { pruneRemnants } from '#fleet/remnants';
@@ -18,10 +19,12 @@ import type { WatchListener } from '#fleet/watcher';
 import { Watchers } from '#fleet/watchers';
 import { ATTACH, runAttach } from '#operations/attach';
 import { ADOPT, runAdopt } from '#operations/fencing';
+import { runKeyMove } from '#operations/key-move';
 import { PLAN, runPlan } from '#operations/plan';
 import { compactOperations } from '#operations/records';
 import { pruneFiles } from '#operations/release-files';
 import { processOperation, reconcileOperations } from '#operations/runner';
+import { INSTALL_SERVICE, runInstallService } from '#operations/service';
 import { REVIVE, runRevive } from '#operations/start-hub';
 import { runUninstall } from '#operations/uninstall';
 import type { Log } from '#queue/redis';
@@ -63,6 +66,7 @@ export async function startPresence(services: Services): Promise<Stop> {
   const stopListening = fleet.wakeups.on(Topic.hosts, () => void roster.refresh().catch(() => {}));
   const stops = [
     every(fleet.log, tickOf(services), 'lease', () => lease.renew()),
+    every(fleet.log, tickOf(services), 'ssh keys', () => fleet.installation.reloadSshKeys()),
     every(fleet.log, tickOf(services), 'roster', () => roster.refresh().then(links.confirmClosed)),
   ];
   return async () => {
@@ -109,8 +113,10 @@ export function startWork(services: Services): Stop {
   jobs.handle(ATTACH, (job) => runAttach(fleet, dispatch, job));
   jobs.handle(PLAN, (job) => runPlan(fleet, job));
   jobs.handle(ADOPT, (job) => runAdopt(fleet, job));
+  jobs.handle(INSTALL_SERVICE, (job) => runInstallService(fleet, job));
   jobs.handle(REVIVE, (job) => runRevive(fleet, job));
   jobs.handle(UNINSTALL, (job) => runUninstall(fleet, job));
+  jobs.handle(MOVE_KEY, (job) => runKeyMove(fleet, job));
   jobs.handle(SYNC_KEYS, (job) => syncKeys(fleet, services, job));
 
   const stopping = new AbortController();
@@ -125,6 +131,7 @@ export function startWork(services: Services): Stop {
     every(log, tickMs, 'jobs', () => jobs.reconcile()),
     every(log, tickMs, 'operations', () => reconcileOperations(fleet, queues.operations)),
     every(log, tickMs, 'remnants', () => retryDueRemnants(fleet)),
+    every(log, tickMs, 'key rotation', () => advanceRotation(fleet)),
     every(log, tickMs, 'revokes', () => credentials.resumeRevokes()),
     every(log, timing.leaseMs * SWEEP_EVERY_LEASES, 'sweep', () => sweep(services)),
   ];

@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { Value } from 'typebox/value';
-import type { TSchema } from 'typebox';
+import type { TSchema, TString } from 'typebox';
 import type { TLocalizedValidationError } from 'typebox/error';
 import { type DroverError, ERROR_STATUS, type ErrorCode, invalidRequest } from './error.ts';
 
@@ -32,6 +32,18 @@ export function timestamp(date: Date): string {
   return `${date.toISOString().slice(0, 19)}Z`;
 }
 
+const PATTERN_HINTS = new Map<string, string>();
+
+/** A string schema whose refusal says `hint` in place of its regular expression. */
+export function patterned(
+  pattern: string,
+  hint: string,
+  options: { description?: string } = {},
+): TString {
+  PATTERN_HINTS.set(pattern, hint);
+  return Type.String({ pattern, ...options });
+}
+
 type SchemaError = Pick<TLocalizedValidationError, 'instancePath' | 'message'> & {
   keyword: string;
   params: object;
@@ -46,11 +58,12 @@ export function schemaError(subject: string, errors: readonly SchemaError[]): Dr
     string,
     string[] | undefined
   >;
+  const { pattern } = (first?.params ?? {}) as { pattern?: string };
   const problem = additionalProperties
     ? `has the unknown field ${additionalProperties.join(', ')}`
     : allowedValues
       ? `must be one of ${allowedValues.join(', ')}`
-      : (first?.message ?? 'is not valid');
+      : (PATTERN_HINTS.get(String(pattern)) ?? first?.message ?? 'is not valid');
   return invalidRequest(`${field} ${problem}`.slice(0, 500) + '.');
 }
 

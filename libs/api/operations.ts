@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { CLOSED, ClientId, Timestamp } from './common.ts';
+import { CLOSED, ClientId, patterned, Timestamp } from './common.ts';
 import { Version } from './releases.ts';
 
 export const PlanOptions = Type.Object(
@@ -113,7 +113,9 @@ export const OperationView = Type.Object({
 });
 export type OperationView = Static<typeof OperationView>;
 
-export const OperationParams = Type.Object({ id: Type.String({ pattern: '^\\d{1,20}$' }) });
+export const OperationParams = Type.Object({
+  id: patterned('^\\d{1,20}$', "must be an operation's number"),
+});
 
 export const OperationQuery = Type.Object(
   {

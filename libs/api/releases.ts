@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { CLOSED, Timestamp } from './common.ts';
+import { CLOSED, patterned, Timestamp } from './common.ts';
 
 export const MAX_RELEASE_BYTES = 1024 * 1024 * 1024;
 
@@ -12,7 +12,10 @@ export const PLATFORMS = [
 ] as const;
 export type Platform = (typeof PLATFORMS)[number];
 
-export const Version = Type.String({ pattern: '^[A-Za-z0-9][A-Za-z0-9._+~-]{0,127}$' });
+export const Version = patterned(
+  '^[A-Za-z0-9][A-Za-z0-9._+~-]{0,127}$',
+  'takes up to 128 letters, digits and ._+~- , starting with a letter or digit',
+);
 
 export const ReleaseView = Type.Object({
   version: Type.String(),
@@ -33,7 +36,9 @@ export const UploadReleaseQuery = Type.Object(
     version: Version,
     platform: Type.Optional(Type.Enum(PLATFORMS, { description: 'Default: linux/amd64' })),
     family: Type.Optional(
-      Type.String({ pattern: '^[a-z][a-z0-9-]{0,63}$', description: 'Default: evener' }),
+      patterned('^[a-z][a-z0-9-]{0,63}$', 'must be a short lower-case word', {
+        description: 'Default: evener',
+      }),
     ),
   },
   CLOSED,

@@ -5,7 +5,7 @@ import { isLive, type Thread } from '#appwire/threads';
 import type { RosterHost } from '#fleet/roster';
 import { type Db, lockUntilCommit, transact } from '#store/database';
 import type { Database } from '#store/schema';
-import { NOW, storable } from '#store/values';
+import { type Moment, NOW, storable } from '#store/values';
 
 /** A hub that is asked for no limit lists every live session and this many saved ones. */
 const SAVED_PER_LIST = 100;
@@ -16,14 +16,6 @@ const INSERT_BATCH = 500;
 
 export type SessionHost = Pick<RosterHost, 'name' | 'incarnation_id'>;
 type Row = Omit<Insertable<Database['sessions']>, 'seen_at'>;
-
-/** A moment on the database's clock, kept as text because a Date would lose its microseconds. */
-export type Moment = string;
-
-export async function currentMoment(db: Db): Promise<Moment> {
-  const row = await db.selectNoFrom(sql<string>`${NOW}::text`.as('now')).executeTakeFirstOrThrow();
-  return row.now;
-}
 
 /** The id in a thread's ref, if the thread is the host's own. */
 export function localIdOf(thread: unknown): string | undefined {

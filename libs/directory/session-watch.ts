@@ -6,7 +6,8 @@ import { isLive, type ThreadReadResult } from '#appwire/threads';
 import { CONTENT_FLAGS } from '#appwire/selection';
 import type { Fleet } from '#fleet/context';
 import { coalesce, pause, repeat } from '#fleet/repeat';
-import { currentMoment, saveListing, saveSession, type SessionHost } from './session-table.ts';
+import { currentMoment } from '#store/values';
+import { saveListing, saveSession, type SessionHost } from './session-table.ts';
 
 const LIST_INTERVAL_MS = 30_000;
 const RETRY_MS = 2_000;

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { appendFile, mkdir, rm, symlink, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
+import { quote } from 'shlex';
 import { remembered, rememberedPort, waitUntilVacant } from './endpoint.ts';
 import { SetupError } from './errors.ts';
 import { requireProgram } from './locate.ts';
@@ -106,6 +107,8 @@ export async function startSshd(dir: string, options: SshdOptions = {}): Promise
         );
       }
       const home = await makePrivateDir(join(homesDir, name));
+      // A login shell would otherwise bring back the system's PATH, and any `evener` on it.
+      await remembered(join(home, '.profile'), () => `PATH=${quote(path)}\n`);
       const configDir = await makePrivateDir(join(home, '.config/evener'));
       await remembered(join(configDir, 'hub.toml'), () => `addr = "${LOOPBACK}:0"\n`);
       const keyPath = join(keysDir, name);

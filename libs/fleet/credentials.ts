@@ -5,10 +5,11 @@ import type { CredentialStatus, HostKeyReport, PushBody, RevokeBody } from '#api
 import { DroverError, explain, hasCode } from '#api/error';
 import { recordEvent } from '#events/log';
 import { transact } from '#store/database';
-import { fromNow, NOW } from '#store/values';
+import { currentMoment, fromNow, NOW } from '#store/values';
 import type { Fleet } from './context.ts';
 import { IS_ATTACHED } from './hosts.ts';
-import { SYNC_KEYS } from './key-worker.ts';
+import type { KeyResult } from './key-transfer.ts';
+import { type KeySync, SYNC_KEYS } from './key-worker.ts';
 import { notAttached, type Roster, type RosterHost } from './roster.ts';
 
 const HOSTS_AT_ONCE = 8;
@@ -44,8 +45,9 @@ export class Credentials {
   async pushTo(actor: Actor, name: string): Promise<HostKeyReport> {
     requireScope(actor, 'credentials:write');
     const host = await this.#roster.require(actor, name.trim());
-    const push = await this.#storedProviders();
-    if (push.length > 0) return this.#sync(actor, host, push);
+    const askedAt = await currentMoment(this.#fleet.db);
+    const providers = await this.#storedProviders();
+    if (providers.length > 0) return this.#sync(actor, host, { push: { providers, askedAt } });
     if (!host.attached) throw notAttached(host);
     return { host: host.name, results: [], liveSessions: [] };
   }
@@ -53,6 +55,7 @@ export class Credentials {
   /** One host's failure is that host's result, and does not stop the others. */
   async push(actor: Actor, request: PushBody): Promise<HostKeyReport[]> {
     requireScope(actor, 'credentials:write');
+    const askedAt = await currentMoment(this.#fleet.db);
     const stored = await this.#storedProviders();
     const providers = [...new Set(request.providers?.map(providerName) ?? stored)].sort();
     const missing = providers.find((provider) => !stored.includes(provider));
@@ -62,7 +65,7 @@ export class Credentials {
     }
     const hosts = await this.#select(actor, request.hosts, (host) => host.intent === 'attached');
     return mapInTurns(hosts, (host) =>
-      this.#syncOrReport(actor, host, providers, providers, 'failed'),
+      this.#syncOrReport(actor, host, { push: { providers, askedAt } }, providers),
     );
   }
 
@@ -70,22 +73,36 @@ export class Credentials {
   async revoke(actor: Actor, name: string, request: RevokeBody): Promise<HostKeyReport[]> {
     requireScope(actor, 'credentials:write');
     const provider = providerName(name);
-    const holders = await this.#fleet.db
-      .selectFrom('credential_deliveries')
-      .select('host')
-      .where('provider', '=', provider)
-      .where('may_hold', '=', true)
-      .execute();
-    const holding = new Set(holders.map((holder) => holder.host));
-    const hosts = await this.#select(actor, request.hosts, (host) => holding.has(host.name));
-    if (hosts.length === 0) return [];
+    const candidates = await this.#select(actor, request.hosts, () => true);
+    const hosts = await transact(this.#fleet.db, async (tx) => {
+      const stored = await tx
+        .updateTable('credentials')
+        .set({ revoke_asked_at: NOW })
+        .where('provider', '=', provider)
+        .returning('provider')
+        .executeTakeFirst();
+      const known = await tx
+        .selectFrom('credential_deliveries')
+        .select(['host', 'may_hold'])
+        .where('provider', '=', provider)
+        .execute();
+      if (!stored && known.length === 0 && !request.hosts) {
+        const message = `Drover has no key for ${provider}, and has pushed none.`;
+        throw new DroverError(
+          'not_found',
+          message,
+          'Check the name, or name the hosts to clear it on.',
+        );
+      }
+      const holding = new Set(known.filter((row) => row.may_hold).map((row) => row.host));
+      const chosen = candidates.filter((host) => request.hosts ?? holding.has(host.name));
+      if (chosen.length === 0) return [];
 
-    const revoking = { state: 'revoking', may_hold: true, reason: null } as const;
-    await transact(this.#fleet.db, async (tx) => {
+      const revoking = { state: 'revoking', may_hold: true, reason: null } as const;
       await tx
         .insertInto('credential_deliveries')
         .values(
-          hosts.map(({ name: host, incarnation_id }) => ({
+          chosen.map(({ name: host, incarnation_id }) => ({
             host,
             incarnation_id,
             provider,
@@ -96,10 +113,13 @@ export class Credentials {
           conflict.columns(['host', 'provider']).doUpdateSet({ ...revoking, at: NOW }),
         )
         .execute();
-      const data = { provider, hosts: hosts.map((host) => host.name) };
+      const data = { provider, hosts: chosen.map((host) => host.name) };
       await recordEvent(tx, actor, { type: 'credential.revoke_requested', data });
+      return chosen;
     });
-    return mapInTurns(hosts, (host) => this.#syncOrReport(actor, host, [], [provider], 'pending'));
+    return mapInTurns(hosts, (host) =>
+      this.#syncOrReport(actor, host, { revoked: provider }, [provider]),
+    );
   }
 
   /** Queues the revokes that wait for hosts which are now attached. */
@@ -114,7 +134,7 @@ export class Credentials {
       .returning('host')
       .execute();
     for (const host of new Set(due.map((row) => row.host))) {
-      await jobs.submit(SYNC_KEYS, SYSTEM, host, { push: [] });
+      await jobs.submit(SYNC_KEYS, SYSTEM, host, {});
     }
   }
 
@@ -160,20 +180,20 @@ export class Credentials {
     return hosts.sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
-  async #sync(actor: Actor, host: RosterHost, push: string[]): Promise<HostKeyReport> {
+  async #sync(actor: Actor, host: RosterHost, work: KeySync): Promise<HostKeyReport> {
     if (!host.attached) throw notAttached(host);
-    return this.#fleet.jobs.run(SYNC_KEYS, actor, host.name, { push });
+    return this.#fleet.jobs.run(SYNC_KEYS, actor, host.name, work);
   }
 
   async #syncOrReport(
     actor: Actor,
     host: RosterHost,
-    push: string[],
+    work: KeySync,
     providers: string[],
-    action: 'failed' | 'pending',
   ): Promise<HostKeyReport> {
+    const action: KeyResult['action'] = work.push ? 'failed' : 'pending';
     try {
-      return await this.#sync(actor, host, push);
+      return await this.#sync(actor, host, work);
     } catch (error) {
       if (action === 'failed' && hasCode(error, 'store_unavailable')) throw error;
       const results = providers.map((instance) => ({ instance, action, reason: explain(error) }));

@@ -12,6 +12,7 @@ import {
   parseHostKey,
   UnusableKey,
 } from '#ssh/keys';
+import { unlockPrivateKey } from '#ssh/unlock';
 
 const MAX_NAME_BYTES = 255;
 const MAX_FIELD_BYTES = 4096;
@@ -119,7 +120,7 @@ async function readKeyFile(path: string): Promise<string> {
 /** The key to seal: `undefined` keeps what the host has, and `null` selects Drover's own. */
 export async function chooseKey(
   entry: HostEntry,
-  access: HostAccess,
+  access: HostAccess & Unlocked,
   previous?: HostEntry,
 ): Promise<string | null | undefined> {
   const field = access.privateKey ? 'privateKey' : 'keyPath';
@@ -127,20 +128,61 @@ export async function chooseKey(
   if (access.privateKey === undefined && previous && previous.keyPath === entry.keyPath) {
     return undefined;
   }
-  const text = entry.keyPath ? await readKeyFile(entry.keyPath) : access.privateKey;
+  const text = entry.keyPath
+    ? (access.unlockedKeyFile ?? (await readKeyFile(entry.keyPath)))
+    : access.privateKey;
   if (!entry.keyPath && !text) return null;
-  return usableKey(field, text ?? '', access.passphrase);
+  return usableKey(field, text ?? '');
 }
 
-export function usableKey(field: string, text: string, passphrase: string | undefined): string {
+function refuseKey(field: string, error: unknown): never {
+  throw error instanceof UnusableKey
+    ? invalidField(field, `cannot be used: ${error.message}`)
+    : error;
+}
+
+function checkKeySize(field: string, text: string): void {
+  if (text.length > MAX_KEY_BYTES) refuseKey(field, new UnusableKey('it is too long to be a key'));
+}
+
+/** For a key that has been through `unlockKeys`. */
+export function usableKey(field: string, text: string): string {
+  checkKeySize(field, text);
   try {
-    if (text.length > MAX_KEY_BYTES) throw new UnusableKey('it is too long to be a key');
-    return normalisePrivateKey(text, passphrase);
+    return normalisePrivateKey(text);
   } catch (error) {
-    throw error instanceof UnusableKey
-      ? invalidField(field, `cannot be used: ${error.message}`)
-      : error;
+    return refuseKey(field, error);
   }
+}
+
+interface Unlocked {
+  unlockedKeyFile?: string;
+}
+
+async function unlock(field: string, text: string, passphrase: string): Promise<string> {
+  checkKeySize(field, text);
+  return unlockPrivateKey(text, passphrase).catch((error: unknown) => refuseKey(field, error));
+}
+
+/** Decrypts a request's keys. That is slow on purpose, so it comes before any transaction. */
+export async function unlockKeys<Request extends HostAccess & { keyPath?: string }>(
+  given: Request,
+): Promise<Request & Unlocked> {
+  const request: Request & Unlocked = {
+    ...given,
+    jumps: given.jumps?.map((jump) => ({ ...jump })),
+  };
+  const { passphrase, privateKey } = request;
+  const keyPath = request.keyPath?.trim() ?? '';
+  if (passphrase && privateKey)
+    request.privateKey = await unlock('privateKey', privateKey, passphrase);
+  if (passphrase && isAbsolute(keyPath))
+    request.unlockedKeyFile = await unlock('keyPath', await readKeyFile(keyPath), passphrase);
+  for (const [index, jump] of (request.jumps ?? []).entries()) {
+    if (!jump.passphrase || !jump.privateKey) continue;
+    jump.privateKey = await unlock(`jumps.${index}.privateKey`, jump.privateKey, jump.passphrase);
+  }
+  return request;
 }
 
 export function givenHostKey({ hostKey }: HostAccess, field = 'hostKey'): HostKey | undefined {

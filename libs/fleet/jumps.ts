@@ -29,7 +29,7 @@ export function chooseJumps(
         jump.hostKey === undefined ? before?.hostKey : givenHostKey(jump, `${prefix}hostKey`),
     };
     if (jump.privateKey) {
-      const key = usableKey(`${prefix}privateKey`, jump.privateKey, jump.passphrase);
+      const key = usableKey(`${prefix}privateKey`, jump.privateKey);
       chosen.sealedKey = sealLoginKey(fleet, name, key).toString('base64');
     } else if (jump.privateKey === undefined && before && loginName(before) === loginName(login)) {
       chosen.sealedKey = before.sealedKey;

@@ -1,14 +1,14 @@
-import type { Updateable } from 'kysely';
+import { sql, type Updateable } from 'kysely';
 import type { OpenedCredential, Vault } from '#access/vault';
 import type { HostKeyReport } from '#api/credentials';
 import { explain } from '#api/error';
 import type { AppWireClient } from '#appwire/client';
 import { recordEvent } from '#events/log';
-import { transact } from '#store/database';
+import { transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
-import { NOW, storable } from '#store/values';
+import { type Moment, NOW, storable } from '#store/values';
 import type { Fleet } from './context.ts';
-import { withGate } from './gate.ts';
+import { confirmGate, type GateClaim, withGate } from './gate.ts';
 import type { Job, JobKind } from './jobs.ts';
 import {
   type Instances,
@@ -24,102 +24,152 @@ import type { Roster, RosterHost } from './roster.ts';
 
 const TIMEOUT_MS = 2 * 60_000;
 
-/** Carries out a host's pending revokes, then pushes the named keys. */
-export const SYNC_KEYS: JobKind<{ push: string[] }, HostKeyReport> = {
+export interface KeySync {
+  /** The keys to push, and when that was asked for. */
+  push?: { providers: string[]; askedAt: Moment };
+  /** The revoke to report on, whichever job carries it out. */
+  revoked?: string;
+}
+
+/** Carries out a host's pending revokes, then any push. */
+export const SYNC_KEYS: JobKind<KeySync, HostKeyReport> = {
   name: 'credentials',
   timeoutMs: TIMEOUT_MS,
 };
 
 interface Sync {
   fleet: Fleet;
-  job: Job<{ push: string[] }>;
+  job: Job<KeySync>;
   host: RosterHost;
+  turn: GateClaim;
   client: AppWireClient;
   instances: Instances;
 }
 
-/** A revoke that was asked for meanwhile stands. */
-async function recordDelivery(
-  { fleet, job, host }: Sync,
+type Delivery = Updateable<Database['credential_deliveries']> & {
+  state: 'delivered' | 'skipped' | 'failed';
+};
+
+/** Leaves a pending revoke as it is. */
+async function saveDelivery(
+  tx: Tx,
+  { name, incarnation_id }: RosterHost,
   provider: string,
-  change: Updateable<Database['credential_deliveries']> & {
-    state: 'delivered' | 'skipped' | 'failed';
-  },
-  announce: boolean,
+  change: Delivery,
 ): Promise<void> {
-  await transact(fleet.db, async (tx) => {
-    const { name, incarnation_id } = host;
-    await tx
-      .insertInto('credential_deliveries')
-      .values({ may_hold: false, ...change, host: name, provider, incarnation_id })
-      .onConflict((conflict) =>
-        conflict
-          .columns(['host', 'provider'])
-          .doUpdateSet({ ...change, at: NOW })
-          .where('credential_deliveries.state', '!=', 'revoking'),
-      )
-      .execute();
-    const data = { provider, state: change.state, revision: change.revision };
-    if (announce) await recordEvent(tx, job.actor, { type: 'credential.pushed', host: name, data });
+  await tx
+    .insertInto('credential_deliveries')
+    .values({ may_hold: false, ...change, host: name, provider, incarnation_id })
+    .onConflict((conflict) =>
+      conflict
+        .columns(['host', 'provider'])
+        .doUpdateSet({ ...change, at: NOW })
+        .where('credential_deliveries.state', '!=', 'revoking'),
+    )
+    .execute();
+}
+
+function updateDelivery(tx: Tx, { name }: RosterHost, provider: string) {
+  return tx
+    .updateTable('credential_deliveries')
+    .where('host', '=', name)
+    .where('provider', '=', provider);
+}
+
+/**
+ * Notes that the host may get the key, so that a revoke visits it even if this worker dies. Returns
+ * whether it might have held one before, or else why the key must not go.
+ */
+function announcePush(
+  { fleet, host, turn }: Sync,
+  provider: string,
+  askedAt: Moment,
+): Promise<boolean | string> {
+  return transact(fleet.db, async (tx) => {
+    await confirmGate(tx, turn);
+    // The shared lock orders this against a revoke: either it finds this host, or this finds it.
+    const wanted = await tx
+      .selectFrom('credentials')
+      .select('provider')
+      .where('provider', '=', provider)
+      .where(sql<boolean>`coalesce(revoke_asked_at < ${askedAt}::timestamptz, true)`)
+      .forShare()
+      .executeTakeFirst();
+    if (!wanted) return 'the key was revoked or cleared after this push was asked for';
+    const earlier = await tx
+      .selectFrom('credential_deliveries')
+      .select(['may_hold', 'state'])
+      .where('host', '=', host.name)
+      .where('provider', '=', provider)
+      .executeTakeFirst();
+    if (earlier?.state === 'revoking') return 'a revoke of this key is still pending on the host';
+    await saveDelivery(tx, host, provider, {
+      state: 'failed',
+      may_hold: true,
+      reason: 'the push did not finish',
+    });
+    return earlier?.may_hold ?? false;
   });
 }
 
 async function push(
   sync: Sync,
   instance: string,
+  askedAt: Moment,
   credential: OpenedCredential | undefined,
 ): Promise<KeyResult> {
+  const { fleet, job, host } = sync;
   if (!credential) return { instance, action: 'skipped', reason: 'the key has left the vault' };
   const match = matchProvider(sync.instances, instance);
-  let result: KeyResult = {
-    instance,
-    action: 'skipped',
-    reason: reasonToSkip(match, credential.value),
-  };
-  let heldBefore: boolean | undefined;
-  if (match && !result.reason) {
-    const earlier = await sync.fleet.db
-      .selectFrom('credential_deliveries')
-      .select('may_hold')
-      .where('host', '=', sync.host.name)
-      .where('provider', '=', instance)
-      .executeTakeFirst();
-    heldBefore = earlier?.may_hold ?? false;
-    // Written first: if this worker dies, a later revoke must still visit the host.
-    const reason = 'the push did not finish';
-    await recordDelivery(sync, instance, { state: 'failed', may_hold: true, reason }, false);
-    result = await sendKey(sync.client, match.name, credential);
-  }
-  const { action } = result;
-  const state = action === 'skipped' || action === 'failed' ? action : 'delivered';
-  const reason = result.reason ? storable(result.reason) : null;
-  const may_hold = state === 'skipped' ? heldBefore : undefined;
-  const change = { state, reason, revision: credential.revision } as const;
-  await recordDelivery(
-    sync,
-    instance,
-    may_hold === undefined ? change : { ...change, may_hold },
-    true,
-  );
+  const unsent = reasonToSkip(match, credential.value);
+  const heldBefore = match && !unsent ? await announcePush(sync, instance, askedAt) : undefined;
+  if (typeof heldBefore === 'string') return { instance, action: 'skipped', reason: heldBefore };
+  const sent = match && heldBefore !== undefined;
+  const result: KeyResult = sent
+    ? await sendKey(sync.client, match.name, credential)
+    : { instance, action: 'skipped', reason: unsent };
+
+  const state =
+    result.action === 'skipped' || result.action === 'failed' ? result.action : 'delivered';
+  const change = {
+    state,
+    revision: credential.revision,
+    reason: result.reason ? storable(result.reason) : null,
+  } as const;
+  await transact(fleet.db, async (tx) => {
+    if (sent) {
+      // A worker that froze before it sent the key has just undone a revoke, which is due again.
+      await updateDelivery(tx, host, instance)
+        .where('state', '=', 'revoked')
+        .set({ state: 'revoking', may_hold: true })
+        .execute();
+    }
+    await saveDelivery(
+      tx,
+      host,
+      instance,
+      sent && state === 'skipped' ? { ...change, may_hold: heldBefore } : change,
+    );
+    const data = { provider: instance, state, revision: credential.revision };
+    await recordEvent(tx, job.actor, { type: 'credential.pushed', host: host.name, data });
+  });
   return result;
 }
 
 async function revoke(
-  { fleet, job, host, client, instances }: Sync,
+  { fleet, job, host, turn, client, instances }: Sync,
   provider: string,
-): Promise<KeyResult> {
-  const row = { host: host.name, provider };
+): Promise<void> {
   const name = matchProvider(instances, provider)?.name ?? provider;
   const failure = await client.request('evener/auth/apiKey/clear', { provider: name }).then(
     () => undefined,
     (error: unknown) => storable(explain(error).slice(0, 500)),
   );
   await transact(fleet.db, async (tx) => {
-    await tx
-      .updateTable('credential_deliveries')
+    await confirmGate(tx, turn);
+    await updateDelivery(tx, host, provider)
       .set({ at: NOW, reason: failure ?? null })
       .$if(!failure, (query) => query.set({ state: 'revoked', may_hold: false }))
-      .where((where) => where.and(row))
       .execute();
     if (failure) return;
     await recordEvent(tx, job.actor, {
@@ -128,52 +178,62 @@ async function revoke(
       data: { provider },
     });
   });
-  return { instance: provider, action: failure ? 'pending' : 'cleared', reason: failure };
 }
 
 export async function syncKeys(
   fleet: Fleet,
   { roster, links, vault }: { roster: Roster; links: Links; vault: Vault },
-  job: Job<{ push: string[] }>,
+  job: Job<KeySync>,
 ): Promise<HostKeyReport> {
   const host = await roster.require(job.actor, job.host);
-  // Not the host's gate: only pushes and revokes take turns here, so the last one asked for wins.
-  const turn = {
+  const deliveries = fleet.db
+    .selectFrom('credential_deliveries')
+    .select(['provider', 'state', 'reason'])
+    .where('host', '=', host.name);
+  // Not the host's gate, which a deploy may hold: only pushes and revokes take turns here.
+  const want = {
     host: `${host.name}:keys`,
     purpose: 'keys',
     waitMs: TIMEOUT_MS,
     signal: job.signal,
   };
-  return withGate(fleet, turn, async () => {
+  return withGate(fleet, want, async (turn) => {
     const { client } = await (await links.toAttached(host)).bridge('keys');
-    const sync = { fleet, job, host, client, instances: await listInstances(host.name, client) };
-    const revoking = await fleet.db
-      .selectFrom('credential_deliveries')
-      .select('provider')
-      .where('host', '=', host.name)
-      .where('state', '=', 'revoking')
-      .orderBy('provider')
-      .execute();
+    const sync = {
+      fleet,
+      job,
+      host,
+      turn,
+      client,
+      instances: await listInstances(host.name, client),
+    };
+    for (const { provider } of await deliveries.where('state', '=', 'revoking').execute())
+      await revoke(sync, provider);
 
-    const revoked: KeyResult[] = [];
-    for (const { provider } of revoking) revoked.push(await revoke(sync, provider));
-    const credentials = job.input.push.length > 0 ? await vault.open() : [];
-    const pushed: KeyResult[] = [];
-    for (const name of job.input.push) {
-      job.signal.throwIfAborted();
-      pushed.push(
-        await push(
-          sync,
-          name,
-          credentials.find(({ provider }) => provider === name),
-        ),
+    const results: KeyResult[] = [];
+    const { push: pushing, revoked } = job.input;
+    if (pushing) {
+      const stored = new Map(
+        (await vault.open()).map((credential) => [credential.provider, credential]),
       );
+      for (const name of pushing.providers) {
+        job.signal.throwIfAborted();
+        results.push(await push(sync, name, pushing.askedAt, stored.get(name)));
+      }
     }
-
-    const changed = [...revoked, ...pushed].some(({ action }) => /updated|cleared/.test(action));
+    const row = revoked && (await deliveries.where('provider', '=', revoked).executeTakeFirst());
+    if (row) {
+      const pending = row.state === 'revoking';
+      results.push({
+        instance: row.provider,
+        action: pending ? 'pending' : 'cleared',
+        reason: pending ? (row.reason ?? undefined) : undefined,
+      });
+    }
+    const changed = results.some(({ action }) => action === 'updated' || action === 'cleared');
     return {
       host: host.name,
-      results: job.input.push.length > 0 ? pushed : revoked,
+      results,
       liveSessions: changed ? await listLiveSessions(host.name, client) : [],
     };
   });

@@ -17,6 +17,7 @@ import {
   isHostName,
   isSameMachine,
   normaliseEntry,
+  unlockKeys,
 } from './entry.ts';
 import { takeGateUntilCommit } from './gate.ts';
 import {
@@ -110,7 +111,9 @@ async function committedView(tx: Tx, actor: Actor, name: string): Promise<HostVi
   return view;
 }
 
-export function addHost(fleet: Fleet, actor: Actor, request: AddHost): Promise<HostMutation> {
+export async function addHost(fleet: Fleet, actor: Actor, given: AddHost): Promise<HostMutation> {
+  requireScope(actor, 'hosts:write');
+  const request = await unlockKeys({ ...given, keyPath: given.entry.keyPath });
   const name = request.name.trim();
   const { mutationId } = request;
   return mutate(fleet, actor, { mutationId, name, method: 'add' }, async (tx) => {
@@ -183,7 +186,13 @@ async function claimHost(tx: Tx, actor: Actor, name: string, guard: Guarded): Pr
   return host;
 }
 
-export function updateHost(fleet: Fleet, actor: Actor, request: UpdateHost): Promise<HostMutation> {
+export async function updateHost(
+  fleet: Fleet,
+  actor: Actor,
+  given: UpdateHost,
+): Promise<HostMutation> {
+  requireScope(actor, 'hosts:write');
+  const request = await unlockKeys({ ...given, keyPath: given.entry({ address: '' }).keyPath });
   const name = request.name.trim();
   const { mutationId } = request;
   return mutate(fleet, actor, { mutationId, name, method: 'update' }, async (tx) => {

@@ -5,11 +5,11 @@ import { connectSsh } from '#ssh/connect';
 import type { Hop } from '#ssh/target';
 import type { Fleet } from './context.ts';
 import { placeOf } from './dial.ts';
-import { checkHostName, givenHostKey, invalidField, normaliseLogin, usableKey } from './entry.ts';
+import { givenHostKey, invalidField, normaliseLogin, unlockKeys, usableKey } from './entry.ts';
 
 function givenHop({ installation }: Fleet, given: Jump, prefix: string): Hop {
-  const { privateKey, passphrase } = given;
-  const key = privateKey && usableKey(`${prefix}privateKey`, privateKey, passphrase);
+  const { privateKey } = given;
+  const key = privateKey && usableKey(`${prefix}privateKey`, privateKey);
   const hostKey = givenHostKey(given, `${prefix}hostKey`);
   return {
     ...placeOf(normaliseLogin(given, prefix)),
@@ -23,9 +23,9 @@ function givenHop({ installation }: Fleet, given: Jump, prefix: string): Hop {
  * Shows an operator what a replica sees of a machine that is not yet a host. It runs no command,
  * and offers a key only to a machine whose host key the caller has named.
  */
-export async function probeSsh(fleet: Fleet, actor: Actor, body: SshProbeBody): Promise<SshProbe> {
+export async function probeSsh(fleet: Fleet, actor: Actor, given: SshProbeBody): Promise<SshProbe> {
   requireScope(actor, 'hosts:write');
-  checkHostName(body.name);
+  const body = await unlockKeys(given);
   const jumps = (body.jumps ?? []).map((jump, index) => {
     const hop = givenHop(fleet, jump, `jumps.${index}.`);
     if (!hop.hostKey) throw invalidField(`jumps.${index}.hostKey`, 'is required');

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { type Actor, canSee, requireScope, SYSTEM } from '#api/actor';
-import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
+import { DroverError, hasCode, invalidRequest } from '#api/error';
 import {
   type Attestation,
   ATTESTATION_STATEMENT,
@@ -66,7 +66,7 @@ async function uninstall(fleet: Fleet, actor: Actor, remnant: Remnant): Promise<
     await fleet.jobs.run(UNINSTALL, actor, remnant.host, { remnantId: remnant.id });
   } catch (error) {
     if (!hasCode(error, 'host_busy_transient')) {
-      await noteFailure(fleet, remnant, `The uninstall failed: ${explain(error)}`);
+      await noteFailure(fleet, remnant, `The uninstall failed: ${(error as Error).message}`);
     }
     throw error;
   }

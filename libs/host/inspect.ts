@@ -1,7 +1,15 @@
 import type { SshPool } from '#ssh/pool';
-import { type Endpoint, type LaunchCheck, parseEndpoint, parseLaunchCheck } from './reports.ts';
+import {
+  type Endpoint,
+  isLegacy,
+  type LaunchCheck,
+  parseEndpoint,
+  parseLaunchCheck,
+} from './reports.ts';
 import inspectScript from './scripts/inspect.sh?raw';
+import supervisors from './scripts/supervisors.sh?raw';
 import { runScript, type Variables } from './shell.ts';
+import { findSupervisor, type Supervision } from './supervisor.ts';
 
 const ARCHITECTURES: Partial<Record<string, string>> = { x86_64: 'amd64', aarch64: 'arm64' };
 
@@ -9,30 +17,52 @@ const ARCHITECTURES: Partial<Record<string, string>> = { x86_64: 'amd64', aarch6
 export interface HubLocation {
   evenerPath?: string;
   configPath?: string;
+  addr?: string;
   /** Where the binary was last found. */
   knownBinary?: string;
+  /** The PATH that the hub is found and run with. Without one, the host is searched for it. */
+  searchPath?: string;
 }
 
-export interface Inspection {
+export interface HubProcess {
+  pid: number;
+  /** Tells it from a later process with the same pid. */
+  birth: string;
+  stateRoot?: string;
+  legacy: boolean;
+  /** It runs although no binary was found. */
+  stray: boolean;
+  /** Why it must not be signalled. */
+  objection?: string;
+}
+
+export interface Inspection extends Supervision {
   os: string;
   arch: string;
+  user: string;
+  /** Tells this account on this machine from others with the same host key. */
+  account: string;
+  /** Leads straight to this hub, for the calls that follow. */
+  location: HubLocation;
   /** The path that the hub is run by, whether or not anything is there. */
   binary: string;
   /** `binary` with symlinks followed. */
   target: string;
+  stateDirectory: string;
   writable: boolean;
+  freeBytes?: number;
   configDigest: string;
   /** Absent when nothing is installed. */
   digest?: string;
+  /** The file that a deploy swapped out, if that deploy has not ended. */
+  replacedDigest?: string;
+  missingInterpreter?: string;
   launchCheck?: LaunchCheck;
   /** What the binary printed, for when that was no launch check. */
   launchOutput: string;
   endpoint?: Endpoint;
   endpointOutput: string;
-  /** The pid of a hub that runs although no binary was found. */
-  strayHub?: string;
-  /** The systemd unit that runs the hub. */
-  unit?: string;
+  process?: HubProcess;
   previous?: { digest: string; launchCheck?: LaunchCheck };
 }
 
@@ -40,7 +70,9 @@ export function locationVariables(location: HubLocation): Variables {
   return {
     EVENER_PATH: location.evenerPath,
     CONFIG_PATH: location.configPath,
+    ADDR: location.addr,
     KNOWN_BINARY: location.knownBinary,
+    SEARCH_PATH: location.searchPath,
   };
 }
 
@@ -49,25 +81,51 @@ export async function inspectHost(
   location: HubLocation,
   { withPrevious = false } = {},
 ): Promise<Inspection> {
-  const found = await runScript(ssh, inspectScript, {
+  const found = await runScript(ssh, `${supervisors}\n${inspectScript}`, {
     ...locationVariables(location),
     WITH_PREVIOUS: withPrevious ? 'yes' : '',
   });
   const text = (name: string, limit = 4096): string => (found[name] ?? '').slice(0, limit);
+  const [binary, target, user] = [text('binary'), text('target'), text('user', 256)];
+  const launchCheck = parseLaunchCheck(found.launch_check);
+  const endpoint = parseEndpoint(found.endpoint);
+  const pid = Number(text('pid', 10)) || undefined;
+  const { configPath } = location;
   return {
     os: text('os', 64).toLowerCase(),
     arch: ARCHITECTURES[text('arch')] ?? text('arch', 64),
-    binary: text('binary'),
-    target: text('target'),
+    user,
+    account: `${text('node', 256)}:${text('state')}`,
+    location: { ...location, evenerPath: binary, searchPath: text('search_path', 16_384) },
+    binary,
+    target,
+    stateDirectory: text('state'),
     writable: 'writable' in found,
+    freeBytes: found.free_kib ? Number(found.free_kib) * 1024 : undefined,
     configDigest: text('config_digest', 64),
     digest: found.digest?.slice(0, 64),
-    launchCheck: parseLaunchCheck(found.launch_check),
+    replacedDigest: found.replaced_digest?.slice(0, 64),
+    missingInterpreter: text('missing_interpreter', 256) || undefined,
+    launchCheck,
     launchOutput: text('launch_check', 1024).trim(),
-    endpoint: parseEndpoint(found.endpoint),
+    endpoint,
     endpointOutput: text('endpoint', 1024).trim(),
-    strayHub: text('stray_hub', 16) || undefined,
-    unit: text('unit', 256) || undefined,
+    process: pid
+      ? {
+          pid,
+          birth: text('birth', 64),
+          stateRoot: endpoint?.hub_state_root,
+          legacy: launchCheck !== undefined && isLegacy(launchCheck),
+          stray: !found.digest,
+          objection: text('objection', 1024) || undefined,
+        }
+      : undefined,
+    ...findSupervisor(found, {
+      pid,
+      paths: [binary, target],
+      configPath,
+      users: [user, text('uid')],
+    }),
     previous: found.previous_digest
       ? { digest: text('previous_digest', 64), launchCheck: parseLaunchCheck(found.previous_check) }
       : undefined,

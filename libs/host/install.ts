@@ -2,42 +2,66 @@ import { once } from 'node:events';
 import { posix } from 'node:path';
 import { DroverError } from '#api/error';
 import { type FencedHost, translateFailure } from './fence.ts';
-import { type LaunchCheck, parseLaunchCheck } from './reports.ts';
+import { type HubLocation, locationVariables } from './inspect.ts';
+import { type LaunchCheck, parseEndpoint, parseLaunchCheck } from './reports.ts';
 import restoreScript from './scripts/restore.sh?raw';
 import stageKeptScript from './scripts/stage-kept.sh?raw';
 import swapScript from './scripts/swap.sh?raw';
 import tidyScript from './scripts/tidy.sh?raw';
 import uploadScript from './scripts/upload.sh?raw';
 import verifyScript from './scripts/verify.sh?raw';
-import { finishScript, runScript, startScript } from './shell.ts';
+import {
+  commandFailed,
+  finishScript,
+  REPORT_LEADER,
+  runScript,
+  startScript,
+  type Variables,
+} from './shell.ts';
 
 const UPLOAD_TIMEOUT_MS = 60 * 60_000;
+const STALL_TIMEOUT_MS = 2 * 60_000;
 
 /** The steps that replace the file at `target` on a fenced host. */
 export class Installer {
   readonly #host: FencedHost;
-  readonly #paths: { TARGET: string; STAGED: string };
+  readonly #paths: Variables;
 
-  constructor(host: FencedHost, target: string) {
+  constructor(host: FencedHost, target: string, location: HubLocation) {
     this.#host = host;
     // Beside the target: the rename must be atomic, and /tmp may not allow execution.
     const staged = posix.join(posix.dirname(target), `.evener-staged-${host.fence.epoch}`);
-    this.#paths = { TARGET: target, STAGED: staged };
+    this.#paths = { TARGET: target, STAGED: staged, ...locationVariables(location) };
   }
 
   /** Streams the file. An error from `chunks` ends the upload, and the host drops the part. */
-  upload(chunks: AsyncIterable<Buffer>, size: number): Promise<void> {
+  upload(chunks: AsyncIterable<Buffer>, size: number, signal: AbortSignal): Promise<void> {
     return this.#translated(async () => {
       const { ssh, fence } = this.#host;
       const variables = { ...this.#paths, SIZE: size, EPOCH: fence.epoch };
-      const script = await startScript(ssh, uploadScript, variables);
-      const finished = finishScript(ssh.name, script, UPLOAD_TIMEOUT_MS);
+      const script = await startScript(ssh, `${REPORT_LEADER}\n${uploadScript}`, variables);
+      const stalled = new AbortController();
+      const stall = commandFailed(
+        ssh.name,
+        `it took none of the upload for ${STALL_TIMEOUT_MS / 1000} s`,
+      );
+      const watchdog = setTimeout(() => stalled.abort(stall), STALL_TIMEOUT_MS);
+      const finished = finishScript(
+        ssh,
+        script,
+        UPLOAD_TIMEOUT_MS,
+        AbortSignal.any([signal, stalled.signal]),
+      );
       const ended = new AbortController();
-      const stopSending = (): void => ended.abort();
+      const stopSending = (): void => {
+        clearTimeout(watchdog);
+        ended.abort();
+      };
       finished.then(stopSending, stopSending);
       try {
         for await (const chunk of chunks) {
           if (ended.signal.aborted) break;
+          watchdog.refresh();
           if (script.channel.write(chunk)) continue;
           await once(script.channel, 'drain', { signal: ended.signal }).catch(stopSending);
         }
@@ -56,17 +80,21 @@ export class Installer {
   }
 
   /** Checks the staged file's digest, and returns what it says of itself. */
-  async verify(digest: string): Promise<LaunchCheck> {
+  async verify(digest: string, signal: AbortSignal): Promise<LaunchCheck> {
     const { ssh } = this.#host;
-    const { launch_check: output = '' } = await this.#translated(() =>
-      runScript(ssh, verifyScript, { ...this.#paths, DIGEST: digest }),
+    const { launch_check: output = '', endpoint } = await this.#translated(() =>
+      runScript(ssh, verifyScript, { ...this.#paths, DIGEST: digest }, signal),
     );
     const check = parseLaunchCheck(output);
+    if (check && endpoint !== undefined && !parseEndpoint(endpoint)) {
+      const message = `The release's \`hub endpoint\` fails on ${ssh.name}: ${endpoint.trim().slice(0, 1000)}.`;
+      throw new DroverError('release_invalid', message, "Check the host's hub.toml.");
+    }
     if (check) return check;
     throw new DroverError(
       'release_invalid',
       `The release fails its launch-check on ${ssh.name}: ${output.trim().slice(0, 1000) || 'it printed nothing'}.`,
-      "Check that it is a hub built for this host. The bundled hub needs Node 20 or later on the PATH that `ssh HOST 'echo $PATH'` shows.",
+      'Check that it is a hub built for this host. The bundled hub needs Node 20.10 or later.',
     );
   }
 

@@ -1,71 +1,99 @@
 import type { SshPool } from '#ssh/pool';
 import type { FencedHost } from './fence.ts';
-import type { Inspection } from './inspect.ts';
-import { type Endpoint, parseEndpoint } from './reports.ts';
+import {
+  type HubLocation,
+  type HubProcess,
+  type Inspection,
+  locationVariables,
+} from './inspect.ts';
+import { withoutSecrets } from './logs.ts';
+import { type Endpoint, isLegacy, type LaunchCheck, parseEndpoint } from './reports.ts';
 import statusScript from './scripts/launch-status.sh?raw';
+import log from './scripts/log.sh?raw';
 import restartScript from './scripts/restart.sh?raw';
+import stopping from './scripts/stopping.sh?raw';
+import supervisors from './scripts/supervisors.sh?raw';
 import uninstallScript from './scripts/uninstall.sh?raw';
 import { runScript, type Variables } from './shell.ts';
-
-/** A hub drains for up to 5 s. */
-const STOP_TENTHS = 100;
+import { type Supervisor, supervisorVariables } from './supervisor.ts';
 
 export interface Launch {
   /** Journalled on the host: the same key never starts a second hub. */
   key: string;
-  binary: string;
-  configPath?: string;
-  addr?: string;
+  /** Its `evenerPath` is the binary itself. */
+  location: HubLocation;
+  supervisor?: Supervisor;
 }
 
 export interface LaunchStatus {
-  /** Whether the process that this launch started still exists. */
+  /** Whether what this launch started is running, or about to be. */
   alive: boolean;
   endpoint?: Endpoint;
   logTail: string;
 }
 
-function launchVariables({ key, binary, configPath, addr }: Launch): Variables {
-  return { KEY: key, BINARY: binary, CONFIG_PATH: configPath, ADDR: addr };
+function launchVariables({ key, location, supervisor }: Launch): Variables {
+  return {
+    KEY: key,
+    BINARY: location.evenerPath,
+    ...locationVariables(location),
+    ...supervisorVariables(supervisor),
+  };
 }
 
-function stopVariables({ endpoint }: Inspection): Variables {
-  return { HUB_PID: endpoint?.running?.pid, HUB_STATE_ROOT: endpoint?.hub_state_root, STOP_TENTHS };
+function stopVariables(hub: HubProcess | undefined): Variables {
+  return {
+    HUB_PID: hub?.pid,
+    HUB_BIRTH: hub?.birth,
+    HUB_STATE_ROOT: hub?.stateRoot,
+    HUB_IS_LEGACY: hub?.legacy ? 'yes' : '',
+    ANY_BINARY: hub?.stray ? 'yes' : '',
+  };
 }
 
-/** Stops the hub that `seen` found, and any that the launch `undoes` started, then starts one. */
-export async function restartHub(
-  host: FencedHost,
-  seen: Inspection,
-  launch: Launch,
-  undoes?: string,
-): Promise<void> {
-  await host.change(restartScript, {
-    ...launchVariables(launch),
-    ...stopVariables(seen),
-    UNDOES: undoes,
+async function launch(host: FencedHost, variables: Variables): Promise<void> {
+  await host.change([supervisors, stopping, restartScript].join('\n'), {
+    UNDOES: '',
     START_ONLY: '',
+    ...variables,
   });
 }
 
-/** Stops nothing. If a hub has come up meanwhile, its lock turns this one away. */
-export async function startHub(host: FencedHost, launch: Launch): Promise<void> {
-  await host.change(restartScript, { ...launchVariables(launch), UNDOES: '', START_ONLY: 'yes' });
+/** Stops `old`, and any hub that the launch `undoes` started, then starts one. */
+export function restartHub(
+  host: FencedHost,
+  old: HubProcess | undefined,
+  next: Launch,
+  undoes?: string,
+): Promise<void> {
+  return launch(host, { ...launchVariables(next), ...stopVariables(old), UNDOES: undoes });
 }
 
-export async function launchStatus(ssh: SshPool, launch: Launch): Promise<LaunchStatus> {
-  const found = await runScript(ssh, statusScript, launchVariables(launch));
+/** Stops nothing. If a hub has come up meanwhile, its lock turns this one away. */
+export function startHub(host: FencedHost, next: Launch): Promise<void> {
+  return launch(host, { ...launchVariables(next), ...stopVariables(undefined), START_ONLY: 'yes' });
+}
+
+export async function launchStatus(
+  ssh: SshPool,
+  started: Launch,
+  build: LaunchCheck,
+): Promise<LaunchStatus> {
+  const found = await runScript(ssh, [supervisors, log, statusScript].join('\n'), {
+    ...launchVariables(started),
+    HUB_IS_LEGACY: isLegacy(build) ? 'yes' : '',
+  });
   return {
     alive: 'alive' in found,
     endpoint: parseEndpoint(found.endpoint),
-    // Some hubs log a sign-in URL that carries their token.
-    logTail: (found.log ?? '')
-      .replace(/(token=)\S+/gi, '$1…')
-      .slice(-2048)
-      .trim(),
+    logTail: withoutSecrets((found.log ?? '').slice(-2048)).trim(),
   };
 }
 
 export async function uninstallHub(host: FencedHost, seen: Inspection): Promise<void> {
-  await host.change(uninstallScript, { ...stopVariables(seen), TARGET: seen.target });
+  await host.change([supervisors, stopping, uninstallScript].join('\n'), {
+    ...launchVariables({ key: '', ...seen }),
+    ...stopVariables(seen.process),
+    TARGET: seen.target,
+  });
 }

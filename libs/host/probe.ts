@@ -1,5 +1,5 @@
 import { DroverError, explain, hasCode } from '#api/error';
-import { NoReply } from '#appwire/errors';
+import { NoReply, WireCode, WireError } from '#appwire/errors';
 import { FEATURE_NAMES, type Features, featuresOf, isObject } from '#appwire/protocol';
 import type { SshPool } from '#ssh/pool';
 import { type Bridge, openBridge } from './bridge.ts';
@@ -14,6 +14,7 @@ export interface ProbeEpoch {
 }
 
 export interface RunningHub {
+  /** Empty if the hub does not say. */
   version: string;
   healthy: boolean;
   startedAt?: string;
@@ -44,7 +45,7 @@ export async function probeHub(
   protocolVersion: string,
   fencingEpoch: ProbeEpoch,
 ): Promise<RunningHub> {
-  const { client } = await openBridge(ssh, location, protocolVersion);
+  const { client, handshake } = await openBridge(ssh, location, protocolVersion);
   try {
     const running = await client.request('evener/host/running', { fencingEpoch }, PROBE_TIMEOUT_MS);
     if (!isObject(running) || typeof running.buildRevision !== 'string') {
@@ -66,6 +67,14 @@ export async function probeHub(
       hasOutdatedSessions: Boolean(outdated?.data?.length),
     };
   } catch (error) {
+    if (error instanceof WireError && error.code === WireCode.methodNotFound) {
+      // An older hub has no opinion of its health, so its handshake has to do.
+      return {
+        version: handshake.serverInfo.buildVersion ?? '',
+        healthy: true,
+        hasOutdatedSessions: false,
+      };
+    }
     const timedOut = error instanceof NoReply && error.reason === 'timeout';
     throw new DroverError(
       'probe_failed',

@@ -57,3 +57,8 @@ export function parseEndpoint(output: string | undefined): Endpoint | undefined 
 export function familyOf(check: LaunchCheck): string {
   return check.family ?? 'evener';
 }
+
+/** An older generation of hubs has no `hub endpoint`. */
+export function isLegacy(check: LaunchCheck): boolean {
+  return !check.hub_endpoint_schema;
+}

@@ -5,11 +5,21 @@ import { DroverError } from '#api/error';
 import { unreachable } from '#ssh/connect';
 import type { SshPool } from '#ssh/pool';
 import common from './scripts/common.sh?raw';
+import endScript from './scripts/end-script.sh?raw';
+import processes from './scripts/processes.sh?raw';
 
 const MAX_OUTPUT_BYTES = 1024 * 1024;
 const STDERR_TAIL_CHARS = 8 * 1024;
 const SHELL_START_TIMEOUT_MS = 30_000;
 const SCRIPT_TIMEOUT_MS = 70_000;
+/** A daemon that the login started may keep the channel open long after the script has exited. */
+const CLOSE_AFTER_EXIT_MS = 5_000;
+const CLOSE_AFTER_END_MS = 500;
+/** Read by scripts that are not always given them, so the login must not supply them either. */
+const OPTIONAL_VARIABLES = 'SYSTEM SUPERVISOR HUB_PID HUB_STATE_ROOT HUB_IS_LEGACY ANY_BINARY';
+
+/** Lets `finishScript` end the script on the host, should it give up on it. */
+export const REPORT_LEADER = 'report leader "$$ $(birth_of $$)"';
 
 export type Variables = Record<string, string | number | undefined>;
 export type Sections = Partial<Record<string, string>>;
@@ -53,7 +63,8 @@ export async function startScript(
   const assignments = Object.entries<Variables[string]>({ ...variables, MARK: mark }).map(
     ([name, value = '']) => `${name}=${quote(String(value))}`,
   );
-  const script = ['{', ...assignments, common, 'section start', body, 'section end', 'exit', '}\n'];
+  const preamble = [`unset ${OPTIONAL_VARIABLES}`, ...assignments, common, processes];
+  const script = ['{', ...preamble, 'section start', body, 'section end', 'exit', '}\n'];
 
   const channel = await ssh.exec('exec sh -s');
   let stderr = '';
@@ -65,7 +76,7 @@ export async function startScript(
   const start = `${mark} start\n`;
   await new Promise<void>((resolve, reject) => {
     let seen = Buffer.alloc(0);
-    let exited = false;
+
     const giveUp = (error: Error): void => {
       clearTimeout(deadline);
       channel.close();
@@ -75,10 +86,11 @@ export async function startScript(
       () => giveUp(unreachable(ssh.name, 'its login shell does not start')),
       SHELL_START_TIMEOUT_MS,
     );
-    const onClose = (): void => {
+    // The status comes with `close`, because `exit` may fire before anyone listens.
+    const onClose = (status: number | null | undefined): void => {
       const said = `${seen.toString()} ${stderr}`.trim().slice(-500);
       giveUp(
-        exited
+        status !== undefined
           ? commandFailed(ssh.name, `the login shell did not run sh (${said})`)
           : unreachable(ssh.name, 'the connection was lost'),
       );
@@ -92,57 +104,110 @@ export async function startScript(
       if (at + start.length < seen.length) channel.unshift(seen.subarray(at + start.length));
       resolve();
     };
-    channel.once('exit', () => (exited = true));
+
     channel.on('data', onData).once('close', onClose);
   });
   return { channel, mark, stderr: () => stderr.trim() };
 }
 
-/** Reads a started script to its end. */
-export function finishScript(
+/** A script was given up on, and may still be running. */
+class Abandoned extends Error {
+  constructor(
+    readonly reason: unknown,
+    readonly sections: Sections,
+  ) {
+    super('the script was abandoned');
+  }
+}
+
+function readToEnd(
   host: string,
   script: RunningScript,
   timeoutMs: number,
+  signal?: AbortSignal,
 ): Promise<Sections> {
   const { channel, mark } = script;
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let bytes = 0;
     let exitCode: number | null = null;
-    const giveUp = (error: Error): void => {
-      channel.close();
-      reject(error);
-    };
-    const deadline = setTimeout(
-      () => giveUp(commandFailed(host, `it did not finish within ${timeoutMs / 1000} s`)),
-      timeoutMs,
-    );
-    channel.once('exit', (code: number | null) => (exitCode = code));
-    channel.on('data', (chunk: Buffer) => {
-      bytes += chunk.length;
-      if (bytes <= MAX_OUTPUT_BYTES) chunks.push(chunk);
-      else giveUp(commandFailed(host, `it printed more than ${MAX_OUTPUT_BYTES} bytes`));
-    });
-    channel.once('close', () => {
+    const sectionsSoFar = (): Sections => parseSections(Buffer.concat(chunks).toString(), mark);
+    const stopReading = (): void => {
       clearTimeout(deadline);
-      const sections = parseSections(Buffer.concat(chunks).toString(), mark);
+      signal?.removeEventListener('abort', onAbort);
+      channel.close();
+    };
+    const abandon = (reason: unknown): void => {
+      stopReading();
+      reject(new Abandoned(reason, sectionsSoFar()));
+    };
+    const settle = (): void => {
+      stopReading();
+      const sections = sectionsSoFar();
       if (sections.error) reject(new ScriptFailure(sections.error, sections.message ?? ''));
       else if ('end' in sections) resolve(sections);
       else if (exitCode === null) reject(unreachable(host, 'the connection was lost'));
       else reject(commandFailed(host, script.stderr() || `exit status ${exitCode}`));
+    };
+    const onAbort = (): void => abandon(signal?.reason);
+    let deadline = setTimeout(
+      () => abandon(commandFailed(host, `it did not finish within ${timeoutMs / 1000} s`)),
+      timeoutMs,
+    );
+    signal?.addEventListener('abort', onAbort);
+    channel.once('exit', (code: number | null) => {
+      exitCode = code;
+      clearTimeout(deadline);
+      deadline = setTimeout(settle, 'end' in sectionsSoFar() ? 0 : CLOSE_AFTER_EXIT_MS);
+    });
+    channel.on('data', (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes > MAX_OUTPUT_BYTES) {
+        return abandon(commandFailed(host, `it printed more than ${MAX_OUTPUT_BYTES} bytes`));
+      }
+      chunks.push(chunk);
+      if (!Buffer.concat(chunks.slice(-2)).includes(`${mark} end\n`)) return;
+      clearTimeout(deadline);
+      deadline = setTimeout(settle, exitCode === null ? CLOSE_AFTER_END_MS : 0);
+    });
+    channel.once('close', (status: number | null | undefined) => {
+      exitCode = status ?? null;
+      settle();
     });
     channel.resume();
   });
+}
+
+/** Reads a started script to its end. One that is given up on is ended on the host too. */
+export async function finishScript(
+  ssh: SshPool,
+  script: RunningScript,
+  timeoutMs: number,
+  signal?: AbortSignal,
+): Promise<Sections> {
+  try {
+    return await readToEnd(ssh.name, script, timeoutMs, signal);
+  } catch (error) {
+    if (!(error instanceof Abandoned)) throw error;
+    // Closing a channel that has no terminal signals nothing.
+    const [PID, BIRTH] = error.sections.leader?.trim().split(' ') ?? [];
+    if (BIRTH) {
+      const ender = await startScript(ssh, endScript, { PID, BIRTH });
+      await finishScript(ssh, ender, SHELL_START_TIMEOUT_MS);
+    }
+    throw error.reason;
+  }
 }
 
 export async function runScript(
   ssh: SshPool,
   body: string,
   variables: Variables,
+  signal?: AbortSignal,
 ): Promise<Sections> {
-  const script = await startScript(ssh, body, variables);
+  const script = await startScript(ssh, `${REPORT_LEADER}\n${body}`, variables);
   script.channel.end();
-  return finishScript(ssh.name, script, SCRIPT_TIMEOUT_MS);
+  return finishScript(ssh, script, SCRIPT_TIMEOUT_MS, signal);
 }
 
 function parseSections(output: string, mark: string): Sections {

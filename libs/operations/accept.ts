@@ -107,7 +107,7 @@ async function lookAgain(
   try {
     return await withSsh(fleet, host, [gate.lost], async (ssh) => {
       const seen = await inspectHost(ssh, hubLocation(host));
-      return { seen, running: await probeIfUp(fleet, host, gate, ssh, seen) };
+      return { seen, running: await probeIfUp(fleet, gate, ssh, seen) };
     });
   } catch (error) {
     if (hasCode(error, 'store_unavailable')) throw error;

@@ -4,22 +4,30 @@ import { DroverError, hasCode } from '#api/error';
 import type { AttachResult } from '#api/hosts';
 import { awaitWatcher, requestWatcher, saveAttachError, saveFacts } from '#fleet/attachment';
 import { type Fleet, Topic } from '#fleet/context';
-import { hubLocation, withSsh } from '#fleet/dial';
+import { withSsh } from '#fleet/dial';
 import { confirmGate, type HeldGate, withGate } from '#fleet/gate';
 import { type Host, requireHost } from '#fleet/hosts';
 import type { Job, JobKind } from '#fleet/jobs';
 import { refuseIfRemnant } from '#fleet/remnants';
 import { pause } from '#fleet/repeat';
 import { openBridge } from '#host/bridge';
-import { inspectHost, type Inspection } from '#host/inspect';
-import { hubFacts } from '#host/probe';
+import type { Inspection } from '#host/inspect';
+import { interpreterMissing } from '#host/preflight';
+import { hubFacts, isHubFault } from '#host/probe';
 import type { SshPool } from '#ssh/pool';
 import { transact } from '#store/database';
 import type { Dispatch } from './accept.ts';
 import { createOperation, type Operation, requireOperation } from './records.ts';
 import { chooseVersion, lockReleases } from './releases.ts';
 import { startStoppedHub } from './start-hub.ts';
-import { checkSystem, deploymentOf, factsOf } from './survey.ts';
+import {
+  checkSystem,
+  deploymentOf,
+  factsOf,
+  preflightDeploy,
+  protocolMismatch,
+  surveyHost,
+} from './survey.ts';
 
 const ATTACH_TIMEOUT_MS = 15 * 60_000;
 
@@ -75,10 +83,16 @@ async function visit(context: Visit): Promise<AttachResult | Operation> {
   const seen = await inspectOnceStarted(context);
   checkSystem(host.name, seen);
   if (!seen.digest) return beginInstall(context, seen);
+  if (seen.missingInterpreter) throw interpreterMissing(host.name, seen.missingInterpreter, seen);
   if (seen.endpoint?.state === 'stopped')
     await startStoppedHub(fleet, job.actor, host, gate, ssh, seen);
 
-  const bridge = await openBridge(ssh, hubLocation(host), fleet.protocolVersion);
+  const bridge = await openBridge(ssh, seen.location, fleet.protocolVersion).catch(
+    (error: unknown) => {
+      const differs = seen.launchCheck && seen.launchCheck.protocol !== fleet.protocolVersion;
+      throw differs && isHubFault(error) ? protocolMismatch(fleet, host.name, seen) : error;
+    },
+  );
   bridge.client.close();
   const facts = hubFacts(bridge);
   const request = await transact(fleet.db, async (tx) => {
@@ -102,25 +116,27 @@ async function visit(context: Visit): Promise<AttachResult | Operation> {
 async function inspectOnceStarted({ fleet, host, ssh }: Visit): Promise<Inspection> {
   const deadline = performance.now() + fleet.timing.healthTimeoutMs;
   for (;;) {
-    const seen = await inspectHost(ssh, hubLocation(host));
+    const seen = await surveyHost(ssh, host);
     if (seen.endpoint?.state !== 'starting' || performance.now() > deadline) return seen;
     await pause(200);
   }
 }
 
 async function beginInstall(
-  { fleet, job, host, gate }: Visit,
+  { fleet, job, host, gate, ssh }: Visit,
   seen: Inspection,
 ): Promise<Operation> {
   const version = await chooseVersion(fleet.db, undefined).catch((error: unknown) => {
     if (!hasCode(error, 'no_release')) throw error;
-    const message = `${host.name} has no hub at ${seen.binary} or on its PATH. ${error.message}`;
+    const message = `${host.name} has no hub at ${seen.binary} or in ${seen.location.searchPath}. ${error.message}`;
     throw new DroverError('no_release', message, error.next);
   });
   const deployment = await deploymentOf(fleet, host.name, seen, version, false);
+  await preflightDeploy(fleet, ssh, seen, deployment);
   const clientOperationId = `ensure-${randomUUID()}`;
   return transact(fleet.db, async (tx) => {
     await lockReleases(tx);
+    await saveFacts(tx, host, factsOf(seen));
     return createOperation(tx, job.actor, host, gate, { clientOperationId, deployment });
   });
 }

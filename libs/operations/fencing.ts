@@ -6,7 +6,7 @@ import { recordEvent } from '#events/log';
 import type { Fleet } from '#fleet/context';
 import { withSsh } from '#fleet/dial';
 import { confirmGate, type GateClaim, withGate } from '#fleet/gate';
-import { type Host, hostStatus, requireHost } from '#fleet/hosts';
+import { findHost, type Host, hostStatus, requireHost } from '#fleet/hosts';
 import type { Job, JobKind } from '#fleet/jobs';
 import { refuseIfRemnant } from '#fleet/remnants';
 import { type Fence, FencedHost } from '#host/fence';
@@ -31,8 +31,9 @@ async function otherOwner(
       .executeTakeFirst();
     if (twin) return `it is the same machine and account as the host ${twin.name}`;
   }
-  // The caller holds the gate, so every epoch that this database has used here is lower.
-  return found.epoch < epoch
+  const issued =
+    found.entry === host.incarnation_id ? (await findHost(db, host.name))?.fence_epoch : epoch;
+  return found.epoch <= (issued ?? 0)
     ? undefined
     : 'its fence is newer than this database, as after a restore from a backup';
 }
@@ -60,6 +61,18 @@ function ownFence({ installation }: Fleet, host: Host, { epoch }: GateClaim): Fe
   return { installation: installation.id, entry: host.incarnation_id, epoch, name: host.name };
 }
 
+/** Written before the fence is, so that no fence of this database's is ever ahead of it. */
+function noteEpoch({ db }: Fleet, gate: GateClaim): Promise<unknown> {
+  return transact(db, async (tx) => {
+    await confirmGate(tx, gate);
+    return tx
+      .updateTable('hosts')
+      .set({ fence_epoch: gate.epoch })
+      .where('name', '=', gate.host)
+      .execute();
+  });
+}
+
 /** From here on, the host refuses the scripts of every earlier holder of the gate. */
 export function raiseFence(
   fleet: Fleet,
@@ -67,9 +80,10 @@ export function raiseFence(
   gate: GateClaim,
   ssh: SshPool,
 ): Promise<FencedHost> {
-  return FencedHost.raise(ssh, ownFence(fleet, host, gate), (found) =>
-    checkFence(fleet, host, gate, found),
-  );
+  return FencedHost.raise(ssh, ownFence(fleet, host, gate), async (found) => {
+    await checkFence(fleet, host, gate, found);
+    await noteEpoch(fleet, gate);
+  });
 }
 
 /** Takes a host over from whoever's fence it has. Its hub is not touched. */
@@ -92,7 +106,7 @@ export function runAdopt(
     await withSsh(fleet, host, [signal, gate.lost], (ssh) =>
       FencedHost.raise(ssh, ownFence(fleet, host, gate), async (found) => {
         replaced = found;
-        await transact(fleet.db, (tx) => confirmGate(tx, gate));
+        await noteEpoch(fleet, gate);
       }),
     );
     await transact(fleet.db, (tx) =>

@@ -4,6 +4,7 @@ import type { GateClaim } from '#fleet/gate';
 import { pause } from '#fleet/repeat';
 import { type Launch, launchStatus } from '#host/lifecycle';
 import { isHubFault, probeHub, type RunningHub } from '#host/probe';
+import type { LaunchCheck } from '#host/reports';
 import type { SshPool } from '#ssh/pool';
 
 const FIRST_POLL_MS = 100;
@@ -11,7 +12,7 @@ const MAX_POLL_MS = 1_000;
 
 export interface Expectation {
   /** What the file's `launch-check` reported. */
-  build: { version: string; protocol: string };
+  build: LaunchCheck;
   /** The process that must have been replaced. */
   oldBootId?: string;
   /** Accept a hub that answers but calls itself unhealthy. */
@@ -30,11 +31,10 @@ export async function awaitHealthy(
 ): Promise<RunningHub> {
   const { healthTimeoutMs } = fleet.timing;
   const deadline = performance.now() + healthTimeoutMs;
-  const location = { evenerPath: launch.binary, configPath: launch.configPath };
 
   for (let waitMs = FIRST_POLL_MS; ; waitMs = Math.min(waitMs * 1.5, MAX_POLL_MS)) {
     await pause(waitMs);
-    const { alive, endpoint, logTail } = await launchStatus(ssh, launch);
+    const { alive, endpoint, logTail } = await launchStatus(ssh, launch, build);
     const isNew = endpoint?.running !== undefined && endpoint.running.boot_id !== oldBootId;
     let problem = `is still ${endpoint?.state ?? 'silent'}`;
     let hopeless = !alive && !isNew && endpoint?.state !== 'starting';
@@ -43,8 +43,8 @@ export async function awaitHealthy(
     if (isNew) {
       try {
         const epoch = { bootId: fleet.replicaId, opSeq: gate.epoch };
-        const running = await probeHub(ssh, location, build.protocol, epoch);
-        hopeless = running.version !== build.version;
+        const running = await probeHub(ssh, launch.location, build.protocol, epoch);
+        hopeless = running.version !== '' && running.version !== build.version;
         if (!hopeless && (running.healthy || running.hasOutdatedSessions || mayBeIll))
           return running;
         problem = hopeless

@@ -2,11 +2,16 @@ import { sql, type UpdateObject } from 'kysely';
 import { DroverError, type ErrorRecord } from '#api/error';
 import { type Fleet, Topic } from '#fleet/context';
 import { confirmGate, type HeldGate } from '#fleet/gate';
+import { repeat } from '#fleet/repeat';
+import type { HubProcess } from '#host/inspect';
 import type { LaunchCheck } from '#host/reports';
+import type { Supervisor } from '#host/supervisor';
 import { transact, type Tx } from '#store/database';
 import type { Database, OperationResult } from '#store/schema';
 import { json, NOW } from '#store/values';
 import { finishOperation, type Operation, withProgress } from './records.ts';
+
+const CANCEL_POLL_MS = 500;
 
 export type Step = 'upload' | 'verify' | 'swap' | 'restart' | 'health' | 'rollback' | 'finish';
 
@@ -21,6 +26,9 @@ export interface Checkpoint {
     /** The listener that the hub was given on its command line. */
     addr?: string;
     wasIll: boolean;
+    /** Kept because a new binary may not recognise the old one's process. */
+    process?: HubProcess;
+    supervisor?: Supervisor;
   };
   /** The build that must be running at the end. */
   expected?: LaunchCheck;
@@ -72,6 +80,16 @@ export class Ledger {
 
   async throwIfCancelled(): Promise<void> {
     if ((await this.#read()).cancel_requested) throw cancelled();
+  }
+
+  /** Runs `work` with a signal that aborts when the operation is cancelled. */
+  async untilCancelled<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    const cancelling = new AbortController();
+    const check = async (): Promise<void> => {
+      if ((await this.#read()).cancel_requested) cancelling.abort(cancelled());
+    };
+    const stopChecking = repeat(CANCEL_POLL_MS, check, () => {});
+    return work(cancelling.signal).finally(stopChecking);
   }
 
   /** Starts the clock on an unreachable host, if it is not running, and reads it. */

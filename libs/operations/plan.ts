@@ -7,13 +7,13 @@ import type { NoPlan, Planned, PlanOptions, PlanResult } from '#api/operations';
 import { recordEvent } from '#events/log';
 import { saveFacts } from '#fleet/attachment';
 import type { Fleet } from '#fleet/context';
-import { hubLocation, withSsh } from '#fleet/dial';
+import { withSsh } from '#fleet/dial';
 import { confirmGate, type GateClaim, withGate } from '#fleet/gate';
 import { type Host, isSamePair, requireHost, staleGeneration, viewHost } from '#fleet/hosts';
 import type { Job, JobKind } from '#fleet/jobs';
 import { refuseIfRemnant } from '#fleet/remnants';
 import { readFence } from '#host/fence';
-import { inspectHost, type Inspection } from '#host/inspect';
+import type { Inspection } from '#host/inspect';
 import type { RunningHub } from '#host/probe';
 import type { SshPool } from '#ssh/pool';
 import { transact } from '#store/database';
@@ -23,7 +23,15 @@ import { checkFence } from './fencing.ts';
 import { bindingsOf, operationFinishedMeanwhile, PLAN_LIFETIME_MS } from './plan-token.ts';
 import { lastFinishedOperation } from './records.ts';
 import { chooseVersion } from './releases.ts';
-import { deploymentOf, factsOf, isUpToDate, probeIfUp, rollbackOf } from './survey.ts';
+import {
+  deploymentOf,
+  factsOf,
+  isUpToDate,
+  preflightDeploy,
+  probeIfUp,
+  rollbackOf,
+  surveyHost,
+} from './survey.ts';
 
 type Reason = NoPlan['staleFacts']['reason'];
 type PlanInput = PlanOptions & { tokenHash: string };
@@ -106,7 +114,7 @@ async function makePlan(
     : await orRefuse('controller-dirty', chooseVersion(db, job.input.version));
 
   const lastOperation = await lastFinishedOperation(db, name);
-  const inspecting = inspectHost(ssh, hubLocation(host), { withPrevious: rollback });
+  const inspecting = surveyHost(ssh, host, { withPrevious: rollback });
   const seen = await orRefuse('refresh-failed', inspecting);
   const capturedAt = new Date();
   const deployment = await orRefuse(
@@ -121,9 +129,13 @@ async function makePlan(
     if (!isSamePair(host, await requireHost(db, job.actor, name))) throw staleGeneration(name);
     const [fence, running] = await orRefuse(
       'probe-failed',
-      Promise.all([readFence(ssh), probeIfUp(fleet, host, gate, ssh, seen)]),
+      Promise.all([readFence(ssh), probeIfUp(fleet, gate, ssh, seen)]),
     );
     await orRefuse('target-missing-prereq', checkFence(fleet, host, gate, fence));
+    const cautions = await orRefuse(
+      'target-missing-prereq',
+      preflightDeploy(fleet, ssh, seen, deployment),
+    );
     if ((await lastFinishedOperation(db, name)) !== lastOperation) {
       throw operationFinishedMeanwhile(name);
     }
@@ -135,7 +147,7 @@ async function makePlan(
     return {
       outcome: 'planned',
       digest: deployment.digest,
-      warnings: warningsOf(seen, running),
+      warnings: [...warningsOf(seen, running), ...cautions],
       plan: {
         host: name,
         generation: host.generation,

@@ -50,7 +50,7 @@ export async function storeFile(
       if (size === 0 && ARCHIVE_MAGIC.test(bytes.toString('hex', 0, 4))) {
         throw invalidRequest(
           'This file is an archive.',
-          'Unpack it, and add the executable inside.',
+          'Upload the executable inside; `drover release add` unpacks a file named .tar.gz for you.',
         );
       }
       size += bytes.length;
@@ -98,4 +98,11 @@ export async function* readFile(db: Db, fileId: string): AsyncIterable<Buffer> {
     if (!chunk) return;
     yield chunk.bytes;
   }
+}
+
+/** The file's `#!` line, if it has one. */
+export async function readShebang(db: Db, fileId: string): Promise<string | undefined> {
+  for await (const chunk of readFile(db, fileId))
+    return /^#![^\n\0]*/.exec(chunk.toString('utf8', 0, 256))?.[0];
+  return undefined;
 }

@@ -29,6 +29,8 @@ const MAX_TAKEOVERS = 4;
 /** A host that always answers and always drops the upload must not hold its gate for ever. */
 const MAX_OUTAGES = 20;
 const MAX_RETRY_MS = 5_000;
+/** Refused logins that come quickly get an address banned. */
+const REFUSED_RETRY_MS = 150_000;
 const RECONCILE_BATCH = 500;
 
 interface Run {
@@ -116,19 +118,25 @@ function endingOf(result: OperationResult): Ending {
 
 /** Tries again, on a new connection and under a new epoch, until there is a verdict. */
 async function persist(run: Run): Promise<Ending> {
-  const { fleet, operation, gate, signal } = run;
+  const { fleet, operation, gate, ledger, signal } = run;
   const surrender = operation.takeovers >= MAX_TAKEOVERS ? await breakCrashLoop(run) : undefined;
   if (surrender) return surrender;
   for (let failures = 0; ; failures++) {
+    let waitMs = backoff(failures, MAX_RETRY_MS);
     try {
       if (failures > 0) await gate.redraw();
-      const ending = await attempt(run).catch((error: unknown) => judge(run, error));
+      const ending = await attempt(run).catch((error: unknown) => {
+        if (hasCode(error, 'host_auth_failed', 'host_key_changed')) waitMs = REFUSED_RETRY_MS;
+        return judge(run, error);
+      });
       if (ending) return ending;
     } catch (error) {
       if (!hasCode(error, 'store_unavailable')) throw error;
       fleet.log.warn({ operation: operation.id }, error.message);
     }
-    await pause(backoff(failures, MAX_RETRY_MS), signal);
+    await ledger.untilCancelled((cancelling) =>
+      pause(waitMs, AbortSignal.any([signal, cancelling])),
+    );
     signal.throwIfAborted();
   }
 }

@@ -6,10 +6,10 @@ import { familyOf, type LaunchCheck } from '#host/reports';
 import type { Deployment } from '#store/schema';
 import type { Ledger } from './ledger.ts';
 import { readFile } from './release-files.ts';
-import { checkFamily, replaceRequired } from './survey.ts';
+import { checkReplacement, replaceRequired } from './survey.ts';
 
 const MIB = 2 ** 20;
-const CANCEL_CHECK_BYTES = 4 * MIB;
+
 const REPORT_INTERVAL_MS = 5_000;
 
 interface Context {
@@ -24,15 +24,12 @@ async function* withReports(
   size: number,
 ): AsyncIterable<Buffer> {
   let sent = 0;
-  let checkedAt = 0;
+
   let reportedAt = performance.now();
   for await (const chunk of chunks) {
     yield chunk;
     sent += chunk.length;
-    if (sent - checkedAt >= CANCEL_CHECK_BYTES) {
-      checkedAt = sent;
-      await ledger.throwIfCancelled();
-    }
+
     if (performance.now() - reportedAt >= REPORT_INTERVAL_MS) {
       reportedAt = performance.now();
       await ledger.note(`Uploaded ${Math.floor((100 * sent) / size)}%.`);
@@ -54,14 +51,11 @@ function checkBuild(
       `Add it again with --family ${family}.`,
     );
   }
-  if (!build.hub_endpoint_schema) {
-    throw new DroverError(
-      'release_invalid',
-      'The release is too old to have `hub endpoint`, which Drover needs to restart it.',
-      'Deploy a newer one.',
-    );
+  if (!build.launch_flags?.includes('api-log')) {
+    const message = 'The release is too old: its launch-check does not list the flag "api-log".';
+    throw new DroverError('release_invalid', message, 'Deploy a newer one.');
   }
-  checkFamily(host.name, seen, family, replace);
+  checkReplacement(fleet, host.name, seen, family, replace);
   if (!replace && build.protocol !== fleet.protocolVersion) {
     throw replaceRequired(`The release speaks ${build.protocol}, which Drover cannot relay.`);
   }
@@ -81,13 +75,13 @@ export async function stageRelease(
   if (release) {
     await checkpoint('upload', `Uploading ${version} (${(release.size / MIB).toFixed(1)} MiB).`);
     const chunks = withReports(ledger, readFile(fleet.db, release.fileId), release.size);
-    await installer.upload(chunks, release.size);
+    await ledger.untilCancelled((signal) => installer.upload(chunks, release.size, signal));
   } else {
     await checkpoint('upload', `Staging ${version}, which was kept on the host.`);
     await installer.stageKept(digest);
   }
   await checkpoint('verify', 'Checking its digest and running its launch-check.');
-  const build = await installer.verify(digest);
+  const build = await ledger.untilCancelled((signal) => installer.verify(digest, signal));
   checkBuild(context, build, deployment, seen);
   return build;
 }

@@ -15,6 +15,7 @@ import { transact } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 import { raiseFence } from './fencing.ts';
 import { awaitHealthy } from './hub-health.ts';
+import { checkRestartable, protocolMismatch } from './survey.ts';
 
 const MAX_REVIVALS = 3;
 const REVIVAL_WINDOW_MS = 10 * 60_000;
@@ -28,17 +29,13 @@ export async function startStoppedHub(
   host: Host,
   gate: GateClaim,
   ssh: SshPool,
-  { launchCheck: build, binary }: Inspection,
+  seen: Inspection,
 ): Promise<void> {
-  const { name, entry } = host;
-  if (build?.protocol !== fleet.protocolVersion) {
-    throw new DroverError(
-      'host_unsupported',
-      `The stopped hub on ${name} speaks ${build?.protocol ?? 'no known protocol'}, not ${fleet.protocolVersion}.`,
-      `Replace it with \`drover host deploy ${name}\`.`,
-    );
-  }
-  const launch = { key: randomUUID(), binary, configPath: entry.configPath, addr: entry.addr };
+  const { name } = host;
+  const { launchCheck: build, location, supervisor } = seen;
+  if (build?.protocol !== fleet.protocolVersion) throw protocolMismatch(fleet, name, seen);
+  checkRestartable(name, seen);
+  const launch = { key: randomUUID(), location, supervisor };
   await startHub(await raiseFence(fleet, host, gate, ssh), launch);
   await awaitHealthy(fleet, gate, ssh, launch, { build, mayBeIll: true });
   await transact(fleet.db, async (tx) => {
@@ -66,7 +63,7 @@ async function countRevival({ db }: Fleet, name: string): Promise<void> {
   throw new DroverError(
     'hub_launch_failed',
     `The hub on ${name} keeps stopping. Drover starts it at most ${MAX_REVIVALS} times in ${REVIVAL_WINDOW_MS / 60_000} minutes.`,
-    `Read ~/.local/state/drover/hub.log there, then run \`drover host attach ${name}\`.`,
+    `Read \`drover host logs ${name}\`, then run \`drover host attach ${name}\`.`,
   );
 }
 

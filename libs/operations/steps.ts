@@ -1,16 +1,18 @@
 import { DroverError, explain, hasCode } from '#api/error';
 import { awaitWatcher, requestWatcher, saveFacts } from '#fleet/attachment';
 import type { Fleet } from '#fleet/context';
-import { hubLocation } from '#fleet/dial';
+import { hubLocation, withSsh } from '#fleet/dial';
 import type { HeldGate } from '#fleet/gate';
 import type { Host } from '#fleet/hosts';
 import type { FencedHost } from '#host/fence';
-import { inspectHost, type Inspection } from '#host/inspect';
+import { type HubProcess, inspectHost, type Inspection } from '#host/inspect';
 import { Installer } from '#host/install';
 import { type Launch, restartHub } from '#host/lifecycle';
+import { preflight } from '#host/preflight';
+import type { RunningHub } from '#host/probe';
 import type { LaunchCheck } from '#host/reports';
-import type { OperationResult } from '#store/schema';
-import { awaitHealthy } from './hub-health.ts';
+import type { Deployment, OperationResult } from '#store/schema';
+import { awaitHealthy, type Expectation } from './hub-health.ts';
 import type { Checkpoint, Ledger } from './ledger.ts';
 import type { Operation } from './records.ts';
 import { stageRelease } from './staging.ts';
@@ -56,12 +58,23 @@ export class Steps {
 
   static async run(attempt: Attempt): Promise<OperationResult> {
     const { fleet, host, gate, ledger, fenced, operation } = attempt;
-    const seen = await inspectHost(fenced.ssh, hubLocation(host));
+    let seen = await inspectHost(fenced.ssh, hubLocation(host));
     const saved = await ledger.load();
     if (saved) return new Steps(attempt, seen, saved).#carryOn();
 
-    checkRestartable(host.name, seen);
-    const running = await probeIfUp(fleet, host, gate, fenced.ssh, seen);
+    let running = await probeIfUp(fleet, gate, fenced.ssh, seen);
+    const unproved = seen.replacedDigest !== undefined && seen.replacedDigest !== seen.digest;
+    if (unproved && (!running || running.version !== seen.launchCheck?.version)) {
+      // Otherwise this operation would have only an untried file to roll back to.
+      await ledger.note('Putting back the file that an interrupted deploy replaced.');
+      await new Installer(fenced, seen.target, seen.location).restore(seen.replacedDigest);
+      seen = await inspectHost(fenced.ssh, seen.location);
+      running = await probeIfUp(fleet, gate, fenced.ssh, seen);
+    }
+    checkRestartable(host.name, seen, operation.deployment?.replace);
+    for (const warning of await preflight(fenced.ssh, seen)) {
+      await ledger.note(`Warning: ${warning}`);
+    }
     const process = seen.endpoint?.running;
     const wasTold = process?.listen_source === 'flag' || process?.listen_source === 'env';
     const before = {
@@ -70,6 +83,8 @@ export class Steps {
       bootId: process?.boot_id,
       addr: wasTold ? process.requested_listen_addr : undefined,
       wasIll: running?.healthy === false,
+      process: seen.process,
+      supervisor: seen.supervisor,
     };
     const steps = new Steps(attempt, seen, { step: 'upload', before });
     const { deployment } = operation;
@@ -97,10 +112,10 @@ export class Steps {
   }
 
   async #goForward(): Promise<void> {
-    const { fleet, host, gate, ledger, fenced, operation } = this.#attempt;
+    const { host, ledger, fenced, operation } = this.#attempt;
     const { deployment } = operation;
     if (deployment && this.#seen.digest !== deployment.digest && !this.#checkpoint.restartSent) {
-      const installer = new Installer(fenced, deployment.targetPath);
+      const installer = this.#installer(deployment);
       const expected = await stageRelease(
         this.#attempt,
         installer,
@@ -118,7 +133,7 @@ export class Steps {
     if (this.#checkpoint.step !== 'health') {
       if (!this.#checkpoint.restartSent) await ledger.throwIfCancelled();
       await this.#save({ step: 'restart', expected, restartSent: true }, 'Restarting the hub.');
-      await restartHub(fenced, this.#seen, launch);
+      await restartHub(fenced, this.#oldProcess(), launch);
       await this.#save(
         { step: 'health' },
         `Waiting for build ${expected.version} to turn healthy.`,
@@ -126,7 +141,7 @@ export class Steps {
     }
 
     const { bootId, wasIll } = this.#checkpoint.before;
-    const running = await awaitHealthy(fleet, gate, fenced.ssh, launch, {
+    const running = await this.#awaitHealthy(launch, {
       build: expected,
       oldBootId: bootId,
       mayBeIll: wasIll,
@@ -140,39 +155,39 @@ export class Steps {
   }
 
   async #rollBack(failure: DroverError): Promise<OperationResult> {
-    const { fleet, gate, ledger, fenced, operation } = this.#attempt;
+    const { ledger, fenced, operation } = this.#attempt;
     const { before, restartSent, expected } = this.#checkpoint;
     if (!operation.deployment || !this.#replacesFile() || !expected) {
       return failed(failure, restartSent ? '' : 'Nothing was changed.');
     }
     try {
       await ledger.note('Rolling back.');
-      await new Installer(fenced, operation.deployment.targetPath).restore(before.digest);
+      await this.#installer(operation.deployment).restore(before.digest);
       await this.#lookAgain();
       const untouched = before.bootId && this.#seen.endpoint?.running?.boot_id === before.bootId;
       if (!restartSent || untouched) return failed(failure, 'The running hub was not touched.');
 
       const launch = this.#launch('undo');
-      await restartHub(fenced, this.#seen, launch, this.#launch('start').key);
+      await restartHub(fenced, this.#seen.process, launch, this.#launch('start').key);
       if (!before.digest) return failed(failure, 'It was removed again.', true);
       if (!before.build)
         return failed(failure, 'The previous file is back, but it is broken too.', true);
-      await awaitHealthy(fleet, gate, fenced.ssh, launch, { build: before.build, mayBeIll: true });
+      await this.#awaitHealthy(launch, { build: before.build, mayBeIll: true });
       return failed(failure, `Rolled back to ${before.build.version}, which is serving.`, true);
     } catch (error) {
       if (!isVerdict(error)) throw error;
-      return failed(failure, `The rollback failed too: ${explain(error)}\n`);
+      return failed(failure, `The rollback failed too: ${explain(error)}\nAs for the new release:`);
     }
   }
 
   /** Whatever fails from here on does not change the result. */
   async #wrapUp(): Promise<OperationResult> {
-    const { fleet, host, ledger, fenced, operation, signal } = this.#attempt;
+    const { fleet, host, ledger, operation, signal } = this.#attempt;
     const { result } = this.#checkpoint;
     if (!result) throw new Error('an operation reached its end without a result');
     try {
       if (operation.deployment) {
-        await new Installer(fenced, operation.deployment.targetPath).tidy(result.ok);
+        await this.#installer(operation.deployment).tidy(result.ok);
       }
       await this.#lookAgain();
       await ledger.underGate((tx) => saveFacts(tx, host, factsOf(this.#seen)));
@@ -191,6 +206,24 @@ export class Steps {
       await ledger.note(`Warning: ${explain(error)}`);
     }
     return result;
+  }
+
+  #installer({ targetPath }: Deployment): Installer {
+    return new Installer(this.#attempt.fenced, targetPath, this.#seen.location);
+  }
+
+  /** What was proved before the swap stays good for as long as it is the same process. */
+  #oldProcess(): HubProcess | undefined {
+    const [first, now] = [this.#checkpoint.before.process, this.#seen.process];
+    return !now || now.pid === first?.pid ? first : now;
+  }
+
+  /** From a new login, because a hub that belongs to this one is of no use to anyone else. */
+  #awaitHealthy(launch: Launch, expectation: Expectation): Promise<RunningHub> {
+    const { fleet, host, gate, signal } = this.#attempt;
+    return withSsh(fleet, host, [signal], (ssh) =>
+      awaitHealthy(fleet, gate, ssh, launch, expectation),
+    );
   }
 
   #replacesFile(): boolean {
@@ -216,14 +249,13 @@ export class Steps {
     const { operation, host } = this.#attempt;
     return {
       key: `${operation.id}-${operation.created_at.getTime()}-${phase}`,
-      binary: this.#seen.binary,
-      configPath: host.entry.configPath,
-      addr: host.entry.addr ?? this.#checkpoint.before.addr,
+      location: { ...this.#seen.location, addr: host.entry.addr ?? this.#checkpoint.before.addr },
+      supervisor: this.#checkpoint.before.supervisor,
     };
   }
 
   async #lookAgain(): Promise<void> {
-    this.#seen = await inspectHost(this.#attempt.fenced.ssh, hubLocation(this.#attempt.host));
+    this.#seen = await inspectHost(this.#attempt.fenced.ssh, this.#seen.location);
   }
 
   #conclude(result: OperationResult): Promise<void> {

@@ -1,14 +1,34 @@
+import { sql } from 'kysely';
+import { DroverError } from '#api/error';
 import { recordEvent } from '#events/log';
 import type { Fleet } from '#fleet/context';
 import { hubLocation, withSsh } from '#fleet/dial';
 import { confirmGate, withGate } from '#fleet/gate';
-import { findHost } from '#fleet/hosts';
+import { findHost, type Host } from '#fleet/hosts';
 import type { Job } from '#fleet/jobs';
 import { findRemnant } from '#fleet/remnants';
-import { inspectHost } from '#host/inspect';
+import { inspectHost, type Inspection } from '#host/inspect';
 import { uninstallHub } from '#host/lifecycle';
-import { transact } from '#store/database';
+import { type Db, transact } from '#store/database';
+import { storable } from '#store/values';
 import { raiseFence } from './fencing.ts';
+
+/** Attaching a running hub raises no fence, so the fence alone would not show such a twin. */
+async function refuseIfInUse(db: Db, host: Host, { account }: Inspection): Promise<void> {
+  const twin = await db
+    .selectFrom('hosts')
+    .select('name')
+    .where('removed_at', 'is', null)
+    .where(sql`facts ->> 'account'`, '=', storable(account))
+    .where(sql`host_key ->> 'fingerprint'`, '=', host.host_key?.fingerprint ?? '')
+    .executeTakeFirst();
+  if (!twin) return;
+  throw new DroverError(
+    'host_fenced',
+    `The same machine and account is in use as the host ${twin.name}.`,
+    'Clear this remnant with `drover remnant recover`.',
+  );
+}
 
 /** Cleans a removed host. Its open remnant keeps the tombstone, and with it the way in. */
 export function runUninstall(fleet: Fleet, job: Job<{ remnantId: string }>): Promise<void> {
@@ -21,6 +41,7 @@ export function runUninstall(fleet: Fleet, job: Job<{ remnantId: string }>): Pro
     if (!host || !remnant || remnant.cleared_at || remnant.uninstalled) return;
 
     await withSsh(fleet, host, [signal, gate.lost], async (ssh) => {
+      await refuseIfInUse(db, host, await inspectHost(ssh, hubLocation(host)));
       const fenced = await raiseFence(fleet, host, gate, ssh);
       await uninstallHub(fenced, await inspectHost(ssh, hubLocation(host)));
     });

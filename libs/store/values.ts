@@ -1,4 +1,5 @@
 import { type RawBuilder, sql } from 'kysely';
+import type { Db } from './database.ts';
 
 /** The database's clock, which unlike `now()` moves while a transaction waits for a lock. */
 export const NOW = sql<Date>`clock_timestamp()`;
@@ -22,4 +23,12 @@ export function json(value: unknown): string {
 
 export function isUuid(text: string): boolean {
   return /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i.test(text);
+}
+
+/** A moment on the database's clock, kept as text because a Date would lose its microseconds. */
+export type Moment = string;
+
+export async function currentMoment(db: Db): Promise<Moment> {
+  const row = await db.selectNoFrom(sql<string>`${NOW}::text`.as('now')).executeTakeFirstOrThrow();
+  return row.now;
 }

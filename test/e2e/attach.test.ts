@@ -141,9 +141,13 @@ test('an encrypted key needs its passphrase, once', async () => {
   const host = await fleet.newMachine();
   const keyFile = join(fleet.dir, 'encrypted');
   await copyFile(host.keyPath, keyFile);
-  execFileSync('ssh-keygen', ['-q', '-p', '-P', '', '-N', 'open sesame', '-f', keyFile], {
-    env: { PATH: process.env.PATH, HOME: fleet.dir },
-  });
+  execFileSync(
+    'ssh-keygen',
+    ['-q', '-p', '-a', '64', '-P', '', '-N', 'open sesame', '-f', keyFile],
+    {
+      env: { PATH: process.env.PATH, HOME: fleet.dir },
+    },
+  );
   const body = {
     name: host.name,
     address: `${host.user}@${host.address}`,

@@ -6,7 +6,7 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { FORWARDED_METHODS } from '#fleet/forward';
 import type { Rpc } from '#test/support/clients';
-import { useFleet } from '#test/support/fleet';
+import { hubRecord, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
 import { addTestRelease } from '#test/support/releases';
 
@@ -164,6 +164,39 @@ test('a revoke clears a key on the hosts, and on an offline one when it returns'
 
   await expect.poll(() => readFile(keysFile(away), 'utf8')).not.toContain('sk-rotated');
   await expect.poll(() => statusOn(away, 'anthropic')).toBeUndefined();
+});
+
+test('a revoke that arrives during a push wins', async () => {
+  await setKey('anthropic', 'sk-leaked');
+  await push(host, 'anthropic');
+  const { pid } = await hubRecord(host);
+  process.kill(pid, 'SIGSTOP');
+  const unfinished = () =>
+    fleet.sql(`select from jobs where kind = 'credentials' and outcome is null and attempts > 0`);
+  const pushing = push(host, 'anthropic');
+  await expect.poll(unfinished).toHaveLength(1);
+  const revoking = fleet.api.post('/v1/credentials/anthropic/revoke');
+  await expect.poll(async () => (await unfinished()).length).toBeGreaterThan(1);
+
+  process.kill(pid, 'SIGCONT');
+
+  expect(await pushing).toMatchObject({
+    results: [{ action: 'skipped', reason: expect.stringContaining('revoked') }],
+  });
+  expect(await revoking).toMatchObject({ hosts: [{ results: [{ action: 'cleared' }] }] });
+  expect(await readFile(keysFile(host), 'utf8')).not.toContain('sk-leaked');
+  expect((await fleet.api.send('POST', '/v1/credentials/antropic/revoke')).status).toBe(404);
+});
+
+test('a host that is pointed at another account no longer counts as having the key', async () => {
+  const moved = await fleet.attachHost();
+  await push(moved, 'anthropic');
+
+  await fleet.api.ok('PATCH', `/v1/hosts/${moved.name}`, {
+    keyPath: (await fleet.newMachine()).keyPath,
+  });
+
+  expect(await statusOn(moved, 'anthropic')).toMatchObject({ drift: true });
 });
 
 test('evener/host/request forwards its 48 methods, and nothing else', async () => {

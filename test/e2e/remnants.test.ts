@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import type { Rpc } from '#test/support/clients';
-import { hubPath, hubRecord, useFleet } from '#test/support/fleet';
+import { hubPath, hubRecord, installedDigest, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
 import { filesBesideHub } from '#test/support/releases';
 
@@ -258,11 +258,29 @@ test('a failed uninstall is a remnant; its retry stops the hub and keeps the ses
   ]);
 });
 
-test('an uninstall leaves a binary that Drover did not install', async () => {
+test('an uninstall does not touch a machine that has been added again under another name', async () => {
+  const proxy = await Proxy.start(fleet.sshd.port);
+  onTestFinished(() => proxy.close());
+  const host = await fleet.attachHost(undefined, { address: proxy.address });
+  proxy.cut();
+  const { remnantId } = await fleet.api.ok('DELETE', `/v1/hosts/${host.name}?uninstall=true`);
+  await postponeRetries();
+  await fleet.attachHost('again', { keyPath: host.keyPath });
+  proxy.restore();
+
+  expect((await fleet.api.send('POST', `/v1/remnants/${remnantId}/retry`)).body.detail).toContain(
+    'in use as the host again',
+  );
+  expect(existsSync(hubPath(host))).toBe(true);
+});
+
+test('an uninstall puts back a binary that Drover did not install', async () => {
   const host = await fleet.newMachine();
   await mkdir(dirname(hubPath(host)), { recursive: true });
   await writeFile(hubPath(host), await readFile('dist/hub.cjs'), { mode: 0o755 });
-  await fleet.attachHost(host.name);
+  await fleet.addHost(host.name);
+  const original = await installedDigest(host);
+  await fleet.api.deploy(host.name);
   const { loopback_url: url } = await hubRecord(host);
 
   expect(await fleet.api.ok('DELETE', `/v1/hosts/${host.name}?uninstall=true`)).toMatchObject({
@@ -270,5 +288,5 @@ test('an uninstall leaves a binary that Drover did not install', async () => {
   });
 
   await expectHubStopped(url);
-  expect(existsSync(hubPath(host))).toBe(true);
+  expect(await installedDigest(host)).toBe(original);
 });

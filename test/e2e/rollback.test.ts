@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { appendFile, readFile, writeFile } from 'node:fs/promises';
+import { appendFile, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -197,6 +197,51 @@ test.each([
   },
 );
 
+test('a deploy that follows an interrupted one rolls back to the file that was serving', async () => {
+  const host = await fleet.attachHost();
+  // As a deploy leaves the host when it is lost for good just after its swap.
+  const serving = await readFile(hubPath(host), 'utf8');
+  await rename(hubPath(host), join(host.home, '.local/bin/.evener-replaced'));
+  await writeFile(hubPath(host), serving.replace('VERSION = "v1"', 'VERSION = "untried"'), {
+    mode: 0o755,
+  });
+
+  expect(await fleet.api.deploy(host.name, { version: 'dies' })).toMatchObject({
+    rolledBack: true,
+  });
+
+  await expectServing(host, 'v1', ['v1', 'dies', 'v1']);
+});
+
+test('a mistake in hub.toml stops a deploy or restart before it stops the hub', async () => {
+  const host = await fleet.attachHost();
+  await appendFile(join(host.home, '.config/evener/hub.toml'), 'oops = \n');
+
+  expect((await plan(host, { version: 'v2' })).staleFacts.message).toContain('hub.toml');
+  expect(
+    await fleet.api.finished(await fleet.api.post(`/v1/hosts/${host.name}/restart`)),
+  ).toMatchObject({ state: 'failed' });
+  expect(await fleet.api.deploy(host.name, { version: 'v2', replace: true })).toMatchObject({
+    errorCode: 'release_invalid',
+  });
+
+  await expectServing(host, 'v1', ['v1']);
+});
+
+test('an upload that the host has stopped taking can be cancelled', async () => {
+  const host = await fleet.attachHost();
+  const stuck = `if [ $# = 0 ] && [ -e "$HOME/hold-upload" ] && ls "$HOME"/.local/bin/.evener-staged-* >/dev/null 2>&1; then : >"$HOME/at-upload"; exec sleep 600; fi`;
+  await shadowProgram(fleet, 'cat', `${stuck}\nexec /bin/cat "$@"`);
+  const held = await holdAt(host, 'upload');
+  const operation = await fleet.api.startDeploy(host.name, { version: 'v2' });
+  await held.reached();
+
+  await cancel(operation);
+
+  expect(await fleet.api.finished(operation)).toMatchObject({ errorCode: 'cancelled' });
+  await expectServing(host, 'v1', ['v1']);
+});
+
 describe('releases', () => {
   const upload = (query: string, content: string | Buffer) =>
     fleet.api.send('POST', `/v1/releases?${query}`, Buffer.from(content));
@@ -274,7 +319,10 @@ describe('the fence', () => {
 
   test.each([
     ['another Drover installation', (fence: string) => fence.replace(/^\S+/, 'elsewhere')],
-    ['newer than this database', (fence: string) => fence.replace(/ \d+ /, ' 999999 ')],
+    [
+      'newer than this database',
+      (fence: string) => fence.replace(/ (\d+) /, (_, epoch) => ` ${Number(epoch) + 1} `),
+    ],
   ])('one that says "%s" blocks changes until the host is adopted', async (why, forge) => {
     const host = await fleet.attachHost();
     await writeFile(fenceFile(host), forge(await readFile(fenceFile(host), 'utf8')));

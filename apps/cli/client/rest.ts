@@ -3,6 +3,7 @@ import { type IncomingMessage, request as httpRequest } from 'node:http';
 import type { Readable } from 'node:stream';
 import type { Problem } from '#api/common';
 import { DroverError, hasCode, invalidRequest } from '#api/error';
+import { splitLines } from '#appwire/lines';
 import { isObject } from '#appwire/protocol';
 import { rideOut } from './ride-out.ts';
 import { authorization, findTarget, ServerAway, type Target, tokenRefused } from './target.ts';
@@ -22,6 +23,8 @@ export interface CallOptions {
   body?: object;
   upload?: { content: Readable; size: number };
   timeoutMs?: number;
+  /** For an answer that is text, and may go on for a long time. */
+  onLine?: (line: string) => void;
   /** The call is safe to repeat, and is repeated while a server that was there is away. */
   persist?: boolean;
 }
@@ -78,6 +81,11 @@ export class Rest {
 
     try {
       const [response] = (await once(request, 'response')) as [IncomingMessage];
+      if (options.onLine && response.statusCode === 200) {
+        const feed = splitLines(options.onLine, MAX_REPLY_BYTES);
+        for await (const chunk of response as AsyncIterable<Buffer>) feed(chunk);
+        return undefined;
+      }
       return this.#interpret(method, response.statusCode ?? 0, await this.#readJson(response));
     } catch (error) {
       if (error instanceof DroverError) throw error;

@@ -7,6 +7,7 @@ import { path, Rest } from '#cli/client/rest';
 import { unreadable } from '#cli/terminal/input';
 import { type Columns, Output } from '#cli/terminal/output';
 import { addCommand, examples, type JsonOption } from './options.ts';
+import { checkChecksum, isArchive, withHubFrom } from './release-archive.ts';
 
 const UPLOAD_TIMEOUT_MS = 60 * 60_000;
 const MIB = 1024 * 1024;
@@ -38,7 +39,23 @@ export function addBundledRelease(rest: Rest, version: string | undefined): Prom
   return rest.call('POST', '/releases/bundled', { body: { version } });
 }
 
-async function add(file: string | undefined, options: Labels & JsonOption & { bundled?: boolean }) {
+async function addFile(
+  rest: Rest,
+  file: string,
+  labels: Labels,
+  checksums?: string,
+): Promise<ReleaseView> {
+  await checkChecksum(file, checksums);
+  if (!isArchive(file)) return uploadRelease(rest, file, labels);
+  return withHubFrom(file, (hub, platform) =>
+    uploadRelease(rest, hub, { ...labels, platform: labels.platform ?? platform }),
+  );
+}
+
+async function add(
+  file: string | undefined,
+  options: Labels & JsonOption & { bundled?: boolean; checksums?: string },
+) {
   const { bundled = false, version, platform, family } = options;
   if (bundled === (file !== undefined)) {
     throw invalidRequest(
@@ -52,7 +69,7 @@ async function add(file: string | undefined, options: Labels & JsonOption & { bu
   const rest = await Rest.connect();
   const release = await (file === undefined
     ? addBundledRelease(rest, version)
-    : uploadRelease(rest, file, { version, platform, family }));
+    : addFile(rest, file, { version, platform, family }, options.checksums));
   const next = release.isTarget
     ? 'It is the target release.'
     : `\`drover release use ${release.version}\` makes it the target.`;
@@ -84,13 +101,22 @@ export function addReleaseCommands(program: Command): void {
     .option('--version <version>', 'what to call it; a file needs one')
     .option('--platform <platform>', 'any, or linux|darwin / amd64|arm64 (default: linux/amd64)')
     .option('--family <family>', 'the family that its launch-check reports (default: evener)')
+    .option(
+      '--checksums <file>',
+      'SHA-256s to check it against (default: checksums.txt beside an archive)',
+    )
     .addOption(
-      new Option('--bundled', "add Drover's own hub, not a file").conflicts(['platform', 'family']),
+      new Option('--bundled', "add Drover's own hub, not a file").conflicts([
+        'platform',
+        'family',
+        'checksums',
+      ]),
     )
     .addHelpText(
       'after',
       examples(
         'drover release add --bundled',
+        'drover release add evener_linux_amd64.tar.gz --version 1.5.0',
         'drover release add ./evener --version 1.5.0 --platform linux/arm64',
       ),
     )

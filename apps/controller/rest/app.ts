@@ -10,12 +10,14 @@ import type { Services } from '#controller/services';
 import manifest from '#package' with { type: 'json' };
 import type { Api } from './api.ts';
 import { credentialRoutes } from './credentials.ts';
+import { diagnosisRoutes } from './diagnosis.ts';
 import { healthRoutes } from './health.ts';
 import { hostRoutes } from './hosts.ts';
 import { operationRoutes } from './operations.ts';
 import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
 import { releaseRoutes } from './releases.ts';
 import { remnantRoutes } from './remnants.ts';
+import { sshKeyRoutes } from './ssh-key.ts';
 
 const REQUEST_TIMEOUT_MS = 60 * 60_000;
 const CLOSE_GRACE_MS = 8_000;
@@ -46,8 +48,10 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
     );
   });
   hostRoutes(api, services);
+  sshKeyRoutes(api, services);
   operationRoutes(api, services);
   remnantRoutes(api, services);
+  diagnosisRoutes(api, services);
   credentialRoutes(api, services);
   releaseRoutes(api, services, bundledHub);
 }

@@ -18,80 +18,102 @@ fail() {
   exit 1
 }
 
+has() { command -v "$1" >/dev/null; }
+
+is_linux() { [ "${SYSTEM:=$(uname -s)}" = Linux ]; }
+
 digest_of() {
-  if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi <"$1" | cut -c1-64
+  if has sha256sum; then sha256sum; else shasum -a 256; fi <"$1" | cut -c1-64
+}
+
+briefly() {
+  if has timeout; then timeout -s KILL 20 "$@"; else "$@"; fi
 }
 
 # Runs a hub's one-shot command, which must not hang the script or flood its output.
-ask() {
-  if command -v timeout >/dev/null; then timeout -s KILL 20 "$@"; else "$@"; fi </dev/null 2>&1 |
-    head -c 65536
-}
+ask() { briefly env PATH="${SEARCH_PATH:-$PATH}" "$@" </dev/null 2>&1 | head -c 65536; }
 
-# Sets BINARY to where the hub is, or else to where it would be installed.
-find_binary() {
-  if [ -n "$EVENER_PATH" ]; then
-    case $EVENER_PATH in
-      \~/*) BINARY=$HOME/${EVENER_PATH#??} ;;
-      /*) BINARY=$EVENER_PATH ;;
-      *) BINARY=$HOME/$EVENER_PATH ;;
-    esac
-    return
-  fi
-  for BINARY in "$KNOWN_BINARY" "$(command -v evener)"; do
-    case $BINARY in /*) [ -e "$BINARY" ] && return ;; esac
+# Prints a path with the symlinks at its end followed.
+resolve() {
+  hops=0
+  while [ -L "$1" ] && [ "$((hops += 1))" -le 40 ]; do
+    link=$(readlink "$1")
+    case $link in /*) set -- "$link" ;; *) set -- "${1%/*}/$link" ;; esac
   done
-  BINARY=$HOME/.local/bin/evener
+  printf '%s' "$1"
 }
 
-ask_endpoint() { ask "$BINARY" hub endpoint --json ${CONFIG_PATH:+--config "$CONFIG_PATH"}; }
+# Prints the nearest directory above a path that exists.
+existing_above() {
+  set -- "${1%/*}"
+  while [ -n "$1" ] && [ ! -e "$1" ]; do set -- "${1%/*}"; done
+  printf '%s/' "$1"
+}
 
-pid_in() { sed -n 's/.*"pid": *\([0-9][0-9]*\).*/\1/p' | head -n 1; }
+# The Node that nvm would select. Its set-up runs only in interactive shells.
+nvm_directory() {
+  nvm=${NVM_DIR:-$HOME/.nvm}
+  [ -d "$nvm/versions/node" ] || return
+  wanted=$(sed 's/^v//' "$nvm/alias/default" 2>/dev/null)
+  case $wanted in system) return ;; [0-9]*) ;; *) wanted= ;; esac
+  version=$(for found in "$nvm/versions/node/v$wanted"*; do printf '%s\n' "${found##*/v}"; done |
+    sort -t . -k 1,1n -k 2,2n -k 3,3n | tail -n 1)
+  printf '%s\n' "$nvm/versions/node/v$version/bin"
+}
 
-# Prints what tells a process from a later one with the same pid. Fails for a dead one.
-birth_of() {
-  if [ -d /proc/self ]; then
-    stat=$(cat "/proc/$1/stat" 2>/dev/null) || return 1
-    # shellcheck disable=SC2086
-    set -- ${stat##*) }
-    [ "$1" != Z ] && printf '%s-%s' "$(cut -c1-8 /proc/sys/kernel/random/boot_id)" "${20}"
-  else
-    stat=$(ps -o stat= -o lstart= -p "$1") || return 1
-    case $stat in Z*) return 1 ;; esac
-    printf '%s' "${stat#* }" | tr -cd 'A-Za-z0-9'
+# Sets SEARCH_PATH to where the user's programs are, which is more than an SSH command is told.
+discover_path() {
+  SEARCH_PATH=$({
+    nvm_directory
+    # On standard input, because tcsh takes -l only when it is the one option.
+    echo /usr/bin/env | briefly "${SHELL:-sh}" -l 2>/dev/null | sed -n 's/^PATH=//p' | tail -n 1
+    printf '%s\n' "$PATH" "$HOME/.local/bin" "$HOME/bin" "$HOME/go/bin" "$HOME/.volta/bin" \
+      "$HOME/.asdf/shims" "$HOME/.local/share/mise/shims" \
+      "$HOME/.local/share/fnm/aliases/default/bin"
+  } | tr ':' '\n' | awk '/^\// && !seen[$0]++' | while IFS= read -r directory; do
+    if [ -d "$directory" ]; then printf '%s:' "$directory"; fi
+  done)
+  SEARCH_PATH=${SEARCH_PATH%:}
+}
+
+find_program() { (PATH=$SEARCH_PATH && found=$(command -v "$1") && [ -x "$found" ] && printf '%s' "$found"); }
+
+# Prints the program that a "#!" line asks for, looking through env.
+interpreter_in() {
+  awk 'NR == 1 && sub(/^#! */, "") { i = 1
+    if ($1 ~ /\/env$/) for (i = 2; i < NF && $i ~ /^-|=/; i++);
+    print $i }'
+}
+
+# Prints the interpreter that a file needs and the host lacks.
+missing_interpreter() {
+  needed=$(head -c 256 "$1" | tr -d '\0' | interpreter_in)
+  [ -n "$needed" ] && ! find_program "$needed" >/dev/null && printf '%s' "$needed"
+}
+
+locate_binary() {
+  case $EVENER_PATH in
+    '')
+      BINARY=$KNOWN_BINARY
+      [ -e "$BINARY" ] || BINARY=$(find_program evener) || BINARY=$HOME/.local/bin/evener
+      ;;
+    \~/*) BINARY=$HOME/${EVENER_PATH#??} ;;
+    /*) BINARY=$EVENER_PATH ;;
+    *) BINARY=$HOME/$EVENER_PATH ;;
+  esac
+}
+
+# Sets BINARY to where the hub is, or else to where it would be installed. The remembered
+# SEARCH_PATH is used for as long as it is enough to run the hub.
+find_binary() {
+  if [ -n "$SEARCH_PATH" ]; then
+    locate_binary
+    if [ -f "$BINARY" ] && ! missing_interpreter "$BINARY" >/dev/null; then return; fi
   fi
+  discover_path
+  locate_binary
 }
 
-# Whether this pid is a hub of this user's, and not a bridge or a session.
-is_hub() {
-  birth_of "$1" >/dev/null || return 1
-  if [ -d /proc/self ]; then
-    owner=$(awk '/^Uid:/ { print $2 }' "/proc/$1/status")
-    argv=$(tr '\0' ' ' <"/proc/$1/cmdline")
-  else
-    owner=$(ps -o uid= -p "$1" | tr -d ' ')
-    argv="$(ps -o command= -p "$1") "
-  fi
-  [ "$owner" = "$(id -u)" ] || return 1
-  case $argv in *" hub " | *" hub -"*) return 0 ;; *) return 1 ;; esac
-}
-
-# Prints the systemd unit that runs this pid, if it is named as a hub's.
-unit_of() {
-  sed 's|.*/||' "/proc/$1/cgroup" 2>/dev/null | grep -i 'evener' | grep -i 'hub' |
-    grep '\.service$' | head -n 1
-}
-
-# Prints the pid in a state root's runtime record, if it is a hub that has that root's lock open.
-# The record outlives a crash, and its pid may be anyone's by now.
-recorded_hub() {
-  root=$(cd "${1:-${XDG_STATE_HOME:-$HOME/.local/state}/evener}" 2>/dev/null && pwd -P) || return 1
-  [ -f "$root/hub-endpoint.json" ] || return 1
-  pid=$(pid_in <"$root/hub-endpoint.json")
-  [ -n "$pid" ] && is_hub "$pid" || return 1
-  if [ -d /proc/self ]; then
-    for descriptor in "/proc/$pid/fd/"*; do readlink "$descriptor"; done | grep -qxF "$root/hub.lock" ||
-      return 1
-  fi
-  printf '%s' "$pid"
+is_legacy() {
+  case $1 in *hub_endpoint_schema*) return 1 ;; *'"protocol"'*) return 0 ;; *) return 1 ;; esac
 }

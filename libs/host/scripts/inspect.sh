@@ -1,37 +1,48 @@
 # Reports on the host and its hub, and changes nothing.
 
 find_binary
+# A deploy replaces the file that a symlink names, and leaves the link.
+target=$(resolve "$BINARY")
+directory=$(existing_above "$target")
 report os "$(uname -s)"
 report arch "$(uname -m)"
+report user "$(id -un 2>/dev/null)"
+report node "$(uname -n)"
+report uid "$(id -u)"
+report search_path "$SEARCH_PATH"
+report state "$STATE"
 report binary "$BINARY"
-
-# A deploy replaces the file that a symlink names, and leaves the link.
-target=$BINARY
-hops=0
-while [ -L "$target" ] && [ "$((hops += 1))" -le 40 ]; do
-  link=$(readlink "$target")
-  case $link in /*) target=$link ;; *) target=${target%/*}/$link ;; esac
-done
 report target "$target"
+report free_kib "$(df -Pk "$directory" | sed -n '$s/.* \([0-9][0-9]*\)  *[0-9][0-9]*% .*/\1/p')"
+if [ -d "$directory" ] && [ -w "$directory" ] && [ ! -d "$target" ]; then report writable yes; fi
 
-directory=${target%/*}
-existing=$directory
-while [ -n "$existing" ] && [ ! -e "$existing" ]; do existing=${existing%/*}; done
-[ -d "$existing/" ] && [ -w "$existing/" ] && [ ! -d "$target" ] && report writable yes
-
+pid=
 if [ -f "$target" ]; then
-  report launch_check "$(ask "$BINARY" launch-check --json)"
-  endpoint=$(ask_endpoint)
-  report endpoint "$endpoint"
   report digest "$(digest_of "$target")"
+  report missing_interpreter "$(missing_interpreter "$target")"
+  check=$(ask "$BINARY" launch-check --json)
+  report launch_check "$check"
+  if is_legacy "$check"; then HUB_IS_LEGACY=yes; fi
+  case $check in *'"protocol"'*) endpoint=$(ask_endpoint) ;; esac
+  report endpoint "$endpoint"
   pid=$(printf '%s' "$endpoint" | pid_in)
-  [ -n "$pid" ] && report unit "$(unit_of "$pid")"
 else
-  report stray_hub "$(recorded_hub '')"
+  ANY_BINARY=yes
 fi
+# A hub that is stuck, or whose binary is broken or missing, still has to be stopped.
+[ -n "$pid" ] || pid=$(recorded_hub)
+if [ -n "$pid" ]; then
+  report pid "$pid"
+  report birth "$(birth_of "$pid")"
+  report objection "$(objection_to "$pid")"
+fi
+report_services "$pid"
 
+if [ -f "${target%/*}/.evener-replaced" ]; then
+  report replaced_digest "$(digest_of "${target%/*}/.evener-replaced")"
+fi
 if [ -n "$WITH_PREVIOUS" ]; then
-  for kept in "$directory/.evener-replaced" "$directory/.evener-previous"; do
+  for kept in "${target%/*}/.evener-replaced" "${target%/*}/.evener-previous"; do
     if [ -f "$kept" ] && ! cmp -s "$kept" "$target"; then
       report previous_digest "$(digest_of "$kept")"
       report previous_check "$(ask "$kept" launch-check --json)"
@@ -40,6 +51,6 @@ if [ -n "$WITH_PREVIOUS" ]; then
   done
 fi
 
-config=${CONFIG_PATH:-${XDG_CONFIG_HOME:-$HOME/.config}/evener/hub.toml}
+config=$(config_file)
 [ -r "$config" ] || config=/dev/null
 report config_digest "$(digest_of "$config")"

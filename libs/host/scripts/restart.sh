@@ -1,28 +1,65 @@
 # Stops the running hub and starts BINARY, at most once for each KEY. UNDOES names an earlier key
 # whose hub must go too, though it may never have come up far enough to be found another way.
 
+# Runs in a session of its own, out of reach of whoever ends this script. It writes the journal
+# entry itself, so no hub runs without one. The log is trimmed by a bystander and not through a
+# pipe, whose breaking would end the hub.
+# shellcheck disable=SC2016
+LAUNCHER='
+drover_entry=$1 drover_state=$2 drover_path=$3 drover_binary=$4 drover_kept=$5
+shift 5
+PATH=$drover_path
+if [ -f "$drover_state/environment" ]; then . "$drover_state/environment"; fi
+if [ -n "$drover_kept" ] && [ -f "$drover_state/options" ]; then . "$drover_state/options"; fi
+case ":$PATH:" in *":$drover_path:"*) ;; *) PATH=$PATH:$drover_path ;; esac
+( (
+  log=$drover_state/hub.log
+  while sleep 2 && [ -d "$drover_state" ] && kill -0 $$; do
+    if [ "$(wc -c <"$log")" -gt 8388608 ]; then tail -c 4194304 "$log" >"$log.1" && : >"$log"; fi
+  done
+) >/dev/null 2>&1 &)
+echo $$ >"$drover_entry" && exec "$drover_binary" hub "$@"'
+
+start_bare() {
+  mv -f "$STATE/hub.log" "$STATE/hub.log.1" 2>/dev/null
+  cd "$HOME" || fail hub_launch_failed "cannot enter $HOME"
+  if has setsid; then detach='setsid'; else detach='nohup' && set -m; fi
+  if [ -n "$CONFIG_PATH" ]; then kept=; else kept=yes; fi
+  $detach sh -c "$LAUNCHER" launcher "$entry" "$STATE" "$SEARCH_PATH" "$BINARY" "$kept" \
+    ${CONFIG_PATH:+--config "$CONFIG_PATH"} ${ADDR:+--addr "$ADDR"} </dev/null >>"$STATE/hub.log" 2>&1 &
+  waited=0
+  until [ -s "$entry" ]; do
+    [ "$((waited += 1))" -lt 500 ] || fail hub_launch_failed "cannot write $entry"
+    sleep 0.01
+  done
+}
+
+restart_bare() {
+  undone=$(cat "$STATE/journal/${UNDOES:-none}" 2>/dev/null) && is_hub "$undone" && stop_hub "$undone"
+  if seen_hub_is_running; then
+    remember_launch "$HUB_PID"
+    stop_hub "$HUB_PID"
+  fi
+  if [ -f "$BINARY" ]; then start_bare; fi
+}
+
+# The supervisor finishes what it was asked even if this script is ended, so the journal holds the
+# pid from before: any other means that the restart has happened.
+restart_service() {
+  [ -s "$entry.before" ] || service_pid >"$entry.before"
+  pid=$(service_pid)
+  if [ "$pid" = 0 ]; then
+    if seen_hub_is_running; then stop_hub "$HUB_PID"; fi
+    control_service start
+  elif [ "$pid" = "$(cat "$entry.before")" ] && [ -z "$START_ONLY" ]; then
+    control_service restart
+  fi
+  echo "$SERVICE" >"$entry"
+}
+
 lock_behind_fence
 entry=$STATE/journal/$KEY
-
 if [ ! -s "$entry" ]; then
-  undone=$(cat "$STATE/journal/${UNDOES:-none}" 2>/dev/null) && is_hub "$undone" && stop_hub "$undone"
-  [ -n "$START_ONLY" ] || stop_running_hub
-
-  if [ -f "$BINARY" ]; then
-    mv -f "$STATE/hub.log" "$STATE/hub.log.1" 2>/dev/null
-    cd "$HOME" || fail hub_launch_failed "cannot enter $HOME"
-    # The hub leads its own process group, out of reach of whoever ends this script's. It writes
-    # the journal entry itself, so no hub runs without one.
-    if command -v setsid >/dev/null; then detach='setsid'; else detach='nohup' && set -m; fi
-    # shellcheck disable=SC2016
-    $detach sh -c 'echo $$ >"$0" && exec "$@"' "$entry" \
-      "$BINARY" hub ${CONFIG_PATH:+--config "$CONFIG_PATH"} ${ADDR:+--addr "$ADDR"} \
-      </dev/null >>"$STATE/hub.log" 2>&1 &
-    waited=0
-    until [ -s "$entry" ]; do
-      [ "$((waited += 1))" -lt 500 ] || fail hub_launch_failed "cannot write $entry"
-      sleep 0.01
-    done
-  fi
+  if [ -n "$SUPERVISOR" ]; then restart_service; else restart_bare; fi
   find "$STATE/journal" -type f -mtime +30 -exec rm -f {} +
 fi

@@ -3,4 +3,7 @@
 found=$(digest_of "$STAGED")
 [ "$found" = "$DIGEST" ] || fail release_invalid "the staged file's SHA-256 is $found, not $DIGEST"
 chmod 755 "$STAGED"
-report launch_check "$(ask "$STAGED" launch-check --json)"
+check=$(ask "$STAGED" launch-check --json)
+report launch_check "$check"
+# This shows whether the new build can read the host's configuration.
+case $check in *hub_endpoint_schema*) BINARY=$STAGED && report endpoint "$(ask_endpoint)" ;; esac

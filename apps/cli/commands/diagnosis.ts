@@ -1,0 +1,65 @@
+import type { Command } from 'commander';
+import type { Check, Diagnosis, ServiceInstalled } from '#api/diagnosis';
+import { HOST_WORK, path, Rest } from '#cli/client/rest';
+import { type Columns, note, Output } from '#cli/terminal/output';
+import { safeJson, safeText } from '#cli/terminal/text';
+import { addCommand, type JsonOption, upTo } from './options.ts';
+
+const FOLLOW_TIMEOUT_MS = 25 * 60 * 60_000;
+
+const COLUMNS: Columns<Check> = {
+  CHECK: (check) => check.name,
+  STATUS: (check) => check.status,
+  DETAIL: (check) => check.detail,
+};
+
+async function doctor(route: string, options: JsonOption) {
+  const diagnosis = await (await Rest.connect()).call<Diagnosis>('GET', route, HOST_WORK);
+  new Output(options).list(diagnosis, diagnosis.checks, COLUMNS, '');
+  for (const { name, fix } of diagnosis.checks) if (fix) note(`${name}: ${fix}`);
+  if (!diagnosis.ok) process.exitCode = 1;
+}
+
+async function logs(name: string, options: JsonOption & { lines?: number; follow?: boolean }) {
+  const { lines, follow, json } = options;
+  await (
+    await Rest.connect()
+  ).call('GET', path`/hosts/${name}/logs`, {
+    query: { lines, follow },
+    timeoutMs: follow ? FOLLOW_TIMEOUT_MS : HOST_WORK.timeoutMs,
+    onLine: (line) => process.stdout.write(`${json ? safeJson({ line }) : safeText(line)}\n`),
+  });
+  if (follow) note(`The log of ${name} has stopped coming. Run the command again to go on.`);
+  if (follow) process.exitCode = 1;
+}
+
+async function installService(name: string, options: JsonOption) {
+  const rest = await Rest.connect();
+  const installed = await rest.call<ServiceInstalled>(
+    'POST',
+    path`/hosts/${name}/service`,
+    HOST_WORK,
+  );
+  const next = `\`drover host restart ${name}\` moves the hub under it.`;
+  new Output(options).result(installed, `Wrote ${installed.file}. ${next}`);
+  for (const warning of installed.warnings) note(`Warning: ${warning}`);
+}
+
+export function addDiagnosisCommands(program: Command, host: Command): void {
+  addCommand(
+    program,
+    'doctor',
+    "check Drover's stores, replicas and jobs; exit 1 on trouble",
+  ).action((options: JsonOption) => doctor('/doctor', options));
+  addCommand(host, 'doctor <name>', 'find the first broken link to the hub, and its fix').action(
+    (name: string, options: JsonOption) => doctor(path`/hosts/${name}/doctor`, options),
+  );
+  addCommand(host, 'logs <name>', "show the hub's log, with tokens removed")
+    .option('-n, --lines <count>', 'how many of its last lines (default: 200)', upTo(10_000))
+    .option('-f, --follow', 'keep printing new lines')
+    .action(logs);
+  const service = host.command('service').description('run a hub under systemd or launchd');
+  addCommand(service, 'install <name>', 'write and enable a user service for the hub').action(
+    installService,
+  );
+}

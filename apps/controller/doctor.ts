@@ -1,0 +1,135 @@
+import { sql } from 'kysely';
+import { type Actor, requireScope } from '#api/actor';
+import { type Check, type Diagnosis, diagnosisOf } from '#api/diagnosis';
+import { listRemnants } from '#fleet/remnants';
+import { MIGRATIONS } from '#migrations/index';
+import { fromNow, NOW } from '#store/values';
+import type { Services } from './services.ts';
+
+const MAX_NAMED = 10;
+
+type Finding = Omit<Check, 'name'>;
+
+const ok = (detail: string): Finding => ({ status: 'ok', detail });
+const failed = (detail: string, fix: string): Finding => ({ status: 'failed', detail, fix });
+const warning = (detail: string, fix: string): Finding => ({ status: 'warning', detail, fix });
+
+function named(names: string[]): string {
+  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
+  return names.slice(0, MAX_NAMED).join(', ') + more;
+}
+
+async function postgres({ fleet: { db } }: Services): Promise<Finding> {
+  const { rows } = await sql<{ version: string; fsync: string }>`
+    select current_setting('server_version') as version, current_setting('fsync') as fsync`.execute(
+    db,
+  );
+  const detail = `Version ${rows[0]?.version} answers.`;
+  return rows[0]?.fsync === 'on'
+    ? ok(detail)
+    : warning(`${detail} fsync is off.`, 'Turn it on, or a power cut may lose data.');
+}
+
+async function redis({ queues }: Services): Promise<Finding> {
+  const policy = await queues.jobs.evictionPolicy();
+  if (policy === undefined)
+    return failed('It does not answer, so no job runs.', 'Check Redis and REDIS_URL.');
+  if (policy === 'noeviction') return ok('It answers, and evicts nothing.');
+  const fix = 'Set maxmemory-policy to noeviction.';
+  return policy === 'unknown'
+    ? warning('It does not say what it evicts.', fix)
+    : failed(`Its policy ${policy} may evict jobs.`, fix);
+}
+
+async function secretKey({ fleet: { db, sealer } }: Services): Promise<Finding> {
+  const { rows } = await sql<{ purpose: string; sealed: Buffer }>`
+    select 'login key ' || name as purpose, sealed_key as sealed from hosts where sealed_key is not null
+    union all select 'credential ' || provider, sealed_value from credentials`.execute(db);
+  const unopened = rows.filter(({ purpose, sealed }) => {
+    try {
+      sealer.open(purpose, sealed);
+      return false;
+    } catch {
+      return true;
+    }
+  });
+  if (unopened.length === 0) return ok(`It opens all ${rows.length} login keys and credentials.`);
+  return failed(
+    `It does not open: ${named(unopened.map((row) => row.purpose))}.`,
+    'Store those again.',
+  );
+}
+
+async function migrations({ fleet: { db } }: Services): Promise<Finding> {
+  const { rows } = await sql<{ name: string }>`select name from migrations order by name`.execute(
+    db,
+  );
+  const unknown = rows.map((row) => row.name).filter((name) => !(name in MIGRATIONS));
+  if (unknown.length === 0) return ok(`The schema is at ${rows.at(-1)?.name}.`);
+  return failed(`A newer build has applied ${named(unknown)}.`, 'Upgrade this replica.');
+}
+
+async function replicas({ fleet: { db } }: Services): Promise<Finding> {
+  const rows = await db
+    .selectFrom('replicas')
+    .select(['name', 'watches', sql<boolean>`expires_at > ${NOW}`.as('alive')])
+    .where('silent_at', '>', NOW)
+    .orderBy('name')
+    .execute();
+  const [alive, lost] = [true, false].map((state) =>
+    rows.filter((row) => row.alive === state).map((row) => row.name),
+  );
+  const detail = `Running: ${named(alive ?? [])}.`;
+  if (!rows.some((row) => row.alive && row.watches)) {
+    return failed(
+      `${detail} None runs jobs and watchers.`,
+      'Start one with the role "all" or "worker".',
+    );
+  }
+  return lost?.length
+    ? warning(`${detail} Silent: ${named(lost)}.`, 'Look in their logs.')
+    : ok(detail);
+}
+
+async function jobs({ fleet: { db, timing } }: Services): Promise<Finding> {
+  const longAgo = fromNow(-timing.leaseMs);
+  const { rows } = await sql<{ what: string }>`
+    select kind || ' on ' || host as what from jobs
+      where outcome is null and lease_expires_at < ${longAgo} and deadline > ${NOW}
+    union all select 'operation ' || operation_id || ' on ' || host from gates
+      where operation_id is not null and expires_at < ${longAgo}`.execute(db);
+  if (rows.length === 0) return ok('Nothing is waiting for a worker.');
+  return failed(
+    `No worker has taken: ${named(rows.map((row) => row.what))}.`,
+    'Check Redis, and that a worker is running.',
+  );
+}
+
+async function remnants({ fleet: { db } }: Services, actor: Actor): Promise<Finding> {
+  const open = (await listRemnants(db, actor)).filter((remnant) => remnant.state === 'open');
+  if (open.length === 0) return ok('None is open.');
+  return failed(
+    `Open on ${named(open.map((remnant) => remnant.host))}.`,
+    'See `drover remnant list`.',
+  );
+}
+
+const CHECKS = {
+  Postgres: postgres,
+  Redis: redis,
+  'secret key': secretKey,
+  migrations,
+  replicas,
+  jobs,
+  remnants,
+};
+
+/** Checks Drover itself, as this replica sees it. */
+export async function diagnose(services: Services, actor: Actor): Promise<Diagnosis> {
+  requireScope(actor, 'admin');
+  const checks = Object.entries(CHECKS).map(async ([name, check]) => ({
+    name,
+    ...(await check(services, actor)),
+  }));
+  return diagnosisOf(await Promise.all(checks));
+}

@@ -1,0 +1,78 @@
+import { pipeline } from 'node:stream/promises';
+import { Type } from 'typebox';
+import { Diagnosis, LogQuery, ServiceInstalled } from '#api/diagnosis';
+import { HostParams } from '#api/hosts';
+import { diagnose } from '#controller/doctor';
+import type { Services } from '#controller/services';
+import { diagnoseHost } from '#operations/host-doctor';
+import { sendHubLog } from '#operations/host-logs';
+import { installHubService } from '#operations/service';
+import { type Api, described } from './api.ts';
+
+const TEXT = { 'content-type': 'text/plain; charset=utf-8', 'x-content-type-options': 'nosniff' };
+
+export function diagnosisRoutes(api: Api, services: Services): void {
+  const { fleet } = services;
+
+  api.get(
+    '/doctor',
+    { schema: { ...described('diagnose', 'Check Drover itself'), response: { 200: Diagnosis } } },
+    ({ actor }) => diagnose(services, actor),
+  );
+
+  api.get(
+    '/hosts/:name/doctor',
+    {
+      schema: {
+        ...described('diagnoseHost', 'Find the first broken link to a hub'),
+        params: HostParams,
+        response: { 200: Diagnosis },
+      },
+    },
+    ({ actor, params }) => diagnoseHost(fleet, actor, params.name),
+  );
+
+  api.post(
+    '/hosts/:name/service',
+    {
+      schema: {
+        ...described('installService', 'Define a systemd or launchd service for the hub'),
+        params: HostParams,
+        response: { 200: ServiceInstalled },
+      },
+    },
+    ({ actor, params }) => installHubService(fleet, actor, params.name),
+  );
+
+  api.get(
+    '/hosts/:name/logs',
+    {
+      schema: {
+        ...described('getHostLogs', "The hub's log, with tokens removed"),
+        params: HostParams,
+        querystring: LogQuery,
+        response: {
+          200: {
+            description: 'Lines of text',
+            content: { 'text/plain': { schema: Type.String() } },
+          },
+        },
+      },
+    },
+    async ({ actor, params, query }, reply) => {
+      const response = reply.raw;
+      const gone = new AbortController();
+      response.on('close', () => gone.abort());
+      try {
+        await sendHubLog(fleet, actor, { ...query, ...params }, gone.signal, (text) => {
+          reply.hijack();
+          response.writeHead(200, TEXT).flushHeaders();
+          return pipeline(text, response);
+        });
+      } catch (error) {
+        // Once the answer has begun, cutting it short is the only way to say that it failed.
+        if (!response.headersSent && !gone.signal.aborted) throw error;
+      }
+    },
+  );
+}

@@ -1,0 +1,135 @@
+# Finding a hub's process, and proving that it is the one to signal.
+
+pid_in() { sed -n 's/.*"pid": *\([0-9][0-9]*\).*/\1/p' | head -n 1; }
+
+config_file() { printf '%s' "${CONFIG_PATH:-${XDG_CONFIG_HOME:-$HOME/.config}/evener/hub.toml}"; }
+
+# Prints a top-level string of hub.toml.
+configured() {
+  sed -n -e '/^[[:space:]]*\[/q' -e "s/^[[:space:]]*$1[[:space:]]*=[[:space:]]*[\"']\\([^\"']*\\).*/\\1/p" \
+    "$(config_file)" 2>/dev/null
+}
+
+state_root() {
+  root=${HUB_STATE_ROOT:-$(configured hub_state_root)}
+  (cd "${root:-${XDG_STATE_HOME:-$HOME/.local/state}/evener}" 2>/dev/null && pwd -P)
+}
+
+# Prints what tells a process from a later one with the same pid. Fails for a dead one.
+birth_of() {
+  if is_linux; then
+    stat=$(cat "/proc/$1/stat" 2>/dev/null) || return 1
+    # shellcheck disable=SC2086
+    set -- ${stat##*) }
+    [ "$1" != Z ] && printf '%s-%s' "$(cut -c1-8 /proc/sys/kernel/random/boot_id)" "${20}"
+  else
+    stat=$(LC_ALL=C ps -o stat= -o lstart= -p "$1" 2>/dev/null) || return 1
+    case $stat in Z*) return 1 ;; esac
+    printf '%s' "${stat#* }" | tr -cd 'A-Za-z0-9'
+  fi
+}
+
+# Ends a script with all that it started, but not a hub, which has left its session and group.
+end_script() {
+  if is_linux; then
+    session=$(sed 's/.*) //' "/proc/$1/stat" | cut -d ' ' -f 4)
+    [ "${session:-0}" -gt 1 ] || return
+    cat /proc/[0-9]*/stat 2>/dev/null | sed 's/ (.*) / /' | awk -v id="$session" '$5 == id { print $1 }' |
+      while read -r member; do kill -s KILL "$member" 2>/dev/null; done
+  else
+    group=$(ps -o pgid= -p "$1" | tr -d ' ')
+    [ "${group:-0}" -gt 1 ] && kill -KILL "-$group"
+  fi
+}
+
+argv_of() {
+  if is_linux; then
+    tr '\0' ' ' <"/proc/$1/cmdline"
+  else
+    # In the C locale, ps disguises every letter outside ASCII.
+    printf '%s ' "$(LC_ALL=$(locale -a | grep -iE 'utf-?8' | head -n 1) ps -ww -o command= -p "$1")"
+  fi
+}
+
+# Whether this pid is a hub of this user's, and not a bridge or a session.
+is_hub() {
+  birth_of "$1" >/dev/null || return 1
+  if is_linux; then owner=$(awk '/^Uid:/ { print $2 }' "/proc/$1/status"); else owner=$(ps -o uid= -p "$1"); fi
+  [ "$owner" -eq "$(id -u)" ] || return 1
+  case $(argv_of "$1") in *" hub " | *" hub -"*) return 0 ;; *) return 1 ;; esac
+}
+
+# /proc/locks names whoever took the lock, which may have been a helper; fdinfo shows who has it.
+holds_lock() {
+  lock=$(state_root)/hub.lock
+  if is_linux; then
+    for descriptor in "/proc/$1/fd/"*; do
+      [ "$(readlink "$descriptor")" = "$lock" ] && grep -q '^lock:' "/proc/$1/fdinfo/${descriptor##*/}" && return
+    done
+    return 1
+  fi
+  lsof -t -- "$lock" 2>/dev/null | grep -qx "$1"
+}
+
+# A script's argv starts with its interpreter, and a replaced executable shows as deleted.
+runs_binary() {
+  target=$(resolve "$BINARY")
+  case " $(argv_of "$1")" in *" $BINARY hub "* | *" $target hub "*) return ;; esac
+  real=$(cd "${target%/*}/" && pwd -P)/${target##*/}
+  if is_linux; then
+    case $(readlink "/proc/$1/exe") in "$real" | "$real (deleted)") return ;; esac
+    script=$(tr '\0' '\n' <"/proc/$1/cmdline" | sed -n 2p)
+    case $script in /*) ;; *) script=/proc/$1/cwd/$script ;; esac
+    script=$(resolve "$script")
+    [ "$(cd "${script%/*}/" 2>/dev/null && pwd -P)/${script##*/}" = "$real" ]
+  else
+    lsof -a -p "$1" -d txt -Fn 2>/dev/null | grep -qxF -e "n$real" -e "n${real%/*}/.evener-replaced"
+  fi
+}
+
+# Prints why this pid must not be signalled, or nothing. A legacy hub was found by its port.
+objection_to() {
+  if ! is_hub "$1"; then
+    echo "pid $1 is not a hub of the SSH user's"
+  elif [ -z "$HUB_IS_LEGACY" ] && ! holds_lock "$1"; then
+    echo "pid $1 does not hold $(state_root)/hub.lock"
+  elif [ -z "$ANY_BINARY" ] && ! runs_binary "$1"; then
+    echo "pid $1 runs \"$(argv_of "$1" | head -c 300)\", not $BINARY"
+  fi
+}
+
+# Prints the pid in the runtime record, if it still holds the lock. The record outlives a crash.
+recorded_hub() {
+  record=$(state_root)/hub-endpoint.json
+  [ -f "$record" ] && pid=$(pid_in <"$record") && [ -n "$pid" ] && is_hub "$pid" &&
+    holds_lock "$pid" && printf '%s' "$pid"
+}
+
+# What `hub endpoint` would say, for a build without it. That build is never asked, since it might
+# take the unknown word for a request to serve.
+legacy_endpoint() {
+  listener=${ADDR:-$(configured addr)}
+  port=${listener:-9180}
+  port=${port##*:}
+  if has lsof; then
+    pid=$(lsof -t -nP "-iTCP:$port" -sTCP:LISTEN 2>/dev/null | head -n 1)
+  elif has ss; then
+    pid=$(ss -ltnp "sport = :$port" | sed -n 's/.*pid=\([0-9]*\).*/\1/p' | head -n 1)
+  else
+    echo '{"state":"unavailable","reason":"neither lsof nor ss is installed"}'
+    return
+  fi
+  if [ -z "$pid" ]; then
+    echo '{"state":"stopped"}'
+  else
+    printf '{"state":"running","running":{"pid":%s,"boot_id":"%s.%s"}}' "$pid" "$pid" "$(birth_of "$pid")"
+  fi
+}
+
+ask_endpoint() {
+  if [ -n "$HUB_IS_LEGACY" ]; then
+    legacy_endpoint
+  else
+    ask "$BINARY" hub endpoint --json ${CONFIG_PATH:+--config "$CONFIG_PATH"}
+  fi
+}

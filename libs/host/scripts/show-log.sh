@@ -1,0 +1,8 @@
+if [ -z "$FOLLOW" ]; then
+  read_log "$COUNT"
+  exit
+fi
+read_log "$COUNT" follow &
+# Standard input ends when the reader has gone, which nothing else would tell a quiet follower.
+cat >/dev/null
+end_script $$

@@ -1,0 +1,65 @@
+import { type Actor, requireScope } from '#api/actor';
+import type { ServiceInstalled } from '#api/diagnosis';
+import { DroverError } from '#api/error';
+import { recordEvent } from '#events/log';
+import type { Fleet } from '#fleet/context';
+import { withSsh } from '#fleet/dial';
+import { withGate } from '#fleet/gate';
+import { requireHost } from '#fleet/hosts';
+import type { Job, JobKind } from '#fleet/jobs';
+import { refuseIfRemnant } from '#fleet/remnants';
+import { installService, isOwnService } from '#host/service';
+import { transact } from '#store/database';
+import { raiseFence } from './fencing.ts';
+import { checkRestartable, surveyHost } from './survey.ts';
+
+export const INSTALL_SERVICE: JobKind<null, ServiceInstalled> = {
+  name: 'service',
+  timeoutMs: 3 * 60_000,
+};
+
+/** Defines and enables a service for the hub. The next restart moves the hub under it. */
+export async function installHubService(
+  fleet: Fleet,
+  actor: Actor,
+  given: string,
+): Promise<ServiceInstalled> {
+  requireScope(actor, 'hosts:operate');
+  const { name } = await requireHost(fleet.db, actor, given);
+  return fleet.jobs.run(INSTALL_SERVICE, actor, name, null);
+}
+
+export function runInstallService(fleet: Fleet, job: Job<null>): Promise<ServiceInstalled> {
+  const { db, timing } = fleet;
+  const { actor, host: name, signal } = job;
+  const waitMs = job.resumed ? timing.leaseMs : 0;
+  return withGate(fleet, { host: name, purpose: 'service', waitMs, signal }, async (gate) => {
+    await refuseIfRemnant(db, name);
+    const host = await requireHost(db, actor, name);
+    const installed = await withSsh(fleet, host, [signal, gate.lost], async (ssh) => {
+      const seen = await surveyHost(ssh, host);
+      checkRestartable(name, seen);
+      if (!seen.digest) {
+        throw new DroverError(
+          'conflict',
+          `${name} has no hub yet.`,
+          `Run \`drover host attach ${name}\` first.`,
+        );
+      }
+      if (seen.supervisor && !isOwnService(seen.supervisor)) {
+        const message = `${seen.supervisor.service} already runs the hub on ${name}.`;
+        throw new DroverError(
+          'conflict',
+          message,
+          'Drover restarts the hub through it, so nothing more is needed.',
+        );
+      }
+      return installService(await raiseFence(fleet, host, gate, ssh), seen);
+    });
+    const data = { file: installed.file };
+    await transact(db, (tx) =>
+      recordEvent(tx, actor, { type: 'host.service_installed', host: name, data }),
+    );
+    return installed;
+  });
+}

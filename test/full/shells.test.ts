@@ -1,0 +1,249 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { mkdir, readdir, readFile, rm, symlink } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { type Sshd, type SshHost, startSshd } from '#embedded/sshd';
+import { runScript } from '#host/shell';
+import { debianProgram } from '#test/support/debian';
+import { hubPath, hubRecord, installedDigest, useFleet } from '#test/support/fleet';
+import { asOperator, connectTo, isRunning, putFile } from '#test/support/machines';
+import {
+  addTestRelease,
+  DIES_AT_START,
+  filesBesideHub,
+  holdAt,
+  hubStarts,
+} from '#test/support/releases';
+
+const fleet = useFleet({ release: null });
+const plan = (host: SshHost, version: string) =>
+  fleet.api.post(`/v1/hosts/${host.name}/plan`, { version });
+let sshd: Sshd;
+let hosts = 0;
+let digest = '';
+
+beforeAll(async () => {
+  // Runs each command as sshd would if ~/login-shell were the account's, with ~/tools first on the PATH.
+  const forced =
+    'SHELL=$(cat "$HOME/login-shell") PATH=$HOME/tools:$PATH; export SHELL; exec "$SHELL" -c "$SSH_ORIGINAL_COMMAND"';
+  sshd = await startSshd(join(fleet.dir, "it's ü"), {
+    config: ['MaxSessions 2', `ForceCommand ${forced}`],
+  });
+  await addTestRelease(fleet, 'v1');
+  digest = (await addTestRelease(fleet, 'v2')).digest;
+  await addTestRelease(fleet, 'dies', { prelude: DIES_AT_START });
+});
+afterAll(() => sshd.stop());
+
+async function oddHost(loginShell = '/bin/sh', fields: object = {}) {
+  const host = await sshd.addHost(`odd-${++hosts}`);
+  await putFile(host, 'login-shell', loginShell);
+  await mkdir(join(host.home, 'tools'));
+  const { name, address, user, keyPath } = host;
+  await fleet.api.post('/v1/hosts', { name, address, user, keyPath, ...fields });
+  return host;
+}
+
+test('a host behind a bastion, with a noisy tcsh, two channels and a space in its home, deploys and streams', async () => {
+  const bastion = await fleet.newMachine('bastion');
+  const jumps = [
+    {
+      address: bastion.address,
+      user: bastion.user,
+      privateKey: await readFile(bastion.keyPath, 'utf8'),
+    },
+  ];
+  const host = await oddHost(await debianProgram('tcsh'), { jumps });
+  await putFile(host, '.tcshrc', `printf 'hi {'\necho "$tcsh" > "$HOME/greeted"\n`);
+  await fleet.api.post(`/v1/hosts/${host.name}/attach`);
+  const rpc = await fleet.rpc();
+  const thread = await rpc.startSession(host);
+  await rpc.startTurn(thread, 'pwd; until [ -e go ]; do sleep 0.1; done; echo after');
+  await expect.poll(() => JSON.stringify(rpc.notifications)).toContain(`${host.home}\\n`);
+
+  const resyncs = () => rpc.received('evener/thread/resync').length;
+  const before = resyncs();
+  expect(await fleet.api.deploy(host.name, { version: 'v2' })).toMatchObject({ state: 'complete' });
+  await expect.poll(resyncs).toBeGreaterThan(before);
+  await putFile(host, 'go', '');
+
+  await expect
+    .poll(() => JSON.stringify(rpc.received('history/updated')))
+    .toContain(`${host.home}\\nafter\\n`);
+  expect(await installedDigest(host)).toBe(digest);
+  expect(await readFile(join(host.home, 'greeted'), 'utf8')).toMatch(/^6\./);
+  expect(await readFile(join(fleet.dir, 'ssh/sshd.log'), 'utf8')).toContain('Accepted publickey');
+});
+
+test('fish will do as a login shell, and its PATH is searched', async () => {
+  const host = await oddHost();
+  // Without a locale, fish itself misreads a HOME that is not ASCII.
+  const fish = await putFile(
+    host,
+    'fish',
+    `#!/bin/sh\nLANG=C.UTF-8 exec '${await debianProgram('fish')}' "$@"\n`,
+  );
+  await putFile(host, 'login-shell', fish);
+  const binary = await putFile(host, 'opt/evener', await readFile('dist/hub.cjs'));
+  await putFile(
+    host,
+    '.config/fish/config.fish',
+    'echo welcome\nif status is-login\n set -x PATH $HOME/opt $PATH\nend\n',
+  );
+
+  expect(await fleet.api.post(`/v1/hosts/${host.name}/attach`)).toMatchObject({
+    hubVersion: 'dev',
+  });
+  expect((await plan(host, 'v2')).plan.targetPath).toBe(binary);
+});
+
+test.each(['dash', 'bash', 'busybox'])(
+  'under %s, the scripts install, roll back, take over and uninstall',
+  async (name) => {
+    const host = await oddHost();
+    const program = await debianProgram(name);
+    const applets =
+      name === 'busybox'
+        ? execFileSync(program, ['--list'], { encoding: 'utf8' }).trim().split('\n')
+        : ['sh'];
+    const real =
+      /exec '(.*)'/.exec((await readFile(program, 'latin1')).slice(0, 1000))?.[1] ?? program;
+    // The bundled hub needs the flock of util-linux.
+    for (const applet of applets.filter((each) => each !== 'flock'))
+      await symlink(real, join(host.home, 'tools', applet));
+
+    await fleet.api.post(`/v1/hosts/${host.name}/attach`);
+    expect(await fleet.api.deploy(host.name, { version: 'dies' })).toMatchObject({
+      rolledBack: true,
+    });
+    const held = await holdAt(host, 'verify-v2');
+    const cancelled = await fleet.api.startDeploy(host.name, { version: 'v2' });
+    await held.reached();
+    await fleet.api.post(`/v1/operations/${cancelled.id}/cancel`);
+    expect(await fleet.api.finished(cancelled, 15_000)).toMatchObject({ errorCode: 'cancelled' });
+    expect(await commandsMentioning(`${host.home}/.local/bin/.evener-staged`)).toEqual([]);
+    await held.release();
+    expect(await fleet.api.deploy(host.name, { version: 'v2' })).toMatchObject({
+      state: 'complete',
+    });
+
+    expect(await hubStarts(host)).toEqual(['v1', 'dies', 'v1', 'v2']);
+    const { pid } = await hubRecord(host);
+    await fleet.api.ok('DELETE', `/v1/hosts/${host.name}?uninstall=true`);
+    expect([await isRunning(pid), await filesBesideHub(host)]).toEqual([false, []]);
+  },
+);
+
+async function commandsMentioning(text: string) {
+  const pids = (await readdir('/proc')).filter((name) => /^\d+$/.test(name));
+  const commands = await Promise.all(
+    pids.map((pid) => readFile(`/proc/${pid}/cmdline`, 'utf8').catch(() => '')),
+  );
+  return commands.filter((command) => command.includes(text));
+}
+
+test('every script passes shellcheck as POSIX sh', async () => {
+  const scripts = (await readdir('libs/host/scripts')).filter((name) => name.endsWith('.sh'));
+  // Scripts are joined before they run, so one file may set a variable that another reads.
+  const options = ['--shell=sh', '--exclude=SC2034,SC2153', '--format=gcc'];
+
+  const { stdout, status } = spawnSync(
+    await debianProgram('shellcheck'),
+    [...options, ...scripts],
+    { cwd: 'libs/host/scripts', encoding: 'utf8' },
+  );
+
+  expect({ stdout, status }).toEqual({ stdout: '', status: 0 });
+});
+
+test('a daemon that keeps the channel open does not keep a script from ending', async () => {
+  const ssh = await connectTo(await oddHost());
+  onTestFinished(() => ssh.close());
+
+  expect(await runScript(ssh, 'sleep 600 &\nreport said done', {})).toMatchObject({ said: 'done' });
+});
+
+describe('preflight', () => {
+  const needing = (interpreter: string) => ({
+    edit: (source: string) => source.replace(/^#!.*/, `#!/usr/bin/env ${interpreter}`),
+  });
+
+  async function expectBlocked(host: SshHost, version: string, reason: string, why: RegExp) {
+    expect(await plan(host, version)).toMatchObject({
+      outcome: 'no-token',
+      terminal: true,
+      staleFacts: { reason, message: expect.stringMatching(why) },
+    });
+    expect(await filesBesideHub(host).catch(() => [])).toEqual([]);
+  }
+
+  test('a missing interpreter blocks the plan, until nvm has one, whichever version that is', async () => {
+    await addTestRelease(fleet, 'needs-nodejs20', needing('nodejs20'));
+    const host = await oddHost();
+    await expectBlocked(
+      host,
+      'needs-nodejs20',
+      'target-missing-prereq',
+      /"nodejs20".*looked in.*\/usr\/bin/,
+    );
+
+    const inNvm = async (version: string) => {
+      const file = await putFile(
+        host,
+        `.nvm/versions/node/${version}/bin/nodejs20`,
+        `#!/bin/sh\nexec '${process.execPath}' "$@"\n`,
+      );
+      return dirname(dirname(file));
+    };
+    await putFile(
+      host,
+      '.nvm/versions/node/v9.0.0/bin/nodejs20',
+      '#!/bin/sh\necho too old; exit 1\n',
+    );
+    const first = await inNvm('v20.9.0');
+    expect(await fleet.api.deploy(host.name, { version: 'needs-nodejs20' })).toMatchObject({
+      state: 'complete',
+    });
+
+    await inNvm('v20.10.0');
+    await rm(first, { recursive: true });
+    expect(
+      await (
+        await fleet.rpc()
+      ).call('evener/host/request', { host: host.name, method: 'evener/auth/list' }),
+    ).toHaveProperty('providers');
+  });
+
+  test('a hub that only .profile puts on the PATH is found', async () => {
+    const host = await oddHost();
+    const binary = await putFile(host, 'my tools/evener', await readFile('dist/hub.cjs'));
+    await putFile(host, '.profile', 'PATH="$HOME/my tools:$PATH"\n');
+
+    expect(await fleet.api.deploy(host.name, { version: 'v2' })).toMatchObject({
+      state: 'complete',
+    });
+    expect(await readFile(binary, 'utf8')).toContain('"v2"');
+  });
+
+  test.each([
+    ['size=1m', /has 1\.0 MiB free/],
+    ['noexec', /does not allow execution/],
+    ['ro', /cannot write/],
+  ])(
+    'a target mounted with %s blocks the plan before any upload (needs root)',
+    async (option, why) => {
+      const host = await oddHost();
+      const directory = dirname(hubPath(host));
+      await mkdir(directory, { recursive: true });
+      await asOperator(host, `mount -n -t tmpfs -o ${option} tmpfs "$HOME/.local/bin"`);
+      onTestFinished(() =>
+        asOperator(host, '[ -z "$(ls -A "$HOME/.local/bin")" ] && umount -n "$HOME/.local/bin"'),
+      );
+
+      await expectBlocked(host, 'v2', 'target-unwritable', why);
+      expect((await fleet.api.send('POST', `/v1/hosts/${host.name}/attach`)).body.detail).toMatch(
+        why,
+      );
+    },
+  );
+});

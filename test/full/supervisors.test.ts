@@ -1,0 +1,199 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { beforeAll, expect, test } from 'vitest';
+import type { SshHost } from '#embedded/sshd';
+import { Cli } from '#test/cli/command';
+import { debianProgram } from '#test/support/debian';
+import { hubPath, hubRecord, useFleet } from '#test/support/fleet';
+import { asOperator, isRunning, putFile } from '#test/support/machines';
+import {
+  addTestRelease,
+  DIES_AT_START,
+  holdAt,
+  hubStarts,
+  shadowProgram,
+} from '#test/support/releases';
+
+const fleet = useFleet({ release: null, env: { DROVER_LEASE_MS: '3000' } });
+const drover = Cli.of(fleet);
+const plan = (host: SshHost) => fleet.api.post(`/v1/hosts/${host.name}/plan`, { version: 'v2' });
+const restart = async (host: SshHost) =>
+  fleet.api.finished(await fleet.api.post(`/v1/hosts/${host.name}/restart`));
+const serviceStarts = async ({ home }: SshHost) =>
+  (await readFile(join(home, 'services/starts'), 'utf8')).trimEnd().split('\n');
+
+beforeAll(async () => {
+  const standIn = fileURLToPath(new URL('../support/fixtures/supervisor.cjs', import.meta.url));
+  for (const name of ['systemctl', 'journalctl', 'loginctl', 'launchctl']) {
+    await shadowProgram(
+      fleet,
+      name,
+      `[ -d "$HOME/services" ] || { echo 'System has not been booted with systemd' >&2; exit 1; }\nexec node '${standIn}' ${name} "$@"`,
+    );
+  }
+  // A host that calls itself a Mac is asked through ps and lsof, and never through /proc.
+  await shadowProgram(
+    fleet,
+    'uname',
+    '[ "$1" = -s ] && [ -e "$HOME/mac" ] && exec echo Darwin\nexec /bin/uname "$@"',
+  );
+  for (const version of ['v1', 'v2']) await addTestRelease(fleet, version);
+  await addTestRelease(fleet, 'dies', { prelude: DIES_AT_START });
+});
+
+function define(host: SshHost, service: { name: string; [key: string]: unknown }) {
+  return putFile(
+    host,
+    `services/${service.name}.json`,
+    JSON.stringify({ argv: [hubPath(host), 'hub'], killMode: 'process', ...service }),
+  );
+}
+
+/** A host whose hub is installed and stopped, with these services defined. */
+async function hostWith(...services: Parameters<typeof define>[1][]) {
+  const host = await fleet.attachHost();
+  await fleet.api.post(`/v1/hosts/${host.name}/detach`);
+  const { pid } = await hubRecord(host);
+  process.kill(pid, 'SIGTERM');
+  await expect.poll(() => isRunning(pid)).toBe(false);
+  for (const service of services) await define(host, { user: host.user, ...service });
+  return host;
+}
+
+test.each(['user', 'system'])(
+  'a %s unit starts, restarts and rolls back its hub',
+  async (scope) => {
+    const name = 'My-Evener-Hub.service';
+    const host = await hostWith(
+      { name, scope },
+      { name: 'evener-hub-other.service', scope, argv: ['/opt/other/evener', 'hub'] },
+    );
+
+    await fleet.api.post(`/v1/hosts/${host.name}/attach`);
+    expect(await fleet.api.deploy(host.name, { version: 'v2' })).toMatchObject({
+      state: 'complete',
+    });
+    expect(await fleet.api.deploy(host.name, { version: 'dies' })).toMatchObject({
+      rolledBack: true,
+      result: { message: expect.stringContaining('frobnicator') },
+    });
+
+    expect(await hubStarts(host)).toEqual(['v1', 'v1', 'v2', 'dies', 'v2']);
+    expect(await serviceStarts(host)).toEqual(Array(4).fill(name));
+  },
+);
+
+test('a successor does not restart a unit twice', async () => {
+  const host = await hostWith({ name: 'evener-hub.service', scope: 'user' });
+  await fleet.api.post(`/v1/hosts/${host.name}/attach`);
+  const held = await holdAt(host, 'stop-v1');
+  const operation = await fleet.api.post(`/v1/hosts/${host.name}/restart`);
+  await held.reached();
+
+  await fleet.live[0]!.kill();
+  await held.release();
+  await fleet.startReplica();
+
+  expect(await fleet.api.finished(operation)).toMatchObject({ state: 'complete' });
+  expect(await serviceStarts(host)).toHaveLength(2);
+});
+
+test('the plan warns of a KillMode that ends sessions, and of lingering that is off', async () => {
+  const host = await hostWith({
+    name: 'evener-hub.service',
+    scope: 'user',
+    killMode: 'control-group',
+  });
+  await fleet.api.post(`/v1/hosts/${host.name}/attach`);
+
+  expect((await plan(host)).warnings).toEqual([
+    expect.stringContaining('KillMode=process'),
+    expect.stringContaining('enable-linger'),
+  ]);
+  await putFile(host, 'services/linger', '');
+  expect((await plan(host)).warnings).toHaveLength(1);
+});
+
+test.each([
+  ['may not restart', [{ name: 'evener-hub.service', scope: 'system', denied: true }]],
+  [
+    'both',
+    ['evener-hub-a.service', 'evener-hub-b.service'].map((name) => ({ name, scope: 'user' })),
+  ],
+])('the plan blocks, and a restart changes nothing, when it says "%s"', async (why, services) => {
+  const host = await hostWith(...services);
+
+  expect(await plan(host)).toMatchObject({
+    terminal: true,
+    staleFacts: { reason: 'target-unit-findings', message: expect.stringContaining(why) },
+  });
+  expect(await restart(host)).toMatchObject({ state: 'failed' });
+  expect(await hubStarts(host)).toEqual(['v1']);
+});
+
+test('a unit whose main process only wraps the hub is not taken for its owner', async () => {
+  const host = await hostWith();
+  await define(host, {
+    name: 'evener-hub.service',
+    scope: 'user',
+    argv: ['sh', '-c', `${hubPath(host)} hub ; true`],
+  });
+  await asOperator(host, 'systemctl --user start evener-hub.service');
+
+  await expect
+    .poll(async () => (await plan(host)).staleFacts?.message)
+    .toContain('but the hub is pid');
+});
+
+test.each([
+  ['systemd', '.config/systemd/user/evener-hub.service', 'evener-hub.service'],
+  ['launchd', 'Library/LaunchAgents/drover.evener-hub.plist', 'drover.evener-hub'],
+])(
+  'service install moves a hub under %s with its sessions, and uninstall removes it',
+  async (manager, file, name) => {
+    const machine = await fleet.newMachine();
+    if (manager === 'launchd') await putFile(machine, 'mac', '');
+    await putFile(machine, 'services/starts', '');
+    const host = await fleet.attachHost(machine.name, {
+      evenerPath: join(machine.home, `it's "100%" <$HOME> & ü`, 'evener'),
+    });
+    const rpc = await fleet.rpc();
+    const thread = await rpc.startSession(host);
+    const { turn } = await rpc.startTurn(
+      thread,
+      'until [ -e go ]; do sleep 0.1; done; echo survived',
+    );
+
+    const installed = await drover.run('host', 'service', 'install', host.name);
+
+    expect(installed).toMatchObject({ status: 0, stdout: expect.stringContaining(file) });
+    expect(await hubStarts(host)).toEqual(['v1']);
+    if (manager === 'systemd') {
+      expect(installed.stderr).toContain('enable-linger');
+      const verify = ['verify', '--man=no', join(host.home, file)];
+      expect(
+        execFileSync(await debianProgram('systemd-analyze', 'systemd'), verify, {
+          encoding: 'utf8',
+          stdio: 'pipe',
+        }),
+      ).toBe('');
+    }
+
+    expect(await restart(host)).toMatchObject({ state: 'complete' });
+    expect(await fleet.api.deploy(host.name, { version: 'v2' })).toMatchObject({
+      state: 'complete',
+    });
+    await putFile(host, 'go', '');
+    expect(await rpc.finishedCommand(thread, turn.id)).toMatchObject({ output: 'survived\n' });
+    expect(await serviceStarts(host)).toEqual([name, name]);
+
+    const { pid } = await hubRecord(host);
+    expect(await fleet.api.ok('DELETE', `/v1/hosts/${host.name}?uninstall=true`)).toMatchObject({
+      outcome: 'committed',
+    });
+    expect([await isRunning(pid), existsSync(join(host.home, file))]).toEqual([false, false]);
+  },
+);
