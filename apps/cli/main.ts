@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { DroverError, explain } from '#api/error';
 import { addCredentialCommands } from '#cli/commands/credential';
+import { addDiagnosisCommands } from '#cli/commands/diagnosis';
 import { addHostDeployCommands } from '#cli/commands/host-deploy';
 import { addHostRegistryCommands } from '#cli/commands/host-registry';
 import { addHostStateCommands } from '#cli/commands/host-state';
@@ -9,6 +10,7 @@ import { addReleaseCommands } from '#cli/commands/release';
 import { addRemnantCommands } from '#cli/commands/remnant';
 import { addServerCommands } from '#cli/commands/server';
 import { addSessionCommands } from '#cli/commands/session';
+import { addSshKeyCommands } from '#cli/commands/ssh-key';
 import { endOnClosedPipe } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
 import { safeText } from '#cli/terminal/text';
@@ -41,6 +43,8 @@ addOperationCommands(program);
 addSessionCommands(program);
 addCredentialCommands(program);
 addRemnantCommands(program);
+addSshKeyCommands(program);
+addDiagnosisCommands(program, host);
 
 try {
   await program.parseAsync();

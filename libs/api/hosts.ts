@@ -123,7 +123,11 @@ export const TrustHostBody = Type.Object(
 export type TrustHostBody = Static<typeof TrustHostBody>;
 
 export const SshProbeBody = Type.Object(
-  { name: Type.String({ description: 'For messages' }), ...loginFields, ...accessFields },
+  {
+    name: Type.String({ maxLength: 255, description: 'What messages call it' }),
+    ...loginFields,
+    ...accessFields,
+  },
   { ...CLOSED, description: 'Each jump needs its hostKey. Nothing is kept.' },
 );
 export type SshProbeBody = Static<typeof SshProbeBody>;

@@ -66,7 +66,8 @@ describe('the registry', () => {
     await writeFile(join(fleet.dir, '.ssh/config'), `${config}Host far\n ProxyJump box\n`);
 
     expect((await cli.json('host', 'add', 'aliased', 'box')).host).toMatchObject({ address, user });
-    expect(await cli.refusal('host', 'add', 'far', 'far')).toContain('through a proxy');
+    const far = await cli.json('host', 'add', 'far', 'far');
+    expect(far.host).toMatchObject({ address: 'far:22', jumps: [{ address, user }] });
   });
 
   test('a failed uninstall leaves a remnant, which is retried and recovered', async () => {

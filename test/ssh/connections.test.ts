@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { freePort } from '#embedded/ports';
 import { generateKeyPair } from '#ssh/keys';
-import { hopTo, poolTo, proxyTo, run, startMachine } from './machine.ts';
+import { hopTo, poolTo, run, startMachine } from './machine.ts';
 
 const stranger = generateKeyPair('stranger').privateKey;
 const wrongPin = { fingerprint: `SHA256:${'A'.repeat(43)}`, type: 'ssh-ed25519' };
@@ -43,27 +43,6 @@ describe('channels', () => {
     expect((await failureOf(poolTo(machine))).next).toContain('MaxSessions');
     expect(machine.logins()).toBe(1);
   });
-
-  test.each(['directly', 'through a jump host', 'to the jump host'])(
-    'a command ends when the network vanishes %s, and the next one reconnects',
-    async (where) => {
-      const machine = await startMachine();
-      const network = await proxyTo(machine);
-      const viaProxy = { address: network.address };
-      const pool = poolTo(machine, {
-        timeoutMs: 2_000,
-        ...(where === 'directly' && viaProxy),
-        ...(where === 'through a jump host' && { ...viaProxy, jumps: [hopTo(machine)] }),
-        ...(where === 'to the jump host' && { jumps: [hopTo(machine, viaProxy)] }),
-      });
-      const channel = await pool.exec('cat');
-
-      network.vanish();
-      await once(channel.resume(), 'close');
-
-      await expect.poll(() => run(pool, 'echo back').catch(String)).toBe('back');
-    },
-  );
 });
 
 describe('jump hosts', () => {

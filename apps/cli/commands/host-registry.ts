@@ -1,6 +1,6 @@
 // The commands that add, change and remove hosts.
 import { randomUUID } from 'node:crypto';
-import { type Command, Option } from 'commander';
+import { type Command } from 'commander';
 import { DroverError, invalidRequest } from '#api/error';
 import type { HostMutation, HostView, SshKey } from '#api/hosts';
 import { HOST_WORK, path, Rest } from '#cli/client/rest';
@@ -29,22 +29,45 @@ function teardownFailure({ host, remnantId }: HostMutation): DroverError {
   );
 }
 
-async function add(name: string, address: string, options: EntryOptions & JsonOption) {
+async function showDroverKey(rest: Rest, output: Output, host: HostView): Promise<void> {
+  const jumps = (host.jumps ?? []).filter((jump) => jump.usesDroverKey);
+  const places = [
+    ...jumps.map(({ address }) => `the jump host ${address}`),
+    ...(host.usesDroverKey ? ['the host'] : []),
+  ];
+  if (places.length === 0) return;
+  const { publicKey } = await rest.call<SshKey>('GET', '/ssh-key');
+  const where = places.join(' and ');
+  output.say(`Drover logs in with its own key. Add this to ~/.ssh/authorized_keys on ${where}:`);
+  output.say(`\n${publicKey}\n`);
+}
+
+async function add(name: string, address: string | undefined, options: EntryOptions & JsonOption) {
   const [rest, output] = [await Rest.connect(), new Output(options)];
-  const body = { name, ...(await entryFields({ ...options, address })), mutationId: randomUUID() };
+  const given = { ...options, address: address ?? name };
+  const fields = await entryFields(rest, given, address === undefined);
+  const body = { name, ...fields, mutationId: randomUUID() };
   const added = await rest.call<HostMutation>('POST', '/hosts', { body, persist: true });
   output.result(added, `Added ${added.host.name}.`);
-  if (added.host.usesDroverKey) {
-    const { publicKey } = await rest.call<SshKey>('GET', '/ssh-key');
-    output.say('Drover logs in with its own key. Add this to ~/.ssh/authorized_keys on the host:');
-    output.say(`\n${publicKey}\n`);
-  }
+  await showDroverKey(rest, output, added.host);
   output.say(`Next: drover host attach ${added.host.name}`);
 }
 
-async function update(name: string, options: EntryOptions & JsonOption & { droverKey?: boolean }) {
+/** A change leaves a host unattached, so one that was meant to be attached is attached again. */
+async function reattach(rest: Rest, output: Output, before: HostView, updated: HostMutation) {
+  try {
+    if (updated.outcome === 'committed-with-teardown-failure') throw teardownFailure(updated);
+    if (!WANTED_ATTACHED.includes(before.state)) return;
+    output.say(describeAttached(await attachHost(rest, before.name)));
+    updated.host = await readHost(rest, before.name);
+  } finally {
+    output.result(updated);
+  }
+}
+
+async function update(name: string, options: EntryOptions & JsonOption) {
   const [rest, output] = [await Rest.connect(), new Output(options)];
-  const fields = await entryFields(options);
+  const fields = await entryFields(rest, options);
   if (options.droverKey) fields.privateKey = '';
   if (fields.privateKey !== undefined) fields.keyPath = '';
   if (Object.values(fields).every((value) => value === undefined)) {
@@ -55,14 +78,18 @@ async function update(name: string, options: EntryOptions & JsonOption & { drove
   const route = path`/hosts/${name}`;
   const updated = await rest.call<HostMutation>('PATCH', route, { body, persist: true });
   output.say(`Updated ${before.name}.`);
-  try {
-    if (updated.outcome === 'committed-with-teardown-failure') throw teardownFailure(updated);
-    if (!WANTED_ATTACHED.includes(before.state)) return;
-    output.say(describeAttached(await attachHost(rest, name)));
-    updated.host = await readHost(rest, name);
-  } finally {
-    output.result(updated);
-  }
+  await reattach(rest, output, before, updated);
+}
+
+async function trust(name: string, hostKey: string, options: JsonOption & { jump?: string }) {
+  const [rest, output] = [await Rest.connect(), new Output(options)];
+  const { jump } = options;
+  const before = await readHost(rest, name);
+  const body = { hostKey, jump, ...guardOf(before) };
+  const route = path`/hosts/${name}/trust`;
+  const updated = await rest.call<HostMutation>('POST', route, { body, persist: true });
+  output.say(`Pinned the key for ${jump ? `the jump host ${jump} of ` : ''}${before.name}.`);
+  await reattach(rest, output, before, updated);
 }
 
 async function remove(name: string, options: Confirmable & JsonOption & { uninstall?: boolean }) {
@@ -83,12 +110,13 @@ async function remove(name: string, options: Confirmable & JsonOption & { uninst
 }
 
 export function addHostRegistryCommands(host: Command): void {
-  addEntryOptions(addCommand(host, 'add', 'register a host; nothing connects to it yet'))
-    .argument('<name>', 'what Drover calls it')
-    .argument('<address>', '[user@]host[:port], [v6]:port, ssh://… or an alias in ~/.ssh/config')
+  addEntryOptions(addCommand(host, 'add', 'register a host, without attaching it'))
+    .argument('<name>', 'what Drover calls it; alone, also its alias in ~/.ssh/config')
+    .argument('[address]', '[user@]host[:port], [v6]:port, ssh://… or an alias in ~/.ssh/config')
     .addHelpText(
       'after',
       examples(
+        'drover host add myhost',
         'drover host add build-1 ci@build-1.example.com',
         'drover host add gpu 192.0.2.7:2222 --user ci --key ~/.ssh/id_ed25519 --root /srv/app',
       ),
@@ -97,9 +125,12 @@ export function addHostRegistryCommands(host: Command): void {
 
   const updateCommand = addCommand(host, 'update <name>', 'change a host, and attach it again');
   addEntryOptions(updateCommand.option('--address <address>', 'where its sshd listens'))
-    .addOption(new Option('--drover-key', "log in with Drover's own key").conflicts('key'))
     .addHelpText('after', "\nOptions left out keep their value. An empty one ('') is cleared.")
     .action(update);
+
+  addCommand(host, 'trust <name> <fingerprint>', 'accept a host key that is new or has changed')
+    .option('--jump <address>', "the key is this jump host's")
+    .action(trust);
 
   addCommand(host, 'remove <name>', 'forget a host')
     .option('--uninstall', 'also stop its hub and delete what Drover installed; sessions stay')

@@ -15,7 +15,7 @@ const COLUMNS: Columns<HostView> = {
   NOTES: notesOn,
 };
 
-function addressOf({ user, address }: HostView): string {
+function addressOf({ user, address }: Pick<HostView, 'user' | 'address'>): string {
   return user ? address.replace(/^(ssh:\/\/)?/i, (scheme) => `${scheme}${user}@`) : address;
 }
 
@@ -63,6 +63,7 @@ async function status(name: string, options: JsonOption) {
     Address: addressOf(host),
     'Login key': host.usesDroverKey ? "Drover's own" : 'given for this host',
     'Host key': host.hostKey,
+    'Jump hosts': host.jumps?.map(addressOf).join(', '),
     Hub: host.hubVersion,
     Platform: platformOf(host),
     Binary: host.evenerPath,

@@ -54,9 +54,16 @@ export function requireWayToConfirm({ yes }: Confirmable): void {
   );
 }
 
+/** For a choice that has a safe "no", which is also the answer when there is nobody to ask. */
+export async function agrees({ yes }: Confirmable, question: string): Promise<boolean> {
+  if (yes) return true;
+  if (!process.stdin.isTTY) return false;
+  return /^y(es)?$/i.test((await ask(`${question} [y/N] `, 'shown')).trim());
+}
+
 /** Throws unless the operator agrees. */
 export async function confirm(options: Confirmable, question: string): Promise<void> {
   requireWayToConfirm(options);
-  if (options.yes || /^y(es)?$/i.test((await ask(`${question} [y/N] `, 'shown')).trim())) return;
+  if (await agrees(options, question)) return;
   throw invalidRequest('Nothing was changed.', 'Answer "y" to go ahead.');
 }

@@ -1,0 +1,199 @@
+// What the operator's ssh would do with a name. ssh itself reads the files, so the two agree.
+import { existsSync } from 'node:fs';
+import { homedir, hostname as localName, userInfo } from 'node:os';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { invalidRequest } from '#api/error';
+import { MAX_JUMPS } from '#api/hosts';
+import { formatHostPort, parseSshAddress, type SshAddress } from '#ssh/address';
+import { runOpenSsh } from './openssh.ts';
+
+const TAKEN_AS_IS = 'Correct it, or give a name and an address such as user@host.';
+
+export interface ConfiguredHop {
+  /** The name that was looked up. */
+  alias: string;
+  address: string;
+  user: string;
+  /** What `known_hosts` calls it. */
+  knownAs: string;
+  knownHostsFiles: string[];
+  identityFiles: string[];
+  certificateFiles: string[];
+  proxyJump: string | undefined;
+  proxyCommand: string | undefined;
+}
+
+export interface ConfigSource {
+  /** Without one, ssh reads the user's file and the system's. */
+  file: string | undefined;
+  warn(text: string): void;
+}
+
+type Destination = Pick<SshAddress, 'host'> & Partial<SshAddress>;
+
+function account(): { homedir: string; username: string } {
+  try {
+    return userInfo();
+  } catch {
+    return { homedir: '', username: '' };
+  }
+}
+
+/** ssh looks in the account's home even when `$HOME` is elsewhere, and Drover follows `$HOME`. */
+export function defaultConfigFile(): string | undefined {
+  if (homedir() === account().homedir) return undefined;
+  const file = join(homedir(), '.ssh/config');
+  return existsSync(file) ? file : '/dev/null';
+}
+
+function expandPath(path: string, tokens: Record<string, string>): string {
+  const accountDir = `${account().homedir}/.ssh/`;
+  const portable = path.startsWith(accountDir) ? `~/.ssh/${path.slice(accountDir.length)}` : path;
+  return portable.replace(/^~(?=\/)|%(.)|\$\{(\w+)\}/g, (whole, token?: string, name?: string) => {
+    if (token) return tokens[token] ?? whole;
+    return name ? (process.env[name] ?? whole) : homedir();
+  });
+}
+
+/** ssh prints a list of files with spaces between them, and a path may hold spaces too. */
+function splitPaths(list: string | undefined): string[] {
+  return list === undefined || list === 'none' ? [] : list.split(/ (?=[/~%$])/);
+}
+
+function parseSettings(alias: string, dump: string): ConfiguredHop {
+  const all = (key: string): string[] =>
+    dump
+      .split('\n')
+      .flatMap((line) => (line.startsWith(`${key} `) ? line.slice(key.length + 1) : []));
+  const set = (key: string): string | undefined => all(key).find((value) => value !== 'none');
+  const [host = alias, port = '22', user = ''] = ['hostname', 'port', 'user'].map(
+    (key) => all(key)[0],
+  );
+  const keyAlias = set('hostkeyalias');
+  const tokens = {
+    '%': '%',
+    d: homedir(),
+    h: host,
+    k: keyAlias ?? alias,
+    l: localName(),
+    n: alias,
+    p: port,
+    r: user,
+    u: account().username,
+  };
+  const expand = (paths: string[]): string[] =>
+    paths.filter((path) => path !== 'none').map((path) => expandPath(path, tokens));
+  return {
+    alias,
+    address: formatHostPort(host, Number(port)),
+    user,
+    knownAs: keyAlias ?? (port === '22' ? host : `[${host}]:${port}`),
+    knownHostsFiles: expand(
+      [set('userknownhostsfile'), set('globalknownhostsfile')].flatMap(splitPaths),
+    ),
+    identityFiles: expand(all('identityfile')),
+    certificateFiles: expand(all('certificatefile')),
+    proxyJump: set('proxyjump'),
+    proxyCommand: set('proxycommand'),
+  };
+}
+
+/**
+ * ssh hands the command of a `Match exec` to `$SHELL`. With `false` or `true` there, the command is
+ * never run, and the block is taken to match or not.
+ */
+async function dump(
+  { host, user, port }: Destination,
+  file: string | undefined,
+  matchExec: boolean,
+): Promise<{ hop: ConfiguredHop; log: string }> {
+  const args = [
+    ...(file === undefined ? [] : ['-F', file]),
+    ...(user === undefined ? [] : ['-l', user]),
+    ...(port === undefined ? [] : ['-p', String(port)]),
+  ];
+  const SHELL = existsSync(`/bin/${matchExec}`) ? `/bin/${matchExec}` : `/usr/bin/${matchExec}`;
+  const { ok, stdout, stderr } = await runOpenSsh('ssh', ['-G', '-v', ...args, '--', host], {
+    SHELL,
+  });
+  if (ok) return { hop: parseSettings(host, stdout), log: stderr };
+  const said = stderr.split(/\r?\n/).filter((line) => !/^(debug\d|OpenSSH_|$)/.test(line));
+  throw invalidRequest(
+    `ssh cannot look ${host} up: ${said.join('; ').slice(0, 1000)}`,
+    TAKEN_AS_IS,
+  );
+}
+
+async function lookUp(destination: Destination, source: ConfigSource): Promise<ConfiguredHop> {
+  const { hop, log } = await dump(destination, source.file, false);
+  for (const [, place, pattern] of log.matchAll(/^debug1: (.*): include (.*) matched no files/gm)) {
+    // Distributions include a directory that is usually empty.
+    if (!place?.startsWith('/etc/'))
+      source.warn(`${place}: Include ${pattern} matches no file that can be read.`);
+  }
+  if (!isDeepStrictEqual(hop, (await dump(destination, source.file, true)).hop)) {
+    source.warn(
+      `A "Match exec" block could change how ${hop.alias} is reached. Drover does not run its command, and leaves the block out.`,
+    );
+  }
+  return hop;
+}
+
+/** Whether the configuration says anything about how to reach `alias`. */
+export async function isConfigured(alias: string, file: string | undefined): Promise<boolean> {
+  if (!existsSync(file ?? join(homedir(), '.ssh/config')) || file === '/dev/null') return false;
+  const [configured, plain] = await Promise.all([
+    dump({ host: alias }, file, false),
+    dump({ host: alias }, '/dev/null', false),
+  ]);
+  return !isDeepStrictEqual(configured.hop, plain.hop);
+}
+
+function parseJump(text: string, alias: string): Destination {
+  const jump = parseSshAddress(text);
+  if (!jump)
+    throw invalidRequest(
+      `The ProxyJump of ${alias} names "${text}", which is no address.`,
+      TAKEN_AS_IS,
+    );
+  // Without a port of its own, it takes the one in its Host block.
+  return /^(ssh:\/\/)?(.*@)?(\[.*\]|[^:]*):\d+\/?$/.test(text)
+    ? jump
+    : { ...jump, port: undefined };
+}
+
+/** Every hop on the way to `destination`, the first hop first and the destination last. */
+export async function resolveChain(
+  destination: Destination,
+  source: ConfigSource,
+): Promise<ConfiguredHop[]> {
+  let first = await lookUp(destination, source);
+  const chain = [first];
+  // As in ssh, only the first of a list of jump hosts is reached by a ProxyJump of its own.
+  while (first.proxyJump !== undefined) {
+    const { alias, proxyJump } = first;
+    for (const text of proxyJump.split(',').toReversed()) {
+      first = await lookUp(parseJump(text, alias), source);
+      const isLoop =
+        first.proxyJump !== undefined && chain.some((hop) => isDeepStrictEqual(hop, first));
+      chain.unshift(first);
+      if (!isLoop && chain.length <= MAX_JUMPS + 1) continue;
+      const way = chain
+        .map((hop) => hop.alias)
+        .toReversed()
+        .join(' via ');
+      throw invalidRequest(
+        isLoop
+          ? `ProxyJump goes in a circle: ${way}.`
+          : `There are more than ${MAX_JUMPS} jump hosts: ${way}.`,
+        'Give the first jump host "ProxyJump none", above any Host block that matches it.',
+      );
+    }
+  }
+  if (first.proxyCommand === undefined) return chain;
+  throw invalidRequest(
+    `${first.alias} is reached with a ProxyCommand, which Drover does not run.`,
+    'Use ProxyJump instead, or give a name and an address that the replicas can reach.',
+  );
+}

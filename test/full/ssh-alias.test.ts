@@ -1,0 +1,149 @@
+import { execFileSync } from 'node:child_process';
+import { copyFile, mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { generateKeyPair, publicKeyOf } from '#ssh/keys';
+import { Cli } from '#test/cli/command';
+import { type Machine, startMachine } from '#test/ssh/machine';
+import { useFleet } from '#test/support/fleet';
+
+const fleet = useFleet();
+
+function block(alias: string, { sshd, user }: Machine, ...lines: string[]) {
+  const settings = ['HostName 127.0.0.1', `Port ${sshd.port}`, `User ${user}`, ...lines];
+  return `Host ${alias}\n ${settings.join('\n ')}\n`;
+}
+
+async function knownLine({ dir, sshd }: Machine) {
+  const hostKey = publicKeyOf(await readFile(join(dir, 'host_key'), 'utf8'));
+  return `[127.0.0.1]:${sshd.port} ${hostKey}\n`;
+}
+
+/** The command as run by someone with this `~/.ssh`. */
+async function operator(config: string, knownHosts = '') {
+  const home = await mkdtemp(join(fleet.dir, 'operator '));
+  const ssh = join(home, '.ssh');
+  await mkdir(ssh);
+  await writeFile(join(ssh, 'config'), config);
+  await writeFile(join(ssh, 'known_hosts'), knownHosts);
+  return { ssh, cli: Cli.of(fleet).with({ HOME: home }) };
+}
+
+test('an alias behind two jump hosts is added, attached, and survives a changed jump key', async () => {
+  const [outer, inner, box] = await Promise.all([startMachine(), startMachine(), startMachine()]);
+  const { ssh, cli } = await operator(
+    block('far', box, 'ProxyJump inner') +
+      block('inner', inner, 'ProxyJump outer', `IdentityFile ${inner.keyPath}`) +
+      block('outer', outer, `IdentityFile ${outer.keyPath}`),
+    (await Promise.all([outer, inner, box].map(knownLine))).join(''),
+  );
+  execFileSync('ssh-keygen', ['-H', '-f', join(ssh, 'known_hosts')], { stdio: 'ignore' });
+  // Two default identities, of which ssh would find that the second works.
+  await writeFile(join(ssh, 'id_rsa'), generateKeyPair('unused').privateKey);
+  await copyFile(box.keyPath, join(ssh, 'id_ed25519'));
+
+  const { host } = await cli.json('host', 'add', 'far', '--yes');
+
+  const viewOf = ({ address, user, sshd }: Machine) => ({
+    address,
+    user,
+    hostKey: sshd.hostKeyFingerprint,
+    usesDroverKey: false,
+  });
+  expect(host).toMatchObject(viewOf(box));
+  expect(host.jumps).toEqual([viewOf(outer), viewOf(inner)]);
+  expect(await cli.ok('host', 'attach', 'far')).toContain('hub 1.0.0');
+  const stored = await fleet.sql(
+    'select jumps::text from hosts union select data::text from events',
+  );
+  expect(JSON.stringify(stored) + fleet.live[0]!.output).not.toContain('PRIVATE KEY');
+
+  const rpc = await fleet.rpc();
+  const row = (await rpc.call('evener/host/list')).hosts.find(({ name }: any) => name === 'far');
+  expect(row).not.toHaveProperty('jumps');
+  await cli.ok('host', 'detach', 'far');
+  const jumps = [outer, inner].map(({ address, user }) => ({ address, user }));
+  await fleet.api.ok('PATCH', '/v1/hosts/far', { jumps });
+  await fleet.api.ok('PATCH', '/v1/hosts/far', { roots: ['/srv'] });
+  expect((await fleet.api.host('far')).jumps).toEqual(host.jumps);
+
+  const presented = await inner.sshd.rotateHostKey();
+  const refusal = await cli.refusal('host', 'attach', 'far');
+  const suggested = /drover (host trust [^`]*)/.exec(refusal)![1]!.split(' ');
+  expect(suggested).toEqual(['host', 'trust', 'far', presented, '--jump', inner.address]);
+  await cli.ok(...suggested);
+  expect(await cli.ok('host', 'attach', 'far')).toContain('Attached far');
+
+  await cli.ok('host', 'remove', 'far', '--uninstall', '--yes');
+  expect(await fleet.sql(`select jumps from hosts where name = 'far'`)).toEqual([{ jumps: [] }]);
+});
+
+test('an unknown host key is shown and asked about, and so is the upload', async () => {
+  const box = await startMachine();
+  const { cli } = await operator(block('asked', box, `IdentityFile ${box.keyPath}`));
+  const fingerprint = box.sshd.hostKeyFingerprint;
+
+  expect(await cli.refusal('host', 'add', 'asked')).toContain(fingerprint);
+  expect((await cli.onTerminal('host', 'add', 'asked').answer('Trust it?', 'n\r')).status).toBe(1);
+  expect((await fleet.api.send('GET', '/v1/hosts/asked')).status).toBe(404);
+
+  const adding = cli.onTerminal('host', 'add', 'asked');
+  await adding.shows('Trust it?');
+  adding.child.stdin.write('y\r');
+  const { stdout } = await adding.answer(`Upload ${box.keyPath}`, 'n\r');
+
+  expect(stdout).toContain((await fleet.api.get('/v1/ssh-key')).publicKey);
+  expect(await fleet.api.host('asked')).toMatchObject({
+    hostKey: fingerprint,
+    usesDroverKey: true,
+  });
+  expect(box.logins()).toBe(0);
+  await cli.ok('host', 'update', 'asked', '--key', box.keyPath);
+  expect(await cli.json('host', 'plan', 'asked')).toMatchObject({ outcome: 'planned' });
+});
+
+test('a certificate, a ProxyCommand and a revoked host key are refused by name', async () => {
+  const box = await startMachine();
+  const certificate = join(box.dir, 'cert.pub');
+  await writeFile(certificate, '');
+  const { cli } = await operator(
+    block('signed', box, `CertificateFile ${certificate}`) +
+      block('piped', box, 'ProxyCommand nc %h %p') +
+      block('revoked', box),
+    `@revoked ${await knownLine(box)}`,
+  );
+
+  expect(await cli.refusal('host', 'add', 'signed', '-y')).toContain('SSH certificates');
+  expect(await cli.refusal('host', 'add', 'piped', '-y')).toContain('ProxyCommand');
+  expect(await cli.refusal('host', 'add', 'revoked', '-y')).toContain('marks as revoked');
+});
+
+test('without trust on first use, each unpinned hop blocks the host until it is trusted', async () => {
+  const [jump, box] = await Promise.all([startMachine(), startMachine()]);
+  await Promise.all(fleet.live.map((replica) => replica.stop()));
+  const strict = await fleet.startReplica({ DROVER_TRUST_ON_FIRST_USE: 'false' });
+  onTestFinished(async () => {
+    await Promise.all([strict.stop(), fleet.startReplica()]);
+  });
+  const cli = Cli.of(fleet);
+  const through = ['--jump', `${jump.user}@${jump.address}`, '--jump-key', jump.keyPath];
+  await cli.ok(
+    'host',
+    'add',
+    'wary',
+    `${box.user}@${box.address}`,
+    '--key',
+    box.keyPath,
+    ...through,
+  );
+
+  expect((await fleet.api.send('POST', '/v1/hosts/wary/attach')).body).toMatchObject({
+    code: 'host_key_unknown',
+    data: { stage: 'hostKey', jump: `${jump.user}@${jump.address}` },
+  });
+  expect([(await fleet.api.host('wary')).state, jump.logins()]).toEqual(['blocked', 0]);
+
+  const trustJump = ['host', 'trust', 'wary', jump.sshd.hostKeyFingerprint, '--jump', jump.address];
+  expect(await cli.refusal(...trustJump)).toContain(box.sshd.hostKeyFingerprint);
+  expect(await cli.ok('host', 'trust', 'wary', box.sshd.hostKeyFingerprint)).toContain('Attached');
+});

@@ -1,0 +1,153 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { resolveChain } from '#cli/ssh/config';
+import { readKnownHost } from '#cli/ssh/known-hosts';
+import { makeScratchDir } from '#embedded/scratch';
+import { isSameSshd } from '#ssh/address';
+import { generateKeyPair, normalisePrivateKey, parseHostKey } from '#ssh/keys';
+
+let home = '';
+let warnings: string[] = [];
+
+beforeEach(async () => {
+  home = await makeScratchDir('drover-alias');
+  warnings = [];
+  await mkdir(join(home, '.ssh/conf.d'), { recursive: true });
+  vi.stubEnv('HOME', home);
+});
+
+afterEach(async () => {
+  vi.unstubAllEnvs();
+  await rm(home, { recursive: true });
+});
+
+async function chainOf(host: string, config: string) {
+  const file = join(home, '.ssh/config');
+  await writeFile(file, config, { mode: 0o600 });
+  return resolveChain({ host }, { file, warn: (text) => void warnings.push(text) });
+}
+
+const wayTo = async (host: string, config: string) =>
+  (await chainOf(host, config)).map(({ address }) => address);
+
+describe('ssh_config', () => {
+  test('an Include counts at the top, and below a Host block only for that host', async () => {
+    await writeFile(join(home, '.ssh/conf.d/box'), 'Host box\n HostName ::1\n Port 2222\n');
+    const other = 'Host other\n Port 1\n';
+
+    expect(await wayTo('box', `Include conf.d/*\n${other}`)).toEqual(['[::1]:2222']);
+    expect(await wayTo('box', `${other}Include conf.d/*\n`)).toEqual(['box:22']);
+    expect(warnings).toEqual([]);
+  });
+
+  test('an Include that cannot be read is reported', async () => {
+    await chainOf('box', 'Include missing\n');
+    expect(warnings).toEqual([expect.stringMatching(/line 1: Include .*missing matches no file/)]);
+
+    await writeFile(join(home, '.ssh/broken'), 'Prot 22\n');
+    await expect(chainOf('box', 'Include broken\n')).rejects.toThrow(/broken.*Bad configuration/);
+  });
+
+  test('a Match block stays with its host, and "none" is no jump host', async () => {
+    const config =
+      'Match host other\n ProxyJump none\nHost gate\n ProxyJump none\nHost *\n ProxyJump gate\n';
+
+    expect(await wayTo('other', config)).toEqual(['other:22']);
+    expect(await wayTo('box', config)).toEqual(['gate:22', 'box:22']);
+  });
+
+  test('a chain takes each hop from its own block, and only the first hop jumps further', async () => {
+    const config = `Host box\n ProxyJump ann@a,b:2200,[::1]:9\nHost a\n Port 21\n User bob\n ProxyJump z
+Host b\n Port 23\n User cy\n ProxyJump ignored\n`;
+
+    expect(await chainOf('box', config)).toMatchObject([
+      { address: 'z:22' },
+      { address: 'a:21', user: 'ann' },
+      { address: 'b:2200', user: 'cy' },
+      { address: '[::1]:9', knownAs: '[::1]:9' },
+      { address: 'box:22', knownAs: 'box' },
+    ]);
+  });
+
+  test('a circle of jump hosts, and a ProxyCommand on any hop, are refused by name', async () => {
+    await expect(chainOf('a', 'Host a\n ProxyJump b\nHost b\n ProxyJump a\n')).rejects.toThrow(
+      'circle: a via b via a',
+    );
+    await expect(
+      chainOf('a', 'Host a\n ProxyJump b\nHost b\n ProxyCommand true\n'),
+    ).rejects.toThrow('b is reached with a ProxyCommand');
+  });
+
+  test('the command of a Match exec is not run, even from an included file', async () => {
+    const marker = join(home, 'ran');
+    await writeFile(join(home, '.ssh/conf.d/x'), `Match exec "touch ${marker}"\n Port 99\n`);
+
+    expect(await wayTo('box', 'Include conf.d/*\n')).toEqual(['box:22']);
+    expect([existsSync(marker), warnings]).toEqual([
+      false,
+      [expect.stringContaining('Match exec')],
+    ]);
+  });
+
+  test('paths are expanded, and may hold spaces', async () => {
+    const config = `HostName Real\nUser ci\nHostKeyAlias kept\nIdentityFile "~/my keys/%r@%h"
+UserKnownHostsFile "${home}/known hosts" ~/.ssh/more\nGlobalKnownHostsFile none\n`;
+
+    expect(await chainOf('box', config)).toMatchObject([
+      {
+        knownAs: 'kept',
+        identityFiles: [`${home}/my keys/ci@real`],
+        knownHostsFiles: [`${home}/known hosts`, `${home}/.ssh/more`],
+      },
+    ]);
+  });
+});
+
+describe('known_hosts', () => {
+  const [first, second] = [generateKeyPair('a').publicKey, generateKeyPair('b').publicKey];
+  const read = (knownAs: string) =>
+    readKnownHost({ knownAs, knownHostsFiles: [join(home, 'known'), join(home, 'absent')] });
+  const pinsOf = async (name: string) => (await read(name)).keys.map((key) => key.fingerprint);
+
+  test.each(['plain', 'hashed'])('a %s entry matches on host and port', async (form) => {
+    await writeFile(join(home, 'known'), `[127.0.0.1]:2222 ${first}\n::1 ${second}\n`);
+    if (form === 'hashed') {
+      execFileSync('ssh-keygen', ['-H', '-f', join(home, 'known')], { stdio: 'ignore' });
+    }
+
+    expect(await pinsOf('[127.0.0.1]:2222')).toEqual([parseHostKey(first)!.fingerprint]);
+    expect(await pinsOf('::1')).toEqual([parseHostKey(second)!.fingerprint]);
+    expect([await pinsOf('127.0.0.1'), await pinsOf('[127.0.0.1]:222')]).toEqual([[], []]);
+  });
+
+  test("neither a revoked key nor an authority's becomes a pin", async () => {
+    const lines = [`box ${first}`, `@revoked * ${first}`, `@cert-authority b* ${second}`];
+    await writeFile(join(home, 'known'), `${lines.join('\n')}\n`);
+
+    expect(await read('box')).toEqual({
+      keys: [],
+      revoked: [parseHostKey(first)!.fingerprint],
+      hasAuthority: true,
+    });
+  });
+});
+
+test('addresses are compared in their parsed form', () => {
+  expect(isSameSshd('::1', 'deploy@[0:0:0:0:0:0:0:1]:22')).toBe(true);
+  expect(isSameSshd('Box', 'ssh://ci@box:22/')).toBe(true);
+  expect(isSameSshd('[::1]', '[::1]:2222')).toBe(false);
+});
+
+test("ssh-keygen's encrypted keys open with their passphrase, and its certificates are named", () => {
+  const [key, cat] = [join(home, 'key'), (file: string) => String(execFileSync('cat', [file]))];
+  execFileSync('ssh-keygen', ['-q', '-t', 'ed25519', '-a', '1', '-N', 'example', '-f', key]);
+  execFileSync('ssh-keygen', ['-q', '-s', key, '-P', 'example', '-I', 'me', `${key}.pub`]);
+
+  expect(normalisePrivateKey(cat(key), 'example')).toContain('OPENSSH PRIVATE KEY');
+  expect(() => normalisePrivateKey(cat(key))).toThrow('no passphrase');
+  expect(() => normalisePrivateKey(cat(key), 'other')).toThrow('passphrase is wrong');
+  expect(() => normalisePrivateKey(cat(`${key}-cert.pub`))).toThrow('SSH certificate');
+});
