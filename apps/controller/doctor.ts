@@ -44,6 +44,8 @@ async function redis({ queues }: Services): Promise<Finding> {
 async function secretKey({ fleet: { db, sealer } }: Services): Promise<Finding> {
   const { rows } = await sql<{ purpose: string; sealed: Buffer }>`
     select 'login key ' || name as purpose, sealed_key as sealed from hosts where sealed_key is not null
+    union all select 'login key ' || name, decode(jump ->> 'sealedKey', 'base64')
+      from hosts, jsonb_array_elements(jumps) jump where jump ->> 'sealedKey' is not null
     union all select 'credential ' || provider, sealed_value from credentials`.execute(db);
   const unopened = rows.filter(({ purpose, sealed }) => {
     try {

@@ -3,14 +3,11 @@ import { CLOSED, patterned, Timestamp } from './common.ts';
 
 export const MAX_RELEASE_BYTES = 1024 * 1024 * 1024;
 
-export const PLATFORMS = [
-  'any',
-  'linux/amd64',
-  'linux/arm64',
-  'darwin/amd64',
-  'darwin/arm64',
-] as const;
-export type Platform = (typeof PLATFORMS)[number];
+const Platform = patterned(
+  '^(any|(linux|darwin)/[a-z0-9_]{1,32})$',
+  'must be "any", or linux or darwin with an architecture, as in linux/arm64',
+  { description: 'Default: linux/amd64' },
+);
 
 export const Version = patterned(
   '^[A-Za-z0-9][A-Za-z0-9._+~-]{0,127}$',
@@ -19,7 +16,7 @@ export const Version = patterned(
 
 export const ReleaseView = Type.Object({
   version: Type.String(),
-  platform: Type.Enum(PLATFORMS),
+  platform: Type.String(),
   family: Type.String(),
   digest: Type.String({ description: 'SHA-256, in hex' }),
   size: Type.Integer(),
@@ -34,7 +31,7 @@ export type ReleaseList = Static<typeof ReleaseList>;
 export const UploadReleaseQuery = Type.Object(
   {
     version: Version,
-    platform: Type.Optional(Type.Enum(PLATFORMS, { description: 'Default: linux/amd64' })),
+    platform: Type.Optional(Platform),
     family: Type.Optional(
       patterned('^[a-z][a-z0-9-]{0,63}$', 'must be a short lower-case word', {
         description: 'Default: evener',

@@ -11,7 +11,12 @@ import supervisors from './scripts/supervisors.sh?raw';
 import { runScript, type Variables } from './shell.ts';
 import { findSupervisor, type Supervision } from './supervisor.ts';
 
-const ARCHITECTURES: Partial<Record<string, string>> = { x86_64: 'amd64', aarch64: 'arm64' };
+const ARCHITECTURES: Partial<Record<string, string>> = {
+  x86_64: 'amd64',
+  aarch64: 'arm64',
+  armv7l: 'arm',
+  i686: '386',
+};
 
 /** Where to look for a host's hub. */
 export interface HubLocation {

@@ -2,7 +2,7 @@ import { type Selectable, sql } from 'kysely';
 import { type Actor, requireScope } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
-import type { Platform, ReleaseView, UploadReleaseQuery } from '#api/releases';
+import type { ReleaseView, UploadReleaseQuery } from '#api/releases';
 import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
@@ -122,7 +122,7 @@ export async function addRelease(
 async function insertRelease(
   tx: Tx,
   actor: Actor,
-  release: Omit<Release, 'created_at'> & { platform: Platform },
+  release: Omit<Release, 'created_at'>,
 ): Promise<Release> {
   const { count } = await tx
     .selectFrom('releases')

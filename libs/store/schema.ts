@@ -3,7 +3,6 @@ import type { Actor, Labels, Scope } from '#api/actor';
 import type { ErrorRecord } from '#api/error';
 import type { Attestation, HostEntry, HostView } from '#api/hosts';
 import type { OperationState } from '#api/operations';
-import type { Platform } from '#api/releases';
 
 /** A jsonb column: written through `json()`, read back parsed. */
 type Json<Value> = ColumnType<Value, string, string>;
@@ -173,7 +172,7 @@ export interface Database {
   release_chunks: { file_id: string; position: number; bytes: Buffer };
   releases: {
     version: string;
-    platform: Platform;
+    platform: string;
     family: string;
     digest: string;
     size: number;

@@ -99,7 +99,10 @@ export function addReleaseCommands(program: Command): void {
   const release = program.command('release').description('store the hubs that Drover deploys');
   addCommand(release, 'add [file]', 'store a hub of up to 1 GiB; the first becomes the target')
     .option('--version <version>', 'what to call it; a file needs one')
-    .option('--platform <platform>', 'any, or linux|darwin / amd64|arm64 (default: linux/amd64)')
+    .option(
+      '--platform <platform>',
+      'any, or such as linux/arm64 or darwin/arm64 (default: linux/amd64)',
+    )
     .option('--family <family>', 'the family that its launch-check reports (default: evener)')
     .option(
       '--checksums <file>',
