@@ -141,9 +141,13 @@ test('an encrypted key needs its passphrase, once', async () => {
   const host = await fleet.newMachine();
   const keyFile = join(fleet.dir, 'encrypted');
   await copyFile(host.keyPath, keyFile);
-  execFileSync('ssh-keygen', ['-q', '-p', '-P', '', '-N', 'open sesame', '-f', keyFile], {
-    env: { PATH: process.env.PATH, HOME: fleet.dir },
-  });
+  execFileSync(
+    'ssh-keygen',
+    ['-q', '-p', '-a', '64', '-P', '', '-N', 'open sesame', '-f', keyFile],
+    {
+      env: { PATH: process.env.PATH, HOME: fleet.dir },
+    },
+  );
   const body = {
     name: host.name,
     address: `${host.user}@${host.address}`,
@@ -213,7 +217,7 @@ test('a host key is pinned on first use, and a changed one blocks until it is ac
   expect(body.detail).toMatch(
     new RegExp([presented, pinned].map((key) => key.replaceAll('+', '\\+')).join('.*')),
   );
-  expect(body.next).toContain(`drover host update ${host.name} --host-key ${presented}`);
+  expect(body.next).toContain(`drover host trust ${host.name} ${presented}`);
   await fleet.api.ok('PATCH', `/v1/hosts/${host.name}`, { hostKey: presented });
   expect((await attach(host.name)).body).toMatchObject({ attached: true });
 });
