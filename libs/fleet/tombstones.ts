@@ -37,6 +37,12 @@ export async function retainSessions(
   tx: Tx,
   name: string,
 ): Promise<{ retained_rows: number; rows_truncated: boolean }> {
+  // The directory's markers of deleted sessions are no sessions to keep.
+  await tx
+    .deleteFrom('sessions')
+    .where('host', '=', name)
+    .where('status', '=', 'deleted')
+    .execute();
   const { numAffectedRows } = await sql`
     delete from sessions where host = ${name} and id in (
       select id from (

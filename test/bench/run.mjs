@@ -21,7 +21,9 @@ const syntheticSessions = {
 await Promise.all([
   build({
     ...common,
-    entryPoints: ['main', 'stalls', 'forwarder', 'probe'].map((name) => `test/bench/${name}.ts`),
+    entryPoints: ['main', 'stalls', 'takeover', 'forwarder', 'probe'].map(
+      (name) => `test/bench/${name}.ts`,
+    ),
     format: 'esm',
     packages: 'external',
     outdir,
@@ -36,5 +38,7 @@ await Promise.all([
     outfile: join(outdir, 'hub.cjs'),
   }),
 ]);
-const program = process.argv[2] === 'stalls' ? 'stalls.js' : 'main.js';
+const program = ['stalls', 'takeover'].includes(process.argv[2])
+  ? `${process.argv[2]}.js`
+  : 'main.js';
 await import(pathToFileURL(join(outdir, program)).href);
