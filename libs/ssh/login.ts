@@ -35,6 +35,8 @@ interface Attempt extends Settings {
 }
 
 function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
+  // A tunnel can open and close in one read, and ssh2 would wait for a close that has passed.
+  if (socket.destroyed) return Promise.reject(new HopFailure({ kind: 'dropped' }));
   const { user: username, keys, keyTypes, agentSocket, timeoutMs } = attempt;
   const methods: AnyAuthMethod[] = keys.map((key) => ({ type: 'publickey', username, key }));
   if (agentSocket) methods.push({ type: 'agent', username, agent: agentSocket });

@@ -1,4 +1,5 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { copyFile, mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -27,6 +28,15 @@ async function operator(config: string, knownHosts = '') {
   await writeFile(join(ssh, 'config'), config);
   await writeFile(join(ssh, 'known_hosts'), knownHosts);
   return { ssh, cli: Cli.of(fleet).with({ HOME: home }) };
+}
+
+/** Replaces the fleet's replica for the rest of the test. */
+async function restartWith(settings: NodeJS.ProcessEnv) {
+  await Promise.all(fleet.live.map((replica) => replica.stop()));
+  const changed = await fleet.startReplica(settings);
+  onTestFinished(async () => {
+    await Promise.all([changed.stop(), fleet.startReplica()]);
+  });
 }
 
 test('an alias behind two jump hosts is added, attached, and survives a changed jump key', async () => {
@@ -120,11 +130,7 @@ test('a certificate, a ProxyCommand and a revoked host key are refused by name',
 
 test('without trust on first use, each unpinned hop blocks the host until it is trusted', async () => {
   const [jump, box] = await Promise.all([startMachine(), startMachine()]);
-  await Promise.all(fleet.live.map((replica) => replica.stop()));
-  const strict = await fleet.startReplica({ DROVER_TRUST_ON_FIRST_USE: 'false' });
-  onTestFinished(async () => {
-    await Promise.all([strict.stop(), fleet.startReplica()]);
-  });
+  await restartWith({ DROVER_TRUST_ON_FIRST_USE: 'false' });
   const cli = Cli.of(fleet);
   const through = ['--jump', `${jump.user}@${jump.address}`, '--jump-key', jump.keyPath];
   await cli.ok(
@@ -146,4 +152,21 @@ test('without trust on first use, each unpinned hop blocks the host until it is 
   const trustJump = ['host', 'trust', 'wary', jump.sshd.hostKeyFingerprint, '--jump', jump.address];
   expect(await cli.refusal(...trustJump)).toContain(box.sshd.hostKeyFingerprint);
   expect(await cli.ok('host', 'trust', 'wary', box.sshd.hostKeyFingerprint)).toContain('Attached');
+});
+
+test("a replica logs in with its own agent's key", async () => {
+  const { dir, address, user, keyPath } = await startMachine();
+  const socket = join(dir, 'agent');
+  const agent = spawn('ssh-agent', ['-D', '-a', socket], { stdio: 'ignore' });
+  onTestFinished(() => void agent.kill());
+  await expect.poll(() => existsSync(socket)).toBe(true);
+  const env = { PATH: process.env.PATH, SSH_AUTH_SOCK: socket };
+  execFileSync('ssh-add', [keyPath], { env, stdio: 'ignore' });
+  await fleet.api.post('/v1/hosts', { name: 'agented', address, user });
+  const plan = () => fleet.api.post('/v1/hosts/agented/plan');
+  expect((await plan()).staleFacts.message).toContain('refused the key');
+
+  await restartWith({ DROVER_SSH_AGENT: socket });
+
+  expect(await plan()).toMatchObject({ outcome: 'planned' });
 });

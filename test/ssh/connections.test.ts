@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { freePort } from '#embedded/ports';
 import { generateKeyPair } from '#ssh/keys';
-import { hopTo, poolTo, run, startMachine } from './machine.ts';
+import { hopTo, poolTo, proxyTo, run, startMachine } from './machine.ts';
 
 const stranger = generateKeyPair('stranger').privateKey;
 const wrongPin = { fingerprint: `SHA256:${'A'.repeat(43)}`, type: 'ssh-ed25519' };
@@ -107,6 +107,18 @@ describe('jump hosts', () => {
     });
   });
 
+  test('a host that hangs up at once is retried, and not waited for', async () => {
+    const jump = await startMachine();
+    const network = await proxyTo(jump);
+    network.cut();
+    const dial = () => poolTo(jump, { address: network.address, jumps: [hopTo(jump)] });
+
+    for (const failure of await times(20, () => failureOf(dial()))) {
+      expect(failure.message).toContain('closed the connection before the handshake');
+    }
+    expect(network.accepted).toBe(20 * 5);
+  });
+
   test('a jump host that does not forward is the one blamed', async () => {
     const jump = await startMachine(['AllowTcpForwarding no']);
 
@@ -136,6 +148,15 @@ describe('logging in', () => {
     expect(await stageOf({ port, timeoutMs: 300 })).toEqual({ stage: 'tcp' });
     expect(await stageOf({ hostKey: wrongPin })).toMatchObject({ stage: 'hostKey' });
     expect(await stageOf({ keys: () => [stranger] })).toEqual({ stage: 'login' });
+  });
+
+  test('an IPv6 address is dialled, directly and from a jump host', async () => {
+    const machine = await startMachine();
+    // The mapped form works even where the loopback interface has no IPv6 address.
+    const address = `[::ffff:127.0.0.1]:${machine.sshd.port}`;
+    const pool = poolTo(machine, { address, jumps: [hopTo(machine, { address })] });
+
+    expect(await run(pool, 'echo in')).toBe('in');
   });
 
   test('a second factor is named', async () => {

@@ -54,9 +54,9 @@ remove_key() {
   real=$1
   if [ -L "$1" ]; then real=$(readlink -f "$1") || fail host_command_failed "cannot follow $1"; fi
   draft=$real.drover-$MARK
-  before=$(cksum <"$real")
+  before=$(digest_of "$real")
   problem=$({ cp -p "$real" "$draft" && without_old_key "$real" >"$draft"; } 2>&1) &&
-    problem='it changed meanwhile' && [ "$(cksum <"$real")" = "$before" ] &&
+    problem='it changed meanwhile' && [ "$(digest_of "$real")" = "$before" ] &&
     problem=$(mv -f "$draft" "$real" 2>&1) && return
   rm -f "$draft"
   fail host_command_failed "cannot rewrite $1: $problem"
