@@ -1,5 +1,6 @@
 import { pino } from 'pino';
-import { mintToken, registerAdminToken } from '#access/tokens';
+import { registerAdminToken } from '#access/token-admin';
+import { mintToken } from '#access/tokens';
 import { SYSTEM } from '#api/actor';
 import { DroverError } from '#api/error';
 import { startServer } from '#controller/server';

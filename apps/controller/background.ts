@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { pruneTokens } from '#access/token-admin';
 import { SYSTEM } from '#api/actor';
 import { hasCode } from '#api/error';
 import { watchSessions } from '#directory/session-watch';
@@ -10,7 +11,7 @@ import { advanceRotation, MOVE_KEY } from '#fleet/key-rotation';
 import { SYNC_KEYS, syncKeys } from '#fleet/key-worker';
 import { pruneReceipts } from '#fleet/receipts';
 import { pruneRemnants } from '#fleet/remnants';
-import { pause, repeat } from '#fleet/repeat';
+import { coalesce, pause, repeat } from '#fleet/repeat';
 import { pruneReplicas } from '#fleet/replica';
 import { retryDueRemnants, UNINSTALL } from '#fleet/teardown';
 import { pruneTombstones } from '#fleet/tombstones';
@@ -60,17 +61,22 @@ function tickOf({ fleet }: Services): number {
 
 /** What every replica does: keep its lease, and follow changes to the hosts. */
 export async function startPresence(services: Services): Promise<Stop> {
-  const { fleet, lease, roster, links } = services;
+  const { fleet, lease, roster, links, standing } = services;
   await lease.renew();
   await roster.refresh();
-  const stopListening = fleet.wakeups.on(Topic.hosts, () => roster.invalidate());
+  const checkTokens = coalesce(() => standing.check());
+  const listeners = [
+    fleet.wakeups.on(Topic.hosts, () => roster.invalidate()),
+    fleet.wakeups.on(Topic.tokens, () => void checkTokens().catch(() => {})),
+  ];
   const stops = [
     every(fleet.log, tickOf(services), 'lease', () => lease.renew()),
+    every(fleet.log, tickOf(services), 'tokens', checkTokens),
     every(fleet.log, tickOf(services), 'ssh keys', () => fleet.installation.reloadSshKeys()),
     every(fleet.log, tickOf(services), 'roster', () => roster.refresh().then(links.confirmClosed)),
   ];
   return async () => {
-    stopListening();
+    for (const stopListening of listeners) stopListening();
     links.closeAll('this replica is stopping');
     await Promise.all(stops.map((stop) => stop()));
     await lease.resign().catch(() => {});
@@ -94,10 +100,18 @@ function watchListener({ fleet, roster }: Services): WatchListener {
   };
 }
 
-async function sweep({ fleet: { db, jobs } }: Services): Promise<void> {
+async function sweep({ fleet: { db, jobs }, idempotency }: Services): Promise<void> {
   await jobs.prune();
+  await idempotency.prune();
   const fleetSweeps = [pruneGates, pruneReplicas, pruneReceipts, pruneRemnants, pruneTombstones];
-  for (const prune of [...fleetSweeps, compactOperations, pruneFiles, pruneSessions, pruneEvents]) {
+  for (const prune of [
+    ...fleetSweeps,
+    compactOperations,
+    pruneFiles,
+    pruneSessions,
+    pruneEvents,
+    pruneTokens,
+  ]) {
     await prune(db);
   }
 }

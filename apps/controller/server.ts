@@ -2,7 +2,8 @@ import { rm } from 'node:fs/promises';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
-import { mintToken, registerAdminToken } from '#access/tokens';
+import { registerAdminToken } from '#access/token-admin';
+import { mintToken } from '#access/tokens';
 import { SYSTEM } from '#api/actor';
 import { startPresence, startWork, type Stop } from './background.ts';
 import { DataFile } from './data-dir.ts';
@@ -30,6 +31,16 @@ async function warnAboutRedis({ queues, fleet: { log } }: Services): Promise<voi
       'Redis may evict jobs, which delays them; set maxmemory-policy to noeviction',
     );
   }
+}
+
+/** The token that lets client commands on this machine work without settings. */
+async function keepLocalAdmin({ fleet: { db } }: Services, dataDir: string): Promise<void> {
+  const register = (token: string): Promise<boolean> =>
+    registerAdminToken(db, SYSTEM, 'local admin', token);
+  if (await register(await keptSecret(dataDir, DataFile.adminToken, mintToken))) return;
+  const fresh = mintToken();
+  await writeDataFile(dataDir, DataFile.adminToken, fresh);
+  await register(fresh);
 }
 
 /** A listener on every address is reached from this machine on loopback. */
@@ -63,14 +74,11 @@ export async function startServer({
     const services = await assemble(settings, stores, role, log);
     stops.push(() => services.close());
     await warnAboutRedis(services);
-    if (!given.databaseUrl) {
-      const token = await keptSecret(dataDir, DataFile.adminToken, mintToken);
-      await registerAdminToken(services.fleet.db, SYSTEM, 'local admin', token);
-    }
+    if (!given.databaseUrl) await keepLocalAdmin(services, dataDir);
     stops.push(await startPresence(services));
 
     const app = await buildApp({ services, settings, role, log, bundledHub });
-    const closeRpc = role === 'worker' ? undefined : serveRpc(app.server, services, settings);
+    const closeRpc = role === 'worker' ? undefined : serveRpc(app.server, services);
     const stopWork = role === 'relay' ? undefined : startWork(services);
     // Together, so that a call which waits for a job can still get its answer.
     stops.push(() => Promise.all([app.close(), closeRpc?.(), stopWork?.()]));

@@ -1,6 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import { IdempotencyKeys } from '#access/idempotency';
 import { openInstallation } from '#access/installation';
 import { Sealer } from '#access/sealer';
+import { Standing } from '#access/standing';
 import { Vault } from '#access/vault';
 import { hasCode } from '#api/error';
 import type { Fleet } from '#fleet/context';
@@ -11,11 +14,13 @@ import { ReplicaLease } from '#fleet/replica';
 import { Roster } from '#fleet/roster';
 import type { Dispatch } from '#operations/accept';
 import { JobQueue } from '#queue/job-queue';
+import { RateCounter } from '#queue/rate-counter';
 import type { Log } from '#queue/redis';
 import { Wakeups } from '#queue/wakeups';
 import { Relay } from '#relay/relay';
 import { type Db, openDatabase } from '#store/database';
 import { migrate } from '#store/migrate';
+import { Entrance } from './entrance/entrance.ts';
 import { badSetting, type Role, type Settings, type Stores } from './settings.ts';
 
 /** Its payload is a notification for every client that may see its host. */
@@ -34,6 +39,11 @@ export interface Services {
   roster: Roster;
   links: Links;
   relay: Relay;
+  entrance: Entrance;
+  standing: Standing;
+  idempotency: IdempotencyKeys;
+  /** Aborts when the replica begins to stop. */
+  draining: AbortController;
   vault: Vault;
   credentials: Credentials;
   queues: { jobs: JobQueue; operations: JobQueue };
@@ -93,8 +103,17 @@ export async function assemble(
     const params = { provider, activeSource: stored ? 'store' : 'none' };
     wakeups.publish(BROADCAST_TOPIC, { method: 'evener/auth/updated', params } satisfies Broadcast);
   });
+  const standing = new Standing(db, timing.silenceMs);
+  const draining = new AbortController();
+  setMaxListeners(0, draining.signal);
+  const counter = new RateCounter(stores.redisUrl, namespace);
+  const retentionMs = settings.idempotencyHours * 60 * 60_000;
   return {
+    entrance: new Entrance(db, counter, settings),
+    idempotency: new IdempotencyKeys(db, sealer, { leaseMs: timing.leaseMs, retentionMs }),
     fleet,
+    standing,
+    draining,
     lease,
     roster,
     links,
@@ -104,6 +123,8 @@ export async function assemble(
     credentials: new Credentials(fleet, roster, vault),
     dispatch: ({ id }) => void queues.operations.offer(String(id), 0).catch(() => {}),
     async close() {
+      standing.close();
+      counter.close();
       wakeups.close();
       queues.jobs.close();
       queues.operations.close();

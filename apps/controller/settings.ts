@@ -1,5 +1,6 @@
 import { homedir, hostname } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
+import proxyAddr from '@fastify/proxy-addr';
 import { DroverError } from '#api/error';
 import { APPWIRE_VERSION } from '#appwire/protocol';
 import type { SshPolicy, Timing } from '#fleet/context';
@@ -9,6 +10,7 @@ export type Role = (typeof ROLES)[number];
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
 const MIN_SECRET_CHARS = 32;
+const MAX_RATE = 10_000_000;
 const MAX_MS = 24 * 60 * 60_000;
 
 export interface Stores {
@@ -28,6 +30,11 @@ export interface Settings {
   logLevel: string;
   timing: Timing;
   ssh: SshPolicy;
+  /** Addresses and ranges whose `X-Forwarded-*` headers are believed. */
+  trustedProxies: string[];
+  /** Zero turns a limit off. */
+  limits: { requestsPerMinute: number; failedLoginsPerMinute: number };
+  idempotencyHours: number;
 }
 
 type Env = NodeJS.ProcessEnv;
@@ -60,11 +67,36 @@ function url(env: Env, name: string, schemes: string[], example: string): string
   );
 }
 
-function milliseconds(env: Env, name: string, fallback: number, min: number): number {
+function whole(
+  env: Env,
+  name: string,
+  fallback: number,
+  unit: string,
+  min: number,
+  max: number,
+): number {
   const value = Number(setting(env, name) ?? fallback);
-  if (Number.isInteger(value) && value >= min && value <= MAX_MS) return value;
-  const problem = `must be a whole number of milliseconds from ${min} to ${MAX_MS}`;
+  if (Number.isInteger(value) && value >= min && value <= max) return value;
+  const problem = `must be a whole number of ${unit} from ${min} to ${max}`;
   throw badSetting(name, problem, `Its default is ${fallback}.`);
+}
+
+function milliseconds(env: Env, name: string, fallback: number, min: number): number {
+  return whole(env, name, fallback, 'milliseconds', min, MAX_MS);
+}
+
+function trustedProxies(env: Env): string[] {
+  const ranges =
+    setting(env, 'DROVER_TRUSTED_PROXIES')
+      ?.split(/[\s,]+/)
+      .filter(Boolean) ?? [];
+  try {
+    proxyAddr.compile(ranges);
+    return ranges;
+  } catch {
+    const next = 'List addresses, ranges such as 10.0.0.0/8, or "loopback", with commas between.';
+    throw badSetting('DROVER_TRUSTED_PROXIES', 'holds something that is not an address', next);
+  }
 }
 
 function listenAddress(env: Env): Settings['listen'] {
@@ -138,6 +170,12 @@ export function readSettings(env: Env): Settings {
     protocolVersion: setting(env, 'DROVER_APPWIRE_VERSION') ?? APPWIRE_VERSION,
     logLevel,
     ssh: sshPolicy(env),
+    trustedProxies: trustedProxies(env),
+    limits: {
+      requestsPerMinute: whole(env, 'DROVER_RATE_LIMIT', 6000, 'requests', 0, MAX_RATE),
+      failedLoginsPerMinute: whole(env, 'DROVER_FAILED_LOGIN_LIMIT', 30, 'logins', 0, MAX_RATE),
+    },
+    idempotencyHours: whole(env, 'DROVER_IDEMPOTENCY_HOURS', 24, 'hours', 1, 30 * 24),
     timing: {
       leaseMs,
       silenceMs: milliseconds(env, 'DROVER_SILENCE_MS', Math.max(60_000, leaseMs), leaseMs),

@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from 'node:crypto';
 
 const FORMAT = 1;
 const NONCE_END = 13;
@@ -10,9 +10,18 @@ const TAG_END = 29;
  */
 export class Sealer {
   readonly #key: Buffer;
+  readonly #fingerprintKey: Buffer;
 
   constructor(secretKey: string) {
     this.#key = Buffer.from(hkdfSync('sha256', secretKey, '', 'drover sealing key', 32));
+    this.#fingerprintKey = Buffer.from(
+      hkdfSync('sha256', secretKey, '', 'drover fingerprints', 32),
+    );
+  }
+
+  /** Keyed, so that a stolen table cannot be used to guess the secrets in a text. */
+  fingerprint(text: string): Buffer {
+    return createHmac('sha256', this.#fingerprintKey).update(text).digest();
   }
 
   seal(purpose: string, secret: string): Buffer {

@@ -1,8 +1,20 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { type Actor, requireScope } from '#api/actor';
+import { sql } from 'kysely';
+import type { Actor } from '#api/actor';
 import { DroverError } from '#api/error';
-import { recordEvent } from '#events/log';
-import { type Db, transact } from '#store/database';
+import type { Db } from '#store/database';
+import { fromNow, NOW } from '#store/values';
+
+const USE_RESOLUTION_MS = 60_000;
+
+/**
+ * For a query that has `tokens`. A token is revoked with its owner and never outlives it, so its
+ * own row is enough to tell.
+ */
+export const IS_LIVE_TOKEN = sql<boolean>`(tokens.revoked_at is null
+  and coalesce(tokens.expires_at > ${NOW}, true))`;
+
+export const IS_IN_OVERLAP = sql<boolean>`coalesce(tokens.old_expires_at > ${NOW}, false)`;
 
 /** Tokens are random, so a plain hash is enough to make a stolen table useless. */
 export function hashToken(token: string): Buffer {
@@ -13,40 +25,31 @@ export function mintToken(): string {
   return `drv_${randomBytes(32).toString('base64url')}`;
 }
 
-/** Stores the token's hash, unless it is already there. */
-export async function registerAdminToken(
-  db: Db,
-  actor: Actor,
-  name: string,
-  token: string,
-): Promise<void> {
-  requireScope(actor, 'admin');
-  await transact(db, async (tx) => {
-    const created = await tx
-      .insertInto('tokens')
-      .values({ name, hash: hashToken(token), scopes: ['admin'] })
-      .onConflict((conflict) => conflict.doNothing())
-      .returning('id')
-      .executeTakeFirst();
-    if (created)
-      await recordEvent(tx, actor, { type: 'token.created', data: { ...created, name } });
-  });
+export function unauthenticated(message: string): DroverError {
+  const next = 'Use another; `drover token create` and `drover token bootstrap` make one.';
+  return new DroverError('unauthenticated', message, next);
 }
 
-/** Turns an `Authorization` header into the actor behind it. */
-export async function authenticate(db: Db, authorization: string | undefined): Promise<Actor> {
-  const token = /^Bearer +(\S+)$/i.exec(authorization ?? '')?.[1];
-  const actor =
-    token &&
-    (await db
-      .selectFrom('tokens')
-      .select(['name', 'scopes', 'selector'])
-      .where('hash', '=', hashToken(token))
-      .executeTakeFirst());
-  if (actor) return actor;
-  throw new DroverError(
-    'unauthenticated',
-    token ? 'This token is not known here.' : 'The request has no bearer token.',
-    'Send "Authorization: Bearer <token>"; `drover token bootstrap` makes one.',
-  );
+/** Turns a token into the actor behind it. */
+export async function authenticate(db: Db, token: string): Promise<Actor> {
+  const hash = hashToken(token);
+  const row = await db
+    .selectFrom('tokens')
+    .select(['id', 'name', 'scopes', 'selector', 'hash', 'rate_key', 'revoked_at'])
+    .select(['generation', 'old_generation', IS_LIVE_TOKEN.as('live'), IS_IN_OVERLAP.as('overlap')])
+    .select(sql<boolean | null>`last_used_at > ${fromNow(-USE_RESOLUTION_MS)}`.as('used_lately'))
+    .where((where) => where.or([where('hash', '=', hash), where('old_hash', '=', hash)]))
+    .executeTakeFirst();
+  if (!row) throw unauthenticated('This token is not known here.');
+  if (!row.live)
+    throw unauthenticated(`This token ${row.revoked_at ? 'was revoked' : 'has expired'}.`);
+  const isNewest = row.hash.equals(hash);
+  if (!isNewest && !row.overlap) throw unauthenticated('This token was replaced by a rotation.');
+
+  const { id, name, scopes, selector } = row;
+  if (!row.used_lately) {
+    await db.updateTable('tokens').set({ last_used_at: NOW }).where('id', '=', id).execute();
+  }
+  const generation = isNewest ? row.generation : (row.old_generation ?? 0);
+  return { name, scopes, selector, token: { id, generation, rateKey: row.rate_key ?? id } };
 }

@@ -19,6 +19,13 @@ export interface Actor {
   /** The labels a host must carry for this actor to see it. Empty means every host. */
   readonly selector: Labels;
   readonly requestId?: string;
+  /** Absent when Drover acts by itself. */
+  readonly token?: {
+    readonly id: string;
+    /** Which of the token's secrets was shown. */
+    readonly generation: number;
+    readonly rateKey: string;
+  };
 }
 
 /** Drover acting by itself: watchers, retries and sweeps. */
@@ -39,4 +46,18 @@ export function requireScope(actor: Actor, scope: Scope): void {
 
 export function canSee(actor: Actor, labels: Labels): boolean {
   return Object.entries(actor.selector).every(([key, value]) => labels[key] === value);
+}
+
+export function isWholeFleet(actor: Actor): boolean {
+  return Object.keys(actor.selector).length === 0;
+}
+
+/** For what reaches past any selector, or could be used to widen one. */
+export function requireWholeFleet(actor: Actor, what: string): void {
+  if (isWholeFleet(actor)) return;
+  throw new DroverError(
+    'forbidden',
+    `${what} needs a token without a selector, and "${actor.name}" has one.`,
+    'Use a token for the whole fleet.',
+  );
 }

@@ -12,6 +12,8 @@ export const ERROR_STATUS = {
   stale_entry: 409,
   conflicting_mutation_id: 409,
   conflicting_operation_id: 409,
+  conflicting_idempotency_key: 409,
+  request_in_progress: 409,
   host_busy_operation: 409,
   host_busy_transient: 409,
   token_missing: 409,

@@ -5,10 +5,10 @@ import { DAY_MS, fromNow, json } from '#store/values';
 const RETENTION_MS = 365 * DAY_MS;
 
 export type EventType =
-  | 'token.created'
+  | `token.${'created' | 'rotated' | 'revoked' | 'taken_over'}`
   | `host.${'added' | 'updated' | 'removed' | 'attached' | 'detached' | 'adopted'}`
   | `host.${'online' | 'offline' | 'key_pinned' | 'hub_started' | 'uninstalled'}`
-  | `host.${'service_installed' | 'default_changed' | 'planned'}`
+  | `host.${'service_installed' | 'default_changed' | 'planned' | 'labelled'}`
   | `ssh_key.${'rotation_started' | 'upload_erased' | 'host_moved' | 'rotation_finished'}`
   | `remnant.${'opened' | 'cleared' | 'recovered'}`
   | `release.${'added' | 'removed' | 'targeted'}`

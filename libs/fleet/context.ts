@@ -42,6 +42,7 @@ export interface Fleet {
 /** Wake-up topics. */
 export const Topic = {
   hosts: 'hosts',
+  tokens: 'tokens',
   gate: (host: string): string => `gate ${host}`,
   links: (host: string): string => `links ${host}`,
   operation: (id: number): string => `operation ${id}`,

@@ -37,7 +37,7 @@ export function notAttached(host: RosterHost): DroverError {
 /** This replica's copy of the live hosts, so that relaying a frame costs no query. */
 export class Roster {
   readonly #db: Db;
-  readonly #listeners: (() => void)[] = [];
+  readonly #listeners = new Set<() => void>();
   #hosts = new Map<string, RosterHost>();
   #defaultHost: string | null = null;
   #catchingUp: Promise<void> | undefined;
@@ -65,8 +65,10 @@ export class Roster {
     return [...this.#hosts.values()];
   }
 
-  onRefresh(listener: () => void): void {
-    this.#listeners.push(listener);
+  /** Returns the function that stops listening. */
+  onRefresh(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
   }
 
   /** Asks Postgres before believing bad news, since another replica may have just attached it. */

@@ -1,5 +1,5 @@
 import { DroverError } from '#api/error';
-import { formatRef } from '#appwire/refs';
+import { formatRef, parseRef } from '#appwire/refs';
 import type { Parts } from '#appwire/splice';
 import type { Feed, Subscriber } from './feed.ts';
 import type { Feeds } from './feeds.ts';
@@ -81,6 +81,15 @@ export class Subscriptions {
   leave(ref: string): void {
     this.feedOf(ref)?.leave(this.#subscriber);
     this.#joined.delete(ref);
+  }
+
+  /** The resync makes the client read again, and so learn that the host is gone for it. */
+  keepOnly(isVisible: (host: string) => boolean): void {
+    for (const ref of this.#joined.keys()) {
+      if (isVisible(parseRef(ref)?.source ?? '')) continue;
+      this.resync(ref);
+      this.leave(ref);
+    }
   }
 
   close(): void {

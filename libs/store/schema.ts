@@ -73,6 +73,31 @@ export interface Database {
     scopes: Scope[];
     selector: DefaultedJson<Labels>;
     created_at: Generated<Date>;
+    /** The token with which this one ends. */
+    owner_id: string | null;
+    /** The token whose rate limit this one shares. */
+    rate_key: string | null;
+    /** Counts secrets: a rotation keeps the row. */
+    generation: Generated<number>;
+    old_hash: Buffer | null;
+    old_generation: number | null;
+    old_expires_at: Date | null;
+    expires_at: Date | null;
+    revoked_at: Date | null;
+    last_used_at: Date | null;
+  };
+  idempotency_keys: {
+    token_id: string;
+    key: string;
+    fingerprint: Buffer;
+    retry_id: Generated<string>;
+    attempt: Generated<number>;
+    lease_expires_at: Date;
+    /** Null until there is an answer to replay. */
+    status: number | null;
+    content_type: string | null;
+    sealed_answer: Buffer | null;
+    expires_at: Date;
   };
   events: {
     id: Generated<number>;

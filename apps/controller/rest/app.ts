@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import swagger from '@fastify/swagger';
 import { type TypeBoxTypeProvider, TypeBoxValidatorCompiler } from '@fastify/type-provider-typebox';
 import { fastify, type FastifyBaseLogger, LogController } from 'fastify';
-import { authenticate } from '#access/tokens';
+
 import { Problem, schemaError } from '#api/common';
 import { DroverError } from '#api/error';
 import type { ServerOptions } from '#controller/server';
@@ -13,12 +13,15 @@ import { credentialRoutes } from './credentials.ts';
 import { diagnosisRoutes } from './diagnosis.ts';
 import { healthRoutes } from './health.ts';
 import { hostRoutes } from './hosts.ts';
+import { honourIdempotencyKeys } from './idempotency.ts';
 import { operationRoutes } from './operations.ts';
 import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
 import { releaseRoutes } from './releases.ts';
 import { remnantRoutes } from './remnants.ts';
 import { sessionFileRoutes } from './session-files.ts';
+import { requireCaller, signInRoutes } from './sign-in.ts';
 import { sshKeyRoutes } from './ssh-key.ts';
+import { tokenRoutes } from './tokens.ts';
 
 const REQUEST_TIMEOUT_MS = 60 * 60_000;
 const CLOSE_GRACE_MS = 8_000;
@@ -29,14 +32,12 @@ const PROBLEM = {
 
 function versionOne(api: Api, services: Services, bundledHub: URL): void {
   api.addHook('onRoute', (route) => {
+    if (!route.schema?.['x-scope']) throw new Error(`${route.url} names no scope`);
     const response = { ...(route.schema?.response as object), default: PROBLEM };
     route.schema = { ...route.schema, security: [{ bearer: [] }], response };
   });
-  api.decorateRequest('actor');
-  api.addHook('onRequest', async (request) => {
-    const actor = await authenticate(services.fleet.db, request.headers.authorization);
-    request.actor = { ...actor, requestId: request.id };
-  });
+  api.addHook('onRequest', requireCaller(services));
+  honourIdempotencyKeys(api, services);
   // A call whose fields are all optional needs no body.
   api.addHook('preValidation', async (request) => {
     request.body ??= {};
@@ -48,6 +49,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
       'request',
     );
   });
+  tokenRoutes(api, services);
   hostRoutes(api, services);
   sshKeyRoutes(api, services);
   operationRoutes(api, services);
@@ -92,7 +94,15 @@ export async function buildApp(options: ServerOptions & { services: Services }):
     const message = `There is no route ${request.method} ${request.url.split('?')[0]?.slice(0, 200)}.`;
     throw new DroverError('not_found', message, 'See /openapi.json.');
   });
+  app.decorateRequest('actor');
+  app.addHook('onRequest', async (request, reply) => {
+    reply.header('x-request-id', request.id);
+  });
   app.addHook('preClose', async () => {
+    const next = 'Connect again.';
+    services.draining.abort(
+      new DroverError('store_unavailable', 'This replica is stopping.', next),
+    );
     setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS).unref();
   });
 
@@ -111,6 +121,7 @@ export async function buildApp(options: ServerOptions & { services: Services }):
   healthRoutes(app, services, settings);
   if (role !== 'worker') {
     app.get('/openapi.json', { schema: { hide: true } }, () => app.swagger());
+    signInRoutes(app, services);
     sessionFileRoutes(app, services);
     await app.register(async (api) => versionOne(api, services, bundledHub), { prefix: '/v1' });
   }

@@ -21,7 +21,7 @@ export function credentialRoutes(
     '/credentials',
     {
       schema: {
-        ...described('listCredentials', "List the vault's keys, without their values"),
+        ...described('listCredentials', "List the vault's keys, without their values", 'read'),
         response: { 200: CredentialList },
       },
     },
@@ -32,7 +32,7 @@ export function credentialRoutes(
     '/credentials/:provider',
     {
       schema: {
-        ...described('setCredential', 'Store a key'),
+        ...described('setCredential', 'Store a key', 'credentials:write', 'whole fleet'),
         params: CredentialParams,
         body: SetCredentialBody,
         response: { 200: CredentialView },
@@ -45,7 +45,12 @@ export function credentialRoutes(
     '/credentials/:provider',
     {
       schema: {
-        ...described('clearCredential', 'Delete a key from the vault, but not from hosts'),
+        ...described(
+          'clearCredential',
+          'Delete a key from the vault, but not from hosts',
+          'credentials:write',
+          'whole fleet',
+        ),
         params: CredentialParams,
         response: { 204: Type.Null() },
       },
@@ -64,7 +69,11 @@ export function credentialRoutes(
     '/credentials/:provider/revoke',
     {
       schema: {
-        ...described('revokeCredential', 'Clear a key on hosts, offline ones when they return'),
+        ...described(
+          'revokeCredential',
+          'Clear a key on hosts, offline ones when they return',
+          'credentials:write',
+        ),
         params: CredentialParams,
         body: RevokeBody,
         response: { 200: KeyReport },
@@ -79,7 +88,7 @@ export function credentialRoutes(
     '/credential-pushes',
     {
       schema: {
-        ...described('pushCredentials', 'Push keys to hosts'),
+        ...described('pushCredentials', 'Push keys to hosts', 'credentials:write'),
         body: PushBody,
         response: { 200: KeyReport },
       },
@@ -91,7 +100,7 @@ export function credentialRoutes(
     '/credential-status',
     {
       schema: {
-        ...described('getCredentialStatus', 'Which hosts have the current keys'),
+        ...described('getCredentialStatus', 'Which hosts have the current keys', 'read'),
         response: { 200: CredentialStatus },
       },
     },

@@ -8,15 +8,19 @@ import { diagnoseHost } from '#operations/host-doctor';
 import { sendHubLog } from '#operations/host-logs';
 import { installHubService } from '#operations/service';
 import { type Api, described } from './api.ts';
-
-const TEXT = { 'content-type': 'text/plain; charset=utf-8', 'x-content-type-options': 'nosniff' };
+import { beginStream, whileAllowed } from './streams.ts';
 
 export function diagnosisRoutes(api: Api, services: Services): void {
   const { fleet } = services;
 
   api.get(
     '/doctor',
-    { schema: { ...described('diagnose', 'Check Drover itself'), response: { 200: Diagnosis } } },
+    {
+      schema: {
+        ...described('diagnose', 'Check Drover itself', 'admin', 'whole fleet'),
+        response: { 200: Diagnosis },
+      },
+    },
     ({ actor }) => diagnose(services, actor),
   );
 
@@ -24,7 +28,7 @@ export function diagnosisRoutes(api: Api, services: Services): void {
     '/hosts/:name/doctor',
     {
       schema: {
-        ...described('diagnoseHost', 'Find the first broken link to a hub'),
+        ...described('diagnoseHost', 'Find the first broken link to a hub', 'hosts:operate'),
         params: HostParams,
         response: { 200: Diagnosis },
       },
@@ -36,7 +40,11 @@ export function diagnosisRoutes(api: Api, services: Services): void {
     '/hosts/:name/service',
     {
       schema: {
-        ...described('installService', 'Define a systemd or launchd service for the hub'),
+        ...described(
+          'installService',
+          'Define a systemd or launchd service for the hub',
+          'hosts:operate',
+        ),
         params: HostParams,
         response: { 200: ServiceInstalled },
       },
@@ -48,7 +56,7 @@ export function diagnosisRoutes(api: Api, services: Services): void {
     '/hosts/:name/logs',
     {
       schema: {
-        ...described('getHostLogs', "The hub's log, with tokens removed"),
+        ...described('getHostLogs', "The hub's log, with tokens removed", 'hosts:operate'),
         params: HostParams,
         querystring: LogQuery,
         response: {
@@ -61,17 +69,14 @@ export function diagnosisRoutes(api: Api, services: Services): void {
     },
     async ({ actor, params, query }, reply) => {
       const response = reply.raw;
-      const gone = new AbortController();
-      response.on('close', () => gone.abort());
+      const allowed = whileAllowed(services, reply, params.name.trim());
       try {
-        await sendHubLog(fleet, actor, { ...query, ...params }, gone.signal, (text) => {
-          reply.hijack();
-          response.writeHead(200, TEXT).flushHeaders();
-          return pipeline(text, response);
-        });
+        await sendHubLog(fleet, actor, { ...query, ...params }, allowed, (text) =>
+          pipeline(text, beginStream(reply, 'text/plain; charset=utf-8'), { signal: allowed }),
+        );
       } catch (error) {
         // Once the answer has begun, cutting it short is the only way to say that it failed.
-        if (!response.headersSent && !gone.signal.aborted) throw error;
+        if (!response.headersSent && !response.destroyed) throw error;
       }
     },
   );

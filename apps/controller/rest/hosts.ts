@@ -32,7 +32,7 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     '/hosts',
     {
       schema: {
-        ...described('listHosts', 'List hosts, recently removed ones included'),
+        ...described('listHosts', 'List hosts, recently removed ones included', 'read'),
         response: { 200: HostList },
       },
     },
@@ -43,7 +43,7 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     '/hosts',
     {
       schema: {
-        ...described('addHost', 'Add a host, without dialling it'),
+        ...described('addHost', 'Add a host, without dialling it', 'hosts:write', 'whole fleet'),
         body: AddHostBody,
         response: { 200: HostMutation, 201: HostMutation },
       },
@@ -56,7 +56,7 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
 
   api.get(
     '/hosts/:name',
-    { schema: { ...described('getHost', 'Show a host'), ...onHost } },
+    { schema: { ...described('getHost', 'Show a host', 'read'), ...onHost } },
     ({ actor, params }) => hostStatus(db, actor, params.name),
   );
 
@@ -64,7 +64,7 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     '/hosts/:name',
     {
       schema: {
-        ...described('updateHost', 'Edit a host, which leaves it unattached'),
+        ...described('updateHost', 'Edit a host, which leaves it unattached', 'hosts:write'),
         params: HostParams,
         body: UpdateHostBody,
         response: { 200: HostMutation },
@@ -88,6 +88,8 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
         ...described(
           'trustHost',
           'Pin a key of a host or its jump host, which leaves it unattached',
+          'hosts:write',
+          'whole fleet',
         ),
         params: HostParams,
         body: TrustHostBody,
@@ -101,7 +103,12 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     '/ssh-probes',
     {
       schema: {
-        ...described('probeSsh', "Read a machine's host key, or try a login, before adding it"),
+        ...described(
+          'probeSsh',
+          "Read a machine's host key, or try a login, before adding it",
+          'hosts:write',
+          'whole fleet',
+        ),
         body: SshProbeBody,
         response: { 200: SshProbe },
       },
@@ -113,7 +120,7 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     '/hosts/:name',
     {
       schema: {
-        ...described('removeHost', 'Remove a host'),
+        ...described('removeHost', 'Remove a host', 'hosts:write'),
         params: HostParams,
         querystring: RemoveHostQuery,
         response: { 200: HostMutation },
@@ -126,7 +133,11 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     '/hosts/:name/attach',
     {
       schema: {
-        ...described('attachHost', 'Connect to its hub, installing or starting one if need be'),
+        ...described(
+          'attachHost',
+          'Connect to its hub, installing or starting one if need be',
+          'hosts:operate',
+        ),
         params: HostParams,
         response: { 200: AttachResult },
       },
@@ -136,13 +147,23 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
 
   api.post(
     '/hosts/:name/detach',
-    { schema: { ...described('detachHost', 'Disconnect, and leave its hub alone'), ...onHost } },
+    {
+      schema: {
+        ...described('detachHost', 'Disconnect, and leave its hub alone', 'hosts:operate'),
+        ...onHost,
+      },
+    },
     ({ actor, params }) => detachHost(fleet, actor, params.name),
   );
 
   api.post(
     '/hosts/:name/adopt',
-    { schema: { ...described('adoptHost', "Replace another owner's fence"), ...onHost } },
+    {
+      schema: {
+        ...described('adoptHost', "Replace another owner's fence", 'hosts:operate'),
+        ...onHost,
+      },
+    },
     ({ actor, params }) => adoptHost(fleet, actor, params.name),
   );
 
@@ -150,7 +171,7 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     '/default-host',
     {
       schema: {
-        ...described('getDefaultHost', 'The host for calls that name none'),
+        ...described('getDefaultHost', 'The host for calls that name none', 'read'),
         response: { 200: DefaultHost },
       },
     },
@@ -161,7 +182,7 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     '/default-host',
     {
       schema: {
-        ...described('setDefaultHost', 'Choose the default host'),
+        ...described('setDefaultHost', 'Choose the default host', 'hosts:write', 'whole fleet'),
         body: Type.Object({ name: Type.String() }, CLOSED),
         response: { 200: DefaultHost },
       },

@@ -28,7 +28,7 @@ export function operationRoutes(
     '/hosts/:name/plan',
     {
       schema: {
-        ...described('planDeploy', 'Plan a deploy or a rollback'),
+        ...described('planDeploy', 'Plan a deploy or a rollback', 'hosts:operate'),
         params: HostParams,
         body: PlanOptions,
         response: { 200: PlanResult },
@@ -39,7 +39,13 @@ export function operationRoutes(
 
   api.post(
     '/hosts/:name/deploy',
-    { schema: { ...described('deploy', 'Carry out a plan'), ...accepted, body: DeployBody } },
+    {
+      schema: {
+        ...described('deploy', 'Carry out a plan', 'hosts:operate'),
+        ...accepted,
+        body: DeployBody,
+      },
+    },
     async ({ actor, params, body }, reply) => {
       const request = { operationId: randomUUID(), ...body, ...params };
       return reply.code(202).send(await acceptDeploy(fleet, dispatch, actor, request));
@@ -48,7 +54,13 @@ export function operationRoutes(
 
   api.post(
     '/hosts/:name/restart',
-    { schema: { ...described('restart', 'Restart a hub'), ...accepted, body: RestartBody } },
+    {
+      schema: {
+        ...described('restart', 'Restart a hub', 'hosts:operate'),
+        ...accepted,
+        body: RestartBody,
+      },
+    },
     async ({ actor, params, body }, reply) => {
       const request = { operationId: randomUUID(), ...body, ...params };
       return reply.code(202).send(await acceptRestart(fleet, dispatch, actor, request));
@@ -59,7 +71,7 @@ export function operationRoutes(
     '/operations',
     {
       schema: {
-        ...described('listOperations', 'List deploys and restarts'),
+        ...described('listOperations', 'List deploys and restarts', 'read'),
         querystring: OperationQuery,
         response: { 200: OperationList },
       },
@@ -69,13 +81,18 @@ export function operationRoutes(
 
   api.get(
     '/operations/:id',
-    { schema: { ...described('getOperation', 'Show an operation'), ...onOperation } },
+    { schema: { ...described('getOperation', 'Show an operation', 'read'), ...onOperation } },
     ({ actor, params }) => getOperation(fleet.db, actor, params.id),
   );
 
   api.post(
     '/operations/:id/cancel',
-    { schema: { ...described('cancelOperation', 'Stop at the next safe point'), ...onOperation } },
+    {
+      schema: {
+        ...described('cancelOperation', 'Stop at the next safe point', 'hosts:operate'),
+        ...onOperation,
+      },
+    },
     ({ actor, params }) => cancelOperation(fleet, actor, params.id),
   );
 }

@@ -19,6 +19,12 @@ export function toProblem({ code, message, next, data }: DroverError, requestId:
   };
 }
 
+/** The `Retry-After` of a problem that passes by itself. */
+export function retryAfter({ status, data }: Problem): number | undefined {
+  if (Number.isSafeInteger(data?.retryAfterSec)) return data?.retryAfterSec as number;
+  return status === 503 || status === 429 ? 1 : undefined;
+}
+
 function classify(error: FastifyError, { log }: FastifyRequest): DroverError {
   if (error instanceof DroverError) return error;
   if (error.statusCode === 413) {
@@ -46,6 +52,7 @@ export function sendProblem(
 ): void {
   const problem = toProblem(classify(error, request), request.id);
   if (problem.status === 401) reply.header('www-authenticate', 'Bearer');
-  if (problem.status === 503) reply.header('retry-after', '1');
+  const waitSec = retryAfter(problem);
+  if (waitSec) reply.header('retry-after', waitSec);
   reply.code(problem.status).type('application/problem+json').send(JSON.stringify(problem));
 }

@@ -32,7 +32,7 @@ function uploadRoute(api: Api, { fleet: { db } }: Pick<Services, 'fleet'>): void
     '/releases',
     {
       schema: {
-        ...described('addRelease', "Upload a hub's executable"),
+        ...described('addRelease', "Upload a hub's executable", 'hosts:write', 'whole fleet'),
         querystring: UploadReleaseQuery,
         body: { content: { [OCTET_STREAM]: { schema: Type.Unknown() } } },
         response: { 201: ReleaseView },
@@ -58,7 +58,7 @@ export function releaseRoutes(api: Api, services: Pick<Services, 'fleet'>, bundl
     '/releases',
     {
       schema: {
-        ...described('listReleases', 'List releases, oldest first'),
+        ...described('listReleases', 'List releases, oldest first', 'read'),
         response: { 200: ReleaseList },
       },
     },
@@ -69,7 +69,12 @@ export function releaseRoutes(api: Api, services: Pick<Services, 'fleet'>, bundl
     '/releases/bundled',
     {
       schema: {
-        ...described('addBundledRelease', "Add Drover's own hub as a release"),
+        ...described(
+          'addBundledRelease',
+          "Add Drover's own hub as a release",
+          'hosts:write',
+          'whole fleet',
+        ),
         body: BundledReleaseBody,
         response: { 201: ReleaseView },
       },
@@ -86,7 +91,12 @@ export function releaseRoutes(api: Api, services: Pick<Services, 'fleet'>, bundl
     '/releases/:version',
     {
       schema: {
-        ...described('removeRelease', 'Remove a release that is not in use'),
+        ...described(
+          'removeRelease',
+          'Remove a release that is not in use',
+          'hosts:write',
+          'whole fleet',
+        ),
         params: ReleaseVersion,
         response: { 204: Type.Null() },
       },
@@ -101,7 +111,12 @@ export function releaseRoutes(api: Api, services: Pick<Services, 'fleet'>, bundl
     '/target-release',
     {
       schema: {
-        ...described('useRelease', 'Choose what plans and first installs deploy'),
+        ...described(
+          'useRelease',
+          'Choose what plans and first installs deploy',
+          'hosts:write',
+          'whole fleet',
+        ),
         body: ReleaseVersion,
         response: { 200: ReleaseVersion },
       },

@@ -12,7 +12,7 @@ export function remnantRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): voi
     '/remnants',
     {
       schema: {
-        ...described('listRemnants', 'List remnants, open ones first'),
+        ...described('listRemnants', 'List remnants, open ones first', 'read'),
         response: { 200: RemnantList },
       },
     },
@@ -23,7 +23,7 @@ export function remnantRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): voi
     '/remnants/:id/retry',
     {
       schema: {
-        ...described('retryRemnant', 'Try the teardown again'),
+        ...described('retryRemnant', 'Try the teardown again', 'hosts:write'),
         params,
         response: { 200: RemnantRetry },
       },
@@ -35,7 +35,7 @@ export function remnantRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): voi
     '/remnants/:id/recover',
     {
       schema: {
-        ...described('recoverRemnant', "Clear a remnant on an operator's word"),
+        ...described('recoverRemnant', "Clear a remnant on an operator's word", 'hosts:write'),
         params,
         body: Attestation,
         response: { 200: RemnantView },

@@ -1,14 +1,14 @@
 import { STATUS_CODES } from 'node:http';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
-import { authenticate } from '#access/tokens';
-import type { Actor } from '#api/actor';
+
 import { DroverError, hasCode, invalidRequest } from '#api/error';
 import { NoReply, WireCode, WireError } from '#appwire/errors';
 import type { Services } from '#controller/services';
 import { InconsistentFile } from '#relay/files';
 import type { Api } from './api.ts';
 import { sendProblem, toProblem } from './problems.ts';
+import { requireCaller } from './sign-in.ts';
 
 /** A file that has a NUL this early is not text. */
 const SNIFF_BYTES = 8 * 1024;
@@ -81,7 +81,8 @@ function failureOf(error: unknown, kind: Kind): [number, DroverError] | undefine
     'not_found',
     'host_not_found',
   );
-  return error instanceof DroverError && !isCallers ? [503, error] : undefined;
+  const isRateLimited = error instanceof DroverError && error.data?.retryAfterSec !== undefined;
+  return error instanceof DroverError && !isCallers && !isRateLimited ? [503, error] : undefined;
 }
 
 function optionsFor(kind: Kind): { errorHandler: typeof sendProblem } {
@@ -106,7 +107,8 @@ function sendFile(
   caching: string,
   hash?: string,
 ): FastifyReply {
-  reply.headers({ ...INERT, 'cache-control': caching });
+  // A shared cache must never store a renewed cookie with the file.
+  reply.headers({ ...INERT, 'cache-control': caching }).removeHeader('set-cookie');
   if (!hash) return reply.type(type).send(data);
   const etag = `"${hash}"`;
   const held = (reply.request.headers['if-none-match'] ?? '').split(',');
@@ -116,17 +118,17 @@ function sendFile(
 }
 
 /** Images and documents of sessions, at the paths where a hub serves its own. */
-export function sessionFileRoutes(app: Api, { fleet, relay: { files } }: Services): void {
-  const actorOf = ({ headers }: FastifyRequest): Promise<Actor> =>
-    authenticate(fleet.db, headers.authorization);
+export function sessionFileRoutes(app: Api, services: Services): void {
+  const { files } = services.relay;
+  const onRequest = requireCaller(services);
   const byPath = { hide: true, querystring: FileQuery };
   const byHash = { hide: true, params: Type.Object({ ref: Type.String(), sha: Type.String() }) };
 
   app.get(
     '/s/:ref/images/:sha',
-    { schema: byHash, ...optionsFor('image') },
+    { schema: byHash, onRequest, ...optionsFor('image') },
     async (request, reply) => {
-      const actor = await actorOf(request);
+      const { actor } = request;
       const { ref, sha } = request.params;
       if (!/^[\da-f]{64}$/.test(sha)) throw missing('image');
       const { data, mediaType } = await files.image(actor, ref, { sha });
@@ -134,25 +136,34 @@ export function sessionFileRoutes(app: Api, { fleet, relay: { files } }: Service
     },
   );
 
-  app.get('/doc/image', { schema: byPath, ...optionsFor('image') }, async (request, reply) => {
-    const actor = await actorOf(request);
-    const { session = '', path } = request.query;
-    if (!path) throw missing('image');
-    const { data, mediaType, sha } = await files.image(actor, session, { path });
-    return sendFile(reply, data, mediaType, 'private, max-age=60', sha);
-  });
+  app.get(
+    '/doc/image',
+    { schema: byPath, onRequest, ...optionsFor('image') },
+    async (request, reply) => {
+      const { actor } = request;
+      const { session = '', path } = request.query;
+      if (!path) throw missing('image');
+      const { data, mediaType, sha } = await files.image(actor, session, { path });
+      return sendFile(reply, data, mediaType, 'private, max-age=60', sha);
+    },
+  );
 
-  app.get('/doc/file', { schema: byPath, ...optionsFor('document') }, async (request, reply) => {
-    const actor = await actorOf(request);
-    const { session = '', path, format } = request.query;
-    if (format !== 'raw') throw invalidRequest('A document is served only raw.', 'Add format=raw.');
-    if (!path) throw missing('document');
-    const { data, totalSize, revision, modifiedAt } = await files.document(actor, session, path);
-    if (modifiedAt) reply.header('x-doc-modified-at', modifiedAt);
-    if (totalSize > data.length)
-      reply.headers({ 'x-doc-truncated': 'true', 'x-doc-total-size': totalSize });
-    const isText = !data.subarray(0, SNIFF_BYTES).includes(0);
-    const type = isText ? 'text/plain; charset=utf-8' : 'application/octet-stream';
-    return sendFile(reply, data, type, 'private, no-cache', revision);
-  });
+  app.get(
+    '/doc/file',
+    { schema: byPath, onRequest, ...optionsFor('document') },
+    async (request, reply) => {
+      const { actor } = request;
+      const { session = '', path, format } = request.query;
+      if (format !== 'raw')
+        throw invalidRequest('A document is served only raw.', 'Add format=raw.');
+      if (!path) throw missing('document');
+      const { data, totalSize, revision, modifiedAt } = await files.document(actor, session, path);
+      if (modifiedAt) reply.header('x-doc-modified-at', modifiedAt);
+      if (totalSize > data.length)
+        reply.headers({ 'x-doc-truncated': 'true', 'x-doc-total-size': totalSize });
+      const isText = !data.subarray(0, SNIFF_BYTES).includes(0);
+      const type = isText ? 'text/plain; charset=utf-8' : 'application/octet-stream';
+      return sendFile(reply, data, type, 'private, no-cache', revision);
+    },
+  );
 }

@@ -8,7 +8,7 @@ export function sshKeyRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void
     '/ssh-key',
     {
       schema: {
-        ...described('getSshKey', "The public half of Drover's own key"),
+        ...described('getSshKey', "The public half of Drover's own key", 'read'),
         response: { 200: SshKey },
       },
     },
@@ -19,7 +19,7 @@ export function sshKeyRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void
     '/ssh-key/rotation',
     {
       schema: {
-        ...described('getSshKeyRotation', 'How far the latest rotation has come'),
+        ...described('getSshKeyRotation', 'How far the latest rotation has come', 'read'),
         response: { 200: SshKeyRotation },
       },
     },
@@ -30,7 +30,12 @@ export function sshKeyRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void
     '/ssh-key/rotation',
     {
       schema: {
-        ...described('rotateSshKey', 'Move every host to a new key, or resume doing so'),
+        ...described(
+          'rotateSshKey',
+          'Move every host to a new key, or resume doing so',
+          'admin',
+          'whole fleet',
+        ),
         response: { 202: SshKeyRotation },
       },
     },

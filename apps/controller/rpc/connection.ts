@@ -63,6 +63,7 @@ export class Connection {
   readonly #inFlight = new Set<Promise<void>>();
   #optedOut: ReadonlySet<unknown> | undefined;
   #initialized = false;
+  #isExpelled = false;
   #calls = 0;
 
   constructor(
@@ -123,11 +124,22 @@ export class Connection {
     this.#outbox.close(code, reason);
   }
 
+  /** Closes, and runs nothing more that the client has sent or goes on sending. */
+  expel(code: number, reason: string): void {
+    this.#isExpelled = true;
+    this.#subscriptions.close();
+    this.close(code, reason);
+  }
+
+  keepFollowing(isVisible: (host: string) => boolean): void {
+    this.#subscriptions.keepOnly(isVisible);
+  }
+
   *#receive(bytes: Buffer): FrameWork {
     let id = NO_ID;
     try {
       const frame = yield* readEnvelope(bytes, MAX_DEPTH);
-      if (frame.kind !== 'request') return;
+      if (frame.kind !== 'request' || this.#isExpelled) return;
       id = frame.id;
       const { method: name, params } = frame;
       if (name === 'ping') return this.#answer(id, RESULT, [EMPTY]);
@@ -158,9 +170,8 @@ export class Connection {
     };
     const key = method.orderKey?.(params);
     const earlier = key === undefined ? undefined : this.#lastInOrder.get(key);
-    const running: Promise<void> = (
-      earlier ? earlier.then(() => method.run(call)) : method.run(call)
-    )
+    const run = (): Promise<void> => (this.#isExpelled ? Promise.resolve() : method.run(call));
+    const running: Promise<void> = (earlier ? earlier.then(run) : run())
       .catch((error: unknown) => {
         if (!replied) this.#fail(id, error);
       })

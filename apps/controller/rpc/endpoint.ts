@@ -2,17 +2,15 @@ import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
-import { authenticate } from '#access/tokens';
-import { canSee, hasScope } from '#api/actor';
+import { canSee, hasScope, isWholeFleet } from '#api/actor';
 import { DroverError, internalError } from '#api/error';
-import { isSameOrigin } from '#appwire/handshake';
 import { pack } from '#appwire/packet';
+import { TRY_AGAIN_LATER } from '#appwire/peer';
 import { BRIDGE_HEADER, MAX_FRAME_BYTES } from '#appwire/protocol';
 import { encode } from '#appwire/splice';
 import type { Stop } from '#controller/background';
-import { toProblem } from '#controller/rest/problems';
+import { retryAfter, toProblem } from '#controller/rest/problems';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from '#controller/services';
-import type { Settings } from '#controller/settings';
 import { pause } from '#fleet/repeat';
 import { type Caller, Connection } from './connection.ts';
 import { methodsOf } from './methods.ts';
@@ -24,44 +22,37 @@ const MAX_SPREAD_MS = 3_000;
 const SPREAD_PER_CLIENT_MS = 150;
 /** WebSocket close code 1012: reconnect, and another replica will answer. */
 const SERVICE_RESTART = 1012;
+/** WebSocket close code 1008: this token will not be let in again. */
+const POLICY_VIOLATION = 1008;
+const CLOSE_GRACE_MS = 1_000;
 
 function refuse(socket: Duplex, error: DroverError): void {
   const problem = toProblem(error, randomUUID());
   const body = JSON.stringify(problem);
+  const waitSec = retryAfter(problem);
   const head = [
     `HTTP/1.1 ${problem.status} ${problem.title}`,
     'Content-Type: application/problem+json',
     `Content-Length: ${Buffer.byteLength(body)}`,
     'Connection: close',
+    ...(waitSec ? [`Retry-After: ${waitSec}`] : []),
   ];
   socket.end(`${head.join('\r\n')}\r\n\r\n${body}`, () => socket.destroy());
 }
 
-async function identify(
-  { fleet }: Services,
-  { publicUrl }: Settings,
-  request: IncomingMessage,
-): Promise<Caller> {
-  const { origin, host, authorization } = request.headers;
+async function identify({ entrance }: Services, request: IncomingMessage): Promise<Caller> {
   if (request.url?.split('?')[0] !== '/rpc') {
     throw new DroverError('not_found', 'Only /rpc takes a WebSocket.', 'Connect there.');
   }
-  if (
-    !isSameOrigin(origin, host) &&
-    !(publicUrl && isSameOrigin(origin, new URL(publicUrl).host))
-  ) {
-    const next = 'Behind a proxy, set DROVER_PUBLIC_URL.';
-    throw new DroverError('forbidden', 'The request comes from another origin.', next);
-  }
   return {
-    actor: await authenticate(fleet.db, authorization),
+    actor: await entrance.admitSocket(request),
     isBridge: request.headers[BRIDGE_HEADER] === '1',
   };
 }
 
 /** Serves AppWire on `/rpc`. The returned function answers what it can, then closes every socket. */
-export function serveRpc(server: Server, services: Services, settings: Settings): Stop {
-  const { fleet, roster } = services;
+export function serveRpc(server: Server, services: Services): Stop {
+  const { fleet, roster, standing } = services;
   const methods = methodsOf(services);
   const upgrader = new WebSocketServer({
     noServer: true,
@@ -72,13 +63,21 @@ export function serveRpc(server: Server, services: Services, settings: Settings)
   const connections = new Map<WebSocket, Connection>();
 
   const admit = async (request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> => {
-    const caller = await identify(services, settings, request);
+    const caller = await identify(services, request);
     if (connections.size >= MAX_CONNECTIONS) {
       throw new DroverError('too_many_requests', 'This replica is full.', 'Try another.');
     }
     upgrader.handleUpgrade(request, socket, head, (webSocket) => {
-      connections.set(webSocket, new Connection(webSocket, socket, caller, services, methods));
-      webSocket.on('close', () => connections.delete(webSocket));
+      const connection = new Connection(webSocket, socket, caller, services, methods);
+      connections.set(webSocket, connection);
+      const stopWatching = standing.watch(caller.actor, ({ code, message }) => {
+        connection.expel(code === 'unauthenticated' ? POLICY_VIOLATION : TRY_AGAIN_LATER, message);
+        setTimeout(() => webSocket.terminate(), CLOSE_GRACE_MS).unref();
+      });
+      webSocket.on('close', () => {
+        connections.delete(webSocket);
+        stopWatching();
+      });
     });
   };
   server.on('upgrade', (request, socket, head) => {
@@ -101,6 +100,14 @@ export function serveRpc(server: Server, services: Services, settings: Settings)
     }
   });
 
+  const stopNarrowing = roster.onRefresh(() => {
+    for (const connection of connections.values()) {
+      const { actor } = connection;
+      if (isWholeFleet(actor)) continue;
+      connection.keepFollowing((host) => canSee(actor, roster.get(host)?.labels ?? {}));
+    }
+  });
+
   return async () => {
     upgrader.close();
     const grace = pause(ANSWER_GRACE_MS);
@@ -110,9 +117,10 @@ export function serveRpc(server: Server, services: Services, settings: Settings)
         await pause(index * stepMs);
         await Promise.race([connection.settled(), grace]);
         connection.close(SERVICE_RESTART, 'this replica is stopping');
-        setTimeout(() => socket.terminate(), 1_000).unref();
+        setTimeout(() => socket.terminate(), CLOSE_GRACE_MS).unref();
       }),
     );
     stopBroadcasts();
+    stopNarrowing();
   };
 }

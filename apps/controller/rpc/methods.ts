@@ -16,11 +16,14 @@ export function methodsOf(services: Services): ReadonlyMap<string, Method> {
     ...vaultMethods(services.vault),
   };
   return new Map(
-    [...ROUTES].map(([name, { scope }]): [string, Method] => {
+    [...ROUTES].map(([name, { scope, to }]): [string, Method] => {
       const handler = handlers[name];
       if (!handler) throw new Error(`${name} has a route and no handler`);
+      // Session traffic never waits for Redis, so only calls that Drover answers itself count.
+      const isCounted = to === 'drover' && name !== 'thread/unsubscribe';
       const run: Method['run'] = async (call) => {
         requireScope(call.actor, scope);
+        if (isCounted) await services.entrance.charge(call.actor);
         await handler.run(call);
       };
       return [name, { ...handler, run }];

@@ -21,6 +21,8 @@ const ON_THE_WIRE: Record<ErrorCode, readonly [code: number, info: string]> = {
   conflict: CONFLICT,
   release_in_use: CONFLICT,
   cancelled: CONFLICT,
+  conflicting_idempotency_key: CONFLICT,
+  request_in_progress: CONFLICT,
   stale_entry: [conflict, 'stale-entry'],
   conflicting_mutation_id: [conflict, 'conflicting-mutation-id'],
   conflicting_operation_id: [conflict, 'conflicting-operation-id'],

@@ -1,0 +1,101 @@
+import type { IncomingMessage } from 'node:http';
+import { authenticate } from '#access/tokens';
+import type { Actor } from '#api/actor';
+import { DroverError, hasCode } from '#api/error';
+import type { Settings } from '#controller/settings';
+import type { RateCounter } from '#queue/rate-counter';
+import type { Db } from '#store/database';
+import { droppedCookie, keptCookie, tokensInCookies } from './cookie.ts';
+import { type Peer, peerReader } from './peer.ts';
+
+export interface Admitted {
+  actor: Actor;
+  /** `Set-Cookie` values for the answer. */
+  cookies: string[];
+}
+
+function tooMany(message: string, retryAfterSec: number): DroverError {
+  const next = `Try again in ${retryAfterSec} s.`;
+  return new DroverError('too_many_requests', message, next, { retryAfterSec });
+}
+
+function otherOrigin(): DroverError {
+  return new DroverError(
+    'forbidden',
+    "The request does not come from Drover's own origin.",
+    'Send a bearer token from outside a browser. Behind a proxy, set DROVER_PUBLIC_URL.',
+  );
+}
+
+/** Finds out who is calling, for `/v1`, `/rpc` and the file routes alike. */
+export class Entrance {
+  readonly #db: Db;
+  readonly #counter: RateCounter;
+  readonly #limits: Settings['limits'];
+  readonly #peerOf: (request: IncomingMessage) => Peer;
+
+  constructor(db: Db, counter: RateCounter, settings: Settings) {
+    this.#db = db;
+    this.#counter = counter;
+    this.#limits = settings.limits;
+    this.#peerOf = peerReader(settings);
+  }
+
+  /** By the bearer token, or without that header by the cookie, which is then renewed. */
+  async admit(request: IncomingMessage): Promise<Admitted> {
+    const { authorization, cookie, origin } = request.headers;
+    const peer = this.#peerOf(request);
+    const bearer = /^Bearer +(\S+)$/i.exec(authorization ?? '')?.[1];
+    if (bearer) return { actor: (await this.#logIn(peer, [bearer])).actor, cookies: [] };
+
+    const held = tokensInCookies(cookie);
+    const isWrite = request.method !== 'GET' && request.method !== 'HEAD';
+    if (held.length > 0 && isWrite && !(origin && peer.isSameOrigin)) throw otherOrigin();
+    const { actor, token } = await this.#logIn(peer, held);
+    return { actor, cookies: [keptCookie(token, peer.isSecure)] };
+  }
+
+  async admitSocket(request: IncomingMessage): Promise<Actor> {
+    if (!this.#peerOf(request).isSameOrigin) throw otherOrigin();
+    return (await this.admit(request)).actor;
+  }
+
+  /** For a token in a URL. Its cookie takes the place of any that the browser had from Drover. */
+  async signIn(request: IncomingMessage, token: string): Promise<string[]> {
+    const peer = this.#peerOf(request);
+    await this.#logIn(peer, [token]);
+    const others = tokensInCookies(request.headers.cookie).filter((held) => held !== token);
+    const dropped = others.map((other) => droppedCookie(other, peer.isSecure));
+    return [keptCookie(token, peer.isSecure), ...dropped];
+  }
+
+  /** Counts one request against the actor's rate limit. */
+  async charge({ name, token }: Actor): Promise<void> {
+    const limit = this.#limits.requestsPerMinute;
+    const waitSec = token && (await this.#counter.waitFor(`token ${token.rateKey}`, limit));
+    if (waitSec) throw tooMany(`Token "${name}" is past ${limit} requests a minute.`, waitSec);
+  }
+
+  /** A good token always passes, so that one bad client cannot lock out those at its address. */
+  async #logIn(peer: Peer, tokens: string[]): Promise<{ actor: Actor; token: string }> {
+    let refusal: DroverError | undefined;
+    for (const token of tokens) {
+      try {
+        const actor = await authenticate(this.#db, token);
+        await this.charge(actor);
+        return { actor, token };
+      } catch (error) {
+        if (!hasCode(error, 'unauthenticated')) throw error;
+        refusal ??= error;
+      }
+    }
+    if (!refusal) {
+      const next = 'Send "Authorization: Bearer <token>"; `drover token bootstrap` makes one.';
+      throw new DroverError('unauthenticated', 'The request has no bearer token.', next);
+    }
+    const limit = this.#limits.failedLoginsPerMinute;
+    const waitSec = await this.#counter.waitFor(`login ${peer.network}`, limit);
+    if (!waitSec) throw refusal;
+    throw tooMany(`This address is past ${limit} failed logins a minute.`, waitSec);
+  }
+}

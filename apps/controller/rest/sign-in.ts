@@ -1,0 +1,64 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { Type } from 'typebox';
+import { requireScope, requireWholeFleet } from '#api/actor';
+import type { Services } from '#controller/services';
+import type { Api } from './api.ts';
+
+/** Stands for this origin, whatever its name is. */
+const HERE = 'http://drover.invalid';
+
+type Door = Pick<Services, 'entrance'>;
+
+/** `//host`, `/\host` and `/.//host` all lead a browser to another site. */
+export function localPath(given: string): string {
+  const url = given.startsWith('/') && URL.canParse(given, HERE) && new URL(given, HERE);
+  const isLocal = url && url.origin === HERE && !url.pathname.startsWith('//');
+  return isLocal ? url.pathname + url.search + url.hash : '/';
+}
+
+async function signIn(
+  { entrance }: Door,
+  reply: FastifyReply,
+  token: string,
+  next: string,
+): Promise<FastifyReply> {
+  reply.headers({ 'cache-control': 'no-store', 'referrer-policy': 'no-referrer' });
+  reply.header('set-cookie', await entrance.signIn(reply.request.raw, token));
+  return reply.redirect(localPath(next));
+}
+
+/** An `onRequest` hook that sets `request.actor`, and holds it to the route's rule. */
+export function requireCaller(
+  door: Door,
+): (request: FastifyRequest, reply: FastifyReply) => Promise<FastifyReply | undefined> {
+  return async (request, reply) => {
+    const { token } = request.query as { token?: unknown };
+    if (request.method === 'GET' && typeof token === 'string') {
+      const url = new URL(request.url, HERE);
+      url.searchParams.delete('token');
+      return signIn(door, reply, token, url.pathname + url.search);
+    }
+    const { actor, cookies } = await door.entrance.admit(request.raw);
+    request.actor = { ...actor, requestId: request.id };
+    if (cookies.length > 0) reply.header('set-cookie', cookies);
+
+    const { 'x-scope': scope = 'any', 'x-whole-fleet': wholeFleet } =
+      request.routeOptions.schema ?? {};
+    if (scope !== 'any') requireScope(actor, scope);
+    if (wholeFleet) requireWholeFleet(actor, 'This call');
+    return undefined;
+  };
+}
+
+export function signInRoutes(app: Api, door: Door): void {
+  const params = Type.Object({ token: Type.String() });
+  const querystring = Type.Object({ next: Type.Optional(Type.String()) });
+  app.get('/auth/:token', { schema: { hide: true, params, querystring } }, (request, reply) =>
+    signIn(door, reply, request.params.token, request.query.next ?? '/'),
+  );
+
+  // Evener's web client asks for this to learn whether it is signed in.
+  app.get('/', { schema: { hide: true }, onRequest: requireCaller(door) }, (_request, reply) =>
+    reply.redirect('/docs'),
+  );
+}

@@ -1,0 +1,116 @@
+import { once } from 'node:events';
+import type { OutgoingHttpHeaders } from 'node:http';
+import type { FastifyReply } from 'fastify';
+import { canSee } from '#api/actor';
+import { DroverError } from '#api/error';
+import type { Services } from '#controller/services';
+import { hostNotFound } from '#fleet/hosts';
+
+const HEARTBEAT_MS = 15_000;
+const STALL_MS = 30_000;
+const MAX_HELD_OPEN = 10_000;
+
+type Guards = Pick<Services, 'standing' | 'roster' | 'draining'>;
+
+let heldOpen = 0;
+
+/**
+ * For an answer that stays open. It aborts when the caller leaves, its token ends, `host` leaves
+ * its selector or the replica stops. The reason is a DroverError, unless the caller left.
+ */
+export function whileAllowed(
+  { standing, roster, draining }: Guards,
+  reply: FastifyReply,
+  host?: string,
+): AbortSignal {
+  if (heldOpen >= MAX_HELD_OPEN) {
+    const message = `This replica holds ${MAX_HELD_OPEN} answers open.`;
+    throw new DroverError('too_many_requests', message, 'Try again.');
+  }
+  const { actor } = reply.request;
+  const allowed = new AbortController();
+  if (reply.raw.destroyed) return AbortSignal.abort();
+  if (draining.signal.aborted) return draining.signal;
+  const onDrain = (): void => allowed.abort(draining.signal.reason);
+  draining.signal.addEventListener('abort', onDrain);
+  const stops = [
+    () => draining.signal.removeEventListener('abort', onDrain),
+    standing.watch(actor, (reason) => allowed.abort(reason)),
+    roster.onRefresh(() => {
+      if (host === undefined || canSee(actor, roster.get(host)?.labels ?? {})) return;
+      allowed.abort(hostNotFound(host));
+    }),
+  ];
+  heldOpen += 1;
+  reply.raw.once('close', () => {
+    heldOpen -= 1;
+    for (const stop of stops) stop();
+    allowed.abort();
+  });
+  return allowed.signal;
+}
+
+/** Takes the response from Fastify, with the headers that its hooks have set. */
+export function beginStream(reply: FastifyReply, contentType: string): FastifyReply['raw'] {
+  reply.hijack();
+  const headers = {
+    ...(reply.getHeaders() as OutgoingHttpHeaders),
+    'content-type': contentType,
+    'cache-control': 'no-store',
+    'x-content-type-options': 'nosniff',
+    // nginx would hold the stream back.
+    'x-accel-buffering': 'no',
+  };
+  reply.raw.writeHead(200, headers).flushHeaders();
+  return reply.raw;
+}
+
+export interface ServerEvent {
+  id?: string;
+  /** One line, and never a host's text. */
+  event?: string;
+  /** JSON text. An event without it only moves the reader's `Last-Event-ID`. */
+  data?: string;
+}
+
+function frame({ id, event, data }: ServerEvent): string {
+  const lines = [
+    ...(id === undefined ? [] : [`id: ${id}`]),
+    ...(event === undefined ? [] : [`event: ${event}`]),
+    ...(data?.split(/\r\n?|\n/).map((line) => `data: ${line}`) ?? []),
+  ];
+  return `${lines.join('\n')}\n\n`;
+}
+
+/**
+ * Sends server-sent events until `events` ends, which it must when `signal` aborts. A DroverError
+ * from either goes out as a last `error` event. A reader that takes nothing for 30 s is dropped.
+ */
+export async function sendEvents(
+  reply: FastifyReply,
+  signal: AbortSignal,
+  events: AsyncIterable<ServerEvent>,
+): Promise<void> {
+  const response = beginStream(reply, 'text/event-stream');
+  response.write(':\n\n');
+  const heartbeat = setInterval(() => response.write(':\n\n'), HEARTBEAT_MS);
+
+  try {
+    for await (const event of events) {
+      signal.throwIfAborted();
+      if (response.write(frame(event))) continue;
+      const timer = setTimeout(() => response.destroy(), STALL_MS).unref();
+      await once(response, 'drain', { signal });
+      clearTimeout(timer);
+    }
+    signal.throwIfAborted();
+  } catch (error) {
+    const cause: unknown = signal.aborted ? signal.reason : error;
+    if (cause instanceof DroverError) {
+      response.write(frame({ event: 'error', data: JSON.stringify(cause) }));
+    } else if (!signal.aborted) reply.log.error({ err: error }, 'a stream failed');
+  } finally {
+    clearInterval(heartbeat);
+    response.end();
+  }
+}

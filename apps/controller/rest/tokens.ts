@@ -1,0 +1,92 @@
+import {
+  createToken,
+  getToken,
+  listTokens,
+  revokeToken,
+  rotateToken,
+  takeOverToken,
+} from '#access/token-admin';
+import {
+  CreateTokenBody,
+  IssuedToken,
+  RotateTokenBody,
+  TokenList,
+  TokenParams,
+  TokenQuery,
+  TokenView,
+} from '#api/tokens';
+import type { Services } from '#controller/services';
+import { Topic } from '#fleet/context';
+import { type Api, described } from './api.ts';
+
+export function tokenRoutes(api: Api, { fleet: { db, wakeups } }: Pick<Services, 'fleet'>): void {
+  const onToken = { params: TokenParams, response: { 200: TokenView } };
+  const announce = (): void => wakeups.publish(Topic.tokens);
+
+  api.post(
+    '/tokens',
+    {
+      config: { retry: { repeatable: true, secrets: ['token'] } },
+      schema: {
+        ...described('createToken', "Make a token with at most the caller's rights", 'any'),
+        body: CreateTokenBody,
+        response: { 201: IssuedToken },
+      },
+    },
+    async ({ actor, body, retryId }, reply) =>
+      reply.code(201).send(await createToken(db, actor, body, retryId)),
+  );
+
+  api.get(
+    '/tokens',
+    {
+      schema: {
+        ...described('listTokens', 'List the tokens that the caller manages', 'any'),
+        querystring: TokenQuery,
+        response: { 200: TokenList },
+      },
+    },
+    ({ actor, query }) => listTokens(db, actor, query),
+  );
+
+  api.get(
+    '/tokens/:id',
+    { schema: { ...described('getToken', 'Show a token', 'any'), ...onToken } },
+    ({ actor, params }) => getToken(db, actor, params.id),
+  );
+
+  api.post(
+    '/tokens/:id/rotate',
+    {
+      config: { retry: { secrets: ['token'] } },
+      schema: {
+        ...described('rotateToken', 'Give a token a new secret', 'any'),
+        params: TokenParams,
+        body: RotateTokenBody,
+        response: { 200: IssuedToken },
+      },
+    },
+    ({ actor, params, body }) =>
+      rotateToken(db, actor, params.id, body.overlapSec).finally(announce),
+  );
+
+  api.post(
+    '/tokens/:id/take-over',
+    {
+      config: { retry: { repeatable: true } },
+      schema: {
+        ...described('takeOverToken', "Become a token's owner", 'admin', 'whole fleet'),
+        ...onToken,
+      },
+    },
+    ({ actor, params }) => takeOverToken(db, actor, params.id),
+  );
+
+  api.delete(
+    '/tokens/:id',
+    {
+      schema: { ...described('revokeToken', 'End a token and all it created', 'any'), ...onToken },
+    },
+    ({ actor, params }) => revokeToken(db, actor, params.id).finally(announce),
+  );
+}

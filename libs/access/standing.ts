@@ -1,0 +1,67 @@
+import { sql } from 'kysely';
+import type { Actor } from '#api/actor';
+import { DroverError } from '#api/error';
+import type { Db } from '#store/database';
+import { fromNow, NOW } from '#store/values';
+import { IS_IN_OVERLAP, IS_LIVE_TOKEN, unauthenticated } from './tokens.ts';
+
+const USE_RESOLUTION_MS = 60_000;
+
+interface Holder {
+  readonly token: NonNullable<Actor['token']>;
+  readonly end: (reason: DroverError) => void;
+}
+
+/** Keeps checking the tokens of sockets and streams, which are authenticated only as they open. */
+export class Standing {
+  readonly #db: Db;
+  readonly #holders = new Set<Holder>();
+  readonly #silence: NodeJS.Timeout;
+
+  /** Every holder ends after `silenceMs` without an answer from Postgres. */
+  constructor(db: Db, silenceMs: number) {
+    this.#db = db;
+    const unverified = new DroverError(
+      'store_unavailable',
+      'Postgres is not answering, so this token cannot be checked.',
+      'Connect again.',
+    );
+    this.#silence = setInterval(() => this.#end([...this.#holders], unverified), silenceMs).unref();
+  }
+
+  /** Calls `end` once if the actor's token ends. Returns the function that stops watching. */
+  watch({ token }: Actor, end: Holder['end']): () => void {
+    if (!token) return () => {};
+    const holder = { token, end };
+    this.#holders.add(holder);
+    return () => this.#holders.delete(holder);
+  }
+
+  async check(): Promise<void> {
+    const holders = [...this.#holders];
+    const ids = [...new Set(holders.map(({ token }) => token.id))];
+    const valid = ids.length > 0 ? await this.#validSecrets(ids) : new Set();
+    this.#silence.refresh();
+    const ended = holders.filter(({ token }) => !valid.has(`${token.id} ${token.generation}`));
+    this.#end(ended, unauthenticated('This token was revoked or replaced, or has expired.'));
+  }
+
+  close(): void {
+    clearInterval(this.#silence);
+  }
+
+  async #validSecrets(ids: string[]): Promise<Set<string>> {
+    const { rows } = await sql<{ id: string; generation: number; old: number | null }>`
+      with used as (
+        update tokens set last_used_at = ${NOW} where id in (
+          select id from tokens where id = any(${ids}) and ${IS_LIVE_TOKEN}
+          and last_used_at < ${fromNow(-USE_RESOLUTION_MS)} for no key update skip locked))
+      select id, generation, case when ${IS_IN_OVERLAP} then old_generation end as old
+      from tokens where id = any(${ids}) and ${IS_LIVE_TOKEN}`.execute(this.#db);
+    return new Set(rows.flatMap((row) => [`${row.id} ${row.generation}`, `${row.id} ${row.old}`]));
+  }
+
+  #end(holders: Holder[], reason: DroverError): void {
+    for (const holder of holders) if (this.#holders.delete(holder)) holder.end(reason);
+  }
+}

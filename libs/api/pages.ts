@@ -1,0 +1,47 @@
+import { Type } from 'typebox';
+import { invalidRequest } from './error.ts';
+
+const MAX_PAGE = 1000;
+
+/** The query fields of a list. */
+export const pageFields = {
+  limit: Type.Optional(
+    Type.Integer({ minimum: 1, maximum: MAX_PAGE, description: `Default: ${MAX_PAGE}` }),
+  ),
+  cursor: Type.Optional(
+    Type.String({ maxLength: 1024, description: "The previous page's nextCursor" }),
+  ),
+};
+
+export const NextCursor = Type.Optional(Type.String({ description: 'Absent on the last page' }));
+
+export interface PageQuery {
+  limit?: number;
+  cursor?: string;
+}
+
+const CURSOR_MARK = 'after ';
+
+/**
+ * A page of a list that is short enough to read whole. The cursor holds the last item's key, so
+ * adding or removing items between pages makes the reader skip or repeat no other.
+ */
+export function pageOf<Item>(
+  all: readonly Item[],
+  keyOf: (item: Item) => string,
+  { cursor, limit = MAX_PAGE }: PageQuery,
+): { items: Item[]; nextCursor: string | undefined } {
+  const position = cursor ? Buffer.from(cursor, 'base64url').toString() : CURSOR_MARK;
+  if (!position.startsWith(CURSOR_MARK)) {
+    throw invalidRequest('The cursor is not one that a list gave.', 'Start again without it.');
+  }
+  const rest = all
+    .map((item) => ({ item, key: CURSOR_MARK + keyOf(item) }))
+    .filter(({ key }) => key > position)
+    .sort((a, b) => (a.key < b.key ? -1 : 1));
+  const last = rest.length > limit ? rest[limit - 1] : undefined;
+  return {
+    items: rest.slice(0, limit).map(({ item }) => item),
+    nextCursor: last && Buffer.from(last.key).toString('base64url'),
+  };
+}
