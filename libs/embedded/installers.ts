@@ -34,7 +34,17 @@ export const INSTALLERS: readonly Installer[] = [
   { command: 'brew', usesPrefix: false, install: installWithHomebrew },
 ];
 
-async function installFromCondaForge({ names, prefix, workDir }: InstallJob): Promise<void> {
+function installFromCondaForge({ names, ...where }: InstallJob): Promise<void> {
+  return installCondaPackages(
+    names.map((name) => CATALOG[name].packages.conda),
+    where,
+  );
+}
+
+export async function installCondaPackages(
+  packages: string[],
+  { prefix, workDir }: Omit<InstallJob, 'names'>,
+): Promise<void> {
   // micromamba keeps caches and a list of environments under HOME. The user's settings, such as
   // a proxy, are still read.
   const userSettings = join(homedir(), '.condarc');
@@ -49,9 +59,8 @@ async function installFromCondaForge({ names, prefix, workDir }: InstallJob): Pr
     CONDA_PKGS_DIRS: join(workDir, 'packages'),
   };
   // It installs into an existing directory only if that looks like an environment.
-  await mkdir(join(prefix, 'conda-meta'));
+  await mkdir(join(prefix, 'conda-meta'), { recursive: true });
   const channel = ['-c', 'conda-forge', '--override-channels'];
-  const packages = names.map((name) => CATALOG[name].packages.conda);
   await runInstaller(
     ['micromamba', 'install', '-y', '-q', '-p', prefix, ...channel, ...packages],
     env,
