@@ -172,15 +172,13 @@ describe('REST', () => {
 
   test('/openapi.json describes every route, and each /v1 route needs a token', async () => {
     const anonymous = new Rest(fleet.api.url, 'wrong');
-    const { openapi, paths } = await anonymous.get('/openapi.json');
+    const { openapi, paths, components } = await anonymous.get('/openapi.json');
     const routes = Object.entries<any>(paths).flatMap(([path, methods]) =>
       Object.entries<any>(methods).map(([method, route]) => ({ path, method, ...route })),
     );
 
     expect(openapi).toBe('3.1.0');
-    expect(paths['/v1/hosts'].post.requestBody.content['application/json'].schema.required).toEqual(
-      ['name', 'address'],
-    );
+    expect(components.schemas.AddHostBody.required).toEqual(['name', 'address']);
     expect(new Set(routes.map((route) => route.operationId)).size).toBe(routes.length);
     for (const { path, method, responses } of routes.filter((route) =>
       route.path.startsWith('/v1/'),

@@ -5,6 +5,7 @@ import type { Problem } from '#api/common';
 import { DroverError, hasCode, invalidRequest } from '#api/error';
 import { splitLines } from '#appwire/lines';
 import { isObject } from '#appwire/protocol';
+import type { Routes } from './routes.generated.ts';
 import { rideOut } from './ride-out.ts';
 import { authorization, findTarget, ServerAway, type Target, tokenRefused } from './target.ts';
 
@@ -29,6 +30,13 @@ export interface CallOptions {
   persist?: boolean;
 }
 
+export type Route = keyof Routes;
+export type Reply<Of extends Route> = Routes[Of] extends { reply: infer Given } ? Given : void;
+export type Input<Of extends Route> = Omit<Routes[Of], 'reply'> &
+  Omit<CallOptions, 'query' | 'body'>;
+/** A route that needs no input may be called without any. */
+type InputArgument<Of extends Route> = object extends Input<Of> ? [Input<Of>?] : [Input<Of>];
+
 /** Builds a path in which each value is exactly one segment. */
 export function path(parts: TemplateStringsArray, ...values: string[]): string {
   const segments = values.map((value) => {
@@ -48,9 +56,24 @@ export class Rest {
     return new Rest(await findTarget());
   }
 
+  /** Calls a route of openapi.json, as in `request('GET /v1/hosts/{name}', { params: { name } })`. */
+  request<Of extends Route>(route: Of, ...[input]: InputArgument<Of>): Promise<Reply<Of>> {
+    const { params = {}, ...options } = (input ?? {}) as CallOptions & {
+      params?: Record<string, string>;
+    };
+    const [method, template] = route.split(' ') as [Method, string];
+    const filled = template.replace(/\{(\w+)\}/g, (_, name: string) => path`${params[name] ?? ''}`);
+    return this.#persist(method, filled, options) as Promise<Reply<Of>>;
+  }
+
+  /** The untyped form of `request`. */
   call<Reply = void>(method: Method, route: string, options: CallOptions = {}): Promise<Reply> {
+    return this.#persist(method, `/v1${route}`, options) as Promise<Reply>;
+  }
+
+  #persist(method: Method, route: string, options: CallOptions): Promise<unknown> {
     return rideOut(
-      () => this.#callOnce(method, route, options) as Promise<Reply>,
+      () => this.#callOnce(method, route, options),
       (error) =>
         options.persist === true &&
         this.#wasReached &&
@@ -60,7 +83,7 @@ export class Rest {
 
   async #callOnce(method: Method, route: string, options: CallOptions): Promise<unknown> {
     const { query = {}, body, upload, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
-    const url = new URL(`${this.target.url}/v1${route}`);
+    const url = new URL(`${this.target.url}${route}`);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import swagger from '@fastify/swagger';
 import { type TypeBoxTypeProvider, TypeBoxValidatorCompiler } from '@fastify/type-provider-typebox';
 import { fastify, type FastifyBaseLogger, LogController } from 'fastify';
 
@@ -7,13 +6,13 @@ import { Problem, schemaError } from '#api/common';
 import { DroverError } from '#api/error';
 import type { ServerOptions } from '#controller/server';
 import type { Services } from '#controller/services';
-import manifest from '#package' with { type: 'json' };
 import type { Api } from './api.ts';
 import { credentialRoutes } from './credentials.ts';
 import { diagnosisRoutes } from './diagnosis.ts';
 import { healthRoutes } from './health.ts';
 import { hostRoutes } from './hosts.ts';
 import { honourIdempotencyKeys } from './idempotency.ts';
+import { describeRoutes } from './openapi.ts';
 import { operationRoutes } from './operations.ts';
 import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
 import { releaseRoutes } from './releases.ts';
@@ -106,18 +105,7 @@ export async function buildApp(options: ServerOptions & { services: Services }):
     setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS).unref();
   });
 
-  await app.register(swagger, {
-    openapi: {
-      openapi: '3.1.0',
-      info: {
-        title: 'Drover',
-        version: manifest.version,
-        license: { name: 'MIT', identifier: 'MIT' },
-      },
-      servers: [{ url: settings.publicUrl ?? '/' }],
-      components: { securitySchemes: { bearer: { type: 'http', scheme: 'bearer' } } },
-    },
-  });
+  await describeRoutes(app, settings);
   healthRoutes(app, services, settings);
   if (role !== 'worker') {
     app.get('/openapi.json', { schema: { hide: true } }, () => app.swagger());

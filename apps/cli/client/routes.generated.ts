@@ -1,0 +1,1027 @@
+// Generated from openapi.json by `npm run openapi`. Do not edit.
+
+export interface Routes {
+  'GET /healthz': {
+    reply: {
+      status: 'ok';
+    };
+  };
+  'GET /readyz': {
+    reply: {
+      status: 'ready' | 'degraded' | 'unready';
+      postgres: 'ok' | 'unreachable';
+      jobs: 'ok' | 'unreachable' | 'stuck';
+    };
+  };
+  'POST /v1/tokens': {
+    body: CreateTokenBody;
+    reply: IssuedToken;
+  };
+  'GET /v1/tokens': {
+    query?: {
+      all?: boolean;
+      limit?: number;
+      cursor?: string;
+    };
+    reply: TokenList;
+  };
+  'GET /v1/tokens/{id}': {
+    params: {
+      id: string;
+    };
+    reply: TokenView;
+  };
+  'DELETE /v1/tokens/{id}': {
+    params: {
+      id: string;
+    };
+    reply: TokenView;
+  };
+  'POST /v1/tokens/{id}/rotate': {
+    params: {
+      id: string;
+    };
+    body: RotateTokenBody;
+    reply: IssuedToken;
+  };
+  'POST /v1/tokens/{id}/take-over': {
+    params: {
+      id: string;
+    };
+    reply: TokenView;
+  };
+  'GET /v1/hosts': {
+    reply: HostList;
+  };
+  'POST /v1/hosts': {
+    body: AddHostBody;
+    reply: HostMutation;
+  };
+  'GET /v1/hosts/{name}': {
+    params: {
+      name: string;
+    };
+    reply: HostView;
+  };
+  'PATCH /v1/hosts/{name}': {
+    params: {
+      name: string;
+    };
+    body: UpdateHostBody;
+    reply: HostMutation;
+  };
+  'DELETE /v1/hosts/{name}': {
+    params: {
+      name: string;
+    };
+    query?: {
+      mutationId?: string;
+      expectedGeneration?: number;
+      expectedIncarnationId?: string;
+      uninstall?: boolean;
+    };
+    reply: HostMutation;
+  };
+  'POST /v1/hosts/{name}/trust': {
+    params: {
+      name: string;
+    };
+    body: TrustHostBody;
+    reply: HostMutation;
+  };
+  'POST /v1/ssh-probes': {
+    body: SshProbeBody;
+    reply: SshProbe;
+  };
+  'POST /v1/hosts/{name}/attach': {
+    params: {
+      name: string;
+    };
+    reply: AttachResult;
+  };
+  'POST /v1/hosts/{name}/detach': {
+    params: {
+      name: string;
+    };
+    reply: HostView;
+  };
+  'POST /v1/hosts/{name}/adopt': {
+    params: {
+      name: string;
+    };
+    reply: HostView;
+  };
+  'GET /v1/default-host': {
+    reply: DefaultHost;
+  };
+  'PUT /v1/default-host': {
+    body: {
+      name: string;
+    };
+    reply: DefaultHost;
+  };
+  'GET /v1/ssh-key': {
+    reply: SshKey;
+  };
+  'GET /v1/ssh-key/rotation': {
+    reply: SshKeyRotation;
+  };
+  'POST /v1/ssh-key/rotation': {
+    reply: SshKeyRotation;
+  };
+  'POST /v1/hosts/{name}/plan': {
+    params: {
+      name: string;
+    };
+    body: PlanOptions;
+    reply: Planned | NoPlan;
+  };
+  'POST /v1/hosts/{name}/deploy': {
+    params: {
+      name: string;
+    };
+    body: DeployBody;
+    reply: OperationView;
+  };
+  'POST /v1/hosts/{name}/restart': {
+    params: {
+      name: string;
+    };
+    body: RestartBody;
+    reply: OperationView;
+  };
+  'GET /v1/operations': {
+    query?: {
+      host?: string;
+      state?: 'pending' | 'running' | 'complete' | 'failed' | 'interrupted';
+      limit?: number;
+      cursor?: string;
+    };
+    reply: OperationList;
+  };
+  'GET /v1/operations/{id}': {
+    params: {
+      id: string;
+    };
+    reply: OperationView;
+  };
+  'POST /v1/operations/{id}/cancel': {
+    params: {
+      id: string;
+    };
+    reply: OperationView;
+  };
+  'GET /v1/remnants': {
+    reply: RemnantList;
+  };
+  'POST /v1/remnants/{id}/retry': {
+    params: {
+      id: string;
+    };
+    reply: RemnantRetry;
+  };
+  'POST /v1/remnants/{id}/recover': {
+    params: {
+      id: string;
+    };
+    body: Attestation;
+    reply: RemnantView;
+  };
+  'GET /v1/doctor': {
+    reply: Diagnosis;
+  };
+  'GET /v1/hosts/{name}/doctor': {
+    params: {
+      name: string;
+    };
+    reply: Diagnosis;
+  };
+  'POST /v1/hosts/{name}/service': {
+    params: {
+      name: string;
+    };
+    reply: ServiceInstalled;
+  };
+  'GET /v1/hosts/{name}/logs': {
+    params: {
+      name: string;
+    };
+    query?: {
+      lines?: number;
+      follow?: boolean;
+    };
+  };
+  'GET /v1/credentials': {
+    reply: CredentialList;
+  };
+  'PUT /v1/credentials/{provider}': {
+    params: {
+      provider: string;
+    };
+    body: SetCredentialBody;
+    reply: CredentialView;
+  };
+  'DELETE /v1/credentials/{provider}': {
+    params: {
+      provider: string;
+    };
+  };
+  'POST /v1/credentials/{provider}/revoke': {
+    params: {
+      provider: string;
+    };
+    body: RevokeBody;
+    reply: KeyReport;
+  };
+  'POST /v1/credential-pushes': {
+    body: PushBody;
+    reply: KeyReport;
+  };
+  'GET /v1/credential-status': {
+    reply: CredentialStatus;
+  };
+  'GET /v1/releases': {
+    reply: ReleaseList;
+  };
+  'POST /v1/releases': {
+    query: {
+      version: string;
+      platform?: string;
+      family?: string;
+    };
+    reply: ReleaseView;
+  };
+  'POST /v1/releases/bundled': {
+    body: BundledReleaseBody;
+    reply: ReleaseView;
+  };
+  'DELETE /v1/releases/{version}': {
+    params: {
+      version: string;
+    };
+  };
+  'PUT /v1/target-release': {
+    body: ReleaseVersion;
+    reply: ReleaseVersion;
+  };
+}
+export interface CreateTokenBody {
+  name: string;
+  /**
+   * @minItems 1
+   * @maxItems 64
+   */
+  scopes: (
+    'read' | 'sessions:write' | 'hosts:operate' | 'hosts:write' | 'credentials:write' | 'admin'
+  )[];
+  /**
+   * Added to the caller's own selector
+   */
+  selector?:
+    | string
+    | {
+        [k: string]: string;
+      };
+  /**
+   * Default: the caller's own expiry
+   */
+  expiresAt?: string;
+  expiresInSec?: number;
+}
+export interface IssuedToken {
+  id: string;
+  name: string;
+  /**
+   * @minItems 1
+   * @maxItems 64
+   */
+  scopes: (
+    'read' | 'sessions:write' | 'hosts:operate' | 'hosts:write' | 'credentials:write' | 'admin'
+  )[];
+  /**
+   * The labels that a host must all have. Empty means every host.
+   */
+  selector: string;
+  state: 'active' | 'expired' | 'revoked';
+  /**
+   * The token with which this one ends
+   */
+  ownerId?: string;
+  /**
+   * RFC 3339
+   */
+  createdAt: string;
+  /**
+   * RFC 3339
+   */
+  expiresAt?: string;
+  /**
+   * RFC 3339
+   */
+  revokedAt?: string;
+  /**
+   * RFC 3339
+   */
+  lastUsedAt?: string;
+  /**
+   * Until when the secret from before a rotation works
+   */
+  overlapEndsAt?: string;
+  /**
+   * Shown once: a replay lacks it
+   */
+  token?: string;
+}
+export interface TokenList {
+  tokens: TokenView[];
+  /**
+   * Absent on the last page
+   */
+  nextCursor?: string;
+}
+export interface TokenView {
+  id: string;
+  name: string;
+  /**
+   * @minItems 1
+   * @maxItems 64
+   */
+  scopes: (
+    'read' | 'sessions:write' | 'hosts:operate' | 'hosts:write' | 'credentials:write' | 'admin'
+  )[];
+  /**
+   * The labels that a host must all have. Empty means every host.
+   */
+  selector: string;
+  state: 'active' | 'expired' | 'revoked';
+  /**
+   * The token with which this one ends
+   */
+  ownerId?: string;
+  /**
+   * RFC 3339
+   */
+  createdAt: string;
+  /**
+   * RFC 3339
+   */
+  expiresAt?: string;
+  /**
+   * RFC 3339
+   */
+  revokedAt?: string;
+  /**
+   * RFC 3339
+   */
+  lastUsedAt?: string;
+  /**
+   * Until when the secret from before a rotation works
+   */
+  overlapEndsAt?: string;
+}
+export interface RotateTokenBody {
+  /**
+   * How long the old secret keeps working. Default: 3600
+   */
+  overlapSec?: number;
+}
+export interface HostList {
+  hosts: HostView[];
+}
+export interface HostView {
+  name: string;
+  /**
+   * [user@]host[:port], [v6]:port or ssh://…
+   */
+  address: string;
+  /**
+   * The login, unless the address has one
+   */
+  user?: string;
+  /**
+   * A private key on the replica that takes this call; read once and sealed
+   */
+  keyPath?: string;
+  /**
+   * The hub's binary on the host
+   */
+  evenerPath?: string;
+  /**
+   * hub.toml on the host; goes with addr
+   */
+  configPath?: string;
+  /**
+   * Where a hub that Drover starts listens; goes with configPath
+   */
+  addr?: string;
+  /**
+   * Project directories
+   */
+  roots?: string[];
+  origin: string;
+  generation: number;
+  incarnationId: string;
+  attached: boolean;
+  serverName?: string;
+  serverVersion?: string;
+  /**
+   * The running build, as last seen
+   */
+  hubVersion?: string;
+  os?: string;
+  arch?: string;
+  lastAttachError?: string;
+  midAttach: boolean;
+  removed: boolean;
+  /**
+   * Sessions kept of a removed host
+   */
+  retainedRows?: number;
+  rowsTruncated?: boolean;
+  openRemnantId?: string;
+  escalationAgeSec?: number;
+  /**
+   * new: never attached. blocked: a key was refused, and Drover stopped retrying.
+   */
+  state: 'new' | 'online' | 'offline' | 'blocked' | 'detached' | 'removed';
+  isDefault: boolean;
+  /**
+   * The pinned fingerprint
+   */
+  hostKey?: string;
+  usesDroverKey: boolean;
+  /**
+   * First hop first
+   */
+  jumps?: {
+    /**
+     * [user@]host[:port], [v6]:port or ssh://…
+     */
+    address: string;
+    /**
+     * The login, unless the address has one
+     */
+    user?: string;
+    /**
+     * The pinned fingerprint
+     */
+    hostKey?: string;
+    usesDroverKey: boolean;
+  }[];
+  /**
+   * RFC 3339
+   */
+  lastSeenAt?: string;
+  /**
+   * The replica that watches this host
+   */
+  watcher?: string;
+  /**
+   * The unfinished operation that holds this host
+   */
+  operationId?: string;
+}
+export interface AddHostBody {
+  name: string;
+  /**
+   * [user@]host[:port], [v6]:port or ssh://…
+   */
+  address: string;
+  /**
+   * The login, unless the address has one
+   */
+  user?: string;
+  /**
+   * A private key on the replica that takes this call; read once and sealed
+   */
+  keyPath?: string;
+  /**
+   * The hub's binary on the host
+   */
+  evenerPath?: string;
+  /**
+   * hub.toml on the host; goes with addr
+   */
+  configPath?: string;
+  /**
+   * Where a hub that Drover starts listens; goes with configPath
+   */
+  addr?: string;
+  /**
+   * Project directories
+   */
+  roots?: string[];
+  /**
+   * A private key's text, sealed on arrival. Empty selects Drover's own key.
+   */
+  privateKey?: string;
+  /**
+   * Opens an encrypted key; not kept
+   */
+  passphrase?: string;
+  /**
+   * The host key to expect: a SHA256:… fingerprint or a public key line
+   */
+  hostKey?: string;
+  /**
+   * Jump hosts, first hop first
+   *
+   * @maxItems 8
+   */
+  jumps?: Jump[];
+  /**
+   * Chosen by the caller. Sending it again returns the first result.
+   */
+  mutationId?: string;
+}
+/**
+ * One that the host already has keeps a key or pin that is left out.
+ */
+export interface Jump {
+  /**
+   * [user@]host[:port], [v6]:port or ssh://…
+   */
+  address: string;
+  /**
+   * The login, unless the address has one
+   */
+  user?: string;
+  /**
+   * A private key's text, sealed on arrival. Empty selects Drover's own key.
+   */
+  privateKey?: string;
+  /**
+   * Opens an encrypted key; not kept
+   */
+  passphrase?: string;
+  /**
+   * The host key to expect: a SHA256:… fingerprint or a public key line
+   */
+  hostKey?: string;
+}
+export interface HostMutation {
+  /**
+   * ambiguous: an add without a mutationId found the same entry already there.
+   */
+  outcome: 'committed' | 'committed-with-teardown-failure' | 'ambiguous';
+  host: HostView;
+  remnantId?: string;
+}
+/**
+ * Absent fields keep their value; empty ones are cleared.
+ */
+export interface UpdateHostBody {
+  /**
+   * [user@]host[:port], [v6]:port or ssh://…
+   */
+  address?: string;
+  /**
+   * The login, unless the address has one
+   */
+  user?: string;
+  /**
+   * A private key on the replica that takes this call; read once and sealed
+   */
+  keyPath?: string;
+  /**
+   * The hub's binary on the host
+   */
+  evenerPath?: string;
+  /**
+   * hub.toml on the host; goes with addr
+   */
+  configPath?: string;
+  /**
+   * Where a hub that Drover starts listens; goes with configPath
+   */
+  addr?: string;
+  /**
+   * Project directories
+   */
+  roots?: string[];
+  /**
+   * A private key's text, sealed on arrival. Empty selects Drover's own key.
+   */
+  privateKey?: string;
+  /**
+   * Opens an encrypted key; not kept
+   */
+  passphrase?: string;
+  /**
+   * The host key to expect: a SHA256:… fingerprint or a public key line
+   */
+  hostKey?: string;
+  /**
+   * Jump hosts, first hop first
+   *
+   * @maxItems 8
+   */
+  jumps?: Jump[];
+  /**
+   * Chosen by the caller. Sending it again returns the first result.
+   */
+  mutationId?: string;
+  expectedGeneration?: number;
+  expectedIncarnationId?: string;
+}
+export interface TrustHostBody {
+  /**
+   * A SHA256:… fingerprint or a public key line
+   */
+  hostKey: string;
+  /**
+   * The address of the jump host whose key this is, if it is not the host's
+   */
+  jump?: string;
+  /**
+   * Chosen by the caller. Sending it again returns the first result.
+   */
+  mutationId?: string;
+  expectedGeneration?: number;
+  expectedIncarnationId?: string;
+}
+/**
+ * Each jump needs its hostKey. Nothing is kept.
+ */
+export interface SshProbeBody {
+  /**
+   * What messages call it
+   */
+  name: string;
+  /**
+   * [user@]host[:port], [v6]:port or ssh://…
+   */
+  address: string;
+  /**
+   * The login, unless the address has one
+   */
+  user?: string;
+  /**
+   * A private key's text, sealed on arrival. Empty selects Drover's own key.
+   */
+  privateKey?: string;
+  /**
+   * Opens an encrypted key; not kept
+   */
+  passphrase?: string;
+  /**
+   * The host key to expect: a SHA256:… fingerprint or a public key line
+   */
+  hostKey?: string;
+  /**
+   * Jump hosts, first hop first
+   *
+   * @maxItems 8
+   */
+  jumps?: Jump[];
+}
+export interface SshProbe {
+  /**
+   * The fingerprint that the host presents
+   */
+  hostKey: string;
+  /**
+   * untried: no hostKey was given.
+   */
+  login: 'accepted' | 'refused' | 'untried';
+}
+export interface AttachResult {
+  attached: boolean;
+  host: string;
+  serverName?: string;
+  serverVersion?: string;
+  protocolVersion: string;
+  hubVersion?: string;
+  os: string;
+  arch: string;
+  features: {
+    [k: string]: boolean;
+  };
+}
+export interface DefaultHost {
+  name?: string;
+}
+export interface SshKey {
+  /**
+   * A line for authorized_keys
+   */
+  publicKey: string;
+}
+export interface SshKeyRotation {
+  /**
+   * The newest key
+   */
+  publicKey: string;
+  /**
+   * No host needs an older key, and Drover holds none
+   */
+  finished: boolean;
+  /**
+   * Hosts that are being moved, or are about to be
+   */
+  waiting: number;
+  /**
+   * Hosts whose last attempt failed. Drover keeps the key that they accept.
+   */
+  stuck: {
+    host: string;
+    reason: string;
+  }[];
+}
+/**
+ * Without version or rollback, plans the target release.
+ */
+export interface PlanOptions {
+  version?: string;
+  /**
+   * Return to the release that the last deploy replaced
+   */
+  rollback?: boolean;
+  /**
+   * Allow another family, or a protocol Drover cannot relay
+   */
+  replace?: boolean;
+}
+export interface Planned {
+  outcome: 'planned';
+  plan: Plan;
+  /**
+   * Single-use; good for 5 minutes on any replica
+   */
+  token: string;
+  digest: string;
+  warnings: string[];
+}
+export interface Plan {
+  host: string;
+  generation: number;
+  targetPath: string;
+  /**
+   * The release that would be deployed
+   */
+  controllerRevision: string;
+  restartFollows: boolean;
+  factsRevision: string;
+  hubTomlFingerprint: string;
+  /**
+   * RFC 3339
+   */
+  factsCapturedAt: string;
+  factsAgeSec: number;
+  /**
+   * Empty when no hub answers
+   */
+  runningVersion: string;
+  runningHealthy: boolean;
+  runningProcessStartTime?: string;
+}
+export interface NoPlan {
+  outcome: 'no-token';
+  staleFacts: {
+    message: string;
+    attached: boolean;
+    reason:
+      | 'refresh-failed'
+      | 'probe-failed'
+      | 'remnant-open'
+      | 'controller-dirty'
+      | 'target-unwritable'
+      | 'target-missing-prereq'
+      | 'target-unit-findings';
+  };
+  /**
+   * True when planning again will not help by itself
+   */
+  terminal: boolean;
+  remnantId?: string;
+}
+export interface DeployBody {
+  token: string;
+  /**
+   * Chosen by the caller. Sending it again returns the first result.
+   */
+  operationId?: string;
+}
+export interface OperationView {
+  id: string;
+  clientOperationId: string;
+  host: string;
+  generation: number;
+  incarnationId: string;
+  kind: 'deploy' | 'restart';
+  state: 'pending' | 'running' | 'complete' | 'failed' | 'interrupted';
+  /**
+   * The newest 50 lines
+   */
+  progress: {
+    /**
+     * RFC 3339
+     */
+    ts: string;
+    message: string;
+  }[];
+  result?: {
+    ok: boolean;
+    message: string;
+  };
+  /**
+   * RFC 3339
+   */
+  createdAt: string;
+  /**
+   * RFC 3339
+   */
+  updatedAt: string;
+  hostRemoved: boolean;
+  compacted?: boolean;
+  /**
+   * How many lines there have been
+   */
+  progressTotal: number;
+  /**
+   * The last checkpoint
+   */
+  step?: string;
+  /**
+   * The release being deployed
+   */
+  version?: string;
+  actor: string;
+  errorCode?: string;
+  rolledBack: boolean;
+  cancelRequested: boolean;
+}
+export interface RestartBody {
+  /**
+   * Chosen by the caller. Sending it again returns the first result.
+   */
+  operationId?: string;
+  generation?: number;
+  incarnationId?: string;
+}
+export interface OperationList {
+  /**
+   * Newest first
+   */
+  operations: OperationView[];
+  nextCursor?: string;
+}
+export interface RemnantList {
+  remnants: RemnantView[];
+}
+export interface RemnantView {
+  id: string;
+  host: string;
+  seam: 'update-host' | 'remove-host';
+  uninstall: boolean;
+  state: 'open' | 'cleared' | 'recovered';
+  /**
+   * What has not been confirmed
+   */
+  reason: string;
+  /**
+   * RFC 3339
+   */
+  createdAt: string;
+  /**
+   * RFC 3339
+   */
+  clearedAt?: string;
+  escalationAgeSec?: number;
+}
+export interface RemnantRetry {
+  outcome: 'teardown-complete' | 'already-cleared' | 'committed-with-teardown-failure';
+  remnant: RemnantView;
+  host: HostView;
+}
+export interface Attestation {
+  /**
+   * Who checked
+   */
+  operator: string;
+  /**
+   * Exactly "teardown-verified-absent"
+   */
+  statement: string;
+  /**
+   * RFC 3339
+   */
+  observedAt: string;
+}
+export interface Diagnosis {
+  /**
+   * False if any check failed
+   */
+  ok: boolean;
+  checks: Check[];
+}
+export interface Check {
+  name: string;
+  status: 'ok' | 'warning' | 'failed';
+  detail: string;
+  fix?: string;
+}
+export interface ServiceInstalled {
+  /**
+   * The unit or launchd agent on the host
+   */
+  file: string;
+  warnings: string[];
+}
+export interface CredentialList {
+  credentials: CredentialView[];
+}
+export interface CredentialView {
+  provider: string;
+  /**
+   * Changes with the key and says nothing about it
+   */
+  revision: string;
+  /**
+   * RFC 3339
+   */
+  updatedAt: string;
+}
+export interface SetCredentialBody {
+  value: string;
+}
+export interface RevokeBody {
+  /**
+   * Default: every host that Drover may have given this key
+   *
+   * @minItems 1
+   * @maxItems 10000
+   */
+  hosts?: string[];
+}
+export interface KeyReport {
+  hosts: HostKeyReport[];
+}
+export interface HostKeyReport {
+  host: string;
+  results: {
+    instance: string;
+    action: 'added' | 'updated' | 'skipped' | 'failed' | 'cleared' | 'pending';
+    reason?: string;
+  }[];
+  /**
+   * Refs of sessions that may still hold the old key
+   */
+  liveSessions: string[];
+}
+export interface PushBody {
+  /**
+   * Default: every host that has been attached and not detached
+   *
+   * @minItems 1
+   * @maxItems 10000
+   */
+  hosts?: string[];
+  /**
+   * Default: every key
+   *
+   * @minItems 1
+   * @maxItems 256
+   */
+  providers?: string[];
+}
+export interface CredentialStatus {
+  statuses: {
+    provider: string;
+    host: string;
+    state: 'current' | 'outdated' | 'missing' | 'skipped' | 'failed' | 'revoking' | 'revoked';
+    /**
+     * True when a push or a revoke is still needed
+     */
+    drift: boolean;
+    reason?: string;
+    /**
+     * RFC 3339
+     */
+    at?: string;
+  }[];
+}
+export interface ReleaseList {
+  releases: ReleaseView[];
+}
+export interface ReleaseView {
+  version: string;
+  platform: string;
+  family: string;
+  /**
+   * SHA-256, in hex
+   */
+  digest: string;
+  size: number;
+  isTarget: boolean;
+  /**
+   * RFC 3339
+   */
+  createdAt: string;
+}
+export interface BundledReleaseBody {
+  version?: string;
+}
+export interface ReleaseVersion {
+  version: string;
+}
