@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import { type Actor, requireScope } from '#api/actor';
+import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
 import { type Check, type Diagnosis, diagnosisOf } from '#api/diagnosis';
 import { listRemnants } from '#fleet/remnants';
 import { MIGRATIONS } from '#migrations/index';
@@ -108,7 +108,9 @@ async function jobs({ fleet: { db, timing } }: Services): Promise<Finding> {
 }
 
 async function remnants({ fleet: { db } }: Services, actor: Actor): Promise<Finding> {
-  const open = (await listRemnants(db, actor)).filter((remnant) => remnant.state === 'open');
+  const open = (await listRemnants(db, actor)).remnants.filter(
+    (remnant) => remnant.state === 'open',
+  );
   if (open.length === 0) return ok('None is open.');
   return failed(
     `Open on ${named(open.map((remnant) => remnant.host))}.`,
@@ -129,6 +131,7 @@ const CHECKS = {
 /** Checks Drover itself, as this replica sees it. */
 export async function diagnose(services: Services, actor: Actor): Promise<Diagnosis> {
   requireScope(actor, 'admin');
+  requireWholeFleet(actor, 'Checking Drover itself');
   const checks = Object.entries(CHECKS).map(async ([name, check]) => ({
     name,
     ...(await check(services, actor)),

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { type Actor, requireScope } from '#api/actor';
+import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
 import { timestamp } from '#api/common';
 import type { CredentialView } from '#api/credentials';
 import { invalidRequest } from '#api/error';
@@ -75,6 +75,7 @@ export class Vault {
     check?: (revision: string | undefined) => void,
   ): Promise<CredentialView> {
     requireScope(actor, 'credentials:write');
+    requireWholeFleet(actor, 'Changing the vault');
     const provider = providerName(name);
     const value = checkedKey(given);
     const view = await transact(this.#db, async (tx) => {
@@ -106,6 +107,7 @@ export class Vault {
   /** False if there was no such key. Hosts keep their copies until a revoke. */
   async clear(actor: Actor, name: string): Promise<boolean> {
     requireScope(actor, 'credentials:write');
+    requireWholeFleet(actor, 'Changing the vault');
     const provider = providerName(name);
     const cleared = await transact(this.#db, async (tx) => {
       const { numDeletedRows } = await tx

@@ -44,8 +44,12 @@ export function requireScope(actor: Actor, scope: Scope): void {
   );
 }
 
+export function matches(selector: Labels, labels: Labels): boolean {
+  return Object.entries(selector).every(([key, value]) => labels[key] === value);
+}
+
 export function canSee(actor: Actor, labels: Labels): boolean {
-  return Object.entries(actor.selector).every(([key, value]) => labels[key] === value);
+  return matches(actor.selector, labels);
 }
 
 export function isWholeFleet(actor: Actor): boolean {

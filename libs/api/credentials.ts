@@ -1,5 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, Timestamp } from './common.ts';
+import { NextCursor } from './pages.ts';
 
 export const CredentialParams = Type.Object({ provider: Type.String() });
 
@@ -12,7 +13,10 @@ export const CredentialView = Type.Object({
 });
 export type CredentialView = Static<typeof CredentialView>;
 
-export const CredentialList = Type.Object({ credentials: Type.Array(CredentialView) });
+export const CredentialList = Type.Object({
+  credentials: Type.Array(CredentialView),
+  nextCursor: NextCursor,
+});
 export type CredentialList = Static<typeof CredentialList>;
 
 const hostNames = (description: string) =>
@@ -72,5 +76,6 @@ export const CredentialStatus = Type.Object({
       at: Type.Optional(Timestamp),
     }),
   ),
+  nextCursor: NextCursor,
 });
 export type CredentialStatus = Static<typeof CredentialStatus>;

@@ -1,5 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, ClientId, Timestamp } from './common.ts';
+import { LabelSet, Selector } from './labels.ts';
+import { NextCursor, pageFields } from './pages.ts';
 
 const text = (description: string) => Type.Optional(Type.String({ description }));
 
@@ -80,6 +82,7 @@ export const HostView = Type.Object({
     description: 'new: never attached. blocked: a key was refused, and Drover stopped retrying.',
   }),
   isDefault: Type.Boolean(),
+  labels: LabelSet,
   hostKey: text('The pinned fingerprint'),
   usesDroverKey: Type.Boolean(),
   jumps: Type.Optional(Type.Array(JumpView, { description: 'First hop first' })),
@@ -89,13 +92,21 @@ export const HostView = Type.Object({
 });
 export type HostView = Static<typeof HostView>;
 
-export const HostList = Type.Object({ hosts: Type.Array(HostView) });
+export const HostQuery = Type.Object({ selector: Type.Optional(Selector), ...pageFields }, CLOSED);
+
+export const HostList = Type.Object({ hosts: Type.Array(HostView), nextCursor: NextCursor });
 export type HostList = Static<typeof HostList>;
 
 export const HostParams = Type.Object({ name: Type.String() });
 
 export const AddHostBody = Type.Object(
-  { name: Type.String(), ...entryFields, ...accessFields, mutationId: Type.Optional(ClientId) },
+  {
+    name: Type.String(),
+    ...entryFields,
+    ...accessFields,
+    labels: Type.Optional(LabelSet),
+    mutationId: Type.Optional(ClientId),
+  },
   CLOSED,
 );
 export type AddHostBody = Static<typeof AddHostBody>;
@@ -204,7 +215,10 @@ export const RemnantView = Type.Object({
 });
 export type RemnantView = Static<typeof RemnantView>;
 
-export const RemnantList = Type.Object({ remnants: Type.Array(RemnantView) });
+export const RemnantList = Type.Object({
+  remnants: Type.Array(RemnantView),
+  nextCursor: NextCursor,
+});
 export type RemnantList = Static<typeof RemnantList>;
 
 export const RemnantRetry = Type.Object({

@@ -10,6 +10,11 @@ export const LabelSet = Type.Record(Type.String(), Type.String(), {
   examples: [{ env: 'prod', team: 'ml' }],
 });
 
+export const LabelPatch = Type.Record(Type.String(), Type.Union([Type.String(), Type.Null()]), {
+  description: 'null removes a label. Labels that are left out stay.',
+  examples: [{ env: 'prod', canary: null }],
+});
+
 export const Selector = Type.String({
   maxLength: 16 * 1024,
   description: 'The labels that a host must all have. Empty means every host.',

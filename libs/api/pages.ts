@@ -1,4 +1,5 @@
-import { Type } from 'typebox';
+import { type Static, Type } from 'typebox';
+import { CLOSED } from './common.ts';
 import { invalidRequest } from './error.ts';
 
 const MAX_PAGE = 1000;
@@ -15,10 +16,8 @@ export const pageFields = {
 
 export const NextCursor = Type.Optional(Type.String({ description: 'Absent on the last page' }));
 
-export interface PageQuery {
-  limit?: number;
-  cursor?: string;
-}
+export const PageQuery = Type.Object(pageFields, CLOSED);
+export type PageQuery = Static<typeof PageQuery>;
 
 const CURSOR_MARK = 'after ';
 

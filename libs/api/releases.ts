@@ -1,5 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, patterned, Timestamp } from './common.ts';
+import { NextCursor } from './pages.ts';
 
 export const MAX_RELEASE_BYTES = 1024 * 1024 * 1024;
 
@@ -25,7 +26,10 @@ export const ReleaseView = Type.Object({
 });
 export type ReleaseView = Static<typeof ReleaseView>;
 
-export const ReleaseList = Type.Object({ releases: Type.Array(ReleaseView) });
+export const ReleaseList = Type.Object({
+  releases: Type.Array(ReleaseView),
+  nextCursor: NextCursor,
+});
 export type ReleaseList = Static<typeof ReleaseList>;
 
 export const UploadReleaseQuery = Type.Object(

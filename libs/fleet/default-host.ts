@@ -1,4 +1,4 @@
-import { type Actor, canSee, requireScope } from '#api/actor';
+import { type Actor, canSee, requireScope, requireWholeFleet } from '#api/actor';
 import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact } from '#store/database';
 import { type Fleet, Topic } from './context.ts';
@@ -16,6 +16,7 @@ export async function getDefaultHost(db: Db, actor: Actor): Promise<string | und
 
 export async function setDefaultHost(fleet: Fleet, actor: Actor, given: string): Promise<string> {
   requireScope(actor, 'hosts:write');
+  requireWholeFleet(actor, 'Choosing the default host');
   const chosen = await transact(fleet.db, async (tx) => {
     await lockUntilCommit(tx, 'registry');
     const { name } = await requireHost(tx, actor, given);

@@ -1,5 +1,5 @@
 import { type Selectable, sql } from 'kysely';
-import { type Actor, canSee, requireScope } from '#api/actor';
+import { type Actor, canSee, type Labels, matches, requireScope } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
 import type { HostView } from '#api/hosts';
@@ -120,6 +120,7 @@ async function readViews(db: Db | Tx, actor: Actor, name?: string): Promise<Host
       escalationAgeSec: escalationAge(row.remnant_age),
       state: stateOf(row, row.attached),
       isDefault: row.default_host === row.name,
+      labels: row.labels,
       hostKey: row.host_key?.fingerprint,
       usesDroverKey: row.sealed_key === null && row.removed_at === null,
       jumps: viewJumps(row.jumps),
@@ -138,10 +139,16 @@ export async function viewHost(
   return isHostName(name) ? (await readViews(db, actor, name))[0] : undefined;
 }
 
+export async function requireView(tx: Tx, actor: Actor, name: string): Promise<HostView> {
+  const view = await viewHost(tx, actor, name);
+  if (!view) throw hostNotFound(name);
+  return view;
+}
+
 /** Sorted by name, tombstones included. */
-export function listHosts(db: Db, actor: Actor): Promise<HostView[]> {
+export async function listHosts(db: Db, actor: Actor, selector: Labels = {}): Promise<HostView[]> {
   requireScope(actor, 'read');
-  return readViews(db, actor);
+  return (await readViews(db, actor)).filter(({ labels }) => matches(selector, labels));
 }
 
 export async function hostStatus(db: Db, actor: Actor, name: string): Promise<HostView> {

@@ -2,8 +2,7 @@
 // has been moved, so any worker can carry on from Postgres alone.
 import { sql } from 'kysely';
 import { replaceSshKey } from '#access/installation';
-import { type Actor, canSee, requireScope, SYSTEM } from '#api/actor';
-import { DroverError } from '#api/error';
+import { type Actor, canSee, requireScope, requireWholeFleet, SYSTEM } from '#api/actor';
 import type { SshKey, SshKeyRotation } from '#api/hosts';
 import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
@@ -62,10 +61,7 @@ export async function rotationStatus(fleet: Fleet, actor: Actor): Promise<SshKey
 /** Starts a rotation or, if the last is unfinished, tries its remaining hosts again. */
 export async function rotateSshKey(fleet: Fleet, actor: Actor): Promise<SshKeyRotation> {
   requireScope(actor, 'admin');
-  if (Object.keys(actor.selector).length > 0) {
-    const message = `Token "${actor.name}" sees only some hosts, and a rotation changes all.`;
-    throw new DroverError('forbidden', message, 'Use a token without a host selector.');
-  }
+  requireWholeFleet(actor, 'Rotating the key');
   await transact(fleet.db, async (tx) => {
     await lockUntilCommit(tx, 'registry');
     const publicKey = await replaceSshKey(tx, fleet.sealer);

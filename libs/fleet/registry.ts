@@ -1,13 +1,22 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { sql } from 'kysely';
-import { type Actor, canSee, requireScope } from '#api/actor';
+import {
+  type Actor,
+  canSee,
+  isWholeFleet,
+  type Labels,
+  requireScope,
+  requireWholeFleet,
+} from '#api/actor';
 import { DroverError } from '#api/error';
-import type { HostAccess, HostEntry, HostMutation, HostView, TrustHostBody } from '#api/hosts';
+import type { HostAccess, HostEntry, HostMutation, TrustHostBody } from '#api/hosts';
+import { checkLabels } from '#api/labels';
 import { recordEvent } from '#events/log';
 import { lockUntilCommit, transact, type Tx } from '#store/database';
 import { json, NOW } from '#store/values';
 import { type Fleet, Topic } from './context.ts';
+import { requireKeyPathRights, requireLoginRights } from './edit-rights.ts';
 import {
   checkHostName,
   checkMutationId,
@@ -25,8 +34,8 @@ import {
   type Host,
   hostNotFound,
   requireHost,
+  requireView,
   staleGeneration,
-  viewHost,
 } from './hosts.ts';
 import { chooseJumps, withJumpPin } from './jumps.ts';
 import { KEY_UNMOVED, sealLoginKey } from './login-keys.ts';
@@ -51,6 +60,7 @@ const UNATTACHED = {
 export interface AddHost extends HostAccess {
   name: string;
   entry: Partial<HostEntry>;
+  labels?: Labels;
   mutationId?: string;
 }
 
@@ -83,6 +93,11 @@ async function mutate(
   const applied = await transact(fleet.db, async (tx): Promise<Applied> => {
     // One lock for all names: a mutation id is unique across them, and edits are rare and short.
     await lockUntilCommit(tx, 'registry');
+    if (!isWholeFleet(actor)) {
+      // Before any receipt, gate or remnant can tell of a host that this token does not see.
+      const host = await findHost(tx, key.name);
+      if (!host || !canSee(actor, host.labels)) throw hostNotFound(key.name);
+    }
     const receipt = await findReceipt(tx, key);
     replayed = receipt !== undefined;
     if (receipt) return receipt;
@@ -105,20 +120,17 @@ function addressesOf(jumps: { address: string }[]): string[] {
   return jumps.map(({ address }) => address);
 }
 
-async function committedView(tx: Tx, actor: Actor, name: string): Promise<HostView> {
-  const view = await viewHost(tx, actor, name);
-  if (!view) throw hostNotFound(name);
-  return view;
-}
-
 export async function addHost(fleet: Fleet, actor: Actor, given: AddHost): Promise<HostMutation> {
   requireScope(actor, 'hosts:write');
+  requireWholeFleet(actor, 'Adding a host');
+  if (given.entry.keyPath?.trim()) requireKeyPathRights(actor);
   const request = await unlockKeys({ ...given, keyPath: given.entry.keyPath });
   const name = request.name.trim();
   const { mutationId } = request;
   return mutate(fleet, actor, { mutationId, name, method: 'add' }, async (tx) => {
     checkHostName(name);
     const entry = normaliseEntry(request.entry);
+    const labels = { ...checkLabels(request.labels ?? {}) };
     const hostKey = givenHostKey(request);
     const privateKey = await chooseKey(entry, request);
     const jumps = chooseJumps(fleet, name, request.jumps ?? [], []);
@@ -129,9 +141,9 @@ export async function addHost(fleet: Fleet, actor: Actor, given: AddHost): Promi
       const same =
         isDeepStrictEqual(existing.entry, entry) &&
         (!request.jumps || isDeepStrictEqual(addressesOf(existing.jumps), addressesOf(jumps))) &&
-        canSee(actor, existing.labels);
+        (!request.labels || isDeepStrictEqual(existing.labels, labels));
       if (same && mutationId === undefined) {
-        return { ambiguous: true, host: await committedView(tx, actor, name) };
+        return { ambiguous: true, host: await requireView(tx, actor, name) };
       }
       const next = 'Choose another name, or edit it with `drover host update`.';
       throw new DroverError('host_exists', `There is already a host named ${name}.`, next);
@@ -158,14 +170,14 @@ export async function addHost(fleet: Fleet, actor: Actor, given: AddHost): Promi
         first_generation: existing?.first_generation ?? generation,
         incarnation_id: randomUUID(),
         presence_epoch: (existing?.presence_epoch ?? 0) + 1,
-        labels: json(actor.selector),
+        labels: json(labels),
         sealed_key: privateKey ? sealLoginKey(fleet, name, privateKey) : null,
         host_key: hostKey ? json(hostKey) : null,
         jumps: json(jumps),
       })
       .execute();
-    const view = await committedView(tx, actor, name);
-    const data = { entry, generation, jumps: view.jumps };
+    const view = await requireView(tx, actor, name);
+    const data = { entry, generation, labels, jumps: view.jumps };
     await recordEvent(tx, actor, { type: 'host.added', host: name, data });
     return { host: view };
   });
@@ -192,12 +204,15 @@ export async function updateHost(
   given: UpdateHost,
 ): Promise<HostMutation> {
   requireScope(actor, 'hosts:write');
-  const request = await unlockKeys({ ...given, keyPath: given.entry({ address: '' }).keyPath });
+  const { keyPath } = given.entry({ address: '' });
+  if (keyPath?.trim() && given.passphrase) requireKeyPathRights(actor);
+  const request = await unlockKeys({ ...given, keyPath });
   const name = request.name.trim();
   const { mutationId } = request;
   return mutate(fleet, actor, { mutationId, name, method: 'update' }, async (tx) => {
     const host = await claimHost(tx, actor, name, request);
     const entry = normaliseEntry(request.entry(host.entry));
+    requireLoginRights(actor, host.entry, entry, request);
     const sameMachine = isSameMachine(host.entry, entry);
     const keepsPin = sameMachine && request.hostKey === undefined;
     const hostKey = keepsPin ? host.host_key : givenHostKey(request);
@@ -233,7 +248,7 @@ export async function updateHost(
         .where('host', '=', name)
         .execute();
     }
-    const view = await committedView(tx, actor, name);
+    const view = await requireView(tx, actor, name);
     const data = { entry, generation: view.generation, hostKey: view.hostKey, jumps: view.jumps };
     await recordEvent(tx, actor, { type: 'host.updated', host: name, data });
     return { host: view, remnantId: await beginTeardown(tx, host, view, false) };
@@ -283,7 +298,7 @@ export function removeHost(
       .where('default_host', '=', name)
       .execute();
     await recordEvent(tx, actor, { type: 'host.removed', host: name, data: { uninstall } });
-    const view = await committedView(tx, actor, name);
+    const view = await requireView(tx, actor, name);
     return { host: view, remnantId: await beginTeardown(tx, host, view, uninstall) };
   });
 }

@@ -2,7 +2,8 @@ import { type Selectable, sql } from 'kysely';
 import { type Actor, canSee, requireScope } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
-import type { Attestation, HostView, RemnantView } from '#api/hosts';
+import type { Attestation, HostView, RemnantList, RemnantView } from '#api/hosts';
+import { pageOf, type PageQuery } from '#api/pages';
 import { recordEvent } from '#events/log';
 import type { Db, Tx } from '#store/database';
 import type { Database } from '#store/schema';
@@ -15,7 +16,6 @@ export const CONFIRM_WAIT_MS = 3_000;
 export const UNINSTALL_TIMEOUT_MS = 2 * 60_000;
 const RETENTION_MS = 7 * DAY_MS;
 const KEPT_PER_HOST = 64;
-const MAX_LISTED = 1000;
 
 export type Remnant = Selectable<Database['remnants']> & { open: boolean; age_sec: number };
 
@@ -149,18 +149,27 @@ export function viewRemnant(remnant: Remnant): RemnantView {
   };
 }
 
-/** Open remnants first, then the newest resolved ones. */
-export async function listRemnants(db: Db, actor: Actor): Promise<RemnantView[]> {
+/** Open remnants first, oldest first; then resolved ones, newest first. */
+function listingOrder({ cleared_at, created_at, id }: Remnant): string {
+  return cleared_at
+    ? `1 ${Number.MAX_SAFE_INTEGER - cleared_at.getTime()} ${id}`
+    : `0 ${created_at.toISOString()} ${id}`;
+}
+
+export async function listRemnants(
+  db: Db,
+  actor: Actor,
+  page: PageQuery = {},
+): Promise<RemnantList> {
   requireScope(actor, 'read');
   const remnants = await selectRemnants(db)
     .leftJoin('hosts', 'hosts.name', 'remnants.host')
     .select('hosts.labels')
     .where('opens_at', '<=', NOW)
-    .orderBy('cleared_at', (order) => order.desc().nullsFirst())
-    .orderBy('created_at')
-    .limit(MAX_LISTED)
     .execute();
-  return remnants.filter((remnant) => canSee(actor, remnant.labels ?? {})).map(viewRemnant);
+  const visible = remnants.filter((remnant) => canSee(actor, remnant.labels ?? {}));
+  const { items, nextCursor } = pageOf(visible, listingOrder, page);
+  return { remnants: items.map(viewRemnant), nextCursor };
 }
 
 export async function pruneRemnants(db: Db): Promise<void> {

@@ -1,4 +1,4 @@
-import { type Actor, requireScope } from '#api/actor';
+import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { Jump, SshProbe, SshProbeBody } from '#api/hosts';
 import { connectSsh } from '#ssh/connect';
@@ -25,6 +25,7 @@ function givenHop({ installation }: Fleet, given: Jump, prefix: string): Hop {
  */
 export async function probeSsh(fleet: Fleet, actor: Actor, given: SshProbeBody): Promise<SshProbe> {
   requireScope(actor, 'hosts:write');
+  requireWholeFleet(actor, 'Probing an address');
   const body = await unlockKeys(given);
   const jumps = (body.jumps ?? []).map((jump, index) => {
     const hop = givenHop(fleet, jump, `jumps.${index}.`);

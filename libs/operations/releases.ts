@@ -1,8 +1,9 @@
 import { type Selectable, sql } from 'kysely';
-import { type Actor, requireScope } from '#api/actor';
+import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
-import type { ReleaseView, UploadReleaseQuery } from '#api/releases';
+import { pageOf, type PageQuery } from '#api/pages';
+import type { ReleaseList, ReleaseView, UploadReleaseQuery } from '#api/releases';
 import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
@@ -71,11 +72,20 @@ export async function releaseFor(db: Db, version: string, platform: string): Pro
   );
 }
 
-export async function listReleases(db: Db, actor: Actor): Promise<ReleaseView[]> {
+export async function listReleases(
+  db: Db,
+  actor: Actor,
+  page: PageQuery = {},
+): Promise<ReleaseList> {
   requireScope(actor, 'read');
   const target = await targetVersion(db);
-  const rows = await db.selectFrom('releases').selectAll().orderBy('created_at').execute();
-  return rows.map((release) => viewRelease(release, target));
+  const rows = await db.selectFrom('releases').selectAll().execute();
+  const { items, nextCursor } = pageOf(
+    rows,
+    (row) => `${row.created_at.toISOString()} ${row.version} ${row.platform}`,
+    page,
+  );
+  return { releases: items.map((release) => viewRelease(release, target)), nextCursor };
 }
 
 /** Adding the same file again changes nothing. The first release becomes the target. */
@@ -86,6 +96,7 @@ export async function addRelease(
   content: AsyncIterable<Buffer> | Iterable<Buffer>,
 ): Promise<ReleaseView> {
   requireScope(actor, 'hosts:write');
+  requireWholeFleet(actor, 'Changing the releases');
   const { fileId, digest, size } = await storeFile(db, content);
   try {
     return await transact(db, async (tx) => {
@@ -146,6 +157,7 @@ async function setTarget(tx: Tx, actor: Actor, version: string): Promise<void> {
 /** Changes what plans and first installs choose. It touches no host. */
 export async function useRelease(db: Db, actor: Actor, version: string): Promise<void> {
   requireScope(actor, 'hosts:write');
+  requireWholeFleet(actor, 'Changing the releases');
   await transact(db, async (tx) => {
     await lockReleases(tx);
     await requireFiles(tx, version);
@@ -175,6 +187,7 @@ async function describeUse(tx: Tx, version: string, files: Release[]): Promise<s
 /** Plans that name the release lapse with it. */
 export async function removeRelease(db: Db, actor: Actor, version: string): Promise<void> {
   requireScope(actor, 'hosts:write');
+  requireWholeFleet(actor, 'Changing the releases');
   await transact(db, async (tx) => {
     await lockReleases(tx);
     const files = await requireFiles(tx, version);

@@ -96,7 +96,7 @@ describe('releases and deploys', () => {
     const [file, content] = [join(fleet.dir, 'big'), randomBytes(8 * 1024 * 1024)];
     await writeFile(file, content);
     const add = ['release', 'add', file, '--version', '7', '--platform'];
-    expect(await cli.refusal(...add, 'amiga')).toContain('must be one of');
+    expect(await cli.refusal(...add, 'amiga')).toContain('as in linux/arm64');
     expect(await cli.json(...add, 'linux/arm64')).toMatchObject({
       digest: createHash('sha256').update(content).digest('hex'),
       platform: 'linux/arm64',

@@ -31,6 +31,7 @@ async function newHost() {
       privateKey,
       host: '127.0.0.1',
       port: sshd.port,
+      jumps: [],
       hostKey: undefined,
       pinHostKey: async (seen) => seen,
       timeoutMs: 15_000,

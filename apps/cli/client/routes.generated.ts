@@ -51,6 +51,11 @@ export interface Routes {
     reply: TokenView;
   };
   'GET /v1/hosts': {
+    query?: {
+      selector?: string;
+      limit?: number;
+      cursor?: string;
+    };
     reply: HostList;
   };
   'POST /v1/hosts': {
@@ -81,6 +86,31 @@ export interface Routes {
       uninstall?: boolean;
     };
     reply: HostMutation;
+  };
+  'PUT /v1/hosts/{name}/labels': {
+    params: {
+      name: string;
+    };
+    body: {
+      labels: {
+        [k: string]: string;
+      };
+    };
+    reply: HostView;
+  };
+  'PATCH /v1/hosts/{name}/labels': {
+    params: {
+      name: string;
+    };
+    body: {
+      /**
+       * null removes a label. Labels that are left out stay.
+       */
+      labels: {
+        [k: string]: string | null;
+      };
+    };
+    reply: HostView;
   };
   'POST /v1/hosts/{name}/trust': {
     params: {
@@ -172,6 +202,10 @@ export interface Routes {
     reply: OperationView;
   };
   'GET /v1/remnants': {
+    query?: {
+      limit?: number;
+      cursor?: string;
+    };
     reply: RemnantList;
   };
   'POST /v1/remnants/{id}/retry': {
@@ -212,6 +246,10 @@ export interface Routes {
     };
   };
   'GET /v1/credentials': {
+    query?: {
+      limit?: number;
+      cursor?: string;
+    };
     reply: CredentialList;
   };
   'PUT /v1/credentials/{provider}': {
@@ -238,9 +276,17 @@ export interface Routes {
     reply: KeyReport;
   };
   'GET /v1/credential-status': {
+    query?: {
+      limit?: number;
+      cursor?: string;
+    };
     reply: CredentialStatus;
   };
   'GET /v1/releases': {
+    query?: {
+      limit?: number;
+      cursor?: string;
+    };
     reply: ReleaseList;
   };
   'POST /v1/releases': {
@@ -387,6 +433,10 @@ export interface RotateTokenBody {
 }
 export interface HostList {
   hosts: HostView[];
+  /**
+   * Absent on the last page
+   */
+  nextCursor?: string;
 }
 export interface HostView {
   name: string;
@@ -445,6 +495,9 @@ export interface HostView {
    */
   state: 'new' | 'online' | 'offline' | 'blocked' | 'detached' | 'removed';
   isDefault: boolean;
+  labels: {
+    [k: string]: string;
+  };
   /**
    * The pinned fingerprint
    */
@@ -529,6 +582,9 @@ export interface AddHostBody {
    * @maxItems 8
    */
   jumps?: Jump[];
+  labels?: {
+    [k: string]: string;
+  };
   /**
    * Chosen by the caller. Sending it again returns the first result.
    */
@@ -868,6 +924,10 @@ export interface OperationList {
 }
 export interface RemnantList {
   remnants: RemnantView[];
+  /**
+   * Absent on the last page
+   */
+  nextCursor?: string;
 }
 export interface RemnantView {
   id: string;
@@ -930,6 +990,10 @@ export interface ServiceInstalled {
 }
 export interface CredentialList {
   credentials: CredentialView[];
+  /**
+   * Absent on the last page
+   */
+  nextCursor?: string;
 }
 export interface CredentialView {
   provider: string;
@@ -1000,9 +1064,17 @@ export interface CredentialStatus {
      */
     at?: string;
   }[];
+  /**
+   * Absent on the last page
+   */
+  nextCursor?: string;
 }
 export interface ReleaseList {
   releases: ReleaseView[];
+  /**
+   * Absent on the last page
+   */
+  nextCursor?: string;
 }
 export interface ReleaseView {
   version: string;

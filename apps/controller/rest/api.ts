@@ -24,6 +24,8 @@ export interface RetryRule {
   digestField?: string;
 }
 
+export const REPEATABLE = { retry: { repeatable: true } } as const;
+
 declare module 'fastify' {
   interface FastifyRequest {
     /** Set on every `/v1` request before its body is read. */

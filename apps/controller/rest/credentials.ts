@@ -10,8 +10,9 @@ import {
   SetCredentialBody,
 } from '#api/credentials';
 import { DroverError } from '#api/error';
+import { pageOf, PageQuery } from '#api/pages';
 import type { Services } from '#controller/services';
-import { type Api, described } from './api.ts';
+import { type Api, described, REPEATABLE } from './api.ts';
 
 export function credentialRoutes(
   api: Api,
@@ -22,10 +23,18 @@ export function credentialRoutes(
     {
       schema: {
         ...described('listCredentials', "List the vault's keys, without their values", 'read'),
+        querystring: PageQuery,
         response: { 200: CredentialList },
       },
     },
-    async ({ actor }) => ({ credentials: await vault.list(actor) }),
+    async ({ actor, query }) => {
+      const { items, nextCursor } = pageOf(
+        await vault.list(actor),
+        ({ provider }) => provider,
+        query,
+      );
+      return { credentials: items, nextCursor };
+    },
   );
 
   api.put(
@@ -68,6 +77,7 @@ export function credentialRoutes(
   api.post(
     '/credentials/:provider/revoke',
     {
+      config: REPEATABLE,
       schema: {
         ...described(
           'revokeCredential',
@@ -87,6 +97,7 @@ export function credentialRoutes(
   api.post(
     '/credential-pushes',
     {
+      config: REPEATABLE,
       schema: {
         ...described('pushCredentials', 'Push keys to hosts', 'credentials:write'),
         body: PushBody,
@@ -101,9 +112,17 @@ export function credentialRoutes(
     {
       schema: {
         ...described('getCredentialStatus', 'Which hosts have the current keys', 'read'),
+        querystring: PageQuery,
         response: { 200: CredentialStatus },
       },
     },
-    async ({ actor }) => ({ statuses: await credentials.status(actor) }),
+    async ({ actor, query }) => {
+      const { items, nextCursor } = pageOf(
+        await credentials.status(actor),
+        ({ provider, host }) => `${provider} ${host}`,
+        query,
+      );
+      return { statuses: items, nextCursor };
+    },
   );
 }

@@ -7,7 +7,7 @@ import type { Services } from '#controller/services';
 import { diagnoseHost } from '#operations/host-doctor';
 import { sendHubLog } from '#operations/host-logs';
 import { installHubService } from '#operations/service';
-import { type Api, described } from './api.ts';
+import { type Api, described, REPEATABLE } from './api.ts';
 import { beginStream, whileAllowed } from './streams.ts';
 
 export function diagnosisRoutes(api: Api, services: Services): void {
@@ -39,6 +39,7 @@ export function diagnosisRoutes(api: Api, services: Services): void {
   api.post(
     '/hosts/:name/service',
     {
+      config: REPEATABLE,
       schema: {
         ...described(
           'installService',

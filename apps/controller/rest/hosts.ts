@@ -7,6 +7,7 @@ import {
   HostList,
   HostMutation,
   HostParams,
+  HostQuery,
   HostView,
   RemoveHostQuery,
   SshProbe,
@@ -14,15 +15,18 @@ import {
   TrustHostBody,
   UpdateHostBody,
 } from '#api/hosts';
+import { LabelPatch, LabelSet, parseSelector } from '#api/labels';
+import { pageOf } from '#api/pages';
 import type { Services } from '#controller/services';
 import { detachHost } from '#fleet/attachment';
 import { getDefaultHost, setDefaultHost } from '#fleet/default-host';
+import { labelHost, patchedLabels } from '#fleet/host-labels';
 import { hostStatus, listHosts } from '#fleet/hosts';
 import { addHost, removeHost, trustHost, updateHost } from '#fleet/registry';
 import { probeSsh } from '#fleet/ssh-probe';
 import { attachHost } from '#operations/attach';
 import { adoptHost } from '#operations/fencing';
-import { type Api, described } from './api.ts';
+import { type Api, described, REPEATABLE } from './api.ts';
 
 export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
   const { db } = fleet;
@@ -33,23 +37,29 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     {
       schema: {
         ...described('listHosts', 'List hosts, recently removed ones included', 'read'),
+        querystring: HostQuery,
         response: { 200: HostList },
       },
     },
-    async ({ actor }) => ({ hosts: await listHosts(db, actor) }),
+    async ({ actor, query }) => {
+      const hosts = await listHosts(db, actor, parseSelector(query.selector ?? ''));
+      const { items, nextCursor } = pageOf(hosts, ({ name }) => name, query);
+      return { hosts: items, nextCursor };
+    },
   );
 
   api.post(
     '/hosts',
     {
+      config: REPEATABLE,
       schema: {
         ...described('addHost', 'Add a host, without dialling it', 'hosts:write', 'whole fleet'),
         body: AddHostBody,
         response: { 200: HostMutation, 201: HostMutation },
       },
     },
-    async ({ actor, body }, reply) => {
-      const added = await addHost(fleet, actor, { ...body, entry: body });
+    async ({ actor, body, retryId }, reply) => {
+      const added = await addHost(fleet, actor, { mutationId: retryId, ...body, entry: body });
       return reply.code(added.outcome === 'ambiguous' ? 200 : 201).send(added);
     },
   );
@@ -63,6 +73,7 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
   api.patch(
     '/hosts/:name',
     {
+      config: REPEATABLE,
       schema: {
         ...described('updateHost', 'Edit a host, which leaves it unattached', 'hosts:write'),
         params: HostParams,
@@ -70,10 +81,11 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
         response: { 200: HostMutation },
       },
     },
-    ({ actor, params, body }) => {
+    ({ actor, params, body, retryId }) => {
       // A key given as text takes the place of one that was given by path.
       const edit = body.privateKey === undefined ? body : { keyPath: '', ...body };
       return updateHost(fleet, actor, {
+        mutationId: retryId,
         ...body,
         ...params,
         entry: (current) => ({ ...current, ...edit }),
@@ -81,9 +93,36 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
     },
   );
 
+  api.put(
+    '/hosts/:name/labels',
+    {
+      schema: {
+        ...described('setLabels', "Replace a host's labels", 'hosts:write', 'whole fleet'),
+        ...onHost,
+        body: Type.Object({ labels: LabelSet }, CLOSED),
+      },
+    },
+    ({ actor, params, body }) => labelHost(fleet, actor, params.name, () => body.labels),
+  );
+
+  api.patch(
+    '/hosts/:name/labels',
+    {
+      config: REPEATABLE,
+      schema: {
+        ...described('patchLabels', 'Set or remove some labels', 'hosts:write', 'whole fleet'),
+        ...onHost,
+        body: Type.Object({ labels: LabelPatch }, CLOSED),
+      },
+    },
+    ({ actor, params, body }) =>
+      labelHost(fleet, actor, params.name, (current) => patchedLabels(current, body.labels)),
+  );
+
   api.post(
     '/hosts/:name/trust',
     {
+      config: REPEATABLE,
       schema: {
         ...described(
           'trustHost',
@@ -96,12 +135,14 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
         response: { 200: HostMutation },
       },
     },
-    ({ actor, params, body }) => trustHost(fleet, actor, { ...body, ...params }),
+    ({ actor, params, body, retryId }) =>
+      trustHost(fleet, actor, { mutationId: retryId, ...body, ...params }),
   );
 
   api.post(
     '/ssh-probes',
     {
+      config: { retry: { isRead: () => true } },
       schema: {
         ...described(
           'probeSsh',
@@ -126,12 +167,14 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
         response: { 200: HostMutation },
       },
     },
-    ({ actor, params, query }) => removeHost(fleet, actor, { ...query, ...params }),
+    ({ actor, params, query, retryId }) =>
+      removeHost(fleet, actor, { mutationId: retryId, ...query, ...params }),
   );
 
   api.post(
     '/hosts/:name/attach',
     {
+      config: REPEATABLE,
       schema: {
         ...described(
           'attachHost',
@@ -148,6 +191,7 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
   api.post(
     '/hosts/:name/detach',
     {
+      config: REPEATABLE,
       schema: {
         ...described('detachHost', 'Disconnect, and leave its hub alone', 'hosts:operate'),
         ...onHost,
@@ -159,6 +203,7 @@ export function hostRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
   api.post(
     '/hosts/:name/adopt',
     {
+      config: REPEATABLE,
       schema: {
         ...described('adoptHost', "Replace another owner's fence", 'hosts:operate'),
         ...onHost,

@@ -15,7 +15,7 @@ import { acceptDeploy, acceptRestart } from '#operations/accept';
 import { planDeploy } from '#operations/plan';
 import { getOperation, listOperations } from '#operations/records';
 import { cancelOperation } from '#operations/runner';
-import { type Api, described } from './api.ts';
+import { type Api, described, REPEATABLE } from './api.ts';
 
 export function operationRoutes(
   api: Api,
@@ -27,6 +27,7 @@ export function operationRoutes(
   api.post(
     '/hosts/:name/plan',
     {
+      config: { retry: { repeatable: true, secrets: ['token'] } },
       schema: {
         ...described('planDeploy', 'Plan a deploy or a rollback', 'hosts:operate'),
         params: HostParams,
@@ -40,14 +41,15 @@ export function operationRoutes(
   api.post(
     '/hosts/:name/deploy',
     {
+      config: REPEATABLE,
       schema: {
         ...described('deploy', 'Carry out a plan', 'hosts:operate'),
         ...accepted,
         body: DeployBody,
       },
     },
-    async ({ actor, params, body }, reply) => {
-      const request = { operationId: randomUUID(), ...body, ...params };
+    async ({ actor, params, body, retryId }, reply) => {
+      const request = { operationId: retryId ?? randomUUID(), ...body, ...params };
       return reply.code(202).send(await acceptDeploy(fleet, dispatch, actor, request));
     },
   );
@@ -55,14 +57,15 @@ export function operationRoutes(
   api.post(
     '/hosts/:name/restart',
     {
+      config: REPEATABLE,
       schema: {
         ...described('restart', 'Restart a hub', 'hosts:operate'),
         ...accepted,
         body: RestartBody,
       },
     },
-    async ({ actor, params, body }, reply) => {
-      const request = { operationId: randomUUID(), ...body, ...params };
+    async ({ actor, params, body, retryId }, reply) => {
+      const request = { operationId: retryId ?? randomUUID(), ...body, ...params };
       return reply.code(202).send(await acceptRestart(fleet, dispatch, actor, request));
     },
   );
@@ -88,6 +91,7 @@ export function operationRoutes(
   api.post(
     '/operations/:id/cancel',
     {
+      config: REPEATABLE,
       schema: {
         ...described('cancelOperation', 'Stop at the next safe point', 'hosts:operate'),
         ...onOperation,

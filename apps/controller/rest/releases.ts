@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { Type } from 'typebox';
+import { PageQuery } from '#api/pages';
 import {
   BundledReleaseBody,
   MAX_RELEASE_BYTES,
@@ -13,7 +14,7 @@ import type { Services } from '#controller/services';
 import { releaseTooLarge } from '#operations/release-files';
 import { addRelease, listReleases, removeRelease, useRelease } from '#operations/releases';
 import manifest from '#package' with { type: 'json' };
-import { type Api, described } from './api.ts';
+import { type Api, described, REPEATABLE } from './api.ts';
 
 const OCTET_STREAM = 'application/octet-stream';
 
@@ -31,6 +32,7 @@ function uploadRoute(api: Api, { fleet: { db } }: Pick<Services, 'fleet'>): void
   api.post(
     '/releases',
     {
+      config: { retry: { repeatable: true, digestField: 'digest' } },
       schema: {
         ...described('addRelease', "Upload a hub's executable", 'hosts:write', 'whole fleet'),
         querystring: UploadReleaseQuery,
@@ -59,15 +61,17 @@ export function releaseRoutes(api: Api, services: Pick<Services, 'fleet'>, bundl
     {
       schema: {
         ...described('listReleases', 'List releases, oldest first', 'read'),
+        querystring: PageQuery,
         response: { 200: ReleaseList },
       },
     },
-    async ({ actor }) => ({ releases: await listReleases(db, actor) }),
+    ({ actor, query }) => listReleases(db, actor, query),
   );
 
   api.post(
     '/releases/bundled',
     {
+      config: REPEATABLE,
       schema: {
         ...described(
           'addBundledRelease',

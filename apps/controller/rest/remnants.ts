@@ -1,9 +1,10 @@
 import { Type } from 'typebox';
 import { Attestation, RemnantList, RemnantRetry, RemnantView } from '#api/hosts';
+import { PageQuery } from '#api/pages';
 import type { Services } from '#controller/services';
 import { listRemnants } from '#fleet/remnants';
 import { recoverTeardown, retryTeardown } from '#fleet/teardown';
-import { type Api, described } from './api.ts';
+import { type Api, described, REPEATABLE } from './api.ts';
 
 export function remnantRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): void {
   const params = Type.Object({ id: Type.String() });
@@ -13,15 +14,17 @@ export function remnantRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): voi
     {
       schema: {
         ...described('listRemnants', 'List remnants, open ones first', 'read'),
+        querystring: PageQuery,
         response: { 200: RemnantList },
       },
     },
-    async ({ actor }) => ({ remnants: await listRemnants(fleet.db, actor) }),
+    ({ actor, query }) => listRemnants(fleet.db, actor, query),
   );
 
   api.post(
     '/remnants/:id/retry',
     {
+      config: REPEATABLE,
       schema: {
         ...described('retryRemnant', 'Try the teardown again', 'hosts:write'),
         params,
@@ -34,6 +37,7 @@ export function remnantRoutes(api: Api, { fleet }: Pick<Services, 'fleet'>): voi
   api.post(
     '/remnants/:id/recover',
     {
+      config: REPEATABLE,
       schema: {
         ...described('recoverRemnant', "Clear a remnant on an operator's word", 'hosts:write'),
         params,

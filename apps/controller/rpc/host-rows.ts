@@ -6,6 +6,7 @@ export function hostRow(view: HostView): object {
   const { state: _state, isDefault: _isDefault, hostKey: _hostKey, ...rest } = view;
   const {
     usesDroverKey: _own,
+    labels: _labels,
     jumps: _jumps,
     lastSeenAt: _seen,
     watcher: _watcher,

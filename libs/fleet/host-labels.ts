@@ -1,0 +1,46 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type Actor, type Labels, requireScope, requireWholeFleet } from '#api/actor';
+import type { HostView } from '#api/hosts';
+import { checkLabels } from '#api/labels';
+import { recordEvent } from '#events/log';
+import { lockUntilCommit, transact } from '#store/database';
+import { json } from '#store/values';
+import { type Fleet, Topic } from './context.ts';
+import { requireHost, requireView } from './hosts.ts';
+
+/** The labels after a merge patch, in which null removes a key. */
+export function patchedLabels(current: Labels, patch: Record<string, string | null>): Labels {
+  return Object.fromEntries(
+    Object.entries({ ...current, ...patch }).filter(
+      (pair): pair is [string, string] => pair[1] !== null,
+    ),
+  );
+}
+
+/** Moves no generation and drops no link. */
+export async function labelHost(
+  fleet: Fleet,
+  actor: Actor,
+  name: string,
+  change: (current: Labels) => Labels,
+): Promise<HostView> {
+  requireScope(actor, 'hosts:write');
+  requireWholeFleet(actor, 'Setting a label');
+  const view = await transact(fleet.db, async (tx) => {
+    await lockUntilCommit(tx, 'registry');
+    const host = await requireHost(tx, actor, name);
+    const labels = { ...checkLabels(change(host.labels)) };
+    if (!isDeepStrictEqual(labels, host.labels)) {
+      await tx
+        .updateTable('hosts')
+        .set({ labels: json(labels) })
+        .where('name', '=', host.name)
+        .execute();
+      const data = { labels, previous: host.labels };
+      await recordEvent(tx, actor, { type: 'host.labelled', host: host.name, data });
+    }
+    return requireView(tx, actor, host.name);
+  });
+  fleet.wakeups.publish(Topic.hosts);
+  return view;
+}
