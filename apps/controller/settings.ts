@@ -4,6 +4,7 @@ import proxyAddr from '@fastify/proxy-addr';
 import { DroverError } from '#api/error';
 import { APPWIRE_VERSION } from '#appwire/protocol';
 import type { SshPolicy, Timing } from '#fleet/context';
+import { secretSetting } from './secret-files.ts';
 
 export const ROLES = ['all', 'relay', 'worker'] as const;
 export type Role = (typeof ROLES)[number];
@@ -55,7 +56,7 @@ export function dataDirOf(env: Env): string {
 }
 
 function url(env: Env, name: string, schemes: string[], example: string): string | undefined {
-  const value = setting(env, name);
+  const value = secretSetting(env, name);
   if (value === undefined) return undefined;
   // A Postgres URL for a unix socket may have a user and no host, which `URL` refuses.
   const parsable = URL.canParse(value.replace('@/', '@localhost/'));
@@ -119,7 +120,7 @@ function stores(env: Env): Settings['stores'] {
     'postgres://user:password@host/drover',
   );
   const redisUrl = url(env, 'REDIS_URL', ['redis', 'rediss'], 'redis://host:6379');
-  const secretKey = setting(env, 'DROVER_SECRET_KEY');
+  const secretKey = secretSetting(env, 'DROVER_SECRET_KEY');
   const makeOne = 'Make one with `openssl rand -base64 32`, and give every replica the same.';
   if (secretKey !== undefined && secretKey.length < MIN_SECRET_CHARS) {
     throw badSetting(

@@ -1,5 +1,6 @@
 import { DroverError, invalidRequest } from '#api/error';
 import { localServer } from '#controller/data-dir';
+import { secretSetting } from '#controller/secret-files';
 
 const DEFAULT_URL = 'http://127.0.0.1:9280';
 
@@ -47,7 +48,7 @@ function normaliseUrl(text: string): string {
 }
 
 export async function findTarget(env: NodeJS.ProcessEnv = process.env): Promise<Target> {
-  const [givenUrl, givenToken] = [env.DROVER_URL?.trim(), env.DROVER_TOKEN?.trim()];
+  const [givenUrl, givenToken] = [env.DROVER_URL?.trim(), secretSetting(env, 'DROVER_TOKEN')];
   if (givenToken && !/^[!-~]{1,4096}$/.test(givenToken)) {
     throw invalidRequest('DROVER_TOKEN is not a token.', 'Set it to the token alone.');
   }
