@@ -24,14 +24,17 @@ const READS = new Set([
   ...family('evener/', 'spawn/slashCatalog git/head'),
 ]);
 
-const WRITE_SCOPES = new Map<string, Scope>([
+/** A layer can hold secrets, and each of these answers with one or more. */
+const LAUNCH_LAYERS = family('evener/launch/', 'resolve getLayer setLayer trustRepo');
+
+const SCOPES = new Map<string, Scope>([
   ...[
+    ...LAUNCH_LAYERS,
     ...family('evener/instance/', 'create edit remove setDefault'),
     ...family('evener/auth/', 'login/start login/complete logout device/start device/poll'),
     ...family('evener/auth/', 'apiKey/set apiKey/clear apiKey/conditionalSet credentialJson/set'),
   ].map((method) => [method, 'credentials:write'] as const),
   ...[
-    ...family('evener/launch/', 'setLayer trustRepo'),
     ...family('evener/marketplace/', 'add remove edit'),
     ...family('evener/plugin/', 'install upgrade remove enable disable setAutoUpgrade checkNow'),
     'evener/settings/agentsDoc/set',
@@ -39,7 +42,7 @@ const WRITE_SCOPES = new Map<string, Scope>([
   ['evener/dirs/create', 'sessions:write'],
 ]);
 
-export const FORWARDED_METHODS: readonly string[] = [...READS, ...WRITE_SCOPES.keys()];
+export const FORWARDED_METHODS: readonly string[] = [...new Set([...READS, ...SCOPES.keys()])];
 
 /** A call about a hub itself. A client's calls on the `settings` lane keep their order. */
 export interface HubCall {
@@ -49,8 +52,8 @@ export interface HubCall {
 
 /** Undefined unless the method may be forwarded. */
 export function hubCallOf(method: string): HubCall | undefined {
-  const scope = WRITE_SCOPES.get(method) ?? (READS.has(method) ? 'read' : undefined);
-  const isOrdered = scope !== 'read' || method === 'evener/marketplace/refresh';
+  const scope = SCOPES.get(method) ?? (READS.has(method) ? 'read' : undefined);
+  const isOrdered = !READS.has(method) || method === 'evener/marketplace/refresh';
   return scope && { scope, lane: isOrdered ? 'settings' : 'queries' };
 }
 
@@ -62,7 +65,7 @@ export async function callHub(
   method: string,
   params: Parts,
 ): Promise<Buffer> {
-  const isWrite = scope !== 'read';
+  const isWrite = lane === 'settings' && scope !== 'read';
   const { client } = await (await links.toAttached(host)).bridge(lane);
   try {
     return await client.requestRaw(method, params, isWrite ? WRITE_TIMEOUT_MS : READ_TIMEOUT_MS);

@@ -10,7 +10,8 @@ export interface Call {
   params: Members;
   /** Its place among its connection's calls. */
   sequence: number;
-  subscriptions: Subscriptions;
+  /** Absent for a caller that has no socket to be notified on. */
+  subscriptions?: Subscriptions;
   /** Sends the result at once, ahead of any later notification. */
   reply(result: Parts): void;
 }

@@ -2,7 +2,14 @@ import { DroverError, hasCode } from '#api/error';
 import { NoReply } from '#appwire/errors';
 import type { Members } from '#appwire/members';
 import { ForeignRef } from './rewrite.ts';
-import type { SessionRoute } from './routes.ts';
+import { changesNothing, type SessionRoute } from './routes.ts';
+
+/** A change was sent that the host would not know again, and no answer came. */
+export class LostReply extends DroverError {
+  constructor(message: string) {
+    super('hub_unavailable', message, 'The call may have run.');
+  }
+}
 
 export function backpressure(message: string, params: Members): DroverError {
   return new DroverError('too_many_requests', message, 'Send it again later.', {
@@ -28,14 +35,9 @@ export function explainFailure(
     if (error.reason === 'saturated')
       return backpressure(`${host} is busy: ${error.message}.`, params);
     const message = `${host} did not answer: ${error.message}.`;
-    const mayHaveRun = error.sent && route.scope !== 'read';
-    if (!mayHaveRun || !route.retrySafe) {
-      return new DroverError(
-        'hub_unavailable',
-        message,
-        mayHaveRun ? 'The call may have run.' : 'Try again.',
-      );
-    }
+    if (!error.sent || changesNothing(route))
+      return new DroverError('hub_unavailable', message, 'Try again.');
+    if (!route.retrySafe) return new LostReply(message);
     const next = 'Send it again with the same clientMutationId; it will apply once.';
     return new DroverError('outcome_unknown', message, next, {
       clientMutationId: params.get('clientMutationId'),

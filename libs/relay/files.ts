@@ -121,7 +121,7 @@ export class SessionFiles {
     session: string,
     which: object,
   ): Promise<Partial<Record<string, Buffer>>> {
-    requireScope(actor, 'read');
+    requireScope(actor, 'sessions:write');
     const ref = isRefPart(session) ? { source: LOCAL_SOURCE, id: session } : parseRef(session);
     if (!ref)
       throw new DroverError(

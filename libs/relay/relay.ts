@@ -103,8 +103,8 @@ export class Relay {
     // No host is asked, so this works for one that is offline or gone.
     const host =
       source === LOCAL_SOURCE ? (await sourceHost(this.#roster, actor, source)).name : source;
-    const byThread = params.get('ref') ? undefined : subscriptions.refOfThread(host, id);
-    subscriptions.leave(byThread ?? formatRef(host, id));
+    const byThread = params.get('ref') ? undefined : subscriptions?.refOfThread(host, id);
+    subscriptions?.leave(byThread ?? formatRef(host, id));
   }
 
   list(actor: Actor, query: SessionQuery): Promise<Parts> {
@@ -128,7 +128,7 @@ export class Relay {
     const answer = await this.#carrier
       .send({ host, id: askedId, lane, method, params })
       .catch((error: unknown) => {
-        if (followsFirst) subscriptions.leave(askedRef);
+        if (followsFirst) subscriptions?.leave(askedRef);
         throw error;
       });
     const origin = { name: host.name, features: answer.bridge.handshake.features };
@@ -139,7 +139,7 @@ export class Relay {
     const follows = followsFirst || (route.subscribes && (await this.#follow(call, host, id)));
     call.reply(result);
     // It joined a feed that was running already, or one that began after the session did.
-    if (follows) subscriptions.resync(formatRef(host.name, id ?? ''));
+    if (follows) subscriptions?.resync(formatRef(host.name, id ?? ''));
   }
 
   /** Subscribes a caller that did not ask for it, as a hub does. True if it was not following. */
@@ -148,7 +148,7 @@ export class Relay {
     host: RosterHost,
     id: string | undefined,
   ): Promise<boolean> {
-    if (id === undefined || !hasScope(actor, 'read')) return false;
+    if (id === undefined || !subscriptions || !hasScope(actor, 'read')) return false;
     if (subscriptions.feedOf(formatRef(host.name, id))) return false;
     // The call itself succeeds or fails on its own account.
     return subscriptions.join({ host: host.name, id, excluded: 0, sequence }).then(

@@ -70,7 +70,8 @@ const TABLE: [methods: readonly string[], route: Route][] = [
     ),
     read,
   ],
-  [family('evener/session/', 'image document'), like(read, { lane: 'files' })],
+  // A session's directory holds more than its transcript shows.
+  [family('evener/session/', 'image document'), like(read, { ...write, lane: 'files' })],
   [family('thread/', 'start resume'), like(slow, { subscribes: true, rows: 'changes' })],
   [['thread/fork', 'thread/shutdown', 'evener/thread/forceStop'], like(slow, { rows: 'changes' })],
   [['thread/clear'], like(slow, { retrySafe: true, rows: 'changes' })],
@@ -132,3 +133,7 @@ export const ROUTES: ReadonlyMap<string, Route> = new Map([
   ...FORWARDED_METHODS.map((method) => [method, onDefaultHost(hubCallOf(method)!)] as const),
   ...TABLE.flatMap(([methods, route]) => methods.map((method) => [method, route] as const)),
 ]);
+
+export function changesNothing({ scope, lane, retrySafe }: Route): boolean {
+  return lane ? ['reads', 'files', 'queries'].includes(lane) : scope === 'read' && retrySafe;
+}

@@ -56,10 +56,11 @@ function withGeneration(result: Parts, generation: string | undefined): Parts {
 
 /**
  * Answers a subscribing read from a feed. Returns false for one that should be sent as a plain
- * read, because its client stays on a feed that would answer with other diagnostics.
+ * read: its client has no socket, or stays on a feed that would answer with other diagnostics.
  */
 export async function subscribe(carrier: Carrier, call: Call, to: Addressed): Promise<boolean> {
   const { subscriptions, sequence } = call;
+  if (!subscriptions) return false;
   let { params } = to;
   if (params.size > MAX_PARAMS_BYTES) {
     throw new DroverError(

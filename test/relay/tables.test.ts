@@ -32,11 +32,12 @@ describe('routes', () => {
 
   test('a relayed change is safe to retry exactly when it carries a mutation id', () => {
     for (const [name, { params }] of relayed) {
-      const { scope, retrySafe, to } = ROUTES.get(name)!;
+      const { lane, retrySafe, to } = ROUTES.get(name)!;
       const hasId = CATALOG.types[params]!.fields?.some(
         (field) => field.name === 'clientMutationId',
       );
-      if (to === 'ref') expect([name, retrySafe]).toEqual([name, scope === 'read' || hasId]);
+      if (to === 'ref')
+        expect([name, retrySafe]).toEqual([name, lane === 'reads' || lane === 'files' || hasId]);
     }
   });
 

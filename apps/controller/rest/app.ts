@@ -17,6 +17,7 @@ import { operationRoutes } from './operations.ts';
 import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
 import { releaseRoutes } from './releases.ts';
 import { remnantRoutes } from './remnants.ts';
+import { rpcRoute } from './rpc.ts';
 import { sessionFileRoutes } from './session-files.ts';
 import { requireCaller, signInRoutes } from './sign-in.ts';
 import { sshKeyRoutes } from './ssh-key.ts';
@@ -56,6 +57,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   diagnosisRoutes(api, services);
   credentialRoutes(api, services);
   releaseRoutes(api, services, bundledHub);
+  rpcRoute(api, services);
 }
 
 /** The HTTP side of a replica, not yet listening. A worker serves only the health routes. */

@@ -5,30 +5,25 @@ import type { Actor } from '#api/actor';
 import { DroverError, explain, internalError, invalidRequest } from '#api/error';
 import { readEnvelope } from '#appwire/envelope';
 import { WireCode, WireError, wireError } from '#appwire/errors';
-import { checkProtocolVersion } from '#appwire/handshake';
 import { type FrameWork, Intake } from '#appwire/intake';
-import { Members } from '#appwire/members';
+import type { Members } from '#appwire/members';
 import { pack, type Packet } from '#appwire/packet';
 import { keepAlive, TRY_AGAIN_LATER } from '#appwire/peer';
-import { FEATURE_NAMES, featuresOf, type InitializeResult, LOCAL_SOURCE } from '#appwire/protocol';
+import type { InitializeResult } from '#appwire/protocol';
 import { RelayedError } from '#appwire/raw-client';
-import { encode, isRawObject, type Parts, small } from '#appwire/splice';
-import type { Work } from '#appwire/work';
+import { encode, type Parts, small } from '#appwire/splice';
 import type { Services } from '#controller/services';
-import manifest from '#package' with { type: 'json' };
 import { backpressure } from '#relay/failures';
 import type { Subscriptions } from '#relay/subscriptions';
-import type { Method } from './method.ts';
+import { handshake } from './handshake.ts';
+import { MAX_DEPTH, membersOf, type Method } from './method.ts';
 import { Outbox } from './outbox.ts';
 import { toWireError } from './wire-errors.ts';
 
 const MAX_CALLS_IN_FLIGHT = 256;
 const MAX_OPT_OUTS = 1000;
-/** Well short of the depth at which a hub would end a bridge that other clients share. */
-const MAX_DEPTH = 1000;
 const CONTROL_HEADER_BYTES = 6;
 const UNSUPPORTED_DATA = 1003;
-const FEATURES = featuresOf(FEATURE_NAMES);
 
 const [ID, RESULT, ERROR] = ['{"id":', ',"result":', ',"error":'].map((text) =>
   Buffer.from(text),
@@ -39,15 +34,6 @@ export interface Caller {
   actor: Actor;
   /** Another hub's bridge, which may not manage this controller's hosts. */
   isBridge: boolean;
-}
-
-function* membersOf(params: Buffer = EMPTY): Work<Members> {
-  if (!isRawObject(params)) throw invalidRequest('params must be an object.');
-  try {
-    return yield* Members.of(params);
-  } catch (error) {
-    throw invalidRequest(`params has ${explain(error)}.`);
-  }
 }
 
 /** One client's WebSocket. */
@@ -203,23 +189,16 @@ export class Connection {
   }
 
   #initialize(params: unknown): InitializeResult {
-    const { protocolVersion } = this.#fleet;
     if (this.#initialized)
       throw wireError(WireCode.invalidRequest, 'invalidParams', 'Already initialized.');
-    checkProtocolVersion(params, protocolVersion);
+    const result = handshake(params, this.#fleet.protocolVersion);
     const { capabilities } = params as {
       capabilities?: { optOutNotificationMethods?: unknown } | null;
     };
     const optedOut = capabilities?.optOutNotificationMethods;
     if (Array.isArray(optedOut)) this.#optedOut = new Set(optedOut.slice(0, MAX_OPT_OUTS));
     this.#initialized = true;
-    // Evener's client refuses a result with any other key.
-    const serverInfo = {
-      name: 'drover',
-      version: manifest.version,
-      buildVersion: manifest.version,
-    };
-    return { serverInfo, protocolVersion, sourceId: LOCAL_SOURCE, features: FEATURES };
+    return result;
   }
 
   #answer(id: Buffer, member: Buffer, value: Parts): void {

@@ -1,14 +1,18 @@
 import type { Static, TSchema } from 'typebox';
 import type { Actor } from '#api/actor';
 import { parse } from '#api/common';
-import { DroverError } from '#api/error';
-import type { Members } from '#appwire/members';
+import { DroverError, explain, invalidRequest } from '#api/error';
+import { Members } from '#appwire/members';
 import { isObject, type JsonObject } from '#appwire/protocol';
-import { encode } from '#appwire/splice';
+import { encode, isRawObject } from '#appwire/splice';
+import type { Work } from '#appwire/work';
 import type { Call } from '#relay/call';
 
 /** Drover parses the params of a method that it answers itself, and a parse cannot be sliced. */
 const MAX_PARSED_BYTES = 256 * 1024;
+/** Well short of the depth at which a hub would end a bridge that other clients share. */
+export const MAX_DEPTH = 1000;
+const NO_PARAMS = encode({});
 
 export interface Method {
   /** Answers through `call.reply`, or throws. */
@@ -18,6 +22,15 @@ export interface Method {
 }
 
 export type Methods = Record<string, Method>;
+
+export function* membersOf(params: Buffer = NO_PARAMS): Work<Members> {
+  if (!isRawObject(params)) throw invalidRequest('params must be an object.');
+  try {
+    return yield* Members.of(params);
+  } catch (error) {
+    throw invalidRequest(`params has ${explain(error)}.`);
+  }
+}
 
 /** Go clients send null for an absent list or object. */
 function withoutNulls(params: JsonObject, depth = 1): JsonObject {

@@ -23,7 +23,8 @@ export function methodsOf(services: Services): ReadonlyMap<string, Method> {
       const isCounted = to === 'drover' && name !== 'thread/unsubscribe';
       const run: Method['run'] = async (call) => {
         requireScope(call.actor, scope);
-        if (isCounted) await services.entrance.charge(call.actor);
+        // A call without a socket was counted when its request came in.
+        if (isCounted && call.subscriptions) await services.entrance.charge(call.actor);
         await handler.run(call);
       };
       return [name, { ...handler, run }];

@@ -2,7 +2,7 @@ import type { Members } from '#appwire/members';
 import { encode } from '#appwire/splice';
 import { SessionQuery } from '#directory/session-list';
 import type { Relay } from '#relay/relay';
-import { type Route, ROUTES } from '#relay/routes';
+import { changesNothing, type Route, ROUTES } from '#relay/routes';
 import { type Method, type Methods, parseParams } from './method.ts';
 
 function sessionKey(params: Members): string | undefined {
@@ -16,7 +16,7 @@ function orderKeyOf(name: string, route: Route): Method['orderKey'] {
   if (route.to !== 'ref' || name === 'evener/thread/forceStop') return undefined;
   // A plain read may overtake. One that subscribes must not pass an unsubscribe, or be passed.
   return (params) =>
-    route.scope !== 'read' || params.get('subscribe') ? sessionKey(params) : undefined;
+    !changesNothing(route) || params.get('subscribe') ? sessionKey(params) : undefined;
 }
 
 export function sessionMethods(relay: Relay): Methods {
