@@ -10,7 +10,7 @@ export class Rest {
     readonly token: string,
   ) {}
 
-  async send(method: string, path: string, body?: unknown) {
+  async send(method: string, path: string, body?: unknown, headers: Record<string, string> = {}) {
     const binary = Buffer.isBuffer(body);
     const response = await fetch(this.url + path, {
       method,
@@ -19,6 +19,7 @@ export class Rest {
         ...(body !== undefined && {
           'content-type': binary ? 'application/octet-stream' : 'application/json',
         }),
+        ...headers,
       },
       body: binary ? body : JSON.stringify(body),
     });
@@ -43,6 +44,12 @@ export class Rest {
 
   post(path: string, body?: unknown) {
     return this.ok('POST', path, body);
+  }
+
+  /** A client with a new token that this one has created. */
+  async withToken(scopes: string[], fields: object = {}) {
+    const { id, token } = await this.post('/v1/tokens', { name: 'test', scopes, ...fields });
+    return Object.assign(new Rest(this.url, token), { id: id as string });
   }
 
   host(name: string) {

@@ -3,12 +3,13 @@ import { randomUUID } from 'node:crypto';
 import { type Command } from 'commander';
 import { DroverError, invalidRequest } from '#api/error';
 import type { HostMutation, HostView, SshKey } from '#api/hosts';
+import { parseSelector } from '#api/labels';
 import { HOST_WORK, path, Rest } from '#cli/client/rest';
 import { Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { addEntryOptions, entryFields, type EntryOptions } from './host-entry.ts';
 import { attachHost, describeAttached, readHost } from './host-state.ts';
-import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
+import { addCommand, examples, type JsonOption, repeated, yesOption } from './options.ts';
 
 const WANTED_ATTACHED: HostView['state'][] = ['online', 'offline', 'blocked'];
 
@@ -42,11 +43,16 @@ async function showDroverKey(rest: Rest, output: Output, host: HostView): Promis
   output.say(`\n${publicKey}\n`);
 }
 
-async function add(name: string, address: string | undefined, options: EntryOptions & JsonOption) {
+async function add(
+  name: string,
+  address: string | undefined,
+  options: EntryOptions & JsonOption & { label?: string[] },
+) {
+  const labels = options.label && parseSelector(options.label.join(','));
   const [rest, output] = [await Rest.connect(), new Output(options)];
   const given = { ...options, address: address ?? name };
   const fields = await entryFields(rest, given, address === undefined);
-  const body = { name, ...fields, mutationId: randomUUID() };
+  const body = { name, ...fields, labels, mutationId: randomUUID() };
   const added = await rest.call<HostMutation>('POST', '/hosts', { body, persist: true });
   output.result(added, `Added ${added.host.name}.`);
   await showDroverKey(rest, output, added.host);
@@ -113,6 +119,7 @@ export function addHostRegistryCommands(host: Command): void {
   addEntryOptions(addCommand(host, 'add', 'register a host, without attaching it'))
     .argument('<name>', 'what Drover calls it; alone, also its alias in ~/.ssh/config')
     .argument('[address]', '[user@]host[:port], [v6]:port, ssh://… or an alias in ~/.ssh/config')
+    .option('--label <key=value>', 'give it a label; may be repeated', repeated)
     .addHelpText(
       'after',
       examples(

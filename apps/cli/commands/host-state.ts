@@ -1,6 +1,7 @@
 // The commands that show hosts and decide which of them Drover works with.
 import type { Command } from 'commander';
 import type { AttachResult, DefaultHost, HostList, HostView, SshKey } from '#api/hosts';
+import { formatSelector } from '#api/labels';
 import { HOST_WORK, path, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
@@ -13,6 +14,7 @@ const COLUMNS: Columns<HostView> = {
   HUB: (host) => host.hubVersion,
   PLATFORM: platformOf,
   NOTES: notesOn,
+  LABELS: (host) => formatSelector(host.labels),
 };
 
 function addressOf({ user, address }: Pick<HostView, 'user' | 'address'>): string {
@@ -47,8 +49,9 @@ export function describeAttached(result: AttachResult): string {
   return `Attached ${result.host}: hub ${version} on ${platformOf(result)}.`;
 }
 
-async function list(options: JsonOption & { all?: boolean }) {
-  const every = await (await Rest.connect()).call<HostList>('GET', '/hosts');
+async function list(options: JsonOption & { all?: boolean; selector?: string }) {
+  const query = { selector: options.selector };
+  const every = await (await Rest.connect()).call<HostList>('GET', '/hosts', { query });
   const hosts = every.hosts.filter((host) => options.all || !host.removed);
   new Output(options).list({ hosts }, hosts, COLUMNS, 'No hosts. Add one with `drover host add`.');
 }
@@ -60,6 +63,7 @@ async function status(name: string, options: JsonOption) {
     State: host.state,
     Problem: host.lastAttachError,
     Default: host.isDefault,
+    Labels: formatSelector(host.labels) || undefined,
     Address: addressOf(host),
     'Login key': host.usesDroverKey ? "Drover's own" : 'given for this host',
     'Host key': host.hostKey,
@@ -115,7 +119,10 @@ async function key(options: JsonOption) {
 }
 
 export function addHostStateCommands(host: Command): void {
-  addCommand(host, 'list', 'list the hosts').option('--all', 'include removed hosts').action(list);
+  addCommand(host, 'list', 'list the hosts')
+    .option('--all', 'include removed hosts')
+    .option('--selector <labels>', 'only hosts with all these labels, as in env=prod,team=ml')
+    .action(list);
   addCommand(host, 'status <name>', 'show one host, with the reason if it is down').action(status);
   addCommand(host, 'attach <name>', 'connect, installing or starting its hub if need be')
     .addHelpText('after', '\nA hub that is already running is taken as it is.')

@@ -28,3 +28,12 @@ export function upTo(maximum: number): (text: string) => number {
     throw new InvalidArgumentError(`Give a whole number from 1 to ${maximum}.`);
   };
 }
+
+const UNIT_SEC: Record<string, number> = { s: 1, m: 60, h: 60 * 60, d: 24 * 60 * 60 };
+
+/** Parses a duration such as `90s`, `10m`, `12h` or `30d`. */
+export function seconds(text: string): number {
+  const [, count, unit = ''] = /^(\d{1,9})([smhd])$/.exec(text === '0' ? '0s' : text) ?? [];
+  if (count !== undefined) return Number(count) * (UNIT_SEC[unit] ?? 1);
+  throw new InvalidArgumentError('Give a whole number and a unit, as in 90s, 10m, 12h or 30d.');
+}

@@ -1,8 +1,7 @@
 // These commands load their code when they run, so that the others start quickly.
 import { type Command, Option } from 'commander';
 import type { DemoOptions } from '#cli/demo/demo';
-import { note, Output } from '#cli/terminal/output';
-import { addCommand, examples, type JsonOption, upTo } from './options.ts';
+import { addCommand, examples, upTo } from './options.ts';
 
 const ROLES = ['all', 'relay', 'worker'] as const;
 const MAX_DEMO_HOSTS = 100;
@@ -30,16 +29,6 @@ export function addServerCommands(program: Command): void {
     .action(async ({ role }: { role: (typeof ROLES)[number] }) => {
       const { serve } = await import('#cli/serve');
       await serve({ role });
-    });
-
-  const token = program.command('token').description('make access tokens');
-  addCommand(token, 'bootstrap', 'make an admin token and show it once')
-    .addHelpText('after', "\nIt writes to the database, so run it with the server's settings.")
-    .action(async (options: JsonOption) => {
-      const { bootstrapToken } = await import('#cli/serve');
-      const secret = await bootstrapToken();
-      new Output(options).result({ token: secret }, secret);
-      note('This token is not shown again. Clients take it as DROVER_TOKEN.');
     });
 
   addCommand(program, 'demo', 'run a throwaway fleet on this machine and show what Drover does')
