@@ -123,7 +123,7 @@ test.each([
 test('requests that are malformed, unauthenticated or for a detached host are refused', async () => {
   await fleet.addHost('idle');
   const stranger = {
-    authorization: `Bearer ${await tokenWith(fleet, ['read'], { team: 'other' })}`,
+    authorization: `Bearer ${await tokenWith(fleet, ['sessions:write'], { team: 'other' })}`,
   };
   const responses = await Promise.all([
     get(byHash, { authorization: '' }),
