@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { OverlayItem, ThreadItem, Turn } from '#appwire/threads';
-import { type SessionEvent, Transcript } from '#cli/sessions/transcript';
-import { unseenPart } from '#cli/sessions/unseen';
+import { type SessionEvent, Transcript } from '#sessions/transcript';
+import { unseenPart } from '#sessions/unseen';
 
 const NOTICE = '[earlier output dropped]\n';
 

@@ -310,6 +310,26 @@ export interface Routes {
     body: ReleaseVersion;
     reply: ReleaseVersion;
   };
+  'POST /v1/rpc': {
+    body: {
+      /**
+       * An AppWire method
+       */
+      method: string;
+      /**
+       * The method's params, an object
+       */
+      params?: {
+        [k: string]: unknown;
+      };
+    };
+    /**
+     * The method's result, as /rpc gives it
+     */
+    reply: {
+      [k: string]: unknown;
+    };
+  };
 }
 export interface CreateTokenBody {
   name: string;

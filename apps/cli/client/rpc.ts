@@ -2,6 +2,7 @@ import { DroverError } from '#api/error';
 import type { AppWireClient } from '#appwire/client';
 import { NoReply, WireCode, WireError } from '#appwire/errors';
 import { APPWIRE_VERSION } from '#appwire/protocol';
+import { note } from '#cli/terminal/output';
 import manifest from '#package' with { type: 'json' };
 import { OUTAGE_MS, rideOut } from './ride-out.ts';
 import { authorization, findTarget, ServerAway, type Target, tokenRefused } from './target.ts';
@@ -26,6 +27,7 @@ function nextStep({ code, info, message }: WireError): string {
 export class Rpc {
   #client: AppWireClient | undefined;
   #hasSucceeded = false;
+  readonly onGap = note;
 
   constructor(readonly target: Target) {}
 

@@ -5,7 +5,7 @@ import { parseRef } from '#appwire/refs';
 import type { Thread, ThreadStatusType } from '#appwire/threads';
 import { Rest } from '#cli/client/rest';
 import { Rpc } from '#cli/client/rpc';
-import { mutationOn, readThread, SessionFeed } from '#cli/sessions/feed';
+import { mutationOn, readThread, SessionFeed } from '#sessions/feed';
 import { describeEnd, EventPrinter, exitStatusOf } from '#cli/sessions/printer';
 import { whileWatching } from '#cli/terminal/exit';
 import { readStdin } from '#cli/terminal/input';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { statusOf } from '#cli/terminal/exit';
 import { safeJson, safeText } from '#cli/terminal/text';
-import type { SessionEvent, TurnEnd } from './transcript.ts';
+import type { SessionEvent, TurnEnd } from '#sessions/transcript';
 
 /** What a shell would report for the turn. */
 export function exitStatusOf({ status, exitCode = 0 }: TurnEnd): number {

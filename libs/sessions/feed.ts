@@ -9,8 +9,6 @@ import {
   type ThreadReadResult,
   type Turn,
 } from '#appwire/threads';
-import type { Rpc } from '#cli/client/rpc';
-import { note } from '#cli/terminal/output';
 import { Inbox, type Notification } from './inbox.ts';
 import { type SessionEvent, Transcript } from './transcript.ts';
 
@@ -18,6 +16,14 @@ import { type SessionEvent, Transcript } from './transcript.ts';
 const QUIET_MS = 20_000;
 const SAVED_POLL_MS = 1000;
 const MAX_MISSED_PAGES = 50;
+
+/** A way to Drover's AppWire methods that rides out short outages. */
+export interface Rpc {
+  call<Result>(method: string, params: object): Promise<Result>;
+  persist<Result>(attempt: (client: AppWireClient) => Promise<Result>): Promise<Result>;
+  /** Hears that a feed fell too far behind to catch up on everything. */
+  onGap(message: string): void;
+}
 
 /** What `turn/start` and `turn/interrupt` need in order to be safe to repeat. */
 export function mutationOn({ evener }: Thread): object {
@@ -110,7 +116,9 @@ export class SessionFeed {
     const pages = [thread.turns ?? []];
     for (let cursor = olderCursor; cursor && !this.#transcript.knowsAnyOf(pages[0] ?? []);) {
       if (pages.length > MAX_MISSED_PAGES) {
-        note(`More than ${MAX_MISSED_PAGES} pages of history went by; the oldest are left out.`);
+        this.rpc.onGap(
+          `More than ${MAX_MISSED_PAGES} pages of history went by; the oldest are left out.`,
+        );
         break;
       }
       const page = await this.rpc.call<{ data?: Turn[]; nextCursor?: string }>(
