@@ -2,10 +2,12 @@ import type { Kysely } from 'kysely';
 import { up as initial } from './0001-initial.ts';
 import { up as sshAccess } from './0002-ssh-access.ts';
 import { up as tokenRights } from './0003-token-rights.ts';
+import { up as eventsAndWebhooks } from './0004-events-and-webhooks.ts';
 
 /** In order. A released migration is never edited: add another. */
 export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
   '0001-initial': initial,
   '0002-ssh-access': sshAccess,
   '0003-token-rights': tokenRights,
+  '0004-events-and-webhooks': eventsAndWebhooks,
 };

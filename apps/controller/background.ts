@@ -100,18 +100,12 @@ function watchListener({ fleet, roster }: Services): WatchListener {
   };
 }
 
-async function sweep({ fleet: { db, jobs }, idempotency }: Services): Promise<void> {
+async function sweep({ fleet: { db, jobs }, idempotency, settings }: Services): Promise<void> {
   await jobs.prune();
   await idempotency.prune();
+  await pruneEvents(db, settings.eventRetentionDays);
   const fleetSweeps = [pruneGates, pruneReplicas, pruneReceipts, pruneRemnants, pruneTombstones];
-  for (const prune of [
-    ...fleetSweeps,
-    compactOperations,
-    pruneFiles,
-    pruneSessions,
-    pruneEvents,
-    pruneTokens,
-  ]) {
+  for (const prune of [...fleetSweeps, compactOperations, pruneFiles, pruneSessions, pruneTokens]) {
     await prune(db);
   }
 }

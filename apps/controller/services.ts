@@ -34,6 +34,7 @@ export interface Broadcast {
 
 /** Everything that a replica is made of. Nothing here runs until the background is started. */
 export interface Services {
+  settings: Settings;
   fleet: Fleet;
   lease: ReplicaLease;
   roster: Roster;
@@ -111,6 +112,7 @@ export async function assemble(
   return {
     entrance: new Entrance(db, counter, settings),
     idempotency: new IdempotencyKeys(db, sealer, { leaseMs: timing.leaseMs, retentionMs }),
+    settings,
     fleet,
     standing,
     draining,

@@ -36,6 +36,7 @@ export interface Settings {
   /** Zero turns a limit off. */
   limits: { requestsPerMinute: number; failedLoginsPerMinute: number };
   idempotencyHours: number;
+  eventRetentionDays: number;
 }
 
 type Env = NodeJS.ProcessEnv;
@@ -177,6 +178,7 @@ export function readSettings(env: Env): Settings {
       failedLoginsPerMinute: whole(env, 'DROVER_FAILED_LOGIN_LIMIT', 30, 'logins', 0, MAX_RATE),
     },
     idempotencyHours: whole(env, 'DROVER_IDEMPOTENCY_HOURS', 24, 'hours', 1, 30 * 24),
+    eventRetentionDays: whole(env, 'DROVER_EVENT_RETENTION_DAYS', 365, 'days', 1, 36_500),
     timing: {
       leaseMs,
       silenceMs: milliseconds(env, 'DROVER_SILENCE_MS', Math.max(60_000, leaseMs), leaseMs),

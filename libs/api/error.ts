@@ -29,6 +29,7 @@ export const ERROR_STATUS = {
   replace_required: 409,
   release_in_use: 409,
   cancelled: 409,
+  cursor_expired: 410,
   too_large: 413,
   too_many_requests: 429,
   internal: 500,

@@ -1,41 +1,49 @@
+import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
+import type { EventType } from '#api/event-types';
 import type { Db, Tx } from '#store/database';
 import { DAY_MS, fromNow, json } from '#store/values';
 
-const RETENTION_MS = 365 * DAY_MS;
-
-export type EventType =
-  | `token.${'created' | 'rotated' | 'revoked' | 'taken_over'}`
-  | `host.${'added' | 'updated' | 'removed' | 'attached' | 'detached' | 'adopted'}`
-  | `host.${'online' | 'offline' | 'key_pinned' | 'hub_started' | 'uninstalled'}`
-  | `host.${'service_installed' | 'default_changed' | 'planned' | 'labelled'}`
-  | `ssh_key.${'rotation_started' | 'upload_erased' | 'host_moved' | 'rotation_finished'}`
-  | `remnant.${'opened' | 'cleared' | 'recovered'}`
-  | `release.${'added' | 'removed' | 'targeted'}`
-  | `operation.${'created' | 'resumed' | 'cancel_requested' | 'finished'}`
-  | `credential.${'set' | 'cleared' | 'pushed' | 'revoke_requested' | 'revoked'}`;
+const PRUNE_BATCH = 10_000;
 
 export interface NewEvent {
   type: EventType;
+  /** Decides who sees it. So what concerns several hosts is one event for each. */
   host?: string;
-  /** Never a secret: this is also the audit log. */
+  /** Never a secret, nor another host: this is also the audit log. */
   data?: object;
 }
 
-/** Takes the transaction that makes the change, so that neither commits without the other. */
-export async function recordEvent(tx: Tx, actor: Actor, event: NewEvent): Promise<void> {
-  await tx
+/**
+ * Takes the transaction that makes the change, so that neither commits without the other. The
+ * commit gives the event its position: see `place_event` in the migrations. Returns the row's id.
+ */
+export async function recordEvent(tx: Tx, actor: Actor, event: NewEvent): Promise<number> {
+  const { id } = await tx
     .insertInto('events')
     .values({
       type: event.type,
       host: event.host,
       actor: actor.name,
+      token_id: actor.token?.id,
       request_id: actor.requestId,
       data: json(event.data ?? {}),
     })
-    .execute();
+    .returning('id')
+    .executeTakeFirstOrThrow();
+  return id;
 }
 
-export async function pruneEvents(db: Db): Promise<void> {
-  await db.deleteFrom('events').where('at', '<', fromNow(-RETENTION_MS)).execute();
+/**
+ * Takes events off the old end only, so that the oldest position tells which cursors have expired.
+ * The newest event stays, because the next position is counted from it.
+ */
+export async function pruneEvents(db: Db, retentionDays: number): Promise<void> {
+  await sql`
+    with oldest as (select id, position, at from events order by position limit ${PRUNE_BATCH})
+    delete from events where position < least(
+      (select max(position) from oldest),
+      (select min(position) from oldest where at >= ${fromNow(-retentionDays * DAY_MS)} or exists (
+        select from webhook_deliveries where event_id = oldest.id and state = 'pending')))
+  `.execute(db);
 }

@@ -113,8 +113,8 @@ export class Credentials {
           conflict.columns(['host', 'provider']).doUpdateSet({ ...revoking, at: NOW }),
         )
         .execute();
-      const data = { provider, hosts: chosen.map((host) => host.name) };
-      await recordEvent(tx, actor, { type: 'credential.revoke_requested', data });
+      const asked = { type: 'credential.revoke_requested', data: { provider } } as const;
+      for (const { name } of chosen) await recordEvent(tx, actor, { ...asked, host: name });
       return chosen;
     });
     return mapInTurns(hosts, (host) =>

@@ -102,10 +102,11 @@ export function runAdopt(
   return withGate(fleet, { host: name, purpose: 'adopt', waitMs, signal }, async (gate) => {
     await refuseIfRemnant(fleet.db, name);
     const host = await requireHost(fleet.db, actor, name);
-    let replaced: Fence | undefined;
+    let replaced: Partial<Fence> | undefined;
     await withSsh(fleet, host, [signal, gate.lost], (ssh) =>
       FencedHost.raise(ssh, ownFence(fleet, host, gate), async (found) => {
-        replaced = found;
+        // The name may be that of a host which the event's readers cannot see.
+        replaced = found && { ...found, name: undefined };
         await noteEpoch(fleet, gate);
       }),
     );

@@ -105,8 +105,48 @@ export interface Database {
     type: string;
     host: string | null;
     actor: string;
-    request_id: string | null;
-    data: Json<object>;
+    token_id: string | null;
+    request_id: Generated<string>;
+    data: Json<Record<string, unknown>>;
+    /** Counts events in the order of their commits, which `id` does not. */
+    position: Generated<number>;
+    mark: Generated<string>;
+    incarnation_id: Generated<string | null>;
+    /** Only on `host.removed`. */
+    last_labels: NullableJson<Labels>;
+  };
+  webhooks: {
+    id: string;
+    owner_id: string;
+    url: string;
+    description: string;
+    types: string[];
+    selector: Json<Labels>;
+    /** The secret, then after a space the one before it. */
+    sealed_secrets: Buffer;
+    overlap_ends_at: Date | null;
+    paused: Generated<boolean>;
+    /** Events up to this position have been turned into deliveries. */
+    position: number;
+    /** Raised by each worker that takes the lease. */
+    claims: Generated<number>;
+    lease_expires_at: Generated<Date>;
+    created_at: Generated<Date>;
+  };
+  webhook_deliveries: {
+    id: Generated<string>;
+    serial: Generated<number>;
+    webhook_id: string;
+    event_id: number;
+    state: Generated<'pending' | 'delivered' | 'failed'>;
+    /** Raised by a redelivery, so that an attempt from before it does not settle it. */
+    round: Generated<number>;
+    failures: Generated<number>;
+    attempts: DefaultedJson<{ at: string; ms: number; status?: number; error?: string }[]>;
+    attempt_count: Generated<number>;
+    due_at: Generated<Date>;
+    deadline: Date;
+    created_at: Generated<Date>;
   };
   replicas: {
     id: string;

@@ -201,6 +201,109 @@ export interface Routes {
     };
     reply: OperationView;
   };
+  'GET /v1/events': {
+    query?: {
+      type?: string;
+      host?: string;
+      actor?: string;
+      requestId?: string;
+      operationId?: string;
+      since?: string;
+      until?: string;
+      cursor?: string;
+      limit?: number;
+      order?: 'asc' | 'desc';
+      follow?: boolean;
+    };
+    reply: {
+      events: {
+        /**
+         * Also the cursor for what follows this event
+         */
+        id: string;
+        type: string;
+        /**
+         * RFC 3339, with milliseconds
+         */
+        timestamp: string;
+        host?: string;
+        operationId?: string;
+        /**
+         * The name of a token, or "drover"
+         */
+        actor: string;
+        /**
+         * Absent when Drover acted by itself
+         */
+        tokenId?: string;
+        /**
+         * The request's X-Request-Id
+         */
+        requestId: string;
+        data: {
+          [k: string]: unknown;
+        };
+      }[];
+      /**
+       * Absent on the last page
+       */
+      nextCursor?: string;
+      /**
+       * The cursor from which to poll or stream for newer events
+       */
+      resumeCursor: string;
+    };
+  };
+  'GET /v1/traces/{id}': {
+    params: {
+      id: string;
+    };
+    reply: {
+      /**
+       * Each has an event or a line of progress
+       */
+      timeline: {
+        timestamp: string;
+        event?: {
+          /**
+           * Also the cursor for what follows this event
+           */
+          id: string;
+          type: string;
+          /**
+           * RFC 3339, with milliseconds
+           */
+          timestamp: string;
+          host?: string;
+          operationId?: string;
+          /**
+           * The name of a token, or "drover"
+           */
+          actor: string;
+          /**
+           * Absent when Drover acted by itself
+           */
+          tokenId?: string;
+          /**
+           * The request's X-Request-Id
+           */
+          requestId: string;
+          data: {
+            [k: string]: unknown;
+          };
+        };
+        progress?: {
+          host: string;
+          operationId: string;
+          message: string;
+        };
+      }[];
+      /**
+       * GET /v1/events has the events that are left out
+       */
+      truncated: boolean;
+    };
+  };
   'GET /v1/remnants': {
     query?: {
       limit?: number;

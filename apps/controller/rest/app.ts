@@ -9,6 +9,7 @@ import type { Services } from '#controller/services';
 import type { Api } from './api.ts';
 import { credentialRoutes } from './credentials.ts';
 import { diagnosisRoutes } from './diagnosis.ts';
+import { eventRoutes } from './events.ts';
 import { healthRoutes } from './health.ts';
 import { hostRoutes } from './hosts.ts';
 import { honourIdempotencyKeys } from './idempotency.ts';
@@ -53,6 +54,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   hostRoutes(api, services);
   sshKeyRoutes(api, services);
   operationRoutes(api, services);
+  eventRoutes(api, services);
   remnantRoutes(api, services);
   diagnosisRoutes(api, services);
   credentialRoutes(api, services);

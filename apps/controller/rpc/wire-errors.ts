@@ -34,6 +34,7 @@ const ON_THE_WIRE: Record<ErrorCode, readonly [code: number, info: string]> = {
   token_expired: [conflict, 'token-expired'],
   remnant_open: [conflict, 'remnant-open'],
   tombstone_capacity: [conflict, 'tombstone-capacity'],
+  cursor_expired: [conflict, 'cursor-invalidated'],
   cursor_invalidated: [conflict, 'cursor-invalidated'],
   unauthenticated: PERMANENT,
   forbidden: PERMANENT,

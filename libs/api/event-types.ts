@@ -1,0 +1,49 @@
+import { invalidRequest } from './error.ts';
+
+const VERBS = {
+  token: ['created', 'rotated', 'revoked', 'taken_over'],
+  host: [
+    'added',
+    'updated',
+    'removed',
+    'labelled',
+    'default_changed',
+    'attached',
+    'detached',
+    'online',
+    'offline',
+    'key_pinned',
+    'adopted',
+    'planned',
+    'hub_started',
+    'service_installed',
+    'uninstalled',
+  ],
+  ssh_key: ['rotation_started', 'upload_erased', 'host_moved', 'rotation_finished'],
+  remnant: ['opened', 'cleared', 'recovered'],
+  release: ['added', 'removed', 'targeted'],
+  operation: ['created', 'resumed', 'cancel_requested', 'finished'],
+  credential: ['set', 'cleared', 'pushed', 'revoke_requested', 'revoked'],
+  webhook: ['created', 'updated', 'rotated', 'taken_over', 'pinged', 'redelivered', 'removed'],
+} as const;
+
+type Subject = keyof typeof VERBS;
+export type EventType = { [S in Subject]: `${S}.${(typeof VERBS)[S][number]}` }[Subject];
+
+export const EVENT_TYPES = Object.entries(VERBS).flatMap(([subject, verbs]) =>
+  verbs.map((verb) => `${subject}.${verb}`),
+) as readonly EventType[];
+
+/** The types that `*`, `host.*` or `host.added` stands for. A typo would match nothing in silence. */
+export function typesMatching(pattern: string): EventType[] {
+  const subject = pattern.split('.')[0] ?? '';
+  const related = EVENT_TYPES.filter((type) => pattern === '*' || type.startsWith(`${subject}.`));
+  const found = related.filter((type) => ['*', `${subject}.*`, type].includes(pattern));
+  if (found.length > 0) return found;
+  const choices =
+    related.length > 0 ? [`${subject}.*`, ...related] : Object.keys(VERBS).map((it) => `${it}.*`);
+  throw invalidRequest(
+    `${JSON.stringify(pattern.slice(0, 80))} is not a type of event.`,
+    `Use one of ${choices.join(', ')}.`,
+  );
+}
