@@ -148,6 +148,7 @@ export const SshProbe = Type.Object({
   login: Type.Enum(['accepted', 'refused', 'untried'], {
     description: 'untried: no hostKey was given.',
   }),
+  trustOnFirstUse: Type.Boolean({ description: 'Whether a key that nobody checked may be pinned' }),
 });
 export type SshProbe = Static<typeof SshProbe>;
 

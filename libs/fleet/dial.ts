@@ -26,7 +26,7 @@ export function placeOf(login: {
 }
 
 /** Remembers what it learns, so that a link opens further connections without Postgres. */
-function hopOf(fleet: Fleet, host: Host, index: JumpIndex): Hop {
+function hopOf(fleet: Fleet, host: Host, index: JumpIndex, isMoved?: () => boolean): Hop {
   const jump = index === undefined ? undefined : host.jumps[index];
   let pinned = (jump ? jump.hostKey : host.host_key) ?? undefined;
   let uploaded = uploadedKey(fleet, host, index);
@@ -36,7 +36,10 @@ function hopOf(fleet: Fleet, host: Host, index: JumpIndex): Hop {
       return pinned;
     },
     pinHostKey: async (seen) => (pinned = await pinHostKey(fleet, host, index, seen)),
-    keys: () => (uploaded ? [uploaded] : fleet.installation.sshPrivateKeys),
+    keys() {
+      if (isMoved?.()) uploaded = undefined;
+      return uploaded ? [uploaded] : fleet.installation.sshPrivateKeys;
+    },
     async reloadKeys() {
       try {
         const now = await findHost(fleet.db, host.name);
@@ -51,19 +54,20 @@ function hopOf(fleet: Fleet, host: Host, index: JumpIndex): Hop {
   };
 }
 
-export function sshTarget(fleet: Fleet, host: Host): SshTarget {
+/** `isMoved` tells whether a rotation has since erased the host's uploaded keys. */
+export function sshTarget(fleet: Fleet, host: Host, isMoved?: () => boolean): SshTarget {
   // Assigned and not spread, which would freeze the pin at its present value.
-  return Object.assign(hopOf(fleet, host, undefined), {
+  return Object.assign(hopOf(fleet, host, undefined, isMoved), {
     name: host.name,
-    jumps: host.jumps.map((_jump, index) => hopOf(fleet, host, index)),
+    jumps: host.jumps.map((_jump, index) => hopOf(fleet, host, index, isMoved)),
     agentSocket: fleet.ssh.agentSocket,
     timeoutMs: fleet.timing.sshTimeoutMs,
   });
 }
 
 /** Connects on first use. The caller closes the pool. */
-export function dialHost(fleet: Fleet, host: Host): SshPool {
-  return new SshPool(sshTarget(fleet, host));
+export function dialHost(fleet: Fleet, host: Host, isMoved: () => boolean): SshPool {
+  return new SshPool(sshTarget(fleet, host, isMoved));
 }
 
 /** Runs `work` over a connection of its own, which is cut as soon as any signal aborts. */

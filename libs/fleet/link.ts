@@ -40,10 +40,10 @@ export class Link {
   #usedAt = performance.now();
   #closed = false;
 
-  constructor(fleet: Fleet, host: Host, mayForward: () => boolean) {
+  constructor(fleet: Fleet, host: Host, mayForward: () => boolean, isKeyMoved: () => boolean) {
     this.#fleet = fleet;
     this.#host = host;
-    this.#ssh = dialHost(fleet, host);
+    this.#ssh = dialHost(fleet, host, isKeyMoved);
     this.#mayForward = () => !this.#closed && mayForward();
   }
 

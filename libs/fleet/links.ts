@@ -92,7 +92,11 @@ export class Links {
       return row;
     });
     const isCurrent = (): boolean => this.#slots.get(name)?.id === id;
-    return new Link(this.#fleet, host, () => isCurrent() && this.#lease.mayForward());
+    const isKeyMoved = (): boolean => {
+      const listed = this.#roster.get(name);
+      return listed?.generation === generation && listed.key_moved;
+    };
+    return new Link(this.#fleet, host, () => isCurrent() && this.#lease.mayForward(), isKeyMoved);
   }
 
   #closeObsolete(): void {

@@ -14,6 +14,7 @@ export interface RosterHost extends Pick<
   | 'watcher_id'
   | 'attach_requests'
   | 'last_attach_error'
+  | 'key_moved'
 > {
   labels: Labels;
   attached: boolean;
@@ -106,7 +107,7 @@ export class Roster {
       .selectFrom('hosts')
       .innerJoin('installation', (join) => join.onTrue())
       .select(['name', 'generation', 'incarnation_id', 'labels', 'intent', 'blocked'])
-      .select(['watcher_id', 'attach_requests', 'last_attach_error', 'default_host'])
+      .select(['watcher_id', 'attach_requests', 'last_attach_error', 'key_moved', 'default_host'])
       .select(IS_ATTACHED.as('attached'))
       .where('removed_at', 'is', null)
       .execute();

@@ -34,6 +34,7 @@ export async function probeSsh(fleet: Fleet, actor: Actor, given: SshProbeBody):
   });
   const last = givenHop(fleet, body, '');
   await fleet.installation.reloadSshKeys();
+  const { trustOnFirstUse } = fleet.ssh;
   try {
     const session = await connectSsh({
       ...last,
@@ -43,12 +44,12 @@ export async function probeSsh(fleet: Fleet, actor: Actor, given: SshProbeBody):
       timeoutMs: fleet.timing.sshTimeoutMs,
     });
     session.close();
-    return { hostKey: session.hostKey.fingerprint, login: 'accepted' };
+    return { hostKey: session.hostKey.fingerprint, login: 'accepted', trustOnFirstUse };
   } catch (error) {
     if (hasCode(error, 'host_key_unknown')) {
-      return { hostKey: String(error.data?.presented), login: 'untried' };
+      return { hostKey: String(error.data?.presented), login: 'untried', trustOnFirstUse };
     }
     if (!hasCode(error, 'host_auth_failed') || error.data?.jump || !last.hostKey) throw error;
-    return { hostKey: last.hostKey.fingerprint, login: 'refused' };
+    return { hostKey: last.hostKey.fingerprint, login: 'refused', trustOnFirstUse };
   }
 }

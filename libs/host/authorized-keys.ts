@@ -13,16 +13,18 @@ export interface KeyFile {
 
 /**
  * `add` gives the new key a line like each of the old key's, and `remove` drops the old key's lines.
+ * `own` is Drover's last key, whose lines come first if `from` is another.
  * Only the keys' public halves are sent.
  */
 export async function editAuthorizedKeys(
   ssh: SshPool,
   action: 'look' | 'add' | 'remove',
-  privateKeys: { from: string; to: string },
+  privateKeys: { from: string; to: string; own?: string },
 ): Promise<KeyFile> {
   const [OLD, NEW] = [publicKeyOf(privateKeys.from), publicKeyOf(privateKeys.to)];
+  const OWN = privateKeys.own && publicKeyOf(privateKeys.own);
   try {
-    const { home = '', found } = await runScript(ssh, script, { ACTION: action, OLD, NEW });
+    const { home = '', found } = await runScript(ssh, script, { ACTION: action, OLD, NEW, OWN });
     return { home, hadOldKey: found !== undefined };
   } catch (error) {
     throw translateFailure(ssh.name, error);

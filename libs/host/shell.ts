@@ -50,6 +50,15 @@ export function commandFailed(host: string, cause: string): DroverError {
   );
 }
 
+function shellSilent(host: string): DroverError {
+  return new DroverError(
+    'host_unreachable',
+    `${host} is unreachable over SSH: its login shell does not start.`,
+    'Check its load, and look for a forced command or a start-up file that waits for input.',
+    { stage: 'shell' },
+  );
+}
+
 /**
  * Starts a script under `sh`, whatever the login shell is. The braces keep `sh` from running any of
  * it until all of it has arrived; after that, standard input is free for data.
@@ -82,10 +91,7 @@ export async function startScript(
       channel.close();
       reject(error);
     };
-    const deadline = setTimeout(
-      () => giveUp(unreachable(ssh.name, 'its login shell does not start')),
-      SHELL_START_TIMEOUT_MS,
-    );
+    const deadline = setTimeout(() => giveUp(shellSilent(ssh.name)), SHELL_START_TIMEOUT_MS);
     // The status comes with `close`, because `exit` may fire before anyone listens.
     const onClose = (status: number | null | undefined): void => {
       const said = `${seen.toString()} ${stderr}`.trim().slice(-500);

@@ -43,8 +43,12 @@ function byHand(target: SshTarget, problem: string, step: string): DroverError {
 }
 
 /** A login that runs no commands, as on many jump hosts, may still have been seen to by hand. */
-function orWhyNot(edit: Promise<KeyFile>): Promise<KeyFile | string> {
+function orWhyNot({ isJump }: SshTarget, edit: Promise<KeyFile>): Promise<KeyFile | string> {
   return edit.catch((error: unknown) => {
+    // A forced command that only waits, as some jump hosts have, will never start a shell.
+    if (isJump && hasCode(error, 'host_unreachable') && error.data?.stage === 'shell') {
+      return 'it starts no shell';
+    }
     if (!hasCode(error, 'host_command_failed', 'disk_full')) throw error;
     return error.message;
   });
@@ -85,7 +89,7 @@ async function proveOnward(jump: SshTarget, next: SshTarget, move: LoginMove): P
 async function retireOldKey(target: SshTarget, move: LoginMove): Promise<void> {
   const { privateKey: to, oldPrivateKey: from } = move.keys;
   const removed = await withFirstOf([to], target, move, (_accepted, ssh) =>
-    orWhyNot(editAuthorizedKeys(ssh, 'remove', { from, to })),
+    orWhyNot(target, editAuthorizedKeys(ssh, 'remove', { from, to })),
   );
   await withFirstOf([from, to], target, move, async (accepted) => {
     if (accepted !== from) return;
@@ -101,7 +105,8 @@ export async function moveLogin(target: SshTarget, move: LoginMove): Promise<voi
   const found = await withFirstOf([present, to], target, move, async (accepted, ssh) => {
     if (accepted !== present) return accepted === to ? 'moved' : 'agent';
     await move.mayChange?.(ssh);
-    return { added: await orWhyNot(editAuthorizedKeys(ssh, 'add', { from: present, to })) };
+    const change = { from: present, to, own: keys.oldPrivateKey };
+    return { added: await orWhyNot(target, editAuthorizedKeys(ssh, 'add', change)) };
   });
   if (typeof found === 'object') await prove(target, move, present, found.added);
   if (move.next && found !== 'agent') await proveOnward(target, move.next, move);

@@ -26,7 +26,7 @@ function logInThrough(
   const { timeoutMs } = target;
   return logIn(hop, target, (handshake) =>
     paced(routeTo([...earlier, hop]), timeoutMs, async () =>
-      handshake(await (via ? openTunnel(via.client, hop, timeoutMs) : openSocket(hop, timeoutMs))),
+      handshake(await (via ? openTunnel(via, hop, timeoutMs) : openSocket(hop, timeoutMs))),
     ),
   );
 }

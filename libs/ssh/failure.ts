@@ -11,7 +11,8 @@ export type Fault =
   | { kind: 'notForwarded' }
   | { kind: 'keyChanged'; pinned: string; presented: string }
   | { kind: 'keyUnknown'; presented: string }
-  | { kind: 'loginRefused'; hint?: string };
+  /** `cutOffAfter` counts the keys that were tried, if `MaxAuthTries` left others untried. */
+  | { kind: 'loginRefused'; hint?: string; cutOffAfter?: number };
 
 /** Names no host, so that all who wait for one jump connection can each word it for their own. */
 export class HopFailure extends Error {
@@ -27,6 +28,9 @@ export function isFault(error: unknown, ...kinds: Fault['kind'][]): error is Hop
 export function cannotReach(stage: Stage, cause: string): HopFailure {
   return new HopFailure({ kind: 'unreachable', stage, cause: cause.slice(0, 300) });
 }
+
+export const COMPARE_HOST_KEY =
+  'Compare it with `cat /etc/ssh/ssh_host_*_key.pub | ssh-keygen -lf -` on that machine.';
 
 const NEXT_BY_STAGE: Record<Stage, string> = {
   lookup: 'Check its address, and that the name resolves where Drover or its jump host runs.',
@@ -44,7 +48,7 @@ export function describeFault(target: SshTarget, index: number, fault: Fault): D
   const subject = jump ? `The jump host ${jump} of ${name}` : name;
   const at = (stage: Stage): object => (jump ? { stage, jump } : { stage });
   const trust = (presented: string): string =>
-    'Compare it with `ssh-keygen -lf /etc/ssh/ssh_host_*_key.pub` on that machine. If it matches, ' +
+    `${COMPARE_HOST_KEY} If it matches, ` +
     `run \`drover host trust ${name} ${presented}${jump ? ` --jump ${jump}` : ''}\`.`;
   const down = (stage: Stage, cause: string, next: string): DroverError => {
     const message = `${subject} is unreachable over SSH: ${cause}.`;
@@ -86,7 +90,7 @@ export function describeFault(target: SshTarget, index: number, fault: Fault): D
         'host_auth_failed',
         `${subject} refused the key for user "${hop.user}"${fault.hint ? ` (${fault.hint})` : ''}.`,
         "Put the key's public half in that user's ~/.ssh/authorized_keys (`drover host key` prints " +
-          `Drover's own), then run \`drover host attach ${name}\`.`,
+          `Drover's own, which is offered only where no key was uploaded), then run \`drover host attach ${name}\`.`,
         { ...at('login') },
       );
   }

@@ -36,10 +36,30 @@ function decode(text: string, passphrase: string | undefined): sshpk.PrivateKey 
   return sshpk.parsePrivateKey(pem.export({ type: 'pkcs8', format: 'pem' }), 'pkcs8');
 }
 
-/** Even an encrypted OpenSSH file names its key's type in the clear. */
+/** Drops what pasting adds: CRLF, indentation, and text before an OpenSSH key. */
+export function tidyKeyText(given: string): string {
+  const lines = given.split('\n').map((line) => line.trim());
+  const start = lines.indexOf('-----BEGIN OPENSSH PRIVATE KEY-----');
+  return `${lines.slice(Math.max(0, start)).join('\n').trim()}\n`;
+}
+
+/** Even an encrypted OpenSSH file names its cipher and its key's type in the clear. */
+function bodyOf(text: string): string {
+  const base64 = tidyKeyText(text).replace(/-----[A-Z ]+-----/g, '');
+  return Buffer.from(base64, 'base64').toString('latin1');
+}
+
 export function isSecurityKey(text: string): boolean {
-  const body = Buffer.from(text.replace(/-----[A-Z ]+-----/g, ''), 'base64');
-  return /sk-(ssh-ed25519|ecdsa-sha2-nistp256)@openssh\.com/.test(body.toString('latin1'));
+  return /sk-(ssh-ed25519|ecdsa-sha2-nistp256)@openssh\.com/.test(bodyOf(text));
+}
+
+/** Throws for the ciphers that sshpk cannot open, whatever the passphrase. */
+export function checkCipher(text: string): void {
+  const cipher = /(aes\d{3}-gcm|chacha20-poly1305)@openssh\.com/.exec(bodyOf(text).slice(0, 64));
+  if (!cipher) return;
+  throw new UnusableKey(
+    `Drover cannot open its cipher, ${cipher[0]}; convert a copy with \`ssh-keygen -p -Z aes256-ctr -f FILE\``,
+  );
 }
 
 /** The type and base64 of a normalised private key's public half, as in `authorized_keys`. */
@@ -51,7 +71,8 @@ export function publicKeyOf(privateKey: string): string {
 
 /** Returns the key unencrypted, in the one format that ssh2 reads for every key type. */
 export function normalisePrivateKey(given: string, passphrase?: string): string {
-  const text = `${given.replaceAll('\r\n', '\n').trim()}\n`;
+  const text = tidyKeyText(given);
+  checkCipher(text);
   if (/^\S+-cert-v01@openssh\.com /.test(text)) {
     throw new UnusableKey('it is an SSH certificate, which Drover cannot log in with');
   }

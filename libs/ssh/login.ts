@@ -15,6 +15,8 @@ function algorithmsFor(keyType: string): ServerHostKeyAlgorithm[] {
 
 export interface Session {
   readonly client: Client;
+  /** The stream that it runs over. */
+  readonly socket: Duplex;
   readonly hostKey: Required<HostKey>;
   /** The private key that the server accepted. Undefined if it was one of the agent's. */
   readonly key: string | undefined;
@@ -34,6 +36,13 @@ interface Attempt extends Settings {
   verify: (seen: Required<HostKey>) => Promise<void>;
 }
 
+/** ssh2 counts only answers to its keepalives, which on a slow link wait behind an upload. */
+function closeWhenSilent(socket: Duplex, intervalMs: number): void {
+  let missed = 0;
+  const timer = setInterval(() => ++missed > KEEPALIVES_MISSED && socket.destroy(), intervalMs);
+  socket.on('data', () => (missed = 0)).once('close', () => clearInterval(timer));
+}
+
 function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
   // A tunnel can open and close in one read, and ssh2 would wait for a close that has passed.
   if (socket.destroyed) return Promise.reject(new HopFailure({ kind: 'dropped' }));
@@ -43,6 +52,7 @@ function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
   const client = new ssh2.Client();
   const closed = new Promise<void>((resolve) => client.once('close', resolve));
   const close = (): void => void socket.destroy();
+  const keepaliveInterval = timeoutMs / KEEPALIVES_MISSED;
 
   return new Promise((resolve, reject) => {
     let hostKey: Required<HostKey> | undefined;
@@ -60,7 +70,9 @@ function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
       // ssh2 goes on to the next key after trouble with the agent.
       if (level === 'agent') hint = `ssh-agent: ${message}`;
       else if (/too many authentication failures/i.test(message)) {
-        fail(new HopFailure({ kind: 'loginRefused', hint: 'more keys than its MaxAuthTries' }));
+        const cutOffAfter = offered < methods.length ? offered : undefined;
+        hint = offered > keys.length ? 'the agent has more keys than its MaxAuthTries' : undefined;
+        fail(new HopFailure({ kind: 'loginRefused', hint, cutOffAfter }));
       } else if (level === 'client-authentication') {
         fail(new HopFailure({ kind: 'loginRefused', hint }));
       } else if (level === 'handshake') fail(cannotReach('hostKey', message));
@@ -69,7 +81,9 @@ function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
     });
     client.on('close', () => reject(lost('it closed the connection')));
     client.on('ready', () => {
-      if (hostKey) resolve({ client, hostKey, key: keys[offered - 1], closed, close });
+      if (!hostKey || socket.destroyed) return;
+      closeWhenSilent(socket, keepaliveInterval);
+      resolve({ client, socket, hostKey, key: keys[offered - 1], closed, close });
     });
     client.connect({
       sock: socket,
@@ -82,8 +96,8 @@ function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
         return methods[offered++] ?? false;
       },
       readyTimeout: timeoutMs,
-      keepaliveInterval: timeoutMs / KEEPALIVES_MISSED,
-      keepaliveCountMax: KEEPALIVES_MISSED,
+      keepaliveInterval,
+      keepaliveCountMax: Infinity,
       algorithms: { serverHostKey: keyTypes.flatMap(algorithmsFor) },
       hostVerifier: (blob: Buffer, accept: (trusted: boolean) => void) => {
         const seen = (hostKey = describeHostKey(blob));
@@ -128,6 +142,11 @@ async function logInWith(
     try {
       return await dial((socket) => handshake(socket, attempt));
     } catch (error) {
+      if (error instanceof HopFailure && error.fault.kind === 'loginRefused') {
+        const { cutOffAfter } = error.fault;
+        if (cutOffAfter)
+          return logInWith(keys.slice(cutOffAfter), hop, { agentSocket, timeoutMs }, dial);
+      }
       if (!isFault(error, 'keyChanged')) {
         throw isFault(error, 'unreachable', 'dropped') ? (firstMismatch ?? error) : error;
       }

@@ -41,6 +41,7 @@ test('a key as people save it is the same key', () => {
   expect((ssh2.utils.parseKey(saved) as ssh2.ParsedKey).getPublicSSH().toString('base64')).toBe(
     publicKey.split(' ')[1],
   );
+  expect(signsAndVerifies(normalisePrivateKey(`# for build\n${privateKey}`))).toBe(true);
   expect(() => normalisePrivateKey(publicKey)).toThrow('it is a public key');
   expect(() => normalisePrivateKey('hello')).toThrow('it is not an Ed25519');
 });
@@ -56,6 +57,7 @@ test.each([
   const encrypted = pem({ cipher: 'aes-256-cbc', passphrase: 'secret' });
 
   expect(signsAndVerifies(normalisePrivateKey(pem()))).toBe(true);
+  expect(signsAndVerifies(normalisePrivateKey(pem().replace(/^/gm, '  ')))).toBe(true);
   expect(signsAndVerifies(normalisePrivateKey(encrypted, 'secret'))).toBe(true);
   expect(() => normalisePrivateKey(encrypted)).toThrow('no passphrase');
   expect(() => normalisePrivateKey(encrypted, 'wrong')).toThrow('passphrase is wrong');

@@ -1,14 +1,17 @@
 // The byte stream under an SSH connection: a socket, or a channel of a jump host.
 import { connect, isIP } from 'node:net';
 import { Duplex } from 'node:stream';
-import type { Client, ClientChannel } from 'ssh2';
+import type { ClientChannel } from 'ssh2';
 import { cannotReach, HopFailure } from './failure.ts';
+import type { Session } from './login.ts';
 import type { Hop } from './target.ts';
 
 /** RFC 4254's reason for a channel that the server's policy forbids. */
 const ADMINISTRATIVELY_PROHIBITED = 1;
 /** What the C libraries of jump hosts say when a name does not resolve. */
 const LOOKUP_FAILED = /not known|name resolution|does not resolve|no address|try again/i;
+/** What one tunnel may add to a congested jump connection before the others have their turn. */
+const TURN_BYTES = 32 * 1024;
 
 export function openSocket({ host, port }: Hop, timeoutMs: number): Promise<Duplex> {
   return new Promise((resolve, reject) => {
@@ -31,11 +34,20 @@ export function openSocket({ host, port }: Hop, timeoutMs: number): Promise<Dupl
 }
 
 /** A channel closes only once its peer agrees. This closes when destroyed, as a socket does. */
-function asSocket(channel: ClientChannel): Duplex {
+function asSocket(channel: ClientChannel, carrier: Duplex): Duplex {
+  let sentThisTurn = 0;
   const socket = new Duplex({
     allowHalfOpen: false,
     read: () => void channel.resume(),
-    write: (chunk: Buffer, _encoding, done) => void channel.write(chunk, () => done()),
+    // ssh2 would queue each tunnel's whole window, with every other host's keepalives behind it.
+    write(chunk: Buffer, _encoding, done) {
+      channel.write(chunk, () => {
+        sentThisTurn += chunk.length;
+        if (sentThisTurn < TURN_BYTES || !carrier.writableNeedDrain) return done();
+        sentThisTurn = 0;
+        carrier.setMaxListeners(0).once('drain', () => done());
+      });
+    },
     destroy(error, done) {
       channel.close();
       channel.resume();
@@ -47,7 +59,7 @@ function asSocket(channel: ClientChannel): Duplex {
   return socket;
 }
 
-export function openTunnel(jump: Client, { host, port }: Hop, timeoutMs: number): Promise<Duplex> {
+export function openTunnel(jump: Session, { host, port }: Hop, timeoutMs: number): Promise<Duplex> {
   return new Promise((resolve, reject) => {
     let late = false;
     const deadline = setTimeout(() => {
@@ -61,10 +73,10 @@ export function openTunnel(jump: Client, { host, port }: Hop, timeoutMs: number)
       else reject(cannotReach(LOOKUP_FAILED.test(message) ? 'lookup' : 'tcp', cause));
     };
     try {
-      jump.forwardOut('127.0.0.1', 0, host, port, (error, channel) => {
+      jump.client.forwardOut('127.0.0.1', 0, host, port, (error, channel) => {
         if (error) return fail(error);
         clearTimeout(deadline);
-        const socket = asSocket(channel);
+        const socket = asSocket(channel, jump.socket);
         if (late) socket.destroy();
         else resolve(socket);
       });

@@ -1,7 +1,13 @@
 import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
-import { isSecurityKey, normalisePrivateKey, UnusableKey } from './keys.ts';
+import {
+  checkCipher,
+  isSecurityKey,
+  normalisePrivateKey,
+  tidyKeyText,
+  UnusableKey,
+} from './keys.ts';
 
 const UNLOCK_TIMEOUT_MS = 25_000;
 
@@ -15,7 +21,8 @@ export async function unlockPrivateKey(given: string, passphrase: string): Promi
     return normalisePrivateKey(given, passphrase);
   }
   const library = createRequire(import.meta.url).resolve('sshpk');
-  const text = `${given.replaceAll('\r\n', '\n').trim()}\n`;
+  const text = tidyKeyText(given);
+  checkCipher(text);
   const worker = new Worker(DECRYPT, { eval: true, workerData: { library, text, passphrase } });
   const signal = AbortSignal.timeout(UNLOCK_TIMEOUT_MS);
   const [key] = await once(worker, 'message', { signal })

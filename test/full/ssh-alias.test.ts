@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { copyFile, mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { generateKeyPair, publicKeyOf } from '#ssh/keys';
+import { generateKeyPair, parseHostKey, publicKeyOf } from '#ssh/keys';
 import { Cli } from '#test/cli/command';
 import { type Machine, startMachine } from '#test/ssh/machine';
 import { useFleet } from '#test/support/fleet';
@@ -123,9 +123,78 @@ test('a certificate, a ProxyCommand and a revoked host key are refused by name',
     `@revoked ${await knownLine(box)}`,
   );
 
-  expect(await cli.refusal('host', 'add', 'signed', '-y')).toContain('SSH certificates');
+  const pin = ['--host-key', box.sshd.hostKeyFingerprint];
+  expect(await cli.refusal('host', 'add', 'signed', '-y', ...pin)).toContain('SSH certificates');
   expect(await cli.refusal('host', 'add', 'piped', '-y')).toContain('ProxyCommand');
   expect(await cli.refusal('host', 'add', 'revoked', '-y')).toContain('marks as revoked');
+});
+
+test('a certificate or a locked key is no obstacle where another identity works', async () => {
+  const box = await startMachine();
+  const { ssh, cli } = await operator(block('mixed', box), await knownLine(box));
+  const locked = join(ssh, 'id_rsa');
+  execFileSync('ssh-keygen', ['-q', '-t', 'ed25519', '-a', '1', '-N', 'example', '-f', locked]);
+  expect(await cli.refusal('host', 'add', 'mixed', '-y')).toContain('--passphrase-file');
+  await writeFile(`${locked}-cert.pub`, '');
+  await copyFile(box.keyPath, join(ssh, 'id_ed25519'));
+
+  await cli.ok('host', 'add', 'mixed', '-y');
+
+  expect(await cli.json('host', 'plan', 'mixed')).toMatchObject({ outcome: 'planned' });
+});
+
+test('a lone identity is kept unless the machine refuses it', async () => {
+  const box = await startMachine();
+  const { ssh, cli } = await operator(block('lone', box), await knownLine(box));
+  await writeFile(join(ssh, 'id_rsa'), generateKeyPair('for elsewhere').privateKey);
+
+  const shown = await cli.ok('host', 'add', 'lone', '-y');
+  await box.authorise(/^ssh-ed25519 .*/m.exec(shown)![0]);
+  expect(await cli.json('host', 'plan', 'lone')).toMatchObject({ outcome: 'planned' });
+
+  await box.sshd.stop();
+  const { host } = await cli.json('host', 'add', 'down', 'lone', '-y');
+  expect(host).toMatchObject({ usesDroverKey: false });
+});
+
+test('user@alias is looked up too, and a later address may bring its own user', async () => {
+  const box = await startMachine();
+  const config = block('short', { ...box, user: 'other' }, `IdentityFile ${box.keyPath}`);
+  const { cli } = await operator(config, await knownLine(box));
+  const { address, user } = box;
+
+  const added = await cli.json('host', 'add', 'as-user', `${user}@short`, '-y');
+  expect(added.host).toMatchObject({ address, user, usesDroverKey: false });
+
+  await cli.ok('host', 'update', 'as-user', '--address', `${user}@${address}`);
+  expect(await cli.json('host', 'plan', 'as-user')).toMatchObject({ outcome: 'planned' });
+});
+
+test('the suggested way to check a host key lists every key of the machine', async () => {
+  const box = await startMachine();
+  const { ssh, cli } = await operator(block('checked', box));
+  const keys = ['a', 'b'].map((name) => generateKeyPair(name).publicKey);
+  for (const [index, key] of keys.entries()) {
+    await writeFile(join(ssh, `ssh_host_${index}_key.pub`), `${key}\n`);
+  }
+
+  const command = /`(.*ssh-keygen.*?)`/.exec(await cli.refusal('host', 'add', 'checked'))![1]!;
+  const listed = execFileSync('sh', ['-c', command.replace('/etc/ssh', '.')], { cwd: ssh });
+
+  expect(String(listed).match(/SHA256:\S+/g)).toEqual(
+    keys.map((key) => parseHostKey(key)!.fingerprint),
+  );
+});
+
+test('without trust on first use, --yes does not vouch for a host key', async () => {
+  const box = await startMachine();
+  await restartWith({ DROVER_TRUST_ON_FIRST_USE: 'false' });
+  const { cli } = await operator(block('unseen', box, `IdentityFile ${box.keyPath}`));
+  const fingerprint = box.sshd.hostKeyFingerprint;
+
+  expect(await cli.refusal('host', 'add', 'unseen', '-y')).toContain('trust on first use is off');
+  expect(box.logins()).toBe(0);
+  await cli.ok('host', 'add', 'unseen', '-y', '--host-key', fingerprint);
 });
 
 test('without trust on first use, each unpinned hop blocks the host until it is trusted', async () => {

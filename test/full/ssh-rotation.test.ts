@@ -5,7 +5,7 @@ import { afterEach, expect, test } from 'vitest';
 import { Sealer } from '#access/sealer';
 import { startSshd } from '#embedded/sshd';
 import { up as initial } from '#migrations/0001-initial';
-import { generateKeyPair } from '#ssh/keys';
+import { generateKeyPair, parseHostKey } from '#ssh/keys';
 import { openDatabase } from '#store/database';
 import { Cli } from '#test/cli/command';
 import { type Machine, proxyTo, startMachine } from '#test/ssh/machine';
@@ -126,6 +126,60 @@ test('a jump host without a shell is left to the operator, and stays usable mean
   await writeFile(jump.keysFile, await lineOf(jump));
   expect(await reason()).toBeUndefined();
   await expectReachable('behind');
+});
+
+test('a jump host whose forced command never ends does not hold up the host behind it', async () => {
+  const jump = await machineWithDroverKey(['ForceCommand cat >/dev/null']);
+  const box = await machineWithDroverKey();
+  await add('behind', box, { jumps: [{ address: jump.address, user: jump.user }] });
+
+  const { stdout } = await cli.run('ssh-key', 'rotate', '--yes');
+
+  expect(stdout).toMatch(/jump host .* does not accept the new key.*Authorise/s);
+  expect(await box.authorisedKeys()).toBe(box.ownLine + (await lineOf(box)));
+});
+
+test("an upload's narrower options do not replace those of Drover's key on that account", async () => {
+  const [bastion, box] = [await startMachine(), await machineWithDroverKey()];
+  await writeFile(bastion.keysFile, `no-port-forwarding,${bastion.ownLine}`);
+  await bastion.authorise(await droverKey());
+  await add('bastion', bastion, { privateKey: bastion.privateKey });
+  await cli.ok('ssh-key', 'rotate', '--yes');
+
+  await add('behind', box, {
+    privateKey: box.privateKey,
+    jumps: [{ address: bastion.address, user: bastion.user }],
+  });
+
+  await expectReachable('behind');
+});
+
+test('a host that allows one key for each login is reached throughout', async () => {
+  const machine = await machineWithDroverKey(['MaxAuthTries 1']);
+  await add('strict', machine);
+
+  await cli.ok('ssh-key', 'rotate', '--yes');
+
+  expect(await machine.authorisedKeys()).toBe(machine.ownLine + (await lineOf(machine)));
+});
+
+test('an open link stops logging in with an uploaded key once that is erased', async () => {
+  const machine = await startMachine();
+  const network = await proxyTo(machine);
+  await add('uploaded', machine, { address: network.address, privateKey: machine.privateKey });
+  await fleet.api.post('/v1/hosts/uploaded/attach');
+  await cli.ok('ssh-key', 'rotate', '--yes');
+
+  const keyOfNextLogin = async () => {
+    const before = machine.logins();
+    network.cut();
+    network.restore();
+    await expect.poll(machine.logins).toBeGreaterThan(before);
+    const log = await readFile(join(machine.dir, 'sshd.log'), 'utf8');
+    return log.match(/(?<=Accepted publickey.*)SHA256:\S+/g)?.at(-1);
+  };
+
+  await expect.poll(keyOfNextLogin).toBe(parseHostKey(await droverKey())!.fingerprint);
 });
 
 test('the old key stays while sshd does not honour the new line', async () => {

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { resolveChain } from '#cli/ssh/config';
@@ -8,6 +8,7 @@ import { readKnownHost } from '#cli/ssh/known-hosts';
 import { makeScratchDir } from '#embedded/scratch';
 import { isSameSshd } from '#ssh/address';
 import { generateKeyPair, normalisePrivateKey, parseHostKey } from '#ssh/keys';
+import { unlockPrivateKey } from '#ssh/unlock';
 
 let home = '';
 let warnings: string[] = [];
@@ -92,6 +93,17 @@ Host b\n Port 23\n User cy\n ProxyJump ignored\n`;
     ]);
   });
 
+  test('tokens stand for the destination, in a ProxyJump and in the name of a key', async () => {
+    const config = `Host box\n HostName real\n User ci\n ProxyJump %r@gate.%h:2200\n Port 2200
+ IdentityFile /keys/%C-%i-%L\n UserKnownHostsFile /keys/%C-%i-%L\n`;
+
+    const [gate, box] = await chainOf('box', config);
+
+    expect(gate).toMatchObject({ user: 'ci', address: 'gate.real:2200' });
+    // ssh expands the second itself.
+    expect(box!.identityFiles).toEqual([box!.knownHostsFiles[0]]);
+  });
+
   test('paths are expanded, and may hold spaces', async () => {
     const config = `HostName Real\nUser ci\nHostKeyAlias kept\nIdentityFile "~/my keys/%r@%h"
 UserKnownHostsFile "${home}/known hosts" ~/.ssh/more\nGlobalKnownHostsFile none\n`;
@@ -151,3 +163,20 @@ test("ssh-keygen's encrypted keys open with their passphrase, and its certificat
   expect(() => normalisePrivateKey(cat(key), 'other')).toThrow('passphrase is wrong');
   expect(() => normalisePrivateKey(cat(`${key}-cert.pub`))).toThrow('SSH certificate');
 });
+
+test.each(['aes256-gcm@openssh.com', 'chacha20-poly1305@openssh.com'])(
+  'a key under %s is refused for its cipher, and the suggested conversion works',
+  async (cipher) => {
+    const file = join(home, 'key');
+    const keygen = (...args: string[]) =>
+      execFileSync('ssh-keygen', ['-q', '-a', '1', '-N', 'example', '-f', file, ...args]);
+    const unlock = async () => unlockPrivateKey(await readFile(file, 'utf8'), 'example');
+    keygen('-t', 'ed25519', '-Z', cipher);
+
+    const refusal = await unlock().catch(String);
+    expect(refusal).toContain(cipher);
+    keygen('-P', 'example', .../`ssh-keygen (.*) -f FILE`/.exec(refusal)![1]!.split(' '));
+
+    expect(await unlock()).toContain('OPENSSH PRIVATE KEY');
+  },
+);

@@ -863,6 +863,10 @@ export interface SshProbe {
    * untried: no hostKey was given.
    */
   login: 'accepted' | 'refused' | 'untried';
+  /**
+   * Whether a key that nobody checked may be pinned
+   */
+  trustOnFirstUse: boolean;
 }
 export interface AttachResult {
   attached: boolean;

@@ -8,6 +8,7 @@ import type { Confirmable } from '#cli/terminal/prompt';
 import { repeated } from './options.ts';
 
 const BARE_NAME = /^\w[\w.-]*$/;
+const USER_AND_NAME = /^(?:([^\s:]+)@)?(\w[\w.-]*)$/;
 
 export interface EntryOptions extends Confirmable {
   address?: string;
@@ -43,7 +44,9 @@ export function addEntryOptions(command: Command): Command {
 }
 
 async function givenAccess(options: EntryOptions): Promise<UpdateHostBody> {
-  const { address, user, hostKey, key, jump, jumpKey, passphraseFile } = options;
+  const { address, hostKey, key, jump, jumpKey, passphraseFile } = options;
+  // A user in the address takes the place of one that the host had.
+  const user = options.user ?? (address?.includes('@') ? '' : undefined);
   if (passphraseFile !== undefined && (key ?? jumpKey) === undefined) {
     throw invalidRequest('--passphrase-file goes with --key.', 'Give both, or neither.');
   }
@@ -66,14 +69,21 @@ async function access(
       'Give a name and an address: drover host add NAME ADDRESS.',
     );
   }
-  if (jump || !BARE_NAME.test(address)) return givenAccess(options);
+  const [, user, host] = USER_AND_NAME.exec(address) ?? [];
+  if (jump || host === undefined || (user && options.user)) return givenAccess(options);
   // Loaded here because they bring libraries that other commands do without.
   const { defaultConfigFile, isConfigured } = await import('#cli/ssh/config');
   const configFile = sshConfig ?? defaultConfigFile();
-  const looksUp = isAlias || sshConfig !== undefined || (await isConfigured(address, configFile));
+  const looksUp =
+    isAlias || sshConfig !== undefined || (await isConfigured({ host, user }, configFile));
   if (!looksUp) return givenAccess(options);
   const { importAlias } = await import('#cli/ssh/alias-import');
-  return importAlias(rest, address, { ...options, configFile, mayLeaveUnpinned: !isAlias });
+  return importAlias(rest, host, {
+    ...options,
+    user: user ?? options.user,
+    configFile,
+    mayLeaveUnpinned: !isAlias,
+  });
 }
 
 /** Has a value only for what was given. With `isAlias`, ssh's defaults apply even to an unlisted name. */

@@ -8,6 +8,7 @@ import { HOST_WORK, type Rest } from '#cli/client/rest';
 import { readTextFile } from '#cli/terminal/input';
 import { note } from '#cli/terminal/output';
 import { agrees, type Confirmable } from '#cli/terminal/prompt';
+import { COMPARE_HOST_KEY } from '#ssh/failure';
 import { isSecurityKey } from '#ssh/keys';
 import { type ConfiguredHop, resolveChain } from './config.ts';
 import { type KeyFields, MAX_KEY_KIB, readKeyFile } from './key-file.ts';
@@ -22,6 +23,23 @@ export interface ImportOptions extends Confirmable {
   hostKey?: string;
   /** With nobody to ask, leave an unknown host key to the server's setting. */
   mayLeaveUnpinned: boolean;
+}
+
+/** The identity files that Drover could log in with. */
+async function identitiesOf({ identityFiles }: ConfiguredHop): Promise<string[]> {
+  const usable: string[] = [];
+  for (const file of identityFiles.filter((path) => existsSync(path))) {
+    const text = await readTextFile(file, MAX_KEY_KIB);
+    if (!text.includes('PRIVATE KEY')) note(`${file} holds no private key to upload.`);
+    else if (isSecurityKey(text)) note(`${file} is a FIDO key, which Drover cannot use.`);
+    else usable.push(file);
+  }
+  return usable;
+}
+
+function certificateOf({ certificateFiles, identityFiles }: ConfiguredHop): string | undefined {
+  const files = [...certificateFiles, ...identityFiles.map((file) => `${file}-cert.pub`)];
+  return files.find((file) => existsSync(file));
 }
 
 class AliasImport {
@@ -44,10 +62,9 @@ class AliasImport {
     if (key !== undefined) this.#offered.set(resolve(key), givenKey);
     for (const hop of chain) {
       const isLast = hop === chain.at(-1);
-      const identities = isLast && givenKey ? [] : await this.#identitiesOf(hop);
       const login = { address: hop.address, user: hop.user };
       const pinned = { ...login, hostKey: (isLast && hostKey) || (await this.#pinFor(hop)) };
-      const chosen = (isLast && givenKey) || (await this.#keyFor(hop, pinned, identities));
+      const chosen = (isLast && givenKey) || (await this.#keyFor(hop, pinned));
       this.#hops.push({ ...pinned, ...chosen });
     }
     return this.#hops;
@@ -73,13 +90,11 @@ class AliasImport {
   async #pinFor(hop: ConfiguredHop): Promise<string | undefined> {
     const { alias, address, user } = hop;
     const { keys, revoked, hasAuthority } = await readKnownHost(hop);
-    const presented = async (): Promise<string> =>
-      (await this.#probe(hop, { address, user })).hostKey;
     const [best, another] = keys;
     if (best) {
       // Of several, one may be stale. A machine that is down does not stop the import.
-      const seen = another && (await presented().catch(() => undefined));
-      return (keys.find(({ fingerprint }) => fingerprint === seen) ?? best).publicKey;
+      const seen = another && (await this.#probe(hop, { address, user }).catch(() => undefined));
+      return (keys.find(({ fingerprint }) => fingerprint === seen?.hostKey) ?? best).publicKey;
     }
     if (hasAuthority) {
       note(`known_hosts trusts ${alias} by a host certificate, which Drover cannot check.`);
@@ -88,44 +103,20 @@ class AliasImport {
       note(`known_hosts has no key for ${alias}, so none is pinned yet.`);
       return undefined;
     }
-    const fingerprint = await presented();
+    const { hostKey: fingerprint, trustOnFirstUse } = await this.#probe(hop, { address, user });
     if (revoked.includes(fingerprint)) {
       const message = `${alias} presents the host key ${fingerprint}, which known_hosts marks as revoked.`;
       throw invalidRequest(message, 'Give that machine a new host key.');
     }
     note(`${alias} (${address}) is not in known_hosts. It presents the host key ${fingerprint}.`);
-    if (await agrees(this.#options, 'Trust it?')) return fingerprint;
+    // With --yes nobody has looked at the key, which is what the setting forbids.
+    const yes = this.#options.yes === true && trustOnFirstUse;
+    if (await agrees({ yes }, 'Trust it?')) return fingerprint;
+    const why = trustOnFirstUse ? '' : ', and trust on first use is off';
     throw invalidRequest(
-      `Nothing was changed, because the host key of ${alias} is not trusted.`,
-      'Compare it with `ssh-keygen -lf /etc/ssh/ssh_host_*_key.pub` on that machine. Then connect once with ssh, or add --host-key or --yes.',
+      `Nothing was changed, because the host key of ${alias} is not trusted${why}.`,
+      `${COMPARE_HOST_KEY} Then connect once with ssh, or add --host-key${trustOnFirstUse ? ' or --yes' : ''}.`,
     );
-  }
-
-  /** The identity files that Drover could log in with. */
-  async #identitiesOf({
-    alias,
-    identityFiles,
-    certificateFiles,
-  }: ConfiguredHop): Promise<string[]> {
-    if (this.#options.droverKey) return [];
-    const certificate = [
-      ...certificateFiles,
-      ...identityFiles.map((file) => `${file}-cert.pub`),
-    ].find((file) => existsSync(file));
-    if (certificate) {
-      throw invalidRequest(
-        `ssh logs in to ${alias} with the certificate ${certificate}, and Drover cannot use SSH certificates.`,
-        'Add --drover-key and authorise the key that is printed, or give a plain key with --key.',
-      );
-    }
-    const usable: string[] = [];
-    for (const file of identityFiles.filter((path) => existsSync(path))) {
-      const text = await readTextFile(file, MAX_KEY_KIB);
-      if (!text.includes('PRIVATE KEY')) note(`${file} holds no private key to upload.`);
-      else if (isSecurityKey(text)) note(`${file} is a FIDO key, which Drover cannot use.`);
-      else usable.push(file);
-    }
-    return usable;
   }
 
   async #offer(file: string, alias: string): Promise<KeyFields | undefined> {
@@ -143,19 +134,51 @@ class AliasImport {
     return this.#offered.get(path);
   }
 
-  /** ssh tries each identity and Drover keeps one, so of several it has to be one that works. */
-  async #keyFor(
+  /** The key in `file`, unless the operator withholds it or the machine refuses it. */
+  async #tryKey(
     hop: ConfiguredHop,
     login: Jump,
-    identities: string[],
+    file: string,
+    isOnly: boolean,
   ): Promise<KeyFields | undefined> {
-    for (const file of identities) {
-      const key = await this.#offer(file, hop.alias);
-      if (!key) continue;
-      if (identities.length === 1 || !login.hostKey) return key;
+    const key = await this.#offer(file, hop.alias);
+    if (!key || !login.hostKey) return key;
+    try {
       if ((await this.#probe(hop, { ...login, ...key })).login === 'accepted') return key;
-      note(`${hop.alias} refuses ${file}, so it is not kept.`);
+    } catch (error) {
+      // With nothing to choose between, a machine that cannot be reached yet does not stop the import.
+      if (!isOnly || !hasCode(error, 'host_unreachable', 'host_auth_failed')) throw error;
+      note(`${file} is kept untried. ${error.message}`);
+      return key;
     }
+    note(`${hop.alias} refuses ${file}, so it is not kept.`);
+    return undefined;
+  }
+
+  /** ssh tries each identity and Drover keeps one, so it has to be one that works. */
+  async #keyFor(hop: ConfiguredHop, login: Jump): Promise<KeyFields | undefined> {
+    if (this.#options.droverKey) return undefined;
+    const identities = await identitiesOf(hop);
+    const certificate = certificateOf(hop);
+    const isOnly = identities.length === 1 && !certificate;
+    let unusable: DroverError | undefined;
+    for (const file of identities) {
+      try {
+        const key = await this.#tryKey(hop, login, file, isOnly);
+        if (key) return key;
+      } catch (error) {
+        if (isOnly || !hasCode(error, 'invalid_request', 'invalid_host_field')) throw error;
+        note(`${file} is passed over. ${error.message}`);
+        unusable ??= error;
+      }
+    }
+    if (certificate) {
+      throw invalidRequest(
+        `No plain key logs in to ${hop.alias}. ssh has the certificate ${certificate}, and Drover cannot use SSH certificates.`,
+        'Add --drover-key and authorise the key that is printed, or make a key that it accepts its IdentityFile and agree to the upload.',
+      );
+    }
+    if (unusable) throw unusable;
     return undefined;
   }
 }

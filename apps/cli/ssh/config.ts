@@ -61,6 +61,10 @@ function splitPaths(list: string | undefined): string[] {
   return list === undefined || list === 'none' ? [] : list.split(/ (?=[/~%$])/);
 }
 
+/** `ssh -G` leaves these tokens in some settings, and expands them in a ControlPath. */
+const TOKEN_LETTERS = ['C', 'i', 'L'];
+const SHOW_TOKENS = `ControlPath=/${TOKEN_LETTERS.map((letter) => `%${letter}`).join('/')}`;
+
 function parseSettings(alias: string, dump: string): ConfiguredHop {
   const all = (key: string): string[] =>
     dump
@@ -71,7 +75,9 @@ function parseSettings(alias: string, dump: string): ConfiguredHop {
     (key) => all(key)[0],
   );
   const keyAlias = set('hostkeyalias');
-  const tokens = {
+  const shown = set('controlpath')?.split('/').slice(1) ?? [];
+  const tokens: Record<string, string> = {
+    ...Object.fromEntries(TOKEN_LETTERS.map((letter, index) => [letter, shown[index] ?? ''])),
     '%': '%',
     d: homedir(),
     h: host,
@@ -94,7 +100,10 @@ function parseSettings(alias: string, dump: string): ConfiguredHop {
     ),
     identityFiles: expand(all('identityfile')),
     certificateFiles: expand(all('certificatefile')),
-    proxyJump: set('proxyjump'),
+    proxyJump: set('proxyjump')?.replace(
+      /%([%hnpr])/g,
+      (whole, token: string) => tokens[token] ?? whole,
+    ),
     proxyCommand: set('proxycommand'),
   };
 }
@@ -114,9 +123,13 @@ async function dump(
     ...(port === undefined ? [] : ['-p', String(port)]),
   ];
   const SHELL = existsSync(`/bin/${matchExec}`) ? `/bin/${matchExec}` : `/usr/bin/${matchExec}`;
-  const { ok, stdout, stderr } = await runOpenSsh('ssh', ['-G', '-v', ...args, '--', host], {
-    SHELL,
-  });
+  const { ok, stdout, stderr } = await runOpenSsh(
+    'ssh',
+    ['-G', '-v', '-o', SHOW_TOKENS, ...args, '--', host],
+    {
+      SHELL,
+    },
+  );
   if (ok) return { hop: parseSettings(host, stdout), log: stderr };
   const said = stderr.split(/\r?\n/).filter((line) => !/^(debug\d|OpenSSH_|$)/.test(line));
   throw invalidRequest(
@@ -140,14 +153,21 @@ async function lookUp(destination: Destination, source: ConfigSource): Promise<C
   return hop;
 }
 
-/** Whether the configuration says anything about how to reach `alias`. */
-export async function isConfigured(alias: string, file: string | undefined): Promise<boolean> {
+/**
+ * Whether the configuration says anything about how to reach a name. With a user, the name is an
+ * address as it stands, unless it is short for another.
+ */
+export async function isConfigured(
+  { host, user }: Destination,
+  file: string | undefined,
+): Promise<boolean> {
   if (!existsSync(file ?? join(homedir(), '.ssh/config')) || file === '/dev/null') return false;
   const [configured, plain] = await Promise.all([
-    dump({ host: alias }, file, false),
-    dump({ host: alias }, '/dev/null', false),
+    dump({ host, user }, file, false),
+    dump({ host, user }, '/dev/null', false),
   ]);
-  return !isDeepStrictEqual(configured.hop, plain.hop);
+  if (user === undefined) return !isDeepStrictEqual(configured.hop, plain.hop);
+  return parseSshAddress(configured.hop.address)?.host !== parseSshAddress(plain.hop.address)?.host;
 }
 
 function parseJump(text: string, alias: string): Destination {

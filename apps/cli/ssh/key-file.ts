@@ -12,8 +12,9 @@ export interface KeyFields {
 
 async function isEncrypted(key: string): Promise<boolean> {
   const { default: sshpk } = await import('sshpk');
+  const { tidyKeyText } = await import('#ssh/keys');
   try {
-    sshpk.parsePrivateKey(key, 'auto');
+    sshpk.parsePrivateKey(tidyKeyText(key), 'auto');
     return false;
   } catch (error) {
     // Whatever else is wrong with the key, the server says.

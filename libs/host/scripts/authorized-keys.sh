@@ -1,6 +1,7 @@
 # Changes the lines of one key in authorized_keys, and no others. ACTION is "add", "remove" or "look";
 # OLD and NEW are each a key's type and base64. It needs no lock: adding only appends, and removing
 # keeps a file that lacks the new key as it is, so a late or repeated run cannot lock Drover out.
+# OWN is Drover's last key, if OLD is an uploaded one.
 
 # Sets OPTIONS to what precedes the key $2 on the line $1. Fails unless it is that line's own key,
 # and not one that a comment or a quoted option mentions.
@@ -33,7 +34,11 @@ has_key() { [ -n "$(lines_for "$1" "$2" found)" ]; }
 
 add_key() {
   has_key "$1" "$NEW" && return
-  added=$(lines_for "$1" "$OLD" "$NEW drover")
+  # sshd takes the first line that fits, and other hosts may depend on what OWN allows here.
+  added=$({
+    [ -z "$OWN" ] || lines_for "$1" "$OWN" "$NEW drover"
+    lines_for "$1" "$OLD" "$NEW drover"
+  } | LC_ALL=C awk '!seen[$0]++')
   # A last line without its newline would run into the new one.
   gap=
   [ -z "$(tail -c 1 "$1")" ] || gap='\n'
