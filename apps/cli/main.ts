@@ -1,4 +1,4 @@
-import { Command } from 'commander';
+import { Command, CommanderError } from 'commander';
 import { DroverError, explain } from '#api/error';
 import { addCredentialCommands } from '#cli/commands/credential';
 import { addDiagnosisCommands } from '#cli/commands/diagnosis';
@@ -13,7 +13,7 @@ import { addServerCommands } from '#cli/commands/server';
 import { addSessionCommands } from '#cli/commands/session';
 import { addSshKeyCommands } from '#cli/commands/ssh-key';
 import { addTokenCommands } from '#cli/commands/token';
-import { endOnClosedPipe } from '#cli/terminal/exit';
+import { endOnClosedPipe, Exit, EXIT_STATUS_HELP, statusOfError } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
 import { safeText } from '#cli/terminal/text';
 import manifest from '#package' with { type: 'json' };
@@ -29,7 +29,8 @@ const program = new Command('drover')
   .enablePositionalOptions()
   .configureOutput({ outputError: (text, write) => write(safeText(text)) })
   .showHelpAfterError('Add --help to see what the command takes.')
-  .addHelpText('after', WHERE)
+  .addHelpText('after', `${WHERE}\n${EXIT_STATUS_HELP}`)
+  .exitOverride()
   .hook('preAction', (_program, command) => {
     // A server must outlive whatever reads its log.
     if (command.name() !== 'serve') endOnClosedPipe();
@@ -53,7 +54,12 @@ addDiagnosisCommands(program, host);
 try {
   await program.parseAsync();
 } catch (error) {
-  const text = error instanceof DroverError ? `${error.message}\n${error.next}` : explain(error);
-  note(`drover: ${text.trim()}`);
-  process.exitCode = 1;
+  if (error instanceof CommanderError) {
+    // Commander has said what is wrong, or has printed the help.
+    process.exitCode = error.exitCode === 0 ? 0 : Exit.usage;
+  } else {
+    const text = error instanceof DroverError ? `${error.message}\n${error.next}` : explain(error);
+    note(`drover: ${text.trim()}`);
+    process.exitCode = statusOfError(error);
+  }
 }

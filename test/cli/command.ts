@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { quote } from 'shlex';
 import { expect, onTestFinished } from 'vitest';
+import { Exit } from '#cli/terminal/exit';
 import type { TestFleet } from '#test/support/fleet';
 import { DROVER } from '#test/support/replica';
 
@@ -95,7 +96,7 @@ export class Cli {
   /** The stderr of a run that must fail. */
   async refusal(...args: string[]) {
     const { status, stdout, stderr } = await this.run(...args);
-    expect(status, stdout + stderr).toBe(1);
+    expect(Object.values(Exit), stdout + stderr).toContain(status);
     return stderr;
   }
 

@@ -1,23 +1,15 @@
 import { once } from 'node:events';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { createServer, type RequestListener } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { RequestListener } from 'node:http';
 import { join } from 'node:path';
-import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { makeScratchDir } from '#embedded/scratch';
 import manifest from '#package' with { type: 'json' };
 import { Cli } from './command.ts';
+import { stranger } from './stranger.ts';
 
 const dir = await makeScratchDir('drover-cli');
 afterAll(() => rm(dir, { recursive: true, force: true }));
-
-/** Something other than Drover, at an address that a user might give. */
-async function stranger(listener: RequestListener) {
-  const server = createServer(listener);
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  return { server, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
-}
 
 function cliFor(url: string) {
   return new Cli(() => ({ HOME: dir, DROVER_DATA_DIR: join(dir, 'none'), DROVER_URL: url }));
@@ -64,7 +56,7 @@ test('bad settings and arguments are refused before anything is sent', async () 
   expect(await cli.refusal('release', 'remove', '..')).toContain('not a name');
   expect(await cli.refusal('release', 'add', join(dir, 'x'))).toContain('Add --version');
   expect(await cli.refusal('release', 'add', dir, '--version', '1')).toContain('not a file');
-  expect(await cli.refusal('session', 'tail', 'x\u001b[2J')).toMatch(/x\\u001b\[2J.*HOST:ID/);
+  expect(await cli.refusal('session', 'tail', 'x\u001b[2J')).toMatch(/'x' .*HOST:ID/);
   expect(await cli.refusal('credential', 'set', 'openai', 'sk-secret')).not.toContain('sk-secret');
   const { stderr } = await cli.feed('k'.repeat(20_000), 'credential', 'set', 'openai');
   expect(stderr).toContain('more than 16 KiB');

@@ -23,7 +23,7 @@ describe('the registry', () => {
     expect(await cli.ok('host', 'attach', 'first')).toContain('hub 1.0.0');
     expect(await cli.ok('host', 'default')).toBe('first\n');
     expect(await cli.rows('host', 'list')).toEqual([
-      ['first', 'online', `${user}@${address}`, '1.0.0', expect.any(String), 'default'],
+      ['first', 'online', `${user}@${address}`, '1.0.0', expect.any(String), 'default', ''],
     ]);
 
     const updated = await cli.json('host', 'update', 'first', '--root', '/a', '--root', '/b');

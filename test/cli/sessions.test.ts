@@ -47,23 +47,23 @@ describe('sessions', () => {
     expect(await cli.refusal('session', 'tail', 'box:none')).toContain('drover session list');
   });
 
-  test('control characters are escaped in text and in rows, and exact in JSON', async () => {
+  test('control sequences are stripped from text and rows, and exact in JSON', async () => {
     const name = 'tab\there\nand \u001b[31mred';
     const { ref } = await cli.json('session', 'start', 'box', '--name', name);
-    const command = String.raw`printf '\033]0;title\007\302\233x\r\n'`;
-    expect(await cli.ok('session', 'send', ref, command)).toBe('\\u001b]0;title\\u0007\\u009bx\n');
+    const command = String.raw`printf '\033]0;title\007\302\233xok\b\r\n'`;
+    expect(await cli.ok('session', 'send', ref, command)).toBe('ok\\u0008\n');
 
     const lines = await cli.ok('session', 'send', ref, command, '--json');
     expect(lines.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
     expect(lines.split('\n', 2).map((line) => JSON.parse(line))).toMatchObject([
-      { type: 'output', text: '\u001b]0;title\u0007\u009bx\r\n' },
+      { type: 'output', text: '\u001b]0;title\u0007\u009bxok\b\r\n' },
       { type: 'end', status: 'completed', exitCode: 0 },
     ]);
 
     const list = () => cli.rows('session', 'list', '--search', 'red', '--status', 'idle');
     await expect
       .poll(list)
-      .toEqual([[ref, 'idle', expect.any(String), host.home, 'tab\\there\\nand \\u001b[31mred']]);
+      .toEqual([[ref, 'idle', expect.any(String), host.home, 'tab\\there\\nand red']]);
   });
 
   test('each byte arrives once across a lost answer, a hub restart and a reconnect', async () => {

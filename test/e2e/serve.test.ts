@@ -171,7 +171,7 @@ describe('REST', () => {
   });
 
   test('/openapi.json describes every route, and each /v1 route needs a token', async () => {
-    const anonymous = new Rest(fleet.api.url, 'wrong');
+    const anonymous = new Rest(fleet.api.url, '');
     const { openapi, paths, components } = await anonymous.get('/openapi.json');
     const routes = Object.entries<any>(paths).flatMap(([path, methods]) =>
       Object.entries<any>(methods).map(([method, route]) => ({ path, method, ...route })),

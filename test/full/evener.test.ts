@@ -201,7 +201,7 @@ test('logs come without the token, and a follower that leaves is ended on the ho
   const following = drover.start('host', 'logs', host.name, '--follow');
   await expect.poll(followers).toHaveLength(1);
   await appendFile(log, '\u001b[2Jcalled with Bearer abcdef0123456789\n');
-  await expect.poll(() => following.stdout).toContain('\\u001b[2Jcalled with Bearer [gone]\n');
+  await expect.poll(() => following.stdout).toContain('\ncalled with Bearer [gone]\n');
   following.child.kill('SIGINT');
   await expect.poll(followers).toEqual([]);
 

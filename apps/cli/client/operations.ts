@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DroverError } from '#api/error';
 import type { OperationView, Planned, PlanOptions, PlanResult } from '#api/operations';
-import { HOST_WORK, path, type Rest } from './rest.ts';
+import { HOST_WORK, type Rest } from './rest.ts';
+import type { Routes } from './routes.generated.ts';
 
 const QUICKEST_POLL_MS = 100;
 const SLOWEST_POLL_MS = 1000;
@@ -14,7 +15,13 @@ export function isFinished({ state }: OperationView): boolean {
 }
 
 export function requestPlan(rest: Rest, host: string, body: PlanOptions): Promise<PlanResult> {
-  return rest.call('POST', path`/hosts/${host}/plan`, { ...HOST_WORK, body });
+  return rest.request('POST /v1/hosts/{name}/plan', {
+    params: { name: host },
+    ...HOST_WORK,
+    body,
+    isHarmless: true,
+    persist: true,
+  });
 }
 
 export function requirePlan(result: PlanResult): Planned {
@@ -25,18 +32,19 @@ export function requirePlan(result: PlanResult): Planned {
 }
 
 /** Every repeat carries the same operationId, so a lost answer cannot start a second operation. */
-export function startOperation(
+export function startOperation<Kind extends OperationView['kind']>(
   rest: Rest,
-  host: string,
-  kind: OperationView['kind'],
-  fields: object,
+  name: string,
+  kind: Kind,
+  fields: Routes[`POST /v1/hosts/{name}/${Kind}`]['body'],
 ): Promise<OperationView> {
+  const route: `POST /v1/hosts/{name}/${OperationView['kind']}` = `POST /v1/hosts/{name}/${kind}`;
   const body = { ...fields, operationId: randomUUID() };
-  return rest.call('POST', path`/hosts/${host}/${kind}`, { ...HOST_WORK, body, persist: true });
+  return rest.request(route, { ...HOST_WORK, params: { name }, body });
 }
 
 export function readOperation(rest: Rest, id: string, persist = false): Promise<OperationView> {
-  return rest.call('GET', path`/operations/${id}`, { persist });
+  return rest.request('GET /v1/operations/{id}', { params: { id }, persist });
 }
 
 /** Reports each line of progress after the first `reported`, and returns the finished operation. */

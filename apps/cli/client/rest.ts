@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { type IncomingMessage, request as httpRequest } from 'node:http';
 import type { Readable } from 'node:stream';
@@ -6,10 +7,11 @@ import { DroverError, hasCode, invalidRequest } from '#api/error';
 import { splitLines } from '#appwire/lines';
 import { isObject } from '#appwire/protocol';
 import type { Routes } from './routes.generated.ts';
-import { rideOut } from './ride-out.ts';
+import { retryAfter, rideOut, tooManyRequests } from './ride-out.ts';
 import { authorization, findTarget, ServerAway, type Target, tokenRefused } from './target.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_PAGES = 1000;
 const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 /** What a load balancer says for a replica that is not there. */
 const GATEWAY_STATUSES = [502, 503, 504];
@@ -20,20 +22,27 @@ export const HOST_WORK = { timeoutMs: 15 * 60_000 };
 export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
 
 export interface CallOptions {
+  params?: Record<string, string>;
   query?: Record<string, string | number | boolean | undefined>;
   body?: object;
-  upload?: { content: Readable; size: number };
+  /** `open` is called for each attempt. */
+  upload?: { open: () => Readable; size: number };
   timeoutMs?: number;
   /** For an answer that is text, and may go on for a long time. */
   onLine?: (line: string) => void;
-  /** The call is safe to repeat, and is repeated while a server that was there is away. */
+  /** Whether to try again while a server that was there is away. The default is: for a write. */
   persist?: boolean;
+  /** The default is a new key for each call. */
+  idempotencyKey?: string;
+  /** For a POST that may as well run twice. It gets no key, and so never a replay without secrets. */
+  isHarmless?: boolean;
 }
 
 export type Route = keyof Routes;
 export type Reply<Of extends Route> = Routes[Of] extends { reply: infer Given } ? Given : void;
 export type Input<Of extends Route> = Omit<Routes[Of], 'reply'> &
-  Omit<CallOptions, 'query' | 'body'>;
+  Omit<CallOptions, 'params' | 'query' | 'body'>;
+type ListRoute = Extract<Route, `GET ${string}`>;
 /** A route that needs no input may be called without any. */
 type InputArgument<Of extends Route> = object extends Input<Of> ? [Input<Of>?] : [Input<Of>];
 
@@ -58,12 +67,13 @@ export class Rest {
 
   /** Calls a route of openapi.json, as in `request('GET /v1/hosts/{name}', { params: { name } })`. */
   request<Of extends Route>(route: Of, ...[input]: InputArgument<Of>): Promise<Reply<Of>> {
-    const { params = {}, ...options } = (input ?? {}) as CallOptions & {
-      params?: Record<string, string>;
-    };
+    return this.#send(route, (input ?? {}) as CallOptions) as Promise<Reply<Of>>;
+  }
+
+  #send(route: Route, { params = {}, ...options }: CallOptions): Promise<unknown> {
     const [method, template] = route.split(' ') as [Method, string];
     const filled = template.replace(/\{(\w+)\}/g, (_, name: string) => path`${params[name] ?? ''}`);
-    return this.#persist(method, filled, options) as Promise<Reply<Of>>;
+    return this.#persist(method, filled, options);
   }
 
   /** The untyped form of `request`. */
@@ -71,17 +81,59 @@ export class Rest {
     return this.#persist(method, `/v1${route}`, options) as Promise<Reply>;
   }
 
-  #persist(method: Method, route: string, options: CallOptions): Promise<unknown> {
-    return rideOut(
-      () => this.#callOnce(method, route, options),
-      (error) =>
-        options.persist === true &&
-        this.#wasReached &&
-        (error instanceof ServerAway || hasCode(error, 'store_unavailable')),
-    );
+  /** Every item of a list, however many pages it takes. */
+  async list<Of extends ListRoute, Field extends Exclude<keyof Reply<Of>, 'nextCursor'>>(
+    route: Of,
+    field: Field,
+    ...[input]: InputArgument<Of>
+  ): Promise<Reply<Of>[Field]> {
+    const given = input as CallOptions | undefined;
+    const items: unknown[] = [];
+    let cursor: string | undefined;
+    for (let pages = 0; pages < MAX_PAGES; pages++) {
+      const query = { ...given?.query, ...(cursor && { cursor }) };
+      const page = (await this.#send(route, { ...given, query })) as Reply<Of>;
+      items.push(...(page[field] as unknown[]));
+      cursor = (page as { nextCursor?: string }).nextCursor;
+      if (!cursor) return items as Reply<Of>[Field];
+    }
+    throw this.#notDrover(`a list of over ${MAX_PAGES} pages`);
   }
 
-  async #callOnce(method: Method, route: string, options: CallOptions): Promise<unknown> {
+  /** Every attempt at a write carries one key, so the server acts on at most one of them. */
+  async #persist(method: Method, route: string, options: CallOptions): Promise<unknown> {
+    const isWrite = method !== 'GET' && !options.isHarmless;
+    const { persist = isWrite, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+    const key = isWrite ? (options.idempotencyKey ?? randomUUID()) : undefined;
+    let inDoubt: unknown;
+    const attempt = (): Promise<unknown> =>
+      this.#callOnce(method, route, options, key).catch((error: unknown) => {
+        if (hasCode(error, 'outcome_unknown')) inDoubt = error;
+        throw error;
+      });
+    const isPassing = (error: unknown): boolean =>
+      hasCode(error, 'too_many_requests') ||
+      (persist &&
+        this.#wasReached &&
+        (error instanceof ServerAway || hasCode(error, 'store_unavailable')));
+    try {
+      return await rideOut(
+        () => rideOut(attempt, isPassing),
+        (error) => hasCode(error, 'request_in_progress'),
+        timeoutMs,
+      );
+    } catch (error) {
+      // That the last attempt did nothing says nothing of an earlier one.
+      throw inDoubt && isPassing(error) ? inDoubt : error;
+    }
+  }
+
+  async #callOnce(
+    method: Method,
+    route: string,
+    options: CallOptions,
+    key?: string,
+  ): Promise<unknown> {
     const { query = {}, body, upload, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
     const url = new URL(`${this.target.url}${route}`);
     for (const [name, value] of Object.entries(query)) {
@@ -89,9 +141,11 @@ export class Rest {
     }
     const headers = {
       ...authorization(this.target),
+      ...(key !== undefined && { 'idempotency-key': key }),
       ...(body && { 'content-type': 'application/json' }),
       ...(upload && { 'content-type': 'application/octet-stream', 'content-length': upload.size }),
     };
+    const isWrite = key !== undefined;
     const signal = AbortSignal.timeout(timeoutMs);
     const open = url.protocol === 'https:' ? (await import('node:https')).request : httpRequest;
     const request = open(url, { method, headers, signal, agent: false });
@@ -99,7 +153,8 @@ export class Rest {
     request.on('finish', () => (this.#wasReached = wasSent = true));
     // A server that refuses an upload may hang up after its answer, which says more than EPIPE.
     request.on('error', () => {});
-    if (upload) upload.content.on('error', (error) => request.destroy(error)).pipe(request);
+    const content = upload?.open();
+    if (content) content.on('error', (error) => request.destroy(error)).pipe(request);
     else request.end(body && JSON.stringify(body));
 
     try {
@@ -109,14 +164,14 @@ export class Rest {
         for await (const chunk of response as AsyncIterable<Buffer>) feed(chunk);
         return undefined;
       }
-      return this.#interpret(method, response.statusCode ?? 0, await this.#readJson(response));
+      return this.#interpret(response, isWrite, await this.#readJson(response));
     } catch (error) {
       if (error instanceof DroverError) throw error;
       const { code, message } = error as NodeJS.ErrnoException;
       const cause = signal.aborted ? `waited ${timeoutMs / 1000} s` : (code ?? message);
-      throw new ServerAway(this.target, cause, wasSent && method !== 'GET');
+      throw new ServerAway(this.target, cause, wasSent && isWrite);
     } finally {
-      upload?.content.destroy();
+      content?.destroy();
       request.destroy();
     }
   }
@@ -136,15 +191,18 @@ export class Rest {
     }
   }
 
-  #interpret(method: Method, status: number, reply: unknown): unknown {
+  #interpret(response: IncomingMessage, isWrite: boolean, reply: unknown): unknown {
+    const status = response.statusCode ?? 0;
     if (status === 204 || (status < 300 && isObject(reply))) return reply;
     if (isObject(reply) && typeof reply.detail === 'string' && typeof reply.next === 'string') {
-      const { code, detail, next, data } = reply as Problem;
+      const { code, detail, next, data, requestId } = reply as Problem;
       if (code === 'unauthenticated') throw tokenRefused(this.target);
-      throw new DroverError(code, detail, next, data);
+      const where = code === 'internal' ? ` Look for request ${requestId}.` : '';
+      throw new DroverError(code, detail, next + where, { ...data, ...retryAfter(response) });
     }
+    if (status === 429) throw tooManyRequests(this.target, response);
     if (!GATEWAY_STATUSES.includes(status)) throw this.#notDrover(`HTTP ${status}`);
-    throw new ServerAway(this.target, `HTTP ${status}`, method !== 'GET');
+    throw new ServerAway(this.target, `HTTP ${status}`, isWrite);
   }
 
   #notDrover(what: string): DroverError {

@@ -1,10 +1,10 @@
-import { DroverError } from '#api/error';
+import { DroverError, type ErrorCode, hasCode } from '#api/error';
 import type { AppWireClient } from '#appwire/client';
 import { NoReply, WireCode, WireError } from '#appwire/errors';
 import { APPWIRE_VERSION } from '#appwire/protocol';
 import { note } from '#cli/terminal/output';
 import manifest from '#package' with { type: 'json' };
-import { OUTAGE_MS, rideOut } from './ride-out.ts';
+import { OUTAGE_MS, rideOut, tooManyRequests } from './ride-out.ts';
 import { authorization, findTarget, ServerAway, type Target, tokenRefused } from './target.ts';
 
 /** A host that is away from the start may well be switched off, so it gets less time. */
@@ -21,6 +21,18 @@ function nextStep({ code, info, message }: WireError): string {
   if (info === 'sessionUnavailable') return '`drover host list` shows whether its host is online.';
   if (info === 'resourceNotFound') return '`drover session list` shows the sessions.';
   return code === WireCode.invalidParams ? 'Correct it and try again.' : '';
+}
+
+function codeOf({ info, data }: WireError): ErrorCode {
+  if (typeof data?.droverCode === 'string') return data.droverCode as ErrorCode;
+  if (info === 'mutationOutcomeUnknown') return 'outcome_unknown';
+  return info === 'resourceNotFound' ? 'not_found' : 'action_unavailable';
+}
+
+/** Drover refuses these before it acts, so any call may be sent again. */
+function isRateLimited(error: unknown): boolean {
+  if (error instanceof WireError) return error.data?.droverCode === 'too_many_requests';
+  return hasCode(error, 'too_many_requests');
 }
 
 /** Calls `/rpc`, over a connection that is opened when needed and again when lost. */
@@ -42,7 +54,10 @@ export class Rpc {
   /** For a call that might act twice if it were sent twice. */
   async callOnce<Result>(method: string, params: object, timeoutMs?: number): Promise<Result> {
     try {
-      return await (await this.#connect()).request<Result>(method, params, timeoutMs);
+      return await rideOut(
+        async () => (await this.#connect()).request<Result>(method, params, timeoutMs),
+        isRateLimited,
+      );
     } catch (error) {
       throw this.#translate(error);
     }
@@ -66,7 +81,7 @@ export class Rpc {
     };
     try {
       const result = await rideOut(
-        connectAndTry,
+        () => rideOut(connectAndTry, isRateLimited),
         (error) => this.#client !== undefined && isPassing(error),
         this.#hasSucceeded ? OUTAGE_MS : FIRST_CONTACT_MS,
       );
@@ -80,13 +95,15 @@ export class Rpc {
   async #connect(): Promise<AppWireClient> {
     if (this.#client?.isOpen) return this.#client;
     // Loading ws would slow every command that has no use for it.
-    const { dialAppWire } = await import('#appwire/dial');
+    const { dialAppWire, UpgradeRefused } = await import('#appwire/dial');
     const url = `${this.target.url.replace(/^http/, 'ws')}/rpc`;
     try {
       this.#client = await dialAppWire(url, authorization(this.target));
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
-      if (message.endsWith('response: 401')) throw tokenRefused(this.target);
+      const response = error instanceof UpgradeRefused ? error.response : undefined;
+      if (response?.statusCode === 401) throw tokenRefused(this.target);
+      if (response?.statusCode === 429) throw tooManyRequests(this.target, response);
       throw new ServerAway(this.target, code ?? message);
     }
     const protocol = process.env.DROVER_APPWIRE_VERSION || APPWIRE_VERSION;
@@ -97,6 +114,6 @@ export class Rpc {
   #translate(error: unknown): unknown {
     if (error instanceof NoReply) return new ServerAway(this.target, error.message, error.sent);
     if (!(error instanceof WireError)) return error;
-    return new DroverError('action_unavailable', error.message, nextStep(error), error.data);
+    return new DroverError(codeOf(error), error.message, nextStep(error), error.data);
   }
 }

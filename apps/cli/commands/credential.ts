@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import type { CredentialList, CredentialStatus, CredentialView, KeyReport } from '#api/credentials';
+import type { CredentialStatus, CredentialView, KeyReport } from '#api/credentials';
 import { DroverError } from '#api/error';
-import { HOST_WORK, path, Rest } from '#cli/client/rest';
+import { HOST_WORK, Rest } from '#cli/client/rest';
 import { readStdin, readTextFile } from '#cli/terminal/input';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { askSecret, type Confirmable, confirm } from '#cli/terminal/prompt';
@@ -64,19 +64,24 @@ function showReport(report: KeyReport, options: JsonOption, ifEmpty: string): vo
 async function set(provider: string, options: JsonOption & { file?: string }) {
   const rest = await Rest.connect();
   const body = { value: await readValue(provider, options.file) };
-  const stored = await rest.call<CredentialView>('PUT', path`/credentials/${provider}`, { body });
+  const stored = await rest.request('PUT /v1/credentials/{provider}', {
+    params: { provider },
+    body,
+  });
   const text = `Stored the key for ${stored.provider}. \`drover credential push\` sends it to hosts.`;
   new Output(options).result(stored, text);
 }
 
 async function list(options: JsonOption) {
-  const found = await (await Rest.connect()).call<CredentialList>('GET', '/credentials');
+  const credentials = await (await Rest.connect()).list('GET /v1/credentials', 'credentials');
   const ifEmpty = 'The vault is empty. Store a key with `drover credential set`.';
-  new Output(options).list(found, found.credentials, STORED_COLUMNS, ifEmpty);
+  new Output(options).list({ credentials }, credentials, STORED_COLUMNS, ifEmpty);
 }
 
 async function clear(provider: string, options: JsonOption) {
-  await (await Rest.connect()).call('DELETE', path`/credentials/${provider}`);
+  await (
+    await Rest.connect()
+  ).request('DELETE /v1/credentials/{provider}', { params: { provider } });
   new Output(options).result(
     { provider, cleared: true },
     `The vault has no key for ${provider} now. ` +
@@ -87,13 +92,13 @@ async function clear(provider: string, options: JsonOption) {
 async function push(providers: string[], options: HostOptions) {
   const rest = await Rest.connect();
   const body = { hosts: options.host, providers: providers.length > 0 ? providers : undefined };
-  const report = await rest.call<KeyReport>('POST', '/credential-pushes', { ...HOST_WORK, body });
+  const report = await rest.request('POST /v1/credential-pushes', { ...HOST_WORK, body });
   showReport(report, options, 'No host is attached.');
 }
 
 async function status(options: JsonOption) {
-  const found = await (await Rest.connect()).call<CredentialStatus>('GET', '/credential-status');
-  new Output(options).list(found, found.statuses, STATUS_COLUMNS, 'No keys, or no hosts.');
+  const statuses = await (await Rest.connect()).list('GET /v1/credential-status', 'statuses');
+  new Output(options).list({ statuses }, statuses, STATUS_COLUMNS, 'No keys, or no hosts.');
 }
 
 async function revoke(provider: string, options: Confirmable & HostOptions) {
@@ -101,7 +106,10 @@ async function revoke(provider: string, options: Confirmable & HostOptions) {
   const where = options.host?.join(', ') ?? 'every host that Drover gave it to';
   await confirm(options, `Clear the ${provider} key on ${where}?`);
   const call = { ...HOST_WORK, body: { hosts: options.host } };
-  const report = await rest.call<KeyReport>('POST', path`/credentials/${provider}/revoke`, call);
+  const report = await rest.request('POST /v1/credentials/{provider}/revoke', {
+    ...call,
+    params: { provider },
+  });
   showReport(report, options, 'Drover has given that key to no host.');
 }
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { Check, Diagnosis, ServiceInstalled } from '#api/diagnosis';
-import { HOST_WORK, path, Rest } from '#cli/client/rest';
+import type { Check } from '#api/diagnosis';
+import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { safeJson, safeText } from '#cli/terminal/text';
 import { addCommand, type JsonOption, upTo } from './options.ts';
@@ -13,8 +13,11 @@ const COLUMNS: Columns<Check> = {
   DETAIL: (check) => check.detail,
 };
 
-async function doctor(route: string, options: JsonOption) {
-  const diagnosis = await (await Rest.connect()).call<Diagnosis>('GET', route, HOST_WORK);
+async function doctor(name: string | undefined, options: JsonOption) {
+  const rest = await Rest.connect();
+  const diagnosis = await (name === undefined
+    ? rest.request('GET /v1/doctor', HOST_WORK)
+    : rest.request('GET /v1/hosts/{name}/doctor', { ...HOST_WORK, params: { name } }));
   new Output(options).list(diagnosis, diagnosis.checks, COLUMNS, '');
   for (const { name, fix } of diagnosis.checks) if (fix) note(`${name}: ${fix}`);
   if (!diagnosis.ok) process.exitCode = 1;
@@ -24,7 +27,8 @@ async function logs(name: string, options: JsonOption & { lines?: number; follow
   const { lines, follow, json } = options;
   await (
     await Rest.connect()
-  ).call('GET', path`/hosts/${name}/logs`, {
+  ).request('GET /v1/hosts/{name}/logs', {
+    params: { name },
     query: { lines, follow },
     timeoutMs: follow ? FOLLOW_TIMEOUT_MS : HOST_WORK.timeoutMs,
     onLine: (line) => process.stdout.write(`${json ? safeJson({ line }) : safeText(line)}\n`),
@@ -35,11 +39,10 @@ async function logs(name: string, options: JsonOption & { lines?: number; follow
 
 async function installService(name: string, options: JsonOption) {
   const rest = await Rest.connect();
-  const installed = await rest.call<ServiceInstalled>(
-    'POST',
-    path`/hosts/${name}/service`,
-    HOST_WORK,
-  );
+  const installed = await rest.request('POST /v1/hosts/{name}/service', {
+    ...HOST_WORK,
+    params: { name },
+  });
   const next = `\`drover host restart ${name}\` moves the hub under it.`;
   new Output(options).result(installed, `Wrote ${installed.file}. ${next}`);
   for (const warning of installed.warnings) note(`Warning: ${warning}`);
@@ -50,9 +53,9 @@ export function addDiagnosisCommands(program: Command, host: Command): void {
     program,
     'doctor',
     "check Drover's stores, replicas and jobs; exit 1 on trouble",
-  ).action((options: JsonOption) => doctor('/doctor', options));
+  ).action((options: JsonOption) => doctor(undefined, options));
   addCommand(host, 'doctor <name>', 'find the first broken link to the hub, and its fix').action(
-    (name: string, options: JsonOption) => doctor(path`/hosts/${name}/doctor`, options),
+    doctor,
   );
   addCommand(host, 'logs <name>', "show the hub's log, with tokens removed")
     .option('-n, --lines <count>', 'how many of its last lines (default: 200)', upTo(10_000))

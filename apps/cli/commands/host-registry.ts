@@ -2,9 +2,9 @@
 import { randomUUID } from 'node:crypto';
 import { type Command } from 'commander';
 import { DroverError, invalidRequest } from '#api/error';
-import type { HostMutation, HostView, SshKey } from '#api/hosts';
+import type { HostMutation, HostView } from '#api/hosts';
 import { parseSelector } from '#api/labels';
-import { HOST_WORK, path, Rest } from '#cli/client/rest';
+import { HOST_WORK, Rest } from '#cli/client/rest';
 import { Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { addEntryOptions, entryFields, type EntryOptions } from './host-entry.ts';
@@ -14,7 +14,7 @@ import { addCommand, examples, type JsonOption, repeated, yesOption } from './op
 const WANTED_ATTACHED: HostView['state'][] = ['online', 'offline', 'blocked'];
 
 /** Makes a change apply once, and only to the host as the operator saw it. */
-function guardOf(host: HostView): Record<string, string | number> {
+function guardOf(host: HostView) {
   return {
     mutationId: randomUUID(),
     expectedGeneration: host.generation,
@@ -37,7 +37,7 @@ async function showDroverKey(rest: Rest, output: Output, host: HostView): Promis
     ...(host.usesDroverKey ? ['the host'] : []),
   ];
   if (places.length === 0) return;
-  const { publicKey } = await rest.call<SshKey>('GET', '/ssh-key');
+  const { publicKey } = await rest.request('GET /v1/ssh-key');
   const where = places.join(' and ');
   output.say(`Drover logs in with its own key. Add this to ~/.ssh/authorized_keys on ${where}:`);
   output.say(`\n${publicKey}\n`);
@@ -52,8 +52,14 @@ async function add(
   const [rest, output] = [await Rest.connect(), new Output(options)];
   const given = { ...options, address: address ?? name };
   const fields = await entryFields(rest, given, address === undefined);
-  const body = { name, ...fields, labels, mutationId: randomUUID() };
-  const added = await rest.call<HostMutation>('POST', '/hosts', { body, persist: true });
+  const body = {
+    name,
+    ...fields,
+    address: fields.address ?? given.address,
+    labels,
+    mutationId: randomUUID(),
+  };
+  const added = await rest.request('POST /v1/hosts', { body });
   output.result(added, `Added ${added.host.name}.`);
   await showDroverKey(rest, output, added.host);
   output.say(`Next: drover host attach ${added.host.name}`);
@@ -81,8 +87,7 @@ async function update(name: string, options: EntryOptions & JsonOption) {
   }
   const before = await readHost(rest, name);
   const body = { ...fields, ...guardOf(before) };
-  const route = path`/hosts/${name}`;
-  const updated = await rest.call<HostMutation>('PATCH', route, { body, persist: true });
+  const updated = await rest.request('PATCH /v1/hosts/{name}', { params: { name }, body });
   output.say(`Updated ${before.name}.`);
   await reattach(rest, output, before, updated);
 }
@@ -92,8 +97,7 @@ async function trust(name: string, hostKey: string, options: JsonOption & { jump
   const { jump } = options;
   const before = await readHost(rest, name);
   const body = { hostKey, jump, ...guardOf(before) };
-  const route = path`/hosts/${name}/trust`;
-  const updated = await rest.call<HostMutation>('POST', route, { body, persist: true });
+  const updated = await rest.request('POST /v1/hosts/{name}/trust', { params: { name }, body });
   output.say(`Pinned the key for ${jump ? `the jump host ${jump} of ` : ''}${before.name}.`);
   await reattach(rest, output, before, updated);
 }
@@ -109,8 +113,11 @@ async function remove(name: string, options: Confirmable & JsonOption & { uninst
       : `Remove ${host.name}? Its hub and sessions keep running.`,
   );
   const query = { ...guardOf(host), uninstall };
-  const call = { ...HOST_WORK, query, persist: true };
-  const removed = await rest.call<HostMutation>('DELETE', path`/hosts/${name}`, call);
+  const removed = await rest.request('DELETE /v1/hosts/{name}', {
+    params: { name },
+    ...HOST_WORK,
+    query,
+  });
   new Output(options).result(removed, `Removed ${host.name}.`);
   if (removed.outcome === 'committed-with-teardown-failure') throw teardownFailure(removed);
 }

@@ -1,8 +1,8 @@
 // The commands that show hosts and decide which of them Drover works with.
 import type { Command } from 'commander';
-import type { AttachResult, DefaultHost, HostList, HostView, SshKey } from '#api/hosts';
+import type { AttachResult, HostView } from '#api/hosts';
 import { formatSelector } from '#api/labels';
-import { HOST_WORK, path, Rest } from '#cli/client/rest';
+import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { addCommand, type JsonOption, yesOption } from './options.ts';
@@ -37,11 +37,11 @@ function notesOn(host: HostView): string {
 }
 
 export function readHost(rest: Rest, name: string): Promise<HostView> {
-  return rest.call('GET', path`/hosts/${name}`);
+  return rest.request('GET /v1/hosts/{name}', { params: { name } });
 }
 
 export function attachHost(rest: Rest, name: string): Promise<AttachResult> {
-  return rest.call('POST', path`/hosts/${name}/attach`, HOST_WORK);
+  return rest.request('POST /v1/hosts/{name}/attach', { ...HOST_WORK, params: { name } });
 }
 
 export function describeAttached(result: AttachResult): string {
@@ -51,8 +51,8 @@ export function describeAttached(result: AttachResult): string {
 
 async function list(options: JsonOption & { all?: boolean; selector?: string }) {
   const query = { selector: options.selector };
-  const every = await (await Rest.connect()).call<HostList>('GET', '/hosts', { query });
-  const hosts = every.hosts.filter((host) => options.all || !host.removed);
+  const every = await (await Rest.connect()).list('GET /v1/hosts', 'hosts', { query });
+  const hosts = every.filter((host) => options.all || !host.removed);
   new Output(options).list({ hosts }, hosts, COLUMNS, 'No hosts. Add one with `drover host add`.');
 }
 
@@ -90,7 +90,9 @@ async function attach(name: string, options: JsonOption) {
 }
 
 async function detach(name: string, options: JsonOption) {
-  const host = await (await Rest.connect()).call<HostView>('POST', path`/hosts/${name}/detach`);
+  const host = await (
+    await Rest.connect()
+  ).request('POST /v1/hosts/{name}/detach', { params: { name } });
   new Output(options).result(host, `Detached ${host.name}. Its hub and sessions keep running.`);
 }
 
@@ -98,23 +100,26 @@ async function adopt(name: string, options: Confirmable & JsonOption) {
   const rest = await Rest.connect();
   const { name: known } = await readHost(rest, name);
   await confirm(options, `Adopt ${known}? Whatever else manages that machine is locked out.`);
-  const host = await rest.call<HostView>('POST', path`/hosts/${name}/adopt`, HOST_WORK);
+  const host = await rest.request('POST /v1/hosts/{name}/adopt', {
+    ...HOST_WORK,
+    params: { name },
+  });
   new Output(options).result(host, `Adopted ${host.name}.`);
 }
 
 async function defaultHost(name: string | undefined, options: JsonOption) {
   const [rest, output] = [await Rest.connect(), new Output(options)];
   if (name !== undefined) {
-    const chosen = await rest.call<DefaultHost>('PUT', '/default-host', { body: { name } });
+    const chosen = await rest.request('PUT /v1/default-host', { body: { name } });
     return output.result(chosen, `${chosen.name} is now the default host.`);
   }
-  const current = await rest.call<DefaultHost>('GET', '/default-host');
+  const current = await rest.request('GET /v1/default-host');
   output.result(current, current.name);
   if (!current.name) note('There is no default host. Choose one with `drover host default NAME`.');
 }
 
 async function key(options: JsonOption) {
-  const sshKey = await (await Rest.connect()).call<SshKey>('GET', '/ssh-key');
+  const sshKey = await (await Rest.connect()).request('GET /v1/ssh-key');
   new Output(options).result(sshKey, sshKey.publicKey);
 }
 

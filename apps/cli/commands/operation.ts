@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { DroverError } from '#api/error';
-import type { OperationList, OperationView } from '#api/operations';
+import type { OperationView } from '#api/operations';
 import { followOperation, isFinished, readOperation } from '#cli/client/operations';
-import { path, Rest } from '#cli/client/rest';
+import { Rest } from '#cli/client/rest';
 import { whileWatching } from '#cli/terminal/exit';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { addCommand, type JsonOption, upTo } from './options.ts';
@@ -43,7 +43,7 @@ export async function followToEnd(
 
 interface ListOptions extends JsonOption {
   host?: string;
-  state?: string;
+  state?: OperationView['state'];
   limit: number;
   cursor?: string;
 }
@@ -51,7 +51,7 @@ interface ListOptions extends JsonOption {
 async function list(options: ListOptions) {
   const { host, state, limit, cursor } = options;
   const query = { host, state, limit, cursor };
-  const page = await (await Rest.connect()).call<OperationList>('GET', '/operations', { query });
+  const page = await (await Rest.connect()).request('GET /v1/operations', { query });
   new Output(options).list(page, page.operations, OPERATION_COLUMNS, 'No operations.');
   if (page.nextCursor && !options.json) note(`For older ones, add --cursor ${page.nextCursor}`);
 }
@@ -82,7 +82,7 @@ async function show(id: string, options: JsonOption & { follow?: boolean }) {
 
 async function cancel(id: string, options: JsonOption) {
   const rest = await Rest.connect();
-  const operation = await rest.call<OperationView>('POST', path`/operations/${id}/cancel`);
+  const operation = await rest.request('POST /v1/operations/{id}/cancel', { params: { id } });
   new Output(options).result(
     operation,
     isFinished(operation)
@@ -101,7 +101,7 @@ export function addOperationCommands(program: Command): void {
     .option('--cursor <cursor>', 'continue an earlier list')
     .action(list);
   addCommand(operation, 'show <id>', 'show an operation and its progress')
-    .option('-f, --follow', 'follow it to its end, and exit 1 unless it completes')
+    .option('-f, --follow', 'follow it to its end, and fail unless it completes')
     .action(show);
   addCommand(operation, 'cancel <id>', 'stop at the next safe point, with a hub serving').action(
     cancel,

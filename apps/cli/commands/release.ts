@@ -2,8 +2,8 @@ import { createReadStream } from 'node:fs';
 import { access, constants, stat } from 'node:fs/promises';
 import { type Command, Option } from 'commander';
 import { invalidRequest } from '#api/error';
-import type { ReleaseList, ReleaseView } from '#api/releases';
-import { path, Rest } from '#cli/client/rest';
+import type { ReleaseView, UploadReleaseQuery } from '#api/releases';
+import { Rest } from '#cli/client/rest';
 import { unreadable } from '#cli/terminal/input';
 import { type Columns, Output } from '#cli/terminal/output';
 import { addCommand, examples, type JsonOption } from './options.ts';
@@ -22,7 +22,7 @@ const COLUMNS: Columns<ReleaseView> = {
   ADDED: (release) => release.createdAt,
 };
 
-type Labels = { version?: string; platform?: string; family?: string };
+type Labels = UploadReleaseQuery;
 
 export async function uploadRelease(rest: Rest, file: string, query: Labels): Promise<ReleaseView> {
   const stats = await access(file, constants.R_OK)
@@ -31,12 +31,12 @@ export async function uploadRelease(rest: Rest, file: string, query: Labels): Pr
   if (!stats.isFile() || stats.size === 0) {
     throw invalidRequest(`${file} is empty, or not a file.`, "Give the hub's executable.");
   }
-  const upload = { content: createReadStream(file, { end: stats.size - 1 }), size: stats.size };
-  return rest.call('POST', '/releases', { query, upload, timeoutMs: UPLOAD_TIMEOUT_MS });
+  const upload = { open: () => createReadStream(file, { end: stats.size - 1 }), size: stats.size };
+  return rest.request('POST /v1/releases', { query, upload, timeoutMs: UPLOAD_TIMEOUT_MS });
 }
 
 export function addBundledRelease(rest: Rest, version: string | undefined): Promise<ReleaseView> {
-  return rest.call('POST', '/releases/bundled', { body: { version } });
+  return rest.request('POST /v1/releases/bundled', { body: { version } });
 }
 
 async function addFile(
@@ -52,9 +52,14 @@ async function addFile(
   );
 }
 
+function required(version: string | undefined): string {
+  if (version !== undefined) return version;
+  throw invalidRequest('A file needs a version to be known by.', 'Add --version.');
+}
+
 async function add(
   file: string | undefined,
-  options: Labels & JsonOption & { bundled?: boolean; checksums?: string },
+  options: Partial<Labels> & JsonOption & { bundled?: boolean; checksums?: string },
 ) {
   const { bundled = false, version, platform, family } = options;
   if (bundled === (file !== undefined)) {
@@ -63,13 +68,10 @@ async function add(
       'Give FILE or --bundled.',
     );
   }
-  if (file !== undefined && version === undefined) {
-    throw invalidRequest('A file needs a version to be known by.', 'Add --version.');
-  }
   const rest = await Rest.connect();
   const release = await (file === undefined
     ? addBundledRelease(rest, version)
-    : addFile(rest, file, { version, platform, family }, options.checksums));
+    : addFile(rest, file, { version: required(version), platform, family }, options.checksums));
   const next = release.isTarget
     ? 'It is the target release.'
     : `\`drover release use ${release.version}\` makes it the target.`;
@@ -78,20 +80,20 @@ async function add(
 }
 
 async function list(options: JsonOption) {
-  const found = await (await Rest.connect()).call<ReleaseList>('GET', '/releases');
+  const releases = await (await Rest.connect()).list('GET /v1/releases', 'releases');
   const ifEmpty = 'No releases. `drover release add --bundled` adds the bundled hub.';
-  new Output(options).list(found, found.releases, COLUMNS, ifEmpty);
+  new Output(options).list({ releases }, releases, COLUMNS, ifEmpty);
 }
 
 async function use(version: string, options: JsonOption) {
   const rest = await Rest.connect();
-  const target = await rest.call<object>('PUT', '/target-release', { body: { version } });
+  const target = await rest.request('PUT /v1/target-release', { body: { version } });
   const text = `${version} is the target release. Running hubs change only when you deploy.`;
   new Output(options).result(target, text);
 }
 
 async function remove(version: string, options: JsonOption) {
-  await (await Rest.connect()).call('DELETE', path`/releases/${version}`);
+  await (await Rest.connect()).request('DELETE /v1/releases/{version}', { params: { version } });
   new Output(options).result({ version, removed: true }, `Removed release ${version}.`);
 }
 

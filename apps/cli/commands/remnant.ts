@@ -1,8 +1,8 @@
 import { userInfo } from 'node:os';
 import type { Command } from 'commander';
 import { DroverError, invalidRequest } from '#api/error';
-import type { ATTESTATION_STATEMENT, RemnantList, RemnantRetry, RemnantView } from '#api/hosts';
-import { HOST_WORK, path, Rest } from '#cli/client/rest';
+import type { ATTESTATION_STATEMENT, RemnantView } from '#api/hosts';
+import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { addCommand, type JsonOption, yesOption } from './options.ts';
@@ -28,13 +28,16 @@ function loginName(): string {
 }
 
 async function list(options: JsonOption) {
-  const found = await (await Rest.connect()).call<RemnantList>('GET', '/remnants');
-  new Output(options).list(found, found.remnants, COLUMNS, 'No remnants.');
+  const remnants = await (await Rest.connect()).list('GET /v1/remnants', 'remnants');
+  new Output(options).list({ remnants }, remnants, COLUMNS, 'No remnants.');
 }
 
 async function retry(id: string, options: JsonOption) {
   const [rest, output] = [await Rest.connect(), new Output(options)];
-  const result = await rest.call<RemnantRetry>('POST', path`/remnants/${id}/retry`, HOST_WORK);
+  const result = await rest.request('POST /v1/remnants/{id}/retry', {
+    ...HOST_WORK,
+    params: { id },
+  });
   const { outcome, remnant } = result;
   if (outcome !== 'committed-with-teardown-failure') {
     const state = outcome === 'already-cleared' ? 'was already' : 'is now';
@@ -53,7 +56,7 @@ async function recover(id: string, options: Confirmable & JsonOption & { operato
   const rest = await Rest.connect();
   await confirm(options, `Record that ${operator} checked, and nothing of remnant ${id} is left?`);
   const body = { operator, statement: STATEMENT, observedAt: new Date().toISOString() };
-  const remnant = await rest.call<RemnantView>('POST', path`/remnants/${id}/recover`, { body });
+  const remnant = await rest.request('POST /v1/remnants/{id}/recover', { params: { id }, body });
   new Output(options).result(remnant, `The remnant of ${remnant.host} is ${remnant.state}.`);
 }
 

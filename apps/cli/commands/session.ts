@@ -1,6 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { invalidRequest } from '#api/error';
-import type { DefaultHost } from '#api/hosts';
 import { parseRef } from '#appwire/refs';
 import type { Thread, ThreadStatusType } from '#appwire/threads';
 import { Rest } from '#cli/client/rest';
@@ -60,7 +59,7 @@ function repeatedStatus(text: string, earlier?: string[]): string[] {
 }
 
 async function firstRoot(rest: Rest, given: string | undefined): Promise<string> {
-  const name = given ?? (await rest.call<DefaultHost>('GET', '/default-host')).name;
+  const name = given ?? (await rest.request('GET /v1/default-host')).name;
   if (name === undefined) {
     throw invalidRequest('There is no default host.', 'Attach a host, or name one.');
   }

@@ -8,7 +8,6 @@ import { Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { addCommand, type JsonOption, yesOption } from './options.ts';
 
-const ROUTE = '/ssh-key/rotation';
 const POLL_MS = 300;
 /** Longer than one host's job may take. */
 const STALL_MINUTES = 12;
@@ -34,21 +33,21 @@ async function follow(rest: Rest, output: Output, first: SshKeyRotation): Promis
       throw new DroverError('timed_out', `No host was moved in ${STALL_MINUTES} minutes.`, next);
     }
     await delay(POLL_MS);
-    rotation = await rest.call<SshKeyRotation>('GET', ROUTE, { persist: true });
+    rotation = await rest.request('GET /v1/ssh-key/rotation', { persist: true });
   }
   return rotation;
 }
 
 async function rotate(options: Confirmable & JsonOption) {
   const [rest, output] = [await Rest.connect(), new Output(options)];
-  const { finished } = await rest.call<SshKeyRotation>('GET', ROUTE);
+  const { finished } = await rest.request('GET /v1/ssh-key/rotation');
   await confirm(
     options,
     finished
       ? "Move every host and jump host to a new key of Drover's, and erase the uploaded keys?"
       : 'A rotation is unfinished. Try its remaining hosts again?',
   );
-  const started = await rest.call<SshKeyRotation>('POST', ROUTE);
+  const started = await rest.request('POST /v1/ssh-key/rotation');
   output.say(`Moving the fleet to this key:\n\n${started.publicKey}\n`);
   const rotation = await whileWatching(CARRIES_ON, () => follow(rest, output, started));
   if (!rotation.finished) {
@@ -64,7 +63,7 @@ async function rotate(options: Confirmable & JsonOption) {
 }
 
 async function status(options: JsonOption) {
-  const rotation = await (await Rest.connect()).call<SshKeyRotation>('GET', ROUTE);
+  const rotation = await (await Rest.connect()).request('GET /v1/ssh-key/rotation');
   new Output(options).result(rotation, `${rotation.publicKey}\n${describe(rotation)}`);
 }
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { AddHostBody, HostList, HostMutation } from '#api/hosts';
+import type { AddHostBody } from '#api/hosts';
 import { attachHost, describeAttached } from '#cli/commands/host-state';
 import { addBundledRelease } from '#cli/commands/release';
 import type { SshHost } from '#embedded/sshd';
@@ -22,9 +22,7 @@ async function enrol(fleet: DemoFleet, host: SshHost, index: number): Promise<st
   // Named, so that an `evener` on this machine's login PATH is never taken for the host's.
   const evenerPath = '~/.local/bin/evener';
   const body: AddHostBody = { name, address, user, privateKey, evenerPath, hostKey: fleet.hostKey };
-  const added = await rest.call<HostMutation>('POST', '/hosts', {
-    body: { ...body, roots: [home] },
-  });
+  const added = await rest.request('POST /v1/hosts', { body: { ...body, roots: [home] } });
   check(added.outcome === 'committed', `${name} to be added`);
   const result = await attachHost(rest, name);
   check(result.attached && result.hubVersion === FIRST_VERSION, `${name} to run ${FIRST_VERSION}`);
@@ -35,7 +33,7 @@ async function enrol(fleet: DemoFleet, host: SshHost, index: number): Promise<st
 export async function untilAllOnline(fleet: DemoFleet): Promise<void> {
   for (const replica of fleet.replicas) {
     await eventually(async () => {
-      const { hosts } = await restOf(fleet, replica).call<HostList>('GET', '/hosts');
+      const { hosts } = await restOf(fleet, replica).request('GET /v1/hosts');
       return hosts.filter((host) => host.state === 'online').length === fleet.hosts.length;
     }, `${replica.name} to see every host online`);
   }
@@ -52,6 +50,6 @@ export async function enrolHosts(fleet: DemoFleet, report: (line: string) => voi
   };
   await Promise.all(Array.from({ length: HOSTS_AT_ONCE }, enrolInTurn));
   // Otherwise the default would be whichever happened to finish first.
-  await rest.call('PUT', '/default-host', { body: { name: pick(fleet.hosts, 0).name } });
+  await rest.request('PUT /v1/default-host', { body: { name: pick(fleet.hosts, 0).name } });
   await untilAllOnline(fleet);
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { OperationList, OperationView, Planned } from '#api/operations';
+import type { OperationView, Planned } from '#api/operations';
 import type { Thread } from '#appwire/threads';
 import {
   followOperation,
@@ -173,9 +173,7 @@ export async function tellStory(fleet: DemoFleet, narrator: Narrator): Promise<S
   narrator.chapter('The record of operations');
   const alive = fleet.replicas.filter((replica) => replica !== killed);
   const rest = restOf(fleet, pick(alive, 0));
-  const { operations } = await rest.call<OperationList>('GET', '/operations', {
-    query: { limit: 200 },
-  });
+  const { operations } = await rest.request('GET /v1/operations', { query: { limit: 200 } });
   const headings = Object.keys(OPERATION_COLUMNS);
   narrator.tell(alignColumns([headings, ...tabulate(operations, OPERATION_COLUMNS)]));
   // Each host's first install is an operation too.

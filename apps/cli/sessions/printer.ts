@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { statusOf } from '#cli/terminal/exit';
-import { safeJson, safeText } from '#cli/terminal/text';
+import { safeJson, safeText, splitUnfinished } from '#cli/terminal/text';
 import type { SessionEvent, TurnEnd } from '#sessions/transcript';
 
 /** What a shell would report for the turn. */
@@ -19,6 +19,7 @@ export function describeEnd({ status, exitCode, error }: TurnEnd): string | unde
 /** Writes events to stdout, as text or as one JSON object a line. */
 export class EventPrinter {
   #isMidLine = false;
+  #held = '';
   #lastType: SessionEvent['type'] | undefined;
 
   constructor(private readonly isJson: boolean) {}
@@ -36,7 +37,10 @@ export class EventPrinter {
 
   #render(event: SessionEvent): string {
     const lineBreak = this.#isMidLine && event.type !== this.#lastType ? '\n' : '';
-    const text = lineBreak + safeText(this.#textOf(event));
+    const carried = event.type === this.#lastType ? this.#held : '';
+    const [ready, held] = splitUnfinished(carried + this.#textOf(event));
+    const text = lineBreak + safeText(ready);
+    this.#held = held;
     this.#lastType = event.type;
     if (text !== '') this.#isMidLine = !text.endsWith('\n');
     return text;

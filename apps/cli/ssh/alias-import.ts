@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { DroverError, hasCode, invalidRequest } from '#api/error';
-import type { Jump, SshKey, SshProbe } from '#api/hosts';
+import type { Jump, SshProbe } from '#api/hosts';
 import { HOST_WORK, type Rest } from '#cli/client/rest';
 import { readTextFile } from '#cli/terminal/input';
 import { note } from '#cli/terminal/output';
@@ -73,7 +73,7 @@ class AliasImport {
   async #probe({ alias }: ConfiguredHop, login: Jump): Promise<SshProbe> {
     const body = { name: alias, ...login, jumps: this.#hops };
     try {
-      return await this.#rest.call<SshProbe>('POST', '/ssh-probes', { ...HOST_WORK, body });
+      return await this.#rest.request('POST /v1/ssh-probes', { ...HOST_WORK, body });
     } catch (error) {
       // The server's next steps are for a host that it already has.
       if (hasCode(error, 'host_key_changed')) {
@@ -81,7 +81,7 @@ class AliasImport {
         throw new DroverError(error.code, error.message, next);
       }
       if (!hasCode(error, 'host_auth_failed')) throw error;
-      const { publicKey } = await this.#rest.call<SshKey>('GET', '/ssh-key');
+      const { publicKey } = await this.#rest.request('GET /v1/ssh-key');
       const next = `Upload a key that it accepts, or add Drover's to ~/.ssh/authorized_keys there, and run this again:\n\n${publicKey}`;
       throw new DroverError(error.code, error.message, next);
     }

@@ -1,5 +1,45 @@
 import { constants } from 'node:os';
+import { DroverError, type ErrorCode } from '#api/error';
 import { note } from './output.ts';
+
+export const Exit = {
+  failed: 1,
+  usage: 2,
+  refused: 3,
+  notFound: 4,
+  tryLater: 5,
+  outcomeUnknown: 6,
+} as const;
+
+export const EXIT_STATUS_HELP = `
+Exit status:
+  0    Success
+  ${Exit.failed}    A failure that is not listed below
+  ${Exit.usage}    An unknown command or option, or an argument that is missing or malformed
+  ${Exit.refused}    The token is missing, is not valid or lacks the right
+  ${Exit.notFound}    What the command names does not exist, or the token cannot see it
+  ${Exit.tryLater}    Drover is away, busy or limiting the rate: try again later
+  ${Exit.outcomeUnknown}    The request may have taken effect: check before you repeat it
+  130  Ctrl-C
+  141  The reader of the output has gone`;
+
+const STATUS_BY_CODE: Partial<Record<ErrorCode, number>> = {
+  unauthenticated: Exit.refused,
+  forbidden: Exit.refused,
+  not_found: Exit.notFound,
+  host_not_found: Exit.notFound,
+  remnant_not_found: Exit.notFound,
+  store_unavailable: Exit.tryLater,
+  too_many_requests: Exit.tryLater,
+  host_busy_operation: Exit.tryLater,
+  host_busy_transient: Exit.tryLater,
+  request_in_progress: Exit.outcomeUnknown,
+  outcome_unknown: Exit.outcomeUnknown,
+};
+
+export function statusOfError(error: unknown): number {
+  return (error instanceof DroverError && STATUS_BY_CODE[error.code]) || Exit.failed;
+}
 
 /** The status that a shell reports for a process which this signal ended. */
 export function statusOf(signal: NodeJS.Signals): number {
