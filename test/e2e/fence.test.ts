@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { makeScratchDir } from '#embedded/scratch';
 import { type Sshd, startSshd } from '#embedded/sshd';
 import { FencedHost, Superseded } from '#host/fence';
-import { SshPool } from '#ssh/pool';
+import { connectTo } from '#test/support/machines';
 
 let dir: string;
 let sshd: Sshd;
@@ -22,25 +22,13 @@ afterAll(async () => {
 });
 
 async function newHost() {
-  const { name, user, keyPath, home } = await sshd.addHost(`host-${++hosts}`);
-  const privateKey = await readFile(keyPath, 'utf8');
-  const connect = () => {
-    const ssh = new SshPool({
-      name,
-      user,
-      privateKey,
-      host: '127.0.0.1',
-      port: sshd.port,
-      jumps: [],
-      hostKey: undefined,
-      pinHostKey: async (seen) => seen,
-      timeoutMs: 15_000,
-    });
+  const host = await sshd.addHost(`host-${++hosts}`);
+  const { name, home } = host;
+  const raise = async (epoch: number, mayReplace = async (_found: unknown) => {}) => {
+    const ssh = await connectTo(host);
     onTestFinished(() => ssh.close());
-    return ssh;
+    return FencedHost.raise(ssh, { installation: 'i', entry: 'e', epoch, name }, mayReplace);
   };
-  const raise = (epoch: number, mayReplace = async (_found: unknown) => {}) =>
-    FencedHost.raise(connect(), { installation: 'i', entry: 'e', epoch, name }, mayReplace);
   return { raise, file: (path: string) => join(home, path) };
 }
 
