@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { DroverError, explain } from '#api/error';
 import { addCredentialCommands } from '#cli/commands/credential';
 import { addDiagnosisCommands } from '#cli/commands/diagnosis';
+import { addEventCommands } from '#cli/commands/events';
 import { addHostDeployCommands } from '#cli/commands/host-deploy';
 import { addHostLabelCommand } from '#cli/commands/host-labels';
 import { addHostRegistryCommands } from '#cli/commands/host-registry';
@@ -13,6 +14,7 @@ import { addServerCommands } from '#cli/commands/server';
 import { addSessionCommands } from '#cli/commands/session';
 import { addSshKeyCommands } from '#cli/commands/ssh-key';
 import { addTokenCommands } from '#cli/commands/token';
+import { addWebhookCommands } from '#cli/commands/webhook';
 import { endOnClosedPipe, Exit, EXIT_STATUS_HELP, statusOfError } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
 import { safeText } from '#cli/terminal/text';
@@ -49,6 +51,8 @@ addCredentialCommands(program);
 addRemnantCommands(program);
 addSshKeyCommands(program);
 addTokenCommands(program);
+addEventCommands(program);
+addWebhookCommands(program);
 addDiagnosisCommands(program, host);
 
 try {

@@ -29,6 +29,10 @@ import { REVIVE, runRevive } from '#operations/start-hub';
 import { runUninstall } from '#operations/uninstall';
 import type { Log } from '#queue/redis';
 import { hubWide } from '#relay/audiences';
+import { MAX_WEBHOOKS } from '#webhooks/context';
+import { pruneWebhooks } from '#webhooks/deliveries';
+import { dispatchWebhooks } from '#webhooks/dispatcher';
+import { sendDue } from '#webhooks/sender';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from './services.ts';
 
 /** Most of a job's time is spent waiting for a host. */
@@ -100,9 +104,15 @@ function watchListener({ fleet, roster }: Services): WatchListener {
   };
 }
 
-async function sweep({ fleet: { db, jobs }, idempotency, settings }: Services): Promise<void> {
+async function sweep({
+  fleet: { db, jobs },
+  idempotency,
+  settings,
+  webhooks,
+}: Services): Promise<void> {
   await jobs.prune();
   await idempotency.prune();
+  await pruneWebhooks(webhooks);
   await pruneEvents(db, settings.eventRetentionDays);
   const fleetSweeps = [pruneGates, pruneReplicas, pruneReceipts, pruneRemnants, pruneTombstones];
   for (const prune of [...fleetSweeps, compactOperations, pruneFiles, pruneSessions, pruneTokens]) {
@@ -112,7 +122,7 @@ async function sweep({ fleet: { db, jobs }, idempotency, settings }: Services): 
 
 /** What workers do: run jobs and operations, watch hosts, and pick up whatever was dropped. */
 export function startWork(services: Services): Stop {
-  const { fleet, roster, links, queues, credentials, dispatch } = services;
+  const { fleet, roster, links, queues, credentials, dispatch, webhooks } = services;
   const { jobs, log, timing } = fleet;
   jobs.handle(ATTACH, (job) => runAttach(fleet, dispatch, job));
   jobs.handle(PLAN, (job) => runPlan(fleet, job));
@@ -127,6 +137,8 @@ export function startWork(services: Services): Stop {
   setMaxListeners(0, stopping.signal);
   queues.jobs.work(CONCURRENCY, (id) => jobs.process(id, stopping.signal));
   queues.operations.work(CONCURRENCY, (id) => processOperation(fleet, Number(id), stopping.signal));
+  const endings = { draining: services.draining.signal, stopping: stopping.signal };
+  queues.webhooks.work(MAX_WEBHOOKS, (id) => sendDue(webhooks, id, endings));
   const watchers = new Watchers(fleet, roster, links, watchListener(services));
 
   const tickMs = tickOf(services);
@@ -134,6 +146,7 @@ export function startWork(services: Services): Stop {
     every(log, tickMs, 'watchers', () => watchers.balance()),
     every(log, tickMs, 'jobs', () => jobs.reconcile()),
     every(log, tickMs, 'operations', () => reconcileOperations(fleet, queues.operations)),
+    every(log, tickMs, 'webhooks', () => dispatchWebhooks(webhooks)),
     every(log, tickMs, 'remnants', () => retryDueRemnants(fleet)),
     every(log, tickMs, 'key rotation', () => advanceRotation(fleet)),
     every(log, tickMs, 'revokes', () => credentials.resumeRevokes()),

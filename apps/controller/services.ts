@@ -20,6 +20,8 @@ import { Wakeups } from '#queue/wakeups';
 import { Relay } from '#relay/relay';
 import { type Db, openDatabase } from '#store/database';
 import { migrate } from '#store/migrate';
+import type { Webhooks } from '#webhooks/context';
+import { TargetGuard } from '#webhooks/target';
 import { Entrance } from './entrance/entrance.ts';
 import { badSetting, type Role, type Settings, type Stores } from './settings.ts';
 
@@ -47,7 +49,8 @@ export interface Services {
   draining: AbortController;
   vault: Vault;
   credentials: Credentials;
-  queues: { jobs: JobQueue; operations: JobQueue };
+  webhooks: Webhooks;
+  queues: { jobs: JobQueue; operations: JobQueue; webhooks: JobQueue };
   dispatch: Dispatch;
   close(): Promise<void>;
 }
@@ -91,8 +94,12 @@ export async function assemble(
   const wakeups = new Wakeups(stores.redisUrl, namespace);
   const queue = (name: string): JobQueue =>
     new JobQueue({ url: stores.redisUrl, namespace, name, leaseMs: timing.leaseMs, log });
-  // Two queues, because an attach job waits for the operation that installs its hub.
-  const queues = { jobs: queue('jobs'), operations: queue('operations') };
+  // Separate queues, because an attach job waits for the operation that installs its hub.
+  const queues = {
+    jobs: queue('jobs'),
+    operations: queue('operations'),
+    webhooks: queue('webhooks'),
+  };
   const jobs = new Jobs({ db, wakeups, timing, log }, queues.jobs);
   const identity = { replicaId: randomUUID(), replicaName, protocolVersion };
   const fleet: Fleet = { ...store, ...identity, wakeups, jobs, log, timing, ssh };
@@ -121,6 +128,15 @@ export async function assemble(
     links,
     vault,
     queues,
+    webhooks: {
+      db,
+      sealer,
+      wakeups,
+      queue: queues.webhooks,
+      guard: new TargetGuard(settings.webhooks.allowed),
+      policy: settings.webhooks,
+      leaseMs: timing.leaseMs,
+    },
     relay: new Relay(fleet, roster, links),
     credentials: new Credentials(fleet, roster, vault),
     dispatch: ({ id }) => void queues.operations.offer(String(id), 0).catch(() => {}),
@@ -128,8 +144,7 @@ export async function assemble(
       standing.close();
       counter.close();
       wakeups.close();
-      queues.jobs.close();
-      queues.operations.close();
+      for (const each of Object.values(queues)) each.close();
       await db.destroy();
     },
   };

@@ -4,6 +4,8 @@ import proxyAddr from '@fastify/proxy-addr';
 import { DroverError } from '#api/error';
 import { APPWIRE_VERSION } from '#appwire/protocol';
 import type { SshPolicy, Timing } from '#fleet/context';
+import { addressRule } from '#webhooks/addresses';
+import type { WebhookPolicy } from '#webhooks/context';
 import { secretSetting } from './secret-files.ts';
 
 export const ROLES = ['all', 'relay', 'worker'] as const;
@@ -31,6 +33,7 @@ export interface Settings {
   logLevel: string;
   timing: Timing;
   ssh: SshPolicy;
+  webhooks: WebhookPolicy;
   /** Addresses and ranges whose `X-Forwarded-*` headers are believed. */
   trustedProxies: string[];
   /** Zero turns a limit off. */
@@ -153,6 +156,26 @@ function sshPolicy(env: Env): SshPolicy {
   return { trustOnFirstUse: trust === 'true', agentSocket };
 }
 
+function webhookPolicy(env: Env): WebhookPolicy {
+  const allowed =
+    setting(env, 'DROVER_WEBHOOK_ALLOW')
+      ?.split(/[\s,]+/)
+      .filter(Boolean) ?? [];
+  try {
+    addressRule(allowed);
+  } catch {
+    const next =
+      'List addresses, ranges such as 10.0.0.0/8, "private" or "loopback", with commas between.';
+    throw badSetting('DROVER_WEBHOOK_ALLOW', 'holds something that is not an address', next);
+  }
+  return {
+    allowed,
+    timeoutMs: whole(env, 'DROVER_WEBHOOK_TIMEOUT_MS', 15_000, 'milliseconds', 500, 60_000),
+    retryHours: whole(env, 'DROVER_WEBHOOK_RETRY_HOURS', 72, 'hours', 0, 30 * 24),
+    logDays: whole(env, 'DROVER_WEBHOOK_RETENTION_DAYS', 30, 'days', 1, 36_500),
+  };
+}
+
 export function readSettings(env: Env): Settings {
   const logLevel = setting(env, 'DROVER_LOG_LEVEL')?.toLowerCase() ?? 'info';
   if (!LOG_LEVELS.includes(logLevel)) {
@@ -172,6 +195,7 @@ export function readSettings(env: Env): Settings {
     protocolVersion: setting(env, 'DROVER_APPWIRE_VERSION') ?? APPWIRE_VERSION,
     logLevel,
     ssh: sshPolicy(env),
+    webhooks: webhookPolicy(env),
     trustedProxies: trustedProxies(env),
     limits: {
       requestsPerMinute: whole(env, 'DROVER_RATE_LIMIT', 6000, 'requests', 0, MAX_RATE),

@@ -82,7 +82,7 @@ function beyondOwn(actor: Actor, what: string): DroverError {
   return new DroverError('forbidden', message, 'Ask for less, or use a token that has it.');
 }
 
-function narrowedSelector(actor: Actor, given: CreateTokenBody['selector'] = ''): Labels {
+export function narrowedSelector(actor: Actor, given: CreateTokenBody['selector'] = ''): Labels {
   const asked = typeof given === 'string' ? parseSelector(given) : given;
   const selector = checkLabels({ ...actor.selector, ...asked });
   const clash = Object.keys(actor.selector).find((key) => selector[key] !== actor.selector[key]);

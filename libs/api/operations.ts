@@ -117,6 +117,19 @@ export const OperationParams = Type.Object({
   id: patterned('^\\d{1,20}$', "must be an operation's number"),
 });
 
+export const OperationWait = Type.Object(
+  {
+    waitSec: Type.Optional(
+      Type.Integer({
+        minimum: 0,
+        maximum: 300,
+        description: 'How long to wait for it to end. Default: 0',
+      }),
+    ),
+  },
+  CLOSED,
+);
+
 export const OperationQuery = Type.Object(
   {
     host: Type.Optional(Type.String()),

@@ -15,8 +15,6 @@ let routes: { method: string; path: string; scope?: string; wholeFleet: boolean 
 const OPEN_TO_ALL = ['GET /healthz', 'GET /readyz'];
 /** These check the rights for what is asked of them, which their own tests cover. */
 const FOR_ANY_TOKEN = /^\/v1\/(tokens|rpc)\b/;
-/** A `read` token keeps its own webhooks, which tell it only what it could read. */
-const WRITABLE_BY_READERS = /^\/v1\/webhooks\b/;
 const FILE_ROUTES = [
   `/s/nowhere:1/images/${'0'.repeat(64)}`,
   '/doc/image?session=nowhere:1&path=a',
@@ -62,9 +60,7 @@ test('every route has a rule, and no write is open to a reader by accident', () 
   expect(
     named(routes.filter(({ scope, path }) => scope === 'any' && !FOR_ANY_TOKEN.test(path))),
   ).toEqual([]);
-  const writes = routes.filter(
-    ({ method, path }) => method !== 'GET' && !WRITABLE_BY_READERS.test(path),
-  );
+  const writes = routes.filter(({ method }) => method !== 'GET');
   expect(named(writes.filter(({ scope }) => scope === 'read'))).toEqual([]);
 });
 

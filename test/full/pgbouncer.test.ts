@@ -5,9 +5,16 @@ import { freePort } from '#embedded/ports';
 import { startServerProcess } from '#embedded/server-process';
 import { stopBySignal } from '#embedded/watchdog';
 import { debianProgram } from '#test/support/debian';
+import { EventStream } from '#test/support/event-stream';
 import { useFleet } from '#test/support/fleet';
+import { Receiver } from '#test/support/receiver';
 
-const fleet = useFleet({ replicas: 0, release: null, tcp: true });
+const fleet = useFleet({
+  replicas: 0,
+  release: null,
+  tcp: true,
+  env: { DROVER_WEBHOOK_ALLOW: '127.0.0.1' },
+});
 
 async function startPgBouncer(database: string) {
   const { hostname, port: target, username, password } = new URL(fleet.postgres.url);
@@ -38,7 +45,7 @@ async function startPgBouncer(database: string) {
   return `postgres://${username}@127.0.0.1:${port}/${database}`;
 }
 
-test('behind a transaction pool, two replicas migrate together, strand no lock, and deploy', async () => {
+test('behind a transaction pool, two replicas migrate together, strand no lock, deploy and tell of it', async () => {
   await fleet.sql('create database pooled');
   const DATABASE_URL = await startPgBouncer('pooled');
 
@@ -51,8 +58,16 @@ test('behind a transaction pool, two replicas migrate together, strand no lock, 
   await fleet.addRelease('1');
   await fleet.addRelease('2');
   const { name } = await fleet.attachHost();
+  const { resumeCursor } = await fleet.api.get('/v1/events');
+  const stream = await EventStream.open(fleet.rest(fleet.replicas[1]!), `cursor=${resumeCursor}`);
+  const receiver = await Receiver.start();
+  await fleet.api.post('/v1/webhooks', { url: receiver.url, types: ['operation.finished'] });
   expect(await fleet.rest(fleet.replicas[1]!).deploy(name, { version: '2' })).toMatchObject({
     state: 'complete',
   });
+  const { event } = await receiver.nth(1);
+  const { events } = await fleet.api.get(`/v1/events?cursor=${resumeCursor}`);
+  expect(events).toContainEqual(event);
+  await expect.poll(() => stream.events.slice(0, events.length)).toEqual(events);
   expect(await fleet.sql('select from hosts')).toEqual([]);
 });

@@ -193,6 +193,9 @@ export interface Routes {
     params: {
       id: string;
     };
+    query?: {
+      waitSec?: number;
+    };
     reply: OperationView;
   };
   'POST /v1/operations/{id}/cancel': {
@@ -302,6 +305,548 @@ export interface Routes {
        * GET /v1/events has the events that are left out
        */
       truncated: boolean;
+    };
+  };
+  'POST /v1/webhooks': {
+    body: {
+      url: string;
+      /**
+       * Types of event. host.* is every type about hosts, and * is all.
+       *
+       * @minItems 1
+       * @maxItems 100
+       */
+      types?: string[];
+      /**
+       * Added to the caller's own selector
+       */
+      selector?:
+        | string
+        | {
+            [k: string]: string;
+          };
+      description?: string;
+    };
+    reply: {
+      id: string;
+      url: string;
+      description: string;
+      /**
+       * Types of event. host.* is every type about hosts, and * is all.
+       *
+       * @minItems 1
+       * @maxItems 100
+       */
+      types: string[];
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector: string;
+      paused: boolean;
+      /**
+       * The token with which it ends
+       */
+      ownerId: string;
+      /**
+       * Deliveries that wait for an attempt
+       */
+      pending: number;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      /**
+       * Until when the secret from before a rotation also signs
+       */
+      overlapEndsAt?: string;
+      /**
+       * Shown once: a replay lacks it
+       */
+      secret?: string;
+    };
+  };
+  'GET /v1/webhooks': {
+    query?: {
+      limit?: number;
+      cursor?: string;
+    };
+    reply: {
+      webhooks: {
+        id: string;
+        url: string;
+        description: string;
+        /**
+         * Types of event. host.* is every type about hosts, and * is all.
+         *
+         * @minItems 1
+         * @maxItems 100
+         */
+        types: string[];
+        /**
+         * The labels that a host must all have. Empty means every host.
+         */
+        selector: string;
+        paused: boolean;
+        /**
+         * The token with which it ends
+         */
+        ownerId: string;
+        /**
+         * Deliveries that wait for an attempt
+         */
+        pending: number;
+        /**
+         * RFC 3339
+         */
+        createdAt: string;
+        /**
+         * Until when the secret from before a rotation also signs
+         */
+        overlapEndsAt?: string;
+      }[];
+      /**
+       * Absent on the last page
+       */
+      nextCursor?: string;
+    };
+  };
+  'GET /v1/webhooks/{id}': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      url: string;
+      description: string;
+      /**
+       * Types of event. host.* is every type about hosts, and * is all.
+       *
+       * @minItems 1
+       * @maxItems 100
+       */
+      types: string[];
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector: string;
+      paused: boolean;
+      /**
+       * The token with which it ends
+       */
+      ownerId: string;
+      /**
+       * Deliveries that wait for an attempt
+       */
+      pending: number;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      /**
+       * Until when the secret from before a rotation also signs
+       */
+      overlapEndsAt?: string;
+    };
+  };
+  'PATCH /v1/webhooks/{id}': {
+    params: {
+      id: string;
+    };
+    body: {
+      url?: string;
+      /**
+       * Types of event. host.* is every type about hosts, and * is all.
+       *
+       * @minItems 1
+       * @maxItems 100
+       */
+      types?: string[];
+      description?: string;
+      /**
+       * Events wait while it is paused
+       */
+      paused?: boolean;
+    };
+    reply: {
+      id: string;
+      url: string;
+      description: string;
+      /**
+       * Types of event. host.* is every type about hosts, and * is all.
+       *
+       * @minItems 1
+       * @maxItems 100
+       */
+      types: string[];
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector: string;
+      paused: boolean;
+      /**
+       * The token with which it ends
+       */
+      ownerId: string;
+      /**
+       * Deliveries that wait for an attempt
+       */
+      pending: number;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      /**
+       * Until when the secret from before a rotation also signs
+       */
+      overlapEndsAt?: string;
+    };
+  };
+  'DELETE /v1/webhooks/{id}': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      url: string;
+      description: string;
+      /**
+       * Types of event. host.* is every type about hosts, and * is all.
+       *
+       * @minItems 1
+       * @maxItems 100
+       */
+      types: string[];
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector: string;
+      paused: boolean;
+      /**
+       * The token with which it ends
+       */
+      ownerId: string;
+      /**
+       * Deliveries that wait for an attempt
+       */
+      pending: number;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      /**
+       * Until when the secret from before a rotation also signs
+       */
+      overlapEndsAt?: string;
+    };
+  };
+  'POST /v1/webhooks/{id}/rotate': {
+    params: {
+      id: string;
+    };
+    body: {
+      /**
+       * How long the old secret also signs. Default: 86400
+       */
+      overlapSec?: number;
+    };
+    reply: {
+      id: string;
+      url: string;
+      description: string;
+      /**
+       * Types of event. host.* is every type about hosts, and * is all.
+       *
+       * @minItems 1
+       * @maxItems 100
+       */
+      types: string[];
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector: string;
+      paused: boolean;
+      /**
+       * The token with which it ends
+       */
+      ownerId: string;
+      /**
+       * Deliveries that wait for an attempt
+       */
+      pending: number;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      /**
+       * Until when the secret from before a rotation also signs
+       */
+      overlapEndsAt?: string;
+      /**
+       * Shown once: a replay lacks it
+       */
+      secret?: string;
+    };
+  };
+  'POST /v1/webhooks/{id}/take-over': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      url: string;
+      description: string;
+      /**
+       * Types of event. host.* is every type about hosts, and * is all.
+       *
+       * @minItems 1
+       * @maxItems 100
+       */
+      types: string[];
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector: string;
+      paused: boolean;
+      /**
+       * The token with which it ends
+       */
+      ownerId: string;
+      /**
+       * Deliveries that wait for an attempt
+       */
+      pending: number;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      /**
+       * Until when the secret from before a rotation also signs
+       */
+      overlapEndsAt?: string;
+    };
+  };
+  'POST /v1/webhooks/{id}/ping': {
+    params: {
+      id: string;
+    };
+    reply: {
+      /**
+       * The webhook-id header of every attempt
+       */
+      id: string;
+      state: 'pending' | 'delivered' | 'failed';
+      event: {
+        /**
+         * Also the cursor for what follows this event
+         */
+        id: string;
+        type: string;
+        /**
+         * RFC 3339, with milliseconds
+         */
+        timestamp: string;
+        host?: string;
+        operationId?: string;
+        /**
+         * The name of a token, or "drover"
+         */
+        actor: string;
+        /**
+         * Absent when Drover acted by itself
+         */
+        tokenId?: string;
+        /**
+         * The request's X-Request-Id
+         */
+        requestId: string;
+        data: {
+          [k: string]: unknown;
+        };
+      };
+      /**
+       * The latest 10, oldest first
+       */
+      attempts: {
+        /**
+         * RFC 3339
+         */
+        at: string;
+        ms: number;
+        /**
+         * Absent without an answer
+         */
+        status?: number;
+        /**
+         * Absent on success
+         */
+        error?: string;
+      }[];
+      attemptCount: number;
+      /**
+       * RFC 3339
+       */
+      nextAttemptAt?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+    };
+  };
+  'GET /v1/webhooks/{id}/deliveries': {
+    params: {
+      id: string;
+    };
+    query?: {
+      state?: 'pending' | 'delivered' | 'failed';
+      limit?: number;
+      cursor?: string;
+    };
+    reply: {
+      /**
+       * Newest first
+       */
+      deliveries: {
+        /**
+         * The webhook-id header of every attempt
+         */
+        id: string;
+        state: 'pending' | 'delivered' | 'failed';
+        event: {
+          /**
+           * Also the cursor for what follows this event
+           */
+          id: string;
+          type: string;
+          /**
+           * RFC 3339, with milliseconds
+           */
+          timestamp: string;
+          host?: string;
+          operationId?: string;
+          /**
+           * The name of a token, or "drover"
+           */
+          actor: string;
+          /**
+           * Absent when Drover acted by itself
+           */
+          tokenId?: string;
+          /**
+           * The request's X-Request-Id
+           */
+          requestId: string;
+          data: {
+            [k: string]: unknown;
+          };
+        };
+        /**
+         * The latest 10, oldest first
+         */
+        attempts: {
+          /**
+           * RFC 3339
+           */
+          at: string;
+          ms: number;
+          /**
+           * Absent without an answer
+           */
+          status?: number;
+          /**
+           * Absent on success
+           */
+          error?: string;
+        }[];
+        attemptCount: number;
+        /**
+         * RFC 3339
+         */
+        nextAttemptAt?: string;
+        /**
+         * RFC 3339
+         */
+        createdAt: string;
+      }[];
+      /**
+       * Absent on the last page
+       */
+      nextCursor?: string;
+    };
+  };
+  'POST /v1/webhooks/{id}/deliveries/{deliveryId}/redeliver': {
+    params: {
+      id: string;
+      deliveryId: string;
+    };
+    reply: {
+      /**
+       * The webhook-id header of every attempt
+       */
+      id: string;
+      state: 'pending' | 'delivered' | 'failed';
+      event: {
+        /**
+         * Also the cursor for what follows this event
+         */
+        id: string;
+        type: string;
+        /**
+         * RFC 3339, with milliseconds
+         */
+        timestamp: string;
+        host?: string;
+        operationId?: string;
+        /**
+         * The name of a token, or "drover"
+         */
+        actor: string;
+        /**
+         * Absent when Drover acted by itself
+         */
+        tokenId?: string;
+        /**
+         * The request's X-Request-Id
+         */
+        requestId: string;
+        data: {
+          [k: string]: unknown;
+        };
+      };
+      /**
+       * The latest 10, oldest first
+       */
+      attempts: {
+        /**
+         * RFC 3339
+         */
+        at: string;
+        ms: number;
+        /**
+         * Absent without an answer
+         */
+        status?: number;
+        /**
+         * Absent on success
+         */
+        error?: string;
+      }[];
+      attemptCount: number;
+      /**
+       * RFC 3339
+       */
+      nextAttemptAt?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+    };
+  };
+  'POST /v1/webhooks/{id}/redeliver': {
+    params: {
+      id: string;
+    };
+    reply: {
+      queued: number;
     };
   };
   'GET /v1/remnants': {

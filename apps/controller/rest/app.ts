@@ -23,6 +23,7 @@ import { sessionFileRoutes } from './session-files.ts';
 import { requireCaller, signInRoutes } from './sign-in.ts';
 import { sshKeyRoutes } from './ssh-key.ts';
 import { tokenRoutes } from './tokens.ts';
+import { webhookRoutes } from './webhooks.ts';
 
 const REQUEST_TIMEOUT_MS = 60 * 60_000;
 const CLOSE_GRACE_MS = 8_000;
@@ -55,6 +56,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   sshKeyRoutes(api, services);
   operationRoutes(api, services);
   eventRoutes(api, services);
+  webhookRoutes(api, services);
   remnantRoutes(api, services);
   diagnosisRoutes(api, services);
   credentialRoutes(api, services);

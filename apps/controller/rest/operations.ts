@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { DroverError } from '#api/error';
 import { HostParams } from '#api/hosts';
 import {
   DeployBody,
@@ -6,21 +7,22 @@ import {
   OperationParams,
   OperationQuery,
   OperationView,
+  OperationWait,
   PlanOptions,
   PlanResult,
   RestartBody,
 } from '#api/operations';
 import type { Services } from '#controller/services';
+import { Topic } from '#fleet/context';
 import { acceptDeploy, acceptRestart } from '#operations/accept';
 import { planDeploy } from '#operations/plan';
 import { getOperation, listOperations } from '#operations/records';
 import { cancelOperation } from '#operations/runner';
 import { type Api, described, REPEATABLE } from './api.ts';
+import { whileAllowed } from './streams.ts';
 
-export function operationRoutes(
-  api: Api,
-  { fleet, dispatch }: Pick<Services, 'fleet' | 'dispatch'>,
-): void {
+export function operationRoutes(api: Api, services: Services): void {
+  const { fleet, dispatch } = services;
   const accepted = { params: HostParams, response: { 202: OperationView } };
   const onOperation = { params: OperationParams, response: { 200: OperationView } };
 
@@ -84,8 +86,25 @@ export function operationRoutes(
 
   api.get(
     '/operations/:id',
-    { schema: { ...described('getOperation', 'Show an operation', 'read'), ...onOperation } },
-    ({ actor, params }) => getOperation(fleet.db, actor, params.id),
+    {
+      schema: {
+        ...described('getOperation', 'Show an operation, or wait for its end', 'read'),
+        ...onOperation,
+        querystring: OperationWait,
+      },
+    },
+    async ({ actor, params, query: { waitSec } }, reply) => {
+      let operation = await getOperation(fleet.db, actor, params.id);
+      if (operation.result || !waitSec) return operation;
+      const allowed = whileAllowed(services, reply);
+      await fleet.wakeups.until(Topic.operation(Number(params.id)), waitSec * 1000, async () => {
+        if (allowed.aborted) return true;
+        operation = await getOperation(fleet.db, actor, params.id);
+        return operation.result;
+      });
+      if (allowed.reason instanceof DroverError) throw allowed.reason;
+      return operation;
+    },
   );
 
   api.post(
