@@ -48,3 +48,8 @@ export function pack(message: Parts): Packet {
   }
   return { slab, start, end: used, rest: undefined };
 }
+
+export function payloadOf(packet: Packet): Parts {
+  const headerBytes = packet.slab[packet.start + 1] === 126 ? 4 : 2;
+  return packet.rest ?? [packet.slab.subarray(packet.start + headerBytes, packet.end)];
+}

@@ -34,6 +34,7 @@ const Cursor = Type.Tuple([Name, Seconds, Seconds, Type.String(), Name, Name]);
 
 export interface ListedSession {
   host: string;
+  id: string;
   /** As the host gave it, refs and all. */
   thread: unknown;
   features: Record<string, boolean>;
@@ -111,7 +112,7 @@ export async function listSessions(
         .onRef('hosts.name', '=', 'sessions.host')
         .onRef('hosts.incarnation_id', '=', 'sessions.incarnation_id'),
     )
-    .select(['host', 'thread', 'facts', IS_ATTACHED.as('attached')])
+    .select(['host', 'id', 'thread', 'facts', IS_ATTACHED.as('attached')])
     .select(sql<Date>`greatest(seen_at, last_seen_at)`.as('known_at'))
     .select(sql<unknown[]>`json_build_array(${place})`.as('place'))
     .where(sql<boolean>`labels @> ${json(actor.selector)}::jsonb`)
@@ -137,6 +138,7 @@ export async function listSessions(
   return {
     sessions: rows.slice(0, limit).map((row) => ({
       host: row.host,
+      id: row.id,
       thread: JSON.parse(row.thread) as unknown,
       features: row.facts.features ?? {},
       staleSince: row.attached ? undefined : timestamp(row.known_at),

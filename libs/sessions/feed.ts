@@ -16,6 +16,7 @@ import { type SessionEvent, Transcript } from './transcript.ts';
 const QUIET_MS = 20_000;
 const SAVED_POLL_MS = 1000;
 const MAX_MISSED_PAGES = 50;
+const MAX_SEARCHED_CHARACTERS = 64 * 1024 * 1024;
 
 /** A way to Drover's AppWire methods that rides out short outages. */
 export interface Rpc {
@@ -34,6 +35,16 @@ export async function readThread(rpc: Rpc, ref: string): Promise<Thread> {
   return (await rpc.call<ThreadReadResult>('thread/read', { ref })).thread;
 }
 
+export interface OpenFeed {
+  feed: SessionFeed;
+  /** What had happened when it was opened. The feed continues from there. */
+  recent: SessionEvent[];
+}
+
+function isStartOf(turnId: string | undefined): (turn: Turn) => boolean {
+  return ({ id, hasEarlierItems }) => id === turnId && !hasEarlierItems;
+}
+
 /** A session's events, each once and in order, across resyncs, restarts and reconnections. */
 export class SessionFeed {
   #transcript = new Transcript();
@@ -46,11 +57,30 @@ export class SessionFeed {
     private readonly ref: string,
   ) {}
 
-  /** `recent` is the newest page of history. The feed continues from its end. */
-  static async open(rpc: Rpc, ref: string): Promise<{ feed: SessionFeed; recent: SessionEvent[] }> {
+  /** Begins with the newest page of history. */
+  static async open(rpc: Rpc, ref: string): Promise<OpenFeed> {
     const feed = new SessionFeed(rpc, ref);
     const { thread, overlay } = await feed.#subscribe();
     return { feed, recent: [...feed.#apply(thread.turns ?? [], overlay)] };
+  }
+
+  /** Like `open`, but a turn that the page cuts in two is read from its start. */
+  static async openWhole(rpc: Rpc, ref: string): Promise<OpenFeed> {
+    const feed = new SessionFeed(rpc, ref);
+    const read = await feed.#subscribe();
+    const turns = read.thread.turns ?? [];
+    const whole = await feed.#since(read, turns[0]?.id);
+    return { feed, recent: [...feed.#apply(whole ?? turns, read.overlay)] };
+  }
+
+  /** Begins with this turn. Undefined if recent history lacks its start. */
+  static async openAt(rpc: Rpc, ref: string, turnId: string): Promise<OpenFeed | undefined> {
+    const feed = new SessionFeed(rpc, ref);
+    const read = await feed.#subscribe();
+    const turns = await feed.#since(read, turnId);
+    if (turns) return { feed, recent: [...feed.#apply(turns, read.overlay)] };
+    feed.#inbox.close();
+    return undefined;
   }
 
   /** Returns the turn's id. */
@@ -121,14 +151,28 @@ export class SessionFeed {
         );
         break;
       }
-      const page = await this.rpc.call<{ data?: Turn[]; nextCursor?: string }>(
-        'thread/turns/list',
-        { ref: this.ref, cursor },
-      );
+      const page = await this.#pageBefore(cursor);
       pages.unshift(this.#transcript.fromFirstKnown(page.data ?? []));
       cursor = page.nextCursor;
     }
     return pages.flat();
+  }
+
+  /** The turns of a read and of the pages before it, back to the start of this one. */
+  async #since(read: ThreadReadResult, turnId: string | undefined): Promise<Turn[] | undefined> {
+    let [turns, cursor] = [read.thread.turns ?? [], read.olderCursor];
+    for (let pages = 0, size = 0; ; pages++) {
+      const start = turns.findIndex(isStartOf(turnId));
+      if (start >= 0) return turns.slice(start);
+      if (!cursor || pages === MAX_MISSED_PAGES || size > MAX_SEARCHED_CHARACTERS) return undefined;
+      const page = await this.#pageBefore(cursor);
+      size += JSON.stringify(page).length;
+      [turns, cursor] = [[...(page.data ?? []), ...turns], page.nextCursor];
+    }
+  }
+
+  #pageBefore(cursor: string): Promise<{ data?: Turn[]; nextCursor?: string }> {
+    return this.rpc.call('thread/turns/list', { ref: this.ref, cursor });
   }
 
   *#apply(turns: Turn[], overlays: OverlayItem[] | undefined): Generator<SessionEvent> {

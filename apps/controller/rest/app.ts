@@ -20,6 +20,7 @@ import { releaseRoutes } from './releases.ts';
 import { remnantRoutes } from './remnants.ts';
 import { rpcRoute } from './rpc.ts';
 import { sessionFileRoutes } from './session-files.ts';
+import { sessionRoutes } from './sessions.ts';
 import { requireCaller, signInRoutes } from './sign-in.ts';
 import { sshKeyRoutes } from './ssh-key.ts';
 import { tokenRoutes } from './tokens.ts';
@@ -61,6 +62,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   diagnosisRoutes(api, services);
   credentialRoutes(api, services);
   releaseRoutes(api, services, bundledHub);
+  sessionRoutes(api, services);
   rpcRoute(api, services);
 }
 

@@ -1,0 +1,121 @@
+import { type Static, Type } from 'typebox';
+import { ClientId, CLOSED, Timestamp } from './common.ts';
+import { NextCursor, pageFields } from './pages.ts';
+
+const MAX_WAIT_SEC = 300;
+
+const Name = Type.String({ minLength: 1, maxLength: 256 });
+const Ref = Type.String({ maxLength: 1024, description: 'HOST:ID', examples: ['alpha:01JD8X'] });
+const TurnId = Type.String({ minLength: 1, maxLength: 256, examples: ['turn_m1'] });
+const Text = Type.String({ minLength: 1, description: 'A prompt, or a command for a shell' });
+const Cursor = Type.Optional(
+  Type.String({ maxLength: 16_384, description: "The previous page's nextCursor" }),
+);
+
+export const SessionParams = Type.Object({ ref: Ref });
+export const TurnParams = Type.Object({ ref: Ref, turnId: TurnId });
+
+export const SessionView = Type.Object({
+  ref: Ref,
+  host: Type.String({ examples: ['alpha'] }),
+  status: Type.String({ description: "The host's word for it", examples: ['idle'] }),
+  title: Type.String({ description: 'Its name, or else how it began', examples: ['make test'] }),
+  cwd: Type.String({ examples: ['/srv/app'] }),
+  createdAt: Type.Optional(Timestamp),
+  updatedAt: Type.Optional(Timestamp),
+  activeTurnId: Type.Optional(TurnId),
+  lastSeenAt: Type.Optional(
+    Type.String({ description: 'Present while its host is away: when this was last known' }),
+  ),
+});
+export type SessionView = Static<typeof SessionView>;
+
+export const TurnView = Type.Object({
+  id: TurnId,
+  status: Type.Enum(['inProgress', 'completed', 'failed', 'interrupted']),
+  input: Type.String({ examples: ['make test'] }),
+  output: Type.String({ description: 'Of its commands', examples: ['12 passed\n'] }),
+  message: Type.String({ description: "The agent's replies", examples: [''] }),
+  exitCode: Type.Optional(Type.Integer({ description: 'Of the command that it ended with' })),
+  error: Type.Optional(Type.String()),
+});
+export type TurnView = Static<typeof TurnView>;
+
+export const SessionListQuery = Type.Object(
+  {
+    host: Type.Optional(Name),
+    status: Type.Optional(Type.String({ maxLength: 256, description: 'Separated by commas' })),
+    search: Type.Optional(Type.String({ maxLength: 1024 })),
+    limit: pageFields.limit,
+    cursor: Cursor,
+  },
+  CLOSED,
+);
+export type SessionListQuery = Static<typeof SessionListQuery>;
+
+export const SessionList = Type.Object({
+  sessions: Type.Array(SessionView),
+  nextCursor: NextCursor,
+});
+export type SessionList = Static<typeof SessionList>;
+
+export const StartSessionBody = Type.Object(
+  {
+    host: Type.Optional(Type.String({ ...Name, description: 'Default: the default host' })),
+    cwd: Type.Optional(
+      Type.String({
+        minLength: 1,
+        maxLength: 4096,
+        description: "Default: the host's first root, or else its user's home",
+      }),
+    ),
+    harness: Type.Optional(Name),
+    model: Type.Optional(Name),
+    name: Type.Optional(Type.String({ ...Name, pattern: '\\S' })),
+    text: Type.Optional(Text),
+  },
+  { ...CLOSED, examples: [{ host: 'alpha', cwd: '/srv/app', text: 'make test' }] },
+);
+export type StartSessionBody = Static<typeof StartSessionBody>;
+
+export const StartedSession = Type.Object({
+  ...SessionView.properties,
+  turnId: Type.Optional(TurnId),
+  warning: Type.Optional(Type.String({ description: 'Why it did not get its name' })),
+});
+export type StartedSession = Static<typeof StartedSession>;
+
+export const HistoryQuery = Type.Object({ cursor: Cursor }, CLOSED);
+
+export const SessionHistory = Type.Object({
+  ...SessionView.properties,
+  turns: Type.Array(TurnView, { description: 'Oldest first. A long turn spans pages.' }),
+  nextCursor: NextCursor,
+});
+export type SessionHistory = Static<typeof SessionHistory>;
+
+export const SendBody = Type.Object(
+  { text: Text, mutationId: Type.Optional(ClientId) },
+  { ...CLOSED, examples: [{ text: 'make test' }] },
+);
+
+export const InterruptBody = Type.Object(
+  { mutationId: Type.Optional(ClientId) },
+  { ...CLOSED, examples: [{}] },
+);
+
+export const TurnReceipt = Type.Object({ ref: Ref, turnId: Type.Optional(TurnId) });
+export type TurnReceipt = Static<typeof TurnReceipt>;
+
+export const TurnQuery = Type.Object(
+  {
+    waitSec: Type.Optional(
+      Type.Integer({
+        minimum: 0,
+        maximum: MAX_WAIT_SEC,
+        description: 'How long to wait for it to end. Default: 0',
+      }),
+    ),
+  },
+  CLOSED,
+);

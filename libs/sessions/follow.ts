@@ -1,0 +1,137 @@
+import type { Actor } from '#api/actor';
+import { DroverError, invalidRequest } from '#api/error';
+import type { TurnView } from '#api/sessions';
+import { pause } from '#fleet/repeat';
+import type { Relay } from '#relay/relay';
+import { type OpenFeed, SessionFeed } from './feed.ts';
+import { InnerRpc } from './inner-rpc.ts';
+import { Position } from './position.ts';
+import type { SessionEvent } from './transcript.ts';
+import { blameHost, turnView } from './views.ts';
+
+/** A hub may answer `turn/start` before its history shows the turn. */
+const HISTORY_LAG_PAUSES_MS = [250, 1000];
+const MAX_OPEN_TURNS = 64;
+
+export interface Following {
+  relay: Relay;
+  actor: Actor;
+  /** With its host's real name. */
+  ref: string;
+  /** Must abort in the end, which lets go of the session. */
+  signal: AbortSignal;
+}
+
+/** `reset` withdraws what the reader has of that turn, which then comes again as the host has it. */
+export type StreamEvent = SessionEvent | { type: 'reset'; turnId: string };
+
+export interface Placed {
+  event: StreamEvent;
+  /** Where to resume after it. */
+  position: string;
+}
+
+async function openTurn(
+  rpc: InnerRpc,
+  { ref, signal }: Following,
+  turnId: string,
+): Promise<OpenFeed> {
+  for (const pauseMs of [0, ...HISTORY_LAG_PAUSES_MS]) {
+    await pause(pauseMs, signal);
+    const opened = await SessionFeed.openAt(rpc, ref, turnId).catch(blameHost);
+    if (opened) return opened;
+  }
+  throw new DroverError(
+    'not_found',
+    `${ref} has no turn ${JSON.stringify(turnId)} in its recent history.`,
+    'Read the session, whose cursor leads to older turns.',
+  );
+}
+
+/** The turn once it has ended, or as it stands after `waitMs`. */
+export async function awaitTurn(
+  following: Following,
+  turnId: string,
+  waitMs: number,
+): Promise<TurnView> {
+  const { relay, actor, signal } = following;
+  const look = async (): Promise<TurnView> =>
+    turnView(turnId, (await openTurn(new InnerRpc(relay, actor), following, turnId)).recent);
+  if (waitMs === 0) return look();
+
+  const waiting = new AbortController();
+  const rpc = new InnerRpc(relay, actor, waiting.signal);
+  signal.throwIfAborted();
+  signal.addEventListener('abort', () => waiting.abort(signal.reason));
+  const { feed, recent } = await openTurn(rpc, following, turnId);
+  const first = turnView(turnId, recent);
+  if (first.status !== 'inProgress') return first;
+
+  rpc.bePatient();
+  const timer = setTimeout(() => waiting.abort(), waitMs);
+  try {
+    for await (const event of feed.events())
+      if (event.turnId === turnId && event.type === 'end') break;
+  } catch (error) {
+    signal.throwIfAborted();
+    if (!waiting.signal.aborted) blameHost(error);
+  } finally {
+    clearTimeout(timer);
+    waiting.abort();
+  }
+  // Read again, so that the answer does not depend on when the wait began.
+  return look();
+}
+
+async function* placed(
+  backlog: StreamEvent[],
+  feed: SessionFeed,
+  only: string | undefined,
+  from: Position | undefined,
+): AsyncGenerator<Placed> {
+  const positions = new Map(from && [[from.turnId, from]]);
+  try {
+    for (const source of [backlog, feed.events()]) {
+      for await (const event of source) {
+        const { type, turnId } = event;
+        if (only !== undefined && turnId !== only) continue;
+        const position = positions.get(turnId) ?? new Position(turnId);
+        if (type !== 'reset') position.pass(event);
+        if (type === 'end') positions.delete(turnId);
+        else if (positions.size < MAX_OPEN_TURNS) positions.set(turnId, position);
+        yield { event, position: position.toString() };
+        if (only !== undefined && type === 'end') return;
+      }
+    }
+  } catch (error) {
+    blameHost(error);
+  }
+}
+
+/**
+ * One turn's events to its end, or without `turnId` the session's, from its newest page on.
+ * Undefined if the reader already has all of the turn.
+ */
+export async function follow(
+  following: Following,
+  turnId: string | undefined,
+  lastPosition: string | undefined,
+): Promise<AsyncIterable<Placed> | undefined> {
+  const { relay, actor, ref, signal } = following;
+  const from = lastPosition ? Position.parse(lastPosition) : undefined;
+  if (from && turnId !== undefined && from.turnId !== turnId)
+    throw invalidRequest('Last-Event-ID belongs to another turn.', 'Leave it out.');
+  const rpc = new InnerRpc(relay, actor, signal);
+  const since = turnId ?? from?.turnId;
+  const { feed, recent } = await (since === undefined
+    ? SessionFeed.openWhole(rpc, ref).catch(blameHost)
+    : openTurn(rpc, following, since));
+  rpc.bePatient();
+  if (!from) return placed(recent, feed, turnId, undefined);
+
+  const unseen = from.remainderOf(recent);
+  if (!unseen)
+    return placed([{ type: 'reset', turnId: from.turnId }, ...recent], feed, turnId, undefined);
+  const isEnd = (event: SessionEvent): boolean => event.type === 'end' && event.turnId === turnId;
+  return recent.some(isEnd) && !unseen.some(isEnd) ? undefined : placed(unseen, feed, turnId, from);
+}

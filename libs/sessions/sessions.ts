@@ -1,0 +1,192 @@
+import { randomUUID } from 'node:crypto';
+import { type Actor, requireScope } from '#api/actor';
+import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
+import type {
+  SessionHistory,
+  SessionList,
+  SessionListQuery,
+  StartedSession,
+  StartSessionBody,
+  TurnReceipt,
+} from '#api/sessions';
+import { LOCAL_SOURCE } from '#appwire/protocol';
+import { formatRef } from '#appwire/refs';
+import { encode, small } from '#appwire/splice';
+import type { MutationReceipt, Thread, ThreadReadResult, Turn } from '#appwire/threads';
+import { listSessions } from '#directory/session-list';
+import type { Fleet } from '#fleet/context';
+import { forwardRequest } from '#fleet/forward';
+import { hostStatus } from '#fleet/hosts';
+import type { Links } from '#fleet/links';
+import type { Roster } from '#fleet/roster';
+import { requireRef, sourceHost } from '#relay/address';
+import { inPlainTerms } from '#relay/refusals';
+import type { Relay } from '#relay/relay';
+import { mutationOn, readThread } from './feed.ts';
+import { InnerRpc } from './inner-rpc.ts';
+import { blameHost, sessionView, turnViews } from './views.ts';
+
+const MAX_PAGE = 1000;
+
+export interface SessionServices {
+  fleet: Fleet;
+  roster: Roster;
+  links: Links;
+  relay: Relay;
+}
+
+/** For the look that a write takes first, of which the caller sees nothing. */
+function asReader(actor: Actor): Actor {
+  return { ...actor, scopes: ['read'] };
+}
+
+/** The session that `given` names, under its host's real name. */
+export async function locate(
+  { roster }: SessionServices,
+  actor: Actor,
+  given: string,
+): Promise<{ host: string; ref: string }> {
+  const { source, id } = requireRef(given);
+  const { name } = await sourceHost(roster, actor, source);
+  return { host: name, ref: formatRef(name, id) };
+}
+
+export async function pageSessions(
+  { fleet }: SessionServices,
+  actor: Actor,
+  { host, status, search, limit = MAX_PAGE, cursor }: SessionListQuery,
+): Promise<SessionList> {
+  const { sessions, nextCursor } = await listSessions(fleet.db, actor, {
+    sourceIds: host === undefined ? [] : [host],
+    statuses: status?.split(',').flatMap((word) => word.trim() || []),
+    searchTerm: search,
+    limit,
+    cursor,
+  });
+  const views = sessions.map(({ host: name, id, thread, staleSince }) => ({
+    ...sessionView(thread as Thread),
+    ref: formatRef(name, id),
+    host: name,
+    lastSeenAt: staleSince,
+  }));
+  return { sessions: views, nextCursor };
+}
+
+async function usualDirectory(
+  services: SessionServices,
+  actor: Actor,
+  host: string,
+): Promise<string> {
+  const root = (await hostStatus(services.fleet.db, actor, host)).roots?.[0];
+  if (root !== undefined) return root;
+  const params = [encode({ path: '~', kind: 'dir' })];
+  const answer = await forwardRequest(services, actor, {
+    host,
+    method: 'evener/path/validate',
+    params,
+  }).catch((cause: unknown) => {
+    const error = inPlainTerms(cause);
+    if (!hasCode(error, 'host_unsupported', 'invalid_request')) throw error;
+    return undefined;
+  });
+  const { valid, path } = (small(answer) ?? {}) as { valid?: unknown; path?: unknown };
+  if (valid === true && typeof path === 'string' && path.startsWith('/')) return path;
+  throw invalidRequest(
+    `${host} has no project directory to start in.`,
+    `Give an absolute path there as cwd, or run \`drover host update ${host} --root DIR\`.`,
+  );
+}
+
+export async function startSession(
+  services: SessionServices,
+  actor: Actor,
+  { host, cwd, harness, model, name, text }: StartSessionBody,
+): Promise<StartedSession> {
+  requireScope(actor, 'sessions:write');
+  const source = (await sourceHost(services.roster, actor, host ?? LOCAL_SOURCE)).name;
+  const rpc = new InnerRpc(services.relay, actor);
+  const started = await rpc
+    .call<{ thread: Thread; turn?: Turn }>('thread/start', {
+      source,
+      cwd: cwd ?? (await usualDirectory(services, asReader(actor), source)),
+      harness,
+      model,
+      input: text === undefined ? undefined : [{ type: 'text', text }],
+    })
+    .then(({ thread, turn }) => ({ ...sessionView(thread), turnId: turn?.id || undefined }))
+    .catch(blameHost);
+  if (name === undefined) return started;
+  // The session exists even if its name is refused.
+  return rpc.call('evener/thread/name/set', { ref: started.ref, name }).then(
+    () => ({ ...started, title: name.trim() }),
+    (error: unknown) => ({ ...started, warning: `It was not named. ${explain(error)}` }),
+  );
+}
+
+/** The session and its newest page of history, or the page before `cursor`. */
+export function readSession(
+  { relay }: SessionServices,
+  actor: Actor,
+  ref: string,
+  cursor: string | undefined,
+): Promise<SessionHistory> {
+  const rpc = new InnerRpc(relay, actor);
+  const read = async (): Promise<SessionHistory> => {
+    const params = { ref, includeTurns: !cursor };
+    const { thread, overlay, olderCursor } = await rpc.call<ThreadReadResult>(
+      'thread/read',
+      params,
+    );
+    const { data, nextCursor } = cursor
+      ? await rpc.call<{ data?: Turn[]; nextCursor?: string }>('thread/turns/list', { ref, cursor })
+      : { data: thread.turns, nextCursor: olderCursor };
+    const turns = turnViews(data ?? [], overlay ?? []);
+    return { ...sessionView(thread), turns, nextCursor: nextCursor || undefined };
+  };
+  return read().catch(blameHost);
+}
+
+export interface Mutation {
+  ref: string;
+  /** The host applies a mutation once for each id. */
+  mutationId?: string;
+}
+
+async function mutate(
+  { relay }: SessionServices,
+  actor: Actor,
+  method: string,
+  { ref, mutationId = randomUUID() }: Mutation,
+  fields: object,
+): Promise<TurnReceipt> {
+  requireScope(actor, 'sessions:write');
+  try {
+    const thread = await readThread(new InnerRpc(relay, asReader(actor)), ref);
+    const params = { ...mutationOn(thread), clientMutationId: mutationId, ...fields };
+    const { turn, receipt } = await new InnerRpc(relay, actor).call<{
+      turn?: Turn;
+      receipt?: MutationReceipt;
+    }>(method, params);
+    return { ref: thread.evener.ref, turnId: turn?.id ?? receipt?.turnId };
+  } catch (error) {
+    if (!hasCode(error, 'outcome_unknown')) blameHost(error);
+    const next = 'Send it again with the same Idempotency-Key or mutationId; it will apply once.';
+    throw new DroverError(error.code, error.message, next, { ...error.data, mutationId });
+  }
+}
+
+export function sendTurn(
+  services: SessionServices,
+  actor: Actor,
+  { text, ...mutation }: Mutation & { text: string },
+): Promise<TurnReceipt> {
+  return mutate(services, actor, 'turn/start', mutation, { input: [{ type: 'text', text }] });
+}
+
+export function interruptTurn(
+  services: SessionServices,
+  actor: Actor,
+  mutation: Mutation,
+): Promise<TurnReceipt> {
+  return mutate(services, actor, 'turn/interrupt', mutation, {});
+}

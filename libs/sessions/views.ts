@@ -1,0 +1,66 @@
+import { timestamp } from '#api/common';
+import { DroverError } from '#api/error';
+import type { SessionView, TurnView } from '#api/sessions';
+import type { OverlayItem, Thread, Turn } from '#appwire/threads';
+import { type SessionEvent, Transcript } from './transcript.ts';
+
+/** The last second of the year 9999. */
+const MAX_SECONDS = 253_402_300_799;
+
+function timeOf(seconds: number): string | undefined {
+  return seconds > 0 && seconds <= MAX_SECONDS ? timestamp(new Date(seconds * 1000)) : undefined;
+}
+
+function textOf(value: unknown): string {
+  return typeof value === 'string' ? value : '';
+}
+
+/** A field of the wrong type is left empty, so that one host cannot spoil the fleet's list. */
+export function sessionView(thread: Thread): SessionView {
+  const ref = textOf(thread.evener?.ref);
+  return {
+    ref,
+    host: ref.slice(0, ref.indexOf(':')),
+    status: textOf(thread.status?.type),
+    title: textOf(thread.name) || textOf(thread.preview),
+    cwd: textOf(thread.cwd),
+    createdAt: timeOf(thread.createdAt),
+    updatedAt: timeOf(thread.updatedAt),
+    activeTurnId: textOf(thread.evener?.activeTurnId) || undefined,
+  };
+}
+
+export function turnView(id: string, events: SessionEvent[]): TurnView {
+  const view: TurnView = { id, status: 'inProgress', input: '', output: '', message: '' };
+  let previous: SessionEvent | undefined;
+  for (const event of events) {
+    if (event.turnId !== id) continue;
+    const isNextReply = event.type === 'message' && previous?.type !== 'message';
+    if (isNextReply && view.message !== '') view.message += '\n\n';
+    previous = event;
+    if (event.type === 'end') {
+      const { status, exitCode, error } = event;
+      Object.assign(view, { status, exitCode, error });
+    } else if (event.type === 'input' || event.type === 'output' || event.type === 'message') {
+      view[event.type] += event.text;
+    }
+  }
+  return view;
+}
+
+/** One page of history, with what its running turn has streamed so far. */
+export function turnViews(turns: Turn[], overlays: OverlayItem[]): TurnView[] {
+  const transcript = new Transcript();
+  const events = [
+    ...transcript.applyTurns(turns),
+    ...overlays.flatMap((overlay) => [...transcript.applyOverlay(overlay)]),
+  ];
+  return turns.map(({ id, status }) => ({ ...turnView(id, events), status }));
+}
+
+/** A host's answer is read as the protocol types it. One of another shape or size fails so. */
+export function blameHost(error: unknown): never {
+  if (!(error instanceof TypeError || error instanceof RangeError)) throw error;
+  const message = `The host's answer cannot be read: ${error.message.slice(0, 200)}.`;
+  throw new DroverError('host_command_failed', message, 'POST /v1/rpc shows it as it came.');
+}
