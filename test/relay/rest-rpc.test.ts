@@ -197,6 +197,7 @@ describe('rights', () => {
 describe('with an Idempotency-Key', () => {
   const STARTS = [
     ['/v1/rpc', { method: 'thread/start', params: { source: 'beta', cwd: '/' } }],
+    ['/v1/sessions', { host: 'beta', cwd: '/' }],
   ] as const;
   const loseReplyTo = (method: string) =>
     beta.on(method, ({ peer }) => {

@@ -958,6 +958,243 @@ export interface Routes {
     body: ReleaseVersion;
     reply: ReleaseVersion;
   };
+  'GET /v1/sessions': {
+    query?: {
+      host?: string;
+      status?: string;
+      search?: string;
+      limit?: number;
+      cursor?: string;
+    };
+    reply: {
+      sessions: {
+        /**
+         * HOST:ID
+         */
+        ref: string;
+        host: string;
+        /**
+         * The host's word for it
+         */
+        status: string;
+        /**
+         * Its name, or else how it began
+         */
+        title: string;
+        cwd: string;
+        /**
+         * RFC 3339
+         */
+        createdAt?: string;
+        /**
+         * RFC 3339
+         */
+        updatedAt?: string;
+        activeTurnId?: string;
+        /**
+         * Present while its host is away: when this was last known
+         */
+        lastSeenAt?: string;
+      }[];
+      /**
+       * Absent on the last page
+       */
+      nextCursor?: string;
+    };
+  };
+  'POST /v1/sessions': {
+    body: {
+      /**
+       * Default: the default host
+       */
+      host?: string;
+      /**
+       * Default: the host's first root, or else its user's home
+       */
+      cwd?: string;
+      harness?: string;
+      model?: string;
+      name?: string;
+      /**
+       * A prompt, or a command for a shell
+       */
+      text?: string;
+    };
+    reply: {
+      /**
+       * HOST:ID
+       */
+      ref: string;
+      host: string;
+      /**
+       * The host's word for it
+       */
+      status: string;
+      /**
+       * Its name, or else how it began
+       */
+      title: string;
+      cwd: string;
+      /**
+       * RFC 3339
+       */
+      createdAt?: string;
+      /**
+       * RFC 3339
+       */
+      updatedAt?: string;
+      activeTurnId?: string;
+      /**
+       * Present while its host is away: when this was last known
+       */
+      lastSeenAt?: string;
+      turnId?: string;
+      /**
+       * Why it did not get its name
+       */
+      warning?: string;
+    };
+  };
+  'GET /v1/sessions/{ref}': {
+    params: {
+      ref: string;
+    };
+    query?: {
+      cursor?: string;
+    };
+    reply: {
+      /**
+       * HOST:ID
+       */
+      ref: string;
+      host: string;
+      /**
+       * The host's word for it
+       */
+      status: string;
+      /**
+       * Its name, or else how it began
+       */
+      title: string;
+      cwd: string;
+      /**
+       * RFC 3339
+       */
+      createdAt?: string;
+      /**
+       * RFC 3339
+       */
+      updatedAt?: string;
+      activeTurnId?: string;
+      /**
+       * Present while its host is away: when this was last known
+       */
+      lastSeenAt?: string;
+      /**
+       * Oldest first. A long turn spans pages.
+       */
+      turns: {
+        id: string;
+        status: 'inProgress' | 'completed' | 'failed' | 'interrupted';
+        input: string;
+        /**
+         * Of its commands
+         */
+        output: string;
+        /**
+         * The agent's replies
+         */
+        message: string;
+        /**
+         * Of the command that it ended with
+         */
+        exitCode?: number;
+        error?: string;
+      }[];
+      /**
+       * Absent on the last page
+       */
+      nextCursor?: string;
+    };
+  };
+  'POST /v1/sessions/{ref}/turns': {
+    params: {
+      ref: string;
+    };
+    body: {
+      /**
+       * A prompt, or a command for a shell
+       */
+      text: string;
+      /**
+       * Chosen by the caller. Sending it again returns the first result.
+       */
+      mutationId?: string;
+    };
+    reply: {
+      /**
+       * HOST:ID
+       */
+      ref: string;
+      turnId?: string;
+    };
+  };
+  'POST /v1/sessions/{ref}/interrupt': {
+    params: {
+      ref: string;
+    };
+    body: {
+      /**
+       * Chosen by the caller. Sending it again returns the first result.
+       */
+      mutationId?: string;
+    };
+    reply: {
+      /**
+       * HOST:ID
+       */
+      ref: string;
+      turnId?: string;
+    };
+  };
+  'GET /v1/sessions/{ref}/turns/{turnId}': {
+    params: {
+      ref: string;
+      turnId: string;
+    };
+    query?: {
+      waitSec?: number;
+    };
+    reply: {
+      id: string;
+      status: 'inProgress' | 'completed' | 'failed' | 'interrupted';
+      input: string;
+      /**
+       * Of its commands
+       */
+      output: string;
+      /**
+       * The agent's replies
+       */
+      message: string;
+      /**
+       * Of the command that it ended with
+       */
+      exitCode?: number;
+      error?: string;
+    };
+  };
+  'GET /v1/sessions/{ref}/turns/{turnId}/events': {
+    params: {
+      ref: string;
+      turnId: string;
+    };
+  };
+  'GET /v1/sessions/{ref}/events': {
+    params: {
+      ref: string;
+    };
+  };
   'POST /v1/rpc': {
     body: {
       /**

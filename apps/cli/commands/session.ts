@@ -1,19 +1,20 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { invalidRequest } from '#api/error';
 import { parseRef } from '#appwire/refs';
 import type { Thread, ThreadStatusType } from '#appwire/threads';
-import { Rest } from '#cli/client/rest';
 import { Rpc } from '#cli/client/rpc';
 import { mutationOn, readThread, SessionFeed } from '#sessions/feed';
-import { describeEnd, EventPrinter, exitStatusOf } from '#cli/sessions/printer';
-import { whileWatching } from '#cli/terminal/exit';
-import { readStdin } from '#cli/terminal/input';
+import { EventPrinter } from '#cli/sessions/printer';
 import { type Columns, note, Output } from '#cli/terminal/output';
-import { readHost } from './host-state.ts';
 import { addCommand, examples, type JsonOption, repeated, upTo } from './options.ts';
+import {
+  addRunCommand,
+  type StartOptions,
+  startSession,
+  textToSend,
+  watchTurn,
+  withStartOptions,
+} from './session-run.ts';
 
-const START_TIMEOUT_MS = 2 * 60_000;
-const MAX_INPUT_KIB = 1024;
 const MAX_LISTED = 10_000;
 const PAGE_SIZE = 100;
 const STATUSES: ThreadStatusType[] = [
@@ -35,12 +36,6 @@ const COLUMNS: Columns<Thread> = {
   TITLE: (thread) => thread.name || thread.preview,
 };
 
-interface StartOptions extends JsonOption {
-  cwd?: string;
-  harness?: string;
-  name?: string;
-}
-
 interface ListOptions extends JsonOption {
   host?: string[];
   status?: string[];
@@ -58,63 +53,15 @@ function repeatedStatus(text: string, earlier?: string[]): string[] {
   throw new InvalidArgumentError(`Give one of ${STATUSES.join(', ')}.`);
 }
 
-async function firstRoot(rest: Rest, given: string | undefined): Promise<string> {
-  const name = given ?? (await rest.request('GET /v1/default-host')).name;
-  if (name === undefined) {
-    throw invalidRequest('There is no default host.', 'Attach a host, or name one.');
-  }
-  const root = (await readHost(rest, name)).roots?.[0];
-  if (root !== undefined) return root;
-  throw invalidRequest(
-    `${name} has no project directory to start in.`,
-    `Add --cwd with an absolute path there, or run \`drover host update ${name} --root DIR\`.`,
-  );
-}
-
-async function start(source: string | undefined, options: StartOptions) {
-  const { harness, name } = options;
-  const cwd = options.cwd ?? (await firstRoot(await Rest.connect(), source));
-  using rpc = await Rpc.connect();
-  const params = { source, cwd, harness };
-  const { thread } = await rpc.callOnce<{ thread: Thread }>(
-    'thread/start',
-    params,
-    START_TIMEOUT_MS,
-  );
-  const { ref } = thread.evener;
-  try {
-    if (name !== undefined) await rpc.call('evener/thread/name/set', { ref, name });
-    thread.name = name ?? thread.name;
-  } finally {
-    // The session exists even if its name was refused.
-    new Output(options).result({ ref, thread }, ref);
-  }
-}
-
-async function runTurn(feed: SessionFeed, text: string, json: boolean) {
-  const printer = new EventPrinter(json);
-  const turnId = await feed.startTurn(text);
-  for await (const event of feed.events()) {
-    if (event.turnId !== turnId || event.type === 'input') continue;
-    // As text, stdout holds the command's output and nothing else.
-    if (json || event.type !== 'end') await printer.print(event);
-    if (event.type !== 'end') continue;
-    printer.finish();
-    if (event.status !== 'completed') note(`Turn ${describeEnd(event)}`);
-    process.exitCode = exitStatusOf(event);
-    return;
-  }
+async function start(host: string | undefined, options: StartOptions) {
+  const session = await startSession(host, options);
+  new Output(options).result(session, session.ref);
 }
 
 async function send(ref: string, words: string[], { json = false }: JsonOption) {
-  if (words.length === 0 && process.stdin.isTTY) {
-    throw invalidRequest('There is nothing to send.', 'Give the text as an argument or on stdin.');
-  }
-  const text = words.length > 0 ? words.join(' ') : await readStdin(MAX_INPUT_KIB);
+  const text = await textToSend(words);
   using rpc = await Rpc.connect();
-  const { feed } = await SessionFeed.open(rpc, ref);
-  const farewell = `The turn carries on. \`drover session interrupt ${ref}\` ends it.`;
-  await whileWatching(farewell, () => runTurn(feed, text, json));
+  await watchTurn(rpc, ref, text, json);
 }
 
 async function tail(ref: string, { json = false, follow }: JsonOption & { follow: boolean }) {
@@ -160,11 +107,9 @@ export function addSessionCommands(program: Command): void {
   const onSession = (name: string, summary: string): Command =>
     addCommand(session, name, summary).argument('<session>', 'HOST:ID', sessionRef);
 
-  addCommand(session, 'start', 'start a session and print its name, HOST:ID')
+  addRunCommand(session);
+  withStartOptions(addCommand(session, 'start', 'start a session and print its name, HOST:ID'))
     .argument('[host]', 'where to run it (default: the default host)')
-    .option('--cwd <dir>', "an absolute path on the host (default: the host's first --root)")
-    .option('--harness <harness>', "what runs its turns (default: the hub's choice)")
-    .option('--name <title>', 'a title for lists')
     .addHelpText('after', examples('session=$(drover session start build-1 --cwd /srv/app)'))
     .action(start);
   onSession('send', "run a turn, stream its output and exit with the command's status")
