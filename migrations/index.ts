@@ -3,6 +3,7 @@ import { up as initial } from './0001-initial.ts';
 import { up as sshAccess } from './0002-ssh-access.ts';
 import { up as tokenRights } from './0003-token-rights.ts';
 import { up as eventsAndWebhooks } from './0004-events-and-webhooks.ts';
+import { up as upkeep } from './0005-upkeep.ts';
 
 /** In order. A released migration is never edited: add another. */
 export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
@@ -10,4 +11,11 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   '0002-ssh-access': sshAccess,
   '0003-token-rights': tokenRights,
   '0004-events-and-webhooks': eventsAndWebhooks,
+  '0005-upkeep': upkeep,
 };
+
+/**
+ * Marks the schema as too new for older releases. A migration that drops or changes what they use
+ * names the first migration of the oldest release that can still run after it.
+ */
+export const REQUIRES: Record<string, string> = {};

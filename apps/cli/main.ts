@@ -3,6 +3,7 @@ import { DroverError, explain } from '#api/error';
 import { addCredentialCommands } from '#cli/commands/credential';
 import { addDiagnosisCommands } from '#cli/commands/diagnosis';
 import { addEventCommands } from '#cli/commands/events';
+import { addHostAdoptCommand } from '#cli/commands/host-adopt';
 import { addHostDeployCommands } from '#cli/commands/host-deploy';
 import { addHostLabelCommand } from '#cli/commands/host-labels';
 import { addHostRegistryCommands } from '#cli/commands/host-registry';
@@ -15,6 +16,7 @@ import { addSessionCommands } from '#cli/commands/session';
 import { addSshKeyCommands } from '#cli/commands/ssh-key';
 import { addTokenCommands } from '#cli/commands/token';
 import { addWebhookCommands } from '#cli/commands/webhook';
+import { addUpkeepCommands } from '#cli/commands/upkeep';
 import { endOnClosedPipe, Exit, EXIT_STATUS_HELP, statusOfError } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
 import { safeText } from '#cli/terminal/text';
@@ -43,6 +45,7 @@ const host = program.command('host').description('add hosts, attach them and dep
 addHostRegistryCommands(host);
 addHostStateCommands(host);
 addHostLabelCommand(host);
+addHostAdoptCommand(host);
 addHostDeployCommands(host);
 addReleaseCommands(program);
 addOperationCommands(program);
@@ -53,6 +56,7 @@ addSshKeyCommands(program);
 addTokenCommands(program);
 addEventCommands(program);
 addWebhookCommands(program);
+addUpkeepCommands(program);
 addDiagnosisCommands(program, host);
 
 try {

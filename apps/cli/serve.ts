@@ -1,15 +1,16 @@
+import { once } from 'node:events';
 import { pino } from 'pino';
 import { registerAdminToken } from '#access/token-admin';
 import { mintToken } from '#access/tokens';
 import { SYSTEM } from '#api/actor';
-import { DroverError } from '#api/error';
+import { DroverError, explain } from '#api/error';
 import { startServer } from '#controller/server';
 import { openStore } from '#controller/services';
 import { readSettings, type Role } from '#controller/settings';
 
 const SHUTDOWN_DEADLINE_MS = 25_000;
 
-/** Runs a replica until SIGTERM or SIGINT. */
+/** Runs a replica until SIGTERM or SIGINT, or until the database no longer suits it. */
 export async function serve({ role }: { role: Role }): Promise<void> {
   const settings = readSettings(process.env);
   const log = pino({
@@ -22,14 +23,19 @@ export async function serve({ role }: { role: Role }): Promise<void> {
   });
   // The build puts the hub beside this file.
   const bundledHub = new URL('hub.cjs', import.meta.url);
-  const stop = await startServer({ settings, role, log, bundledHub });
+  const unfit = new AbortController();
+  const dismissed = once(unfit.signal, 'abort').then(() => undefined);
+  const onUnfit = (reason: DroverError): void => unfit.abort(reason);
+  const stop = await startServer({ settings, role, log, bundledHub, onUnfit });
 
-  log.info({ signal: await signalled }, 'stopping');
+  const signal = await Promise.race([signalled, dismissed]);
+  if (signal) log.info({ signal }, 'stopping');
+  else log.fatal(`This replica is stopping. ${explain(unfit.signal.reason)}`);
   // Leaving early loses nothing: leases lapse, and other replicas carry on.
   setTimeout(() => process.exit(1), SHUTDOWN_DEADLINE_MS).unref();
   await stop();
   log.info('stopped');
-  process.exit(0);
+  process.exit(signal ? 0 : 1);
 }
 
 /** Makes an admin token straight in the database, for when there is none to call the API with. */

@@ -1,28 +1,18 @@
 import { setMaxListeners } from 'node:events';
-import { pruneTokens } from '#access/token-admin';
 import { SYSTEM } from '#api/actor';
-import { hasCode } from '#api/error';
+import { type DroverError, hasCode } from '#api/error';
 import { watchSessions } from '#directory/session-watch';
-import { pruneSessions } from '#directory/session-table';
-import { pruneEvents } from '#events/log';
 import { Topic } from '#fleet/context';
-import { pruneGates } from '#fleet/gate';
 import { advanceRotation, MOVE_KEY } from '#fleet/key-rotation';
 import { SYNC_KEYS, syncKeys } from '#fleet/key-worker';
-import { pruneReceipts } from '#fleet/receipts';
-import { pruneRemnants } from '#fleet/remnants';
 import { coalesce, pause, repeat } from '#fleet/repeat';
-import { pruneReplicas } from '#fleet/replica';
 import { retryDueRemnants, UNINSTALL } from '#fleet/teardown';
-import { pruneTombstones } from '#fleet/tombstones';
 import type { WatchListener } from '#fleet/watcher';
 import { Watchers } from '#fleet/watchers';
 import { ATTACH, runAttach } from '#operations/attach';
 import { ADOPT, runAdopt } from '#operations/fencing';
 import { runKeyMove } from '#operations/key-move';
 import { PLAN, runPlan } from '#operations/plan';
-import { compactOperations } from '#operations/records';
-import { pruneFiles } from '#operations/release-files';
 import { processOperation, reconcileOperations } from '#operations/runner';
 import { INSTALL_SERVICE, runInstallService } from '#operations/service';
 import { REVIVE, runRevive } from '#operations/start-hub';
@@ -30,10 +20,11 @@ import { runUninstall } from '#operations/uninstall';
 import type { Log } from '#queue/redis';
 import { hubWide } from '#relay/audiences';
 import { MAX_WEBHOOKS } from '#webhooks/context';
-import { pruneWebhooks } from '#webhooks/deliveries';
 import { dispatchWebhooks } from '#webhooks/dispatcher';
 import { sendDue } from '#webhooks/sender';
+import { followInstallation } from './fitness.ts';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from './services.ts';
+import { sweep } from './sweep.ts';
 
 /** Most of a job's time is spent waiting for a host. */
 const CONCURRENCY = 64;
@@ -64,7 +55,10 @@ function tickOf({ fleet }: Services): number {
 }
 
 /** What every replica does: keep its lease, and follow changes to the hosts. */
-export async function startPresence(services: Services): Promise<Stop> {
+export async function startPresence(
+  services: Services,
+  onUnfit: (reason: DroverError) => void,
+): Promise<Stop> {
   const { fleet, lease, roster, links, standing } = services;
   await lease.renew();
   await roster.refresh();
@@ -76,7 +70,7 @@ export async function startPresence(services: Services): Promise<Stop> {
   const stops = [
     every(fleet.log, tickOf(services), 'lease', () => lease.renew()),
     every(fleet.log, tickOf(services), 'tokens', checkTokens),
-    every(fleet.log, tickOf(services), 'ssh keys', () => fleet.installation.reloadSshKeys()),
+    every(fleet.log, tickOf(services), 'installation', () => followInstallation(fleet, onUnfit)),
     every(fleet.log, tickOf(services), 'roster', () => roster.refresh().then(links.confirmClosed)),
   ];
   return async () => {
@@ -102,22 +96,6 @@ function watchListener({ fleet, roster }: Services): WatchListener {
     },
     hubStopped: (host) => fleet.jobs.run(REVIVE, SYSTEM, host.name, null),
   };
-}
-
-async function sweep({
-  fleet: { db, jobs },
-  idempotency,
-  settings,
-  webhooks,
-}: Services): Promise<void> {
-  await jobs.prune();
-  await idempotency.prune();
-  await pruneWebhooks(webhooks);
-  await pruneEvents(db, settings.eventRetentionDays);
-  const fleetSweeps = [pruneGates, pruneReplicas, pruneReceipts, pruneRemnants, pruneTombstones];
-  for (const prune of [...fleetSweeps, compactOperations, pruneFiles, pruneSessions, pruneTokens]) {
-    await prune(db);
-  }
 }
 
 /** What workers do: run jobs and operations, watch hosts, and pick up whatever was dropped. */

@@ -2,7 +2,13 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { dataDirOf } from './settings.ts';
 
-export const DataFile = { secretKey: 'secret-key', adminToken: 'admin-token', url: 'url' } as const;
+export const DataFile = {
+  secretKey: 'secret-key',
+  oldSecretKey: 'old-secret-key',
+  adminToken: 'admin-token',
+  url: 'url',
+  databaseUrl: 'database-url',
+} as const;
 
 export async function readDataFile(dataDir: string, name: string): Promise<string | undefined> {
   try {

@@ -1,8 +1,9 @@
 import { sql } from 'kysely';
+import { countSealed } from '#access/sealed-columns';
 import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
 import { type Check, type Diagnosis, diagnosisOf } from '#api/diagnosis';
 import { listRemnants } from '#fleet/remnants';
-import { MIGRATIONS } from '#migrations/index';
+import { appliedMigrations, unknownMigrations } from '#store/migrate';
 import { fromNow, NOW } from '#store/values';
 import type { Services } from './services.ts';
 
@@ -42,44 +43,38 @@ async function redis({ queues }: Services): Promise<Finding> {
 }
 
 async function secretKey({ fleet: { db, sealer } }: Services): Promise<Finding> {
-  const { rows } = await sql<{ purpose: string; sealed: Buffer }>`
-    select 'login key ' || name as purpose, sealed_key as sealed from hosts where sealed_key is not null
-    union all select 'login key ' || name, decode(jump ->> 'sealedKey', 'base64')
-      from hosts, jsonb_array_elements(jumps) jump where jump ->> 'sealedKey' is not null
-    union all select 'credential ' || provider, sealed_value from credentials`.execute(db);
-  const unopened = rows.filter(({ purpose, sealed }) => {
-    try {
-      sealer.open(purpose, sealed);
-      return false;
-    } catch {
-      return true;
-    }
-  });
-  if (unopened.length === 0) return ok(`It opens all ${rows.length} login keys and credentials.`);
-  return failed(
-    `It does not open: ${named(unopened.map((row) => row.purpose))}.`,
-    'Store those again.',
-  );
+  const { byKey, unopened } = await countSealed(db, sealer);
+  if (unopened.length > 0)
+    return failed(`It does not open: ${named(unopened)}.`, 'Store those again.');
+  const total = [...byKey.values()].reduce((sum, count) => sum + count, 0);
+  if (sealer.keyIds.length === 1) return ok(`It opens all ${total} sealed values.`);
+  const underOld = total - (byKey.get(sealer.newestKeyId) ?? 0);
+  return underOld > 0
+    ? warning(`${underOld} of ${total} values need the old key.`, 'Run `drover secret-key rotate`.')
+    : warning('No value needs the old key.', 'Take a backup, then remove the old key.');
 }
 
 async function migrations({ fleet: { db } }: Services): Promise<Finding> {
-  const { rows } = await sql<{ name: string }>`select name from migrations order by name`.execute(
-    db,
+  const names = (await appliedMigrations(db)).map(({ name }) => name);
+  const unknown = unknownMigrations(names);
+  if (unknown.length === 0) return ok(`The schema is at ${names.at(-1)}.`);
+  return warning(
+    `A newer release has applied ${named(unknown)}.`,
+    'This replica can serve. Use the newer release to back up or to rotate the secret key.',
   );
-  const unknown = rows.map((row) => row.name).filter((name) => !(name in MIGRATIONS));
-  if (unknown.length === 0) return ok(`The schema is at ${rows.at(-1)?.name}.`);
-  return failed(`A newer build has applied ${named(unknown)}.`, 'Upgrade this replica.');
 }
 
 async function replicas({ fleet: { db } }: Services): Promise<Finding> {
   const rows = await db
     .selectFrom('replicas')
-    .select(['name', 'watches', sql<boolean>`expires_at > ${NOW}`.as('alive')])
+    .select(['name', 'watches', 'version', sql<boolean>`expires_at > ${NOW}`.as('alive')])
     .where('silent_at', '>', NOW)
     .orderBy('name')
     .execute();
   const [alive, lost] = [true, false].map((state) =>
-    rows.filter((row) => row.alive === state).map((row) => row.name),
+    rows
+      .filter((row) => row.alive === state)
+      .map(({ name, version }) => (version ? `${name} (${version})` : name)),
   );
   const detail = `Running: ${named(alive ?? [])}.`;
   if (!rows.some((row) => row.alive && row.watches)) {

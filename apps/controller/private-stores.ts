@@ -29,7 +29,7 @@ export async function keptSecret(
 /** Runs Postgres and Redis in the data directory. A key given in the settings is not written there. */
 export async function startPrivateStores(
   dataDir: string,
-  givenKey: string | undefined,
+  given: Partial<Pick<Stores, 'secretKey' | 'oldSecretKey'>>,
   say: (line: string) => void,
 ): Promise<Stores & { stop(): Promise<unknown> }> {
   await ensurePrograms(['postgres', 'redis'], say);
@@ -38,10 +38,11 @@ export async function startPrivateStores(
   const postgres = await startPostgres(join(dataDir, 'postgres'));
   try {
     const newKey = (): string => randomBytes(32).toString('base64');
-    const secretKey = givenKey ?? (await keptSecret(dataDir, DataFile.secretKey, newKey));
+    const secretKey = given.secretKey ?? (await keptSecret(dataDir, DataFile.secretKey, newKey));
+    const oldSecretKey = given.oldSecretKey ?? (await readDataFile(dataDir, DataFile.oldSecretKey));
     const redis = await startRedis(join(dataDir, 'redis'));
     const stop = (): Promise<unknown> => Promise.all([redis.stop(), postgres.stop()]);
-    return { databaseUrl: postgres.url, redisUrl: redis.url, secretKey, stop };
+    return { databaseUrl: postgres.url, redisUrl: redis.url, secretKey, oldSecretKey, stop };
   } catch (error) {
     await postgres.stop();
     throw error;

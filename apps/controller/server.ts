@@ -5,6 +5,7 @@ import type { Logger } from 'pino';
 import { registerAdminToken } from '#access/token-admin';
 import { mintToken } from '#access/tokens';
 import { SYSTEM } from '#api/actor';
+import type { DroverError } from '#api/error';
 import { startPresence, startWork, type Stop } from './background.ts';
 import { DataFile } from './data-dir.ts';
 import { keptSecret, startPrivateStores, writeDataFile } from './private-stores.ts';
@@ -19,6 +20,8 @@ export interface ServerOptions {
   log: Logger;
   /** The built hub that `release add --bundled` stamps. */
   bundledHub: URL;
+  /** The database has become one that this replica must not go on with. */
+  onUnfit: (reason: DroverError) => void;
 }
 
 async function warnAboutRedis({ queues, fleet: { log } }: Services): Promise<void> {
@@ -55,6 +58,7 @@ export async function startServer({
   role,
   log,
   bundledHub,
+  onUnfit,
 }: ServerOptions): Promise<Stop> {
   const stops: Stop[] = [];
   const stop = async (): Promise<void> => {
@@ -64,8 +68,10 @@ export async function startServer({
     const { dataDir, stores: given } = settings;
     let stores: Stores;
     if (given.databaseUrl === undefined) {
-      const own = await startPrivateStores(dataDir, given.secretKey, (line) => log.info(line));
+      const own = await startPrivateStores(dataDir, given, (line) => log.info(line));
       stops.push(() => own.stop());
+      await writeDataFile(dataDir, DataFile.databaseUrl, own.databaseUrl);
+      stops.push(() => rm(join(dataDir, DataFile.databaseUrl), { force: true }));
       stores = own;
     } else {
       stores = given;
@@ -75,9 +81,9 @@ export async function startServer({
     stops.push(() => services.close());
     await warnAboutRedis(services);
     if (!given.databaseUrl) await keepLocalAdmin(services, dataDir);
-    stops.push(await startPresence(services));
+    stops.push(await startPresence(services, onUnfit));
 
-    const app = await buildApp({ services, settings, role, log, bundledHub });
+    const app = await buildApp({ services, settings, role, log, bundledHub, onUnfit });
     const closeRpc = role === 'worker' ? undefined : serveRpc(app.server, services);
     const stopWork = role === 'relay' ? undefined : startWork(services);
     // Together, so that a call which waits for a job can still get its answer.

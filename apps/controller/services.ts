@@ -23,6 +23,7 @@ import { migrate } from '#store/migrate';
 import type { Webhooks } from '#webhooks/context';
 import { TargetGuard } from '#webhooks/target';
 import { Entrance } from './entrance/entrance.ts';
+import { Traffic } from './metrics/traffic.ts';
 import { badSetting, type Role, type Settings, type Stores } from './settings.ts';
 
 /** Its payload is a notification for every client that may see its host. */
@@ -42,6 +43,7 @@ export interface Services {
   roster: Roster;
   links: Links;
   relay: Relay;
+  traffic: Traffic;
   entrance: Entrance;
   standing: Standing;
   idempotency: IdempotencyKeys;
@@ -57,7 +59,7 @@ export interface Services {
 
 /** Migrates the database and proves the secret key. The caller destroys `db`. */
 export async function openStore(
-  { databaseUrl, secretKey }: Stores,
+  { databaseUrl, secretKey, oldSecretKey }: Stores,
   log?: Log,
 ): Promise<Pick<Fleet, 'db' | 'sealer' | 'installation'>> {
   const applied = await migrate(databaseUrl).catch((error: unknown) => {
@@ -70,7 +72,7 @@ export async function openStore(
   });
   if (applied.length > 0) log?.info({ applied }, 'migrated the database');
   const db: Db = openDatabase(databaseUrl);
-  const sealer = new Sealer(secretKey);
+  const sealer = new Sealer(secretKey, oldSecretKey);
   try {
     return { db, sealer, installation: await openInstallation(db, sealer) };
   } catch (error) {
@@ -138,6 +140,7 @@ export async function assemble(
       leaseMs: timing.leaseMs,
     },
     relay: new Relay(fleet, roster, links),
+    traffic: new Traffic(),
     credentials: new Credentials(fleet, roster, vault),
     dispatch: ({ id }) => void queues.operations.offer(String(id), 0).catch(() => {}),
     async close() {

@@ -7,19 +7,33 @@ import type { SshPolicy, Timing } from '#fleet/context';
 import { addressRule } from '#webhooks/addresses';
 import type { WebhookPolicy } from '#webhooks/context';
 import { secretSetting } from './secret-files.ts';
+import { type NumberSettingName, type SettingName, SETTINGS } from './settings-schema.ts';
 
 export const ROLES = ['all', 'relay', 'worker'] as const;
 export type Role = (typeof ROLES)[number];
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
 const MIN_SECRET_CHARS = 32;
-const MAX_RATE = 10_000_000;
-const MAX_MS = 24 * 60 * 60_000;
+const MAKE_A_KEY = 'Make one with `openssl rand -base64 32`, and give every replica the same.';
 
 export interface Stores {
   databaseUrl: string;
   redisUrl: string;
   secretKey: string;
+  oldSecretKey?: string;
+}
+
+export interface Retention {
+  eventDays: number;
+  operationDays: number;
+  operationsPerHost: number;
+  /** Zero keeps every release. */
+  releaseDays: number;
+  sessionsPerHost: number;
+  removedHostDays: number;
+  receiptDays: number;
+  remnantDays: number;
+  tokenDays: number;
 }
 
 export interface Settings {
@@ -27,7 +41,7 @@ export interface Settings {
   publicUrl: string | undefined;
   dataDir: string;
   /** Without the two URLs, Drover runs its own stores. */
-  stores: Stores | { databaseUrl?: undefined; secretKey: string | undefined };
+  stores: Stores | { databaseUrl?: undefined; secretKey?: string; oldSecretKey?: string };
   replicaName: string;
   protocolVersion: string;
   logLevel: string;
@@ -39,7 +53,8 @@ export interface Settings {
   /** Zero turns a limit off. */
   limits: { requestsPerMinute: number; failedLoginsPerMinute: number };
   idempotencyHours: number;
-  eventRetentionDays: number;
+  metricsToken: string | undefined;
+  retention: Retention;
 }
 
 type Env = NodeJS.ProcessEnv;
@@ -50,7 +65,7 @@ export function badSetting(name: string, problem: string, next: string): DroverE
 }
 
 /** Compose files and shells pass an unset variable as an empty one. */
-function setting(env: Env, name: string): string | undefined {
+function setting(env: Env, name: SettingName | 'XDG_DATA_HOME'): string | undefined {
   return env[name]?.trim() || undefined;
 }
 
@@ -59,7 +74,7 @@ export function dataDirOf(env: Env): string {
   return resolve(setting(env, 'DROVER_DATA_DIR') ?? join(shared, 'drover'));
 }
 
-function url(env: Env, name: string, schemes: string[], example: string): string | undefined {
+function url(env: Env, name: SettingName, schemes: string[], example: string): string | undefined {
   const value = secretSetting(env, name);
   if (value === undefined) return undefined;
   // A Postgres URL for a unix socket may have a user and no host, which `URL` refuses.
@@ -72,22 +87,13 @@ function url(env: Env, name: string, schemes: string[], example: string): string
   );
 }
 
-function whole(
-  env: Env,
-  name: string,
-  fallback: number,
-  unit: string,
-  min: number,
-  max: number,
-): number {
+function whole(env: Env, name: NumberSettingName, floor = 0): number {
+  const { unit, max, ...schema } = SETTINGS[name];
+  const [fallback, min] = [Math.max(schema.default, floor), Math.max(schema.min, floor)];
   const value = Number(setting(env, name) ?? fallback);
   if (Number.isInteger(value) && value >= min && value <= max) return value;
   const problem = `must be a whole number of ${unit} from ${min} to ${max}`;
   throw badSetting(name, problem, `Its default is ${fallback}.`);
-}
-
-function milliseconds(env: Env, name: string, fallback: number, min: number): number {
-  return whole(env, name, fallback, 'milliseconds', min, MAX_MS);
 }
 
 function trustedProxies(env: Env): string[] {
@@ -116,6 +122,12 @@ function listenAddress(env: Env): Settings['listen'] {
   );
 }
 
+function keySetting(env: Env, name: SettingName): string | undefined {
+  const key = secretSetting(env, name);
+  if (key === undefined || key.length >= MIN_SECRET_CHARS) return key;
+  throw badSetting(name, `is shorter than ${MIN_SECRET_CHARS} characters`, MAKE_A_KEY);
+}
+
 function stores(env: Env): Settings['stores'] {
   const databaseUrl = url(
     env,
@@ -124,23 +136,16 @@ function stores(env: Env): Settings['stores'] {
     'postgres://user:password@host/drover',
   );
   const redisUrl = url(env, 'REDIS_URL', ['redis', 'rediss'], 'redis://host:6379');
-  const secretKey = secretSetting(env, 'DROVER_SECRET_KEY');
-  const makeOne = 'Make one with `openssl rand -base64 32`, and give every replica the same.';
-  if (secretKey !== undefined && secretKey.length < MIN_SECRET_CHARS) {
-    throw badSetting(
-      'DROVER_SECRET_KEY',
-      `is shorter than ${MIN_SECRET_CHARS} characters`,
-      makeOne,
-    );
-  }
-  if (!databaseUrl && !redisUrl) return { secretKey };
+  const secretKey = keySetting(env, 'DROVER_SECRET_KEY');
+  const oldSecretKey = keySetting(env, 'DROVER_OLD_SECRET_KEY');
+  if (!databaseUrl && !redisUrl) return { secretKey, oldSecretKey };
   if (!databaseUrl || !redisUrl) {
     const next = 'Set both DATABASE_URL and REDIS_URL, or neither to have Drover run its own.';
     throw badSetting(databaseUrl ? 'REDIS_URL' : 'DATABASE_URL', 'is not set', next);
   }
   if (!secretKey)
-    throw badSetting('DROVER_SECRET_KEY', 'is needed with an outside database', makeOne);
-  return { databaseUrl, redisUrl, secretKey };
+    throw badSetting('DROVER_SECRET_KEY', 'is needed with an outside database', MAKE_A_KEY);
+  return { databaseUrl, redisUrl, secretKey, oldSecretKey };
 }
 
 function sshPolicy(env: Env): SshPolicy {
@@ -170,9 +175,9 @@ function webhookPolicy(env: Env): WebhookPolicy {
   }
   return {
     allowed,
-    timeoutMs: whole(env, 'DROVER_WEBHOOK_TIMEOUT_MS', 15_000, 'milliseconds', 500, 60_000),
-    retryHours: whole(env, 'DROVER_WEBHOOK_RETRY_HOURS', 72, 'hours', 0, 30 * 24),
-    logDays: whole(env, 'DROVER_WEBHOOK_RETENTION_DAYS', 30, 'days', 1, 36_500),
+    timeoutMs: whole(env, 'DROVER_WEBHOOK_TIMEOUT_MS'),
+    retryHours: whole(env, 'DROVER_WEBHOOK_RETRY_HOURS'),
+    logDays: whole(env, 'DROVER_WEBHOOK_RETENTION_DAYS'),
   };
 }
 
@@ -185,7 +190,7 @@ export function readSettings(env: Env): Settings {
   if (!/^\P{Cc}{1,300}$/u.test(replicaName)) {
     throw badSetting('DROVER_REPLICA_NAME', 'is not one short line', 'Use at most 300 characters.');
   }
-  const leaseMs = milliseconds(env, 'DROVER_LEASE_MS', 10_000, 500);
+  const leaseMs = whole(env, 'DROVER_LEASE_MS');
   return {
     listen: listenAddress(env),
     publicUrl: url(env, 'DROVER_PUBLIC_URL', ['https', 'http'], 'https://drover.example.com'),
@@ -198,17 +203,28 @@ export function readSettings(env: Env): Settings {
     webhooks: webhookPolicy(env),
     trustedProxies: trustedProxies(env),
     limits: {
-      requestsPerMinute: whole(env, 'DROVER_RATE_LIMIT', 6000, 'requests', 0, MAX_RATE),
-      failedLoginsPerMinute: whole(env, 'DROVER_FAILED_LOGIN_LIMIT', 30, 'logins', 0, MAX_RATE),
+      requestsPerMinute: whole(env, 'DROVER_RATE_LIMIT'),
+      failedLoginsPerMinute: whole(env, 'DROVER_FAILED_LOGIN_LIMIT'),
     },
-    idempotencyHours: whole(env, 'DROVER_IDEMPOTENCY_HOURS', 24, 'hours', 1, 30 * 24),
-    eventRetentionDays: whole(env, 'DROVER_EVENT_RETENTION_DAYS', 365, 'days', 1, 36_500),
+    metricsToken: keySetting(env, 'DROVER_METRICS_TOKEN'),
+    idempotencyHours: whole(env, 'DROVER_IDEMPOTENCY_HOURS'),
+    retention: {
+      eventDays: whole(env, 'DROVER_EVENT_RETENTION_DAYS'),
+      operationDays: whole(env, 'DROVER_OPERATION_RETENTION_DAYS'),
+      operationsPerHost: whole(env, 'DROVER_OPERATIONS_PER_HOST'),
+      releaseDays: whole(env, 'DROVER_RELEASE_RETENTION_DAYS'),
+      sessionsPerHost: whole(env, 'DROVER_SESSIONS_PER_HOST'),
+      removedHostDays: whole(env, 'DROVER_REMOVED_HOST_RETENTION_DAYS'),
+      receiptDays: whole(env, 'DROVER_RECEIPT_RETENTION_DAYS'),
+      remnantDays: whole(env, 'DROVER_REMNANT_RETENTION_DAYS'),
+      tokenDays: whole(env, 'DROVER_TOKEN_RETENTION_DAYS'),
+    },
     timing: {
       leaseMs,
-      silenceMs: milliseconds(env, 'DROVER_SILENCE_MS', Math.max(60_000, leaseMs), leaseMs),
-      unreachableMs: milliseconds(env, 'DROVER_UNREACHABLE_MS', 600_000, 1_000),
-      sshTimeoutMs: milliseconds(env, 'DROVER_SSH_TIMEOUT_MS', 15_000, 500),
-      healthTimeoutMs: milliseconds(env, 'DROVER_HEALTH_TIMEOUT_MS', 30_000, 500),
+      silenceMs: whole(env, 'DROVER_SILENCE_MS', leaseMs),
+      unreachableMs: whole(env, 'DROVER_UNREACHABLE_MS'),
+      sshTimeoutMs: whole(env, 'DROVER_SSH_TIMEOUT_MS'),
+      healthTimeoutMs: whole(env, 'DROVER_HEALTH_TIMEOUT_MS'),
     },
   };
 }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { type RawBuilder, sql, type UpdateObject } from 'kysely';
 import { DroverError } from '#api/error';
 import type { Db } from '#store/database';
@@ -61,7 +62,8 @@ export class IdempotencyKeys {
     repeatable: boolean,
   ): Promise<Claim | KeptAnswer | undefined> {
     const { leaseMs, retentionMs } = this.#settings;
-    const fingerprint = this.#sealer.fingerprint(request);
+    const digest = createHash('sha256').update(request).digest('base64');
+    const purpose = `request ${id.tokenId} ${id.key}`;
     await this.#db
       .deleteFrom('idempotency_keys')
       .where(this.#is(id))
@@ -72,40 +74,30 @@ export class IdempotencyKeys {
       .values({
         token_id: id.tokenId,
         key: id.key,
-        fingerprint,
+        fingerprint: this.#sealer.seal(purpose, digest),
         lease_expires_at: fromNow(leaseMs),
         expires_at: fromNow(retentionMs),
       })
-      .onConflict((conflict) =>
-        conflict
-          .columns(['token_id', 'key'])
-          .doUpdateSet({
-            attempt: sql`idempotency_keys.attempt + 1`,
-            lease_expires_at: fromNow(leaseMs),
-          })
-          .where(sql<boolean>`${repeatable}`)
-          .where('idempotency_keys.fingerprint', '=', fingerprint)
-          .where('idempotency_keys.status', 'is', null)
-          .where('idempotency_keys.lease_expires_at', '<=', NOW),
-      )
+      .onConflict((conflict) => conflict.columns(['token_id', 'key']).doNothing())
       .returning(['attempt', 'retry_id'])
       .executeTakeFirst();
     if (claimed) return { ...id, attempt: claimed.attempt, retryId: claimed.retry_id };
 
     const earlier = await this.#db
       .selectFrom('idempotency_keys')
-      .select(['fingerprint', 'status', 'content_type', 'sealed_answer'])
+      .select(['fingerprint', 'retry_id', 'status', 'content_type', 'sealed_answer'])
       .select(sql<boolean>`lease_expires_at <= ${NOW}`.as('lapsed'))
       .where(this.#is(id))
       .executeTakeFirst();
     if (!earlier) return undefined;
-    if (!earlier.fingerprint.equals(fingerprint)) throw keyReused();
+    if (this.#sealer.tryOpen(purpose, earlier.fingerprint)?.secret !== digest) throw keyReused();
     const { status, content_type, sealed_answer } = earlier;
     if (status !== null && sealed_answer) {
       const body = this.#sealer.open(purposeOf(id), sealed_answer);
       return { status, contentType: content_type ?? undefined, body };
     }
-    if (repeatable || !earlier.lapsed) return undefined;
+    if (!earlier.lapsed) return undefined;
+    if (repeatable) return this.#claimAgain(id, earlier.retry_id);
     throw new DroverError(
       'outcome_unknown',
       'The first request with this Idempotency-Key left no answer, and may have taken effect.',
@@ -136,6 +128,19 @@ export class IdempotencyKeys {
 
   async prune(): Promise<void> {
     await this.#db.deleteFrom('idempotency_keys').where('expires_at', '<', NOW).execute();
+  }
+
+  async #claimAgain(id: KeyId, retryId: string): Promise<Claim | undefined> {
+    const claimed = await this.#db
+      .updateTable('idempotency_keys')
+      .set({ attempt: sql`attempt + 1`, lease_expires_at: fromNow(this.#settings.leaseMs) })
+      .where(this.#is(id))
+      .where('retry_id', '=', retryId)
+      .where('status', 'is', null)
+      .where('lease_expires_at', '<=', NOW)
+      .returning('attempt')
+      .executeTakeFirst();
+    return claimed && { ...id, retryId, attempt: claimed.attempt };
   }
 
   #is({ tokenId, key }: KeyId): RawBuilder<boolean> {

@@ -4,7 +4,7 @@ import { generateKeyPair } from '#ssh/keys';
 import type { Db, Tx } from '#store/database';
 import type { Sealer } from './sealer.ts';
 
-const SSH_KEY_PURPOSE = 'installation ssh key';
+export const SSH_KEY_PURPOSE = 'installation ssh key';
 
 export interface SshKeys {
   readonly publicKey: string;
@@ -22,7 +22,16 @@ export interface Installation {
   reloadSshKeys(): Promise<SshKeys>;
 }
 
-async function readSshKeys(db: Db, sealer: Sealer): Promise<SshKeys> {
+export function wrongSecretKey(): DroverError {
+  return new DroverError(
+    'forbidden',
+    'DROVER_SECRET_KEY is not the key that this database was sealed with.',
+    'Give every replica the same key. To change it, keep the last one as DROVER_OLD_SECRET_KEY ' +
+      'until `drover secret-key rotate` has run.',
+  );
+}
+
+async function readSshKeys(db: Db, sealer: Sealer): Promise<SshKeys & { sealed: Buffer }> {
   const row = await db
     .selectFrom('installation')
     .select(['sealed_ssh_key', 'ssh_public_key', 'sealed_old_ssh_key'])
@@ -30,17 +39,18 @@ async function readSshKeys(db: Db, sealer: Sealer): Promise<SshKeys> {
   const old = row.sealed_old_ssh_key;
   try {
     return {
+      sealed: row.sealed_ssh_key,
       publicKey: row.ssh_public_key,
       privateKey: sealer.open(SSH_KEY_PURPOSE, row.sealed_ssh_key),
       oldPrivateKey: old ? sealer.open(SSH_KEY_PURPOSE, old) : undefined,
     };
   } catch {
-    throw new DroverError(
-      'forbidden',
-      'DROVER_SECRET_KEY is not the key that this database was sealed with.',
-      'Give every replica the key that the first one started with.',
-    );
+    throw wrongSecretKey();
   }
+}
+
+export async function checkSecretKey(db: Db, sealer: Sealer): Promise<void> {
+  await readSshKeys(db, sealer);
 }
 
 function freshSshKey(sealer: Sealer): { sealed_ssh_key: Buffer; ssh_public_key: string } {
@@ -59,7 +69,10 @@ export async function replaceSshKey(tx: Tx, sealer: Sealer): Promise<string | un
   return replaced?.ssh_public_key;
 }
 
-/** Creates the installation on first use. Opening its SSH key proves the secret key right. */
+/**
+ * Creates the installation on first use. Opening its SSH key proves the secret key right, and
+ * tells the sealer which of two keys the replicas seal with.
+ */
 export async function openInstallation(db: Db, sealer: Sealer): Promise<Installation> {
   await db
     .insertInto('installation')
@@ -68,6 +81,7 @@ export async function openInstallation(db: Db, sealer: Sealer): Promise<Installa
     .execute();
   const { id } = await db.selectFrom('installation').select('id').executeTakeFirstOrThrow();
   let keys = await readSshKeys(db, sealer);
+  sealer.sealLike(SSH_KEY_PURPOSE, keys.sealed);
   let [started, applied] = [0, 0];
   return {
     id,
@@ -82,6 +96,7 @@ export async function openInstallation(db: Db, sealer: Sealer): Promise<Installa
       const read = await readSshKeys(db, sealer);
       // A slow read must not undo a later one.
       if (turn > applied) [keys, applied] = [read, turn];
+      sealer.sealLike(SSH_KEY_PURPOSE, keys.sealed);
       return keys;
     },
   };

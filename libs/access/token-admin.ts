@@ -22,7 +22,6 @@ import { hashToken, IS_IN_OVERLAP, IS_LIVE_TOKEN, mintToken } from './tokens.ts'
 const MAX_TOKENS = 10_000;
 /** So that no token short of an admin's can use up the whole table. */
 const MAX_TOKENS_PER_FAMILY = 1000;
-const ENDED_RETENTION_MS = 90 * DAY_MS;
 
 type Found = Token & { live: boolean; overlap: boolean };
 
@@ -279,9 +278,9 @@ export async function registerAdminToken(
   });
 }
 
-export async function pruneTokens(db: Db): Promise<void> {
+export async function pruneTokens(db: Db, days: number): Promise<void> {
   await db
     .deleteFrom('tokens')
-    .where(sql`least(revoked_at, expires_at)`, '<', fromNow(-ENDED_RETENTION_MS))
+    .where(sql`least(revoked_at, expires_at)`, '<', fromNow(-days * DAY_MS))
     .execute();
 }

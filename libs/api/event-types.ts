@@ -25,6 +25,8 @@ const VERBS = {
   operation: ['created', 'resumed', 'cancel_requested', 'finished'],
   credential: ['set', 'cleared', 'pushed', 'revoke_requested', 'revoked'],
   webhook: ['created', 'updated', 'rotated', 'taken_over', 'pinged', 'redelivered', 'removed'],
+  installation: ['restored'],
+  secret_key: ['rotated'],
 } as const;
 
 type Subject = keyof typeof VERBS;

@@ -139,7 +139,11 @@ export async function saveListing(
   return rows.filter((row) => row.live).map((row) => row.id);
 }
 
-export async function pruneSessions(db: Db): Promise<void> {
+export async function pruneSessions(db: Db, perHost: number): Promise<void> {
+  await sql`delete from sessions where not live and (host, id) in (select host, id from (
+    select host, id, row_number() over (partition by host order by updated_sec desc) as position
+    from sessions where host in (select host from sessions group by host having count(*) > ${perHost})
+  ) ranked where position > ${perHost})`.execute(db);
   await sql`delete from sessions where not exists (select from hosts
     where hosts.name = sessions.host and hosts.incarnation_id = sessions.incarnation_id)`.execute(
     db,

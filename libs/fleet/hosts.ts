@@ -64,11 +64,27 @@ export async function requireHost(db: Db | Tx, actor: Actor, name: string): Prom
   return host;
 }
 
-function stateOf(host: Host, attached: boolean): HostView['state'] {
+function stateOf(
+  host: Pick<Host, 'removed_at' | 'blocked' | 'intent'>,
+  attached: boolean,
+): HostView['state'] {
   if (host.removed_at) return 'removed';
   if (host.blocked) return 'blocked';
   if (host.intent !== 'attached') return host.intent;
   return attached ? 'online' : 'offline';
+}
+
+export async function countHosts(db: Db): Promise<Map<HostView['state'], number>> {
+  const hosts = await db
+    .selectFrom('hosts')
+    .select(['removed_at', 'blocked', 'intent', IS_ATTACHED.as('attached')])
+    .execute();
+  const counts = new Map<HostView['state'], number>();
+  for (const host of hosts) {
+    const state = stateOf(host, host.attached);
+    counts.set(state, (counts.get(state) ?? 0) + 1);
+  }
+  return counts;
 }
 
 async function readViews(db: Db | Tx, actor: Actor, name?: string): Promise<HostView[]> {

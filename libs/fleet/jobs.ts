@@ -113,6 +113,8 @@ export class Jobs {
         lease_expires_at: fromNow(timing.leaseMs),
       }))
       .where('id', '=', id)
+      // A kind from a newer release is left for a replica of that release.
+      .where('kind', 'in', [...this.#handlers.keys()])
       .where('outcome', 'is', null)
       .where('lease_expires_at', '<=', NOW)
       .where('deadline', '>', NOW)

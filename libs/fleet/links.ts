@@ -38,6 +38,10 @@ export class Links {
     lease.onLapse(() => this.closeAll('this replica has lost its lease'));
   }
 
+  get size(): number {
+    return this.#slots.size;
+  }
+
   /** For callers that must fail at once, and not dial, when the host is detached or offline. */
   toAttached(host: RosterHost): Promise<Link> {
     return host.attached ? this.to(host) : Promise.reject(notAttached(host));

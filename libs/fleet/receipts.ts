@@ -8,7 +8,6 @@ import { staleEntry } from './hosts.ts';
 
 const KEPT_SUPERSEDED = 8;
 const KEPT_MARKERS = 64;
-const RETENTION_MS = 7 * DAY_MS;
 
 const IS_CURRENT = sql<boolean>`exists (select from hosts where hosts.name = host_receipts.host
   and hosts.generation = host_receipts.generation
@@ -86,10 +85,10 @@ export async function saveReceipt(tx: Tx, key: MutationKey, receipt: Receipt): P
     .execute();
 }
 
-export async function pruneReceipts(db: Db): Promise<void> {
+export async function pruneReceipts(db: Db, days: number): Promise<void> {
   await db
     .deleteFrom('host_receipts')
-    .where('created_at', '<', fromNow(-RETENTION_MS))
+    .where('created_at', '<', fromNow(-days * DAY_MS))
     .where(sql<boolean>`not ${IS_CURRENT}`)
     .execute();
 }

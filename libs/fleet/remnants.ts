@@ -14,7 +14,6 @@ import { escalationAge, type Host } from './hosts.ts';
 /** How long an update or remove waits for every replica to confirm that its link has closed. */
 export const CONFIRM_WAIT_MS = 3_000;
 export const UNINSTALL_TIMEOUT_MS = 2 * 60_000;
-const RETENTION_MS = 7 * DAY_MS;
 const KEPT_PER_HOST = 64;
 
 export type Remnant = Selectable<Database['remnants']> & { open: boolean; age_sec: number };
@@ -172,9 +171,9 @@ export async function listRemnants(
   return { remnants: items.map(viewRemnant), nextCursor };
 }
 
-export async function pruneRemnants(db: Db): Promise<void> {
+export async function pruneRemnants(db: Db, days: number): Promise<void> {
   await sql`
-    delete from remnants where cleared_at < ${fromNow(-RETENTION_MS)} or id in (
+    delete from remnants where cleared_at < ${fromNow(-days * DAY_MS)} or id in (
       select id from (
         select id, row_number() over (partition by host order by cleared_at desc) as position
         from remnants where cleared_at is not null

@@ -1,3 +1,4 @@
+import manifest from '#package' with { type: 'json' };
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 import type { Fleet } from './context.ts';
@@ -26,10 +27,15 @@ export class ReplicaLease {
   }
 
   async renew(): Promise<void> {
-    const { db, replicaId, replicaName, timing } = this.#fleet;
+    const { db, replicaId, replicaName, timing, sealer } = this.#fleet;
     // Counted from before the write, so this deadline falls no later than the one in Postgres.
     const sentAt = performance.now();
-    const lease = { expires_at: fromNow(timing.leaseMs), silent_at: fromNow(timing.silenceMs) };
+    const lease = {
+      expires_at: fromNow(timing.leaseMs),
+      silent_at: fromNow(timing.silenceMs),
+      secret_key_ids: sealer.keyIds,
+      version: manifest.version,
+    };
     try {
       await db
         .insertInto('replicas')

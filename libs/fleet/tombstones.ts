@@ -6,7 +6,6 @@ import { DAY_MS, fromNow } from '#store/values';
 const MAX_TOMBSTONES = 64;
 const MAX_RETAINED_ROWS = 500;
 const MAX_RETAINED_BYTES = 1024 * 1024;
-const RETENTION_MS = 7 * DAY_MS;
 
 const IS_PINNED = sql<boolean>`exists (
   select from remnants where remnants.host = hosts.name and remnants.cleared_at is null)`;
@@ -57,10 +56,10 @@ export async function retainSessions(
   return { retained_rows: count, rows_truncated: Boolean(numAffectedRows) };
 }
 
-export async function pruneTombstones(db: Db): Promise<void> {
+export async function pruneTombstones(db: Db, days: number): Promise<void> {
   await db
     .deleteFrom('hosts')
-    .where('removed_at', '<', fromNow(-RETENTION_MS))
+    .where('removed_at', '<', fromNow(-days * DAY_MS))
     .where(sql<boolean>`not ${IS_PINNED}`)
     .execute();
 }

@@ -19,9 +19,6 @@ import { DAY_MS, fromNow, json, NOW } from '#store/values';
 
 const PROGRESS_LINES = 50;
 const MAX_LINE_CHARS = 8192;
-const KEPT_WHOLE_PER_HOST = 50;
-const KEPT_COMPACTED_PER_HOST = 50;
-const KEPT_WHOLE_MS = 30 * DAY_MS;
 
 export type Operation = Selectable<Database['operations']> & { host_removed: boolean };
 
@@ -197,15 +194,13 @@ export async function finishOperation(
 }
 
 /** Old records lose their progress and leave the listings, but still answer a replay. */
-export async function compactOperations(db: Db): Promise<void> {
+export async function compactOperations(db: Db, days: number, perHost: number): Promise<void> {
   const past = (kept: number): RawBuilder<number> => sql`(select id from (
     select id, row_number() over (partition by host order by id desc) as position
     from operations where result is not null) ranked where position > ${kept})`;
-  await sql`delete from operations where id in ${past(KEPT_WHOLE_PER_HOST + KEPT_COMPACTED_PER_HOST)}
+  await sql`delete from operations where id in ${past(perHost * 2)}
     or (compaction is not null and host not in (select name from hosts))`.execute(db);
   await sql`update operations set progress = '[]', compaction = nextval('operation_compactions')
     where compaction is null and result is not null
-    and (updated_at < ${fromNow(-KEPT_WHOLE_MS)} or id in ${past(KEPT_WHOLE_PER_HOST)})`.execute(
-    db,
-  );
+    and (updated_at < ${fromNow(-days * DAY_MS)} or id in ${past(perHost)})`.execute(db);
 }

@@ -1,13 +1,13 @@
 import { type Selectable, sql } from 'kysely';
-import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
+import { type Actor, requireScope, requireWholeFleet, SYSTEM } from '#api/actor';
 import { timestamp } from '#api/common';
-import { DroverError } from '#api/error';
+import { DroverError, hasCode } from '#api/error';
 import { pageOf, type PageQuery } from '#api/pages';
 import type { ReleaseList, ReleaseView, UploadReleaseQuery } from '#api/releases';
 import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
-import { NOW } from '#store/values';
+import { DAY_MS, fromNow, NOW } from '#store/values';
 import { discardFile, storeFile } from './release-files.ts';
 
 const MAX_RELEASES = 1000;
@@ -206,4 +206,20 @@ export async function removeRelease(db: Db, actor: Actor, version: string): Prom
     await tx.deleteFrom('releases').where('version', '=', version).execute();
     await recordEvent(tx, actor, { type: 'release.removed', data: { version } });
   });
+}
+
+/** Removes the versions that are older than `days` and not in use. Zero days keeps them all. */
+export async function pruneReleases(db: Db, days: number): Promise<void> {
+  if (days === 0) return;
+  const old = await db
+    .selectFrom('releases')
+    .select('version')
+    .groupBy('version')
+    .having(sql`max(created_at)`, '<', fromNow(-days * DAY_MS))
+    .execute();
+  for (const { version } of old) {
+    await removeRelease(db, SYSTEM, version).catch((error: unknown) => {
+      if (!hasCode(error, 'release_in_use', 'not_found')) throw error;
+    });
+  }
 }

@@ -89,6 +89,7 @@ export interface Database {
   idempotency_keys: {
     token_id: string;
     key: string;
+    /** The request's SHA-256, sealed, so that a stolen table cannot be used to guess its secrets. */
     fingerprint: Buffer;
     retry_id: Generated<string>;
     attempt: Generated<number>;
@@ -155,6 +156,9 @@ export interface Database {
     expires_at: Date;
     /** From this moment the replica forwards nothing, unless it has renewed. */
     silent_at: Date;
+    version: string | null;
+    /** The secret keys that it has, with the one that it seals with first. */
+    secret_key_ids: Generated<string[]>;
   };
   hosts: Pair & {
     name: string;

@@ -88,13 +88,10 @@ test('doctor passes a sound installation, and exits 1 naming each kind of troubl
     `update hosts set sealed_key = set_byte(sealed_key, 40, get_byte(sealed_key, 40) # 1) where name = $1`,
     [waiting.name],
   );
-  await fleet.sql(`insert into migrations (name) values ('9999-future')`);
   const redis = new Redis(fleet.redis.url);
   await redis.config('SET', 'maxmemory-policy', 'allkeys-lru').finally(() => redis.disconnect());
 
-  await expect
-    .poll(failures)
-    .toEqual(['Redis', 'secret key', 'migrations', 'replicas', 'jobs', 'remnants']);
+  await expect.poll(failures).toEqual(['Redis', 'secret key', 'replicas', 'jobs', 'remnants']);
   expect(await drover.run('doctor')).toMatchObject({
     status: 1,
     stderr: expect.stringContaining('maxmemory-policy'),

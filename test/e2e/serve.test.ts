@@ -6,9 +6,11 @@ import { WebSocket } from 'ws';
 import { dialAppWire } from '#appwire/dial';
 import { Rest, Rpc } from '#test/support/clients';
 import { useFleet } from '#test/support/fleet';
+import { createDatabase, query } from '#test/support/lived-in';
 import { Replica } from '#test/support/replica';
 
-const fleet = useFleet({ release: null });
+// One test fails a login on every route.
+const fleet = useFleet({ release: null, env: { DROVER_FAILED_LOGIN_LIMIT: '0' } });
 
 function launch(env: NodeJS.ProcessEnv) {
   const replica = new Replica('extra', { ...fleet.env, ...env });
@@ -52,12 +54,13 @@ test('replicas that start together migrate an empty database once, and hold no l
     .toEqual([]);
 });
 
-test('a database that a newer build has migrated is refused', async () => {
-  await fleet.sql(`insert into migrations (name) values ('9999-future')`);
-  onTestFinished(async () => {
-    await fleet.sql(`delete from migrations where name = '9999-future'`);
-  });
-  const replica = launch({});
+test('a schema that is marked as too new is refused', async () => {
+  const DATABASE_URL = await createDatabase(fleet, 'future');
+  await query(
+    DATABASE_URL,
+    `create table migrations as select '9999-future' as name, '9999-future' as requires`,
+  );
+  const replica = launch({ DATABASE_URL });
 
   expect(await replica.exited).not.toBe(0);
   expect(replica.output).toContain('9999-future');

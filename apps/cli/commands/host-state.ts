@@ -4,8 +4,7 @@ import type { AttachResult, HostView } from '#api/hosts';
 import { formatSelector } from '#api/labels';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
-import { type Confirmable, confirm } from '#cli/terminal/prompt';
-import { addCommand, type JsonOption, yesOption } from './options.ts';
+import { addCommand, type JsonOption } from './options.ts';
 
 const COLUMNS: Columns<HostView> = {
   NAME: (host) => host.name,
@@ -17,7 +16,7 @@ const COLUMNS: Columns<HostView> = {
   LABELS: (host) => formatSelector(host.labels),
 };
 
-function addressOf({ user, address }: Pick<HostView, 'user' | 'address'>): string {
+export function addressOf({ user, address }: Pick<HostView, 'user' | 'address'>): string {
   return user ? address.replace(/^(ssh:\/\/)?/i, (scheme) => `${scheme}${user}@`) : address;
 }
 
@@ -96,17 +95,6 @@ async function detach(name: string, options: JsonOption) {
   new Output(options).result(host, `Detached ${host.name}. Its hub and sessions keep running.`);
 }
 
-async function adopt(name: string, options: Confirmable & JsonOption) {
-  const rest = await Rest.connect();
-  const { name: known } = await readHost(rest, name);
-  await confirm(options, `Adopt ${known}? Whatever else manages that machine is locked out.`);
-  const host = await rest.request('POST /v1/hosts/{name}/adopt', {
-    ...HOST_WORK,
-    params: { name },
-  });
-  new Output(options).result(host, `Adopted ${host.name}.`);
-}
-
 async function defaultHost(name: string | undefined, options: JsonOption) {
   const [rest, output] = [await Rest.connect(), new Output(options)];
   if (name !== undefined) {
@@ -133,9 +121,6 @@ export function addHostStateCommands(host: Command): void {
     .addHelpText('after', '\nA hub that is already running is taken as it is.')
     .action(attach);
   addCommand(host, 'detach <name>', 'disconnect, and leave its hub alone').action(detach);
-  addCommand(host, 'adopt <name>', 'take over a machine that another Drover or name has fenced')
-    .addOption(yesOption())
-    .action(adopt);
   addCommand(host, 'default [name]', 'show or set the host for calls that name none').action(
     defaultHost,
   );

@@ -13,6 +13,7 @@ import { eventRoutes } from './events.ts';
 import { healthRoutes } from './health.ts';
 import { hostRoutes } from './hosts.ts';
 import { honourIdempotencyKeys } from './idempotency.ts';
+import { metricsRoute } from './metrics.ts';
 import { describeRoutes } from './openapi.ts';
 import { operationRoutes } from './operations.ts';
 import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
@@ -66,7 +67,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   rpcRoute(api, services);
 }
 
-/** The HTTP side of a replica, not yet listening. A worker serves only the health routes. */
+/** The HTTP side of a replica, not yet listening. A worker serves only health and metrics. */
 export async function buildApp(options: ServerOptions & { services: Services }): Promise<Api> {
   const { services, settings, role, log, bundledHub } = options;
   const app = fastify({
@@ -115,6 +116,7 @@ export async function buildApp(options: ServerOptions & { services: Services }):
 
   await describeRoutes(app, settings);
   healthRoutes(app, services, settings);
+  await metricsRoute(app, services, role);
   if (role !== 'worker') {
     app.get('/openapi.json', { schema: { hide: true } }, () => app.swagger());
     signInRoutes(app, services);

@@ -56,14 +56,14 @@ export class Connection {
     webSocket: WebSocket,
     socket: Duplex,
     caller: Caller,
-    { fleet, relay }: Pick<Services, 'fleet' | 'relay'>,
+    { fleet, relay, traffic }: Pick<Services, 'fleet' | 'relay' | 'traffic'>,
     methods: ReadonlyMap<string, Method>,
   ) {
     this.actor = caller.actor;
     this.#isBridge = caller.isBridge;
     this.#fleet = fleet;
     this.#methods = methods;
-    this.#outbox = new Outbox(webSocket, socket);
+    this.#outbox = new Outbox(webSocket, socket, traffic);
     this.#subscriptions = relay.subscriptionsFor(this);
 
     const intake = new Intake({
@@ -85,6 +85,7 @@ export class Connection {
     });
     webSocket.on('message', (data: Buffer, isBinary) => {
       arriving = 0;
+      traffic.framesReceived += 1;
       // ws has checked that text is UTF-8, and nothing has checked binary.
       if (isBinary) this.close(UNSUPPORTED_DATA, 'AppWire frames are text');
       else intake.arrived(data.length, this.#receive(data));

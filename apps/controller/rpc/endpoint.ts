@@ -70,12 +70,14 @@ export function serveRpc(server: Server, services: Services): Stop {
     upgrader.handleUpgrade(request, socket, head, (webSocket) => {
       const connection = new Connection(webSocket, socket, caller, services, methods);
       connections.set(webSocket, connection);
+      services.traffic.clients += 1;
       const stopWatching = standing.watch(caller.actor, ({ code, message }) => {
         connection.expel(code === 'unauthenticated' ? POLICY_VIOLATION : TRY_AGAIN_LATER, message);
         setTimeout(() => webSocket.terminate(), CLOSE_GRACE_MS).unref();
       });
       webSocket.on('close', () => {
         connections.delete(webSocket);
+        services.traffic.clients -= 1;
         stopWatching();
       });
     });

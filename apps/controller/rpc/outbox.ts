@@ -35,6 +35,7 @@ export class Outbox {
 
   readonly #webSocket: WebSocket;
   readonly #socket: Duplex;
+  readonly #traffic: { framesSent: number };
   #runs: Run[] = [];
   /** Handed to the socket, and not yet written. */
   #writing: Run[] = [];
@@ -44,9 +45,10 @@ export class Outbox {
   #unsentPongs = 0;
   #isDue = false;
 
-  constructor(webSocket: WebSocket, socket: Duplex) {
+  constructor(webSocket: WebSocket, socket: Duplex, traffic: { framesSent: number }) {
     this.#webSocket = webSocket;
     this.#socket = socket;
+    this.#traffic = traffic;
   }
 
   get isBusy(): boolean {
@@ -54,6 +56,7 @@ export class Outbox {
   }
 
   send({ slab, start, end, rest }: Packet): void {
+    this.#traffic.framesSent += 1;
     const last = this.#last;
     if (last?.slab === slab && last.end === start && !last.rest && !rest) {
       last.end = end;

@@ -1,0 +1,129 @@
+import { createReadStream, createWriteStream } from 'node:fs';
+import { mkdtemp, stat } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { Sealer, secretKeyId } from '#access/sealer';
+import { DroverError, invalidRequest } from '#api/error';
+import { unreadable } from '#cli/terminal/input';
+import { note, Output } from '#cli/terminal/output';
+import { agrees, askSecret } from '#cli/terminal/prompt';
+import { readArchive, type Summary } from '#controller/backup/archive';
+import { unlockKeys } from '#controller/backup/passphrase';
+import {
+  refuseIfInUse,
+  refuseIfNewer,
+  restoreBackup,
+  type Restored,
+} from '#controller/backup/restore';
+import { DataFile, readDataFile } from '#controller/data-dir';
+import { withDirectStore } from '#controller/direct-store';
+import { readSettings, type Settings } from '#controller/settings';
+import { givenPassphrase, type PassphraseOption } from './store.ts';
+import { removingAfter } from './temporary.ts';
+
+const PIPE_TIMEOUT_MS = 6 * 60 * 60_000;
+const TOKEN_RISK = 'A token that was revoked after the backup was taken works again.';
+
+export interface RestoreOptions extends PassphraseOption {
+  json?: boolean;
+  check?: boolean;
+  revokeTokens?: boolean;
+  keepTokens?: boolean;
+}
+
+/** A backup is read twice, so one from a pipe is first copied to a file. */
+async function asFile(file: string, use: (path: string) => Promise<void>): Promise<void> {
+  if (file === '-' && process.stdin.isTTY) {
+    const next = 'Redirect a backup into it. `docker compose run` needs -T for that.';
+    throw invalidRequest('Standard input is a terminal.', next);
+  }
+  if (file !== '-') {
+    const found = await stat(file).catch((error: unknown) => {
+      throw unreadable(file, error);
+    });
+    if (found.isFile()) return use(file);
+    if (!found.isFIFO()) throw invalidRequest(`${file} is not a file.`, 'Name a backup.');
+  }
+  const dir = await mkdtemp(join(tmpdir(), 'drover-restore-'));
+  return removingAfter(dir, async () => {
+    const copy = join(dir, 'backup');
+    const source = file === '-' ? process.stdin : createReadStream(file);
+    const signal = AbortSignal.timeout(PIPE_TIMEOUT_MS);
+    await pipeline(source, createWriteStream(copy), { signal }).catch(({ code }) => {
+      const next = 'Set TMPDIR to a directory with room for it, or name a file.';
+      throw invalidRequest(`Cannot copy the backup to ${tmpdir()} (${String(code)}).`, next);
+    });
+    await use(copy);
+  });
+}
+
+/** The keys that open the backup: this installation's own, or those under the passphrase. */
+async function keysFor(
+  { secretKeyIds, lockedKeys }: Summary,
+  { stores, dataDir }: Settings,
+  options: RestoreOptions,
+): Promise<string[]> {
+  const kept = stores.databaseUrl ? undefined : await readDataFile(dataDir, DataFile.secretKey);
+  const own = [stores.secretKey, stores.oldSecretKey, kept].filter((key) => key !== undefined);
+  const suffice = secretKeyIds.every((id) => own.some((key) => secretKeyId(key) === id));
+  const given = givenPassphrase(options);
+  // A check also tries the passphrase, which is all that is left when the keys are lost.
+  if (suffice && !(options.check && given && lockedKeys)) return own;
+
+  const asks = lockedKeys && !given && process.stdin.isTTY;
+  const passphrase = asks ? (await askSecret("The backup's passphrase: ")).trim() : given;
+  if (lockedKeys && passphrase) return unlockKeys(lockedKeys, passphrase);
+  const asOldKey = 'the key that it was taken with as DROVER_OLD_SECRET_KEY.';
+  const bothKeys = 'the two keys of the rotation that it was taken in, as they were set then.';
+  throw new DroverError(
+    'invalid_request',
+    `The backup is sealed with another secret key${lockedKeys ? '' : ', which it does not include'}. Nothing was written.`,
+    `Give ${lockedKeys ? 'its passphrase as DROVER_BACKUP_PASSPHRASE, or ' : ''}${secretKeyIds.length > 1 ? bothKeys : asOldKey}`,
+  );
+}
+
+function describe(backup: Summary, restored: Restored): string {
+  const { hosts, interruptedOperations, revokedTokens, activeTokens } = restored;
+  const steps = [
+    'Start the replicas.',
+    activeTokens === 0 && 'Make a token with `drover token bootstrap`.',
+    hosts > 0 && 'Run `drover host adopt --all`. Until then, Drover changes no host.',
+  ].filter(Boolean);
+  return [
+    `Restored the backup of ${backup.takenAt} as a new installation.`,
+    `Hosts: ${hosts}. Operations interrupted: ${interruptedOperations}.`,
+    activeTokens > 0
+      ? `Tokens kept: ${activeTokens}. ${TOKEN_RISK} Go through \`drover token list\`.`
+      : `Tokens revoked: ${revokedTokens}.`,
+    '\nNext:',
+    ...steps.map((step, index) => `  ${index + 1}. ${step}`),
+  ].join('\n');
+}
+
+async function shouldRevoke({ revokeTokens, keepTokens }: RestoreOptions): Promise<boolean> {
+  if (revokeTokens || keepTokens) return revokeTokens === true;
+  if (process.stdin.isTTY) return agrees({}, `${TOKEN_RISK} Revoke all of the backup's tokens?`);
+  note("Keeping the backup's tokens. To revoke them instead, restore with --revoke-tokens.");
+  return false;
+}
+
+export function restore(file: string, options: RestoreOptions): Promise<void> {
+  const [settings, output] = [readSettings(process.env), new Output(options)];
+  return asFile(file, async (path) => {
+    const backup = await readArchive(path);
+    refuseIfNewer(backup);
+    const keys = await keysFor(backup, settings, options);
+    const { takenAt, version, totalRows: rows } = backup;
+    if (options.check) {
+      const text = `The backup is whole: ${rows} rows as of ${takenAt}, by Drover ${version}. Its key is at hand.`;
+      return output.result({ takenAt, version, rows }, text);
+    }
+    const restored = await withDirectStore(settings, note, async ({ db, secretKeys: [own] }) => {
+      await db.transaction().execute(refuseIfInUse);
+      const revokeTokens = await shouldRevoke(options);
+      return restoreBackup(db, { path, backup, revokeTokens, sealer: new Sealer(own, ...keys) });
+    });
+    output.result({ takenAt, version, rows, ...restored }, describe(backup, restored));
+  });
+}

@@ -1,0 +1,18 @@
+import { rmSync } from 'node:fs';
+import { statusOf } from '#cli/terminal/exit';
+
+/** Removes `path` when `work` ends, also by Ctrl-C or SIGTERM. */
+export async function removingAfter<Result>(
+  path: string,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const remove = (): void => rmSync(path, { recursive: true, force: true });
+  const leave = (signal: NodeJS.Signals): never => process.exit(statusOf(signal));
+  process.once('exit', remove).once('SIGINT', leave).once('SIGTERM', leave);
+  try {
+    return await work();
+  } finally {
+    process.off('exit', remove).off('SIGINT', leave).off('SIGTERM', leave);
+    remove();
+  }
+}

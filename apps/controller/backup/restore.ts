@@ -1,0 +1,143 @@
+import { randomUUID } from 'node:crypto';
+import { sql } from 'kysely';
+import { reseal } from '#access/sealed-columns';
+import type { Sealer } from '#access/sealer';
+import { IS_LIVE_TOKEN } from '#access/tokens';
+import { SYSTEM } from '#api/actor';
+import { DroverError } from '#api/error';
+import { recordEvent } from '#events/log';
+import { finishOperation, selectOperations } from '#operations/records';
+import manifest from '#package' with { type: 'json' };
+import { type Db, lockUntilCommit, type Tx } from '#store/database';
+import {
+  appliedMigrations,
+  applyMigrations,
+  MIGRATIONS_LOCK,
+  unknownMigrations,
+} from '#store/migrate';
+import { TABLES, tablesHolding } from '#store/tables';
+import { NOW } from '#store/values';
+import type { Summary } from './archive.ts';
+import { beginBulkWork, listTables } from './catalog.ts';
+import { loadBackup } from './load.ts';
+
+export interface RestoreOptions {
+  path: string;
+  /** What `readArchive` found there. */
+  backup: Summary;
+  /** Opens the backup's values, and seals with the key of the replicas that will serve them. */
+  sealer: Sealer;
+  revokeTokens: boolean;
+}
+
+export interface Restored {
+  installation: string;
+  hosts: number;
+  interruptedOperations: number;
+  revokedTokens: number;
+  activeTokens: number;
+}
+
+export function refuseIfNewer({ migrations, version }: Summary): void {
+  const [unknown] = unknownMigrations(migrations);
+  if (unknown === undefined) return;
+  throw new DroverError(
+    'conflict',
+    `The backup has migration ${unknown}, which Drover ${manifest.version} does not know. Nothing was written.`,
+    `Restore it with Drover ${version} or later.`,
+  );
+}
+
+function inUse(why: string, next: string): DroverError {
+  return new DroverError('conflict', `The database is in use: ${why}. Nothing was written.`, next);
+}
+
+/** A schema that replicas have only started on, and have left, is not in use. */
+export async function refuseIfInUse(tx: Tx): Promise<void> {
+  const applied = (await appliedMigrations(tx)).map(({ name }) => name);
+  if (applied.length === 0) return;
+  const elsewhere = 'Restore into a new database, data directory or compose stack.';
+  if (unknownMigrations(applied).length > 0)
+    throw inUse('a newer release has migrated it', elsewhere);
+
+  const present = await listTables(tx);
+  const filled: string[] = [];
+  for (const table of tablesHolding('state').filter((name) => present.has(name))) {
+    const { rows } = await sql`select 1 from ${sql.id(table)} limit 1`.execute(tx);
+    if (rows.length > 0) filled.push(table);
+  }
+  if (filled.length > 0) throw inUse(`it has rows in ${filled.join(', ')}`, elsewhere);
+
+  const running = await tx
+    .selectFrom('replicas')
+    .select('name')
+    .where('expires_at', '>', NOW)
+    .orderBy('name')
+    .execute();
+  if (running.length === 0) return;
+  throw inUse(
+    `replicas are running (${running.map(({ name }) => name).join(', ')})`,
+    'Stop every replica, then restore. One that was killed counts until its lease lapses.',
+  );
+}
+
+async function interruptOperations(tx: Tx): Promise<number> {
+  const unfinished = await selectOperations(tx, SYSTEM).where('result', 'is', null).execute();
+  for (const operation of unfinished) {
+    const { host } = operation;
+    await finishOperation(tx, operation, { host, epoch: 0 }, 'interrupted', {
+      ok: false,
+      errorCode: 'outcome_unknown',
+      message:
+        'Drover was restored from a backup that was taken during this operation. ' +
+        `The outcome is unknown; \`drover host plan ${host}\` shows what it runs.`,
+    });
+  }
+  return unfinished.length;
+}
+
+/** Turns the copied rows into an installation of their own, which assumes nothing about hosts. */
+async function settle(tx: Tx, { backup, revokeTokens }: RestoreOptions): Promise<Restored> {
+  // With a new id, neither this installation nor the original can change the other's hosts.
+  const installation = randomUUID();
+  await tx.updateTable('installation').set({ id: installation }).execute();
+  await tx.updateTable('hosts').set({ online: false, watcher_id: null }).execute();
+  const hosts = await tx
+    .selectFrom('hosts')
+    .select('name')
+    .where('removed_at', 'is', null)
+    .execute();
+  const tokens = await tx.selectFrom('tokens').select('id').where(IS_LIVE_TOKEN).execute();
+  if (revokeTokens) {
+    await tx.updateTable('tokens').set({ revoked_at: NOW }).where(IS_LIVE_TOKEN).execute();
+  }
+  const revokedTokens = revokeTokens ? tokens.length : 0;
+  await recordEvent(tx, SYSTEM, {
+    type: 'installation.restored',
+    data: { installation, from: backup.installation, takenAt: backup.takenAt, revokedTokens },
+  });
+  return {
+    installation,
+    hosts: hosts.length,
+    interruptedOperations: await interruptOperations(tx),
+    revokedTokens,
+    activeTokens: tokens.length - revokedTokens,
+  };
+}
+
+/** One transaction: a restore that fails or is killed leaves the database as it was. */
+export function restoreBackup(db: Db, options: RestoreOptions): Promise<Restored> {
+  return db.transaction().execute(async (tx) => {
+    await beginBulkWork(tx);
+    // Before the locks too, which would hold up the replicas of a database in use.
+    await refuseIfInUse(tx);
+    await lockUntilCommit(tx, MIGRATIONS_LOCK);
+    await applyMigrations(tx);
+    await sql`lock table ${sql.join(Object.keys(TABLES).map((name) => sql.id(name)))}`.execute(tx);
+    await refuseIfInUse(tx);
+
+    await loadBackup(tx, options.path, options.backup);
+    await reseal(tx, options.sealer);
+    return settle(tx, options);
+  });
+}

@@ -1,0 +1,48 @@
+import { pruneTokens } from '#access/token-admin';
+import { hasCode } from '#api/error';
+import { pruneSessions } from '#directory/session-table';
+import { pruneEvents } from '#events/log';
+import { pruneGates } from '#fleet/gate';
+import { pruneReceipts } from '#fleet/receipts';
+import { pruneRemnants } from '#fleet/remnants';
+import { pruneReplicas } from '#fleet/replica';
+import { pruneTombstones } from '#fleet/tombstones';
+import { compactOperations } from '#operations/records';
+import { pruneFiles } from '#operations/release-files';
+import { pruneReleases } from '#operations/releases';
+import { pruneWebhooks } from '#webhooks/deliveries';
+import type { Services } from './services.ts';
+
+/** Deletes what is past its retention. One table's failure does not let the others grow. */
+export async function sweep({
+  fleet: { db, jobs },
+  idempotency,
+  settings,
+  webhooks,
+}: Services): Promise<void> {
+  const { retention } = settings;
+  const prunings = [
+    () => jobs.prune(),
+    () => idempotency.prune(),
+    () => pruneGates(db),
+    () => pruneReplicas(db),
+    () => pruneReceipts(db, retention.receiptDays),
+    () => pruneRemnants(db, retention.remnantDays),
+    () => pruneTombstones(db, retention.removedHostDays),
+    () => compactOperations(db, retention.operationDays, retention.operationsPerHost),
+    () => pruneReleases(db, retention.releaseDays),
+    () => pruneFiles(db),
+    () => pruneSessions(db, retention.sessionsPerHost),
+    () => pruneWebhooks(webhooks),
+    () => pruneEvents(db, retention.eventDays),
+    () => pruneTokens(db, retention.tokenDays),
+  ];
+  const failures: unknown[] = [];
+  for (const prune of prunings) {
+    await prune().catch((error: unknown) => {
+      if (hasCode(error, 'store_unavailable')) throw error;
+      failures.push(error);
+    });
+  }
+  if (failures.length > 0) throw failures[0];
+}

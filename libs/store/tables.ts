@@ -1,0 +1,46 @@
+import type { Database } from './schema.ts';
+
+export interface TableRule {
+  /**
+   * `state` is backed up, and a row of it shows that a database is in use. `bookkeeping` is backed
+   * up, but a server that has merely started has some. `leases` belong to running processes, and
+   * are left out of backups.
+   */
+  holds: 'state' | 'bookkeeping' | 'leases';
+  /** The settings that say how much is kept, or else why the table does not grow with time. */
+  kept: [`DROVER_${string}`, ...`DROVER_${string}`[]] | { bound: string };
+}
+
+/** A table that is missing here fails the type check, and a test against the real schema. */
+export const TABLES: Record<keyof Database, TableRule> = {
+  installation: { holds: 'bookkeeping', kept: { bound: 'One row' } },
+  tokens: { holds: 'bookkeeping', kept: ['DROVER_TOKEN_RETENTION_DAYS'] },
+  idempotency_keys: { holds: 'bookkeeping', kept: ['DROVER_IDEMPOTENCY_HOURS'] },
+  events: { holds: 'bookkeeping', kept: ['DROVER_EVENT_RETENTION_DAYS'] },
+  webhooks: { holds: 'state', kept: { bound: 'Until it is deleted, or its token is' } },
+  webhook_deliveries: { holds: 'state', kept: ['DROVER_WEBHOOK_RETENTION_DAYS'] },
+  hosts: { holds: 'state', kept: ['DROVER_REMOVED_HOST_RETENTION_DAYS'] },
+  host_receipts: { holds: 'state', kept: ['DROVER_RECEIPT_RETENTION_DAYS'] },
+  remnants: { holds: 'state', kept: ['DROVER_REMNANT_RETENTION_DAYS'] },
+  releases: { holds: 'state', kept: ['DROVER_RELEASE_RETENTION_DAYS'] },
+  release_files: { holds: 'state', kept: ['DROVER_RELEASE_RETENTION_DAYS'] },
+  release_chunks: { holds: 'state', kept: ['DROVER_RELEASE_RETENTION_DAYS'] },
+  operations: {
+    holds: 'state',
+    kept: ['DROVER_OPERATION_RETENTION_DAYS', 'DROVER_OPERATIONS_PER_HOST'],
+  },
+  sessions: { holds: 'state', kept: ['DROVER_SESSIONS_PER_HOST'] },
+  credentials: { holds: 'state', kept: { bound: 'One for each provider' } },
+  credential_deliveries: { holds: 'state', kept: { bound: 'One for each host and provider' } },
+  replicas: { holds: 'leases', kept: { bound: 'Until 10 minutes after the replica stops' } },
+  links: { holds: 'leases', kept: { bound: 'One for each open link' } },
+  gates: { holds: 'leases', kept: { bound: 'One for each host' } },
+  plans: { holds: 'leases', kept: { bound: 'One for each host' } },
+  jobs: { holds: 'leases', kept: { bound: "Until 10 minutes after the job's deadline" } },
+};
+
+export function tablesHolding(...kinds: TableRule['holds'][]): string[] {
+  return Object.entries(TABLES).flatMap(([name, { holds }]) =>
+    kinds.includes(holds) ? [name] : [],
+  );
+}

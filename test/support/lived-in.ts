@@ -1,0 +1,90 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import pg from 'pg';
+import { expect, vi } from 'vitest';
+import { freePort } from '#embedded/ports';
+import { tablesHolding } from '#store/tables';
+import type { TestFleet } from './fleet.ts';
+
+/** The settings that `liveIn` needs. */
+export const LIVABLE = { DROVER_WEBHOOK_ALLOW: 'loopback' };
+export const API_KEY = 'a-made-up-api-key';
+
+/** A write with an `Idempotency-Key`, which may be sent again to see that it is still known. */
+export async function createReaderOnce({ url, token }: { url: string; token: string }) {
+  const response = await fetch(`${url}/v1/tokens`, {
+    method: 'POST',
+    headers: {
+      authorization: `Bearer ${token}`,
+      'content-type': 'application/json',
+      'idempotency-key': 'the-reader',
+    },
+    body: JSON.stringify({ name: 'reader', scopes: ['read'] }),
+  });
+  const body: any = await response.json();
+  expect(response.ok, JSON.stringify(body)).toBe(true);
+  return body;
+}
+
+export async function query(url: string, text: string, values: unknown[] = []) {
+  const client = new pg.Client(url);
+  await client.connect();
+  return (await client.query(text, values).finally(() => client.end())).rows;
+}
+
+/** A database beside the fleet's own. Returns its URL. */
+export async function createDatabase(fleet: TestFleet, name: string) {
+  await fleet.sql(`create database ${name}`);
+  return fleet.postgres.url.replace('/drover?', `/${name}?`);
+}
+
+/** Leaves the webhook paused, because its receiver is gone. */
+async function deliverOnce({ api }: TestFleet) {
+  const receiver = createServer((_request, response) => response.end()).listen(0, '127.0.0.1');
+  await once(receiver, 'listening');
+  try {
+    const url = `http://127.0.0.1:${(receiver.address() as AddressInfo).port}/`;
+    const { id } = await api.post('/v1/webhooks', { url, types: ['release.removed'] });
+    expect(await api.post(`/v1/webhooks/${id}/ping`)).toMatchObject({ state: 'delivered' });
+    await api.ok('PATCH', `/v1/webhooks/${id}`, { paused: true });
+  } finally {
+    receiver.close().closeAllConnections();
+  }
+}
+
+/**
+ * Uses the fleet until every table that is backed up has a row, and every sealed column a value.
+ * Whoever adds a table or a sealed column adds its use here.
+ */
+export async function liveIn(fleet: TestFleet) {
+  const { api } = fleet;
+  const labels = { env: 'prod' };
+  const host = await fleet.attachHost('alpha', { labels, mutationId: 'add-alpha' });
+  await api.ok('PUT', '/v1/credentials/anthropic', { value: API_KEY });
+  await api.post('/v1/credential-pushes', {});
+  const reader = await createReaderOnce(api);
+  await deliverOnce(fleet);
+
+  const privateKey = await readFile(host.keyPath, 'utf8');
+  const jumps = [{ address: 'jump.invalid', user: 'hop', privateKey }];
+  await api.post('/v1/hosts', { name: 'behind', address: 'behind.invalid', user: 'ci', jumps });
+  await fleet.addHost('gone', { address: `127.0.0.1:${await freePort()}` });
+  await api.ok('DELETE', '/v1/hosts/gone?uninstall=true');
+
+  const rpc = await fleet.rpc();
+  const thread = await rpc.startSession(host, { cwd: '/' });
+  await rpc.startTurn(thread, 'echo "tab\t\\ \'é\' ✓"');
+
+  const emptyTables = async () => {
+    const empty = [];
+    for (const table of tablesHolding('state', 'bookkeeping')) {
+      if ((await fleet.sql(`select from ${table} limit 1`)).length === 0) empty.push(table);
+    }
+    return empty;
+  };
+  const allUsed = async () => expect(await emptyTables(), 'use these tables in liveIn').toEqual([]);
+  await vi.waitFor(allUsed, 20_000);
+  return { host, thread, reader };
+}

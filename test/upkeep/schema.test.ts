@@ -1,0 +1,104 @@
+// Checks the lists that backups, rotation and upgrades go by against the schema itself.
+import { rm } from 'node:fs/promises';
+import { sql } from 'kysely';
+import { afterAll, expect, test } from 'vitest';
+import { SEALED_COLUMNS } from '#access/sealed-columns';
+import { startPostgres } from '#embedded/postgres';
+import { makeScratchDir } from '#embedded/scratch';
+import { MIGRATIONS, REQUIRES } from '#migrations/index';
+import { openDatabase, type Tx } from '#store/database';
+import { applyMigrations } from '#store/migrate';
+import { TABLES } from '#store/tables';
+
+/** No release came before this migration, so none has to run on what the earlier ones left. */
+const FIRST_RELEASED = '0005-upkeep';
+const NOT_SEALED = ['plans.token_hash', 'release_chunks.bytes', 'tokens.hash', 'tokens.old_hash'];
+
+const dir = await makeScratchDir('drover-schema');
+const postgres = await startPostgres(dir, { durable: false });
+const db = openDatabase(postgres.url);
+afterAll(async () => {
+  await db.destroy();
+  await postgres.stop();
+  await rm(dir, { recursive: true });
+});
+
+async function inEmptyDatabase(work: (tx: Tx) => Promise<void>) {
+  const tx = await db.startTransaction().execute();
+  await work(tx).finally(() => tx.rollback().execute());
+}
+
+async function shapeOf(tx: Tx) {
+  const columns =
+    await sql<any>`select table_name as table, table_name || '.' || column_name as name,
+    udt_name as type, is_nullable = 'YES' as nullable,
+    is_nullable = 'NO' and column_default is null and is_identity = 'NO' and is_generated = 'NEVER' as needed
+    from information_schema.columns where table_schema = 'public'`.execute(tx);
+  const rules =
+    await sql<any>`select indexrelid::regclass::text as name, indrelid::regclass::text as table
+    from pg_index where indisunique and indexrelid in (select oid from pg_class
+      where relnamespace = 'public'::regnamespace)
+    union select conname, conrelid::regclass::text from pg_constraint
+      where contype in ('c', 'x') and connamespace = 'public'::regnamespace
+    union select sequencename, '' from pg_sequences`.execute(tx);
+  return { columns: columns.rows, rules: rules.rows };
+}
+
+/** What a release that was written for the schema before `change` would trip over. */
+async function breakage(tx: Tx, change: () => Promise<unknown>) {
+  const before = await shapeOf(tx);
+  await change();
+  const after = await shapeOf(tx);
+  const find = (list: any[], name: string) => list.find((item) => item.name === name);
+  const isOld = ({ table }: any) => before.columns.some((column) => column.table === table);
+  return [
+    ...before.columns.filter(({ name, type, nullable, needed }) => {
+      const now = find(after.columns, name);
+      return now?.type !== type || now.nullable < nullable || now.needed > needed;
+    }),
+    ...after.columns.filter((now) => isOld(now) && now.needed && !find(before.columns, now.name)),
+    ...before.rules.filter(({ name }) => !find(after.rules, name)),
+    ...after.rules.filter((rule) => isOld(rule) && !find(before.rules, rule.name)),
+  ].map(({ name }) => name);
+}
+
+test('every table has a rule for backups and retention, and every binary column one for sealing', () =>
+  inEmptyDatabase(async (tx) => {
+    await applyMigrations(tx);
+    const { columns } = await shapeOf(tx);
+    expect(new Set(columns.map(({ table }) => table))).toEqual(
+      new Set([...Object.keys(TABLES), 'migrations']),
+    );
+    const binary = columns.filter(({ name, type }) => type === 'bytea' || name.includes('.sealed'));
+    expect(new Set(binary.map(({ name }) => name))).toEqual(
+      new Set([...Object.keys(SEALED_COLUMNS), ...NOT_SEALED]),
+    );
+  }));
+
+test('a migration that the release before it could not run on is marked in REQUIRES', () =>
+  inEmptyDatabase(async (tx) => {
+    const names = Object.keys(MIGRATIONS);
+    const first = names.indexOf(FIRST_RELEASED);
+    await applyMigrations(tx, names.slice(0, first));
+    for (const name of names.slice(first)) {
+      const broken = await breakage(tx, () => applyMigrations(tx, [name]));
+      if (REQUIRES[name]) expect(names.slice(0, names.indexOf(name) + 1)).toContain(REQUIRES[name]);
+      else expect(broken, name).toEqual([]);
+    }
+  }));
+
+test.each([
+  ['alter table hosts add extra text, add counted integer not null default 0', []],
+  ['create table extras (id integer primary key)', []],
+  ['alter table hosts drop revivals', ['hosts.revivals']],
+  ['alter table hosts rename blocked to barred', ['hosts.blocked']],
+  ['alter table hosts alter revivals type text', ['hosts.revivals']],
+  ['alter table hosts alter intent drop default', ['hosts.intent']],
+  ['alter table hosts add extra text not null', ['hosts.extra']],
+  ['create unique index one_name on tokens (name)', ['one_name']],
+])('that check judges "%s"', (statement, broken) =>
+  inEmptyDatabase(async (tx) => {
+    await applyMigrations(tx);
+    expect(await breakage(tx, () => sql.raw(statement).execute(tx))).toEqual(broken);
+  }),
+);
