@@ -55,6 +55,8 @@ export interface Inspection extends Supervision {
   target: string;
   stateDirectory: string;
   writable: boolean;
+  /** logind ends what a login has started when that login closes. */
+  killsAtLogout: boolean;
   freeBytes?: number;
   configDigest: string;
   /** Absent when nothing is installed. */
@@ -106,6 +108,7 @@ export async function inspectHost(
     target,
     stateDirectory: text('state'),
     writable: 'writable' in found,
+    killsAtLogout: text('logind').trim() === 'KillUserProcesses=yes',
     freeBytes: found.free_kib ? Number(found.free_kib) * 1024 : undefined,
     configDigest: text('config_digest', 64),
     digest: found.digest?.slice(0, 64),

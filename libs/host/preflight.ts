@@ -23,6 +23,13 @@ export function interpreterMissing(host: string, program: string, seen: Inspecti
   );
 }
 
+function logoutWarning(host: string, { killsAtLogout, supervisor }: Inspection): string[] {
+  if (!killsAtLogout || supervisor) return [];
+  return [
+    `logind has KillUserProcesses on, so the hub and its sessions may end with the login that started them. Run \`drover host service install ${host}\`.`,
+  ];
+}
+
 /** Throws if the host cannot take this file, or restart its hub. Returns what to warn about. */
 export async function preflight(
   ssh: SshPool,
@@ -48,7 +55,7 @@ export async function preflight(
       'Free some space',
     );
   }
-  if (!incoming && !supervisor) return [];
+  if (!incoming && !supervisor) return logoutWarning(name, seen);
   const found = await runScript(ssh, `${supervisors}\n${preflightScript}`, {
     ...locationVariables(seen.location),
     ...supervisorVariables(supervisor),
@@ -81,5 +88,9 @@ export async function preflight(
     );
   }
   const killing = `Restarting ${supervisor?.service} ends every session on the host. Set KillMode=process in the unit to keep them.`;
-  return [...(supervisor?.endsSessions ? [killing] : []), ...lingeringWarning(found, seen.user)];
+  return [
+    ...(supervisor?.endsSessions ? [killing] : []),
+    ...lingeringWarning(found, seen.user),
+    ...logoutWarning(name, seen),
+  ];
 }

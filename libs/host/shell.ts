@@ -28,7 +28,7 @@ export interface RunningScript {
   /** Paused just past the login's own output. Its reader resumes it. */
   readonly channel: ClientChannel;
   readonly mark: string;
-  /** The end of what the script has written to standard error. */
+  /** The end of what the script, and not the login before it, has written to standard error. */
   stderr(): string;
 }
 
@@ -73,12 +73,13 @@ export async function startScript(
     ([name, value = '']) => `${name}=${quote(String(value))}`,
   );
   const preamble = [`unset ${OPTIONAL_VARIABLES}`, ...assignments, common, processes];
-  const script = ['{', ...preamble, 'section start', body, 'section end', 'exit', '}\n'];
+  const begin = ['echo "$MARK" >&2', 'section start'];
+  const script = ['{', ...preamble, ...begin, body, 'section end', 'exit', '}\n'];
 
   const channel = await ssh.exec('exec sh -s');
   let stderr = '';
   channel.stderr.setEncoding('utf8').on('data', (text: string) => {
-    stderr = (stderr + text).slice(-STDERR_TAIL_CHARS);
+    stderr = ((stderr + text).split(`${mark}\n`).at(-1) ?? '').slice(-STDERR_TAIL_CHARS);
   });
   channel.write(script.join('\n'));
 

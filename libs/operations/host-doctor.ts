@@ -2,7 +2,7 @@ import { type Actor, requireScope } from '#api/actor';
 import { type Check, type Diagnosis, diagnosisOf } from '#api/diagnosis';
 import { DroverError, hasCode } from '#api/error';
 import type { Fleet } from '#fleet/context';
-import { withSsh } from '#fleet/dial';
+import { sshTarget, withTarget } from '#fleet/dial';
 import { type Host, requireHost, viewHost } from '#fleet/hosts';
 import { openBridge } from '#host/bridge';
 import type { Inspection } from '#host/inspect';
@@ -64,10 +64,14 @@ async function checkConnection(
   );
   const stage = error instanceof DroverError ? (error.data?.stage ?? 'login') : undefined;
   const view = await viewHost(fleet.db, actor, host.name);
+  // Beyond a jump host that fails, nothing has been tried.
+  const jump = error instanceof DroverError ? (error.data?.jump as string | undefined) : undefined;
   const details = {
-    lookup: 'The name resolves.',
-    tcp: 'An SSH server answers.',
-    hostKey: `It is the pinned ${view?.hostKey ?? 'key'}.`,
+    lookup: jump ? `The name of the jump host ${jump} resolves.` : 'The name resolves.',
+    tcp: jump ? 'That jump host answers.' : 'An SSH server answers.',
+    hostKey: jump
+      ? 'That jump host has its pinned key.'
+      : `It is the pinned ${view?.hostKey ?? 'key'}.`,
     login: `${view?.usesDroverKey ? "Drover's own key" : "The host's key"} is accepted.`,
   };
   for (const [link, name] of Object.entries(CONNECTION)) {
@@ -126,7 +130,7 @@ async function checkHub(walk: Walk, ssh: SshPool, seen: Inspection): Promise<voi
   try {
     checkRestartable(name, seen);
     const warnings = await preflight(ssh, seen);
-    const detail = `It runs as pid ${running?.pid}, under ${seen.supervisor?.service ?? 'no supervisor'}.`;
+    const detail = `It runs as pid ${running?.pid ?? 'unknown'}, under ${seen.supervisor?.service ?? 'no supervisor'}.`;
     if (warnings.length === 0) walk.pass('hub', detail);
     else walk.warn('hub', detail, warnings.join(' '));
   } catch (error) {
@@ -174,7 +178,8 @@ export async function diagnoseHost(fleet: Fleet, actor: Actor, name: string): Pr
   requireScope(actor, 'hosts:operate');
   const host = await requireHost(fleet.db, actor, name);
   const walk = new Walk();
-  await withSsh(fleet, host, [], (ssh) => walkChain(walk, fleet, actor, host, ssh)).catch(
+  const target = Object.assign(sshTarget(fleet, host), { avoidsSharing: true });
+  await withTarget(target, [], (ssh) => walkChain(walk, fleet, actor, host, ssh)).catch(
     (error: unknown) => {
       if (!(error instanceof BrokenLink)) throw error;
     },

@@ -5,7 +5,7 @@ import type { Fleet } from '#fleet/context';
 import { hubLocation, withSsh } from '#fleet/dial';
 import { requireHost } from '#fleet/hosts';
 import { inspectHost } from '#host/inspect';
-import { readHubLog } from '#host/logs';
+import { checkHubLog, readHubLog } from '#host/logs';
 
 const MAX_READERS = 64;
 const READ_TIMEOUT_MS = 2 * 60_000;
@@ -48,6 +48,7 @@ export async function sendHubLog(
   try {
     await withSsh(fleet, host, [readerGone, timeUp.signal], async (ssh) => {
       const seen = await inspectHost(ssh, hubLocation(host));
+      await checkHubLog(ssh, seen, follow);
       await send(readHubLog(ssh, seen, { lines, follow }));
     });
   } finally {

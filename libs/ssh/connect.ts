@@ -1,4 +1,5 @@
 // Reaching a host through its chain of jump hosts.
+import { randomUUID } from 'node:crypto';
 import { DroverError } from '#api/error';
 import { describeFault, HopFailure, isFault } from './failure.ts';
 import { publicKeyOf } from './keys.ts';
@@ -78,7 +79,7 @@ export async function connectSsh(target: SshTarget): Promise<Session> {
   const chain: Borrowed[] = [];
   const release = (): void => chain.toReversed().forEach((jump) => jump.release());
   try {
-    let viaId = '';
+    let viaId = target.avoidsSharing ? randomUUID() : '';
     for (const [index, hop] of jumps.entries()) {
       const id = sharingId(hop, viaId);
       const via = chain.at(-1)?.session;

@@ -25,6 +25,8 @@ export interface SshTarget extends Hop {
   readonly agentSocket?: string;
   /** The deadline for each step of connecting, and for a silent connection. */
   readonly timeoutMs: number;
+  /** Log in to each jump host anew, where an open connection would hide a fault. */
+  readonly avoidsSharing?: boolean;
   /** Set when this last hop is itself a jump host of `name`. */
   readonly isJump?: boolean;
 }

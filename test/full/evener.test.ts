@@ -5,13 +5,14 @@ import {
   readdir,
   readFile,
   readlink,
+  rm,
   stat,
   symlink,
   writeFile,
 } from 'node:fs/promises';
 import { join } from 'node:path';
 import { create } from 'tar';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { freePort } from '#embedded/ports';
 import type { SshHost } from '#embedded/sshd';
 import { Cli } from '#test/cli/command';
@@ -24,6 +25,7 @@ import {
   putFile,
   startEvenerByHand,
 } from '#test/support/machines';
+import { shadowProgram } from '#test/support/releases';
 
 const fleet = useFleet({ release: null });
 const drover = Cli.of(fleet);
@@ -208,6 +210,29 @@ test('logs come without the token, and a follower that leaves is ended on the ho
   await appendFile(log, `${'x'.repeat(99)}\n`.repeat(100_000));
   await expect.poll(async () => (await stat(log)).size).toBe(0);
   expect((await stat(`${log}.1`)).size).toBe(4 * 2 ** 20);
+});
+
+test('a hub without a log is named as one, and not shown with an older log', async () => {
+  const host = await hostWith({ sha: 'a1a1a1a' });
+  expect(await drover.refusal('host', 'logs', host.name)).toContain('has no log at');
+  await putFile(host, '.local/state/drover/hub.log', 'an earlier hub\n');
+  await startEvenerByHand(host, `sh -c 'exec "$0" hub >/dev/null 2>&1' "$HOME/.local/bin/evener"`);
+
+  expect(await drover.refusal('host', 'logs', host.name)).toContain('goes to /dev/null');
+
+  await drover.ok('host', 'restart', host.name, '--yes');
+  expect(await drover.ok('host', 'logs', host.name)).not.toContain('an earlier hub');
+});
+
+test('a log that is cut short is not passed off as whole', async () => {
+  const host = await hostWith({ sha: 'a1a1a1a' });
+  await putFile(host, '.local/state/drover/hub.log', 'first\nsecond\n');
+  const dies = 'if [ "$2" = 77 ]; then echo first; kill -s KILL 0; fi\nexec /usr/bin/tail "$@"';
+  await shadowProgram(fleet, 'tail', dies);
+  onTestFinished(() => rm(join(fleet.dir, 'ssh/bin/tail')));
+
+  expect(await drover.ok('host', 'logs', host.name)).toBe('first\nsecond\n');
+  expect(await drover.run('host', 'logs', host.name, '-n', '77')).toMatchObject({ status: 1 });
 });
 
 describe('release add', () => {

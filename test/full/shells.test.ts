@@ -1,4 +1,5 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdir, readdir, readFile, rm, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -139,7 +140,8 @@ async function commandsMentioning(text: string) {
   const commands = await Promise.all(
     pids.map((pid) => readFile(`/proc/${pid}/cmdline`, 'utf8').catch(() => '')),
   );
-  return commands.filter((command) => command.includes(text));
+  // BusyBox's timeout leaves a watcher in a session of its own, which exits within a second.
+  return commands.filter((command) => command.includes(text) && !/^[^\0]*timeout\0/.test(command));
 }
 
 test('every script passes shellcheck as POSIX sh', async () => {
@@ -161,6 +163,37 @@ test('a daemon that keeps the channel open does not keep a script from ending', 
   onTestFinished(() => ssh.close());
 
   expect(await runScript(ssh, 'sleep 600 &\nreport said done', {})).toMatchObject({ said: 'done' });
+});
+
+test('a daemon that .profile starts does not hold up the search for programs', async () => {
+  const host = await oddHost();
+  const binary = await putFile(host, 'opt/evener', await readFile('dist/hub.cjs'));
+  await putFile(host, '.profile', 'PATH="$HOME/opt:$PATH"\nsleep 600 &\n');
+
+  expect((await plan(host, 'v2')).plan.targetPath).toBe(binary);
+});
+
+test("a login's complaints are not taken for a script's", async () => {
+  const host = await oddHost();
+  const noisy = '#!/bin/sh\necho "cannot change locale" >&2\nexec /bin/sh "$@"\n';
+  await putFile(host, 'login-shell', await putFile(host, 'noisy', noisy));
+  const ssh = await connectTo(host);
+  onTestFinished(() => ssh.close());
+
+  await expect(runScript(ssh, 'echo broken >&2; exit 3', {})).rejects.toThrow(
+    `A command failed on ${host.name}: broken.`,
+  );
+});
+
+test('a native binary is replaced while it runs', async () => {
+  const host = await oddHost();
+  const binary = await putFile(host, '.local/bin/evener', await readFile('/bin/sleep'));
+  const running = spawn(binary, ['600'], { argv0: 'sleep' });
+  onTestFinished(() => void running.kill());
+  await once(running, 'spawn');
+
+  expect(await fleet.api.deploy(host.name, { version: 'v2' })).toMatchObject({ state: 'complete' });
+  expect([await installedDigest(host), await isRunning(running.pid!)]).toEqual([digest, true]);
 });
 
 describe('preflight', () => {
@@ -212,6 +245,27 @@ describe('preflight', () => {
         await fleet.rpc()
       ).call('evener/host/request', { host: host.name, method: 'evener/auth/list' }),
     ).toHaveProperty('providers');
+  });
+
+  test.each([
+    ['.nvm', 'lts/*', 'v20.10.0'],
+    ['.nvm', '20.1', 'v20.1.0'],
+    ['.config/nvm', 'node', 'v23.0.0'],
+  ])("nvm's default in %s may be %s", async (nvm, alias, version) => {
+    const host = await oddHost();
+    for (const each of ['v20.1.0', 'v20.10.0', 'v23.0.0']) {
+      await putFile(host, `${nvm}/versions/node/${each}/bin/node`, '');
+    }
+    const aliases = { default: alias, 'lts/*': 'lts/iron', 'lts/iron': 'v20.10.0' };
+    for (const [name, meaning] of Object.entries(aliases)) {
+      await putFile(host, `${nvm}/alias/${name}`, `${meaning}\n`);
+    }
+    const ssh = await connectTo(host);
+    onTestFinished(() => ssh.close());
+
+    const { node } = await runScript(ssh, 'discover_path; report node "$(find_program node)"', {});
+
+    expect(node).toBe(join(host.home, nvm, 'versions/node', version, 'bin/node'));
   });
 
   test('a hub that only .profile puts on the PATH is found', async () => {

@@ -170,6 +170,28 @@ test('user@alias is looked up too, and a later address may bring its own user', 
   expect(await cli.json('host', 'plan', 'as-user')).toMatchObject({ outcome: 'planned' });
 });
 
+test("user@host takes ssh's port and jump host, and doctor tries that jump host anew", async () => {
+  const [jump, box] = await Promise.all([startMachine(), startMachine()]);
+  const { ssh, cli } = await operator(
+    block('gate', jump, `IdentityFile ${jump.keyPath}`) +
+      block('127.0.0.1', box, 'ProxyJump gate', `IdentityFile ${box.keyPath}`),
+    await knownLine(box),
+  );
+
+  // That option pins only the last hop.
+  expect(await cli.refusal('host', 'add', '127.0.0.1')).not.toContain('--host-key');
+  await writeFile(join(ssh, 'known_hosts'), await knownLine(jump), { flag: 'a' });
+
+  const { host } = await cli.json('host', 'add', 'gated', `${box.user}@127.0.0.1`, '-y');
+  expect(host).toMatchObject({ address: box.address, jumps: [{ address: jump.address }] });
+
+  await cli.ok('host', 'attach', 'gated');
+  await writeFile(jump.keysFile, '');
+  const { checks } = await fleet.api.get('/v1/hosts/gated/doctor');
+  expect(checks.at(-1)).toMatchObject({ name: 'login', status: 'failed' });
+  for (const { detail } of checks) expect(detail).toContain('jump host');
+});
+
 test('the suggested way to check a host key lists every key of the machine', async () => {
   const box = await startMachine();
   const { ssh, cli } = await operator(block('checked', box));

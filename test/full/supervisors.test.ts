@@ -117,6 +117,26 @@ test('the plan warns of a KillMode that ends sessions, and of lingering that is 
   expect((await plan(host)).warnings).toHaveLength(1);
 });
 
+test('the plan warns where logind would end a hub that no service runs', async () => {
+  const host = await fleet.attachHost();
+  await putFile(host, 'services/starts', '');
+  expect((await plan(host)).warnings).toEqual([]);
+
+  await putFile(host, 'services/kill', '');
+  expect((await plan(host)).warnings).toEqual([expect.stringContaining('KillUserProcesses')]);
+
+  await drover.ok('host', 'service', 'install', host.name);
+  expect((await plan(host)).warnings).toEqual([expect.stringContaining('enable-linger')]);
+});
+
+test("a unit's log comes from the journal, and one that cannot be read is explained", async () => {
+  const host = await hostWith({ name: 'evener-hub.service', scope: 'system' });
+  expect(await drover.refusal('host', 'logs', host.name)).toContain('systemd-journal');
+
+  await putFile(host, 'services/evener-hub.service.log', 'from the journal\n');
+  expect(await drover.ok('host', 'logs', host.name)).toBe('from the journal\n');
+});
+
 test.each([
   ['may not restart', [{ name: 'evener-hub.service', scope: 'system', denied: true }]],
   [

@@ -63,7 +63,10 @@ class AliasImport {
     for (const hop of chain) {
       const isLast = hop === chain.at(-1);
       const login = { address: hop.address, user: hop.user };
-      const pinned = { ...login, hostKey: (isLast && hostKey) || (await this.#pinFor(hop)) };
+      const pinned = {
+        ...login,
+        hostKey: (isLast && hostKey) || (await this.#pinFor(hop, isLast)),
+      };
       const chosen = (isLast && givenKey) || (await this.#keyFor(hop, pinned));
       this.#hops.push({ ...pinned, ...chosen });
     }
@@ -87,7 +90,7 @@ class AliasImport {
     }
   }
 
-  async #pinFor(hop: ConfiguredHop): Promise<string | undefined> {
+  async #pinFor(hop: ConfiguredHop, isLast: boolean): Promise<string | undefined> {
     const { alias, address, user } = hop;
     const { keys, revoked, hasAuthority } = await readKnownHost(hop);
     const [best, another] = keys;
@@ -112,10 +115,12 @@ class AliasImport {
     // With --yes nobody has looked at the key, which is what the setting forbids.
     const yes = this.#options.yes === true && trustOnFirstUse;
     if (await agrees({ yes }, 'Trust it?')) return fingerprint;
+    const flags = [...(isLast ? ['--host-key'] : []), ...(trustOnFirstUse ? ['--yes'] : [])];
+    const otherwise = flags.length > 0 ? `, or add ${flags.join(' or ')}` : '';
     const why = trustOnFirstUse ? '' : ', and trust on first use is off';
     throw invalidRequest(
       `Nothing was changed, because the host key of ${alias} is not trusted${why}.`,
-      `${COMPARE_HOST_KEY} Then connect once with ssh, or add --host-key${trustOnFirstUse ? ' or --yes' : ''}.`,
+      `${COMPARE_HOST_KEY} Then connect once with ssh${otherwise}.`,
     );
   }
 

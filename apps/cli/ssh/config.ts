@@ -8,7 +8,8 @@ import { MAX_JUMPS } from '#api/hosts';
 import { formatHostPort, parseSshAddress, type SshAddress } from '#ssh/address';
 import { runOpenSsh } from './openssh.ts';
 
-const TAKEN_AS_IS = 'Correct it, or give a name and an address such as user@host.';
+const TAKEN_AS_IS =
+  'Correct it, or give a name and an address with its port, such as user@host:22.';
 
 export interface ConfiguredHop {
   /** The name that was looked up. */
@@ -126,9 +127,7 @@ async function dump(
   const { ok, stdout, stderr } = await runOpenSsh(
     'ssh',
     ['-G', '-v', '-o', SHOW_TOKENS, ...args, '--', host],
-    {
-      SHELL,
-    },
+    { SHELL },
   );
   if (ok) return { hop: parseSettings(host, stdout), log: stderr };
   const said = stderr.split(/\r?\n/).filter((line) => !/^(debug\d|OpenSSH_|$)/.test(line));
@@ -155,7 +154,7 @@ async function lookUp(destination: Destination, source: ConfigSource): Promise<C
 
 /**
  * Whether the configuration says anything about how to reach a name. With a user, the name is an
- * address as it stands, unless it is short for another.
+ * address as it stands, unless ssh would go elsewhere or through a jump host.
  */
 export async function isConfigured(
   { host, user }: Destination,
@@ -167,7 +166,7 @@ export async function isConfigured(
     dump({ host, user }, '/dev/null', false),
   ]);
   if (user === undefined) return !isDeepStrictEqual(configured.hop, plain.hop);
-  return parseSshAddress(configured.hop.address)?.host !== parseSshAddress(plain.hop.address)?.host;
+  return configured.hop.address !== plain.hop.address || configured.hop.proxyJump !== undefined;
 }
 
 function parseJump(text: string, alias: string): Destination {

@@ -28,7 +28,7 @@ export function runOpenSsh(
       reject(
         invalidRequest(
           `Cannot run ${program} to look the alias up (${cause}).`,
-          "Install OpenSSH's client, or give a name and an address such as user@host.",
+          "Install OpenSSH's client, or give a name and an address with its port, such as user@host:22.",
         ),
       );
     });

@@ -53,9 +53,13 @@ existing_above() {
 # The Node that nvm would select. Its set-up runs only in interactive shells.
 nvm_directory() {
   nvm=${NVM_DIR:-$HOME/.nvm}
+  [ -d "$nvm/versions/node" ] || nvm=${XDG_CONFIG_HOME:-$HOME/.config}/nvm
   [ -d "$nvm/versions/node" ] || return
-  wanted=$(sed 's/^v//' "$nvm/alias/default" 2>/dev/null)
-  case $wanted in system) return ;; [0-9]*) ;; *) wanted= ;; esac
+  # One alias may name another: default, lts/*, lts/iron, v20.10.0.
+  wanted=default hops=0
+  while [ -f "$nvm/alias/$wanted" ] && [ "$((hops += 1))" -le 8 ]; do wanted=$(cat "$nvm/alias/$wanted"); done
+  wanted=${wanted#v}
+  case $wanted in system) return ;; [0-9]*.*.*) ;; [0-9]*) wanted=$wanted. ;; *) wanted= ;; esac
   version=$(for found in "$nvm/versions/node/v$wanted"*; do printf '%s\n' "${found##*/v}"; done |
     sort -t . -k 1,1n -k 2,2n -k 3,3n | tail -n 1)
   printf '%s\n' "$nvm/versions/node/v$version/bin"
@@ -66,7 +70,9 @@ discover_path() {
   SEARCH_PATH=$({
     nvm_directory
     # On standard input, because tcsh takes -l only when it is the one option.
-    echo /usr/bin/env | briefly "${SHELL:-sh}" -l 2>/dev/null | sed -n 's/^PATH=//p' | tail -n 1
+    # The mark ends the reading, since a daemon that the login starts may keep the pipe open.
+    { echo /usr/bin/env | briefly "${SHELL:-sh}" -l; printf '\n%s\n' "$MARK"; } 2>/dev/null |
+      sed -n -e "/^$MARK\$/q" -e 's/^PATH=//p' | tail -n 1
     printf '%s\n' "$PATH" "$HOME/.local/bin" "$HOME/bin" "$HOME/go/bin" "$HOME/.volta/bin" \
       "$HOME/.asdf/shims" "$HOME/.local/share/mise/shims" \
       "$HOME/.local/share/fnm/aliases/default/bin"

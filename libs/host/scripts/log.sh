@@ -10,20 +10,30 @@ without_token() {
   done
 }
 
+hub_output() { readlink "/proc/${HUB_PID:-none}/fd/$1"; }
+
+# Fails if the log is in systemd's journal.
 log_file() {
   if [ "$SUPERVISOR" = launchd ]; then
     file=$(launchctl print "$(launchd_target "$SERVICE")" 2>/dev/null | sed -n 's/^.stderr path = //p')
   else
-    file=$(readlink "/proc/${HUB_PID:-none}/fd/2")
+    file=$(hub_output 2)
+    [ -f "$file" ] || file=$(hub_output 1)
   fi
-  if [ -f "$file" ]; then printf '%s' "$file"; else printf '%s' "$STATE/hub.log"; fi
+  if [ ! -f "$file" ]; then
+    case $SUPERVISOR in user | system) return 1 ;; esac
+    file=$STATE/hub.log
+  fi
+  printf '%s' "$file"
 }
 
 # Prints the last $1 lines, and with a second argument those that follow.
 read_log() {
-  case $SUPERVISOR in
-    user) journalctl --user-unit "$SERVICE" -q --no-pager -o cat -n "$1" ${2:+-f} ;;
-    system) journalctl --unit "$SERVICE" -q --no-pager -o cat -n "$1" ${2:+-f} ;;
-    *) tail -n "$1" ${2:+-F} "$(log_file)" 2>/dev/null ;;
-  esac </dev/null | without_token
+  if file=$(log_file); then
+    tail -n "$1" ${2:+-F} "$file" 2>/dev/null
+  elif [ "$SUPERVISOR" = user ]; then
+    journalctl --user-unit "$SERVICE" -q --no-pager -o cat -n "$1" ${2:+-f}
+  else
+    journalctl --unit "$SERVICE" -q --no-pager -o cat -n "$1" ${2:+-f}
+  fi </dev/null | without_token
 }

@@ -1,5 +1,6 @@
 if [ -z "$FOLLOW" ]; then
   read_log "$COUNT"
+  echo "$MARK"
   exit
 fi
 read_log "$COUNT" follow &

@@ -48,6 +48,7 @@ report_services() {
   if is_linux && has systemctl; then
     cgroup=$(sed -n 's/^\(0:\|[0-9]*:name=systemd\)://p' "/proc/${1:-none}/cgroup" 2>/dev/null | grep '\.service$' | head -n 1)
     report cgroup_unit "${cgroup##*/}"
+    report logind "$(briefly loginctl show-session -p KillUserProcesses 2>/dev/null </dev/null)"
     for scope in user system; do
       if ! units=$(systemctl_in "$scope" list-units --type=service --all --no-legend --plain 2>&1); then
         report "denied_$scope" "$units"
