@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { resolveChain } from '#cli/ssh/config';
+import { isConfigured, resolveChain } from '#cli/ssh/config';
 import { readKnownHost } from '#cli/ssh/known-hosts';
 import { makeScratchDir } from '#embedded/scratch';
 import { isSameSshd } from '#ssh/address';
@@ -80,6 +80,18 @@ Host b\n Port 23\n User cy\n ProxyJump ignored\n`;
     await expect(
       chainOf('a', 'Host a\n ProxyJump b\nHost b\n ProxyCommand true\n'),
     ).rejects.toThrow('b is reached with a ProxyCommand');
+  });
+
+  test.each([
+    ['Port 2200', true],
+    ['ProxyJump gate', true],
+    ['ProxyCommand true', true],
+    ['ServerAliveInterval 5', false],
+  ])('with %s, whether user@host is looked up is %s', async (setting, expected) => {
+    const file = join(home, '.ssh/config');
+    await writeFile(file, `Host box\n ${setting}\n`, { mode: 0o600 });
+
+    expect(await isConfigured({ host: 'box', user: 'ci' }, file)).toBe(expected);
   });
 
   test('the command of a Match exec is not run, even from an included file', async () => {

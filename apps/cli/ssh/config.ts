@@ -154,7 +154,7 @@ async function lookUp(destination: Destination, source: ConfigSource): Promise<C
 
 /**
  * Whether the configuration says anything about how to reach a name. With a user, the name is an
- * address as it stands, unless ssh would go elsewhere or through a jump host.
+ * address as it stands, unless ssh would go elsewhere or through a proxy.
  */
 export async function isConfigured(
   { host, user }: Destination,
@@ -166,7 +166,8 @@ export async function isConfigured(
     dump({ host, user }, '/dev/null', false),
   ]);
   if (user === undefined) return !isDeepStrictEqual(configured.hop, plain.hop);
-  return configured.hop.address !== plain.hop.address || configured.hop.proxyJump !== undefined;
+  const { address, proxyJump, proxyCommand } = configured.hop;
+  return address !== plain.hop.address || (proxyJump ?? proxyCommand) !== undefined;
 }
 
 function parseJump(text: string, alias: string): Destination {
@@ -213,6 +214,6 @@ export async function resolveChain(
   if (first.proxyCommand === undefined) return chain;
   throw invalidRequest(
     `${first.alias} is reached with a ProxyCommand, which Drover does not run.`,
-    'Use ProxyJump instead, or give a name and an address that the replicas can reach.',
+    'Use ProxyJump instead, or give a name and an address with its port, such as user@host:22, that the replicas can reach.',
   );
 }
