@@ -57,10 +57,10 @@ program
   });
 
 program
-  .command('session <directory> <idle-seconds>', { hidden: true })
-  .action(async (directory: string, idleSeconds: string) => {
+  .command('session <directory> <idle-seconds> [config]', { hidden: true })
+  .action(async (directory: string, idleSeconds: string, configPath = '') => {
     const { runSessionProcess } = await import('./runner/process.ts');
-    await runSessionProcess(directory, Number(idleSeconds));
+    await runSessionProcess(directory, Number(idleSeconds), configPath);
   });
 
 program.parseAsync().catch((error: Error) => {

@@ -17,6 +17,11 @@ export function actionUnavailable(message: string): WireError {
   return wireError(WireCode.unavailable, 'actionUnavailable', message);
 }
 
+export function cannotLaunch(cause: unknown): WireError {
+  if (cause instanceof WireError) return cause;
+  return wireError(WireCode.unavailable, 'hubLaunch', (cause as Error).message);
+}
+
 export function notFound(message: string): WireError {
   return wireError(WireCode.invalidParams, 'resourceNotFound', message);
 }

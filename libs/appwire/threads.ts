@@ -34,6 +34,33 @@ export interface ItemPosition {
   item: number;
 }
 
+export interface InputImage {
+  type: 'image';
+  mediaType?: string;
+  name?: string;
+  url?: string;
+}
+
+export interface Usage {
+  inputTokens?: number;
+  outputTokens?: number;
+  cacheReadTokens?: number;
+  totalTokens?: number;
+}
+
+/** A request for a person's approval. */
+export interface Escalation {
+  threadId: string;
+  ref: string;
+  escalationId: string;
+  mode: string;
+  tool: string;
+  kind: string;
+  deniedPath: string;
+  command?: string;
+  outputSoFar?: string;
+}
+
 export interface ThreadItem {
   type: string;
   id: string;
@@ -42,6 +69,7 @@ export interface ThreadItem {
   turnId?: string;
   transcriptEntryIndex?: number;
   text?: string;
+  images?: InputImage[];
   toolName?: string;
   callId?: string;
   argumentsJson?: string;
@@ -73,6 +101,8 @@ export interface Turn {
   startedAt?: number;
   completedAt?: number;
   durationMs?: number;
+  usage?: Usage;
+  cost?: string;
 }
 
 export interface Thread {
@@ -98,6 +128,7 @@ export interface Thread {
     activeTurnId?: string;
     capabilities: ThreadCapabilities;
     queue: { revision: number };
+    pendingEscalations?: Escalation[];
   };
 }
 

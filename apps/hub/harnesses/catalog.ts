@@ -1,19 +1,151 @@
+import { accessSync, constants, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, isAbsolute, join } from 'node:path';
+import * as Type from 'typebox';
+import { Check } from 'typebox/schema';
+import { isObject, type JsonObject } from '#appwire/protocol';
+import { SHELL } from '#hub/history/session-files';
+import { readConfigTable } from '#hub/host/config';
+import { KeyStore } from '#hub/keys/store';
 import { actionUnavailable } from '#hub/refusals';
-import type { Harness } from './harness.ts';
-import { shellHarness } from './shell.ts';
+import { WELL_KNOWN } from './well-known.ts';
 
-type HarnessFactory = (cwd: string) => Harness;
+/** Evener's clients say this when they mean a hub's own choice. */
+const HUBS_CHOICE = 'evener';
+const NAME = /^[\w.-]{1,64}$/;
+const DAY_SECONDS = 24 * 3600;
+const WEEK_SECONDS = 7 * DAY_SECONDS;
 
-const HARNESSES = new Map<string, HarnessFactory>([['shell', shellHarness]]);
-const DEFAULT_HARNESS = 'shell';
+const Word = Type.String({ pattern: '^[^\\u0000]*$' });
+const SETTINGS = {
+  command: [Type.Array(Word, { minItems: 1 }), 'a list of strings, such as ["my-agent", "--acp"]'],
+  env: [Type.Record(Type.String(), Word), 'a table of strings'],
+  auth_method: [Type.String(), 'a string'],
+  auto_approve: [Type.Boolean(), 'true or false'],
+  approval_timeout_seconds: [
+    Type.Integer({ minimum: 1, maximum: WEEK_SECONDS }),
+    `a whole number from 1 to ${WEEK_SECONDS}`,
+  ],
+} as const;
 
-export const HARNESS_NAMES: readonly string[] = [...HARNESSES.keys()];
+type Settings = { [Key in keyof typeof SETTINGS]?: Type.Static<(typeof SETTINGS)[Key][0]> };
 
-/** Evener's clients say `evener` when they mean a hub's own harness. */
-export function findHarness(requested?: string): { name: string; create: HarnessFactory } {
-  const name = !requested || requested === 'evener' ? DEFAULT_HARNESS : requested;
-  const create = HARNESSES.get(name);
-  if (create) return { name, create };
-  const known = HARNESS_NAMES.join(', ');
-  throw actionUnavailable(`this hub has no harness ${JSON.stringify(name)}; use one of: ${known}`);
+/** All that it takes to start an agent. */
+export interface AgentLaunch {
+  name: string;
+  program: string;
+  args: string[];
+  env: NodeJS.ProcessEnv;
+  authMethod?: string;
+  autoApprove: boolean;
+  approvalTimeoutSeconds: number;
+}
+
+/** The harnesses of this host. Each call reads hub.toml and the keys, so neither needs a restart. */
+export class Catalog {
+  constructor(
+    private readonly configPath: string,
+    private readonly stateRoot: string,
+  ) {}
+
+  /** The default comes first. */
+  list(): { id: string; label: string }[] {
+    const { tables, defaultName } = this.#read();
+    const installed = [...WELL_KNOWN].filter(([, { command }]) => findProgram(command[0]));
+    const names = new Set([SHELL, ...tables.keys(), ...installed.map(([name]) => name)]);
+    return [...names]
+      .sort((a, b) => Number(b === defaultName) - Number(a === defaultName))
+      .map((id) => ({ id, label: WELL_KNOWN.get(id)?.label ?? id }));
+  }
+
+  /** The name of the harness that a request means. */
+  choose(requested: string | undefined): string {
+    const name = !requested || requested === HUBS_CHOICE ? this.#read().defaultName : requested;
+    if (name === SHELL || WELL_KNOWN.has(name) || this.#read().tables.has(name)) return name;
+    const known = this.list().map(({ id }) => id);
+    throw actionUnavailable(
+      `this hub has no harness ${JSON.stringify(name)}; use one of ${known.join(', ')}, ` +
+        `or define it in ${this.configPath}`,
+    );
+  }
+
+  launchOf(name: string): AgentLaunch {
+    const wellKnown = WELL_KNOWN.get(name);
+    const settings = this.#settingsOf(this.choose(name));
+    const [word, ...args] = settings.command ?? wellKnown?.command ?? [];
+    if (word === undefined) throw this.#badSetting(`harnesses.${name} needs a command`);
+    const env = { ...process.env, ...new KeyStore(this.stateRoot).environment(), ...settings.env };
+    const program = findProgram(word, env.PATH);
+    if (program === undefined) {
+      const where = word.includes('/') ? 'an executable file' : `on the hub's PATH (${env.PATH})`;
+      const install = settings.command ? '' : ` with \`npm install -g ${wellKnown?.npmPackage}\``;
+      throw actionUnavailable(
+        `${name} cannot start: ${word} is not ${where}. Install it on the host${install}, ` +
+          `or give its full path as the command of [harnesses.${name}] in ${this.configPath}.`,
+      );
+    }
+    return {
+      name,
+      program,
+      args,
+      env,
+      authMethod: settings.auth_method ?? wellKnown?.authMethod,
+      autoApprove: settings.auto_approve ?? false,
+      approvalTimeoutSeconds: settings.approval_timeout_seconds ?? DAY_SECONDS,
+    };
+  }
+
+  /** A mistake in one table does not affect the other harnesses. */
+  #settingsOf(name: string): Settings {
+    const table = this.#read().tables.get(name) ?? {};
+    if (!isObject(table)) throw this.#badSetting(`harnesses.${name} must be a table`);
+    for (const [key, value] of Object.entries(table)) {
+      const place = `harnesses.${name}.${key}`;
+      if (!Object.hasOwn(SETTINGS, key)) {
+        throw this.#badSetting(`${place} is none of ${Object.keys(SETTINGS).join(', ')}`);
+      }
+      const [schema, expected] = SETTINGS[key as keyof Settings];
+      if (!Check(schema, value)) throw this.#badSetting(`${place} must be ${expected}`);
+    }
+    return table;
+  }
+
+  #read(): { tables: Map<string, unknown>; defaultName: string } {
+    let table: JsonObject;
+    try {
+      table = readConfigTable(this.configPath) ?? {};
+    } catch (error) {
+      throw actionUnavailable((error as Error).message);
+    }
+    const { harnesses = {}, default_harness: defaultName = SHELL } = table;
+    if (!isObject(harnesses)) throw this.#badSetting('harnesses must hold [harnesses.NAME] tables');
+    if (typeof defaultName !== 'string') throw this.#badSetting('default_harness must be a string');
+    for (const name of Object.keys(harnesses)) {
+      if (NAME.test(name) && name !== SHELL && name !== HUBS_CHOICE) continue;
+      const rule = `up to 64 letters, digits, ".", "_" and "-", except ${SHELL} and ${HUBS_CHOICE}`;
+      throw this.#badSetting(`${JSON.stringify(name)} cannot name a harness; use ${rule}`);
+    }
+    return { tables: new Map(Object.entries(harnesses)), defaultName };
+  }
+
+  #badSetting(problem: string): Error {
+    return actionUnavailable(`config file ${this.configPath}: ${problem}`);
+  }
+}
+
+/** Relative places do not count: a session's directory must not choose the program. */
+function findProgram(word: string, searchPath = process.env.PATH ?? ''): string | undefined {
+  const candidates = word.includes('/')
+    ? [word.startsWith('~/') ? join(homedir(), word.slice(2)) : word]
+    : searchPath.split(delimiter).map((directory) => join(directory, word));
+  return candidates.find((path) => isAbsolute(path) && isExecutableFile(path));
+}
+
+function isExecutableFile(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
 }

@@ -1,16 +1,50 @@
+import type { Usage } from '#appwire/threads';
+import type { Cost } from '#hub/history/agent-state';
+import type { TurnInput } from '#hub/history/images';
+
 /** What does a session's work. Whatever it starts must end when the session's process does. */
 export interface Harness {
   /**
    * Settles once the turn's work has stopped, which must be soon after `interrupted` fires.
    * A rejection fails the turn with the error's message.
    */
-  runTurn(text: string, report: TurnReport, interrupted: AbortSignal): Promise<void>;
+  runTurn(input: TurnInput, report: TurnReport, interrupted: AbortSignal): Promise<TurnEnding>;
+  /** Does ahead of a turn whatever could show that the harness is not able to run one. */
+  prepare?(): Promise<void>;
+  setModel?(model: string): Promise<void>;
+  /** Called when the session is cleared. */
+  forget?(): void;
+  close?(): Promise<void>;
 }
 
-/** How a harness shows what it is doing. */
+export type TurnEnding = 'completed' | 'interrupted';
+export type NoticeKind = 'warning' | 'model_switch' | 'approval_decision';
+export type SpeechType = 'agentMessage' | 'reasoning';
+
+/** How a harness shows what it is doing. A call throws once the turn has produced too much. */
 export interface TurnReport {
   startTool(call: ToolCall): ToolReport;
+  /** Continues the passage before it, unless the type or `messageId` differs. */
+  say(type: SpeechType, text: string, messageId?: string): void;
+  notice(kind: NoticeKind, text: string): void;
+  /** Waits for a person, until `withdrawn` fires or the turn ends. */
+  ask(question: Question, withdrawn: AbortSignal): Promise<Verdict>;
+  spend(spent: { usage?: Usage; cost?: Cost }): void;
 }
+
+export interface Question {
+  tool: string;
+  kind: string;
+  /** What the tool would do. */
+  command: string;
+  path: string;
+  /** The change that it would make. */
+  preview?: string;
+  /** False where the only way to agree would also allow later calls. */
+  canApprove: boolean;
+}
+
+export type Verdict = 'approved' | 'denied' | 'withdrawn';
 
 export interface ToolCall {
   toolName: string;
@@ -20,6 +54,8 @@ export interface ToolCall {
 
 export interface ToolReport {
   write(output: string): void;
+  /** For a tool that is described anew, with all of its output, whenever it changes. */
+  restate(call: ToolCall, output: string): void;
   finish(outcome: ToolOutcome): void;
 }
 

@@ -24,7 +24,7 @@ trap : TERM
 /** Each turn is one command, run in a fresh shell. */
 export function shellHarness(cwd: string): Harness {
   return {
-    async runTurn(command, report, interrupted) {
+    async runTurn({ text: command }, report, interrupted) {
       if (!existsSync(cwd)) throw new Error(`${cwd} no longer exists. Create it and try again.`);
       const tool = report.startTool({
         toolName: 'shell',
@@ -34,6 +34,7 @@ export function shellHarness(cwd: string): Harness {
       const exitCode = await runCommand(command, cwd, (text) => tool.write(text), interrupted);
       const ownStatus = exitCode === 0 ? 'completed' : 'failed';
       tool.finish({ status: interrupted.aborted ? 'interrupted' : ownStatus, exitCode });
+      return 'completed';
     },
   };
 }

@@ -1,12 +1,13 @@
 import { basename } from 'node:path';
 import { isObject } from '#appwire/protocol';
+import type { TurnInput } from './images.ts';
 import { readLog } from './line-log.ts';
 import { checkIsRetry, type Mutation } from './mutation.ts';
 import { ledgerPath, type QueueSummary } from './session-files.ts';
 
 interface Changes {
-  queue: { entryId: string; text: string };
-  cancel: { entryId: string; text: string };
+  queue: TurnInput & { entryId: string };
+  cancel: TurnInput & { entryId: string };
   note: { note: string };
   clear: { instanceId: string };
 }

@@ -1,5 +1,10 @@
 import { basename, join } from 'node:path';
+import type { Usage } from '#appwire/threads';
 import { readStateFile } from '#hub/host/files';
+import type { AgentSummary } from './agent-state.ts';
+
+/** The one harness that is not an agent. */
+export const SHELL = 'shell';
 
 /** session.json, which only the hub writes. */
 export interface SessionRecord {
@@ -9,6 +14,8 @@ export interface SessionRecord {
   createdAt: number;
   name?: string;
   forkedFromId?: string;
+  /** Nobody is there to approve anything. */
+  nonInteractive?: boolean;
   /** Set by a force stop, and lifted only by `thread/resume`. */
   resumeRequired?: boolean;
 }
@@ -30,6 +37,8 @@ export interface SessionSummary {
   instanceId?: string;
   note?: string;
   queue?: QueueSummary;
+  usage?: Usage;
+  agent?: AgentSummary;
   /** It is the current process only if `boot` equals `boots`: an earlier hub's leaves it as is. */
   process?: { boot: number; pid: number; startedAt: string };
 }

@@ -1,5 +1,5 @@
 import { isObject } from '#appwire/protocol';
-import type { Snapshot, ThreadItem, Turn } from '#appwire/threads';
+import type { Snapshot, ThreadItem, Turn, Usage } from '#appwire/threads';
 import { readLog } from './line-log.ts';
 import { checkIsRetry, type Mutation } from './mutation.ts';
 import { transcriptPath } from './session-files.ts';
@@ -43,6 +43,17 @@ export class Transcript {
   /** The version that the next entry gives to what it holds. */
   get nextVersion(): number {
     return this.#lengths.length;
+  }
+
+  /** Undefined if no turn reported any. */
+  get usage(): Usage | undefined {
+    let total: Record<string, number> | undefined;
+    for (const { usage } of this.turns.values()) {
+      for (const [kind, count = 0] of Object.entries<number | undefined>({ ...usage })) {
+        total = { ...total, [kind]: (total?.[kind] ?? 0) + count };
+      }
+    }
+    return total;
   }
 
   lengthAt(version: number): number {

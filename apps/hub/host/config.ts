@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
-import { parse } from 'smol-toml';
+import { parse, type TomlError } from 'smol-toml';
 import type { JsonObject } from '#appwire/protocol';
 import { readSmallFile } from './files.ts';
 
@@ -25,14 +25,26 @@ export interface HubConfig {
 
 export function loadConfig(flags: HubFlags): HubConfig {
   const path = resolve(flags.config ?? join(xdgHome('CONFIG', '.config'), 'evener/hub.toml'));
-  const text = readSmallFile(path);
-  if (text === undefined && flags.config !== undefined) {
+  const table = readConfigTable(path);
+  if (table === undefined && flags.config !== undefined) {
     throw new Error(`config file ${path} does not exist. Create it, or leave --config out.`);
   }
   try {
-    return { path, exists: text !== undefined, ...settingsOf(parse(text ?? ''), flags) };
+    return { path, exists: table !== undefined, ...settingsOf(table ?? {}, flags) };
   } catch (error) {
     throw new Error(`config file ${path}: ${(error as Error).message}`, { cause: error });
+  }
+}
+
+/** Undefined means that the file does not exist. */
+export function readConfigTable(path: string): JsonObject | undefined {
+  const text = readSmallFile(path);
+  try {
+    return text === undefined ? undefined : parse(text.replace(/^\uFEFF/, ''));
+  } catch (error) {
+    // The rest of the parser's message quotes the file, which may hold keys.
+    const { message, line } = error as TomlError;
+    throw new Error(`config file ${path}: ${message.split('\n', 1)[0]} (line ${line})`);
   }
 }
 

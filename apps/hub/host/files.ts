@@ -20,10 +20,10 @@ export function readSmallFile(path: string): string | undefined {
 }
 
 /** Readers see the old content or the new, even after a crash. */
-export function writePrivateFile(path: string, text: string): void {
+export function writePrivateFile(path: string, content: string | Buffer): void {
   const partial = `${path}.${process.pid}.tmp`;
   try {
-    writeFileSync(partial, text, { mode: 0o600, flush: true });
+    writeFileSync(partial, content, { mode: 0o600, flush: true });
     renameSync(partial, path);
   } finally {
     rmSync(partial, { force: true });

@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
-import type { ThreadItem } from '#appwire/threads';
+import type { ThreadItem, Turn } from '#appwire/threads';
+import { imagesPath } from '#hub/history/images';
 import { Ledger, type LedgerLine } from '#hub/history/ledger';
 import { appendToLog } from '#hub/history/line-log';
 import { ledgerPath } from '#hub/history/session-files';
@@ -32,6 +33,7 @@ export class Journal {
     const cleared = this.transcript;
     this.transcript = Transcript.empty(this.directory, line.instanceId);
     rmSync(cleared.path, { force: true });
+    rmSync(imagesPath(this.directory), { recursive: true, force: true });
   }
 
   /** Nobody hears of an entry before it is on disk. */
@@ -50,6 +52,11 @@ export class Journal {
         items: entry.items.map((item) => ({ ...item, version })),
       },
     });
+  }
+
+  appendNotice(turn: Turn, eventKind: string, text: string): void {
+    const item = { type: 'systemMessage', eventKind, text, ...this.placeItem(turn.id) };
+    this.append({ turn, items: [{ ...item, status: 'completed' }] });
   }
 
   /** The identity of an item that the next entry introduces. */

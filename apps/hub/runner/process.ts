@@ -1,8 +1,11 @@
 import { once } from 'node:events';
 import { existsSync, rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
+import { dirname } from 'node:path';
+import { format } from 'node:util';
 import { parseFrame } from '#appwire/frames';
 import { splitLines } from '#appwire/lines';
+import { Catalog } from '#hub/harnesses/catalog';
 import { lockPath, recordPath, SOCKET_NAME } from '#hub/history/session-files';
 import { holdLock } from '#hub/host/lock';
 import { methodNotFound, toWireError } from '#hub/refusals';
@@ -14,6 +17,7 @@ import { Session } from './session.ts';
 const LOCK_WAIT_MS = 5000;
 const DELETION_CHECK_MS = 250;
 const STOP_DEADLINE_MS = 5000;
+const MAX_LOG_CHARACTERS = 256 * 1024;
 const MAX_REQUEST_BYTES = 1024 * 1024;
 /** A hub this far behind is dropped; it reconnects and tells its subscribers to read again. */
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
@@ -23,9 +27,14 @@ type Call = {
 }[keyof SessionCalls];
 
 /** The whole life of a session's process. It needs no hub, and serves whichever one connects. */
-export async function runSessionProcess(directory: string, idleSeconds: number): Promise<void> {
+export async function runSessionProcess(
+  directory: string,
+  idleSeconds: number,
+  configPath: string,
+): Promise<void> {
   // The socket is bound by a relative name, which keeps it within the limit on socket paths.
   process.chdir(directory);
+  boundLog();
   if ((await holdLock(lockPath(directory), LOCK_WAIT_MS)) === undefined) {
     throw new Error('another process is running this session');
   }
@@ -38,9 +47,10 @@ export async function runSessionProcess(directory: string, idleSeconds: number):
   const pulse = new Pulse();
   let isStopping = false;
   let changedAt = Date.now();
-  const session = await Session.open(directory, publish);
+  const catalog = new Catalog(configPath, dirname(dirname(directory)));
+  const session = await Session.open(directory, catalog, publish);
   const idleTimer = setTimeout(() => {
-    if (session.state.status !== 'active') void stop();
+    if (!session.isBusy) void stop();
   }, idleSeconds * 1000);
 
   function publish(event: SessionEvent): void {
@@ -75,7 +85,10 @@ export async function runSessionProcess(directory: string, idleSeconds: number):
     const call = frame as Call;
     try {
       if (call.method === 'interrupt') session.interrupt(call.params.mutation).then(succeed, fail);
-      else if (call.method === 'shutdown') void stop();
+      else if (call.method === 'prepare') session.prepare().then(() => succeed({}), fail);
+      else if (call.method === 'setModel') {
+        session.setModel(call.params.model).then(() => succeed({}), fail);
+      } else if (call.method === 'shutdown') void stop();
       // Answered in the same tick, so no event falls between a read's content and its line.
       else succeed(resultOf(call));
     } catch (error) {
@@ -84,20 +97,23 @@ export async function runSessionProcess(directory: string, idleSeconds: number):
   }
 
   function resultOf({ method, params }: Call): object {
-    const isWorking = session.state.status === 'active';
+    const isWorking = session.isBusy;
     switch (method) {
       case 'read':
         return { history: params.query && session.read(params.query) };
       case 'startTurn':
-        return session.startTurn(params.text, params.mutation);
+        return session.startTurn({ text: params.text, images: params.images }, params.mutation);
       case 'queue':
-        return session.queue(params.text, params.mutation);
+        return session.queue({ text: params.text, images: params.images }, params.mutation);
       case 'cancel':
         return session.cancel(params.index, params.entryId, params.mutation);
       case 'setNote':
         return session.setNote(params.note, params.mutation);
       case 'clear':
         return session.clear(params.mutation);
+      case 'answer':
+        session.approvals.answer(params.escalationId, params.approve);
+        return {};
       case 'runQueue':
         session.runQueue();
         return {};
@@ -136,6 +152,17 @@ export async function runSessionProcess(directory: string, idleSeconds: number):
   process.on('SIGTERM', () => void stop());
   rmSync(SOCKET_NAME, { force: true });
   await once(server.listen(SOCKET_NAME), 'listening');
+}
+
+/** The SDK logs each message that it cannot read, and an agent may send those without end. */
+function boundLog(): void {
+  let room = MAX_LOG_CHARACTERS;
+  console.error = (...values: unknown[]): void => {
+    if (room <= 0) return;
+    const line = format(...values).slice(0, room);
+    room -= line.length + 1;
+    process.stderr.write(`${line}\n`);
+  };
 }
 
 function send(hub: Socket, frame: object): void {

@@ -1,4 +1,12 @@
-import type { MutationReceipt, OverlayItem, Snapshot, ThreadItem, Turn } from '#appwire/threads';
+import type {
+  Escalation,
+  MutationReceipt,
+  OverlayItem,
+  Snapshot,
+  ThreadItem,
+  Turn,
+} from '#appwire/threads';
+import type { TurnInput } from '#hub/history/images';
 import type { LedgerKind, LedgerLine } from '#hub/history/ledger';
 import type { IncomingMutation } from '#hub/history/mutation';
 import type { Page, PageQuery } from '#hub/history/pages';
@@ -12,10 +20,16 @@ import type { SessionSummary } from '#hub/history/session-files';
  */
 export const SESSION_PROTOCOL = 2;
 
+/** Bounds the rate of an overlay's frames, however fast its text arrives. */
+export const FRAME_INTERVAL_MS = 20;
+
+export type PendingApproval = Omit<Escalation, 'threadId' | 'ref'>;
+
 export interface SessionState {
   protocol: number;
   status: 'idle' | 'active' | 'systemError';
   activeTurnId?: string;
+  approvals?: PendingApproval[];
   summary: SessionSummary;
 }
 
@@ -60,12 +74,16 @@ type Mutating<Params = unknown> = Params & { mutation: IncomingMutation };
 export interface SessionCalls {
   /** Without a query the answer is empty, and only marks a point among the events. */
   read: { params: { query?: PageQuery }; result: { history?: HistoryView } };
-  startTurn: { params: { text: string; mutation?: IncomingMutation }; result: MutationOutcome };
+  startTurn: { params: TurnInput & { mutation?: IncomingMutation }; result: MutationOutcome };
   interrupt: { params: Mutating; result: MutationOutcome };
-  queue: { params: Mutating<{ text: string }>; result: QueueOutcome };
+  queue: { params: Mutating<TurnInput>; result: QueueOutcome };
   cancel: { params: Mutating<{ index: number; entryId: string }>; result: LedgerOutcome<'cancel'> };
   setNote: { params: Mutating<{ note: string }>; result: LedgerOutcome<'note'> };
   clear: { params: Mutating; result: LedgerOutcome<'clear'> };
+  /** These three go only to a session with an agent, which no earlier build could start. */
+  prepare: { params: NoParams; result: object };
+  setModel: { params: { model: string }; result: object };
+  answer: { params: { escalationId: string; approve: boolean }; result: object };
   /** Starts the turns that an earlier process left queued. */
   runQueue: { params: NoParams; result: object };
   inspect: { params: NoParams; result: { activity: Activity; lifecycle: Lifecycle } };

@@ -12,7 +12,7 @@ export class Pulse {
 
   count(event: ContentEvent): void {
     this.#lastMovedAt = Date.now();
-    if (event.method === 'overlay/upserted')
+    if (event.method === 'overlay/upserted' && event.params.item.kind === 'tool')
       this.#latestIntent = event.params.item.item.description;
     const now = currentSecond();
     this.#counts.set(now, (this.#counts.get(now) ?? 0) + 1);

@@ -1,16 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { WireCode, wireError } from '#appwire/errors';
 import type { Turn } from '#appwire/threads';
-import { findHarness } from '#hub/harnesses/catalog';
-import type { Harness, ToolCall } from '#hub/harnesses/harness';
+import type { Catalog } from '#hub/harnesses/catalog';
+import type { Harness, NoticeKind, TurnEnding } from '#hub/harnesses/harness';
+import { shellHarness } from '#hub/harnesses/shell';
+import { type AgentSummary, summariseAgent } from '#hub/history/agent-state';
 import { selectOverlay } from '#hub/history/content';
+import { imageInHistory, type TurnInput } from '#hub/history/images';
 import type { LedgerKind, LedgerLine } from '#hub/history/ledger';
 import { checkInstance, type IncomingMutation, type Mutation } from '#hub/history/mutation';
 import { type PageQuery, readPage } from '#hub/history/pages';
 import * as files from '#hub/history/session-files';
 import { headline } from '#hub/history/text';
 import { writeStateFile } from '#hub/host/files';
-import { mutationConflict } from '#hub/refusals';
+import { actionUnavailable, cannotLaunch, mutationConflict } from '#hub/refusals';
+import { Approvals } from './approvals.ts';
 import { Journal } from './journal.ts';
 import {
   type HistoryView,
@@ -21,7 +25,7 @@ import {
   SESSION_PROTOCOL,
   type SessionState,
 } from './protocol.ts';
-import { ToolRun } from './tool-run.ts';
+import { TurnRun } from './turn-run.ts';
 
 /** A transcript is held in memory, so a session takes no more turns once it is this long. */
 const MAX_TRANSCRIPT_MIB = 64;
@@ -31,27 +35,29 @@ const MAX_QUEUED_TURNS = 32;
 const MAX_QUEUED_KIB = 128;
 
 interface ActiveTurn {
-  turn: Turn;
+  run: TurnRun;
   interruption: AbortController;
   ended: Promise<void>;
 }
 
 /** A session as its own process sees it. It runs one turn at a time. */
 export class Session {
+  readonly approvals = new Approvals(() => this.#announce());
+  #harness!: Harness;
   #active: ActiveTurn | undefined;
-  #tools: ToolRun[] = [];
+  #describeAgent: (() => AgentSummary) | undefined;
+  #preparations = 0;
   #lastTurnFailed = false;
   #isEnding = false;
 
   private constructor(
     private readonly directory: string,
-    private readonly harness: Harness,
     private readonly journal: Journal,
     private readonly publish: Publish,
     private summary: files.SessionSummary,
   ) {}
 
-  static async open(directory: string, publish: Publish): Promise<Session> {
+  static async open(directory: string, catalog: Catalog, publish: Publish): Promise<Session> {
     const record = files.readRecord(directory);
     if (!record) throw new Error(`${directory} holds no session`);
     const earlier = files.readSummary(directory);
@@ -60,8 +66,16 @@ export class Session {
     const summary = { ...earlier, boots, process: { boot: boots, pid: process.pid, startedAt } };
     writeStateFile(files.summaryPath(directory), summary);
     const journal = await Journal.open(directory, summary.boots, publish);
-    const harness = findHarness(record.harness).create(record.cwd);
-    return new Session(directory, harness, journal, publish, { ...summary, ...factsIn(journal) });
+    const session = new Session(directory, journal, publish, { ...summary, ...factsIn(journal) });
+    session.#harness =
+      record.harness === files.SHELL
+        ? shellHarness(record.cwd)
+        : await session.#agentHarness(record, catalog);
+    return session;
+  }
+
+  get isBusy(): boolean {
+    return this.#active !== undefined || this.#preparations > 0;
   }
 
   get state(): SessionState {
@@ -69,7 +83,8 @@ export class Session {
     return {
       protocol: SESSION_PROTOCOL,
       status: this.#active ? 'active' : resting,
-      activeTurnId: this.#active?.turn.id,
+      activeTurnId: this.#active?.run.turn.id,
+      approvals: this.approvals.pending,
       summary: this.summary,
     };
   }
@@ -78,44 +93,61 @@ export class Session {
     return {
       ...readPage(this.journal.transcript, query),
       bootGeneration: this.journal.bootGeneration,
-      overlay: this.#tools
-        .filter((tool) => tool.isRunning)
-        .flatMap((tool) => selectOverlay(tool.overlay, query.excluded) ?? []),
+      overlay: (this.#active?.run.overlays ?? []).flatMap(
+        (overlay) => selectOverlay(overlay, query.excluded) ?? [],
+      ),
     };
   }
 
-  startTurn(text: string, mutation: IncomingMutation | undefined): MutationOutcome {
+  async prepare(): Promise<void> {
+    this.#preparations += 1;
+    try {
+      await this.#harness.prepare?.();
+    } catch (error) {
+      throw cannotLaunch(error);
+    } finally {
+      this.#preparations -= 1;
+      this.#announce();
+    }
+  }
+
+  async setModel(model: string): Promise<void> {
+    if (!this.#harness.setModel) throw actionUnavailable('this session has no model');
+    await this.#harness.setModel(model);
+  }
+
+  startTurn(input: TurnInput, mutation: IncomingMutation | undefined): MutationOutcome {
     const earlier = mutation && this.#admit(mutation).turn;
     if (earlier) return { turn: earlier, replayed: true };
     if (this.#active) {
       throw mutationConflict(mutation?.id ?? '', 'a turn is running; wait for it or interrupt it');
     }
     this.#checkRoomForTurn(mutation?.id ?? '');
-    return { turn: this.#begin(text, mutation), replayed: false };
+    return { turn: this.#begin(input, mutation), replayed: false };
   }
 
   /** Answers once the turn has ended. The next in the queue then starts. */
   async interrupt(mutation: IncomingMutation): Promise<MutationOutcome> {
     const earlier = this.#admit(mutation).turn;
     if (earlier) return { turn: earlier, replayed: true };
-    const turn = this.#active?.turn;
+    const turn = this.#active?.run.turn;
     if (!turn) throw mutationConflict(mutation.id, 'no turn is running');
     durably(mutation, () => this.journal.append({ turn, items: [], mutation }));
     await this.#stopTurn();
     return { turn, replayed: false };
   }
 
-  queue(text: string, mutation: IncomingMutation): QueueOutcome {
+  queue(input: TurnInput, mutation: IncomingMutation): QueueOutcome {
     const { ledger } = this.journal;
     const outcome = this.#recordOnce<'queue'>(mutation, () => {
       this.#checkRoomForTurn(mutation.id);
-      const texts = [text, ...ledger.waiting.map((line) => line.text)];
+      const texts = [input.text, ...ledger.waiting.map((line) => line.text)];
       const bytes = Buffer.byteLength(texts.join(''));
       if (texts.length > MAX_QUEUED_TURNS || bytes > MAX_QUEUED_KIB * 1024) {
         const limit = `${MAX_QUEUED_TURNS} turns and ${MAX_QUEUED_KIB} KiB`;
         throw mutationConflict(mutation.id, `a queue holds ${limit}; wait, or cancel a turn`);
       }
-      return { kind: 'queue', mutation, entryId: ledger.nextEntryId, text };
+      return { kind: 'queue', mutation, entryId: ledger.nextEntryId, ...input };
     });
     const projectionState = ledger.projectionOf(outcome.line.entryId);
     if (projectionState === 'pending') this.runQueue();
@@ -149,17 +181,44 @@ export class Session {
 
   runQueue(): void {
     const [next] = this.journal.ledger.waiting;
-    if (next && !this.#active && !this.#isEnding) this.#begin(next.text, next.mutation);
+    if (next && !this.#active && !this.#isEnding) this.#begin(next, next.mutation);
   }
 
   /** Stops the running turn, and leaves the queue to the session's next process. */
   async end(): Promise<void> {
     this.#isEnding = true;
     await this.#stopTurn();
+    await this.#harness.close?.();
+  }
+
+  /** A shell session does not pay for loading the SDK. */
+  async #agentHarness(record: files.SessionRecord, catalog: Catalog): Promise<Harness> {
+    const { AgentHarness } = await import('#hub/harnesses/acp/harness');
+    const { AgentMemory } = await import('#hub/harnesses/acp/memory');
+    const { directory, journal } = this;
+    const memory = new AgentMemory(directory, journal.ledger.instanceId, () => this.#announce());
+    this.#describeAgent = () => summariseAgent(memory.state);
+    return new AgentHarness({
+      directory,
+      record,
+      catalog,
+      memory,
+      instanceId: () => journal.ledger.instanceId,
+      hasHistory: () => journal.transcript.turns.size > (this.#active ? 1 : 0),
+      notice: (kind, text) => this.#notice(kind, text),
+    });
+  }
+
+  #notice(kind: NoticeKind, text: string): void {
+    if (this.#active) return this.#active.run.notice(kind, text);
+    const { turns, items } = this.journal.transcript;
+    const last = [...turns.values()].at(-1);
+    if (last && items.at(-1)?.text !== text) this.journal.appendNotice(last, kind, text);
   }
 
   async #stopTurn(): Promise<void> {
     this.#active?.interruption.abort();
+    this.approvals.withdrawAll();
     await this.#active?.ended;
   }
 
@@ -185,6 +244,7 @@ export class Session {
       throw mutationConflict(mutation.id, message);
     }
     durably(mutation, () => this.journal.record(line as LedgerLine));
+    if (line.kind === 'clear') this.#harness.forget?.();
     this.#announce();
     return { line, replayed: false };
   }
@@ -195,41 +255,39 @@ export class Session {
     throw mutationConflict(mutationId, message);
   }
 
-  #begin(text: string, mutation: Mutation | undefined): Turn {
+  #begin(input: TurnInput, mutation: Mutation | undefined): Turn {
     const id = `turn_m${this.journal.transcript.turns.size + 1}`;
     const turn: Turn = { id, itemsView: 'fragment', status: 'inProgress', startedAt: Date.now() };
-    const message = { type: 'userMessage', text, clientMutationId: mutation?.id };
+    const images = input.images?.map((image) => imageInHistory(this.directory, image));
+    const message = {
+      type: 'userMessage',
+      text: input.text,
+      images,
+      clientMutationId: mutation?.id,
+    };
     const items = [{ ...message, ...this.journal.placeItem(id), status: 'completed' as const }];
     durably(mutation, () => this.journal.append({ turn, items, mutation }));
 
+    const run = new TurnRun(turn, this.journal, this.approvals, this.publish);
     const interruption = new AbortController();
     // The harness starts a moment later, so that the turn is announced before its first tool.
-    const ended = Promise.resolve().then(() => this.#run(turn, text, interruption.signal));
-    this.#active = { turn, interruption, ended };
+    const ended = Promise.resolve().then(() => this.#run(run, input, interruption.signal));
+    this.#active = { run, interruption, ended };
     this.#announce();
     return turn;
   }
 
   /** If the ending cannot be written, the rejection ends the process, which ends the turn too. */
-  async #run(turn: Turn, text: string, interrupted: AbortSignal): Promise<void> {
-    const startTool = (call: ToolCall): ToolRun => {
-      const tool = new ToolRun(call, turn, this.journal, this.publish);
-      this.#tools.push(tool);
-      return tool;
-    };
+  async #run(run: TurnRun, input: TurnInput, interrupted: AbortSignal): Promise<void> {
     let error: Turn['error'];
+    let ownStatus: TurnEnding | 'failed' = 'failed';
     try {
-      await this.harness.runTurn(text, { startTool }, interrupted);
+      ownStatus = await this.#harness.runTurn(input, run, interrupted);
     } catch (cause) {
       error = { message: (cause as Error).message };
     }
-    const ownStatus = error ? 'failed' : 'completed';
     const status = interrupted.aborted ? 'interrupted' : ownStatus;
-    for (const tool of this.#tools.splice(0)) if (tool.isRunning) tool.finish({ status });
-
-    const completedAt = Date.now();
-    const durationMs = completedAt - (turn.startedAt ?? completedAt);
-    this.journal.append({ turn: { ...turn, status, error, completedAt, durationMs }, items: [] });
+    run.finish(status, error);
     this.#active = undefined;
     this.#lastTurnFailed = status === 'failed';
     try {
@@ -241,7 +299,8 @@ export class Session {
   }
 
   #announce(): void {
-    this.summary = { ...this.summary, ...factsIn(this.journal), updatedAt: Date.now() };
+    const agent = this.#describeAgent?.();
+    this.summary = { ...this.summary, ...factsIn(this.journal), agent, updatedAt: Date.now() };
     try {
       writeStateFile(files.summaryPath(this.directory), this.summary);
     } catch (error) {
@@ -255,7 +314,14 @@ export class Session {
 function factsIn({ transcript, ledger }: Journal): Partial<files.SessionSummary> {
   const { instanceId, note, queue } = ledger;
   const preview = headline(transcript.items[0]?.text ?? '');
-  return { preview, turnCount: transcript.turns.size, instanceId, note, queue };
+  return {
+    preview,
+    turnCount: transcript.turns.size,
+    instanceId,
+    note,
+    queue,
+    usage: transcript.usage,
+  };
 }
 
 function durably(mutation: Mutation | undefined, write: () => void): void {

@@ -1,14 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { OverlayItem, ThreadItem, Turn } from '#appwire/threads';
 import type { ToolCall, ToolOutcome, ToolReport } from '#hub/harnesses/harness';
 import { tail } from '#hub/history/text';
 import type { Journal } from './journal.ts';
-import type { Publish } from './protocol.ts';
+import { FRAME_INTERVAL_MS, type Publish } from './protocol.ts';
 
 const MAX_OUTPUT_BYTES = 256 * 1024;
 const KEPT_OUTPUT_BYTES = 192 * 1024;
 const CUT_NOTICE = '[earlier output dropped]\n';
-/** Bounds the rate of frames, and with the cut that of bytes, however fast a tool writes. */
-const FRAME_INTERVAL_MS = 20;
 
 /** One tool call: an item in history, and an overlay that streams its output while it runs. */
 export class ToolRun implements ToolReport {
@@ -21,10 +20,13 @@ export class ToolRun implements ToolReport {
   #output = '';
   #outputBytes = 0;
   #unsent = '';
-  #wasCut = false;
+  /** Whether it has changed in a way that no delta can express. */
+  #isRewritten = false;
+  #call: ToolCall;
   #throttle: NodeJS.Timeout | undefined;
 
   constructor(call: ToolCall, turn: Turn, journal: Journal, publish: Publish) {
+    this.#call = call;
     this.#turn = turn;
     this.#journal = journal;
     this.#publish = publish;
@@ -60,9 +62,17 @@ export class ToolRun implements ToolReport {
       this.#output = CUT_NOTICE + tail(this.#output, KEPT_OUTPUT_BYTES);
       this.#outputBytes = Buffer.byteLength(this.#output);
       this.#unsent = '';
-      this.#wasCut = true;
+      this.#isRewritten = true;
     }
     if (!this.#throttle) this.#flush();
+  }
+
+  restate(call: ToolCall, output: string): void {
+    const isContinued = output.startsWith(this.#output);
+    if (!isContinued || !isDeepStrictEqual(call, this.#call)) this.#isRewritten = true;
+    this.#call = call;
+    if (!isContinued) [this.#output, this.#outputBytes] = ['', 0];
+    this.write(output.slice(this.#output.length));
   }
 
   finish(outcome: ToolOutcome): void {
@@ -85,15 +95,15 @@ export class ToolRun implements ToolReport {
   #flush(): void {
     clearTimeout(this.#throttle);
     this.#throttle = undefined;
-    if (!this.#wasCut && this.#unsent === '') return;
-    this.#item = { ...this.#item, output: this.#output };
-    if (this.#wasCut) this.#upsert();
+    if (!this.#isRewritten && this.#unsent === '') return;
+    this.#item = { ...this.#item, ...this.#call, output: this.#output };
+    if (this.#isRewritten) this.#upsert();
     else {
       const params = { key: this.overlay.key, field: 'output', delta: this.#unsent } as const;
       this.#publish({ method: 'overlay/delta', params });
     }
     this.#unsent = '';
-    this.#wasCut = false;
+    this.#isRewritten = false;
     this.#throttle = setTimeout(() => this.#flush(), FRAME_INTERVAL_MS);
   }
 

@@ -35,6 +35,8 @@ const HANDSHAKE: InitializeResult = {
     'threadClear',
     'threadShutdown',
     'forkFromTurn',
+    'tasks',
+    'modelList',
     'directoryComplete',
     'auth',
   ]),

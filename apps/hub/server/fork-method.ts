@@ -3,13 +3,18 @@ import { basename } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import * as Type from 'typebox';
 import type { ThreadItem } from '#appwire/threads';
-import { type SessionSummary, summaryPath, transcriptPath } from '#hub/history/session-files';
+import {
+  type SessionSummary,
+  SHELL,
+  summaryPath,
+  transcriptPath,
+} from '#hub/history/session-files';
 import { headline } from '#hub/history/text';
 import type { Transcript } from '#hub/history/transcript';
 import { writeStateFile } from '#hub/host/files';
 import { actionUnavailable, invalidParams } from '#hub/refusals';
 import type { SessionRegistry } from '#hub/sessions/registry';
-import { textOf } from './input.ts';
+import { parseInput } from './input.ts';
 import { method, type Methods, OptionalName } from './method.ts';
 import { idToChange, TargetFields } from './targets.ts';
 
@@ -31,9 +36,14 @@ export function forkMethod(sessions: SessionRegistry): Methods {
     'thread/fork': method(ForkParams, async (params, { caller }) => {
       checkCombination(params);
       const { editedInput } = params;
-      const text = editedInput ? textOf([{ type: 'text', text: editedInput }]) : undefined;
+      const text = editedInput
+        ? parseInput([{ type: 'text', text: editedInput }], SHELL).input.text
+        : undefined;
       const parent = sessions.get(idToChange(params));
       parent.checkNotBarred(caller);
+      if (parent.record.harness !== SHELL) {
+        throw actionUnavailable("an agent's context cannot be forked; start another session");
+      }
       const wasRunning = parent.thread.evener.activeTurnId;
       const transcript = await parent.loadTranscript();
       const runningTurnId = wasRunning ?? parent.thread.evener.activeTurnId;

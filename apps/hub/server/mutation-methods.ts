@@ -1,16 +1,17 @@
 import { createHash } from 'node:crypto';
 import * as Type from 'typebox';
 import type { MutationReceipt } from '#appwire/threads';
+import type { TurnInput } from '#hub/history/images';
 import type { IncomingMutation } from '#hub/history/mutation';
 import { mutationUnavailable } from '#hub/refusals';
 import type { HostedSession } from '#hub/sessions/hosted-session';
 import type { SessionRegistry } from '#hub/sessions/registry';
-import { Input, textOf } from './input.ts';
+import { Input, parseInput } from './input.ts';
 import { type Method, method, type Methods, OptionalName } from './method.ts';
 import { idToChange, TargetFields } from './targets.ts';
 
 const MAX_NOTE_CHARACTERS = 8192;
-const NO_STEERING = 'a running command cannot be steered; interrupt it, or queue another turn';
+const NO_STEERING = 'a running turn cannot be steered; interrupt it, or queue another turn';
 
 const Id = Type.String({ minLength: 1, maxLength: 256 });
 const MutationFields = { ...TargetFields, clientMutationId: Id, expectedInstanceId: Id };
@@ -33,13 +34,21 @@ export function mutationMethods(sessions: SessionRegistry): Methods {
   const target = (params: MutationParams): HostedSession =>
     sessions.get(idToChange(params), params.clientMutationId);
 
+  function turnIn(
+    params: Type.Static<typeof InputParams>,
+    action: string,
+  ): TurnInput & { mutation: IncomingMutation } {
+    const session = target(params);
+    const { input, files } = parseInput(params.input, session.record.harness);
+    session.keepImages(files);
+    return { ...input, mutation: mutationOf(params, action, input.text, ...files.keys()) };
+  }
+
   return {
     'turn/start': method(InputParams, async (params, { caller }) => {
-      const text = textOf(params.input);
-      const mutation = mutationOf(params, 'start', text);
-      const session = target(params);
-      const { turn, replayed } = await session.mutate(caller, 'startTurn', { text, mutation });
-      const receipt = receiptOf(mutation, replayed, replayed ? 'reflected' : 'pending');
+      const sent = turnIn(params, 'start');
+      const { turn, replayed } = await target(params).mutate(caller, 'startTurn', sent);
+      const receipt = receiptOf(sent.mutation, replayed, replayed ? 'reflected' : 'pending');
       return { turn, receipt: { ...receipt, turnId: turn.id } };
     }),
 
@@ -52,10 +61,9 @@ export function mutationMethods(sessions: SessionRegistry): Methods {
     }),
 
     'turn/queue': method(InputParams, async (params, { caller }) => {
-      const text = textOf(params.input);
-      const mutation = mutationOf(params, 'queue', text);
-      const outcome = await target(params).mutate(caller, 'queue', { text, mutation });
-      const receipt = receiptOf(mutation, outcome.replayed, outcome.projectionState);
+      const sent = turnIn(params, 'queue');
+      const outcome = await target(params).mutate(caller, 'queue', sent);
+      const receipt = receiptOf(sent.mutation, outcome.replayed, outcome.projectionState);
       return { receipt: { ...receipt, queueEntryIds: [outcome.line.entryId] } };
     }),
 
@@ -64,7 +72,12 @@ export function mutationMethods(sessions: SessionRegistry): Methods {
       const mutation = mutationOf(params, 'cancel', String(index), entryId);
       const outcome = await target(params).mutate(caller, 'cancel', { index, entryId, mutation });
       const receipt = receiptOf(mutation, outcome.replayed, 'removed');
-      return { removedText: outcome.line.text, receipt: { ...receipt, queueEntryIds: [entryId] } };
+      const { text: removedText, images } = outcome.line;
+      return {
+        removedText,
+        removedImages: images?.length,
+        receipt: { ...receipt, queueEntryIds: [entryId] },
+      };
     }),
 
     'notes/human/set': method(NoteParams, async (params, { caller }) => {
@@ -86,7 +99,7 @@ export function mutationMethods(sessions: SessionRegistry): Methods {
     'turn/steer': unsupported(NO_STEERING),
     'turn/drainAsSteer': unsupported(NO_STEERING),
     'turn/promoteQueuedAsSteer': unsupported(NO_STEERING),
-    'urls/remove': unsupported('a shell session collects no URLs, so it has none to remove'),
+    'urls/remove': unsupported('this hub collects no URLs, so it has none to remove'),
   };
 }
 

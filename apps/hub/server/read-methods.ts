@@ -1,6 +1,6 @@
 import * as Type from 'typebox';
 import { LOCAL_SOURCE } from '#appwire/protocol';
-import { excludedBy } from '#hub/history/content';
+import { excludedBy, includes } from '#hub/history/content';
 import { MAX_PAGE_ITEMS } from '#hub/history/pages';
 import { invalidParams } from '#hub/refusals';
 import type { SessionView } from '#hub/sessions/hosted-session';
@@ -69,6 +69,8 @@ export function readMethods(sessions: SessionRegistry): Methods {
       const itemLimit = params.itemLimit || MAX_PAGE_ITEMS;
       const { heldSnapshot } = params;
       const query = params.includeTurns ? { excluded, itemLimit, heldSnapshot } : undefined;
+      const { commands } = includes(excluded, 'includeDiagnostics') ? session.agentState : {};
+      const diagnostics = commands && { commands };
       const markAnswered = params.subscribe ? audience.expectRead(caller) : undefined;
       const atCut = ({ isLive, history }: SessionView): void => {
         if (params.subscribe && params.replaceSubscription) {
@@ -79,8 +81,9 @@ export function readMethods(sessions: SessionRegistry): Methods {
         else if (isLive) audience.addIfAbsent(caller, excluded);
         markAnswered?.();
         const { turns, ...rest } = history ?? {};
+        const { thread } = session;
         reply({
-          thread: { ...session.thread, turns },
+          thread: { ...thread, turns, evener: { ...thread.evener, diagnostics } },
           ...rest,
           authoritative: history && !isLive ? true : undefined,
           requestGeneration: params.requestGeneration,

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync, rmSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import type { WebSocket } from 'ws';
+import { Catalog } from '#hub/harnesses/catalog';
 import { formatAddress, isLoopback, localOrigin, parseListenAddress } from '#hub/host/addresses';
 import { BUILD_VERSION, ENDPOINT_SCHEMA } from '#hub/host/build';
 import type { HubConfig } from '#hub/host/config';
@@ -12,6 +13,7 @@ import { holdLock } from '#hub/host/lock';
 import { tokenPath } from '#hub/host/token';
 import { KeyStore } from '#hub/keys/store';
 import { SessionRegistry } from '#hub/sessions/registry';
+import { agentMethods } from './agent-methods.ts';
 import { Connection } from './connection.ts';
 import { daemonMethods } from './daemon-methods.ts';
 import { deleteMethods } from './delete-methods.ts';
@@ -42,10 +44,12 @@ export async function serve(config: HubConfig): Promise<void> {
     connections.forEach((connection) => connection.notify(method, params));
   const keys = new KeyStore(stateRoot);
   const sessions = new SessionRegistry(config, keys);
+  const catalog = new Catalog(config.path, stateRoot);
   const methods = new Map(
     Object.entries({
       ...readMethods(sessions),
-      ...sessionMethods(sessions),
+      ...sessionMethods(catalog, sessions),
+      ...agentMethods(catalog, sessions),
       ...mutationMethods(sessions),
       ...forkMethod(sessions),
       ...deleteMethods(sessions),

@@ -2,37 +2,52 @@ import { stat } from 'node:fs/promises';
 import { isAbsolute, resolve } from 'node:path';
 import * as Type from 'typebox';
 import { LOCAL_SOURCE } from '#appwire/protocol';
-import { findHarness, HARNESS_NAMES } from '#hub/harnesses/catalog';
+import type { Catalog } from '#hub/harnesses/catalog';
+import { SHELL } from '#hub/history/session-files';
 import { actionUnavailable, invalidParams } from '#hub/refusals';
 import type { SessionRegistry } from '#hub/sessions/registry';
-import { Input, textOf } from './input.ts';
+import { modelNamed } from './agent-methods.ts';
+import { Input, parseInput } from './input.ts';
 import { type Caller, method, type Methods, Name, OptionalName, Path } from './method.ts';
 import { idToChange, TargetFields } from './targets.ts';
 
 /** AppWire's start result always has a turn; Evener sends this one when there was no input. */
 const NO_TURN = { id: '', itemsView: '', status: '' };
 
+const Flag = Type.Optional(Type.Boolean());
 const StartParams = Type.Object({
   cwd: Path,
   harness: OptionalName,
   source: OptionalName,
   input: Type.Optional(Input),
+  model: OptionalName,
+  nonInteractive: Flag,
+  launchOverrides: Type.Optional(Type.Object({ model: OptionalName, nonInteractive: Flag })),
 });
 const ResumeParams = Type.Object({ ref: OptionalName, sessionId: OptionalName });
 const RenameParams = Type.Object({ ...TargetFields, name: Name });
 
-export function sessionMethods(sessions: SessionRegistry): Methods {
+export function sessionMethods(catalog: Catalog, sessions: SessionRegistry): Methods {
   return {
     'thread/start': method(StartParams, async (params, { caller }) => {
       checkSource(params.source, caller);
-      const harness = findHarness(params.harness).name;
-      const text = params.input?.length ? textOf(params.input) : undefined;
+      const harness = catalog.choose(params.harness);
+      const first = params.input?.length ? parseInput(params.input, harness) : undefined;
       const cwd = await existingDirectory(params.cwd);
-      const record = { harness, cwd, createdAt: Date.now() };
-      const session = await sessions.create(record, { start: (made) => made.resume(caller) });
-      if (text === undefined) return { thread: session.thread, turn: NO_TURN };
+      const { model, nonInteractive } = { ...params.launchOverrides, ...params };
+      const record = { harness, cwd, nonInteractive, createdAt: Date.now() };
+      const session = await sessions.create(record, {
+        async start(made) {
+          await made.resume(caller);
+          if (first) made.keepImages(first.files);
+          if (!model || harness === SHELL) return;
+          const named = modelNamed(model, harness, made.agentState.models);
+          await made.mutate(caller, 'setModel', { model: named });
+        },
+      });
+      if (!first) return { thread: session.thread, turn: NO_TURN };
       const link = await session.wake(caller);
-      const { turn } = await link.call('startTurn', { text });
+      const { turn } = await link.call('startTurn', first.input);
       return { thread: session.thread, turn };
     }),
 
@@ -55,10 +70,6 @@ export function sessionMethods(sessions: SessionRegistry): Methods {
       session.checkNotBarred(caller);
       session.rename(name);
       return {};
-    }),
-
-    'evener/harnesses/list': () => ({
-      data: HARNESS_NAMES.map((name) => ({ id: name, label: name })),
     }),
   };
 }

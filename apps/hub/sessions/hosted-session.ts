@@ -3,25 +3,31 @@ import { rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { NoReply } from '#appwire/errors';
 import type { Snapshot, ThreadStatusType } from '#appwire/threads';
+import { type AgentState, readAgentState } from '#hub/history/agent-state';
+import { storeImages } from '#hub/history/images';
 import { checkInstance, type IncomingMutation } from '#hub/history/mutation';
 import { type Changes, changesSince, type PageQuery, readPage } from '#hub/history/pages';
 import type { SavedTranscripts } from '#hub/history/saved';
 import * as files from '#hub/history/session-files';
 import type { Transcript } from '#hub/history/transcript';
 import { writeStateFile } from '#hub/host/files';
-import { actionUnavailable, mutationConflict, notFound } from '#hub/refusals';
+import { actionUnavailable, invalidParams, mutationConflict, notFound } from '#hub/refusals';
+import { notPending } from '#hub/runner/approvals';
 import type {
   HistoryView,
   MutationOutcome,
   SessionCalls,
   SessionEvent,
 } from '#hub/runner/protocol';
-import { announceChanges, announceStatus } from './announcements.ts';
+import { announceApprovals, announceChanges, announceStatus } from './announcements.ts';
 import { Audience, type Subscriber } from './audience.ts';
 import { checkIdentity, type DaemonIdentity, identityIn, killProcess } from './daemon.ts';
 import { launchSession, type LaunchSettings } from './launch.ts';
 import { SessionLink } from './link.ts';
 import { type HubThread, type SessionFacts, threadOf } from './thread-view.ts';
+
+/** Longer than an agent is given to start and to take its model. */
+const PREPARE_TIMEOUT_MS = 90_000;
 
 export interface SessionView {
   isLive: boolean;
@@ -82,10 +88,14 @@ export class HostedSession {
     return threadOf(this.#facts);
   }
 
+  get agentState(): AgentState {
+    return readAgentState(this.directory, this.instanceId);
+  }
+
   get #facts(): SessionFacts {
     const { id, record, status } = this;
-    const activeTurnId = this.#link?.state?.activeTurnId;
-    return { id, record, summary: this.#summary, status, activeTurnId };
+    const { activeTurnId, approvals } = this.#link?.state ?? {};
+    return { id, record, summary: this.#summary, status, activeTurnId, approvals };
   }
 
   /** Connects to the session's process if it has one. */
@@ -120,9 +130,12 @@ export class HostedSession {
     });
   }
 
-  /** Subscribes the caller, and starts any turns that were left queued. */
+  /** Subscribes the caller, and starts the agent and any turns that were left queued. */
   async resume(caller: Subscriber): Promise<void> {
     const link = await this.wake(caller, { subscribe: true, isResume: true });
+    if (this.record.harness !== files.SHELL) {
+      await link.call('prepare', {}, { timeoutMs: PREPARE_TIMEOUT_MS });
+    }
     if (link.state?.summary.queue?.entries.length) await link.call('runQueue', {});
   }
 
@@ -155,7 +168,7 @@ export class HostedSession {
   }
 
   /** Wakes the session for a mutation. Of these, only starting a turn subscribes the caller. */
-  mutate<Method extends 'startTurn' | 'queue' | 'cancel' | 'setNote' | 'clear'>(
+  mutate<Method extends 'startTurn' | 'queue' | 'cancel' | 'setNote' | 'clear' | 'setModel'>(
     caller: Subscriber,
     method: Method,
     params: SessionCalls[Method]['params'],
@@ -164,6 +177,24 @@ export class HostedSession {
       const link = await this.wake(caller, { subscribe: method === 'startTurn' });
       return link.call(method, params);
     });
+  }
+
+  /** Stores the images of a turn that is about to be sent. */
+  keepImages(images: ReadonlyMap<string, Buffer>): void {
+    if (images.size > 0 && !this.#summary.agent?.takesImages) {
+      throw invalidParams(`${this.record.harness} takes no images; send the text alone`);
+    }
+    storeImages(this.directory, images);
+  }
+
+  async answer(escalationId: string, approve: boolean): Promise<void> {
+    await this.#liveOrSaved(
+      (link) =>
+        link.state?.approvals?.length
+          ? link.call('answer', { escalationId, approve })
+          : Promise.reject(notPending()),
+      () => Promise.reject(notPending()),
+    );
   }
 
   interrupt(mutation: IncomingMutation): Promise<MutationOutcome> {
@@ -276,10 +307,10 @@ export class HostedSession {
 
   #onEvent(event: SessionEvent): void {
     if (event.method !== 'state') return this.audience.relay(event);
-    const { summary, status, activeTurnId } = event.params;
+    const { summary, status, activeTurnId, approvals } = event.params;
     this.#summary = summary;
     // A process greets the hub before its link is in place, so the event is the better witness.
-    const thread = threadOf({ ...this.#facts, status, activeTurnId });
+    const thread = threadOf({ ...this.#facts, status, activeTurnId, approvals });
     announceChanges(this.audience, this.#announced, thread);
     this.#announced = thread;
   }
@@ -292,8 +323,10 @@ export class HostedSession {
       const isAlive = await this.#connect().catch(() => undefined);
       if (isAlive || link.state?.activeTurnId) this.audience.announce('evener/thread/resync', {});
       if (isAlive) return;
+      const closed = threadOf({ ...this.#facts, status: 'closed' });
+      announceApprovals(this.audience, this.#announced, closed);
       this.#announced = undefined;
-      announceStatus(this.audience, threadOf({ ...this.#facts, status: 'closed' }));
+      announceStatus(this.audience, closed);
       this.audience.announce('thread/closed', {});
       this.audience.clear();
     });

@@ -12,6 +12,7 @@ const QUOTED_LOG_LENGTH = 500;
 
 export interface LaunchSettings {
   idleSeconds: number;
+  configPath: string;
   /** Added to the hub's own environment. */
   environment: Record<string, string>;
 }
@@ -19,11 +20,12 @@ export interface LaunchSettings {
 /** Starts a process that shares nothing with the hub, and returns once `dial` reaches it. */
 export async function launchSession(
   directory: string,
-  { idleSeconds, environment }: LaunchSettings,
+  { idleSeconds, configPath, environment }: LaunchSettings,
   dial: () => Promise<SessionLink | undefined>,
 ): Promise<SessionLink> {
   const log = openSync(logPath(directory), 'w', 0o600);
-  const child = spawn(process.execPath, [__filename, 'session', directory, String(idleSeconds)], {
+  const args = [__filename, 'session', directory, String(idleSeconds), configPath];
+  const child = spawn(process.execPath, args, {
     detached: true,
     stdio: ['ignore', log, log],
     env: { ...process.env, ...environment },

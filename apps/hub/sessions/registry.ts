@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { SavedTranscripts } from '#hub/history/saved';
-import { readRecord, recordPath, type SessionRecord } from '#hub/history/session-files';
+import { readRecord, recordPath, type SessionRecord, SHELL } from '#hub/history/session-files';
 import type { HubConfig } from '#hub/host/config';
 import { writeStateFile } from '#hub/host/files';
 import type { KeyStore } from '#hub/keys/store';
@@ -105,12 +105,14 @@ export class SessionRegistry {
     const directory = join(this.#root, id);
     const record = SESSION_ID.test(id) ? readRecord(directory) : undefined;
     if (!record) return undefined;
-    const session = new HostedSession(directory, record, this.#saved, () => this.#admitLaunch());
+    const session = new HostedSession(directory, record, this.#saved, () =>
+      this.#admitLaunch(record),
+    );
     this.#known.set(id, session);
     return session;
   }
 
-  #admitLaunch(): LaunchSettings {
+  #admitLaunch({ harness }: SessionRecord): LaunchSettings {
     const { maxLiveSessions, sessionIdleSeconds } = this.config;
     const live = [...this.#known.values()].filter((session) => session.hasProcess).length;
     if (live >= maxLiveSessions) {
@@ -119,6 +121,8 @@ export class SessionRegistry {
           'Shut one down, or raise max_live_sessions in hub.toml.',
       );
     }
-    return { idleSeconds: sessionIdleSeconds, environment: this.keys.environment() };
+    // An agent is given the keys that are stored each time it starts.
+    const environment = harness === SHELL ? this.keys.environment() : {};
+    return { idleSeconds: sessionIdleSeconds, configPath: this.config.path, environment };
   }
 }

@@ -5,10 +5,18 @@ import {
   type Thread,
   type ThreadCapabilities,
   type ThreadStatusType,
+  type Usage,
 } from '#appwire/threads';
-import type { QueueSummary, SessionRecord, SessionSummary } from '#hub/history/session-files';
+import { formatCost, type TaskCounts } from '#hub/history/agent-state';
+import {
+  type QueueSummary,
+  type SessionRecord,
+  type SessionSummary,
+  SHELL,
+} from '#hub/history/session-files';
 import { headline } from '#hub/history/text';
 import { BUILD_VERSION } from '#hub/host/build';
+import type { PendingApproval } from '#hub/runner/protocol';
 import { projectKeyOf } from './project.ts';
 
 export interface SessionFacts {
@@ -17,6 +25,7 @@ export interface SessionFacts {
   summary: SessionSummary;
   status: ThreadStatusType;
   activeTurnId?: string;
+  approvals?: PendingApproval[];
 }
 
 interface QueueState {
@@ -28,16 +37,31 @@ interface QueueState {
   texts?: string[];
 }
 
+interface AgentFields {
+  /** The harness. */
+  profile?: string;
+  tasks?: TaskCounts;
+  usage?: Usage;
+  cost?: string;
+  contextUsed?: number;
+  contextWindow?: number;
+  contextRemaining?: number;
+  contextPressure?: number;
+}
+
 export type HubThread = Thread & {
   projectId: string;
   projectPath: string;
   forkedFromId?: string;
-  evener: { queue: QueueState; humanNote?: string; resumeRequired?: boolean };
+  evener: AgentFields & { queue: QueueState; humanNote?: string; resumeRequired?: boolean };
 };
 
 export function threadOf(facts: SessionFacts): HubThread {
-  const { id, record, summary, status, activeTurnId } = facts;
+  const { id, record, summary, status, activeTurnId, approvals = [] } = facts;
+  const ref = formatRef(LOCAL_SOURCE, id);
+  const model = summary.agent?.model;
   const instanceId = summary.instanceId ?? id;
+  const escalations = approvals.map((request) => ({ threadId: instanceId, ref, ...request }));
   return {
     id: instanceId,
     sessionId: instanceId,
@@ -47,7 +71,7 @@ export function threadOf(facts: SessionFacts): HubThread {
     name: record.name,
     preview: summary.preview,
     ephemeral: false,
-    modelProvider: record.harness,
+    modelProvider: model === undefined ? record.harness : `${record.harness}/${model}`,
     createdAt: Math.floor(record.createdAt / 1000),
     updatedAt: Math.floor(Math.max(record.createdAt, summary.updatedAt) / 1000),
     status: { type: status },
@@ -55,7 +79,7 @@ export function threadOf(facts: SessionFacts): HubThread {
     cliVersion: BUILD_VERSION,
     source: LOCAL_SOURCE,
     evener: {
-      ref: formatRef(LOCAL_SOURCE, id),
+      ref,
       instanceId,
       turnCount: summary.turnCount,
       activeTurnId,
@@ -63,7 +87,23 @@ export function threadOf(facts: SessionFacts): HubThread {
       queue: queueOf(summary.queue),
       humanNote: summary.note || undefined,
       resumeRequired: record.resumeRequired,
+      pendingEscalations: escalations.length > 0 ? escalations : undefined,
+      ...agentFieldsOf(facts),
     },
+  };
+}
+
+function agentFieldsOf({ record, summary: { agent, usage } }: SessionFacts): AgentFields {
+  if (!agent) return {};
+  const { tasks, cost, context } = agent;
+  const fields = { profile: record.harness, tasks, usage, cost: cost && formatCost(cost) };
+  if (!context) return fields;
+  return {
+    ...fields,
+    contextUsed: context.used,
+    contextWindow: context.size,
+    contextRemaining: Math.max(0, context.size - context.used),
+    contextPressure: Math.min(1, context.used / context.size),
   };
 }
 
@@ -89,12 +129,12 @@ function capabilitiesOf({ record, summary, status }: SessionFacts): ThreadCapabi
     sharedNotes: takesMutations,
     interrupt: status === 'active',
     shutdown: isLive(status),
-    forkFromTurn: true,
+    forkFromTurn: record.harness === SHELL,
     rename: true,
     pageBefore: true,
     steer: false,
     compact: false,
-    changeModel: false,
+    changeModel: takesMutations && summary.agent?.hasModels === true,
     changeVisionModel: false,
     goal: false,
   };

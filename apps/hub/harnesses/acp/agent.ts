@@ -1,0 +1,198 @@
+import { existsSync } from 'node:fs';
+import * as acp from '@agentclientprotocol/sdk';
+import type { AgentLaunch } from '#hub/harnesses/catalog';
+import { WELL_KNOWN } from '#hub/harnesses/well-known';
+import { clip } from '#hub/history/text';
+import { BUILD_VERSION } from '#hub/host/build';
+import { type Abilities, abilitiesIn, contextIdIn, type ModelChoice } from './answers.ts';
+import { AgentProcess } from './process.ts';
+import { Excess, wireTo } from './wire.ts';
+
+const AUTH_REQUIRED = -32000;
+const START_SECONDS = 60;
+const SET_MODEL_SECONDS = 10;
+const MAX_REFUSAL_BYTES = 2000;
+
+export interface AgentListener {
+  /** If this throws, the agent is stopped. */
+  onUpdate(notification: acp.SessionNotification): void;
+  onPermission(
+    request: acp.RequestPermissionRequest,
+    withdrawn: AbortSignal,
+  ): Promise<acp.RequestPermissionOutcome>;
+}
+
+export interface OpenedContext {
+  contextId: string;
+  abilities: Abilities;
+  /** The answer that opened it. */
+  answer: unknown;
+}
+
+/** One run of an agent's program. Every failure is an error that a user can act on. */
+export class Agent {
+  readonly #process: AgentProcess;
+  readonly #connection: acp.ClientConnection;
+  /** Why this side ended it. */
+  #stoppedFor: string | undefined;
+
+  constructor(
+    readonly launch: AgentLaunch,
+    private readonly cwd: string,
+    listener: AgentListener,
+  ) {
+    if (!existsSync(cwd)) throw new Error(`${cwd} no longer exists. Create it and try again.`);
+    this.#process = new AgentProcess(launch, cwd);
+    // Files and terminals are not offered, so the SDK refuses those requests.
+    this.#connection = acp
+      .client()
+      .onNotification('session/update', ({ params }) => {
+        try {
+          listener.onUpdate(params);
+        } catch (error) {
+          void this.stop(`was stopped: ${(error as Error).message}`);
+        }
+      })
+      .onRequest('session/request_permission', async ({ params, signal }) => ({
+        outcome: await listener.onPermission(params, signal),
+      }))
+      .connect(wireTo(this.#process));
+    void this.#connection.closed.then(() => this.#process.stop());
+  }
+
+  get isOpen(): boolean {
+    return !this.#connection.signal.aborted;
+  }
+
+  get hasCrashed(): boolean {
+    return !this.isOpen && this.#stoppedFor === undefined;
+  }
+
+  /** Resolves once all of its processes have gone. `why` follows the agent's name in an error. */
+  async stop(why = 'was stopped'): Promise<void> {
+    if (this.isOpen) this.#stoppedFor = why;
+    this.#connection.close();
+    await this.#process.stop();
+  }
+
+  /** Takes up the conversation `earlier` if the agent can, and otherwise begins one. */
+  async open(earlier?: string, onRestoring?: () => void): Promise<OpenedContext> {
+    const deadline = setTimeout(() => {
+      void this.stop(`was not ready within ${START_SECONDS} s. ${this.#tryIt}`);
+    }, START_SECONDS * 1000);
+    try {
+      const abilities = await this.#greet();
+      const place = { cwd: this.cwd, mcpServers: [] };
+      if (earlier !== undefined && abilities.restoreMethod) {
+        onRestoring?.();
+        try {
+          const params = { ...place, sessionId: earlier };
+          const answer = await this.#signedIn(abilities.restoreMethod, params);
+          return { contextId: earlier, abilities, answer };
+        } catch (error) {
+          if (!this.isOpen || needsLogin(error)) throw error;
+        }
+      }
+      const answer = await this.#signedIn('session/new', place);
+      const contextId = contextIdIn(answer);
+      if (contextId === undefined) throw new Error('its new session has no usable id');
+      return { contextId, abilities, answer };
+    } catch (error) {
+      const failure = await this.#explain(error, 'could not start', this.#tryIt);
+      await this.stop();
+      throw failure;
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  async prompt(sessionId: string, prompt: acp.ContentBlock[]): Promise<unknown> {
+    try {
+      return await this.#request('session/prompt', { sessionId, prompt });
+    } catch (error) {
+      const next = this.isOpen ? 'Send the prompt again.' : 'The next turn starts it again.';
+      const failure = await this.#explain(error, 'failed', next);
+      // Its next process gets any key that has been pushed meanwhile.
+      if (needsLogin(error)) await this.stop();
+      throw failure;
+    }
+  }
+
+  cancel(sessionId: string): void {
+    this.#connection.agent.notify('session/cancel', { sessionId }).catch(() => {});
+  }
+
+  async setModel(sessionId: string, { optionId }: ModelChoice, model: string): Promise<void> {
+    const cancellationSignal = AbortSignal.timeout(SET_MODEL_SECONDS * 1000);
+    const [method, choice] = optionId
+      ? ['session/set_config_option', { configId: optionId, value: model }]
+      : ['session/set_model', { modelId: model }];
+    try {
+      const options = { cancellationSignal, stopWaitingOnCancel: true };
+      await this.#request(method, { sessionId, ...choice }, options);
+    } catch (error) {
+      throw await this.#explain(error, `did not change to ${model}`, 'Try again, or try another.');
+    }
+  }
+
+  get #tryIt(): string {
+    const command = [this.launch.program, ...this.launch.args.slice(0, 1)].join(' ');
+    return `Check on the host that ${clip(command, 300)} runs, and that it speaks ACP.`;
+  }
+
+  #request(method: string, params: object, options?: acp.SendRequestOptions): Promise<unknown> {
+    return this.#connection.agent.request(method, params, options);
+  }
+
+  async #greet(): Promise<Abilities> {
+    const abilities = abilitiesIn(
+      await this.#request('initialize', {
+        protocolVersion: acp.PROTOCOL_VERSION,
+        clientCapabilities: { fs: { readTextFile: false, writeTextFile: false }, terminal: false },
+        clientInfo: { name: 'drover', version: BUILD_VERSION },
+      }),
+    );
+    if (abilities.protocolVersion === acp.PROTOCOL_VERSION) return abilities;
+    throw new Error(`it does not speak version ${acp.PROTOCOL_VERSION} of the protocol`);
+  }
+
+  async #signedIn(method: string, params: object): Promise<unknown> {
+    const { authMethod: methodId } = this.launch;
+    try {
+      return await this.#request(method, params);
+    } catch (refusal) {
+      if (!needsLogin(refusal) || methodId === undefined) throw refusal;
+      await this.#request('authenticate', { methodId }).catch((error: Error) => {
+        throw new acp.RequestError(AUTH_REQUIRED, error.message);
+      });
+      return this.#request(method, params);
+    }
+  }
+
+  async #explain(error: unknown, what: string, next: string): Promise<Error> {
+    const { name } = this.launch;
+    let problem = `${what}: ${describe(error)}. ${next}`;
+    if (!this.isOpen) {
+      const how = await this.#process.ended;
+      problem = this.#stoppedFor ?? `${error instanceof Excess ? error.message : how}. ${next}`;
+    } else if (needsLogin(error)) {
+      const provider = WELL_KNOWN.get(name)?.provider ?? 'PROVIDER';
+      problem =
+        `needs a login: ${describe(error)}. Give the host a key with ` +
+        `\`drover credential set ${provider}\` and \`drover credential push\`, ` +
+        "or sign in with the agent's own command there.";
+    }
+    return this.#process.explain(`${name} ${problem}`);
+  }
+}
+
+function needsLogin(error: unknown): boolean {
+  return error instanceof acp.RequestError && error.code === AUTH_REQUIRED;
+}
+
+/** Agents often say only "Internal error", and leave the cause in the data. */
+function describe(error: unknown): string {
+  const { message, data } = error as acp.RequestError;
+  const details = data === undefined || data === null ? '' : ` ${JSON.stringify(data)}`;
+  return clip(message.replace(/\.$/, '') + details, MAX_REFUSAL_BYTES);
+}

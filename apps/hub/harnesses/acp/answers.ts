@@ -1,0 +1,111 @@
+// The SDK checks what an agent asks and announces, but not what it answers.
+import * as z from 'zod/v4';
+import type { Usage } from '#appwire/threads';
+import type { Model } from '#hub/history/agent-state';
+import { headline, within } from '#hub/history/text';
+
+const Id = z.string().min(1).max(256);
+const Count = z.number().int().nonnegative();
+
+/** A part that is absent or malformed is only a feature that the agent lacks. */
+function ifValid<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> {
+  return schema.optional().catch(undefined);
+}
+
+function validOnes<Item>(schema: z.ZodType<Item>, list: unknown[]): Item[] {
+  return list.flatMap((item) => schema.safeParse(item).data ?? []);
+}
+
+const Greeting = z.object({
+  protocolVersion: z.unknown(),
+  agentCapabilities: ifValid(
+    z.object({
+      loadSession: ifValid(z.boolean()),
+      promptCapabilities: ifValid(z.object({ image: ifValid(z.boolean()) })),
+      sessionCapabilities: ifValid(z.object({ resume: ifValid(z.object({})) })),
+    }),
+  ),
+});
+
+const List = z.array(z.unknown());
+const Choice = z.object({ value: Id, name: z.string() });
+const Group = z.object({ options: List });
+const ModelOption = z.object({
+  id: Id,
+  category: z.literal('model'),
+  currentValue: Id,
+  options: List,
+});
+const OlderModel = z.object({ modelId: Id, name: z.string() });
+const Opened = z.object({
+  sessionId: ifValid(z.string().min(1).max(1024)),
+  configOptions: ifValid(List),
+  models: ifValid(z.object({ currentModelId: Id, availableModels: List })),
+});
+
+const Ending = z.object({
+  stopReason: ifValid(z.string()),
+  usage: ifValid(
+    z.object({
+      inputTokens: Count,
+      outputTokens: Count,
+      totalTokens: Count,
+      cachedReadTokens: ifValid(Count),
+    }),
+  ),
+});
+
+export interface Abilities {
+  protocolVersion: unknown;
+  takesImages: boolean;
+  /** How it takes up a conversation that an earlier process had. */
+  restoreMethod?: 'session/resume' | 'session/load';
+}
+
+export interface ModelChoice {
+  models: Model[];
+  model: string;
+  /** Absent where the agent has the older `session/set_model` in place of an option. */
+  optionId?: string;
+}
+
+export function abilitiesIn(answer: unknown): Abilities {
+  const { protocolVersion, agentCapabilities: can } = Greeting.safeParse(answer).data ?? {};
+  const loading = can?.loadSession ? 'session/load' : undefined;
+  return {
+    protocolVersion,
+    takesImages: can?.promptCapabilities?.image ?? false,
+    restoreMethod: can?.sessionCapabilities?.resume ? 'session/resume' : loading,
+  };
+}
+
+export function contextIdIn(answer: unknown): string | undefined {
+  return Opened.safeParse(answer).data?.sessionId;
+}
+
+export function modelChoiceIn(answer: unknown): ModelChoice | undefined {
+  const { configOptions = [], models: older } = Opened.safeParse(answer).data ?? {};
+  const [option] = validOnes(ModelOption, configOptions);
+  if (option) {
+    const ungrouped = option.options.flatMap((each) => Group.safeParse(each).data?.options ?? each);
+    const models = validOnes(Choice, ungrouped).map(({ value, name }) => modelOf(value, name));
+    return { models: within(models), model: option.currentValue, optionId: option.id };
+  }
+  if (!older) return undefined;
+  const models = validOnes(OlderModel, older.availableModels);
+  return {
+    models: within(models.map(({ modelId, name }) => modelOf(modelId, name))),
+    model: older.currentModelId,
+  };
+}
+
+export function endingIn(answer: unknown): { stopReason?: string; usage?: Usage } {
+  const { stopReason, usage } = Ending.safeParse(answer).data ?? {};
+  if (!usage) return { stopReason };
+  const { cachedReadTokens: cacheReadTokens, ...tokens } = usage;
+  return { stopReason, usage: { ...tokens, cacheReadTokens } };
+}
+
+function modelOf(id: string, name: string): Model {
+  return { id, name: headline(name) };
+}

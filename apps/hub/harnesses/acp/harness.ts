@@ -1,0 +1,245 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type * as acp from '@agentclientprotocol/sdk';
+import type { Catalog } from '#hub/harnesses/catalog';
+import type { Harness, NoticeKind, TurnEnding, TurnReport } from '#hub/harnesses/harness';
+import { imagesPath, type TurnInput } from '#hub/history/images';
+import type { SessionRecord } from '#hub/history/session-files';
+import { headline } from '#hub/history/text';
+import { invalidParams } from '#hub/refusals';
+import { Agent } from './agent.ts';
+import { endingIn, type ModelChoice, modelChoiceIn } from './answers.ts';
+import type { AgentMemory } from './memory.ts';
+import { CANCELLED, decide, outcomeOf } from './permissions.ts';
+import { textOf, ToolCalls } from './tool-calls.ts';
+
+const CANCEL_GRACE_MS = 5000;
+
+/** The stop reasons that leave the work undone. */
+const FAILURES = new Map([
+  ['max_tokens', 'reached its limit of tokens. Send another prompt to go on.'],
+  ['max_turn_requests', 'reached its limit of model requests. Send another prompt to go on.'],
+  ['refusal', 'refused to go on. Reword the prompt.'],
+]);
+
+/** What an agent's harness needs of its session. */
+export interface AgentSession {
+  directory: string;
+  record: SessionRecord;
+  catalog: Catalog;
+  memory: AgentMemory;
+  instanceId(): string;
+  /** Whether a turn has ended in this instance. */
+  hasHistory(): boolean;
+  /** Goes in the running turn, or else at the end of the last. */
+  notice(kind: NoticeKind, text: string): void;
+}
+
+interface Run {
+  agent: Agent;
+  /** Resolves with the agent's id for the conversation. */
+  ready: Promise<string>;
+  contextId?: string;
+  choice?: ModelChoice;
+  /** Set only while a prompt is out, which keeps a restored conversation's replay out of history. */
+  turn?: { report: TurnReport; tools: ToolCalls; interrupted: AbortSignal };
+}
+
+/** Each turn is a prompt to an Agent Client Protocol agent, which is started when needed. */
+export class AgentHarness implements Harness {
+  readonly #name: string;
+  readonly #memory: AgentMemory;
+  #run: Run | undefined;
+
+  constructor(private readonly session: AgentSession) {
+    this.#name = session.record.harness;
+    this.#memory = session.memory;
+  }
+
+  async prepare(): Promise<void> {
+    await this.#ensureRun().ready;
+  }
+
+  async runTurn(
+    input: TurnInput,
+    report: TurnReport,
+    interrupted: AbortSignal,
+  ): Promise<TurnEnding> {
+    const run = this.#ensureRun();
+    let patience: NodeJS.Timeout | undefined;
+    const cancel = (): void => {
+      if (!run.turn || run.contextId === undefined) return void run.agent.stop();
+      run.agent.cancel(run.contextId);
+      const why = `went on for ${CANCEL_GRACE_MS / 1000} s after the interrupt, and was stopped.`;
+      patience = setTimeout(() => void run.agent.stop(why), CANCEL_GRACE_MS);
+    };
+    interrupted.addEventListener('abort', cancel);
+    try {
+      const contextId = await run.ready;
+      if (interrupted.aborted) return 'interrupted';
+      const blocks = this.#blocksOf(input);
+      this.#memory.amendConversation({ contextId });
+      run.turn = { report, tools: new ToolCalls(report), interrupted };
+      const { stopReason = 'end_turn', usage } = endingIn(
+        await run.agent.prompt(contextId, blocks),
+      );
+      report.spend({ usage });
+      return this.#endingFor(stopReason, report);
+    } finally {
+      run.turn = undefined;
+      interrupted.removeEventListener('abort', cancel);
+      clearTimeout(patience);
+    }
+  }
+
+  /** An agent that is not running is told when it next starts. */
+  async setModel(model: string): Promise<void> {
+    const { models = [] } = this.#memory.state;
+    if (!models.some(({ id }) => id === model)) {
+      const problem = `${this.#name} has no model ${JSON.stringify(model)}`;
+      const some = models.slice(0, 20).map(({ id }) => id);
+      const next = some.length > 0 ? `it has ${some.join(', ')}` : 'it offers no choice';
+      throw invalidParams(`${problem}; ${next}${some.length < models.length ? ' and more' : ''}`);
+    }
+    const run = this.#run;
+    const isChange = model !== this.#memory.state.model;
+    if (run?.agent.isOpen && run.contextId !== undefined && run.choice) {
+      await run.agent.setModel(run.contextId, run.choice, model);
+    }
+    this.#memory.amend({ model, chosenModel: model });
+    if (isChange) this.session.notice('model_switch', `The model is now ${model}.`);
+  }
+
+  forget(): void {
+    void this.close();
+    this.#memory.forget(this.session.instanceId());
+  }
+
+  async close(): Promise<void> {
+    const run = this.#run;
+    this.#run = undefined;
+    await run?.agent.stop();
+  }
+
+  #ensureRun(): Run {
+    if (this.#run?.agent.isOpen) return this.#run;
+    const { catalog, record } = this.session;
+    const agent = new Agent(catalog.launchOf(this.#name), record.cwd, {
+      onUpdate: (notification) => this.#onUpdate(run, notification),
+      onPermission: (request, withdrawn) => this.#onPermission(run, request, withdrawn),
+    });
+    const run: Run = { agent, ready: Promise.resolve().then(() => this.#start(run)) };
+    return (this.#run = run);
+  }
+
+  async #start(run: Run): Promise<string> {
+    const earlier = this.#memory.state.conversation?.contextId;
+    let wasRestoring = false;
+    try {
+      const { contextId, abilities, answer } = await run.agent.open(earlier, () => {
+        wasRestoring = true;
+      });
+      run.choice = modelChoiceIn(answer);
+      const { models, model } = run.choice ?? {};
+      this.#memory.amend({ takesImages: abilities.takesImages, models, model });
+      if (contextId !== earlier) this.#noteNewContext();
+      await this.#restoreModel(run, contextId);
+      return (run.contextId = contextId);
+    } catch (error) {
+      // A conversation that crashes the agent as it loads would make the session useless.
+      if (wasRestoring && run.agent.hasCrashed)
+        this.#memory.amendConversation({ contextId: undefined });
+      await run.agent.stop();
+      throw error;
+    }
+  }
+
+  #noteNewContext(): void {
+    if (!this.session.hasHistory()) return;
+    this.#memory.amend({ conversation: { cost: this.#memory.state.conversation?.cost } });
+    const text = `${this.#name} has a new context: it remembers nothing of the earlier turns.`;
+    this.session.notice('warning', text);
+  }
+
+  async #restoreModel({ agent, choice }: Run, contextId: string): Promise<void> {
+    const { chosenModel } = this.#memory.state;
+    if (!choice || chosenModel === undefined || chosenModel === choice.model) return;
+    try {
+      await agent.setModel(contextId, choice, chosenModel);
+      this.#memory.amend({ model: chosenModel });
+    } catch (error) {
+      if (!agent.isOpen) throw error;
+      this.session.notice(
+        'warning',
+        `${this.#name} refused ${chosenModel} and uses ${choice.model}.`,
+      );
+    }
+  }
+
+  #blocksOf({ text, images = [] }: TurnInput): acp.ContentBlock[] {
+    if (images.length > 0 && !this.#memory.state.takesImages) {
+      throw new Error(`${this.#name} takes no images. Send the text alone.`);
+    }
+    const folder = imagesPath(this.session.directory);
+    const pictures = images.map(({ sha, mediaType: mimeType }): acp.ContentBlock => {
+      return { type: 'image', mimeType, data: readFileSync(join(folder, sha), 'base64') };
+    });
+    return text.trim() === '' ? pictures : [{ type: 'text', text }, ...pictures];
+  }
+
+  #endingFor(stopReason: string, report: TurnReport): TurnEnding {
+    const failure = FAILURES.get(stopReason);
+    if (failure) throw new Error(`${this.#name} ${failure}`);
+    if (stopReason === 'cancelled') return 'interrupted';
+    if (stopReason !== 'end_turn') {
+      report.notice('warning', `${this.#name} stopped with the reason "${headline(stopReason)}".`);
+    }
+    return 'completed';
+  }
+
+  #onUpdate(run: Run, { sessionId, update }: acp.SessionNotification): void {
+    if (run.contextId !== undefined && sessionId !== run.contextId) return;
+    const { turn } = run;
+    switch (update.sessionUpdate) {
+      case 'agent_message_chunk':
+      case 'agent_thought_chunk': {
+        const type = update.sessionUpdate === 'agent_message_chunk' ? 'agentMessage' : 'reasoning';
+        return turn?.report.say(type, textOf(update.content), update.messageId ?? undefined);
+      }
+      case 'tool_call':
+      case 'tool_call_update':
+        return void turn?.tools.apply(update, update.sessionUpdate === 'tool_call');
+      case 'plan':
+        return this.#memory.setPlan(update.entries);
+      case 'available_commands_update':
+        return this.#memory.setCommands(update.availableCommands);
+      case 'usage_update': {
+        const cost = this.#memory.setUsage(update);
+        return turn?.report.spend({ cost });
+      }
+      case 'config_option_update': {
+        const choice = modelChoiceIn(update);
+        if (!choice) return;
+        run.choice = choice;
+        return this.#memory.amend({ models: choice.models, model: choice.model });
+      }
+      default:
+    }
+  }
+
+  async #onPermission(
+    { agent, turn }: Run,
+    request: acp.RequestPermissionRequest,
+    withdrawn: AbortSignal,
+  ): Promise<acp.RequestPermissionOutcome> {
+    if (!turn || turn.interrupted.aborted) return CANCELLED;
+    const policy = { ...agent.launch, nonInteractive: this.session.record.nonInteractive ?? false };
+    try {
+      const verdict = await decide(turn.tools.questionIn(request), policy, turn.report, withdrawn);
+      return outcomeOf(verdict, request.options);
+    } catch (error) {
+      void agent.stop(`was stopped: ${(error as Error).message}`);
+      return CANCELLED;
+    }
+  }
+}

@@ -1,0 +1,58 @@
+import type * as acp from '@agentclientprotocol/sdk';
+import type { AgentLaunch } from '#hub/harnesses/catalog';
+import type { Question, TurnReport, Verdict } from '#hub/harnesses/harness';
+import { headline } from '#hub/history/text';
+
+export const CANCELLED: acp.RequestPermissionOutcome = { outcome: 'cancelled' };
+
+export interface PermissionPolicy extends Pick<
+  AgentLaunch,
+  'autoApprove' | 'approvalTimeoutSeconds'
+> {
+  nonInteractive: boolean;
+}
+
+/** Settles a request by the policy or by asking, and puts the decision in the history. */
+export async function decide(
+  question: Question,
+  policy: PermissionPolicy,
+  report: TurnReport,
+  withdrawn: AbortSignal,
+): Promise<Verdict> {
+  const record = (verdict: Verdict, decision: string): Verdict => {
+    report.notice(
+      'approval_decision',
+      `${decision}: ${headline(question.command || question.tool)}`,
+    );
+    return verdict;
+  };
+  if (policy.autoApprove && question.canApprove) {
+    return record('approved', 'Approved by auto_approve');
+  }
+  if (policy.nonInteractive) return record('denied', 'Denied, as the session is not interactive');
+
+  const waiting = new AbortController();
+  const giveUp = (): void => waiting.abort();
+  let hasExpired = false;
+  const expiry = setTimeout(() => {
+    hasExpired = true;
+    giveUp();
+  }, policy.approvalTimeoutSeconds * 1000);
+  withdrawn.addEventListener('abort', giveUp);
+  const verdict = await report.ask(question, waiting.signal).finally(() => clearTimeout(expiry));
+  if (hasExpired) {
+    return record('denied', `Denied, as nobody answered in ${policy.approvalTimeoutSeconds} s`);
+  }
+  if (verdict === 'withdrawn') return verdict;
+  return record(verdict, verdict === 'approved' ? 'Approved' : 'Denied');
+}
+
+/** Never an "always" option: an answer is about one call. */
+export function outcomeOf(
+  verdict: Verdict,
+  options: acp.PermissionOption[],
+): acp.RequestPermissionOutcome {
+  const wanted = { approved: 'allow_once', denied: 'reject_once', withdrawn: undefined }[verdict];
+  const option = options.find(({ kind }) => kind === wanted);
+  return option ? { outcome: 'selected', optionId: option.optionId } : CANCELLED;
+}

@@ -1,0 +1,20 @@
+import { homedir } from 'node:os';
+import type { AgentLaunch } from '#hub/harnesses/catalog';
+import type { Model } from '#hub/history/agent-state';
+import { Agent } from './agent.ts';
+import { modelChoiceIn } from './answers.ts';
+import { CANCELLED } from './permissions.ts';
+
+/**
+ * An agent names its models only to a session, so this opens one and sends it nothing. It runs in
+ * the home directory: a caller who may only read must not start an agent in a project's.
+ */
+export async function probeModels(launch: AgentLaunch): Promise<Model[]> {
+  const agent = new Agent(launch, homedir(), {
+    onUpdate() {},
+    onPermission: () => Promise.resolve(CANCELLED),
+  });
+  const { answer } = await agent.open();
+  await agent.stop();
+  return modelChoiceIn(answer)?.models ?? [];
+}

@@ -1,0 +1,57 @@
+import type { AnyMessage, Stream } from '@agentclientprotocol/sdk';
+import { splitLines } from '#appwire/lines';
+import { isObject } from '#appwire/protocol';
+import { parseJson } from '#hub/host/files';
+import type { AgentProcess } from './process.ts';
+
+const MIB = 1024 * 1024;
+const MAX_MESSAGE_MIB = 16;
+/** Room for a prompt with as many images as it may have. */
+const MAX_UNREAD_MIB = 128;
+
+/** The agent has passed a limit. The message completes a sentence that starts with its name. */
+export class Excess extends Error {}
+
+/**
+ * The agent's stdio as the SDK takes it. The SDK's own `ndJsonStream` reads ahead without limit,
+ * where this makes a fast agent wait.
+ */
+export function wireTo(agent: AgentProcess): Stream {
+  const { stdin } = agent.child;
+  const messages = messagesOf(agent);
+  return {
+    readable: new ReadableStream<AnyMessage>({
+      async pull(controller) {
+        const next = await messages.next();
+        if (next.done) controller.close();
+        else controller.enqueue(next.value);
+      },
+    }),
+    writable: new WritableStream<AnyMessage>({
+      write(message) {
+        if (stdin.writableLength > MAX_UNREAD_MIB * MIB) {
+          throw new Excess(`left over ${MAX_UNREAD_MIB} MiB of its input unread`);
+        }
+        stdin.write(`${JSON.stringify(message)}\n`);
+      },
+    }),
+  };
+}
+
+async function* messagesOf(agent: AgentProcess): AsyncGenerator<AnyMessage, void> {
+  const lines: string[] = [];
+  const feed = splitLines((line) => lines.push(line), MAX_MESSAGE_MIB * MIB);
+  for await (const chunk of agent.child.stdout) {
+    try {
+      feed(chunk as Buffer);
+    } catch {
+      throw new Excess(`sent a message of over ${MAX_MESSAGE_MIB} MiB`);
+    }
+    for (const line of lines.splice(0)) {
+      const message = line.trimStart().startsWith('{') ? parseJson(line) : undefined;
+      if (isObject(message) && 'jsonrpc' in message) yield message as AnyMessage;
+      // A banner, or the usage text of a program that does not speak the protocol.
+      else agent.noteOutput(`${line}\n`);
+    }
+  }
+}

@@ -1,0 +1,94 @@
+import { expect } from 'vitest';
+import type { Thread } from '#appwire/threads';
+import { script } from '#test/support/scripted-agent';
+import { endedTurn, play, startAgent, textsOf } from './agent-fixture.ts';
+import { type Client, mutation, test } from './fixture.ts';
+
+const RESOLVE = 'evener/sandbox/escalation/resolve';
+const REMOVAL = { title: 'Clean up', kind: 'execute', rawInput: { command: 'rm -r build' } };
+
+async function pendingIn(client: Client, thread: Thread) {
+  return (await client.read(thread)).thread.evener.pendingEscalations ?? [];
+}
+
+async function asked(client: Client, thread: Thread, ask: object = REMOVAL) {
+  await client.send(thread, script({ ask }));
+  await expect.poll(() => pendingIn(client, thread)).toHaveLength(1);
+  const [{ ref, escalationId }] = (await pendingIn(client, thread)) as [any];
+  return { ref, escalationId };
+}
+
+test('a late client sees a request, and the first answer wins', async ({ host, client }) => {
+  const thread = await startAgent(host, client);
+  const request = await asked(client, thread);
+  const shown = { ...request, threadId: thread.id, tool: 'execute', command: 'rm -r build' };
+  expect(client.paramsOf('evener/sandbox/escalation/requested')).toMatchObject([shown]);
+  const late = await host.dial();
+  expect(await pendingIn(late, thread)).toMatchObject([shown]);
+
+  await late.call(RESOLVE, { ...request, approve: true });
+  const second = await client.refusal(RESOLVE, { ...request, approve: false });
+  expect(second).toMatchObject({ evenerErrorInfo: 'conflict' });
+  const turn = await endedTurn(client, thread);
+  expect(textsOf(turn, 'agentMessage')).toEqual(['the-allow_once']);
+  expect(textsOf(turn, 'systemMessage')).toEqual(['Approved: rm -r build']);
+  expect(await pendingIn(late, thread)).toEqual([]);
+  for (const each of [client, late]) {
+    expect(each.paramsOf('evener/sandbox/escalation/resolved')).toMatchObject([request]);
+  }
+});
+
+test('a request outlives the hub that announced it', async ({ host, client }) => {
+  const thread = await startAgent(host, client);
+  const diff = { type: 'diff', path: '/p/new.txt', newText: 'hello\n' };
+  const request = await asked(client, thread, { title: 'Write', kind: 'edit', content: [diff] });
+  await host.stop('SIGKILL');
+  host.install('2.0.0');
+  await host.start();
+
+  const next = await host.dial();
+  expect(await pendingIn(next, thread)).toMatchObject([
+    { ...request, deniedPath: '/p/new.txt', outputSoFar: expect.stringContaining('+hello') },
+  ]);
+  await next.call(RESOLVE, { ...request, approve: false });
+  const turn = await endedTurn(next, thread);
+  expect(turn.status).toBe('completed');
+  expect(textsOf(turn, 'agentMessage')).toEqual(['the-reject_once']);
+});
+
+test('no answer ever picks an option that lasts', async ({ host, client }) => {
+  const thread = await startAgent(host, client);
+  const kinds = ['allow_always', 'reject_always'];
+  const request = await asked(client, thread, { ...REMOVAL, kinds });
+  const refused = await client.refusal(RESOLVE, { ...request, approve: true });
+  expect(refused.message).toContain('no way to allow only this call');
+  await client.call(RESOLVE, { ...request, approve: false });
+  expect(textsOf(await endedTurn(client, thread), 'agentMessage')).toEqual(['cancelled']);
+});
+
+test('an interrupt or the end of the process withdraws a request', async ({ host, client }) => {
+  const thread = await startAgent(host, client);
+  const first = await asked(client, thread);
+  await client.call('turn/interrupt', mutation(thread));
+  expect(textsOf(await endedTurn(client, thread), 'agentMessage')).toEqual(['cancelled']);
+
+  const second = await asked(client, thread);
+  process.kill(host.sessionPid(thread), 'SIGKILL');
+  await expect
+    .poll(() => client.paramsOf('evener/sandbox/escalation/resolved'))
+    .toMatchObject([first, second]);
+  expect(await pendingIn(client, thread)).toEqual([]);
+  const refused = await client.refusal(RESOLVE, { ...second, approve: true });
+  expect(refused.message).toContain('not pending');
+});
+
+test.for([
+  [{ settings: 'auto_approve = true' }, 'the-allow_once', 'Approved by auto_approve'],
+  [{ params: { nonInteractive: true } }, 'the-reject_once', 'not interactive'],
+  [{ settings: 'approval_timeout_seconds = 1' }, 'the-reject_once', 'nobody answered in 1 s'],
+] as const)('%j needs nobody to answer', async ([setUp, option, notice], { host, client }) => {
+  const thread = await startAgent(host, client, setUp);
+  const turn = await play(client, thread, { ask: REMOVAL });
+  expect(textsOf(turn, 'agentMessage')).toEqual([option]);
+  expect(textsOf(turn, 'systemMessage')).toEqual([expect.stringContaining(notice)]);
+});
