@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AppWireClient } from '#appwire/client';
 import {
+  type Escalation,
   isLive,
   type OverlayItem,
   type Thread,
@@ -15,8 +16,16 @@ import { type SessionEvent, Transcript } from './transcript.ts';
 /** Reading again after this much silence finds a connection that died without a word. */
 const QUIET_MS = 20_000;
 const SAVED_POLL_MS = 1000;
+const MAX_APPROVALS = 256;
 const MAX_MISSED_PAGES = 50;
 const MAX_SEARCHED_CHARACTERS = 64 * 1024 * 1024;
+
+/** For a reader that wants more than the plain events. */
+export interface FeedOptions {
+  newTranscript?(): Transcript;
+  /** Hears what waits for a person's answer, in order with the events. */
+  onApprovals?(pending: Escalation[]): void;
+}
 
 /** A way to Drover's AppWire methods that rides out short outages. */
 export interface Rpc {
@@ -47,7 +56,8 @@ function isStartOf(turnId: string | undefined): (turn: Turn) => boolean {
 
 /** A session's events, each once and in order, across resyncs, restarts and reconnections. */
 export class SessionFeed {
-  #transcript = new Transcript();
+  #transcript: Transcript;
+  #approvals: Escalation[] = [];
   #thread!: Thread;
   #inbox!: Inbox;
   #watchedClient: AppWireClient | undefined;
@@ -55,11 +65,14 @@ export class SessionFeed {
   private constructor(
     private readonly rpc: Rpc,
     private readonly ref: string,
-  ) {}
+    private readonly options: FeedOptions = {},
+  ) {
+    this.#transcript = this.#newTranscript();
+  }
 
   /** Begins with the newest page of history. */
-  static async open(rpc: Rpc, ref: string): Promise<OpenFeed> {
-    const feed = new SessionFeed(rpc, ref);
+  static async open(rpc: Rpc, ref: string, options?: FeedOptions): Promise<OpenFeed> {
+    const feed = new SessionFeed(rpc, ref, options);
     const { thread, overlay } = await feed.#subscribe();
     return { feed, recent: [...feed.#apply(thread.turns ?? [], overlay)] };
   }
@@ -91,6 +104,7 @@ export class SessionFeed {
 
   async *events(): AsyncGenerator<SessionEvent> {
     for (;;) {
+      this.#setApprovals(this.#thread.evener.pendingEscalations ?? []);
       if (isLive(this.#thread.status.type)) {
         for await (const notification of this.#inbox.drain(QUIET_MS)) {
           yield* this.#applyNotification(notification);
@@ -102,7 +116,7 @@ export class SessionFeed {
       const { instanceId } = this.#thread.evener;
       const read = await this.#subscribe();
       // A session that was cleared numbers its turns from the start again.
-      if (read.thread.evener.instanceId !== instanceId) this.#transcript = new Transcript();
+      if (read.thread.evener.instanceId !== instanceId) this.#transcript = this.#newTranscript();
       yield* this.#apply(await this.#withMissedPages(read), read.overlay);
     }
   }
@@ -189,6 +203,19 @@ export class SessionFeed {
       yield* this.#transcript.applyOverlay(params.item as OverlayItem);
     } else if (method === 'overlay/delta') {
       yield* this.#transcript.applyDelta(params.key as string, params.delta as string);
+    } else if (method.startsWith('evener/sandbox/escalation/')) {
+      const others = this.#approvals.filter((each) => each.escalationId !== params.escalationId);
+      const added = method.endsWith('/requested') ? [params as unknown as Escalation] : [];
+      this.#setApprovals([...others, ...added]);
     }
+  }
+
+  #setApprovals(pending: Escalation[]): void {
+    this.#approvals = pending.slice(0, MAX_APPROVALS);
+    this.options.onApprovals?.(this.#approvals);
+  }
+
+  #newTranscript(): Transcript {
+    return this.options.newTranscript?.() ?? new Transcript();
   }
 }

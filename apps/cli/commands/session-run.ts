@@ -3,6 +3,7 @@ import { explain, invalidRequest } from '#api/error';
 import type { StartedSession } from '#api/sessions';
 import { Rest } from '#cli/client/rest';
 import { Rpc } from '#cli/client/rpc';
+import { noteRequests } from '#cli/sessions/approvals';
 import { describeEnd, EventPrinter, exitStatusOf } from '#cli/sessions/printer';
 import { whileWatching } from '#cli/terminal/exit';
 import { readStdin } from '#cli/terminal/input';
@@ -61,7 +62,7 @@ async function runTurn(feed: SessionFeed, text: string, json: boolean): Promise<
 }
 
 export async function watchTurn(rpc: Rpc, ref: string, text: string, json: boolean): Promise<void> {
-  const { feed } = await SessionFeed.open(rpc, ref);
+  const { feed } = await SessionFeed.open(rpc, ref, { onApprovals: noteRequests(ref) });
   const farewell = `The turn carries on. \`drover session interrupt ${ref}\` ends it.`;
   await whileWatching(farewell, () => runTurn(feed, text, json));
 }

@@ -6,6 +6,7 @@ import { mutationOn, readThread, SessionFeed } from '#sessions/feed';
 import { EventPrinter } from '#cli/sessions/printer';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { addCommand, examples, type JsonOption, repeated, upTo } from './options.ts';
+import { addAttachCommands } from './session-attach.ts';
 import {
   addRunCommand,
   type StartOptions,
@@ -135,6 +136,7 @@ export function addSessionCommands(program: Command): void {
     .option('--search <text>', 'only those with this in their id, title or directory')
     .option('--limit <n>', `how many, up to ${MAX_LISTED}`, upTo(MAX_LISTED), 50)
     .action(list);
+  addAttachCommands(onSession);
   onSession('interrupt', 'end the running turn').action(interrupt);
   onSession('stop', "end the session's process, and keep its history").action(stop);
 }

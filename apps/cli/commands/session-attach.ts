@@ -1,0 +1,72 @@
+import type { Command } from 'commander';
+import { invalidRequest } from '#api/error';
+import type { Escalation } from '#appwire/threads';
+import { Rpc } from '#cli/client/rpc';
+import { answerRequest, describeRequest, spellOut } from '#cli/sessions/approvals';
+import { Attachment } from '#cli/sessions/attachment';
+import { type Columns, Output } from '#cli/terminal/output';
+import { readThread } from '#sessions/feed';
+import { examples, type JsonOption } from './options.ts';
+
+const COLUMNS: Columns<Escalation> = {
+  REQUEST: (request) => request.escalationId,
+  TOOL: (request) => request.tool,
+  ACTION: (request) => spellOut(request.command ?? ''),
+  PATH: (request) => spellOut(request.deniedPath),
+};
+
+async function attach(ref: string, { json }: JsonOption) {
+  if (json || !process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb') {
+    throw invalidRequest(
+      'This command is for a person at a terminal.',
+      'In a script, use `drover session tail`, `send`, `approve` and `deny`.',
+    );
+  }
+  using rpc = await Rpc.connect();
+  await new Attachment(rpc, ref).run();
+  // The feed would otherwise reconnect, and go on waiting for the session.
+  process.exit(0);
+}
+
+async function pendingIn(rpc: Rpc, ref: string): Promise<Escalation[]> {
+  return (await readThread(rpc, ref)).evener.pendingEscalations ?? [];
+}
+
+async function list(ref: string, options: JsonOption) {
+  using rpc = await Rpc.connect();
+  const approvals = await pendingIn(rpc, ref);
+  new Output(options).list({ approvals }, approvals, COLUMNS, 'Nothing waits for approval.');
+}
+
+async function answer(ref: string, id: string | undefined, approve: boolean, options: JsonOption) {
+  using rpc = await Rpc.connect();
+  const pending = await pendingIn(rpc, ref);
+  const [request, another] = pending.filter((each) => id === undefined || each.escalationId === id);
+  const listing = `\`drover session approvals ${ref}\` shows what is waiting.`;
+  if (!request) {
+    const which = id === undefined ? 'no request' : `no request ${id}`;
+    throw invalidRequest(`${ref} has ${which} waiting for an answer.`, listing);
+  }
+  if (another) throw invalidRequest(`${pending.length} requests wait, so name one.`, listing);
+  await answerRequest(rpc, ref, request, approve);
+  const text = `${approve ? 'Approved' : 'Denied'} ${describeRequest(request)}`;
+  new Output(options).result({ ref, approved: approve, request }, text);
+}
+
+/** `onSession` adds a command whose first argument is a session. */
+export function addAttachCommands(onSession: (name: string, summary: string) => Command): void {
+  onSession('attach', 'watch a session, send it prompts and answer its requests')
+    .addHelpText('after', examples('drover session attach "$session"'))
+    .action(attach);
+  onSession('approvals', "list the agent's requests that wait for an answer").action(list);
+  for (const [name, summary] of [
+    ['approve', 'allow what the agent asks to do, this once'],
+    ['deny', 'refuse what the agent asks to do'],
+  ] as const) {
+    onSession(name, summary)
+      .argument('[request]', 'its id (default: the only one that waits)')
+      .action((ref: string, id: string | undefined, options: JsonOption) =>
+        answer(ref, id, name === 'approve', options),
+      );
+  }
+}

@@ -1,0 +1,105 @@
+import { explain } from '#api/error';
+import type { Escalation } from '#appwire/threads';
+import type { Rpc } from '#cli/client/rpc';
+import { mutationOn, readThread, SessionFeed } from '#sessions/feed';
+import type { SessionEvent } from '#sessions/transcript';
+import { AnnotatedTranscript } from './annotated.ts';
+import { answerRequest, describeRequest, spellOut } from './approvals.ts';
+import { describeEnd } from './printer.ts';
+import { Screen } from './screen.ts';
+
+const ANSWER = /^(y|ye|yes|n|no)$/i;
+const KEPT_OUTPUT_CHARACTERS = 16 * 1024;
+const KEYS = 'Enter sends, Ctrl-C interrupts the turn, and Ctrl-D leaves it running.';
+
+/** One person's view of a session, and their part in it. */
+export class Attachment {
+  #screen!: Screen;
+  /** The request that an answer goes to. */
+  #asked: Escalation | undefined;
+  #lastType: SessionEvent['type'] | undefined;
+  #recentOutput = '';
+  #actions: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly rpc: Rpc,
+    private readonly ref: string,
+  ) {}
+
+  /** Resolves when the person leaves, and all that they sent has arrived. */
+  async run(): Promise<void> {
+    const { feed, recent } = await SessionFeed.open(this.rpc, this.ref, {
+      newTranscript: () => new AnnotatedTranscript(),
+      onApprovals: (pending) => this.#ask(pending[0]),
+    });
+    using screen = new Screen({
+      onEntry: (text) => this.#onEntry(text),
+      onInterrupt: () => this.#act(() => this.#interrupt()),
+    });
+    this.#screen = screen;
+    screen.say(`Attached to ${this.ref}. ${KEYS}`);
+    for (const event of recent) this.#show(event);
+    await Promise.race([this.#follow(feed), screen.closed]);
+    await this.#actions;
+  }
+
+  async #follow(feed: SessionFeed): Promise<void> {
+    for await (const event of feed.events()) this.#show(event);
+  }
+
+  #show(event: SessionEvent): void {
+    const screen = this.#screen;
+    if (event.type !== this.#lastType) screen.endLine();
+    this.#lastType = event.type;
+    if (event.type === 'end') screen.say(`[${describeEnd(event) ?? 'done'}]`);
+    else if (event.type === 'input') screen.say(event.text.trimEnd().replace(/^/gm, '> '));
+    else if ('isAnnotation' in event) screen.say(event.text);
+    else {
+      screen.write(event.text);
+      this.#recentOutput = (this.#recentOutput + event.text).slice(-KEPT_OUTPUT_CHARACTERS);
+    }
+  }
+
+  #ask(request: Escalation | undefined): void {
+    if (request?.escalationId === this.#asked?.escalationId) return;
+    const screen = this.#screen;
+    // An answer that was typed for one request must not go to the next.
+    if (ANSWER.test(screen.typed.trim())) screen.discardTyped();
+    this.#asked = request;
+    if (request) {
+      const preview = spellOut(request.outputSoFar?.trimEnd() ?? '');
+      if (!this.#recentOutput.includes(preview)) screen.say(preview);
+      screen.say(`? ${describeRequest(request)}`);
+    }
+    screen.setLabel(request ? 'Allow it? [y/n] ' : '> ');
+  }
+
+  #onEntry(text: string): void {
+    const request = this.#asked;
+    if (!request) this.#act(() => this.#send(text));
+    else if (ANSWER.test(text.trim())) {
+      this.#act(() => answerRequest(this.rpc, this.ref, request, /^y/i.test(text.trim())));
+    } else this.#screen.say('Answer y or n first. The up arrow brings back what you typed.');
+  }
+
+  /** Keeps the person's actions in order. One that fails does not end the view. */
+  #act(action: () => Promise<void>): void {
+    this.#actions = this.#actions.then(action).catch((error: unknown) => {
+      this.#screen.say(explain(error));
+    });
+  }
+
+  async #send(text: string): Promise<void> {
+    const thread = await readThread(this.rpc, this.ref);
+    const isBusy = thread.status.type === 'active';
+    const params = { ...mutationOn(thread), input: [{ type: 'text', text }] };
+    await this.rpc.call(isBusy ? 'turn/queue' : 'turn/start', params);
+    if (isBusy) this.#screen.say('[queued until this turn ends]');
+  }
+
+  async #interrupt(): Promise<void> {
+    const thread = await readThread(this.rpc, this.ref);
+    if (!thread.evener.activeTurnId) return this.#screen.say('No turn is running. Ctrl-D leaves.');
+    await this.rpc.call('turn/interrupt', mutationOn(thread));
+  }
+}

@@ -1,0 +1,102 @@
+import { appendFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import type { SshHost } from '#embedded/sshd';
+import { useFleet } from '#test/support/fleet';
+import { agentTable, script, update } from '#test/support/scripted-agent';
+import { Cli } from './command.ts';
+
+const fleet = useFleet();
+const cli = Cli.of(fleet);
+const QUESTION = 'Allow it? [y/n]';
+let host: SshHost;
+
+beforeAll(async () => {
+  host = await fleet.attachHost('box');
+  await appendFile(join(host.home, '.config/evener/hub.toml'), agentTable('scripted', host.home));
+});
+
+async function newSession() {
+  const rpc = await fleet.rpc();
+  const thread = await rpc.startSession(host, { harness: 'scripted' });
+  const ref: string = thread.evener.ref;
+  const turns = async () =>
+    (await rpc.call('thread/read', { ref, includeTurns: true })).thread.turns;
+  return { rpc, thread, ref, turns };
+}
+
+function asking(command: string) {
+  return { ask: { toolCallId: command, title: 'Tidy', kind: 'execute', rawInput: { command } } };
+}
+
+test('a script lists, approves and denies requests while send waits', async () => {
+  const { ref } = await newSession();
+  expect(await cli.refusal('session', 'approve', ref)).toContain('no request waiting');
+  const sending = cli.start(
+    'session',
+    'send',
+    ref,
+    script(asking('rm a'), asking('rm\u001b[2J b')),
+  );
+  await sending.shows('Waiting for approval of execute: rm a');
+  const [[id = '', ...row] = []] = await cli.rows('session', 'approvals', ref);
+  expect(row).toEqual(['execute', 'rm a', '']);
+  expect(await cli.ok('session', 'approve', ref, id)).toBe('Approved execute: rm a\n');
+
+  await sending.shows('rm\\x1b[2J b');
+  expect(await cli.refusal('session', 'approve', ref, id)).toContain(`no request ${id}`);
+  expect(await cli.json('session', 'deny', ref)).toMatchObject({ ref, approved: false });
+  const { status, stdout } = await sending.ended;
+  expect(status).toBe(0);
+  expect(stdout).toMatch(/^the-allow_once\s*the-reject_once$/);
+});
+
+test('attach shows history, and answers a request that outlives a restart', async () => {
+  const { rpc, thread, ref } = await newSession();
+  const thought = update('agent_thought_chunk', { content: { type: 'text', text: 'Careful' } });
+  await rpc.startTurn(thread, script(thought, asking('rm a'), asking('rm b'), asking('rm c')));
+  const view = cli.onTerminal('session', 'attach', ref);
+  await view.shows(QUESTION);
+  expect(view.stdout).toMatch(/\[thinking: Careful].*\* Tidy.*\? execute: rm a/s);
+  view.child.stdin.write('perhaps\r');
+  await view.shows('Answer y or n first');
+
+  await cli.ok('host', 'restart', 'box', '--yes');
+  view.child.stdin.write('y\r');
+  await view.shows('? execute: rm b');
+  expect(view.stdout).toContain('[Approved: rm a]');
+
+  // Someone else answers first, and the "y" that was meant for that request is dropped.
+  view.child.stdin.write('y');
+  await expect.poll(() => view.stdout).toMatch(/y$/);
+  await cli.ok('session', 'deny', ref);
+  await view.shows('? execute: rm c');
+  view.child.stdin.write('\rn\r');
+  await view.shows('[done]');
+  expect(view.stdout).toMatch(/\[Denied: rm b].*\[Denied: rm c]/s);
+  view.child.stdin.write('\u0004');
+  expect((await view.ended).status).toBe(0);
+});
+
+test('attach sends, queues and interrupts, and a paste is one prompt', async () => {
+  const { ref, turns } = await newSession();
+  const view = cli.onTerminal('session', 'attach', ref);
+  await view.shows('Attached to');
+  const waiting = script({ say: '\u001b[2Jwork' }, { waitFor: 'never' });
+  view.child.stdin.write(`${waiting}\r`);
+  await expect.poll(async () => (await turns()).length).toBe(1);
+  view.child.stdin.write('\u001b[200~one\rtwo\u001b[201~\\\rthree\r');
+  await view.shows('[queued until this turn ends]');
+  view.child.stdin.write('\u0003');
+  await view.shows('[done]');
+  expect(view.stdout).not.toContain('\u001b[2J');
+  expect(await turns()).toMatchObject([
+    { status: 'interrupted' },
+    { status: 'completed', items: [{ text: 'one\ntwo\nthree' }, {}] },
+  ]);
+
+  view.child.stdin.write(`${waiting}\r\u0004`);
+  expect((await view.ended).status).toBe(0);
+  expect((await turns()).at(-1).status).toBe('inProgress');
+  expect(await cli.refusal('session', 'attach', ref)).toContain('for a person at a terminal');
+});
