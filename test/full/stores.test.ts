@@ -202,16 +202,13 @@ test('a replica cut off from Postgres stops forwarding, and another finishes its
   await fleet.startReplica({}, 'worker');
 
   expect(await fleet.api.finished(operation)).toMatchObject({ state: 'complete' });
-  const read = () =>
-    rpc.call('thread/read', { ref }).then(
-      () => 'forwarded',
-      (error) => error.info,
-    );
-  await expect.poll(read).toBe('sessionUnavailable');
+  expect(await rpc.client.closed).toMatch(/1013.*Postgres/);
+  await expect(fleet.rpc(cutOff)).rejects.toThrow('503');
 
   proxy.restore();
 
-  await expect.poll(read).toBe('forwarded');
+  const read = async () => (await fleet.rpc(cutOff)).call('thread/read', { ref });
+  await expect.poll(read).toHaveProperty('thread');
   await expect.poll(() => cutOff.output).toMatch(/"operation":\d+,"msg":"the gate of/);
   expect(await hubStarts(host)).toEqual(['old', 'new']);
 });
