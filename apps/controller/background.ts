@@ -31,7 +31,6 @@ const CONCURRENCY = 64;
 const MAX_TICK_MS = 1_000;
 const SWEEP_EVERY_LEASES = 6;
 const FINISH_GRACE_MS = 5_000;
-const MAX_BROADCAST_CHARS = 64 * 1024;
 
 export type Stop = () => Promise<unknown>;
 
@@ -85,10 +84,9 @@ function watchListener({ fleet, roster }: Services): WatchListener {
   return {
     connected(host, { client }) {
       watchSessions(fleet, host, client);
-      client.onNotification((method, params = {}) => {
+      client.onNotification((method, params, text) => {
         const isDefault = roster.defaultName === host.name;
-        for (const notification of hubWide(host.name, isDefault, { method, params })) {
-          if (JSON.stringify(notification).length > MAX_BROADCAST_CHARS) continue;
+        for (const notification of hubWide(host.name, isDefault, { method, params, text })) {
           const broadcast: Broadcast = { host: host.name, ...notification };
           fleet.wakeups.publish(BROADCAST_TOPIC, broadcast);
         }

@@ -32,7 +32,8 @@ export const BROADCAST_TOPIC = 'broadcast';
 export interface Broadcast {
   host?: string;
   method: string;
-  params: unknown;
+  /** JSON text. */
+  params: string;
 }
 
 /** Everything that a replica is made of. Nothing here runs until the background is started. */
@@ -110,7 +111,7 @@ export async function assemble(
   const roster = new Roster(db);
   const links = new Links(fleet, roster, lease);
   const vault = new Vault(db, sealer, (provider, stored) => {
-    const params = { provider, activeSource: stored ? 'store' : 'none' };
+    const params = JSON.stringify({ provider, activeSource: stored ? 'store' : 'none' });
     wakeups.publish(BROADCAST_TOPIC, { method: 'evener/auth/updated', params } satisfies Broadcast);
   });
   const standing = new Standing(db, timing.silenceMs);

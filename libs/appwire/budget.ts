@@ -7,33 +7,37 @@ export interface Claim {
   release(): void;
 }
 
+export type Sender = 'client' | 'host';
+
 interface Arriving {
   bytes: number;
   allowed: boolean;
+  readonly sender: Sender;
   readonly onChange: (allowed: boolean) => void;
 }
 
 /**
  * Bounds the memory in big frames. Past the limit, senders are told to wait, all but the oldest:
- * were it to wait too, half-arrived frames could fill the budget for ever.
+ * were it to wait too, half-arrived frames could fill the budget for ever. A client's frame counts until
+ * its host has answered, so one host's frame at a time may pass those too.
  */
 export class ByteBudget {
   readonly #limit: number;
   readonly #arriving = new Set<Arriving>();
   #total = 0;
-  #whole = 0;
+  readonly #whole: Record<Sender, number> = { client: 0, host: 0 };
 
   constructor(limit: number) {
     this.#limit = limit;
   }
 
   /** `onChange` hears when the sender must wait, and when it may go on. */
-  claim(onChange: (allowed: boolean) => void): Claim {
-    const frame: Arriving = { bytes: 0, allowed: true, onChange };
+  claim(sender: Sender, onChange: (allowed: boolean) => void): Claim {
+    const frame: Arriving = { bytes: 0, allowed: true, sender, onChange };
     this.#arriving.add(frame);
     const stopArriving = (): void => {
       if (!this.#arriving.delete(frame)) return;
-      this.#whole += frame.bytes;
+      this.#whole[sender] += frame.bytes;
       if (!frame.allowed) onChange(true);
     };
     return {
@@ -49,7 +53,7 @@ export class ByteBudget {
       release: () => {
         stopArriving();
         this.#total -= frame.bytes;
-        this.#whole -= frame.bytes;
+        this.#whole[sender] -= frame.bytes;
         frame.bytes = 0;
         this.#review();
       },
@@ -57,10 +61,13 @@ export class ByteBudget {
   }
 
   #review(): void {
-    let mayOverdraw = this.#whole < this.#limit;
+    let mayOverdraw = this.#whole.client + this.#whole.host < this.#limit;
+    let hostMayOverdraw = this.#whole.host === 0;
     for (const frame of this.#arriving) {
-      const allowed = this.#total <= this.#limit || mayOverdraw;
+      const isHosts = frame.sender === 'host';
+      const allowed = this.#total <= this.#limit || mayOverdraw || (isHosts && hostMayOverdraw);
       mayOverdraw = false;
+      if (isHosts) hostMayOverdraw = false;
       if (allowed === frame.allowed) continue;
       frame.allowed = allowed;
       frame.onChange(allowed);

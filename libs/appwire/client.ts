@@ -11,7 +11,8 @@ export interface Transport {
 }
 
 export type Outcome = { result: unknown } | { error: WireError | NoReply };
-export type NotificationListener = (method: string, params: unknown) => void;
+/** `text` is the params as they came, from a client that keeps them so. */
+export type NotificationListener = (method: string, params: unknown, text?: Buffer) => void;
 
 /** The calling side of one connection. Its transport's owner feeds `receive` and calls `close`. */
 export class AppWireClient {
@@ -128,7 +129,7 @@ export class AppWireClient {
     this.#pending.get(id)?.(outcome);
   }
 
-  protected announce(method: string, params: unknown): void {
-    for (const listener of this.#listeners) listener(method, params);
+  protected announce(method: string, params: unknown, text?: Buffer): void {
+    for (const listener of this.#listeners) listener(method, params, text);
   }
 }

@@ -1,4 +1,4 @@
-import { type ByteBudget, type Claim, FRAME_BUDGET } from './budget.ts';
+import { type ByteBudget, type Claim, FRAME_BUDGET, type Sender } from './budget.ts';
 import { TURN_MS, type Work } from './work.ts';
 
 /** Frames up to this size never wait for the budget. */
@@ -6,6 +6,7 @@ export const BIG_FRAME_BYTES = 256 * 1024;
 const ARRIVAL_TIMEOUT_MS = 120_000;
 
 export interface Source {
+  readonly sender: Sender;
   pause(): void;
   resume(): void;
   /** A frame could not be handled, or took too long to arrive. */
@@ -45,7 +46,7 @@ export class Intake {
   arriving(bytes: number): void {
     if (bytes <= BIG_FRAME_BYTES || this.#closed) return;
     this.#arriving ??= {
-      claim: this.#budget.claim((allowed) => {
+      claim: this.#budget.claim(this.#source.sender, (allowed) => {
         this.#overBudget = !allowed;
         this.#throttle();
       }),

@@ -78,7 +78,7 @@ export class RawClient extends AppWireClient {
       if (this.rawListener) return yield* this.rawListener(method, params);
       if (!this.hasListeners) return;
       const parsed = params ? yield* tryParse(params) : { result: undefined };
-      if ('result' in parsed) this.announce(method, parsed.result);
+      if ('result' in parsed) this.announce(method, parsed.result, params);
       return;
     }
 

@@ -68,6 +68,7 @@ export async function openBridge(
     },
   });
   const intake = new Intake({
+    sender: 'host',
     pause: () => channel.pause(),
     resume: () => channel.resume(),
     fail: (error) => client.close(`the hub sent a bad frame (${explain(error)})`),

@@ -28,20 +28,29 @@ export const AUDIENCES: ReadonlyMap<string, Audience> = new Map([
   ),
 ]);
 
+/** It goes to every replica, through Redis. */
+const MAX_HUB_WIDE_BYTES = 64 * 1024;
+
 export interface Notification {
   method: string;
-  params: unknown;
+  /** JSON text, since a parse would round 64-bit integers. */
+  params: string;
 }
 
 /** What every client that may see `host` is sent for a notification on its watcher's bridge. */
 export function hubWide(
   host: string,
   isDefault: boolean,
-  { method, params }: Notification,
+  { method, params, text }: { method: string; params: unknown; text: Buffer | undefined },
 ): Notification[] {
+  if (text && text.length > MAX_HUB_WIDE_BYTES) return [];
   const namesSession = isObject(params) && Boolean(params.ref || params.threadId);
   const audience = AUDIENCES.get(method) ?? (namesSession ? 'session' : 'host');
   if (audience === 'session' || audience === 'drover') return [];
-  const wrapped = { method: 'evener/host/notification', params: { host, method, params } };
-  return audience === 'default' && isDefault ? [wrapped, { method, params }] : [wrapped];
+  const own = { method, params: text?.toString() ?? '{}' };
+  const wrapped = {
+    method: 'evener/host/notification',
+    params: `{"host":${JSON.stringify(host)},"method":${JSON.stringify(method)},"params":${own.params}}`,
+  };
+  return audience === 'default' && isDefault ? [wrapped, own] : [wrapped];
 }

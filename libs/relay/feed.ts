@@ -2,7 +2,7 @@ import { hasCode } from '#api/error';
 import { NoReply, WireError } from '#appwire/errors';
 import { pack, type Packet } from '#appwire/packet';
 import { LOCAL_SOURCE } from '#appwire/protocol';
-import { formatRef } from '#appwire/refs';
+import { formatRef, parseRef } from '#appwire/refs';
 import { contentFlags } from '#appwire/selection';
 import { encode, type Parts, pick, shapeOf, small, splice } from '#appwire/splice';
 import { isLive } from '#appwire/threads';
@@ -19,9 +19,16 @@ const MAX_RETRY_MS = 5_000;
 const DORMANT_POLL_MS = 30_000;
 
 const STATE = shapeOf({
-  thread: { id: 'threadId', status: { type: 'status' } },
+  thread: { id: 'threadId', status: { type: 'status' }, evener: { ref: 'ref' } },
   bootGeneration: 'boot',
 });
+
+/** The host knows the session by another ref, which is the one that its events carry. */
+export class OtherRef extends RangeError {
+  constructor(readonly id: string) {
+    super('it is about another session');
+  }
+}
 
 export interface Subscriber {
   notify(method: string, packet: Packet): void;
@@ -37,6 +44,7 @@ export interface FeedOptions {
   excluded: number;
   /** The feed bridge of this host and selection. */
   connect(): Promise<Lease>;
+  onOtherRef(id: string): void;
   onEmpty(): void;
 }
 
@@ -54,6 +62,8 @@ export class Feed {
   #lease: Lease | undefined;
   #busy = false;
   #live = false;
+  /** Unsubscribing without it could end the subscription of a feed under the session's own ref. */
+  #mayBeSubscribed = false;
   /** Events may have been lost since the subscribers last read. */
   #hasGap = false;
   #boot: unknown;
@@ -111,8 +121,8 @@ export class Feed {
     this.read(undefined, (outcome) => {
       if (!('error' in outcome)) return;
       const { error } = outcome;
-      const isFinal =
-        error instanceof WireError ? !isPassing(error) : hasCode(error, 'host_not_found');
+      const isGone = error instanceof OtherRef || hasCode(error, 'host_not_found');
+      const isFinal = error instanceof WireError ? !isPassing(error) : isGone;
       if (!isFinal) return this.#refreshIn(backoff(this.#failures++ - 2, MAX_RETRY_MS));
       // The session or its host has gone. The clients' own reads will tell them so.
       if (this.#hasGap || this.#live) this.resync();
@@ -184,6 +194,9 @@ export class Feed {
     this.#waiting.delete(params);
     return new Promise((resolve) => {
       const settle: Reader = (outcome) => {
+        const error = 'error' in outcome && outcome.error;
+        this.#mayBeSubscribed ||= !(error instanceof WireError || error instanceof OtherRef);
+        if (error instanceof OtherRef) this.#options.onOtherRef(error.id);
         for (const reader of readers) reader(outcome);
         resolve();
       };
@@ -208,8 +221,10 @@ export class Feed {
     try {
       const origin = { name: this.#options.host, features: handshake.features };
       result = yield* splice(answer, resultShape('thread/read'), fromHost(origin));
-      const { threadId, status, boot } = yield* pick(answer, STATE);
+      const { threadId, status, boot, ref } = yield* pick(answer, STATE);
       if (!status) throw new RangeError('it holds no thread');
+      const { id = this.#options.id } = parseRef(small(ref)) ?? {};
+      if (id !== this.#options.id) throw new OtherRef(id);
       if (!client.isOpen) throw new NoReply('closed', true, 'the connection was lost');
       this.#noteState(small(threadId), small(status), small(boot));
     } catch (error) {
@@ -234,14 +249,15 @@ export class Feed {
   /** Takes its turn like a read: a hub may let a later read overtake it, and then undo that read. */
   async #unsubscribe({ bridge }: Lease): Promise<void> {
     this.#live = false;
-    await bridge.client.request('thread/unsubscribe', { ref: this.#localRef }).catch(() => {});
+    if (this.#mayBeSubscribed)
+      await bridge.client.request('thread/unsubscribe', { ref: this.#localRef }).catch(() => {});
     this.#disconnect();
   }
 
   #disconnect(): void {
     this.#lease?.release();
     this.#lease = undefined;
-    this.#live = false;
+    this.#live = this.#mayBeSubscribed = false;
     this.#hasGap = true;
   }
 }

@@ -14,6 +14,7 @@ import { Feed } from './feed.ts';
 import { ForeignRef, fromHost, sessionFromHost } from './rewrite.ts';
 import { notificationShape, type Rule } from './shapes.ts';
 
+const MAX_ALIASES = 10_000;
 const CLOSE = Buffer.from('}');
 const STATE = shapeOf({ threadId: 'threadId', status: { type: 'status' } });
 const CHANGING_STATE = new Set([
@@ -35,6 +36,8 @@ export class Feeds {
   readonly #links: Links;
   /** By ref, then by the bits of the content that the feed leaves out. */
   readonly #feeds = new Map<string, Map<number, Feed>>();
+  /** After a clear, a hub also takes a ref made of the new thread id. This gives the real ref's id. */
+  readonly #aliases = new Map<string, string>();
 
   constructor(roster: Roster, links: Links) {
     this.#roster = roster;
@@ -42,7 +45,8 @@ export class Feeds {
   }
 
   /** The feed lasts as long as it has subscribers or reads, so give it one at once. */
-  open(host: string, id: string, excluded: number): Feed {
+  open(host: string, givenId: string, excluded: number): Feed {
+    const id = this.#aliases.get(formatRef(host, givenId)) ?? givenId;
     const ref = formatRef(host, id);
     const selections = this.#feeds.get(ref) ?? new Map<number, Feed>();
     const feed: Feed =
@@ -52,6 +56,11 @@ export class Feeds {
         id,
         excluded,
         connect: () => this.#connect(host, excluded),
+        onOtherRef: (realId) => {
+          this.#addAlias(ref, realId);
+          // That read may have overlapped one of the real feed's.
+          this.#feeds.get(formatRef(host, realId))?.get(excluded)?.interrupted();
+        },
         onEmpty: () => {
           if (selections.get(excluded) !== feed) return;
           selections.delete(excluded);
@@ -63,7 +72,18 @@ export class Feeds {
   }
 
   of(ref: string): Feed[] {
-    return [...(this.#feeds.get(ref)?.values() ?? [])];
+    return [...(this.#feeds.get(this.realRef(ref))?.values() ?? [])];
+  }
+
+  /** The ref that the session's events carry, as far as this replica has learnt. */
+  realRef(ref: string): string {
+    const id = this.#aliases.get(ref);
+    return id === undefined ? ref : formatRef(ref.slice(0, ref.indexOf(':')), id);
+  }
+
+  #addAlias(ref: string, id: string): void {
+    const [oldest] = this.#aliases.set(ref, id).keys();
+    if (this.#aliases.size > MAX_ALIASES) this.#aliases.delete(oldest!);
   }
 
   #on(bridge: Bridge, excluded: number): Feed[] {

@@ -176,7 +176,7 @@ export class Relay {
       this.#carrier.unsubscribeSoon(answer.bridge, id);
     }
     if (method === 'evener/thread/forceStop') announceEnd([id], true);
-    const ref = formatRef(host.name, id);
+    const ref = this.#feeds.realRef(formatRef(host.name, id));
     const wasAsleep = route.wakes && !this.#feeds.of(ref).some((feed) => feed.isLive);
     if (wasAsleep || method === 'thread/resume') wakeups.publish(SessionTopic.live, ref);
   }

@@ -1,7 +1,7 @@
 import { DroverError } from '#api/error';
 import { formatRef, parseRef } from '#appwire/refs';
 import type { Parts } from '#appwire/splice';
-import type { Feed, Subscriber } from './feed.ts';
+import { type Feed, OtherRef, type Subscriber } from './feed.ts';
 import type { Feeds } from './feeds.ts';
 
 const MAX_SUBSCRIPTIONS = 1000;
@@ -35,7 +35,7 @@ export class Subscriptions {
   }
 
   feedOf(ref: string): Feed | undefined {
-    return this.#joined.get(ref)?.feed;
+    return (this.#joined.get(ref) ?? this.#joined.get(this.#feeds.realRef(ref)))?.feed;
   }
 
   /** The ref of the followed session on this host that has this thread id now. */
@@ -45,7 +45,14 @@ export class Subscriptions {
     return [...this.#joined.values()].find(isIt)?.feed.ref;
   }
 
-  async join({ host, id, excluded, sequence, read, replace }: Join): Promise<void> {
+  join(join: Join): Promise<void> {
+    return this.#join(join).catch((error: unknown) => {
+      if (!(error instanceof OtherRef)) throw error;
+      return this.#join({ ...join, id: error.id });
+    });
+  }
+
+  async #join({ host, id, excluded, sequence, read, replace }: Join): Promise<void> {
     if (this.#joined.size >= MAX_SUBSCRIPTIONS && !replace && !this.feedOf(formatRef(host, id))) {
       const message = `A connection may follow ${MAX_SUBSCRIPTIONS} sessions.`;
       throw new DroverError('too_many_requests', message, 'Unsubscribe from one first.');
@@ -69,8 +76,9 @@ export class Subscriptions {
 
   replaceBefore(sequence: number, kept?: string): void {
     this.#replacedAt = Math.max(this.#replacedAt, sequence);
+    const keptFeed = kept === undefined ? undefined : this.feedOf(kept);
     for (const [ref, joined] of this.#joined) {
-      if (ref !== kept && joined.sequence < sequence) this.leave(ref);
+      if (joined.feed !== keptFeed && joined.sequence < sequence) this.leave(ref);
     }
   }
 
@@ -79,8 +87,10 @@ export class Subscriptions {
   }
 
   leave(ref: string): void {
-    this.feedOf(ref)?.leave(this.#subscriber);
-    this.#joined.delete(ref);
+    const feed = this.feedOf(ref);
+    if (!feed) return;
+    feed.leave(this.#subscriber);
+    this.#joined.delete(feed.ref);
   }
 
   /** The resync makes the client read again, and so learn that the host is gone for it. */

@@ -3,7 +3,7 @@ import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { PEER_LIMITS } from '#appwire/peer';
 import { Wire } from '#test/relay/wire';
 import { useFleet } from '#test/support/fleet';
-import { ScriptedHub } from '#test/support/scripted-hub';
+import { gate, ScriptedHub } from '#test/support/scripted-hub';
 
 const MIB = 2 ** 20;
 const fleet = useFleet({ release: null });
@@ -28,6 +28,22 @@ test('four 100 MiB requests at once, more than the budget holds, all arrive', as
   const answers = await Promise.all((await connect(4)).map((wire) => wire.exchange(frame, '1')));
   expect(answers).toEqual(Array(4).fill('{"id":1,"result":{"whole":true}}'));
 }, 120_000);
+
+test('requests that fill the budget do not keep their own big answers out', async () => {
+  const { open, opened } = gate();
+  const answer = Buffer.from(JSON.stringify({ data: 'x'.repeat(MIB) }));
+  hub.on('turn/steer', (request) => {
+    request.line = '';
+    return opened.then(() => answer);
+  });
+  const frame = `{"id":1,"method":"turn/steer","params":{"text":"${'x'.repeat(90 * MIB)}","ref":"alpha:big"}}`;
+  const answers = Promise.all((await connect(3)).map((wire) => wire.exchange(frame, '1')));
+  await expect.poll(() => hub.calls('turn/steer').length, { timeout: 100_000 }).toBe(3);
+  open();
+  expect((await answers).map((text) => text.slice(0, 16))).toEqual(
+    Array(3).fill('{"id":1,"result"'),
+  );
+}, 180_000);
 
 test('a 100 MiB notification reaches its client whole, and in its place', async () => {
   const client = await fleet.rpc();

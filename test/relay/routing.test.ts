@@ -252,6 +252,17 @@ describe('exactness', () => {
   });
 });
 
+test("a hub's own notification keeps its 64-bit integers and its spelling", async () => {
+  const wire = await Wire.connect(fleet);
+  const params = '{"n":18446744073709551615, "f":1.0}';
+  alpha.tellWatcher(`{"method":"future/counted","params":${params}}`);
+  await expect
+    .poll(() => wire.notifications)
+    .toEqual([
+      `{"method":"evener/host/notification","params":{"host":"alpha","method":"future/counted","params":${params}}}`,
+    ]);
+});
+
 test('each notification reaches its audience, less those that a client opts out of', async () => {
   const optedOut = ['overlay/delta', 'evener/host/notification'];
   const follower = await (await Wire.connect(fleet)).follow('alpha:s1');

@@ -174,6 +174,43 @@ test('a session is followed from another replica through a clear, a force stop, 
   expect(await listed(ref)).toBeUndefined();
 });
 
+test("a cleared session's new id follows it, and leaving under that id cuts nobody off", async () => {
+  const { ref, instanceId } = (await here.startSession(host)).evener;
+  const clear = { ref, clientMutationId: 'clear', expectedInstanceId: instanceId };
+  const { thread } = await here.call('thread/clear', clear);
+  const alias = `alpha:${thread.id}`;
+  const [reader, sender] = await Promise.all([fleet.rpc(), fleet.rpc()]);
+  const heardBy = (clients: Rpc[], word: string) =>
+    Promise.all(
+      clients.map((client) => expect.poll(() => outputsSeen(client, ref)).toContain(`${word}\n`)),
+    );
+  const say = async (word: string) => {
+    const { turn } = await sender.call('turn/start', {
+      threadId: thread.id,
+      clientMutationId: word,
+      expectedInstanceId: thread.evener.instanceId,
+      input: [{ type: 'text', text: `echo ${word}` }],
+    });
+    await there.finishedCommand(thread, turn.id);
+  };
+
+  await reader.refusal('thread/read', { ref: alias, subscribe: true, itemLimit: 99 });
+  await here
+    .startTurn(thread, 'echo zero')
+    .then(({ turn }) => there.finishedCommand(thread, turn.id));
+  await heardBy([here], 'zero');
+
+  await follow(reader, alias);
+  await say('one');
+  await heardBy([here, reader, sender], 'one');
+
+  await reader.call('thread/unsubscribe', { ref: alias });
+  await say('two');
+  await heardBy([here, sender], 'two');
+  await reader.call('ping');
+  expect(outputsSeen(reader, ref)).toEqual(['one\n']);
+});
+
 test('a turn that wakes a saved session reaches its followers on another replica', async () => {
   const ref = `alpha:${saveSession({ home: host.home, stateRoot: stateRoot() }, 1, 1)}`;
   const { thread } = await follow(there, ref);

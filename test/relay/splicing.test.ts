@@ -186,6 +186,7 @@ describe('framing', () => {
   function reader(budget = new ByteBudget(2 ** 30), maxBytes?: number) {
     const state = { lines: [] as string[], paused: false };
     const source = {
+      sender: 'host' as const,
       pause: () => (state.paused = true),
       resume: () => (state.paused = false),
       fail: (error: unknown) => state.lines.push(String(error)),
@@ -238,6 +239,25 @@ describe('framing', () => {
     first.feed(Buffer.from('\n'));
     await first.ended();
     expect(second.state.paused).toBe(false);
+    await second.ended();
+  });
+
+  test("requests that fill the budget hold up other requests, and not a host's answer", async () => {
+    const budget = new ByteBudget(3 * BIG_FRAME_BYTES);
+    const unanswered = budget.claim('client', () => {});
+    unanswered.grow(4 * BIG_FRAME_BYTES);
+    unanswered.complete();
+    const toldToGoOn: boolean[] = [];
+    budget.claim('client', (allowed) => toldToGoOn.push(allowed)).grow(2 * BIG_FRAME_BYTES);
+    const [first, second] = [reader(budget), reader(budget)];
+    for (const { feed } of [first, second]) feed(Buffer.alloc(2 * BIG_FRAME_BYTES, 'a'));
+    expect([first.state.paused, second.state.paused]).toEqual([false, true]);
+
+    first.feed(Buffer.from('\n'));
+    await first.ended();
+    expect([second.state.paused, toldToGoOn]).toEqual([false, [false]]);
+    unanswered.release();
+    expect(toldToGoOn).toEqual([false, true]);
     await second.ended();
   });
 

@@ -67,6 +67,7 @@ export class Connection {
     this.#subscriptions = relay.subscriptionsFor(this);
 
     const intake = new Intake({
+      sender: 'client',
       pause: () => webSocket.pause(),
       resume: () => webSocket.resume(),
       fail: (error) => {

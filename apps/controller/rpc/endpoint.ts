@@ -7,7 +7,7 @@ import { DroverError, internalError } from '#api/error';
 import { pack } from '#appwire/packet';
 import { TRY_AGAIN_LATER } from '#appwire/peer';
 import { BRIDGE_HEADER, MAX_FRAME_BYTES } from '#appwire/protocol';
-import { encode } from '#appwire/splice';
+
 import type { Stop } from '#controller/background';
 import { retryAfter, toProblem } from '#controller/rest/problems';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from '#controller/services';
@@ -93,7 +93,7 @@ export function serveRpc(server: Server, services: Services): Stop {
 
   const stopBroadcasts = fleet.wakeups.on(BROADCAST_TOPIC, (payload) => {
     const { host, method, params } = payload as Broadcast;
-    const packet = pack([encode({ method, params })]);
+    const packet = pack([Buffer.from(`{"method":${JSON.stringify(method)},"params":${params}}`)]);
     const labels = roster.get(host ?? '')?.labels ?? {};
     for (const connection of connections.values()) {
       const { actor } = connection;
