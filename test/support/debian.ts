@@ -21,10 +21,11 @@ export async function debianProgram(name: string, packageName = name) {
   await unpackDebianPackages([packageName], { prefix, workDir }).finally(() =>
     rm(workDir, { recursive: true }),
   );
-  const program = ['usr/sbin', 'usr/bin', 'bin']
+  // Chromium's usr/bin holds only a launcher with absolute paths.
+  const program = [`usr/lib/${name}`, 'usr/sbin', 'usr/bin', 'bin']
     .map((dir) => join(prefix, dir, name))
     .find(existsSync);
-  const libraries = `$(printf '%s:' '${prefix}'/usr/lib/*-gnu '${prefix}'/lib/*-gnu)${prefix}/usr/lib`;
+  const libraries = `$(printf '%s:' '${prefix}'/usr/lib/*-gnu '${prefix}'/usr/lib/*-gnu/pulseaudio '${prefix}'/lib/*-gnu)${prefix}/usr/lib`;
   await writeFile(
     join(prefix, name),
     `#!/bin/sh\nLD_LIBRARY_PATH=${libraries} exec '${program}' "$@"\n`,

@@ -38,6 +38,11 @@ export interface CallOptions {
   isHarmless?: boolean;
 }
 
+interface Call extends CallOptions {
+  /** JSON that is sent as it is. The reply is then its text too. */
+  verbatim?: string;
+}
+
 export type Route = keyof Routes;
 export type Reply<Of extends Route> = Routes[Of] extends { reply: infer Given } ? Given : void;
 export type Input<Of extends Route> = Omit<Routes[Of], 'reply'> &
@@ -55,6 +60,14 @@ export function path(parts: TemplateStringsArray, ...values: string[]): string {
   return String.raw(parts, ...segments);
 }
 
+function jsonOrNothing(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Calls `/v1`. It uses node:http because fetch gives up on any answer that takes five minutes. */
 export class Rest {
   #wasReached = false;
@@ -70,15 +83,15 @@ export class Rest {
     return this.#send(route, (input ?? {}) as CallOptions) as Promise<Reply<Of>>;
   }
 
-  #send(route: Route, { params = {}, ...options }: CallOptions): Promise<unknown> {
+  /** Sends and returns JSON as text, in which a 64-bit integer stays exact. */
+  verbatim(route: Route, json: string, options: CallOptions): Promise<string> {
+    return this.#send(route, { ...options, verbatim: json }) as Promise<string>;
+  }
+
+  #send(route: Route, { params = {}, ...options }: Call): Promise<unknown> {
     const [method, template] = route.split(' ') as [Method, string];
     const filled = template.replace(/\{(\w+)\}/g, (_, name: string) => path`${params[name] ?? ''}`);
     return this.#persist(method, filled, options);
-  }
-
-  /** The untyped form of `request`. */
-  call<Reply = void>(method: Method, route: string, options: CallOptions = {}): Promise<Reply> {
-    return this.#persist(method, `/v1${route}`, options) as Promise<Reply>;
   }
 
   /** Every item of a list, however many pages it takes. */
@@ -101,7 +114,7 @@ export class Rest {
   }
 
   /** Every attempt at a write carries one key, so the server acts on at most one of them. */
-  async #persist(method: Method, route: string, options: CallOptions): Promise<unknown> {
+  async #persist(method: Method, route: string, options: Call): Promise<unknown> {
     const isWrite = method !== 'GET' && !options.isHarmless;
     const { persist = isWrite, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
     const key = isWrite ? (options.idempotencyKey ?? randomUUID()) : undefined;
@@ -128,13 +141,9 @@ export class Rest {
     }
   }
 
-  async #callOnce(
-    method: Method,
-    route: string,
-    options: CallOptions,
-    key?: string,
-  ): Promise<unknown> {
-    const { query = {}, body, upload, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+  async #callOnce(method: Method, route: string, options: Call, key?: string): Promise<unknown> {
+    const { query = {}, verbatim, upload, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+    const body = verbatim ?? (options.body && JSON.stringify(options.body));
     const url = new URL(`${this.target.url}${route}`);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(name, String(value));
@@ -155,7 +164,7 @@ export class Rest {
     request.on('error', () => {});
     const content = upload?.open();
     if (content) content.on('error', (error) => request.destroy(error)).pipe(request);
-    else request.end(body && JSON.stringify(body));
+    else request.end(body);
 
     try {
       const [response] = (await once(request, 'response')) as [IncomingMessage];
@@ -164,7 +173,9 @@ export class Rest {
         for await (const chunk of response as AsyncIterable<Buffer>) feed(chunk);
         return undefined;
       }
-      return this.#interpret(response, isWrite, await this.#readJson(response));
+      const text = await this.#readText(response);
+      const reply = this.#interpret(response, isWrite, jsonOrNothing(text));
+      return verbatim === undefined ? reply : text;
     } catch (error) {
       if (error instanceof DroverError) throw error;
       const { code, message } = error as NodeJS.ErrnoException;
@@ -176,7 +187,7 @@ export class Rest {
     }
   }
 
-  async #readJson(response: IncomingMessage): Promise<unknown> {
+  async #readText(response: IncomingMessage): Promise<string> {
     const chunks: Buffer[] = [];
     let bytes = 0;
     for await (const chunk of response as AsyncIterable<Buffer>) {
@@ -184,11 +195,7 @@ export class Rest {
       if (bytes > MAX_REPLY_BYTES) throw this.#notDrover(`over ${MAX_REPLY_BYTES} bytes`);
       chunks.push(chunk);
     }
-    try {
-      return JSON.parse(Buffer.concat(chunks).toString());
-    } catch {
-      return undefined;
-    }
+    return Buffer.concat(chunks).toString();
   }
 
   #interpret(response: IncomingMessage, isWrite: boolean, reply: unknown): unknown {

@@ -1,6 +1,7 @@
 import { DroverError, invalidRequest } from '#api/error';
 import { localServer } from '#controller/data-dir';
 import { secretSetting } from '#controller/secret-files';
+import { isToken, readLogin } from './saved-login.ts';
 
 const DEFAULT_URL = 'http://127.0.0.1:9280';
 
@@ -9,6 +10,8 @@ export interface Target {
   /** Without a final slash. */
   url: string;
   token?: string;
+  /** Where the address came from. */
+  source?: string;
 }
 
 /** The server could not be reached, or went away before it answered. */
@@ -28,7 +31,7 @@ export function tokenRefused({ url, token }: Target): DroverError {
   return new DroverError(
     'unauthenticated',
     token ? `Drover at ${url} does not know this token.` : `Drover at ${url} needs a token.`,
-    "Set DROVER_TOKEN. Run with the server's settings, `drover token bootstrap` makes one.",
+    "Set DROVER_TOKEN, or run `drover login`. With the server's settings, `drover token bootstrap` makes one.",
   );
 }
 
@@ -36,25 +39,35 @@ export function authorization({ token }: Target): Record<string, string> {
   return token ? { authorization: `Bearer ${token}` } : {};
 }
 
-function normaliseUrl(text: string): string {
+export function normaliseUrl(text: string, subject = 'DROVER_URL'): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password && !url.search) {
     return url.origin + url.pathname.replace(/\/+$/, '');
   }
   throw invalidRequest(
-    'DROVER_URL must be an http or https URL, without a login or a query.',
+    `${subject} must be an http or https URL, without a login or a query.`,
     `Set it to one such as ${DEFAULT_URL}.`,
+  );
+}
+
+/** The saved login and the local server, the preferred one first. */
+async function knownServers(env: NodeJS.ProcessEnv): Promise<Target[]> {
+  const saved = { ...(await readLogin(env)), source: 'drover login' };
+  const local = { ...(await localServer(env)), source: 'local drover serve' };
+  return (env.DROVER_DATA_DIR ? [local, saved] : [saved, local]).flatMap(({ url, ...rest }) =>
+    url ? [{ ...rest, url: normaliseUrl(url, `The address from ${rest.source}`) }] : [],
   );
 }
 
 export async function findTarget(env: NodeJS.ProcessEnv = process.env): Promise<Target> {
   const [givenUrl, givenToken] = [env.DROVER_URL?.trim(), secretSetting(env, 'DROVER_TOKEN')];
-  if (givenToken && !/^[!-~]{1,4096}$/.test(givenToken)) {
+  if (givenToken && !isToken(givenToken)) {
     throw invalidRequest('DROVER_TOKEN is not a token.', 'Set it to the token alone.');
   }
-  const local = givenUrl && givenToken ? {} : await localServer(env);
-  const url = normaliseUrl(givenUrl || local.url || DEFAULT_URL);
-  // The local token is an admin's, so it goes only to the server that wrote it.
-  const isLocal = local.url !== undefined && normaliseUrl(local.url) === url;
-  return { url, token: givenToken || (isLocal ? local.token : undefined) };
+  const known = givenUrl && givenToken ? [] : await knownServers(env);
+  const { url, source } = givenUrl
+    ? { url: normaliseUrl(givenUrl), source: 'DROVER_URL' }
+    : (known[0] ?? { url: DEFAULT_URL, source: 'default' });
+  // A kept token goes only to the server that it was kept for.
+  return { url, source, token: givenToken || known.find((kept) => kept.url === url)?.token };
 }

@@ -127,14 +127,25 @@ export function addCredentialCommands(program: Command): void {
       ),
     )
     .action(set);
-  addCommand(credential, 'list', 'list the stored keys, without their values').action(list);
-  addCommand(credential, 'clear <provider>', 'delete a key from the vault only').action(clear);
+  addCommand(credential, 'list', 'list the stored keys, without their values')
+    .addHelpText('after', examples('drover credential list'))
+    .action(list);
+  addCommand(credential, 'clear <provider>', 'delete a key from the vault only')
+    .addHelpText('after', examples('drover credential clear openai'))
+    .action(clear);
   addCommand(credential, 'push [providers...]', 'send keys (default: all) to hosts')
     .option('--host <name>', 'only this host; may be repeated (default: all attached)', repeated)
+    .addHelpText(
+      'after',
+      examples('drover credential push', 'drover credential push anthropic --host build-1'),
+    )
     .action(push);
-  addCommand(credential, 'status', 'show which hosts lack the current keys').action(status);
+  addCommand(credential, 'status', 'show which hosts lack the current keys')
+    .addHelpText('after', examples('drover credential status'))
+    .action(status);
   addCommand(credential, 'revoke <provider>', 'clear a key on hosts, offline ones on their return')
     .option('--host <name>', 'only this host; may be repeated (default: all that got it)', repeated)
     .addOption(yesOption())
+    .addHelpText('after', examples('drover credential revoke openai --host build-1 --yes'))
     .action(revoke);
 }

@@ -3,7 +3,7 @@ import type { Check } from '#api/diagnosis';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { safeJson, safeText } from '#cli/terminal/text';
-import { addCommand, type JsonOption, upTo } from './options.ts';
+import { addCommand, examples, type JsonOption, upTo } from './options.ts';
 
 const FOLLOW_TIMEOUT_MS = 25 * 60 * 60_000;
 
@@ -49,20 +49,19 @@ async function installService(name: string, options: JsonOption) {
 }
 
 export function addDiagnosisCommands(program: Command, host: Command): void {
-  addCommand(
-    program,
-    'doctor',
-    "check Drover's stores, replicas and jobs; exit 1 on trouble",
-  ).action((options: JsonOption) => doctor(undefined, options));
-  addCommand(host, 'doctor <name>', 'find the first broken link to the hub, and its fix').action(
-    doctor,
-  );
+  addCommand(program, 'doctor', "check Drover's stores, replicas and jobs; exit 1 on trouble")
+    .addHelpText('after', examples('drover doctor'))
+    .action((options: JsonOption) => doctor(undefined, options));
+  addCommand(host, 'doctor <name>', 'find the first broken link to the hub, and its fix')
+    .addHelpText('after', examples('drover host doctor build-1'))
+    .action(doctor);
   addCommand(host, 'logs <name>', "show the hub's log, with tokens removed")
     .option('-n, --lines <count>', 'how many of its last lines (default: 200)', upTo(10_000))
     .option('-f, --follow', 'keep printing new lines')
+    .addHelpText('after', examples('drover host logs build-1 -n 50 --follow'))
     .action(logs);
   const service = host.command('service').description('run a hub under systemd or launchd');
-  addCommand(service, 'install <name>', 'write and enable a user service for the hub').action(
-    installService,
-  );
+  addCommand(service, 'install <name>', 'write and enable a user service for the hub')
+    .addHelpText('after', examples('drover host service install build-1'))
+    .action(installService);
 }

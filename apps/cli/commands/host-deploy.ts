@@ -81,6 +81,7 @@ export function addHostDeployCommands(host: Command): void {
   addCommand(host, 'plan <name>', 'show what a deploy would do, and change nothing')
     .addOption(version())
     .addOption(replace())
+    .addHelpText('after', examples('drover host plan build-1 --version 1.5.0'))
     .action(plan);
 
   addCommand(host, 'deploy <name>', 'plan, ask, then install a release and restart the hub')
@@ -99,9 +100,11 @@ export function addHostDeployCommands(host: Command): void {
   addCommand(host, 'rollback <name>', 'return to the release that the last deploy replaced')
     .addOption(replace())
     .addOption(yesOption())
+    .addHelpText('after', examples('drover host rollback build-1'))
     .action((name: string, options: DeployOptions) => deploy(name, { ...options, rollback: true }));
 
   addCommand(host, 'restart <name>', 'restart the hub; running turns carry on')
     .addOption(yesOption())
+    .addHelpText('after', examples('drover host restart build-1 --yes'))
     .action(restart);
 }

@@ -140,14 +140,26 @@ export function addHostRegistryCommands(host: Command): void {
   const updateCommand = addCommand(host, 'update <name>', 'change a host, and attach it again');
   addEntryOptions(updateCommand.option('--address <address>', 'where its sshd listens'))
     .addHelpText('after', "\nOptions left out keep their value. An empty one ('') is cleared.")
+    .addHelpText(
+      'after',
+      examples(
+        'drover host update build-1 --address build-1.example.com:2222',
+        'drover host update build-1 --root /srv/app --root /srv/web',
+      ),
+    )
     .action(update);
 
   addCommand(host, 'trust <name> <fingerprint>', 'accept a host key that is new or has changed')
     .option('--jump <address>', "the key is this jump host's")
+    .addHelpText(
+      'after',
+      examples('drover host trust build-1 SHA256:q3X0m1c9Vt6JH2pYw8sLrZ4eK7uNdB5fGaT0oCiE1xM'),
+    )
     .action(trust);
 
   addCommand(host, 'remove <name>', 'forget a host')
     .option('--uninstall', 'also stop its hub and delete what Drover installed; sessions stay')
     .addOption(yesOption())
+    .addHelpText('after', examples('drover host remove build-1 --uninstall'))
     .action(remove);
 }

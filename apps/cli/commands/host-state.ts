@@ -4,7 +4,7 @@ import type { AttachResult, HostView } from '#api/hosts';
 import { formatSelector } from '#api/labels';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
-import { addCommand, type JsonOption } from './options.ts';
+import { addCommand, examples, type JsonOption } from './options.ts';
 
 const COLUMNS: Columns<HostView> = {
   NAME: (host) => host.name,
@@ -115,14 +115,28 @@ export function addHostStateCommands(host: Command): void {
   addCommand(host, 'list', 'list the hosts')
     .option('--all', 'include removed hosts')
     .option('--selector <labels>', 'only hosts with all these labels, as in env=prod,team=ml')
+    .addHelpText(
+      'after',
+      examples('drover host list', 'drover host list --selector env=prod,team=ml'),
+    )
     .action(list);
-  addCommand(host, 'status <name>', 'show one host, with the reason if it is down').action(status);
+  addCommand(host, 'status <name>', 'show one host, with the reason if it is down')
+    .addHelpText('after', examples('drover host status build-1'))
+    .action(status);
   addCommand(host, 'attach <name>', 'connect, installing or starting its hub if need be')
     .addHelpText('after', '\nA hub that is already running is taken as it is.')
+    .addHelpText('after', examples('drover host attach build-1'))
     .action(attach);
-  addCommand(host, 'detach <name>', 'disconnect, and leave its hub alone').action(detach);
-  addCommand(host, 'default [name]', 'show or set the host for calls that name none').action(
-    defaultHost,
-  );
-  addCommand(host, 'key', "print Drover's public key, for authorized_keys").action(key);
+  addCommand(host, 'detach <name>', 'disconnect, and leave its hub alone')
+    .addHelpText('after', examples('drover host detach build-1'))
+    .action(detach);
+  addCommand(host, 'default [name]', 'show or set the host for calls that name none')
+    .addHelpText('after', examples('drover host default build-1'))
+    .action(defaultHost);
+  addCommand(host, 'key', "print Drover's public key, for authorized_keys")
+    .addHelpText(
+      'after',
+      examples("drover host key | ssh ci@build-1.example.com 'cat >> .ssh/authorized_keys'"),
+    )
+    .action(key);
 }

@@ -5,7 +5,7 @@ import { followOperation, isFinished, readOperation } from '#cli/client/operatio
 import { Rest } from '#cli/client/rest';
 import { whileWatching } from '#cli/terminal/exit';
 import { type Columns, note, Output } from '#cli/terminal/output';
-import { addCommand, type JsonOption, upTo } from './options.ts';
+import { addCommand, examples, type JsonOption, upTo } from './options.ts';
 
 const MAX_PAGE = 200;
 
@@ -99,11 +99,13 @@ export function addOperationCommands(program: Command): void {
     .option('--state <state>', 'only pending, running, complete, failed or interrupted ones')
     .option('--limit <n>', `how many, up to ${MAX_PAGE}`, upTo(MAX_PAGE), 50)
     .option('--cursor <cursor>', 'continue an earlier list')
+    .addHelpText('after', examples('drover operation list --host build-1 --state failed'))
     .action(list);
   addCommand(operation, 'show <id>', 'show an operation and its progress')
     .option('-f, --follow', 'follow it to its end, and fail unless it completes')
+    .addHelpText('after', examples('drover operation show 7 --follow'))
     .action(show);
-  addCommand(operation, 'cancel <id>', 'stop at the next safe point, with a hub serving').action(
-    cancel,
-  );
+  addCommand(operation, 'cancel <id>', 'stop at the next safe point, with a hub serving')
+    .addHelpText('after', examples('drover operation cancel 7'))
+    .action(cancel);
 }

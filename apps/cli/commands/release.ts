@@ -126,7 +126,13 @@ export function addReleaseCommands(program: Command): void {
       ),
     )
     .action(add);
-  addCommand(release, 'list', 'list the releases').action(list);
-  addCommand(release, 'use <version>', 'choose what attach installs and deploy plans').action(use);
-  addCommand(release, 'remove <version>', 'delete a release that is not in use').action(remove);
+  addCommand(release, 'list', 'list the releases')
+    .addHelpText('after', examples('drover release list'))
+    .action(list);
+  addCommand(release, 'use <version>', 'choose what attach installs and deploy plans')
+    .addHelpText('after', examples('drover release use 1.5.0'))
+    .action(use);
+  addCommand(release, 'remove <version>', 'delete a release that is not in use')
+    .addHelpText('after', examples('drover release remove 1.4.0'))
+    .action(remove);
 }

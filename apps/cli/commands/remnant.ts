@@ -5,7 +5,7 @@ import type { ATTESTATION_STATEMENT, RemnantView } from '#api/hosts';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
-import { addCommand, type JsonOption, yesOption } from './options.ts';
+import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
 
 /** Repeated, and checked by its type, because importing the value would load every schema. */
 const STATEMENT: typeof ATTESTATION_STATEMENT = 'teardown-verified-absent';
@@ -64,10 +64,15 @@ export function addRemnantCommands(program: Command): void {
   const remnant = program
     .command('remnant')
     .description('clear what an update or remove could not tear down');
-  addCommand(remnant, 'list', 'list remnants, open ones first').action(list);
-  addCommand(remnant, 'retry <id>', 'try the teardown again; exit 1 if it fails').action(retry);
+  addCommand(remnant, 'list', 'list remnants, open ones first')
+    .addHelpText('after', examples('drover remnant list'))
+    .action(list);
+  addCommand(remnant, 'retry <id>', 'try the teardown again; exit 1 if it fails')
+    .addHelpText('after', examples('drover remnant retry "$id"'))
+    .action(retry);
   addCommand(remnant, 'recover <id>', 'clear a remnant on your word, which is recorded')
     .option('--operator <name>', 'who checked (default: your login name)')
     .addOption(yesOption())
+    .addHelpText('after', examples('drover remnant recover "$id" --operator on-call --yes'))
     .action(recover);
 }

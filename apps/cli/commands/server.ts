@@ -26,6 +26,10 @@ export function addServerCommands(program: Command): void {
     )
     .option('--json', 'log JSON lines, as it always does')
     .addHelpText('after', SETTINGS)
+    .addHelpText(
+      'after',
+      examples('drover serve', 'DROVER_LISTEN=127.0.0.1:9281 drover serve --role relay'),
+    )
     .action(async ({ role }: { role: (typeof ROLES)[number] }) => {
       const { serve } = await import('#cli/serve');
       await serve({ role });

@@ -58,13 +58,16 @@ export function addAttachCommands(onSession: (name: string, summary: string) => 
   onSession('attach', 'watch a session, send it prompts and answer its requests')
     .addHelpText('after', examples('drover session attach "$session"'))
     .action(attach);
-  onSession('approvals', "list the agent's requests that wait for an answer").action(list);
+  onSession('approvals', "list the agent's requests that wait for an answer")
+    .addHelpText('after', examples('drover session approvals "$session"'))
+    .action(list);
   for (const [name, summary] of [
     ['approve', 'allow what the agent asks to do, this once'],
     ['deny', 'refuse what the agent asks to do'],
   ] as const) {
     onSession(name, summary)
       .argument('[request]', 'its id (default: the only one that waits)')
+      .addHelpText('after', examples(`drover session ${name} "$session"`))
       .action((ref: string, id: string | undefined, options: JsonOption) =>
         answer(ref, id, name === 'approve', options),
       );

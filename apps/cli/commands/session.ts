@@ -125,6 +125,7 @@ export function addSessionCommands(program: Command): void {
     .action(send);
   onSession('tail', 'show recent history, and follow until Ctrl-C')
     .option('--no-follow', 'stop after the history')
+    .addHelpText('after', examples('drover session tail "$session" --no-follow'))
     .action(tail);
   addCommand(session, 'list', 'list sessions, most recently active first')
     .option('--host <name>', 'only on this host; may be repeated', repeated)
@@ -135,8 +136,13 @@ export function addSessionCommands(program: Command): void {
     )
     .option('--search <text>', 'only those with this in their id, title or directory')
     .option('--limit <n>', `how many, up to ${MAX_LISTED}`, upTo(MAX_LISTED), 50)
+    .addHelpText('after', examples('drover session list --host build-1 --status active'))
     .action(list);
   addAttachCommands(onSession);
-  onSession('interrupt', 'end the running turn').action(interrupt);
-  onSession('stop', "end the session's process, and keep its history").action(stop);
+  onSession('interrupt', 'end the running turn')
+    .addHelpText('after', examples('drover session interrupt "$session"'))
+    .action(interrupt);
+  onSession('stop', "end the session's process, and keep its history")
+    .addHelpText('after', examples('drover session stop "$session"'))
+    .action(stop);
 }

@@ -6,7 +6,7 @@ import { Rest } from '#cli/client/rest';
 import { whileWatching } from '#cli/terminal/exit';
 import { Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
-import { addCommand, type JsonOption, yesOption } from './options.ts';
+import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
 
 const POLL_MS = 300;
 /** Longer than one host's job may take. */
@@ -73,6 +73,9 @@ export function addSshKeyCommands(program: Command): void {
     .description('the key that Drover logs in to hosts with');
   addCommand(sshKey, 'rotate', 'move every host to a new key, or resume doing so')
     .addOption(yesOption())
+    .addHelpText('after', examples('drover ssh-key rotate'))
     .action(rotate);
-  addCommand(sshKey, 'status', 'show the key, and the hosts not yet moved to it').action(status);
+  addCommand(sshKey, 'status', 'show the key, and the hosts not yet moved to it')
+    .addHelpText('after', examples('drover ssh-key status'))
+    .action(status);
 }

@@ -26,15 +26,8 @@ function scopeList(text: string, earlier: Scope[] = []): Scope[] {
   return [...earlier, ...scopes];
 }
 
-async function readTokens(rest: Rest, all?: boolean): Promise<TokenView[]> {
-  const tokens: TokenView[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await rest.request('GET /v1/tokens', { query: { all, cursor } });
-    tokens.push(...page.tokens);
-    cursor = page.nextCursor;
-  } while (cursor);
-  return tokens;
+function readTokens(rest: Rest, all?: boolean): Promise<TokenView[]> {
+  return rest.list('GET /v1/tokens', 'tokens', { query: { all } });
 }
 
 /** By its id, by `self`, or by a name that only one active token has. */

@@ -36,6 +36,7 @@ export function addUpkeepCommands(program: Command): void {
   const secretKey = program.command('secret-key').description('the key that seals stored secrets');
   addCommand(secretKey, 'rotate', 're-seal from DROVER_OLD_SECRET_KEY to DROVER_SECRET_KEY')
     .addHelpText('after', `${DIRECT} Every replica must have both keys first.`)
+    .addHelpText('after', examples('drover secret-key rotate'))
     .action(async (options: JsonOption) => {
       await (await import('#cli/upkeep/secret-key')).rotate(options);
     });

@@ -45,7 +45,12 @@ export function splitUnfinished(text: string): [ready: string, held: string] {
 
 /** One line that parses to exactly `value`. JSON.stringify alone lets C1 controls through. */
 export function safeJson(value: unknown): string {
-  return JSON.stringify(value).replace(UNSAFE, unicodeEscape);
+  return safeJsonText(JSON.stringify(value));
+}
+
+/** The same for valid JSON that is text already, where a raw tab or line end is only layout. */
+export function safeJsonText(json: string): string {
+  return json.replace(/[\t\n\r]/g, '').replace(UNSAFE, unicodeEscape);
 }
 
 export function count(amount: number, noun: string): string {

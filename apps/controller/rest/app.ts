@@ -14,7 +14,7 @@ import { healthRoutes } from './health.ts';
 import { hostRoutes } from './hosts.ts';
 import { honourIdempotencyKeys } from './idempotency.ts';
 import { metricsRoute } from './metrics.ts';
-import { describeRoutes } from './openapi.ts';
+import { describeRoutes, documentRoutes } from './openapi.ts';
 import { operationRoutes } from './operations.ts';
 import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
 import { releaseRoutes } from './releases.ts';
@@ -118,7 +118,7 @@ export async function buildApp(options: ServerOptions & { services: Services }):
   healthRoutes(app, services, settings);
   await metricsRoute(app, services, role);
   if (role !== 'worker') {
-    app.get('/openapi.json', { schema: { hide: true } }, () => app.swagger());
+    await documentRoutes(app);
     signInRoutes(app, services);
     sessionFileRoutes(app, services);
     await app.register(async (api) => versionOne(api, services, bundledHub), { prefix: '/v1' });

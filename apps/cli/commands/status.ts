@@ -1,0 +1,73 @@
+import type { Command } from 'commander';
+import { Rest } from '#cli/client/rest';
+import { type Cell, Output } from '#cli/terminal/output';
+import { addCommand, examples, type JsonOption } from './options.ts';
+
+interface FleetSummary {
+  /** How many are in each state. */
+  hosts: Record<string, number>;
+  targetRelease?: string;
+  unfinishedOperations: number;
+  openRemnants: number;
+}
+
+async function readFleet(rest: Rest): Promise<FleetSummary> {
+  const operationsIn = (state: 'pending' | 'running') =>
+    rest.list('GET /v1/operations', 'operations', { query: { state, limit: 200 } });
+  const [every, releases, pending, running] = await Promise.all([
+    rest.list('GET /v1/hosts', 'hosts'),
+    rest.list('GET /v1/releases', 'releases'),
+    operationsIn('pending'),
+    operationsIn('running'),
+  ]);
+  const hosts: Record<string, number> = {};
+  for (const { state, removed } of every) if (!removed) hosts[state] = (hosts[state] ?? 0) + 1;
+  return {
+    hosts,
+    targetRelease: releases.find(({ isTarget }) => isTarget)?.version,
+    // One that started between the two reads is in both.
+    unfinishedOperations: new Set([...pending, ...running].map(({ id }) => id)).size,
+    openRemnants: every.filter(({ openRemnantId }) => openRemnantId).length,
+  };
+}
+
+function fleetFields(fleet: FleetSummary): Record<string, Cell> {
+  const states = Object.entries(fleet.hosts).map(([state, amount]) => `${amount} ${state}`);
+  return {
+    Hosts: states.join(', ') || 'none',
+    'Target release': fleet.targetRelease ?? 'none',
+    'Unfinished operations': fleet.unfinishedOperations,
+    'Open remnants': fleet.openRemnants,
+  };
+}
+
+async function status(options: JsonOption) {
+  const rest = await Rest.connect();
+  const token = await rest.request('GET /v1/tokens/{id}', { params: { id: 'self' } });
+  const mayRead = token.scopes.includes('read') || token.scopes.includes('admin');
+  const [health, fleet] = await Promise.all([
+    rest.request('GET /readyz'),
+    mayRead ? readFleet(rest) : undefined,
+  ]);
+  const { url, source } = rest.target;
+  new Output(options).details(
+    { url, source, health, token, fleet },
+    {
+      Server: url,
+      'Found by': source,
+      Health: health.jobs === 'ok' ? health.status : `${health.status}: jobs are ${health.jobs}`,
+      Token: token.name,
+      Scopes: token.scopes.join(','),
+      Selector: token.selector || undefined,
+      Expires: token.expiresAt,
+      ...(fleet && fleetFields(fleet)),
+    },
+  );
+  if (health.status !== 'ready') process.exitCode = 1;
+}
+
+export function addStatusCommand(program: Command): void {
+  addCommand(program, 'status', 'show the server, your token and the fleet; exit 1 if degraded')
+    .addHelpText('after', examples('drover status', 'drover status --json | jq .fleet.hosts'))
+    .action(status);
+}

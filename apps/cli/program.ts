@@ -1,0 +1,65 @@
+import { Command } from 'commander';
+import { addCompletionCommands } from '#cli/commands/completion';
+import { addCredentialCommands } from '#cli/commands/credential';
+import { addDiagnosisCommands } from '#cli/commands/diagnosis';
+import { addEventCommands } from '#cli/commands/events';
+import { addHostAdoptCommand } from '#cli/commands/host-adopt';
+import { addHostDeployCommands } from '#cli/commands/host-deploy';
+import { addHostLabelCommand } from '#cli/commands/host-labels';
+import { addHostRegistryCommands } from '#cli/commands/host-registry';
+import { addHostStateCommands } from '#cli/commands/host-state';
+import { addLoginCommands } from '#cli/commands/login';
+import { addOperationCommands } from '#cli/commands/operation';
+import { addReleaseCommands } from '#cli/commands/release';
+import { addRemnantCommands } from '#cli/commands/remnant';
+import { addRpcCommand } from '#cli/commands/rpc';
+import { addServerCommands } from '#cli/commands/server';
+import { addSessionCommands } from '#cli/commands/session';
+import { addSshKeyCommands } from '#cli/commands/ssh-key';
+import { addStatusCommand } from '#cli/commands/status';
+import { addTokenCommands } from '#cli/commands/token';
+import { addUpkeepCommands } from '#cli/commands/upkeep';
+import { addWebhookCommands } from '#cli/commands/webhook';
+import { EXIT_STATUS_HELP } from '#cli/terminal/exit';
+import { safeText } from '#cli/terminal/text';
+import manifest from '#package' with { type: 'json' };
+
+const WHERE = `
+Client commands reach the server at DROVER_URL with DROVER_TOKEN. They need neither after
+\`drover login\`, or when \`drover serve\` runs on this machine with its private database.`;
+
+export function buildProgram(): Command {
+  const program = new Command('drover')
+    .description(manifest.description)
+    .version(manifest.version, '--version')
+    // Leaves `--version V` to the subcommands that take it.
+    .enablePositionalOptions()
+    .configureOutput({ outputError: (text, write) => write(safeText(text)) })
+    .showHelpAfterError('Add --help to see what the command takes.')
+    .addHelpText('after', `${WHERE}\n${EXIT_STATUS_HELP}`)
+    .exitOverride();
+
+  addServerCommands(program);
+  addLoginCommands(program);
+  addStatusCommand(program);
+  const host = program.command('host').description('add hosts, attach them and deploy their hubs');
+  addHostRegistryCommands(host);
+  addHostStateCommands(host);
+  addHostLabelCommand(host);
+  addHostAdoptCommand(host);
+  addHostDeployCommands(host);
+  addReleaseCommands(program);
+  addOperationCommands(program);
+  addSessionCommands(program);
+  addCredentialCommands(program);
+  addRemnantCommands(program);
+  addSshKeyCommands(program);
+  addTokenCommands(program);
+  addEventCommands(program);
+  addWebhookCommands(program);
+  addUpkeepCommands(program);
+  addDiagnosisCommands(program, host);
+  addRpcCommand(program);
+  addCompletionCommands(program);
+  return program;
+}

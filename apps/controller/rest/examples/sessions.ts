@@ -1,0 +1,38 @@
+import { EARLIER, type Examples, NOW } from './example.ts';
+
+const SESSION = {
+  ref: 'build:01JD8X',
+  host: 'build',
+  status: 'idle',
+  title: 'make test',
+  cwd: '/srv/app',
+  createdAt: EARLIER,
+  updatedAt: NOW,
+};
+const TURN = {
+  id: 'turn_m1',
+  status: 'completed',
+  input: 'make test',
+  output: '12 passed\n',
+  message: '',
+  exitCode: 0,
+};
+const OUTPUT = { type: 'output', turnId: TURN.id, text: TURN.output };
+const STREAM = `event: output\ndata: ${JSON.stringify(OUTPUT)}\n\n`;
+const ON_SESSION = { params: { ref: SESSION.ref } };
+const ON_TURN = { params: { ref: SESSION.ref, turnId: TURN.id } };
+
+export const SESSIONS: Examples = {
+  listSessions: { reply: { sessions: [SESSION] } },
+  startSession: {
+    body: { host: 'build', cwd: '/srv/app', text: 'make test' },
+    reply: { ...SESSION, status: 'active', turnId: TURN.id },
+  },
+  getSession: { ...ON_SESSION, reply: { ...SESSION, turns: [TURN] } },
+  sendTurn: { ...ON_SESSION, body: { text: 'make test' }, reply: ON_TURN.params },
+  interruptTurn: { ...ON_SESSION, body: {}, reply: ON_TURN.params },
+  getTurn: { ...ON_TURN, reply: TURN },
+  streamTurn: { ...ON_TURN, text: STREAM },
+  streamSession: { ...ON_SESSION, text: STREAM },
+  callAppWire: { body: { method: 'thread/list', params: { limit: 10 } }, reply: { data: [] } },
+};

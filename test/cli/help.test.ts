@@ -1,0 +1,70 @@
+import { readFileSync } from 'node:fs';
+import type { Command } from 'commander';
+import { split } from 'shlex';
+import { expect, test } from 'vitest';
+import { candidates } from '#cli/completion/candidates';
+import { buildProgram } from '#cli/program';
+import { Exit } from '#cli/terminal/exit';
+
+/** Each command that does something, by its full name. */
+function leavesOf(parent: Command, name = 'drover'): [string, Command][] {
+  if (parent.commands.length === 0) return [[name, parent]];
+  return parent.commands
+    .filter((command) => !command.name().startsWith('_'))
+    .flatMap((command) => leavesOf(command, `${name} ${command.name()}`));
+}
+
+function helpOf(command: Command) {
+  let help = '';
+  command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+  return help;
+}
+
+/** The name of the command that `words` would run. It throws where the real one would refuse them. */
+function parse(words: string[]) {
+  const program = buildProgram();
+  let reached: string | undefined;
+  for (const [name, command] of leavesOf(program)) command.action(() => void (reached = name));
+  program.parse(words, { from: 'user' });
+  return reached;
+}
+
+const LEAVES = leavesOf(buildProgram());
+const MANUAL = readFileSync('docs/cli.md', 'utf8');
+
+test.each(LEAVES)('%s has examples, and accepts them', (name, command) => {
+  const [, examples = ''] = helpOf(command).split('\nExamples:\n');
+  const calls = examples.match(new RegExp(`${name}\\b[^|<>#)\\n]*`, 'g')) ?? [];
+  expect(calls).not.toEqual([]);
+  for (const call of calls) {
+    const words = split(call.replaceAll('$session', 'build-1:01JD8X')).slice(1);
+    expect(parse(words), call).toBe(name);
+  }
+});
+
+test('the help and the manual list every exit status', () => {
+  const help = helpOf(buildProgram());
+  for (const status of [0, ...Object.values(Exit), 130, 141]) {
+    expect(help).toMatch(new RegExp(`^  ${status} +\\w`, 'm'));
+    expect(MANUAL).toMatch(new RegExp(`^\\| ${status} +\\|`, 'm'));
+  }
+});
+
+test.each([
+  ['ho', ['host']],
+  ['_', []],
+  ['host service ', ['install', 'help']],
+  ['help rel', ['release']],
+  ['host list --a', ['--all']],
+  ['host deploy build-1 --yes --re', ['--replace']],
+  ['serve --role ', ['all', 'relay', 'worker']],
+  ['serve --role = w', ['worker']],
+  ['completion z', ['zsh']],
+  ['host add ', []],
+  ['host add a b --key ', []],
+  ['session send a:b -- ls --', []],
+  ['nonsense ', []],
+])('"drover %s" completes to %j', async (line, expected) => {
+  const found = await candidates(buildProgram(), line.split(' '));
+  expect(found.map(([word]) => word)).toEqual(expected);
+});
