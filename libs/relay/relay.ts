@@ -178,6 +178,8 @@ export class Relay {
     if (method === 'evener/thread/forceStop') announceEnd([id], true);
     const ref = this.#feeds.realRef(formatRef(host.name, id));
     const wasAsleep = route.wakes && !this.#feeds.of(ref).some((feed) => feed.isLive);
+    // The watcher hears nothing of a session that had exited, until its next list.
+    if (wasAsleep) wakeups.publish(SessionTopic.touched(host.name), id);
     if (wasAsleep || method === 'thread/resume') wakeups.publish(SessionTopic.live, ref);
   }
 }
