@@ -34,7 +34,10 @@ async function postgres({ fleet: { db } }: Services): Promise<Finding> {
 async function redis({ queues }: Services): Promise<Finding> {
   const policy = await queues.jobs.evictionPolicy();
   if (policy === undefined)
-    return failed('It does not answer, so no job runs.', 'Check Redis and REDIS_URL.');
+    return failed(
+      `It does not answer (${queues.jobs.failure}), so no job runs.`,
+      'Check Redis and REDIS_URL.',
+    );
   if (policy === 'noeviction') return ok('It answers, and evicts nothing.');
   const fix = 'Set maxmemory-policy to noeviction.';
   return policy === 'unknown'

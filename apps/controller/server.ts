@@ -27,7 +27,10 @@ export interface ServerOptions {
 async function warnAboutRedis({ queues, fleet: { log } }: Services): Promise<void> {
   const policy = await queues.jobs.evictionPolicy();
   if (policy === undefined) {
-    log.warn({ setting: 'REDIS_URL' }, 'Redis is not answering; no job runs until it does');
+    log.warn(
+      { setting: 'REDIS_URL', cause: queues.jobs.failure },
+      'Redis is not answering; no job runs until it does',
+    );
   } else if (policy !== 'noeviction') {
     log.warn(
       { policy },

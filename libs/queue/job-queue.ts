@@ -26,10 +26,13 @@ export class JobQueue {
   #stopWorker: (() => Promise<void>) | undefined;
   #watchdog: NodeJS.Timeout | undefined;
   #idleChecks = 0;
+  #failure: string | undefined;
 
   constructor(options: QueueOptions) {
     this.#options = options;
-    this.#redis = connectRedis(options.url);
+    this.#redis = connectRedis(options.url)
+      .on('error', (error: NodeJS.ErrnoException) => (this.#failure = error.message || error.code))
+      .on('ready', () => (this.#failure = undefined));
     this.#queue = new Queue(options.name, {
       connection: this.#redis,
       prefix: options.namespace,
@@ -39,6 +42,11 @@ export class JobQueue {
       streams: { events: { maxLen: 100 } },
     });
     this.#queue.on('error', () => {});
+  }
+
+  /** Why Redis is away, such as a wrong password or certificate. */
+  get failure(): string {
+    return this.#failure ?? 'no reply';
   }
 
   /** Waits briefly for the first connection, and returns Redis's eviction policy if it came. */

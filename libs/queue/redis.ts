@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { Redis, type RedisOptions } from 'ioredis';
 import { DroverError } from '#api/error';
 
@@ -9,6 +10,13 @@ export interface Log {
   error(details: object, message: string): void;
 }
 
+/** Hosted services route by the name in the TLS handshake, which ioredis leaves out. */
+function serverName(url: string): RedisOptions {
+  if (!url.startsWith('rediss:') || !URL.canParse(url)) return {};
+  const { hostname } = new URL(url);
+  return hostname.startsWith('[') || isIP(hostname) ? {} : { tls: { servername: hostname } };
+}
+
 /** Fails commands at once while disconnected, and keeps reconnecting. */
 export function connectRedis(url: string, options: RedisOptions = {}): Redis {
   const redis = new Redis(url, {
@@ -16,6 +24,7 @@ export function connectRedis(url: string, options: RedisOptions = {}): Redis {
     commandTimeout: REDIS_TIMEOUT_MS,
     maxRetriesPerRequest: 0,
     retryStrategy: (attempt) => Math.min(attempt * 100, 1_000),
+    ...serverName(url),
     ...options,
   } as RedisOptions & { replyMapping?: 'legacy' });
   // Each failed command reports the trouble to its own caller.

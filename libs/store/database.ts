@@ -40,11 +40,16 @@ function guarded(client: pg.PoolClient): pg.PoolClient {
   return { query, release: () => client.release(broken) } as pg.PoolClient;
 }
 
+/** pg verifies in these modes too, but warns that its next version will not. */
+function alwaysVerifying(url: string): string {
+  return url.replace(/(?<=[?&]sslmode=)(prefer|require|verify-ca)(?=&|$)/, 'verify-full');
+}
+
 export function openDatabase(url: string, options: { queryTimeoutMs?: number } = {}): Db {
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
   const pool = new pg.Pool({
-    connectionString: url,
+    connectionString: alwaysVerifying(url),
     application_name: 'drover',
     max: 10,
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
@@ -57,10 +62,13 @@ export function openDatabase(url: string, options: { queryTimeoutMs?: number } =
   pool.on('error', () => {});
   pool.on('connect', (client) => client.on('error', () => {}));
 
-  const connect = (): Promise<pg.PoolClient> =>
-    pool.connect().then(guarded, (error: Error) => {
-      throw storeUnavailable(error);
-    });
+  const connect = async (): Promise<pg.PoolClient> => {
+    try {
+      return guarded(await pool.connect());
+    } catch (error) {
+      throw storeUnavailable(error as Error);
+    }
+  };
   return new Kysely({ dialect: new PostgresDialect({ pool: { connect, end: () => pool.end() } }) });
 }
 
