@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { freePort } from '#embedded/ports';
 import { startServerProcess } from '#embedded/server-process';
 import { stopBySignal } from '#embedded/watchdog';
+import { expectTurnToSurviveDeploy } from '#test/e2e/story';
 import { debianProgram } from '#test/support/debian';
 import { EventStream } from '#test/support/event-stream';
 import { useFleet } from '#test/support/fleet';
@@ -45,7 +46,7 @@ async function startPgBouncer(database: string) {
   return `postgres://${username}@127.0.0.1:${port}/${database}`;
 }
 
-test('behind a transaction pool, two replicas migrate together, strand no lock, deploy and tell of it', async () => {
+test('behind a transaction pool, two replicas migrate together, strand no lock, pass the end-to-end test and deliver events', async () => {
   await fleet.sql('create database pooled');
   const DATABASE_URL = await startPgBouncer('pooled');
 
@@ -55,9 +56,10 @@ test('behind a transaction pool, two replicas migrate together, strand no lock, 
     .poll(() => fleet.sql(`select from pg_locks where locktype = 'advisory'`))
     .toEqual([]);
   await fleet.bootstrapToken({ DATABASE_URL });
-  await fleet.addRelease('1');
+  await fleet.addRelease('1.0.0');
+  await expectTurnToSurviveDeploy(fleet);
   await fleet.addRelease('2');
-  const { name } = await fleet.attachHost();
+  const name = 'alpha';
   const { resumeCursor } = await fleet.api.get('/v1/events');
   const stream = await EventStream.open(fleet.rest(fleet.replicas[1]!), `cursor=${resumeCursor}`);
   const receiver = await Receiver.start();
@@ -70,4 +72,4 @@ test('behind a transaction pool, two replicas migrate together, strand no lock, 
   expect(events).toContainEqual(event);
   await expect.poll(() => stream.events.slice(0, events.length)).toEqual(events);
   expect(await fleet.sql('select from hosts')).toEqual([]);
-});
+}, 300_000);
