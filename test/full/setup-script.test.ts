@@ -7,7 +7,13 @@ import { expect, onTestFinished, test } from 'vitest';
 import { makeScratchDir } from '#embedded/scratch';
 
 const REPOSITORY = join(import.meta.dirname, '../..');
-const FILES = ['package.json', 'package-lock.json', '.npmrc', 'scripts/setup.mjs'];
+const FILES = [
+  'package.json',
+  'package-lock.json',
+  '.npmrc',
+  'scripts/setup.mjs',
+  'scripts/prepare.mjs',
+];
 
 test('a fresh clone installs its dependencies once, then only builds', async () => {
   const clone = await makeScratchDir('drover-clone');
