@@ -1,14 +1,16 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { split } from 'shlex';
+import { quote, split } from 'shlex';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { freePort } from '#embedded/ports';
+import { run } from '#embedded/run';
 import { type ServerProcess, startServerProcess } from '#embedded/server-process';
 import { stopBySignal } from '#embedded/watchdog';
 import { makeCertificates } from '#test/support/certificates';
 import { REPOSITORY } from '#test/support/checkout';
 import { debianProgram } from '#test/support/debian';
 import { useFleet } from '#test/support/fleet';
+import { DROVER } from '#test/support/replica';
 import {
   expectToCarryTraffic,
   expectToHideMetrics,
@@ -71,6 +73,24 @@ test(
   () => expectToCarryTraffic(client),
   240_000,
 );
+
+test("the manual's command makes a token from the unit's settings file", async () => {
+  const file = join(fleet.dir, 'env');
+  await writeFile(
+    file,
+    Object.entries(fleet.env).map(([name, value]) => `${name}='${value}'\n`),
+  );
+  const manual = await readFile(join(REPOSITORY, 'docs/self-hosting.md'), 'utf8');
+  const command = /^\(set -a.*/m.exec(manual)![0].replace('/etc/drover/env', file);
+
+  const token = await run([
+    'sh',
+    '-c',
+    `drover() { ${quote(DROVER)} "$@"; }; ${command} 2>/dev/null`,
+  ]);
+
+  expect(await client.status('/v1/hosts', { authorization: `Bearer ${token.trim()}` })).toBe(200);
+});
 
 test('/metrics does not pass', () => expectToHideMetrics(client));
 

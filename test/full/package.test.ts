@@ -7,7 +7,7 @@ import { startServerProcess } from '#embedded/server-process';
 import { stopBySignal } from '#embedded/watchdog';
 import { copyCheckout, REPOSITORY } from '#test/support/checkout';
 
-const TIMEOUT_MS = 600_000;
+const TIMEOUT_MS = 900_000;
 let dir = '';
 let gitUrl = '';
 
@@ -19,6 +19,9 @@ const runIn = (cwd: string, ...command: Command) =>
       npm_config_cache: join(dir, 'npm-cache'),
       npm_config_prefer_offline: 'true',
       npm_config_audit: 'false',
+      // As on a server with no compiler, where the optional native addons are left out.
+      CC: 'false',
+      CXX: 'false',
     },
     timeoutMs: TIMEOUT_MS,
   });
@@ -84,11 +87,15 @@ test(
   TIMEOUT_MS,
 );
 
-test('a global install from a git URL, which npm cannot build, names the way round', async () => {
-  await expect(
-    runIn(dir, 'npm', 'install', '--global', '--prefix', join(dir, 'global'), gitUrl),
-  ).rejects.toThrow('npm pack --silent GIT_URL');
-});
+test(
+  'a global install from a git URL, which npm cannot build, names the way round',
+  async () => {
+    await expect(
+      runIn(dir, 'npm', 'install', '--global', '--prefix', join(dir, 'global'), gitUrl),
+    ).rejects.toThrow('npm pack --silent GIT_URL');
+  },
+  TIMEOUT_MS,
+);
 
 test("a clone's package has no chunk of an earlier build, and no source", async () => {
   const clone = join(dir, 'clone');
