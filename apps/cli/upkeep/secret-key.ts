@@ -37,8 +37,8 @@ export async function rotate(options: { json?: boolean }): Promise<void> {
   });
   new Output(options).result(
     rotation,
-    `Re-sealed ${rotation.resealed} values. None needs the old key now.\n` +
-      'Take a new backup, then remove DROVER_OLD_SECRET_KEY. Earlier backups still need the old key.',
+    `Values re-sealed: ${rotation.resealed}. None needs the old key now.\n` +
+      'Take a new backup, then remove the old key. Earlier backups need it, or their passphrase.',
   );
   if (rotation.unopened.length > 0) {
     note(`Neither key opens ${rotation.unopened.length} values. \`drover doctor\` names them.`);

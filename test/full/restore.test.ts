@@ -1,0 +1,117 @@
+import { randomBytes } from 'node:crypto';
+import { readFile, rename, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { openInstallation } from '#access/installation';
+import { Sealer } from '#access/sealer';
+import { MIGRATIONS } from '#migrations/index';
+import { openDatabase } from '#store/database';
+import { applyMigrations } from '#store/migrate';
+import { Cli } from '#test/cli/command';
+import { startMachine } from '#test/ssh/machine';
+import { Rest } from '#test/support/clients';
+import { useFleet } from '#test/support/fleet';
+import { createDatabase, query } from '#test/support/lived-in';
+import { Replica } from '#test/support/replica';
+
+const fleet = useFleet();
+const PASSPHRASE = { DROVER_BACKUP_PASSPHRASE: 'four or five random words' };
+const admin = new Cli(() => ({ ...fleet.env, ...PASSPHRASE }));
+
+/** A server with its own stores, and the commands beside it. */
+function ownStores(name: string) {
+  const dataDir = join(fleet.dir, name);
+  const { DROVER_PROGRAMS_DIR, DROVER_PROGRAMS_PATH } = process.env;
+  const env = {
+    HOME: fleet.dir,
+    DROVER_DATA_DIR: dataDir,
+    DROVER_PROGRAMS_DIR,
+    DROVER_PROGRAMS_PATH,
+  };
+  const serve = () => {
+    const replica = new Replica(name, env);
+    onTestFinished(async () => void (await replica.stop()));
+    return replica.listening;
+  };
+  return { dataDir, serve, cli: new Cli(() => ({ ...env, ...PASSPHRASE })) };
+}
+
+test('after a backup from before an SSH key rotation, the repair that Drover names works', async () => {
+  const machine = await startMachine();
+  const { publicKey } = await fleet.api.get('/v1/ssh-key');
+  await machine.authorise(publicKey);
+  await fleet.api.post('/v1/hosts', {
+    name: 'moved',
+    address: machine.address,
+    user: machine.user,
+  });
+  await fleet.api.post('/v1/hosts/moved/attach');
+  const { address, user, privateKey } = await startMachine();
+  await fleet.api.post('/v1/hosts', { name: 'own-key', address, user, privateKey });
+  await fleet.api.post('/v1/hosts/own-key/attach');
+  const file = join(fleet.dir, 'old.backup');
+  await admin.ok('backup', file);
+  await Cli.of(fleet).ok('ssh-key', 'rotate', '--yes');
+  await fleet.addRelease('2.0.0');
+  await fleet.api.deploy('moved', { version: '2.0.0' });
+  await fleet.live[0]!.stop();
+
+  const { cli, serve } = ownStores('restored');
+  expect(await cli.ok('restore', '--check', file)).toContain('The backup is whole');
+  expect(await cli.ok('restore', file, '--revoke-tokens')).toContain('drover host adopt --all');
+  const { url } = await serve();
+  expect((await new Rest(url, fleet.token).send('GET', '/v1/hosts')).status).toBe(401);
+  const { status, stdout } = await cli.run('host', 'adopt', '--all', '--yes');
+  expect(status).toBe(1);
+  expect(stdout).toContain('own-key: adopted');
+  expect(stdout).toContain('moved: refuses the SSH key');
+  expect(stdout).toContain(`\n${publicKey}\n`);
+
+  await machine.authorise(publicKey);
+  expect(await cli.ok('host', 'adopt', '--all', '--yes')).toContain('Adopted 2 of 2');
+  await cli.ok('ssh-key', 'rotate', '--yes');
+  await cli.ok('host', 'deploy', 'moved', '--yes');
+  expect(await cli.json('host', 'status', 'moved')).toMatchObject({ hubVersion: '1.0.0' });
+  expect(await machine.authorisedKeys()).not.toContain(publicKey);
+}, 300_000);
+
+test('a server with its own stores is backed up, and changes its key, with no settings', async () => {
+  const { cli, serve, dataDir } = ownStores('small');
+  const first = await serve();
+  expect(await cli.json('backup', join(fleet.dir, 'small.backup'))).toMatchObject({
+    includesKey: true,
+  });
+  await first.stop();
+
+  await rename(join(dataDir, 'secret-key'), join(dataDir, 'old-secret-key'));
+  await writeFile(join(dataDir, 'secret-key'), `${randomBytes(32).toString('base64')}\n`);
+  const second = await serve();
+  expect(await cli.json('secret-key', 'rotate')).toEqual({ resealed: 1, unopened: [] });
+  await second.stop();
+
+  const oldKey = await readFile(join(dataDir, 'old-secret-key'), 'utf8');
+  await rename(join(dataDir, 'old-secret-key'), join(fleet.dir, 'retired-key'));
+  const withOldKey = cli.with({ DROVER_SECRET_KEY: oldKey });
+  expect(await withOldKey.refusal('backup', join(fleet.dir, 'no'))).toContain('is not the key');
+  await cli.ok('backup', join(fleet.dir, 'stopped.backup'));
+}, 300_000);
+
+test('a backup of an older schema is migrated as it is restored', async () => {
+  const [old, fresh] = [await createDatabase(fleet, 'old'), await createDatabase(fleet, 'fresh')];
+  const db = openDatabase(old);
+  onTestFinished(() => db.destroy());
+  await db.transaction().execute((tx) => applyMigrations(tx, Object.keys(MIGRATIONS).slice(0, 3)));
+  const { sshPublicKey } = await openInstallation(db, new Sealer(fleet.secretKey));
+  await query(old, `insert into events (type, actor, data) values ('release.added', 'ci', '{}')`);
+  const file = join(fleet.dir, 'older.backup');
+  await admin.with({ DATABASE_URL: old }).ok('backup', file, '--without-key');
+
+  const env = { DATABASE_URL: fresh, DROVER_SECRET_KEY: 'another key'.repeat(3) };
+  await admin.with({ ...env, DROVER_OLD_SECRET_KEY: fleet.secretKey }).ok('restore', file);
+
+  expect((await fleet.startReplica(env)).output).toContain(sshPublicKey);
+  expect(await query(fresh, 'select type, position::int from events order by id')).toEqual([
+    { type: 'release.added', position: 1 },
+    { type: 'installation.restored', position: 2 },
+  ]);
+});
