@@ -30,7 +30,9 @@ function ownStores(name: string) {
   };
   const serve = () => {
     const replica = new Replica(name, env);
-    onTestFinished(async () => void (await replica.stop()));
+    onTestFinished(async () => {
+      await replica.stop();
+    });
     return replica.listening;
   };
   return { dataDir, serve, cli: new Cli(() => ({ ...env, ...PASSPHRASE })) };
