@@ -1,6 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
-import { type Actor, hasScope, type Labels, requireScope, requireWholeFleet } from '#api/actor';
+import {
+  type Actor,
+  hasScope,
+  type Labels,
+  requireScope,
+  requireWholeFleet,
+  SYSTEM,
+} from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError, invalidRequest } from '#api/error';
 import { checkLabels, formatSelector, parseSelector } from '#api/labels';
@@ -107,6 +114,7 @@ async function expiryOf(
   const { now } = await tx.selectNoFrom(NOW.as('now')).executeTakeFirstOrThrow();
   const expiry = new Date(expiresAt ?? now.getTime() + (expiresInSec ?? 0) * 1000);
   if (!(expiry > now)) throw invalidRequest('expiresAt is not in the future.');
+  if (expiry.getUTCFullYear() > 9999) throw invalidRequest('expiresAt is past the year 9999.');
   checkWithinLife(actor, owner, expiry);
   return expiry;
 }
@@ -146,6 +154,10 @@ export function createToken(
   if (lacking) throw beyondOwn(actor, `the ${lacking} scope, which it lacks`);
   const selector = narrowedSelector(actor, request.selector);
   const [name, token] = [request.name.trim(), mintToken()];
+  if (name.toLowerCase() === SYSTEM.name) {
+    const message = `In the event log, "${SYSTEM.name}" is Drover acting by itself.`;
+    throw invalidRequest(message, 'Give the token another name.');
+  }
 
   return transact(db, async (tx) => {
     const owner = await lockOwner(tx, actor);

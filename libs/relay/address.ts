@@ -1,4 +1,4 @@
-import type { Actor } from '#api/actor';
+import { type Actor, canSee } from '#api/actor';
 import { DroverError, hasCode, invalidRequest } from '#api/error';
 import type { Members } from '#appwire/members';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
@@ -61,7 +61,10 @@ async function addressStart(roster: Roster, actor: Actor, given: Members): Promi
   const harness = params.get('harness');
   if (typeof harness === 'string' && harness !== 'evener' && (!name || name === harness)) {
     if (!roster.get(harness)) await roster.refreshIfPossible();
-    if (roster.get(harness)) [name, params] = [harness, params.with({ harness: 'evener' })];
+    const named = roster.get(harness);
+    // A host that the actor cannot see must neither show itself nor shadow a real harness.
+    if (named && canSee(actor, named.labels))
+      [name, params] = [harness, params.with({ harness: 'evener' })];
   }
   try {
     const host = await sourceHost(roster, actor, name || LOCAL_SOURCE);

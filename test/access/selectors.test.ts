@@ -1,4 +1,5 @@
-import { readFile } from 'node:fs/promises';
+import { appendFile, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { Cli } from '#test/cli/command';
@@ -96,6 +97,10 @@ test('another host answers a limited token as one that does not exist', async ()
   const forwarded = { host: 'prod', method: 'model/list', params: {} };
   expect((await rpc.refusal('evener/host/request', forwarded)).message).toContain('no host named');
   expect((await rpc.refusal('model/list')).info).toBe('actionUnavailable');
+  // `harness` may name a host, which is Evener's older way to choose one.
+  const startWith = async (harness: string) =>
+    (await rpc.refusal('thread/start', { harness, cwd: dev.home })).message;
+  expect(await startWith('prod')).toBe(await startWith('nowhere'));
 });
 
 test('a limited token cannot widen what it reaches', async () => {
@@ -165,9 +170,17 @@ test('a relabel ends the notifications and streams of a host, on another replica
   const headers = { authorization: `Bearer ${limited.token}` };
   const log = await fetch(`${limited.url}/v1/hosts/dev/logs?follow=true`, { headers });
   expect(log.status).toBe(200);
+  const cli = Cli.of(fleet).with({ DROVER_URL: limited.url, DROVER_TOKEN: limited.token });
+  const following = cli.start('host', 'logs', 'dev', '--follow', '--json');
+  await appendFile(join(dev.home, '.local/state/drover/hub.log'), 'data: a\rb\n');
+  await following.shows('{"line":"data: a\\rb"}\n');
 
   await fleet.api.ok('PUT', '/v1/hosts/dev/labels', { labels: { env: 'staging' } });
   await log.text().catch(() => {});
+  expect(await following.ended).toMatchObject({
+    status: 4,
+    stderr: expect.stringContaining('no host named'),
+  });
   await say('afterwards');
   expect((await rpc.refusal('thread/read', { ref })).message).toContain('no host named');
   expect(heard(rpc, 'afterwards')).toBe(false);

@@ -139,6 +139,27 @@ test('the command line creates, rotates and revokes a token by its name', async 
   expect(await statusWith(second)).toBe(401);
 });
 
+test("a token cannot take Drover's own name, nor an expiry that no timestamp can hold", async () => {
+  for (const [fields, cause] of [
+    [{ name: 'Drover ' }, 'acting by itself'],
+    [{ name: 'late', expiresAt: '9999-12-31T23:59:59-23:00' }, 'past the year 9999'],
+  ] as const) {
+    const { body } = await fleet.api.send('POST', '/v1/tokens', { scopes: ['read'], ...fields });
+    expect(body).toMatchObject({ status: 400, detail: expect.stringContaining(cause) });
+  }
+});
+
+test('the command line refuses a blank selector, and says why a token is refused', async () => {
+  const cli = Cli.of(fleet);
+  const blank = await cli.run('token', 'create', 'wide', '--scope', 'read', '--selector', '');
+  expect(blank).toMatchObject({ status: 2, stdout: '' });
+
+  const { id, token } = await fleet.api.withToken(['read']);
+  await fleet.api.ok('DELETE', `/v1/tokens/${id}`);
+  const refusal = await cli.with({ DROVER_TOKEN: token }).refusal('host', 'list');
+  expect(refusal).toContain('This token was revoked.');
+});
+
 test('a replica that cannot ask Postgres about a token closes its socket', async () => {
   const { url } = await fleet.startReplica(
     { DROVER_LEASE_MS: '2000', DROVER_SILENCE_MS: '3000' },

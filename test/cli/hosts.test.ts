@@ -86,8 +86,8 @@ describe('the registry', () => {
 
   test('a wrong token is explained on both doors', async () => {
     const stranger = cli.with({ DROVER_TOKEN: 'drv_wrong' });
-    expect(await stranger.refusal('host', 'list')).toContain('does not know this token');
-    expect(await stranger.refusal('session', 'list')).toContain('does not know this token');
+    expect(await stranger.refusal('host', 'list')).toContain('not known here');
+    expect(await stranger.refusal('session', 'list')).toContain('not known here');
   });
 });
 

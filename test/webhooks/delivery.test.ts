@@ -165,6 +165,22 @@ test('a delivery outlives the replica that was sending it, and all that Redis he
   expect(new Set(later).size).toBe(2);
 });
 
+test('deliveries wait while Redis is away, and go out in order when it returns', async () => {
+  const { receiver, log, settled } = await hook(fleet);
+  await fleet.redis.stop();
+  try {
+    await touch(fleet, 'a');
+    await touch(fleet, 'a');
+    await settled('pending', 'pending');
+  } finally {
+    await fleet.startRedis();
+  }
+
+  await settled('delivered', 'delivered');
+  const logged = (await log()).map(({ id }: any) => id);
+  expect(receiver.received.map(({ id }) => id)).toEqual(logged.reverse());
+});
+
 test('an https endpoint hears nothing until its certificate is trusted', async () => {
   const [key, cert] = [join(fleet.dir, 'hook.key'), join(fleet.dir, 'hook.crt')];
   const request =

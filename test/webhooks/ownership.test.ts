@@ -73,6 +73,25 @@ test('it survives a rotation of its token, and ends with a revoke unless it was 
   ]);
 });
 
+test('it ends when its token expires, and what was pending is not sent', async () => {
+  const owner = await fleet.api.withToken(['read', 'hosts:operate'], { expiresInSec: 600 });
+  const [ending, witness] = [await hook(fleet, {}, owner), await hook(fleet)];
+  ending.receiver.answer = (response) => response.writeHead(503, { 'retry-after': '1800' }).end();
+  await touch(fleet, 'dev');
+  await expect.poll(async () => (await ending.log())[0]?.attemptCount).toBe(1);
+
+  await fleet.sql('update tokens set expires_at = now() where id = $1', [owner.id]);
+  await fleet.sql('update webhook_deliveries set due_at = now() where webhook_id = $1', [
+    ending.id,
+  ]);
+  await touch(fleet, 'dev');
+
+  expect((await fleet.api.send('GET', ending.path)).status).toBe(404);
+  await witness.settled('delivered', 'delivered');
+  await expect.poll(() => fleet.sql('select from webhooks where id = $1', [ending.id])).toEqual([]);
+  expect(ending.receiver.received).toHaveLength(1);
+});
+
 test('to another token it does not exist', async () => {
   const { path, receiver } = await hook(fleet, {}, await operator());
   const { id } = await fleet.api.post(`${path}/ping`);

@@ -30,6 +30,8 @@ export interface CallOptions {
   timeoutMs?: number;
   /** For an answer that is text, and may go on for a long time. */
   onLine?: (line: string) => void;
+  /** The media type to ask for, where a route has several. */
+  accept?: string;
   /** Whether to try again while a server that was there is away. The default is: for a write. */
   persist?: boolean;
   /** The default is a new key for each call. */
@@ -150,6 +152,7 @@ export class Rest {
     }
     const headers = {
       ...authorization(this.target),
+      ...(options.accept && { accept: options.accept }),
       ...(key !== undefined && { 'idempotency-key': key }),
       ...(body && { 'content-type': 'application/json' }),
       ...(upload && { 'content-type': 'application/octet-stream', 'content-length': upload.size }),
@@ -203,7 +206,7 @@ export class Rest {
     if (status === 204 || (status < 300 && isObject(reply))) return reply;
     if (isObject(reply) && typeof reply.detail === 'string' && typeof reply.next === 'string') {
       const { code, detail, next, data, requestId } = reply as Problem;
-      if (code === 'unauthenticated') throw tokenRefused(this.target);
+      if (code === 'unauthenticated') throw tokenRefused(this.target, detail);
       const where = code === 'internal' ? ` Look for request ${requestId}.` : '';
       throw new DroverError(code, detail, next + where, { ...data, ...retryAfter(response) });
     }

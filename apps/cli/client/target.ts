@@ -27,10 +27,13 @@ export class ServerAway extends DroverError {
   }
 }
 
-export function tokenRefused({ url, token }: Target): DroverError {
+export function tokenRefused(
+  { url, token }: Target,
+  why = 'It is not known here, was revoked or replaced, or has expired.',
+): DroverError {
   return new DroverError(
     'unauthenticated',
-    token ? `Drover at ${url} does not know this token.` : `Drover at ${url} needs a token.`,
+    token ? `Drover at ${url} refuses this token. ${why}` : `Drover at ${url} needs a token.`,
     "Set DROVER_TOKEN, or run `drover login`. With the server's settings, `drover token bootstrap` makes one.",
   );
 }

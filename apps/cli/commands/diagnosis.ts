@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { Check } from '#api/diagnosis';
+import { DroverError, type ErrorRecord } from '#api/error';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { safeJson, safeText } from '#cli/terminal/text';
@@ -25,13 +26,24 @@ async function doctor(name: string | undefined, options: JsonOption) {
 
 async function logs(name: string, options: JsonOption & { lines?: number; follow?: boolean }) {
   const { lines, follow, json } = options;
+  const print = (line: string): void =>
+    void process.stdout.write(`${json ? safeJson({ line }) : safeText(line)}\n`);
+  let isError = false;
+  const onEventLine = (text: string): void => {
+    if (text === 'event: error') isError = true;
+    if (!text.startsWith('data: ')) return;
+    const data: unknown = JSON.parse(text.slice('data: '.length));
+    if (isError) throw DroverError.from(data as ErrorRecord);
+    print((data as { line: string }).line);
+  };
   await (
     await Rest.connect()
   ).request('GET /v1/hosts/{name}/logs', {
     params: { name },
     query: { lines, follow },
     timeoutMs: follow ? FOLLOW_TIMEOUT_MS : HOST_WORK.timeoutMs,
-    onLine: (line) => process.stdout.write(`${json ? safeJson({ line }) : safeText(line)}\n`),
+    // Events have a heartbeat, without which a proxy would end a quiet log.
+    ...(follow ? { accept: 'text/event-stream', onLine: onEventLine } : { onLine: print }),
   });
   if (follow) note(`The log of ${name} has stopped coming. Run the command again to go on.`);
   if (follow) process.exitCode = 1;

@@ -26,6 +26,12 @@ function scopeList(text: string, earlier: Scope[] = []): Scope[] {
   return [...earlier, ...scopes];
 }
 
+/** An unset shell variable must not make a token for the whole fleet. */
+function someLabels(text: string): string {
+  if (text.trim() !== '') return text;
+  throw new InvalidArgumentError('Write it like env=dev, or leave it out for every host.');
+}
+
 function readTokens(rest: Rest, all?: boolean): Promise<TokenView[]> {
   return rest.list('GET /v1/tokens', 'tokens', { query: { all } });
 }
@@ -108,7 +114,7 @@ export function addTokenCommands(program: Command): void {
 
   addCommand(token, 'create <name>', 'make a token with at most your rights, and show it once')
     .requiredOption('--scope <scopes>', `one or more of ${SCOPES.join(', ')}`, scopeList)
-    .option('--selector <labels>', 'limit it to the hosts that have all these labels')
+    .option('--selector <labels>', 'limit it to the hosts that have all these labels', someLabels)
     .option('--expires <duration>', 'such as 12h or 90d (default: when yours does)', seconds)
     .addHelpText(
       'after',

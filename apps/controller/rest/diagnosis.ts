@@ -8,7 +8,14 @@ import { diagnoseHost } from '#operations/host-doctor';
 import { sendHubLog } from '#operations/host-logs';
 import { installHubService } from '#operations/service';
 import { type Api, described, REPEATABLE } from './api.ts';
-import { beginStream, whileAllowed } from './streams.ts';
+import { beginStream, sendEvents, type ServerEvent, whileAllowed } from './streams.ts';
+
+async function* asServerEvents(texts: AsyncIterable<string>): AsyncGenerator<ServerEvent> {
+  for await (const text of texts) {
+    for (const line of text.split('\n').slice(0, -1))
+      yield { event: 'line', data: JSON.stringify({ line }) };
+  }
+}
 
 export function diagnosisRoutes(api: Api, services: Services): void {
   const { fleet } = services;
@@ -62,18 +69,23 @@ export function diagnosisRoutes(api: Api, services: Services): void {
         querystring: LogQuery,
         response: {
           200: {
-            description: 'Lines of text',
-            content: { 'text/plain': { schema: Type.String() } },
+            description: 'Lines of text or, if Accept asks, server-sent events with a heartbeat',
+            content: {
+              'text/plain': { schema: Type.String() },
+              'text/event-stream': { schema: Type.String() },
+            },
           },
         },
       },
     },
-    async ({ actor, params, query }, reply) => {
+    async ({ actor, params, query, headers }, reply) => {
       const response = reply.raw;
       const allowed = whileAllowed(services, reply, params.name.trim());
       try {
         await sendHubLog(fleet, actor, { ...query, ...params }, allowed, (text) =>
-          pipeline(text, beginStream(reply, 'text/plain; charset=utf-8'), { signal: allowed }),
+          headers.accept?.includes('text/event-stream')
+            ? sendEvents(reply, allowed, asServerEvents(text))
+            : pipeline(text, beginStream(reply, 'text/plain; charset=utf-8'), { signal: allowed }),
         );
       } catch (error) {
         // Once the answer has begun, cutting it short is the only way to say that it failed.

@@ -47,7 +47,7 @@ function illustrate({ parameters = [], requestBody, responses }: Operation, give
     if (status === 'default') continue;
     for (const [type, media] of Object.entries(content)) {
       const reply = given.replyByStatus?.[status] ?? given.reply;
-      media.example = type === JSON_TYPE ? reply : given.text;
+      media.example = type === JSON_TYPE ? reply : (given.textByType?.[type] ?? given.text);
     }
   }
 }

@@ -8,6 +8,8 @@ export interface Example {
   replyByStatus?: Record<string, object>;
   /** The reply when it is a stream or plain text. */
   text?: string;
+  /** For a media type whose reply differs from `text`. */
+  textByType?: Record<string, string>;
 }
 
 /** By operation id. */

@@ -68,7 +68,13 @@ export const HOSTS: Examples = {
     ...ON_HOST,
     reply: { file: '/home/ci/.config/systemd/user/evener-hub.service', warnings: [] },
   },
-  getHostLogs: { ...ON_HOST, text: 'listening on 127.0.0.1:9180\n' },
+  getHostLogs: {
+    ...ON_HOST,
+    text: 'listening on 127.0.0.1:9180\n',
+    textByType: {
+      'text/event-stream': 'event: line\ndata: {"line":"listening on 127.0.0.1:9180"}\n\n',
+    },
+  },
 };
 
 export const SSH: Examples = {
