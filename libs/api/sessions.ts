@@ -71,6 +71,9 @@ export const StartSessionBody = Type.Object(
     ),
     harness: Type.Optional(Name),
     model: Type.Optional(Name),
+    nonInteractive: Type.Optional(
+      Type.Boolean({ description: "Denies an agent's requests for approval, rather than wait" }),
+    ),
     name: Type.Optional(Type.String({ ...Name, pattern: '\\S' })),
     text: Type.Optional(Text),
   },

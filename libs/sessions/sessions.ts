@@ -100,7 +100,7 @@ async function usualDirectory(
 export async function startSession(
   services: SessionServices,
   actor: Actor,
-  { host, cwd, harness, model, name, text }: StartSessionBody,
+  { host, cwd, harness, model, nonInteractive, name, text }: StartSessionBody,
 ): Promise<StartedSession> {
   requireScope(actor, 'sessions:write');
   const source = (await sourceHost(services.roster, actor, host ?? LOCAL_SOURCE)).name;
@@ -111,6 +111,7 @@ export async function startSession(
       cwd: cwd ?? (await usualDirectory(services, asReader(actor), source)),
       harness,
       model,
+      nonInteractive,
       input: text === undefined ? undefined : [{ type: 'text', text }],
     })
     .then(({ thread, turn }) => ({ ...sessionView(thread), turnId: turn?.id || undefined }))

@@ -1,5 +1,6 @@
 // Runs published agents through the whole of Drover. Usage: npm run agents -- [NAME...]
 import { fileURLToPath } from 'node:url';
+import { ensurePrograms } from '#embedded/programs';
 import { condaPrograms } from '#test/support/conda';
 import { install } from './install.ts';
 import { assertIsolated, runIsolated } from './isolation.ts';
@@ -12,6 +13,8 @@ async function tryEach(names: string[]): Promise<void> {
   const unknown = names.find((name) => !PUBLISHED.has(name));
   if (unknown) throw new Error(`${unknown} is none of ${[...PUBLISHED.keys()].join(', ')}.`);
   if (process.platform !== 'linux') throw new Error('This needs the namespaces of Linux.');
+  // Nothing can be fetched from inside the namespace.
+  await ensurePrograms(['postgres', 'redis', 'sshd'], console.log);
   const failed = [];
   for (const name of names) {
     const agent = PUBLISHED.get(name)!;

@@ -13,7 +13,8 @@ let host: SshHost;
 
 beforeAll(async () => {
   host = await fleet.attachHost('box');
-  await appendFile(join(host.home, '.config/evener/hub.toml'), agentTable('scripted', host.home));
+  const table = agentTable('scripted', host.home, ['models']);
+  await appendFile(join(host.home, '.config/evener/hub.toml'), table);
 });
 
 async function newSession() {
@@ -49,6 +50,13 @@ test('a script lists, approves and denies requests while send waits', async () =
   const { status, stdout } = await sending.ended;
   expect(status).toBe(0);
   expect(stdout).toMatch(/^the-allow_once\s*the-reject_once$/);
+});
+
+test('run picks a model, and denies requests when it is not interactive', async () => {
+  const run = ['session', 'run', 'box', '--harness', 'scripted', '--non-interactive', '--model'];
+  const output = await cli.ok(...run, 'large', script(asking('rm a'), { report: true }));
+  expect(output).toMatch(/^the-reject_once.*"model":"large"/s);
+  expect(await cli.refusal(...run, 'huge', 'hello')).toContain('it has small, large');
 });
 
 test('attach shows history, and answers a request that outlives a restart', async () => {

@@ -2,9 +2,9 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { quote } from 'shlex';
 import { expect } from 'vitest';
-import { agentCommand, agentTable, script } from '#test/support/scripted-agent';
+import { agentCommand, agentTable, script, update } from '#test/support/scripted-agent';
 import { endedTurn, play, report, startAgent, textsOf } from './agent-fixture.ts';
-import { isRunning, mutation, test } from './fixture.ts';
+import { isRunning, mutation, test, waitFor } from './fixture.ts';
 
 const KEY = { provider: 'anthropic', value: 'sk-not-a-real-key' };
 const NEW_CONTEXT = 'scripted has a new context: it remembers nothing of the earlier turns.';
@@ -64,6 +64,44 @@ test('a crash fails the turn with its stderr, without the key', async ({ host, c
   expect(turn.error?.message).toMatch(/exited with status 7.*Out of luck with \[redacted]$/s);
   expect(isRunning(Number(textsOf(turn, 'agentMessage')[0]))).toBe(false);
   expect((await report(client, thread)).prompts).toBe(3);
+});
+
+test('a key is masked where a long error is cut', async ({ host, client }) => {
+  const value = `sk-${'secret'.repeat(100)}`;
+  await client.call('evener/auth/apiKey/set', { ...KEY, value });
+  const thread = await startAgent(host, client, { settings: 'env = { A_KEY = "sk-secret" }' });
+  const turn = await play(client, thread, { fail: `${'x'.repeat(1800)} ${value}` });
+  expect(turn.error?.message).toContain('x [redacted]"');
+  expect(turn.error?.message).not.toContain('secret');
+});
+
+test('an agent that is slow to start holds up no other call', async ({ host, client }) => {
+  const command = [
+    'sh',
+    '-c',
+    `${waitFor('go')}; exec "$@"`,
+    'sh',
+    ...agentCommand(host.home, ['models']),
+  ];
+  host.configure(`[harnesses.slow]\ncommand = ${JSON.stringify(command)}`);
+  const starting = client.call('thread/start', { cwd: host.home, harness: 'slow' });
+  const listing = client.call('model/list', { harness: 'slow' });
+  const other = await host.startThread(client, 'echo meanwhile');
+  expect((await client.outcome(other)).output).toBe('meanwhile\n');
+  host.release('go');
+  expect((await starting).thread.modelProvider).toBe('slow/small');
+  expect((await listing).data).toHaveLength(2);
+});
+
+test('an agent that floods the hub can be interrupted', async ({ host, client }) => {
+  const thread = await startAgent(host, client);
+  const plans = ['pending', 'completed'].map(
+    (status) => update('plan', { entries: [{ content: 'Go on', priority: 'low', status }] }).update,
+  );
+  await client.send(thread, script({ babble: plans }));
+  await expect.poll(() => client.paramsOf('evener/task/updated').length).toBeGreaterThan(10);
+  await client.call('turn/interrupt', mutation(thread));
+  expect((await client.lastTurn(thread))?.status).toBe('interrupted');
 });
 
 test('a new hub takes over a turn in the middle of a message', async ({ host, client }) => {

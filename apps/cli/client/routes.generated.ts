@@ -1014,6 +1014,10 @@ export interface Routes {
       cwd?: string;
       harness?: string;
       model?: string;
+      /**
+       * Denies an agent's requests for approval, rather than wait
+       */
+      nonInteractive?: boolean;
       name?: string;
       /**
        * A prompt, or a command for a shell

@@ -18,6 +18,8 @@ const MAX_INPUT_KIB = 1024;
 export interface StartOptions extends JsonOption {
   cwd?: string;
   harness?: string;
+  model?: string;
+  nonInteractive?: boolean;
   name?: string;
 }
 
@@ -25,15 +27,17 @@ export function withStartOptions(command: Command): Command {
   return command
     .option('--cwd <dir>', "an absolute path there (default: the host's first --root, or its home)")
     .option('--harness <harness>', "what runs its turns (default: the hub's choice)")
+    .option('--model <model>', "an agent's model (default: the agent's choice)")
+    .option('--non-interactive', "deny an agent's requests for approval, rather than wait")
     .option('--name <title>', 'a title for lists');
 }
 
 export async function startSession(
   host: string | undefined,
-  { cwd, harness, name }: StartOptions,
+  { cwd, harness, model, nonInteractive, name }: StartOptions,
 ): Promise<StartedSession> {
   const rest = await Rest.connect();
-  const body = { host, cwd, harness, name };
+  const body = { host, cwd, harness, model, nonInteractive, name };
   const session = await rest.request('POST /v1/sessions', { body, timeoutMs: START_TIMEOUT_MS });
   if (session.warning) note(session.warning);
   return session;

@@ -3,17 +3,23 @@ import { isObject } from '#appwire/protocol';
 import { actionUnavailable } from '#hub/refusals';
 
 const CONCURRENT_METHODS = new Set(['thread/read', 'thread/turns/list', 'evener/activity/read']);
+/** These may wait a minute for an agent, and no later request can depend on them meanwhile. */
+const STARTING_METHODS = new Set(['thread/start', 'model/list']);
 const RETRY_SAFE = /^(turn\/.*|thread\/clear|notes\/human\/set|urls\/remove)$/;
 const MAX_CONCURRENT = 16;
 const MAX_QUEUED = 64;
 /** Mutations that are safe to retry are the first to be turned away. */
 const MAX_QUEUED_BEFORE_MUTATION = 32;
 
-/** The order in which one connection's requests run: reads side by side, the rest one at a time. */
+/**
+ * The order in which one connection's requests run: reads side by side, the rest one at a time.
+ * A start waits its turn, but what follows does not wait for it.
+ */
 export class Lanes {
   #serial: Promise<void> = Promise.resolve();
   #queued = 0;
   #concurrent = 0;
+  #starting = 0;
   #isForceStopping = false;
 
   /** `run` must not reject. Throws if the queue has no room for it. */
@@ -42,7 +48,9 @@ export class Lanes {
     this.#queued += 1;
     this.#serial = this.#serial.then(() => {
       this.#queued -= 1;
-      return run();
+      if (!STARTING_METHODS.has(method) || this.#starting >= MAX_CONCURRENT) return run();
+      this.#starting += 1;
+      return void run().then(() => (this.#starting -= 1));
     });
   }
 }

@@ -171,28 +171,28 @@ export class Agent {
 
   async #explain(error: unknown, what: string, next: string): Promise<Error> {
     const { name } = this.launch;
-    let problem = `${what}: ${describe(error)}. ${next}`;
+    let problem = `${what}: ${this.#describe(error)}. ${next}`;
     if (!this.isOpen) {
       const how = await this.#process.ended;
       problem = this.#stoppedFor ?? `${error instanceof Excess ? error.message : how}. ${next}`;
     } else if (needsLogin(error)) {
       const provider = WELL_KNOWN.get(name)?.provider ?? 'PROVIDER';
       problem =
-        `needs a login: ${describe(error)}. Give the host a key with ` +
+        `needs a login: ${this.#describe(error)}. Give the host a key with ` +
         `\`drover credential set ${provider}\` and \`drover credential push\`, ` +
         "or sign in with the agent's own command there.";
     }
     return this.#process.explain(`${name} ${problem}`);
   }
+
+  /** Agents often say only "Internal error", and leave the cause in the data. */
+  #describe(error: unknown): string {
+    const { message, data } = error as acp.RequestError;
+    const details = data === undefined || data === null ? '' : ` ${JSON.stringify(data)}`;
+    return clip(this.#process.redact(message.replace(/\.$/, '') + details), MAX_REFUSAL_BYTES);
+  }
 }
 
 function needsLogin(error: unknown): boolean {
   return error instanceof acp.RequestError && error.code === AUTH_REQUIRED;
-}
-
-/** Agents often say only "Internal error", and leave the cause in the data. */
-function describe(error: unknown): string {
-  const { message, data } = error as acp.RequestError;
-  const details = data === undefined || data === null ? '' : ` ${JSON.stringify(data)}`;
-  return clip(message.replace(/\.$/, '') + details, MAX_REFUSAL_BYTES);
 }

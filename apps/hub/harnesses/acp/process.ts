@@ -41,9 +41,12 @@ export class AgentProcess {
   #stderr = '';
 
   constructor({ program, args, env }: AgentLaunch, cwd: string) {
-    this.#secrets = Object.entries(env).flatMap(([name, value = '']) =>
-      SECRET_NAME.test(name) && value.length >= MIN_SECRET_LENGTH ? value : [],
-    );
+    // The longest first, since one may be part of another.
+    this.#secrets = Object.entries(env)
+      .flatMap(([name, value = '']) =>
+        SECRET_NAME.test(name) && value.length >= MIN_SECRET_LENGTH ? value : [],
+      )
+      .sort((a, b) => b.length - a.length);
     const mark = randomUUID();
     const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'agent-watchdog', mark], {
       cwd: '/',
@@ -88,9 +91,9 @@ export class AgentProcess {
 
   /** `message` and the end of the agent's stderr. Anyone who may read the session will see it. */
   explain(message: string): Error {
-    const said = this.#redact(stripVTControlCharacters(this.#stderr)).trim();
+    const said = this.redact(stripVTControlCharacters(this.#stderr)).trim();
     const quoted = said && `\nIts stderr ends:\n${said.slice(-QUOTED_STDERR_CHARACTERS)}`;
-    return new Error(this.#redact(message) + quoted);
+    return new Error(this.redact(message) + quoted);
   }
 
   stop(): Promise<string> {
@@ -99,7 +102,8 @@ export class AgentProcess {
     return this.ended;
   }
 
-  #redact(text: string): string {
+  /** Must come before any cut, which could leave a part of a secret that no longer matches. */
+  redact(text: string): string {
     return this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
   }
 }

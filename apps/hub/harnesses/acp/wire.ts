@@ -1,3 +1,4 @@
+import { setImmediate as yieldTurn } from 'node:timers/promises';
 import type { AnyMessage, Stream } from '@agentclientprotocol/sdk';
 import { splitLines } from '#appwire/lines';
 import { isObject } from '#appwire/protocol';
@@ -8,6 +9,8 @@ const MIB = 1024 * 1024;
 const MAX_MESSAGE_MIB = 16;
 /** Room for a prompt with as many images as it may have. */
 const MAX_UNREAD_MIB = 128;
+/** A flood is always ready to be read, and would keep interrupts and deadlines waiting. */
+const MAX_STRETCH_MS = 10;
 
 /** The agent has passed a limit. The message completes a sentence that starts with its name. */
 export class Excess extends Error {}
@@ -41,6 +44,7 @@ export function wireTo(agent: AgentProcess): Stream {
 async function* messagesOf(agent: AgentProcess): AsyncGenerator<AnyMessage, void> {
   const lines: string[] = [];
   const feed = splitLines((line) => lines.push(line), MAX_MESSAGE_MIB * MIB);
+  let pausedAt = performance.now();
   for await (const chunk of agent.child.stdout) {
     try {
       feed(chunk as Buffer);
@@ -48,6 +52,10 @@ async function* messagesOf(agent: AgentProcess): AsyncGenerator<AnyMessage, void
       throw new Excess(`sent a message of over ${MAX_MESSAGE_MIB} MiB`);
     }
     for (const line of lines.splice(0)) {
+      if (performance.now() - pausedAt > MAX_STRETCH_MS) {
+        await yieldTurn();
+        pausedAt = performance.now();
+      }
       const message = line.trimStart().startsWith('{') ? parseJson(line) : undefined;
       if (isObject(message) && 'jsonrpc' in message) yield message as AnyMessage;
       // A banner, or the usage text of a program that does not speak the protocol.
