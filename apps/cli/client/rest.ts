@@ -155,7 +155,12 @@ export class Rest {
       ...(options.accept && { accept: options.accept }),
       ...(key !== undefined && { 'idempotency-key': key }),
       ...(body && { 'content-type': 'application/json' }),
-      ...(upload && { 'content-type': 'application/octet-stream', 'content-length': upload.size }),
+      ...(upload && {
+        'content-type': 'application/octet-stream',
+        'content-length': upload.size,
+        // A server that hung up on a refused upload could reset the socket before its answer is read.
+        connection: 'keep-alive',
+      }),
     };
     const isWrite = key !== undefined;
     const signal = AbortSignal.timeout(timeoutMs);
@@ -163,7 +168,7 @@ export class Rest {
     const request = open(url, { method, headers, signal, agent: false });
     let wasSent = false;
     request.on('finish', () => (this.#wasReached = wasSent = true));
-    // A server that refuses an upload may hang up after its answer, which says more than EPIPE.
+    // A proxy that refuses an upload may hang up after its answer, which says more than EPIPE.
     request.on('error', () => {});
     const content = upload?.open();
     if (content) content.on('error', (error) => request.destroy(error)).pipe(request);
