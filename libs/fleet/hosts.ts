@@ -27,6 +27,9 @@ export const IS_ATTACHED = sql<boolean>`(hosts.online and exists (
   select from replicas where replicas.id = hosts.watcher_id
   and replicas.expires_at > clock_timestamp() - interval '5 seconds'))`;
 
+/** Not a join: the planner takes a table that was never analysed for hundreds of rows. */
+export const DEFAULT_HOST = sql<string | null>`(select default_host from installation)`;
+
 export function isSamePair(a: Pair, b: Pair): boolean {
   return a.generation === b.generation && a.incarnation_id === b.incarnation_id;
 }
@@ -90,7 +93,6 @@ export async function countHosts(db: Db): Promise<Map<HostView['state'], number>
 async function readViews(db: Db | Tx, actor: Actor, name?: string): Promise<HostView[]> {
   const rows = await db
     .selectFrom('hosts')
-    .innerJoin('installation', (join) => join.onTrue())
     .leftJoin('gates', 'gates.host', 'hosts.name')
     .leftJoin('replicas as watcher', 'watcher.id', 'hosts.watcher_id')
     .leftJoin('remnants', (join) =>
@@ -104,7 +106,7 @@ async function readViews(db: Db | Tx, actor: Actor, name?: string): Promise<Host
       IS_ATTACHED.as('attached'),
       sql<boolean | null>`gates.purpose = 'attach' and gates.expires_at > ${NOW}`.as('mid_attach'),
       sql<number | null>`extract(epoch from ${NOW} - remnants.created_at)::int`.as('remnant_age'),
-      'installation.default_host',
+      DEFAULT_HOST.as('default_host'),
       'gates.operation_id',
       'watcher.name as watcher',
       'remnants.id as remnant_id',

@@ -1,7 +1,7 @@
 import { type Actor, canSee, type Labels } from '#api/actor';
 import { DroverError, hasCode } from '#api/error';
 import type { Db } from '#store/database';
-import { type Host, hostNotFound, IS_ATTACHED } from './hosts.ts';
+import { DEFAULT_HOST, type Host, hostNotFound, IS_ATTACHED } from './hosts.ts';
 import { coalesce } from './repeat.ts';
 
 export interface RosterHost extends Pick<
@@ -105,10 +105,9 @@ export class Roster {
   async #load(): Promise<void> {
     const rows = await this.#db
       .selectFrom('hosts')
-      .innerJoin('installation', (join) => join.onTrue())
       .select(['name', 'generation', 'incarnation_id', 'labels', 'intent', 'blocked'])
-      .select(['watcher_id', 'attach_requests', 'last_attach_error', 'key_moved', 'default_host'])
-      .select(IS_ATTACHED.as('attached'))
+      .select(['watcher_id', 'attach_requests', 'last_attach_error', 'key_moved'])
+      .select([IS_ATTACHED.as('attached'), DEFAULT_HOST.as('default_host')])
       .where('removed_at', 'is', null)
       .execute();
     this.#hosts = new Map(rows.map((row) => [row.name, row]));

@@ -45,6 +45,12 @@ function alwaysVerifying(url: string): string {
   return url.replace(/(?<=[?&]sslmode=)(prefer|require|verify-ca)(?=&|$)/, 'verify-full');
 }
 
+/** Drover's queries are small, and compiling one that was overestimated takes half a second. */
+function turnJitOff(client: pg.ClientBase): unknown {
+  // The pool waits for this, although its types do not say so.
+  return client.query('set jit = off');
+}
+
 export function openDatabase(url: string, options: { queryTimeoutMs?: number } = {}): Db {
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
@@ -55,6 +61,7 @@ export function openDatabase(url: string, options: { queryTimeoutMs?: number } =
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     query_timeout: options.queryTimeoutMs ?? QUERY_TIMEOUT_MS,
     keepAlive: true,
+    onConnect: turnJitOff,
     types,
   });
   // The pool reports errors of idle clients only, and an unheard one ends the process. Either

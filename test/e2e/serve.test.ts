@@ -1,9 +1,11 @@
 import { once } from 'node:events';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { sql } from 'kysely';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
 import { dialAppWire } from '#appwire/dial';
+import { openDatabase } from '#store/database';
 import { Rest, Rpc } from '#test/support/clients';
 import { useFleet } from '#test/support/fleet';
 import { createDatabase, query } from '#test/support/lived-in';
@@ -222,4 +224,10 @@ describe('REST', () => {
       });
     },
   );
+});
+
+test('Postgres does not stop to compile a query of Drover', async () => {
+  const db = openDatabase(fleet.postgres.url);
+  onTestFinished(() => db.destroy());
+  expect((await sql`show jit`.execute(db)).rows).toEqual([{ jit: 'off' }]);
 });
