@@ -99,7 +99,7 @@ test('doctor passes a sound installation, and exits 1 naming each kind of troubl
 
   await fleet.postgres.stop();
   expect(await drover.run('doctor')).toMatchObject({
-    status: 1,
+    status: 5,
     stderr: expect.stringContaining('Postgres is not answering'),
   });
 });

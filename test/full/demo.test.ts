@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { programsDir } from '#embedded/prefixes';
 import { makeScratchDir } from '#embedded/scratch';
-import { Cli } from './command.ts';
+import { Cli } from '#test/cli/command';
 
 const STORY_MS = 120_000;
 
