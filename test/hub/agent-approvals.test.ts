@@ -56,6 +56,14 @@ test('a request outlives the hub that announced it', async ({ host, client }) =>
   expect(textsOf(turn, 'agentMessage')).toEqual(['the-reject_once']);
 });
 
+test('a decision names more than the first line of a script', async ({ host, client }) => {
+  const thread = await startAgent(host, client, { settings: 'auto_approve = true' });
+  const ask = { ...REMOVAL, rawInput: { command: 'cd app\nrm -r build' } };
+  expect(textsOf(await play(client, thread, { ask }), 'systemMessage')).toEqual([
+    'Approved by auto_approve: cd app\\nrm -r build',
+  ]);
+});
+
 test('no answer ever picks an option that lasts', async ({ host, client }) => {
   const thread = await startAgent(host, client);
   const kinds = ['allow_always', 'reject_always'];

@@ -20,10 +20,9 @@ export async function decide(
   withdrawn: AbortSignal,
 ): Promise<Verdict> {
   const record = (verdict: Verdict, decision: string): Verdict => {
-    report.notice(
-      'approval_decision',
-      `${decision}: ${headline(question.command || question.tool)}`,
-    );
+    // A script's first line alone would pass for all that was decided on.
+    const action = (question.command || question.tool).trim().replaceAll('\n', '\\n');
+    report.notice('approval_decision', `${decision}: ${headline(action)}`);
     return verdict;
   };
   if (policy.autoApprove && question.canApprove) {
