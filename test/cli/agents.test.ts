@@ -59,6 +59,16 @@ test('run picks a model, and denies requests when it is not interactive', async 
   expect(await cli.refusal(...run, 'huge', 'hello')).toContain('it has small, large');
 });
 
+test('send says on stderr that the context is new', async () => {
+  const { ref } = await newSession();
+  await cli.ok('session', 'send', ref, 'one');
+  await cli.ok('session', 'stop', ref);
+  const resumed = await cli.start('session', 'send', ref, 'two').ended;
+  expect(resumed.stdout).toBe('You said two');
+  expect(resumed.stderr).toContain('scripted has a new context');
+  expect((await cli.start('session', 'send', ref, 'three').ended).stderr).toBe('');
+});
+
 test('attach shows history, and answers a request that outlives a restart', async () => {
   const { rpc, thread, ref } = await newSession();
   const thought = update('agent_thought_chunk', { content: { type: 'text', text: 'Careful' } });

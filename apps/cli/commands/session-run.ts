@@ -3,6 +3,7 @@ import { explain, invalidRequest } from '#api/error';
 import type { StartedSession } from '#api/sessions';
 import { Rest } from '#cli/client/rest';
 import { Rpc } from '#cli/client/rpc';
+import { AnnotatedTranscript, isAnnotation } from '#cli/sessions/annotated';
 import { noteRequests } from '#cli/sessions/approvals';
 import { describeEnd, EventPrinter, exitStatusOf } from '#cli/sessions/printer';
 import { whileWatching } from '#cli/terminal/exit';
@@ -55,6 +56,12 @@ async function runTurn(feed: SessionFeed, text: string, json: boolean): Promise<
   const turnId = await feed.startTurn(text);
   for await (const event of feed.events()) {
     if (event.turnId !== turnId || event.type === 'input') continue;
+    if (isAnnotation(event)) {
+      if (!event.isNotice) continue;
+      printer.finish();
+      note(event.text);
+      continue;
+    }
     // As text, stdout holds the command's output and nothing else.
     if (json || event.type !== 'end') await printer.print(event);
     if (event.type !== 'end') continue;
@@ -66,7 +73,10 @@ async function runTurn(feed: SessionFeed, text: string, json: boolean): Promise<
 }
 
 export async function watchTurn(rpc: Rpc, ref: string, text: string, json: boolean): Promise<void> {
-  const { feed } = await SessionFeed.open(rpc, ref, { onApprovals: noteRequests(ref) });
+  const { feed } = await SessionFeed.open(rpc, ref, {
+    newTranscript: () => new AnnotatedTranscript(),
+    onApprovals: noteRequests(ref),
+  });
   const farewell = `The turn carries on. \`drover session interrupt ${ref}\` ends it.`;
   await whileWatching(farewell, () => runTurn(feed, text, json));
 }

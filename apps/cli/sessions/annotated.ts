@@ -6,7 +6,16 @@ const MAX_THOUGHT_CHARACTERS = 200;
 const SHOWN_NOTICES = ['warning', 'error', 'approval_decision', 'model_switch'];
 
 /** A line about the work, which is no part of what the agent said. */
-type Annotation = SessionEvent & { isAnnotation: true };
+type Annotation = SessionEvent & {
+  text: string;
+  isAnnotation: true;
+  /** From the hub, such as a warning or the decision on a request. */
+  isNotice: boolean;
+};
+
+export function isAnnotation(event: SessionEvent): event is Annotation {
+  return 'isAnnotation' in event;
+}
 
 /** Adds what a person who watches an agent needs: its tools by name, its thoughts, and notices. */
 export class AnnotatedTranscript extends Transcript {
@@ -47,6 +56,12 @@ export class AnnotatedTranscript extends Transcript {
     this.#shown.add(key);
     const [oldest = ''] = this.#shown;
     if (this.#shown.size > MAX_REMEMBERED) this.#shown.delete(oldest);
-    yield { type: 'message', turnId, text, isAnnotation: true };
+    yield {
+      type: 'message',
+      turnId,
+      text,
+      isAnnotation: true,
+      isNotice: item.type === 'systemMessage',
+    };
   }
 }

@@ -3,7 +3,7 @@ import type { Escalation } from '#appwire/threads';
 import type { Rpc } from '#cli/client/rpc';
 import { mutationOn, readThread, SessionFeed } from '#sessions/feed';
 import type { SessionEvent } from '#sessions/transcript';
-import { AnnotatedTranscript } from './annotated.ts';
+import { AnnotatedTranscript, isAnnotation } from './annotated.ts';
 import { answerRequest, describeRequest, spellOut } from './approvals.ts';
 import { describeEnd } from './printer.ts';
 import { Screen } from './screen.ts';
@@ -53,7 +53,7 @@ export class Attachment {
     this.#lastType = event.type;
     if (event.type === 'end') screen.say(`[${describeEnd(event) ?? 'done'}]`);
     else if (event.type === 'input') screen.say(event.text.trimEnd().replace(/^/gm, '> '));
-    else if ('isAnnotation' in event) screen.say(event.text);
+    else if (isAnnotation(event)) screen.say(event.text);
     else {
       screen.write(event.text);
       this.#recentOutput = (this.#recentOutput + event.text).slice(-KEPT_OUTPUT_CHARACTERS);

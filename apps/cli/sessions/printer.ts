@@ -32,7 +32,9 @@ export class EventPrinter {
 
   /** Keeps the shell's prompt off the last line of output. A pipe gets no byte added. */
   finish(): void {
-    if (this.#isMidLine && process.stdout.isTTY) process.stdout.write('\n');
+    if (!this.#isMidLine || !process.stdout.isTTY) return;
+    process.stdout.write('\n');
+    this.#isMidLine = false;
   }
 
   #render(event: SessionEvent): string {
