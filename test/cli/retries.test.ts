@@ -82,6 +82,14 @@ test('a write whose answer was lost stays in doubt when its repeat is turned awa
   expect(stderr).toContain('may have taken effect');
 });
 
+test('losing sight of work that has begun does not invite a repeat', async () => {
+  const running = { id: '7', kind: 'restart', state: 'running', progress: [], progressTotal: 0 };
+  const { cli } = await answering(json({ name: 'box' }), json(running), bare(429, '900'));
+  const { status, stderr } = await cli.run('host', 'restart', 'box', '--yes');
+  expect(status).toBe(6);
+  expect(stderr).toContain('check before you repeat it');
+});
+
 test('a list follows its cursors to the end', async () => {
   const page = (provider: string, nextCursor?: string) =>
     json({ credentials: [{ provider }], nextCursor });
@@ -103,6 +111,7 @@ test('the exit status tells the kinds of failure apart', async () => {
     forbidden: 3,
     not_found: 4,
     outcome_unknown: 6,
+    timed_out: 6,
   };
   const codes = Object.keys(statuses) as ErrorCode[];
   const { cli, server } = await answering(...codes.map((code) => problem(code)));

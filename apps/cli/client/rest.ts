@@ -212,6 +212,7 @@ export class Rest {
     if (isObject(reply) && typeof reply.detail === 'string' && typeof reply.next === 'string') {
       const { code, detail, next, data, requestId } = reply as Problem;
       if (code === 'unauthenticated') throw tokenRefused(this.target, detail);
+      if (code === 'timed_out' && isWrite) throw new DroverError('outcome_unknown', detail, next);
       const where = code === 'internal' ? ` Look for request ${requestId}.` : '';
       throw new DroverError(code, detail, next + where, { ...data, ...retryAfter(response) });
     }

@@ -1,5 +1,5 @@
 import { constants } from 'node:os';
-import { DroverError, type ErrorCode } from '#api/error';
+import { DroverError, type ErrorCode, hasCode } from '#api/error';
 import { note } from './output.ts';
 
 export const Exit = {
@@ -57,7 +57,14 @@ export function endOnClosedPipe(): void {
   }
 }
 
-/** For watching work that runs elsewhere: Ctrl-C ends only the watching, and says so. */
+function isOutOfSight(error: unknown): error is DroverError {
+  return statusOfError(error) === Exit.tryLater || hasCode(error, 'hub_unavailable', 'timed_out');
+}
+
+/**
+ * For watching work that runs elsewhere: Ctrl-C ends only the watching, and says so. Losing sight
+ * of the work is neither its failure nor a reason to start it again.
+ */
 export async function whileWatching<Result>(
   farewell: string,
   watch: () => Promise<Result>,
@@ -69,6 +76,10 @@ export async function whileWatching<Result>(
   process.once('SIGINT', leave);
   try {
     return await watch();
+  } catch (error) {
+    if (!isOutOfSight(error)) throw error;
+    const next = `${error.next} The work may have run, or be running: check before you repeat it.`;
+    throw new DroverError('outcome_unknown', error.message, next.trim(), error.data);
   } finally {
     process.off('SIGINT', leave);
   }
