@@ -110,6 +110,18 @@ export class IdempotencyKeys {
     await this.#update(claim, { lease_expires_at: fromNow(this.#settings.leaseMs) });
   }
 
+  /** The first value that any attempt with this key gave. */
+  async pin(claim: Claim, value: string): Promise<string> {
+    const row = await this.#db
+      .updateTable('idempotency_keys')
+      .set({ pinned: sql`coalesce(pinned, ${JSON.stringify(value)})` })
+      .where(this.#is(claim))
+      .where('retry_id', '=', claim.retryId)
+      .returning('pinned')
+      .executeTakeFirst();
+    return row?.pinned ? (JSON.parse(row.pinned) as string) : value;
+  }
+
   async keep(claim: Claim, { status, contentType, body }: KeptAnswer): Promise<void> {
     const sealed_answer = this.#sealer.seal(purposeOf(claim), body);
     await this.#update(claim, { status, content_type: contentType ?? null, sealed_answer });

@@ -151,25 +151,42 @@ export interface Mutation {
   ref: string;
   /** The host applies a mutation once for each id. */
   mutationId?: string;
+  /** Holds a retry to the instance that its first attempt saw. A clear makes a host forget ids. */
+  pin?: (instanceId: string) => Promise<string>;
+}
+
+function clearedMeanwhile(ref: string): DroverError {
+  return new DroverError(
+    'outcome_unknown',
+    `${ref} was cleared after an earlier attempt, which may have taken effect.`,
+    'Check whether it did. To send it again, use a new key.',
+    { mutationOutcome: 'unknown', retryDisposition: 'blocked' },
+  );
 }
 
 async function mutate(
   { relay }: SessionServices,
   actor: Actor,
   method: string,
-  { ref, mutationId = randomUUID() }: Mutation,
+  { ref, mutationId = randomUUID(), pin }: Mutation,
   fields: object,
 ): Promise<TurnReceipt> {
   requireScope(actor, 'sessions:write');
+  let wasCleared = false;
   try {
     const thread = await readThread(new InnerRpc(relay, asReader(actor)), ref);
-    const params = { ...mutationOn(thread), clientMutationId: mutationId, ...fields };
+    const { instanceId } = thread.evener;
+    const expectedInstanceId = pin && instanceId ? await pin(instanceId) : instanceId;
+    wasCleared = expectedInstanceId !== instanceId;
+    const ids = { expectedInstanceId, clientMutationId: mutationId };
+    const params = { ...mutationOn(thread), ...ids, ...fields };
     const { turn, receipt } = await new InnerRpc(relay, actor).call<{
       turn?: Turn;
       receipt?: MutationReceipt;
     }>(method, params);
     return { ref: thread.evener.ref, turnId: turn?.id ?? receipt?.turnId };
   } catch (error) {
+    if (wasCleared && hasCode(error, 'conflict')) throw clearedMeanwhile(ref);
     if (!hasCode(error, 'outcome_unknown')) blameHost(error);
     const next = 'Send it again with the same Idempotency-Key or mutationId; it will apply once.';
     throw new DroverError(error.code, error.message, next, { ...error.data, mutationId });

@@ -94,6 +94,8 @@ export interface Database {
     retry_id: Generated<string>;
     attempt: Generated<number>;
     lease_expires_at: Date;
+    /** What the first attempt chose and later ones must repeat, as a JSON string. */
+    pinned: string | null;
     /** Null until there is an answer to replay. */
     status: number | null;
     content_type: string | null;

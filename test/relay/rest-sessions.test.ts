@@ -276,6 +276,25 @@ describe('retries', () => {
     expect(second!.params.clientMutationId).toBe(first!.params.clientMutationId);
   });
 
+  test('a turn whose reply was lost does not run again after its session is cleared', async () => {
+    const { ref, session } = await start();
+    const key = randomUUID();
+    const send = async (): Promise<any> =>
+      (await keyed(`${session}/turns`, { text: 'echo ran >> cleared' }, key)).json();
+    const { turnId } = await send();
+    await fleet.api.get(`${session}/turns/${turnId}?waitSec=60`);
+    await fleet.sql(`update idempotency_keys set status = null, sealed_answer = null,
+      lease_expires_at = now() where key = '${key}'`);
+    const rpc = (method: string, params: object) => fleet.api.post('/v1/rpc', { method, params });
+    const expectedInstanceId = (await rpc('thread/read', { ref })).thread.evener.instanceId;
+    await rpc('thread/clear', { ref, expectedInstanceId, clientMutationId: 'clear' });
+
+    expect(await send()).toMatchObject({ code: 'outcome_unknown' });
+    expect(await send()).toMatchObject({ code: 'outcome_unknown' });
+    expect((await fleet.api.get(session)).turns).toEqual([]);
+    expect(await readFile(join(box.home, 'cleared'), 'utf8')).toBe('ran\n');
+  });
+
   test('a mutationId makes one turn of two requests', async () => {
     const { session } = await start();
     const body = { text: 'echo ran >> count', mutationId: 'mine' };

@@ -32,6 +32,8 @@ declare module 'fastify' {
     actor: Actor;
     /** A UUID that every attempt with one `Idempotency-Key` shares. Undefined without a key. */
     retryId: string | undefined;
+    /** Gives every attempt with that key the value that the first one chose. */
+    pin: ((value: string) => Promise<string>) | undefined;
   }
   interface FastifySchema {
     'x-scope'?: Scope | 'any';

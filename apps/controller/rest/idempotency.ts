@@ -82,6 +82,7 @@ export function honourIdempotencyKeys(api: Api, { fleet, idempotency }: Services
   const attempts = new WeakMap<FastifyRequest, Attempt>();
 
   api.decorateRequest('retryId');
+  api.decorateRequest('pin');
   api.addHook('preHandler', async (request, reply) => {
     const key = request.headers['idempotency-key'];
     const tokenId = request.actor.token?.id;
@@ -106,6 +107,7 @@ export function honourIdempotencyKeys(api: Api, { fleet, idempotency }: Services
       return reply.code(found.status).header('idempotent-replayed', 'true').send(found.body);
     }
     request.retryId = found.retryId;
+    request.pin = (value) => idempotency.pin(found, value);
     const stopRenewing = repeat(
       fleet.timing.leaseMs / 4,
       () => idempotency.renew(found),

@@ -122,8 +122,8 @@ export function sessionRoutes(api: Api, services: Services): void {
         response: { 202: TurnReceipt },
       },
     },
-    async ({ actor, params, body, retryId }, reply) => {
-      const turn = { ...params, mutationId: retryId, ...body };
+    async ({ actor, params, body, retryId, pin }, reply) => {
+      const turn = { ...params, mutationId: retryId, ...body, pin };
       return reply.code(202).send(await sendTurn(services, actor, turn));
     },
   );
@@ -139,8 +139,8 @@ export function sessionRoutes(api: Api, services: Services): void {
         response: { 200: TurnReceipt },
       },
     },
-    ({ actor, params, body, retryId }) =>
-      interruptTurn(services, actor, { ...params, mutationId: retryId, ...body }),
+    ({ actor, params, body, retryId, pin }) =>
+      interruptTurn(services, actor, { ...params, mutationId: retryId, ...body, pin }),
   );
 
   api.get(
