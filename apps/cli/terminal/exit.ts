@@ -14,8 +14,8 @@ export const Exit = {
 export const EXIT_STATUS_HELP = `
 Exit status:
   0    Success
-  ${Exit.failed}    A failure that is not listed below
-  ${Exit.usage}    An unknown command or option, or an argument that is missing or malformed
+  ${Exit.failed}    Any other failure, a value that Drover refuses included
+  ${Exit.usage}    The command line does not parse: an unknown option, say, or a missing argument
   ${Exit.refused}    The token is missing, is not valid or lacks the right
   ${Exit.notFound}    What the command names does not exist, or the token cannot see it
   ${Exit.tryLater}    Drover is away, busy or limiting the rate: try again later
