@@ -117,6 +117,7 @@ export async function assemble(
   const standing = new Standing(db, timing.silenceMs);
   const draining = new AbortController();
   setMaxListeners(0, draining.signal);
+  const traffic = new Traffic();
   const counter = new RateCounter(stores.redisUrl, namespace);
   const retentionMs = settings.idempotencyHours * 60 * 60_000;
   return {
@@ -140,8 +141,8 @@ export async function assemble(
       policy: settings.webhooks,
       leaseMs: timing.leaseMs,
     },
-    relay: new Relay(fleet, roster, links),
-    traffic: new Traffic(),
+    relay: new Relay(fleet, roster, links, (lane) => traffic.relaySeconds.startTimer({ lane })),
+    traffic,
     credentials: new Credentials(fleet, roster, vault),
     dispatch: ({ id }) => void queues.operations.offer(String(id), 0).catch(() => {}),
     async close() {

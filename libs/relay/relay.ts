@@ -35,6 +35,9 @@ interface Ended {
   barred: boolean;
 }
 
+/** Starts timing a call. The returned function ends that. */
+export type StartTimer = (lane: string) => () => void;
+
 /** Carries calls to hosts and their answers back. It keeps nothing that must survive it. */
 export class Relay {
   readonly files: SessionFiles;
@@ -44,8 +47,10 @@ export class Relay {
   readonly #feeds: Feeds;
   readonly #carrier: Carrier;
   readonly #fanOut: FanOut;
+  readonly #startTimer: StartTimer;
 
-  constructor(fleet: Fleet, roster: Roster, links: Links) {
+  constructor(fleet: Fleet, roster: Roster, links: Links, startTimer: StartTimer) {
+    this.#startTimer = startTimer;
     this.#fleet = fleet;
     this.#roster = roster;
     this.#links = links;
@@ -71,8 +76,17 @@ export class Relay {
 
   /** Answers through `call.reply`, or throws. */
   async forward(route: Route, call: Call): Promise<void> {
+    requireScope(call.actor, route.scope);
+    const endTiming = route.lane && this.#startTimer(route.lane);
+    try {
+      await this.#route(route, call);
+    } finally {
+      endTiming?.();
+    }
+  }
+
+  async #route(route: Route, call: Call): Promise<void> {
     const { actor, method, params } = call;
-    requireScope(actor, route.scope);
     if (route.to === 'all') return call.reply(await this.#fanOut.run(call, route.lane));
     if (route.to === 'default') {
       const host = await this.#roster.requireDefault(actor);

@@ -65,6 +65,21 @@ test('the figures follow the fleet, and no host, session or method adds a series
   expect(ownSeries(after)).toEqual(ownSeries(before));
 });
 
+test('session calls over REST are timed too, each once', async () => {
+  const counts = async () => {
+    const samples = await scrape(fleet.api);
+    return ['slow', 'mutations'].map(
+      (lane) => samples[`drover_relay_duration_seconds_count{lane="${lane}"}`]!,
+    );
+  };
+  const before = await counts();
+
+  const { ref } = await fleet.api.post('/v1/sessions', { host: 'alpha', cwd: '/' });
+  await fleet.api.post(`/v1/sessions/${ref}/turns`, { text: 'true' });
+
+  expect(await counts()).toEqual(before.map((count) => count + 1));
+});
+
 test('the manual lists every metric, and the alert rules use no other', async () => {
   const text = await (await fetchMetrics(fleet.api)).text();
   const served = [...text.matchAll(/^# TYPE (\w+)/gm)].map(([, name]) => name!);

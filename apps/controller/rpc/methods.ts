@@ -16,7 +16,7 @@ export function methodsOf(services: Services): ReadonlyMap<string, Method> {
     ...vaultMethods(services.vault),
   };
   return new Map(
-    [...ROUTES].map(([name, { scope, to, lane }]): [string, Method] => {
+    [...ROUTES].map(([name, { scope, to }]): [string, Method] => {
       const handler = handlers[name];
       if (!handler) throw new Error(`${name} has a route and no handler`);
       // Session traffic never waits for Redis, so only calls that Drover answers itself count.
@@ -25,12 +25,7 @@ export function methodsOf(services: Services): ReadonlyMap<string, Method> {
         requireScope(call.actor, scope);
         // A call without a socket was counted when its request came in.
         if (isCounted && call.subscriptions) await services.entrance.charge(call.actor);
-        const endTiming = lane && services.traffic.relaySeconds.startTimer({ lane });
-        try {
-          await handler.run(call);
-        } finally {
-          endTiming?.();
-        }
+        await handler.run(call);
       };
       return [name, { ...handler, run }];
     }),
