@@ -2,8 +2,11 @@ import { existsSync } from 'node:fs';
 import { readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { reseal } from '#access/sealed-columns';
+import { Sealer } from '#access/sealer';
 import { readArchive } from '#controller/backup/archive';
+import { openDatabase } from '#store/database';
 import { tablesHolding } from '#store/tables';
 import { Cli } from '#test/cli/command';
 import { Rest, Rpc } from '#test/support/clients';
@@ -207,4 +210,22 @@ test('on a terminal, restore asks for the passphrase and offers to revoke the to
   expect(stdout).toContain('drover token bootstrap');
   expect(stdout).not.toContain(PASSPHRASE);
   expect(await query(env.DATABASE_URL, 'select from tokens where revoked_at is null')).toEqual([]);
+});
+
+test('half-way through a rotation, one key alone gives a refusal or a warning', async () => {
+  const DATABASE_URL = await createDatabase(fleet, 'halfway');
+  const withOld = admin.with({ DATABASE_URL, DROVER_BACKUP_PASSPHRASE: PASSPHRASE });
+  await withOld.ok('restore', inDir('bare'));
+  const db = openDatabase(DATABASE_URL);
+  onTestFinished(() => db.destroy());
+  await reseal(db, new Sealer(OTHER_KEY, fleet.secretKey), 'installation');
+  const withNew = withOld.with({ DROVER_SECRET_KEY: OTHER_KEY });
+  const withBoth = withNew.with({ DROVER_OLD_SECRET_KEY: fleet.secretKey });
+
+  expect(await withOld.refusal('backup', inDir('old-key'))).toContain('is not the key');
+  expect(await withNew.run('backup', inDir('new-key'))).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('A RESTORE WOULD LOSE THEM'),
+  });
+  expect(await withBoth.run('backup', inDir('both'))).toMatchObject({ status: 0, stderr: '' });
 });

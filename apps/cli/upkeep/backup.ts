@@ -73,7 +73,7 @@ export async function backup(file: string, options: BackupOptions): Promise<void
   const settings = settingsInUse();
   await checkDestination(file, options);
   const passphrase = await choosePassphrase(options);
-  const { takenAt, totalRows, secretKeyIds, leftOut } = await withDirectStore(
+  const { takenAt, totalRows, secretKeyIds, leftOut, unopened } = await withDirectStore(
     settings,
     note,
     ({ db, secretKeys }) => {
@@ -89,6 +89,12 @@ export async function backup(file: string, options: BackupOptions): Promise<void
   if (file === '-') note(done);
   else new Output(options).result({ file, takenAt, rows: totalRows, includesKey }, done);
   if (leftOut.length > 0) note(`Left out tables that are not Drover's: ${leftOut.join(', ')}.`);
+  if (unopened.length > 0) {
+    note(
+      `\nWARNING: THE SECRET KEY DOES NOT OPEN ${unopened.length} OF THIS BACKUP'S VALUES, SO A RESTORE WOULD LOSE THEM.\n` +
+        'During a rotation, take it again with both keys. Otherwise `drover doctor` names them.',
+    );
+  }
   if (includesKey) return;
   const key = settings.stores.secretKey ? 'DROVER_SECRET_KEY' : `${settings.dataDir}/secret-key`;
   const keys = secretKeyIds.length > 1 ? `${key} and the old key` : key;

@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import { sql } from 'kysely';
-import { wrongSecretKey } from '#access/installation';
+import { SSH_KEY_PURPOSE, wrongSecretKey } from '#access/installation';
 import { countSealed } from '#access/sealed-columns';
 import { Sealer, secretKeyId } from '#access/sealer';
 import { DroverError } from '#api/error';
@@ -69,7 +69,10 @@ async function knownMigrations(tx: Tx): Promise<string[]> {
   );
 }
 
-async function headerOf(tx: Tx, { secretKeys, passphrase }: BackupOptions): Promise<Header> {
+async function headerOf(
+  tx: Tx,
+  { secretKeys, passphrase }: BackupOptions,
+): Promise<{ header: Header; unopened: string[] }> {
   const migrations = await knownMigrations(tx);
   const installation =
     migrations.length > 0 &&
@@ -81,10 +84,11 @@ async function headerOf(tx: Tx, { secretKeys, passphrase }: BackupOptions): Prom
     const next = 'Run this with the settings of a replica.';
     throw new DroverError('invalid_request', 'No Drover has used this database.', next);
   }
-  const { byKey } = await countSealed(tx, new Sealer(...secretKeys));
+  const { byKey, unopened } = await countSealed(tx, new Sealer(...secretKeys));
+  // No replica could start on such a backup, whatever else the keys open.
+  if (unopened.includes(SSH_KEY_PURPOSE)) throw wrongSecretKey();
   const used = secretKeys.filter((key) => byKey.has(secretKeyId(key)));
-  if (used.length === 0) throw wrongSecretKey();
-  return {
+  const header: Header = {
     droverBackup: FORMAT,
     version: manifest.version,
     takenAt: installation.now.toISOString(),
@@ -93,18 +97,22 @@ async function headerOf(tx: Tx, { secretKeys, passphrase }: BackupOptions): Prom
     secretKeyIds: [...byKey.keys()],
     lockedKeys: passphrase === undefined ? undefined : lockKeys(used, passphrase),
   };
+  return { header, unopened };
 }
 
-/** Writes one snapshot, and blocks nothing but a migration. `leftOut` names others' tables. */
+/**
+ * Writes one snapshot, and blocks nothing but a migration. `leftOut` names others' tables, and
+ * `unopened` the values that none of the keys opens.
+ */
 export function takeBackup(
   db: Db,
   options: BackupOptions,
   destination: Writable,
-): Promise<Summary & { leftOut: string[] }> {
+): Promise<Summary & { leftOut: string[]; unopened: string[] }> {
   const snapshot = db.transaction().setIsolationLevel('repeatable read').setAccessMode('read only');
   return snapshot.execute(async (tx) => {
     await beginBulkWork(tx);
-    const header = await headerOf(tx, options);
+    const { header, unopened } = await headerOf(tx, options);
     const tables = await listTables(tx);
     const end: End = { totalRows: 0, sequences: await listSequences(tx) };
     const kept = tablesHolding('state', 'bookkeeping');
@@ -121,6 +129,7 @@ export function takeBackup(
       yield end;
     }
     await writeArchive(entries(), destination);
-    return { ...header, ...end, leftOut: [...tables.keys()].filter((name) => !isOwnTable(name)) };
+    const leftOut = [...tables.keys()].filter((name) => !isOwnTable(name));
+    return { ...header, ...end, leftOut, unopened };
   });
 }
