@@ -107,7 +107,7 @@ services:
       drover: { condition: service_healthy }
     healthcheck:
       <<: *check
-      test: [CMD, wget, -q, -O, /dev/null, 'http://127.0.0.1:9280/healthz']
+      test: [CMD, wget, -q, -O, /dev/null, 'http://127.0.0.1:9280/proxy-health']
 
   alpha:
     <<: *demo-host

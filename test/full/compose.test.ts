@@ -119,6 +119,15 @@ test('down and up again keeps the secrets and the data', async () => {
   expect((await api.get('/v1/hosts')).hosts).toHaveLength(1);
 });
 
+test('the proxy passes its health check while every replica is stopped', async () => {
+  const [, ...check] = project.stack.running('proxy')[0]!.definition.healthcheck.test;
+  await project.shell('docker compose stop drover');
+
+  await expect(inside('proxy', `timeout 5 ${check.join(' ')}`)).resolves.toBe('');
+
+  await project.shell(commandsUnder('Install'));
+});
+
 test('a domain turns on TLS, which carries an idle socket, an event stream and a release', async () => {
   const { ca } = await makeCertificates(project.dir, 'DNS:localhost');
   await follow('With your own certificate');
