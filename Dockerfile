@@ -21,6 +21,7 @@ RUN apt-get update \
   && apt-get install -y --no-install-recommends openssh-server procps \
   && rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_*
 COPY deploy/demo-host.sh /usr/local/bin/demo-host
+RUN chmod 644 /usr/local/bin/demo-host
 USER node
 CMD ["sh", "/usr/local/bin/demo-host"]
 
@@ -30,6 +31,8 @@ COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/package.json ./
 COPY --from=build /app/dist dist
 COPY deploy/make-secrets.sh ./
+# COPY keeps a file's mode, and a clone made under a strict umask is its owner's alone.
+RUN chmod 644 package.json make-secrets.sh
 # A new volume takes the owner of the directory that it covers.
 RUN ln -s /app/dist/drover.js /usr/local/bin/drover && install -d -o node -g node /secrets
 ENV NODE_ENV=production DROVER_LISTEN=0.0.0.0:9280 DROVER_URL=http://127.0.0.1:9280

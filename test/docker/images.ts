@@ -66,6 +66,8 @@ export class Images {
     await copyCheckout(context);
     const ignored = (await readFile(join(context, '.dockerignore'), 'utf8')).replaceAll('\n', ' ');
     await run(['bash', '-O', 'globstar', '-c', `rm -rf ${ignored}`], { cwd: context });
+    // As in a clone that was made under a strict umask.
+    await run(['chmod', '-R', 'go=', context]);
 
     const stages: Images['stages'] = new Map();
     let steps: [string, string][] = [];
