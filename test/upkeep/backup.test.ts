@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { readdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
@@ -210,6 +210,21 @@ test('on a terminal, restore asks for the passphrase and offers to revoke the to
   expect(stdout).toContain('drover token bootstrap');
   expect(stdout).not.toContain(PASSPHRASE);
   expect(await query(env.DATABASE_URL, 'select from tokens where revoked_at is null')).toEqual([]);
+});
+
+test('before a rotation has re-sealed, a backup needs the old key, and says so', async () => {
+  const rotating = admin.with({
+    DROVER_SECRET_KEY: OTHER_KEY,
+    DROVER_OLD_SECRET_KEY: fleet.secretKey,
+  });
+  const { stderr } = await rotating.run('backup', inDir('early'));
+  expect(stderr).toContain('Keep a copy of DROVER_OLD_SECRET_KEY separately');
+
+  await mkdir(inDir('own'), { mode: 0o700 });
+  await writeFile(inDir('own/secret-key'), OTHER_KEY);
+  await writeFile(inDir('own/old-secret-key'), fleet.secretKey);
+  const withKeyFiles = new Cli(() => ({ HOME: fleet.dir, DROVER_DATA_DIR: inDir('own') }));
+  expect(await withKeyFiles.ok('restore', '--check', inDir('early'))).toContain('key is at hand');
 });
 
 test('half-way through a rotation, one key alone gives a refusal or a warning', async () => {

@@ -1,13 +1,17 @@
 import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
 import { rename, stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Writable } from 'node:stream';
+import { secretKeyId } from '#access/sealer';
 import { DroverError, invalidRequest } from '#api/error';
 import { note, Output } from '#cli/terminal/output';
 import { askSecret } from '#cli/terminal/prompt';
 import { checkPassphrase } from '#controller/backup/passphrase';
 import { takeBackup } from '#controller/backup/take';
+import { DataFile } from '#controller/data-dir';
 import { withDirectStore } from '#controller/direct-store';
+import type { Settings } from '#controller/settings';
 import { givenPassphrase, type PassphraseOption, settingsInUse } from './store.ts';
 import { removingAfter } from './temporary.ts';
 
@@ -69,17 +73,31 @@ function intoFile<Result>(file: string, write: (to: Writable) => Promise<Result>
   });
 }
 
+/** Where the secret key is kept, then the old one. */
+function keyNames({ stores, dataDir }: Settings): string[] {
+  return [
+    stores.secretKey ? 'DROVER_SECRET_KEY' : join(dataDir, DataFile.secretKey),
+    stores.oldSecretKey ? 'DROVER_OLD_SECRET_KEY' : join(dataDir, DataFile.oldSecretKey),
+  ];
+}
+
 export async function backup(file: string, options: BackupOptions): Promise<void> {
   const settings = settingsInUse();
   await checkDestination(file, options);
   const passphrase = await choosePassphrase(options);
-  const { takenAt, totalRows, secretKeyIds, leftOut, unopened } = await withDirectStore(
+  const { takenAt, totalRows, needed, leftOut, unopened } = await withDirectStore(
     settings,
     note,
-    ({ db, secretKeys }) => {
+    async ({ db, secretKeys }) => {
       const write = (to: Writable): ReturnType<typeof takeBackup> =>
         takeBackup(db, { secretKeys, passphrase }, to);
-      return file === '-' ? write(process.stdout) : intoFile(file, write);
+      const taken = await (file === '-' ? write(process.stdout) : intoFile(file, write));
+      // Until a rotation has re-sealed, that is the old key alone.
+      const needed = keyNames(settings).filter((_, index) => {
+        const key = secretKeys[index];
+        return key !== undefined && taken.secretKeyIds.includes(secretKeyId(key));
+      });
+      return { ...taken, needed };
     },
   );
 
@@ -96,11 +114,9 @@ export async function backup(file: string, options: BackupOptions): Promise<void
     );
   }
   if (includesKey) return;
-  const key = settings.stores.secretKey ? 'DROVER_SECRET_KEY' : `${settings.dataDir}/secret-key`;
-  const keys = secretKeyIds.length > 1 ? `${key} and the old key` : key;
   note(
     '\nWARNING: THIS BACKUP DOES NOT INCLUDE THE SECRET KEY, AND CANNOT BE RESTORED WITHOUT IT.\n' +
-      `Keep a copy of ${keys} separately, away from this machine.\n` +
+      `Keep a copy of ${needed.join(' and ')} separately, away from this machine.\n` +
       'To include the key, set DROVER_BACKUP_PASSPHRASE or give --passphrase-file.',
   );
 }

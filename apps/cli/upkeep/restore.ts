@@ -64,8 +64,9 @@ async function keysFor(
   { stores, dataDir }: Settings,
   options: RestoreOptions,
 ): Promise<string[]> {
-  const kept = stores.databaseUrl ? undefined : await readDataFile(dataDir, DataFile.secretKey);
-  const own = [stores.secretKey, stores.oldSecretKey, kept].filter((key) => key !== undefined);
+  const files = stores.databaseUrl ? [] : [DataFile.secretKey, DataFile.oldSecretKey];
+  const kept = await Promise.all(files.map((name) => readDataFile(dataDir, name)));
+  const own = [stores.secretKey, stores.oldSecretKey, ...kept].filter((key) => key !== undefined);
   const suffice = secretKeyIds.every((id) => own.some((key) => secretKeyId(key) === id));
   const given = givenPassphrase(options);
   // A check also tries the passphrase, which is all that is left when the keys are lost.
