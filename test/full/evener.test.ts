@@ -232,7 +232,10 @@ test('a log that is cut short is not passed off as whole', async () => {
   onTestFinished(() => rm(join(fleet.dir, 'ssh/bin/tail')));
 
   expect(await drover.ok('host', 'logs', host.name)).toBe('first\nsecond\n');
-  expect(await drover.run('host', 'logs', host.name, '-n', '77')).toMatchObject({ status: 1 });
+  expect(await drover.run('host', 'logs', host.name, '-n', '77')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('the connection was lost'),
+  });
 });
 
 describe('release add', () => {

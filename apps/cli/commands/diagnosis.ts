@@ -29,7 +29,7 @@ async function logs(name: string, options: JsonOption & { lines?: number; follow
   const print = (line: string): void =>
     void process.stdout.write(`${json ? safeJson({ line }) : safeText(line)}\n`);
   let isError = false;
-  const onEventLine = (text: string): void => {
+  const onLine = (text: string): void => {
     if (text === 'event: error') isError = true;
     if (!text.startsWith('data: ')) return;
     const data: unknown = JSON.parse(text.slice('data: '.length));
@@ -42,8 +42,9 @@ async function logs(name: string, options: JsonOption & { lines?: number; follow
     params: { name },
     query: { lines, follow },
     timeoutMs: follow ? FOLLOW_TIMEOUT_MS : HOST_WORK.timeoutMs,
-    // Events have a heartbeat, without which a proxy would end a quiet log.
-    ...(follow ? { accept: 'text/event-stream', onLine: onEventLine } : { onLine: print }),
+    // Unlike plain text, events say why a log was cut short, and keep a quiet one open.
+    accept: 'text/event-stream',
+    onLine,
   });
   if (follow) note(`The log of ${name} has stopped coming. Run the command again to go on.`);
   if (follow) process.exitCode = 1;

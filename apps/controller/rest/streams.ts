@@ -108,7 +108,11 @@ export async function sendEvents(
     const cause: unknown = signal.aborted ? signal.reason : error;
     if (cause instanceof DroverError) {
       response.write(frame({ event: 'error', data: JSON.stringify(cause) }));
-    } else if (!signal.aborted) reply.log.error({ err: error }, 'a stream failed');
+    } else if (!signal.aborted) {
+      reply.log.error({ err: error }, 'a stream failed');
+      // A clean end would pass for the whole stream.
+      response.destroy();
+    }
   } finally {
     clearInterval(heartbeat);
     response.end();
