@@ -1,13 +1,9 @@
-import type { ColumnType, Generated } from 'kysely';
+import type { Generated } from 'kysely';
 import type { Actor, Labels, Scope } from '#api/actor';
 import type { ErrorRecord } from '#api/error';
 import type { Attestation, HostEntry, HostView } from '#api/hosts';
 import type { OperationState } from '#api/operations';
-
-/** A jsonb column: written through `json()`, read back parsed. */
-type Json<Value> = ColumnType<Value, string, string>;
-type NullableJson<Value> = ColumnType<Value | null, string | null | undefined, string | null>;
-type DefaultedJson<Value> = ColumnType<Value, string | undefined, string>;
+import type { DefaultedJson, Json, NullableJson } from './columns.ts';
 
 /** What Drover last learned about a host. */
 export interface HostFacts {
