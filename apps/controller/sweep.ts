@@ -2,6 +2,7 @@ import { pruneTokens } from '#access/token-admin';
 import { hasCode } from '#api/error';
 import { pruneSessions } from '#directory/session-table';
 import { pruneEvents } from '#events/log';
+import { pruneStarts } from '#fleet/admission';
 import { pruneGates } from '#fleet/gate';
 import { pruneReceipts } from '#fleet/receipts';
 import { pruneRemnants } from '#fleet/remnants';
@@ -25,6 +26,7 @@ export async function sweep({
     () => jobs.prune(),
     () => idempotency.prune(),
     () => pruneGates(db),
+    () => pruneStarts(db),
     () => pruneReplicas(db),
     () => pruneReceipts(db, retention.receiptDays),
     () => pruneRemnants(db, retention.remnantDays),

@@ -19,6 +19,8 @@ export interface Actor {
   /** The labels a host must carry for this actor to see it. Empty means every host. */
   readonly selector: Labels;
   readonly requestId?: string;
+  /** Lets it start sessions on the hosts that this holder has cordoned. No token has one. */
+  readonly cordonHolder?: string;
   /** Absent when Drover acts by itself. */
   readonly token?: {
     readonly id: string;

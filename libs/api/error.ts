@@ -25,6 +25,7 @@ export const ERROR_STATUS = {
   cursor_invalidated: 409,
   action_unavailable: 409,
   host_fenced: 409,
+  host_cordoned: 409,
   no_release: 409,
   replace_required: 409,
   release_in_use: 409,

@@ -1,5 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, ClientId, Timestamp } from './common.ts';
+import { Cordon } from './cordons.ts';
 import { LabelSet, Selector } from './labels.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
@@ -83,6 +84,7 @@ export const HostView = Type.Object({
   }),
   isDefault: Type.Boolean(),
   labels: LabelSet,
+  cordons: Type.Optional(Type.Array(Cordon, { description: 'Absent if it takes new sessions' })),
   hostKey: text('The pinned fingerprint'),
   usesDroverKey: Type.Boolean(),
   jumps: Type.Optional(Type.Array(JumpView, { description: 'First hop first' })),

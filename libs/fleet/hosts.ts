@@ -1,6 +1,7 @@
 import { type Selectable, sql } from 'kysely';
 import { type Actor, canSee, type Labels, matches, requireScope } from '#api/actor';
 import { timestamp } from '#api/common';
+import type { Cordon } from '#api/cordons';
 import { DroverError } from '#api/error';
 import type { HostView } from '#api/hosts';
 import type { Db, Tx } from '#store/database';
@@ -29,6 +30,12 @@ export const IS_ATTACHED = sql<boolean>`(hosts.online and exists (
 
 /** Not a join: the planner takes a table that was never analysed for hundreds of rows. */
 export const DEFAULT_HOST = sql<string | null>`(select default_host from installation)`;
+
+/** A host's cordons, oldest first, or null if it has none. */
+export const CORDONS = sql<Cordon[] | null>`(select json_agg(json_strip_nulls(json_build_object(
+  'holder', holder, 'actor', cordons.actor, 'reason', cordons.reason,
+  'since', to_char(cordons.created_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')
+)) order by cordons.created_at) from cordons where cordons.host = hosts.name)`;
 
 export function isSamePair(a: Pair, b: Pair): boolean {
   return a.generation === b.generation && a.incarnation_id === b.incarnation_id;
@@ -107,6 +114,7 @@ async function readViews(db: Db | Tx, actor: Actor, name?: string): Promise<Host
       sql<boolean | null>`gates.purpose = 'attach' and gates.expires_at > ${NOW}`.as('mid_attach'),
       sql<number | null>`extract(epoch from ${NOW} - remnants.created_at)::int`.as('remnant_age'),
       DEFAULT_HOST.as('default_host'),
+      CORDONS.as('cordons'),
       'gates.operation_id',
       'watcher.name as watcher',
       'remnants.id as remnant_id',
@@ -139,6 +147,7 @@ async function readViews(db: Db | Tx, actor: Actor, name?: string): Promise<Host
       state: stateOf(row, row.attached),
       isDefault: row.default_host === row.name,
       labels: row.labels,
+      cordons: row.cordons ?? undefined,
       hostKey: row.host_key?.fingerprint,
       usesDroverKey: row.sealed_key === null && row.removed_at === null,
       jumps: viewJumps(row.jumps),

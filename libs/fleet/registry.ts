@@ -290,6 +290,7 @@ export function removeHost(
       })
       .where('name', '=', name)
       .execute();
+    await tx.deleteFrom('cordons').where('host', '=', name).execute();
     await tx.deleteFrom('plans').where('host', '=', name).execute();
     await tx.deleteFrom('credential_deliveries').where('host', '=', name).execute();
     await tx

@@ -1,7 +1,8 @@
 import { type Actor, canSee, type Labels } from '#api/actor';
+import type { Cordon } from '#api/cordons';
 import { DroverError, hasCode } from '#api/error';
 import type { Db } from '#store/database';
-import { DEFAULT_HOST, type Host, hostNotFound, IS_ATTACHED } from './hosts.ts';
+import { CORDONS, DEFAULT_HOST, type Host, hostNotFound, IS_ATTACHED } from './hosts.ts';
 import { coalesce } from './repeat.ts';
 
 export interface RosterHost extends Pick<
@@ -18,6 +19,7 @@ export interface RosterHost extends Pick<
 > {
   labels: Labels;
   attached: boolean;
+  cordons: Cordon[] | null;
 }
 
 /** Whether Drover should be keeping a link to this host. */
@@ -107,7 +109,7 @@ export class Roster {
       .selectFrom('hosts')
       .select(['name', 'generation', 'incarnation_id', 'labels', 'intent', 'blocked'])
       .select(['watcher_id', 'attach_requests', 'last_attach_error', 'key_moved'])
-      .select([IS_ATTACHED.as('attached'), DEFAULT_HOST.as('default_host')])
+      .select([IS_ATTACHED.as('attached'), DEFAULT_HOST.as('default_host'), CORDONS.as('cordons')])
       .where('removed_at', 'is', null)
       .execute();
     this.#hosts = new Map(rows.map((row) => [row.name, row]));

@@ -6,6 +6,7 @@ import { type Parts, splice } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
 import type { SessionQuery } from '#directory/session-list';
 import { SessionTopic } from '#directory/session-watch';
+import { admitSession } from '#fleet/admission';
 import type { Fleet } from '#fleet/context';
 import { callHub } from '#fleet/forward';
 import type { Links } from '#fleet/links';
@@ -27,6 +28,8 @@ import { Subscriptions } from './subscriptions.ts';
 
 /** Sessions were stopped by force or deleted, which a hub need not tell their subscribers. */
 const ENDED_TOPIC = 'sessions ended';
+
+const MAKES_SESSION = new Set(['thread/start', 'thread/fork']);
 
 interface Ended {
   host: string;
@@ -98,6 +101,12 @@ export class Relay {
     }
 
     const to = await address(this.#roster, actor, method, params);
+    const carry = (): Promise<void> => this.#carry(route, call, to);
+    return MAKES_SESSION.has(method) ? admitSession(this.#fleet, actor, to.host, carry) : carry();
+  }
+
+  async #carry(route: SessionRoute, call: Call, to: Addressed): Promise<void> {
+    const { method, params } = call;
     try {
       if (method === 'thread/read') {
         const isSubscribing = params.get('subscribe') === true;

@@ -150,6 +150,84 @@ export interface Routes {
     };
     reply: DefaultHost;
   };
+  'POST /v1/hosts/{name}/cordon': {
+    params: {
+      name: string;
+    };
+    body: {
+      reason?: string;
+    };
+    reply: HostView;
+  };
+  'POST /v1/hosts/{name}/uncordon': {
+    params: {
+      name: string;
+    };
+    body: {
+      /**
+       * Also lifts a rollout's cordon
+       */
+      force?: boolean;
+    };
+    reply: HostView;
+  };
+  'POST /v1/hosts/{name}/drain': {
+    params: {
+      name: string;
+    };
+    body: {
+      reason?: string;
+      /**
+       * How long to wait. Default: 0
+       */
+      waitSec?: number;
+    };
+    reply: {
+      host: string;
+      cordoned: boolean;
+      /**
+       * idle: no turn runs and no session is starting. unknown: its hub did not say.
+       */
+      state: 'idle' | 'busy' | 'unknown';
+      /**
+       * Turns that run, and sessions that are starting
+       */
+      running: number;
+      /**
+       * The refs of up to 100 sessions in which a turn runs
+       */
+      sessions: string[];
+      /**
+       * Why the state is unknown
+       */
+      problem?: string;
+    };
+  };
+  'GET /v1/hosts/{name}/drain': {
+    params: {
+      name: string;
+    };
+    reply: {
+      host: string;
+      cordoned: boolean;
+      /**
+       * idle: no turn runs and no session is starting. unknown: its hub did not say.
+       */
+      state: 'idle' | 'busy' | 'unknown';
+      /**
+       * Turns that run, and sessions that are starting
+       */
+      running: number;
+      /**
+       * The refs of up to 100 sessions in which a turn runs
+       */
+      sessions: string[];
+      /**
+       * Why the state is unknown
+       */
+      problem?: string;
+    };
+  };
   'GET /v1/ssh-key': {
     reply: SshKey;
   };
@@ -1407,6 +1485,24 @@ export interface HostView {
   labels: {
     [k: string]: string;
   };
+  /**
+   * Absent if it takes new sessions
+   */
+  cordons?: {
+    /**
+     * `operator`, or `rollout ID`
+     */
+    holder: string;
+    /**
+     * The name of the token that set it
+     */
+    actor: string;
+    reason?: string;
+    /**
+     * RFC 3339
+     */
+    since: string;
+  }[];
   /**
    * The pinned fingerprint
    */

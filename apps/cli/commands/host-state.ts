@@ -1,5 +1,6 @@
 // The commands that show hosts and decide which of them Drover works with.
 import type { Command } from 'commander';
+import { describeCordon } from '#api/cordons';
 import type { AttachResult, HostView } from '#api/hosts';
 import { formatSelector } from '#api/labels';
 import { HOST_WORK, Rest } from '#cli/client/rest';
@@ -27,6 +28,7 @@ function platformOf({ os, arch }: { os?: string; arch?: string }): string | unde
 function notesOn(host: HostView): string {
   const notes = [
     host.isDefault && 'default',
+    host.cordons && 'cordoned',
     host.midAttach && 'attaching',
     host.operationId && `operation ${host.operationId}`,
     host.openRemnantId && 'open remnant',
@@ -61,6 +63,7 @@ async function status(name: string, options: JsonOption) {
     Name: host.name,
     State: host.state,
     Problem: host.lastAttachError,
+    Cordoned: host.cordons?.map(describeCordon).join(', '),
     Default: host.isDefault,
     Labels: formatSelector(host.labels) || undefined,
     Address: addressOf(host),

@@ -7,6 +7,7 @@ import { DroverError } from '#api/error';
 import type { ServerOptions } from '#controller/server';
 import type { Services } from '#controller/services';
 import type { Api } from './api.ts';
+import { cordonRoutes } from './cordons.ts';
 import { credentialRoutes } from './credentials.ts';
 import { diagnosisRoutes } from './diagnosis.ts';
 import { eventRoutes } from './events.ts';
@@ -55,6 +56,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   });
   tokenRoutes(api, services);
   hostRoutes(api, services);
+  cordonRoutes(api, services);
   sshKeyRoutes(api, services);
   operationRoutes(api, services);
   eventRoutes(api, services);

@@ -7,6 +7,7 @@ export function hostRow(view: HostView): object {
   const {
     usesDroverKey: _own,
     labels: _labels,
+    cordons: _cordons,
     jumps: _jumps,
     lastSeenAt: _seen,
     watcher: _watcher,

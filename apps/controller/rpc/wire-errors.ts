@@ -40,6 +40,7 @@ const ON_THE_WIRE: Record<ErrorCode, readonly [code: number, info: string]> = {
   forbidden: PERMANENT,
   action_unavailable: PERMANENT,
   host_fenced: PERMANENT,
+  host_cordoned: PERMANENT,
   host_key_changed: PERMANENT,
   host_key_unknown: PERMANENT,
   host_auth_failed: PERMANENT,

@@ -24,6 +24,10 @@ const RUNNING = { hubVersion: '1.4.0', os: 'linux', arch: 'amd64' };
 const ONLINE = { ...KNOWN, ...RUNNING, state: 'online', attached: true };
 const REMOVED = { ...KNOWN, state: 'removed', removed: true, isDefault: false };
 
+const REASON = { reason: 'new disk' };
+const CORDON = { holder: 'operator', actor: 'on-call', ...REASON, since: NOW };
+const DRAINED = { host: 'build', cordoned: true, state: 'idle', running: 0, sessions: [] };
+
 const committed = (host: object) => ({ outcome: 'committed', host });
 
 export const HOSTS: Examples = {
@@ -45,6 +49,13 @@ export const HOSTS: Examples = {
     ...ON_HOST,
     body: { labels: { team: 'ml', env: null } },
     reply: { ...ONLINE, labels: { team: 'ml' } },
+  },
+  cordonHost: { ...ON_HOST, body: REASON, reply: { ...ONLINE, cordons: [CORDON] } },
+  uncordonHost: { ...ON_HOST, body: {}, reply: ONLINE },
+  drainHost: { ...ON_HOST, body: { ...REASON, waitSec: 60 }, reply: DRAINED },
+  getDrainStatus: {
+    ...ON_HOST,
+    reply: { ...DRAINED, state: 'busy', running: 1, sessions: ['build:01JD8X'] },
   },
   attachHost: {
     ...ON_HOST,

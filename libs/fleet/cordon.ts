@@ -1,0 +1,104 @@
+import { type Actor, requireScope } from '#api/actor';
+import { OPERATOR } from '#api/cordons';
+import type { HostView } from '#api/hosts';
+import { recordEvent } from '#events/log';
+import { lockUntilCommit, transact, type Tx } from '#store/database';
+import { storable } from '#store/values';
+import { type Fleet, Topic } from './context.ts';
+import { requireHost, requireView } from './hosts.ts';
+
+/** A host has one cordon for each holder, and takes new sessions when it has none. */
+export type Holder = typeof OPERATOR | `rollout ${string}`;
+
+export function rolloutHolder(rolloutId: string | number): Holder {
+  return `rollout ${rolloutId}`;
+}
+
+/** The actor, able to start sessions on the hosts that `holder` has cordoned. */
+export function asHolder(actor: Actor, holder: Holder): Actor {
+  return { ...actor, cordonHolder: holder };
+}
+
+/**
+ * For a caller that has checked the actor and the host, and has a transaction of its own. Setting a
+ * cordon again keeps it, and replaces its reason if one is given.
+ */
+export async function setCordon(
+  tx: Tx,
+  actor: Actor,
+  host: string,
+  holder: Holder,
+  given?: string,
+): Promise<void> {
+  const reason = given && storable(given);
+  const changed = await tx
+    .insertInto('cordons')
+    .values({ host, holder, actor: actor.name, reason })
+    .onConflict((conflict) => {
+      const same = conflict.columns(['host', 'holder']);
+      if (reason === undefined) return same.doNothing();
+      return same
+        .doUpdateSet({ reason, actor: actor.name })
+        .where('cordons.reason', 'is distinct from', reason);
+    })
+    .returning('host')
+    .executeTakeFirst();
+  if (changed)
+    await recordEvent(tx, actor, { type: 'host.cordoned', host, data: { holder, reason } });
+}
+
+/** Lifts what matches both fields: `{ holder }` alone is all that a rollout holds. */
+export async function liftCordons(
+  tx: Tx,
+  actor: Actor,
+  which: { host: string; holder?: Holder } | { host?: string; holder: Holder },
+): Promise<void> {
+  const lifted = await tx
+    .deleteFrom('cordons')
+    .where((row) => row.and(which))
+    .returning(['host', 'holder'])
+    .execute();
+  for (const { host, holder } of lifted)
+    await recordEvent(tx, actor, { type: 'host.uncordoned', host, data: { holder } });
+}
+
+async function changeCordons(
+  fleet: Fleet,
+  actor: Actor,
+  name: string,
+  change: (tx: Tx, host: string) => Promise<void>,
+): Promise<HostView> {
+  requireScope(actor, 'hosts:operate');
+  const view = await transact(fleet.db, async (tx) => {
+    await lockUntilCommit(tx, 'registry');
+    const host = await requireHost(tx, actor, name);
+    await change(tx, host.name);
+    return requireView(tx, actor, host.name);
+  });
+  fleet.wakeups.publish(Topic.hosts);
+  return view;
+}
+
+/** Keeps new sessions off a host. Moves no generation and drops no link. */
+export function cordonHost(
+  fleet: Fleet,
+  actor: Actor,
+  name: string,
+  { holder = OPERATOR, reason }: { holder?: Holder; reason?: string } = {},
+): Promise<HostView> {
+  return changeCordons(fleet, actor, name, (tx, host) =>
+    setCordon(tx, actor, host, holder, reason),
+  );
+}
+
+/** Lifts one holder's cordon, or with `force` everyone's. */
+export function uncordonHost(
+  fleet: Fleet,
+  actor: Actor,
+  name: string,
+  { holder = OPERATOR, force }: { holder?: Holder; force?: boolean } = {},
+): Promise<HostView> {
+  return changeCordons(fleet, actor, name, (tx, host) =>
+    liftCordons(tx, actor, force ? { host } : { host, holder }),
+  );
+}
