@@ -4,6 +4,7 @@ import { addCredentialCommands } from '#cli/commands/credential';
 import { addDiagnosisCommands } from '#cli/commands/diagnosis';
 import { addEventCommands } from '#cli/commands/events';
 import { addHostAdoptCommand } from '#cli/commands/host-adopt';
+import { addHostCordonCommands } from '#cli/commands/host-cordon';
 import { addHostDeployCommands } from '#cli/commands/host-deploy';
 import { addHostLabelCommand } from '#cli/commands/host-labels';
 import { addHostRegistryCommands } from '#cli/commands/host-registry';
@@ -46,6 +47,7 @@ export function buildProgram(): Command {
   addHostRegistryCommands(host);
   addHostStateCommands(host);
   addHostLabelCommand(host);
+  addHostCordonCommands(host);
   addHostAdoptCommand(host);
   addHostDeployCommands(host);
   addReleaseCommands(program);

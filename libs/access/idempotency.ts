@@ -23,6 +23,8 @@ export interface Claim extends KeyId {
   retryId: string;
 }
 
+export type Pin = <Value extends string | undefined>(value: Value) => Promise<string | Value>;
+
 export interface KeySettings {
   leaseMs: number;
   retentionMs: number;
@@ -110,11 +112,11 @@ export class IdempotencyKeys {
     await this.#update(claim, { lease_expires_at: fromNow(this.#settings.leaseMs) });
   }
 
-  /** The first value that any attempt with this key gave. */
-  async pin(claim: Claim, value: string): Promise<string> {
+  /** The first value that any attempt with this key gave. Undefined only looks. */
+  async pin<Value extends string | undefined>(claim: Claim, value: Value): Promise<string | Value> {
     const row = await this.#db
       .updateTable('idempotency_keys')
-      .set({ pinned: sql`coalesce(pinned, ${JSON.stringify(value)})` })
+      .set({ pinned: sql`coalesce(pinned, ${JSON.stringify(value) ?? null})` })
       .where(this.#is(claim))
       .where('retry_id', '=', claim.retryId)
       .returning('pinned')

@@ -1,5 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { ClientId, CLOSED, Timestamp } from './common.ts';
+import { Selector } from './labels.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
 const MAX_WAIT_SEC = 300;
@@ -62,6 +63,12 @@ export type SessionList = Static<typeof SessionList>;
 export const StartSessionBody = Type.Object(
   {
     host: Type.Optional(Type.String({ ...Name, description: 'Default: the default host' })),
+    selector: Type.Optional(
+      Type.String({
+        ...Selector,
+        description: 'In place of host: the least busy attached, uncordoned host with these labels',
+      }),
+    ),
     cwd: Type.Optional(
       Type.String({
         minLength: 1,

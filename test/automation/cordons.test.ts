@@ -2,13 +2,16 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
+import { Cli } from '#test/cli/command';
 import { useFleet } from '#test/support/fleet';
 
 const fleet = useFleet({ replicas: 2 });
+const drover = Cli.of(fleet);
 let alpha: SshHost;
 
 beforeAll(async () => {
   alpha = await fleet.attachHost('alpha', { labels: { pool: 'ci' } });
+  await fleet.attachHost('beta', { labels: { pool: 'ci', team: 'ml' } });
 });
 afterEach(() => fleet.sql('delete from cordons'));
 
@@ -77,9 +80,11 @@ test('a drain waits for a running turn, and is recorded once', async () => {
     state: 'busy',
     sessions: [ref],
   });
-  const waiting = fleet.api.post('/v1/hosts/alpha/drain', { waitSec: 60 });
+  expect(await drover.run('host', 'drain', 'alpha', '--timeout', '0')).toMatchObject({ status: 5 });
+  const waiting = drover.start('host', 'drain', 'alpha');
+  await waiting.shows(ref);
   await release();
-  expect(await waiting).toMatchObject({ state: 'idle', running: 0 });
+  expect(await waiting.ended).toMatchObject({ status: 0, stdout: 'alpha is drained.\n' });
   await fleet.api.post('/v1/hosts/alpha/drain');
   expect((await fleet.events('alpha')).filter((type) => type === 'host.drained')).toHaveLength(1);
 });
@@ -90,4 +95,50 @@ test('a host that cannot be asked is not called drained', async () => {
     state: 'unknown',
     problem: expect.stringContaining('not attached'),
   });
+});
+
+const place = async (api = fleet.api, selector = 'pool=ci') =>
+  (await api.post('/v1/sessions', { selector })).host;
+
+test('a selector picks the open host with the fewest active sessions that the token sees', async () => {
+  const { release } = await holdTurn(alpha);
+  const actives = async () => (await fleet.api.get('/v1/sessions?status=active')).sessions;
+  await expect.poll(actives).toHaveLength(1);
+  expect(await place()).toBe('beta');
+
+  await fleet.api.post('/v1/hosts/beta/cordon');
+  const ran = await drover.run('session', 'run', '--selector', 'pool=ci', '--', 'echo', 'hi');
+  expect(ran).toMatchObject({ stdout: 'hi\n', stderr: expect.stringContaining('Session alpha:') });
+  const narrow = await fleet.api.withToken(['sessions:write'], { selector: 'team=ml' });
+  await expect(place(narrow)).rejects.toThrow('1 cordoned, 0 not online');
+  await expect(place(fleet.api, 'pool=gpu')).rejects.toThrow('No host matches pool=gpu');
+  await release();
+  await expect.poll(actives).toHaveLength(0);
+});
+
+test('simultaneous starts on two replicas spread evenly', async () => {
+  await fleet.sql('delete from placements');
+  const hosts = await Promise.all([0, 1, 0, 1].map((n) => place(fleet.rest(fleet.live[n]!))));
+  expect(hosts.toSorted((a, b) => a.localeCompare(b))).toEqual(['alpha', 'alpha', 'beta', 'beta']);
+});
+
+test('a retry gets the first host and starts nothing, even if the first answer was lost', async () => {
+  const key = { 'idempotency-key': 'once' };
+  const start = (n: number) =>
+    fleet.rest(fleet.live[n]!).send('POST', '/v1/sessions', { selector: 'pool=ci' }, key);
+  const { body: first } = await start(0);
+  const count = async () => (await fleet.api.get('/v1/sessions')).sessions.length;
+  const before = await count();
+  await fleet.api.post(`/v1/hosts/${first.host}/cordon`);
+  expect((await start(1)).body).toEqual(first);
+
+  // What a replica leaves behind when it dies before it answers.
+  await fleet.sql(`update idempotency_keys set status = null, lease_expires_at = now()`);
+  const unknown = { code: 'outcome_unknown', data: { host: first.host } };
+  expect((await start(1)).body).toMatchObject(unknown);
+  await fleet.sql(
+    `insert into cordons (host, holder, actor) select name, 'rollout 1', '' from hosts`,
+  );
+  expect((await start(1)).body).toMatchObject(unknown);
+  expect(await count()).toBe(before);
 });

@@ -1087,6 +1087,10 @@ export interface Routes {
        */
       host?: string;
       /**
+       * In place of host: the least busy attached, uncordoned host with these labels
+       */
+      selector?: string;
+      /**
        * Default: the host's first root, or else its user's home
        */
       cwd?: string;

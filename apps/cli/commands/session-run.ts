@@ -17,6 +17,7 @@ const START_TIMEOUT_MS = 2 * 60_000;
 const MAX_INPUT_KIB = 1024;
 
 export interface StartOptions extends JsonOption {
+  selector?: string;
   cwd?: string;
   harness?: string;
   model?: string;
@@ -26,6 +27,7 @@ export interface StartOptions extends JsonOption {
 
 export function withStartOptions(command: Command): Command {
   return command
+    .option('--selector <labels>', 'in place of a host: the least busy one with these labels')
     .option('--cwd <dir>', "an absolute path there (default: the host's first --root, or its home)")
     .option('--harness <harness>', "what runs its turns (default: the hub's choice)")
     .option('--model <model>', "an agent's model (default: the agent's choice)")
@@ -35,10 +37,10 @@ export function withStartOptions(command: Command): Command {
 
 export async function startSession(
   host: string | undefined,
-  { cwd, harness, model, nonInteractive, name }: StartOptions,
+  { selector, cwd, harness, model, nonInteractive, name }: StartOptions,
 ): Promise<StartedSession> {
   const rest = await Rest.connect();
-  const body = { host, cwd, harness, model, nonInteractive, name };
+  const body = { host, selector, cwd, harness, model, nonInteractive, name };
   const session = await rest.request('POST /v1/sessions', { body, timeoutMs: START_TIMEOUT_MS });
   if (session.warning) note(session.warning);
   return session;
@@ -81,12 +83,28 @@ export async function watchTurn(rpc: Rpc, ref: string, text: string, json: boole
   await whileWatching(farewell, () => runTurn(feed, text, json));
 }
 
-async function run(host: string, words: string[], options: StartOptions & { keep?: boolean }) {
+/** With a selector there is no host, and so the first argument is already text. */
+function hostAndWords(command: Command): [host: string | undefined, words: string[]] {
+  const { args } = command;
+  if (command.opts().selector === undefined) {
+    if (args.length === 0) command.error("error: missing required argument 'host', or --selector");
+    return [args[0], args.slice(1)];
+  }
+  const dashes = process.argv.indexOf('--');
+  if (dashes >= 0 && args.length > process.argv.length - dashes - 1)
+    command.error('error: give either a host or --selector');
+  return [undefined, args];
+}
+
+async function run(command: Command) {
+  const options = command.opts<StartOptions & { keep?: boolean }>();
   const { json = false, keep } = options;
+  const [host, words] = hostAndWords(command);
   const text = await textToSend(words);
   using rpc = await Rpc.connect();
   // A token that could not watch the turn fails here, before there is a session to leave behind.
-  await rpc.call('evener/host/status', { name: host });
+  if (host === undefined) await rpc.call('thread/list', { limit: 1 });
+  else await rpc.call('evener/host/status', { name: host });
   const { ref } = await startSession(host, options);
   if (json) process.stdout.write(`${safeJson({ type: 'session', ref })}\n`);
   else note(`Session ${ref}`);
@@ -101,9 +119,15 @@ async function run(host: string, words: string[], options: StartOptions & { keep
 export function addRunCommand(session: Command): void {
   const summary = "start a session, stream one turn and exit with the turn's status";
   withStartOptions(addCommand(session, 'run', summary))
-    .argument('<host>', 'where to run it')
+    .argument('[host]', 'where to run it; left out with --selector')
     .argument('[text...]', 'what to send (default: standard input)')
     .option('--keep', "leave the session's process running afterwards")
-    .addHelpText('after', examples('drover session run build-1 --cwd /srv/app -- make test'))
-    .action(run);
+    .addHelpText(
+      'after',
+      examples(
+        'drover session run build-1 --cwd /srv/app -- make test',
+        'drover session run --selector pool=ci -- make test',
+      ),
+    )
+    .action((_host, _words, _options, command: Command) => run(command));
 }

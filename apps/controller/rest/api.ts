@@ -7,6 +7,7 @@ import type {
   RawRequestDefaultExpression,
   RawServerDefault,
 } from 'fastify';
+import type { Pin } from '#access/idempotency';
 import type { Actor, Scope } from '#api/actor';
 
 /** What a write needs beyond the default to honour `Idempotency-Key`. */
@@ -33,7 +34,7 @@ declare module 'fastify' {
     /** A UUID that every attempt with one `Idempotency-Key` shares. Undefined without a key. */
     retryId: string | undefined;
     /** Gives every attempt with that key the value that the first one chose. */
-    pin: ((value: string) => Promise<string>) | undefined;
+    pin: Pin | undefined;
   }
   interface FastifySchema {
     'x-scope'?: Scope | 'any';

@@ -18,14 +18,8 @@ import {
 } from '#api/sessions';
 import type { Services } from '#controller/services';
 import { awaitTurn, follow, type Following, type Placed } from '#sessions/follow';
-import {
-  interruptTurn,
-  locate,
-  pageSessions,
-  readSession,
-  sendTurn,
-  startSession,
-} from '#sessions/sessions';
+import { placeSession } from '#sessions/placement';
+import { interruptTurn, locate, pageSessions, readSession, sendTurn } from '#sessions/sessions';
 import { type Api, described, REPEATABLE } from './api.ts';
 import { sendEvents, type ServerEvent, whileAllowed } from './streams.ts';
 
@@ -88,14 +82,18 @@ export function sessionRoutes(api: Api, services: Services): void {
   api.post(
     '/sessions',
     {
+      // A retry then learns which host the first attempt chose.
+      config: {
+        retry: { repeatable: ({ body }) => (body as StartSessionBody).selector !== undefined },
+      },
       schema: {
         ...described('startSession', 'Start a session, and perhaps a turn', 'sessions:write'),
         body: StartSessionBody,
         response: { 201: StartedSession },
       },
     },
-    async ({ actor, body }, reply) =>
-      reply.code(201).send(await startSession(services, actor, body)),
+    async ({ actor, body, pin }, reply) =>
+      reply.code(201).send(await placeSession(services, actor, body, pin)),
   );
 
   api.get(
