@@ -16,6 +16,7 @@ import { addRemnantCommands } from '#cli/commands/remnant';
 import { addRpcCommand } from '#cli/commands/rpc';
 import { addServerCommands } from '#cli/commands/server';
 import { addSessionCommands } from '#cli/commands/session';
+import { addShareCommands } from '#cli/commands/share';
 import { addSshKeyCommands } from '#cli/commands/ssh-key';
 import { addStatusCommand } from '#cli/commands/status';
 import { addTokenCommands } from '#cli/commands/token';
@@ -53,6 +54,7 @@ export function buildProgram(): Command {
   addReleaseCommands(program);
   addOperationCommands(program);
   addSessionCommands(program);
+  addShareCommands(program);
   addCredentialCommands(program);
   addRemnantCommands(program);
   addSshKeyCommands(program);

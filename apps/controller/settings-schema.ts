@@ -191,7 +191,10 @@ const RETENTION = {
     'How long a retry of a superseded add, update or remove is recognised.',
   ),
   DROVER_REMNANT_RETENTION_DAYS: days(7, 'How long a cleared remnant is listed.'),
-  DROVER_TOKEN_RETENTION_DAYS: days(90, 'How long a revoked or expired token is listed.'),
+  DROVER_TOKEN_RETENTION_DAYS: days(
+    90,
+    'How long a revoked or expired token or share link is listed.',
+  ),
   DROVER_IDEMPOTENCY_HOURS: count(
     24,
     'hours',

@@ -11,6 +11,7 @@ import { pruneTombstones } from '#fleet/tombstones';
 import { compactOperations } from '#operations/records';
 import { pruneFiles } from '#operations/release-files';
 import { pruneReleases } from '#operations/releases';
+import { pruneShares } from '#sessions/shares';
 import { pruneWebhooks } from '#webhooks/deliveries';
 import type { Services } from './services.ts';
 
@@ -37,6 +38,7 @@ export async function sweep({
     () => pruneSessions(db, retention.sessionsPerHost),
     () => pruneWebhooks(webhooks),
     () => pruneEvents(db, retention.eventDays),
+    () => pruneShares(db, retention.tokenDays),
     () => pruneTokens(db, retention.tokenDays),
   ];
   const failures: unknown[] = [];

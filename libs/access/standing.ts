@@ -3,16 +3,16 @@ import type { Actor } from '#api/actor';
 import { DroverError } from '#api/error';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
+import { activeShares, shareEnded } from './share-secrets.ts';
 import { IS_IN_OVERLAP, IS_LIVE_TOKEN, unauthenticated } from './tokens.ts';
 
 const USE_RESOLUTION_MS = 60_000;
 
-interface Holder {
-  readonly token: NonNullable<Actor['token']>;
+interface Holder extends Pick<Actor, 'token' | 'share'> {
   readonly end: (reason: DroverError) => void;
 }
 
-/** Keeps checking the tokens of sockets and streams, which are authenticated only as they open. */
+/** Keeps checking the secrets of sockets and streams, which are authenticated only as they open. */
 export class Standing {
   readonly #db: Db;
   readonly #holders = new Set<Holder>();
@@ -29,21 +29,27 @@ export class Standing {
     this.#silence = setInterval(() => this.#end([...this.#holders], unverified), silenceMs).unref();
   }
 
-  /** Calls `end` once if the actor's token ends. Returns the function that stops watching. */
-  watch({ token }: Actor, end: Holder['end']): () => void {
-    if (!token) return () => {};
-    const holder = { token, end };
+  /** Calls `end` once if the actor's token or link ends. Returns the function that stops watching. */
+  watch({ token, share }: Actor, end: Holder['end']): () => void {
+    if (!token && !share) return () => {};
+    const holder = { token, share, end };
     this.#holders.add(holder);
     return () => this.#holders.delete(holder);
   }
 
   async check(): Promise<void> {
     const holders = [...this.#holders];
-    const ids = [...new Set(holders.map(({ token }) => token.id))];
+    const ids = [...new Set(holders.flatMap(({ token }) => token?.id ?? []))];
+    const shareIds = [...new Set(holders.flatMap(({ share }) => share?.id ?? []))];
     const valid = ids.length > 0 ? await this.#validSecrets(ids) : new Set();
+    const active = new Set(shareIds.length > 0 ? await activeShares(this.#db, shareIds) : []);
     this.#silence.refresh();
-    const ended = holders.filter(({ token }) => !valid.has(`${token.id} ${token.generation}`));
+    const ended = holders.filter(
+      ({ token }) => token && !valid.has(`${token.id} ${token.generation}`),
+    );
     this.#end(ended, unauthenticated('This token was revoked or replaced, or has expired.'));
+    const unshared = holders.filter(({ share }) => share && !active.has(share.id));
+    this.#end(unshared, shareEnded('has ended'));
   }
 
   close(): void {

@@ -28,6 +28,8 @@ export interface Actor {
     readonly generation: number;
     readonly rateKey: string;
   };
+  /** For whoever holds a share link, in place of a token. */
+  readonly share?: { readonly id: string; readonly ref: string };
 }
 
 /** Drover acting by itself: watchers, retries and sweeps. */

@@ -2,6 +2,7 @@ import { invalidRequest } from './error.ts';
 
 const VERBS = {
   token: ['created', 'rotated', 'revoked', 'taken_over'],
+  share: ['created', 'revoked'],
   host: [
     'added',
     'updated',

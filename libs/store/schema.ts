@@ -4,6 +4,7 @@ import type { ErrorRecord } from '#api/error';
 import type { Attestation, HostEntry, HostView } from '#api/hosts';
 import type { OperationState } from '#api/operations';
 import type { DefaultedJson, Json, NullableJson } from './columns.ts';
+import type { SharingTables } from './schema-sharing.ts';
 import type { CordonTables } from './schema-cordons.ts';
 
 /** What Drover last learned about a host. */
@@ -53,7 +54,7 @@ interface Pair {
   incarnation_id: string;
 }
 
-export interface Database extends CordonTables {
+export interface Database extends SharingTables, CordonTables {
   installation: {
     id: string;
     sealed_ssh_key: Buffer;

@@ -15,6 +15,9 @@ export interface TableRule {
 export const TABLES: Record<keyof Database, TableRule> = {
   installation: { holds: 'bookkeeping', kept: { bound: 'One row' } },
   tokens: { holds: 'bookkeeping', kept: ['DROVER_TOKEN_RETENTION_DAYS'] },
+  shares: { holds: 'state', kept: ['DROVER_TOKEN_RETENTION_DAYS'] },
+  pairings: { holds: 'leases', kept: { bound: 'Ten minutes' } },
+  client_settings: { holds: 'state', kept: { bound: 'Three for each selector that a token has' } },
   idempotency_keys: { holds: 'bookkeeping', kept: ['DROVER_IDEMPOTENCY_HOURS'] },
   events: { holds: 'bookkeeping', kept: ['DROVER_EVENT_RETENTION_DAYS'] },
   webhooks: { holds: 'state', kept: { bound: 'Until it is deleted, or its token is' } },

@@ -12,7 +12,14 @@ import { TABLES } from '#store/tables';
 
 /** No release came before this migration, so none has to run on what the earlier ones left. */
 const FIRST_RELEASED = '0005-upkeep';
-const NOT_SEALED = ['plans.token_hash', 'release_chunks.bytes', 'tokens.hash', 'tokens.old_hash'];
+const NOT_SEALED = [
+  'pairings.hash',
+  'shares.hash',
+  'plans.token_hash',
+  'release_chunks.bytes',
+  'tokens.hash',
+  'tokens.old_hash',
+];
 
 const dir = await makeScratchDir('drover-schema');
 const postgres = await startPostgres(dir, { durable: false });

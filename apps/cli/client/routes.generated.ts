@@ -1281,6 +1281,230 @@ export interface Routes {
       ref: string;
     };
   };
+  'GET /v1/sessions/{ref}/export': {
+    params: {
+      ref: string;
+    };
+    query?: {
+      format?: 'json' | 'markdown';
+    };
+    reply: {
+      session: {
+        /**
+         * HOST:ID
+         */
+        ref: string;
+        host: string;
+        /**
+         * The host's word for it
+         */
+        status: string;
+        /**
+         * Its name, or else how it began
+         */
+        title: string;
+        cwd: string;
+        /**
+         * RFC 3339
+         */
+        createdAt?: string;
+        /**
+         * RFC 3339
+         */
+        updatedAt?: string;
+        activeTurnId?: string;
+        /**
+         * Present while its host is away: when this was last known
+         */
+        lastSeenAt?: string;
+      };
+      /**
+       * RFC 3339
+       */
+      exportedAt: string;
+      /**
+       * AppWire's turns, oldest first, each with all of its items
+       */
+      turns: {
+        [k: string]: unknown;
+      }[];
+    };
+  };
+  'POST /v1/sessions/{ref}/shares': {
+    params: {
+      ref: string;
+    };
+    body: {
+      /**
+       * Whom or what it is for. Its readers do not see this.
+       */
+      name?: string;
+      /**
+       * Default: 604800. Cut to the caller's own expiry.
+       */
+      expiresInSec?: number;
+    };
+    reply: {
+      id: string;
+      /**
+       * HOST:ID
+       */
+      ref: string;
+      name?: string;
+      /**
+       * `lapsed`: its creator may no longer read the session
+       */
+      state: 'active' | 'expired' | 'revoked' | 'lapsed';
+      /**
+       * The token that created it
+       */
+      ownerId?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      /**
+       * RFC 3339
+       */
+      expiresAt: string;
+      /**
+       * RFC 3339
+       */
+      revokedAt?: string;
+      /**
+       * RFC 3339
+       */
+      lastUsedAt?: string;
+      /**
+       * The link. Shown once: a replay lacks it
+       */
+      url?: string;
+      /**
+       * What follows the link's #
+       */
+      secret?: string;
+    };
+  };
+  'GET /v1/shares': {
+    query?: {
+      ref?: string;
+      all?: boolean;
+      limit?: number;
+      cursor?: string;
+    };
+    reply: {
+      shares: {
+        id: string;
+        /**
+         * HOST:ID
+         */
+        ref: string;
+        name?: string;
+        /**
+         * `lapsed`: its creator may no longer read the session
+         */
+        state: 'active' | 'expired' | 'revoked' | 'lapsed';
+        /**
+         * The token that created it
+         */
+        ownerId?: string;
+        /**
+         * RFC 3339
+         */
+        createdAt: string;
+        /**
+         * RFC 3339
+         */
+        expiresAt: string;
+        /**
+         * RFC 3339
+         */
+        revokedAt?: string;
+        /**
+         * RFC 3339
+         */
+        lastUsedAt?: string;
+      }[];
+      /**
+       * Absent on the last page
+       */
+      nextCursor?: string;
+    };
+  };
+  'GET /v1/shares/{id}': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      /**
+       * HOST:ID
+       */
+      ref: string;
+      name?: string;
+      /**
+       * `lapsed`: its creator may no longer read the session
+       */
+      state: 'active' | 'expired' | 'revoked' | 'lapsed';
+      /**
+       * The token that created it
+       */
+      ownerId?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      /**
+       * RFC 3339
+       */
+      expiresAt: string;
+      /**
+       * RFC 3339
+       */
+      revokedAt?: string;
+      /**
+       * RFC 3339
+       */
+      lastUsedAt?: string;
+    };
+  };
+  'DELETE /v1/shares/{id}': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      /**
+       * HOST:ID
+       */
+      ref: string;
+      name?: string;
+      /**
+       * `lapsed`: its creator may no longer read the session
+       */
+      state: 'active' | 'expired' | 'revoked' | 'lapsed';
+      /**
+       * The token that created it
+       */
+      ownerId?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      /**
+       * RFC 3339
+       */
+      expiresAt: string;
+      /**
+       * RFC 3339
+       */
+      revokedAt?: string;
+      /**
+       * RFC 3339
+       */
+      lastUsedAt?: string;
+    };
+  };
   'POST /v1/rpc': {
     body: {
       /**

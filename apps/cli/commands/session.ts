@@ -44,7 +44,7 @@ interface ListOptions extends JsonOption {
   limit: number;
 }
 
-function sessionRef(text: string): string {
+export function sessionRef(text: string): string {
   if (parseRef(text)) return text;
   throw new InvalidArgumentError('A session is named HOST:ID, as `drover session list` shows it.');
 }

@@ -1,7 +1,9 @@
 import type { IncomingMessage } from 'node:http';
+import { authenticateShare, beyondShare } from '#access/share-secrets';
 import { authenticate } from '#access/tokens';
 import type { Actor } from '#api/actor';
 import { DroverError, hasCode } from '#api/error';
+import { SHARE_PREFIX, SHARE_PROTOCOL } from '#api/shares';
 import type { Settings } from '#controller/settings';
 import type { RateCounter } from '#queue/rate-counter';
 import type { Db } from '#store/database';
@@ -27,25 +29,39 @@ function otherOrigin(): DroverError {
   );
 }
 
+function bearerOf({ headers }: IncomingMessage): string | undefined {
+  return /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
+}
+
+function shareSecretOf(request: IncomingMessage): string | undefined {
+  const [protocol, offered] = request.headers['sec-websocket-protocol']?.split(/ *, */) ?? [];
+  if (protocol === SHARE_PROTOCOL) return offered ?? '';
+  const bearer = bearerOf(request);
+  return bearer?.startsWith(SHARE_PREFIX) ? bearer : undefined;
+}
+
 /** Finds out who is calling, for `/v1`, `/rpc` and the file routes alike. */
 export class Entrance {
   readonly #db: Db;
   readonly #counter: RateCounter;
   readonly #limits: Settings['limits'];
+  readonly #publicUrl: string | undefined;
   readonly #peerOf: (request: IncomingMessage) => Peer;
 
   constructor(db: Db, counter: RateCounter, settings: Settings) {
     this.#db = db;
     this.#counter = counter;
     this.#limits = settings.limits;
+    this.#publicUrl = settings.publicUrl?.replace(/\/+$/, '');
     this.#peerOf = peerReader(settings);
   }
 
   /** By the bearer token, or without that header by the cookie, which is then renewed. */
   async admit(request: IncomingMessage): Promise<Admitted> {
-    const { authorization, cookie, origin } = request.headers;
+    const { cookie, origin } = request.headers;
     const peer = this.#peerOf(request);
-    const bearer = /^Bearer +(\S+)$/i.exec(authorization ?? '')?.[1];
+    const bearer = bearerOf(request);
+    if (bearer?.startsWith(SHARE_PREFIX)) throw beyondShare();
     if (bearer) return { actor: (await this.#logIn(peer, [bearer])).actor, cookies: [] };
 
     const held = tokensInCookies(cookie);
@@ -55,9 +71,26 @@ export class Entrance {
     return { actor, cookies: [keptCookie(token, peer.isSecure)] };
   }
 
+  /**
+   * Like `admit`, for the few doors that are open to share links. A link's secret goes before any
+   * cookie, and never becomes one.
+   */
+  async admitShareToo(request: IncomingMessage): Promise<Admitted> {
+    const secret = shareSecretOf(request);
+    if (secret === undefined) return this.admit(request);
+    const { actor } = await this.#logIn(this.#peerOf(request), [secret], authenticateShare);
+    return { actor, cookies: [] };
+  }
+
+  /** The start of a link for others: the public URL, or else the address that the caller used. */
+  baseUrlFor(request: IncomingMessage): string {
+    const { isSecure, host } = this.#peerOf(request);
+    return this.#publicUrl ?? `${isSecure ? 'https' : 'http'}://${host}`;
+  }
+
   async admitSocket(request: IncomingMessage): Promise<Actor> {
     if (!this.#peerOf(request).isSameOrigin) throw otherOrigin();
-    return (await this.admit(request)).actor;
+    return (await this.admitShareToo(request)).actor;
   }
 
   /** For a token in a URL. Its cookie takes the place of any that the browser had from Drover. */
@@ -70,18 +103,24 @@ export class Entrance {
   }
 
   /** Counts one request against the actor's rate limit. */
-  async charge({ name, token }: Actor): Promise<void> {
+  async charge({ name, token, share }: Actor): Promise<void> {
     const limit = this.#limits.requestsPerMinute;
-    const waitSec = token && (await this.#counter.waitFor(`token ${token.rateKey}`, limit));
-    if (waitSec) throw tooMany(`Token "${name}" is past ${limit} requests a minute.`, waitSec);
+    const key = share ? `share ${share.id}` : token && `token ${token.rateKey}`;
+    const waitSec = key && (await this.#counter.waitFor(key, limit));
+    const who = share ? 'This share link' : `Token "${name}"`;
+    if (waitSec) throw tooMany(`${who} is past ${limit} requests a minute.`, waitSec);
   }
 
   /** A good token always passes, so that one bad client cannot lock out those at its address. */
-  async #logIn(peer: Peer, tokens: string[]): Promise<{ actor: Actor; token: string }> {
+  async #logIn(
+    peer: Peer,
+    tokens: string[],
+    identify = authenticate,
+  ): Promise<{ actor: Actor; token: string }> {
     let refusal: DroverError | undefined;
     for (const token of tokens) {
       try {
-        const actor = await authenticate(this.#db, token);
+        const actor = await identify(this.#db, token);
         await this.charge(actor);
         return { actor, token };
       } catch (error) {

@@ -8,6 +8,8 @@ import type { Settings } from '#controller/settings';
 export interface Peer {
   /** Its IPv4 address, or its IPv6 /64, all of which one machine may hold. */
   network: string;
+  /** The name, and perhaps the port, under which it reached Drover. */
+  host: string;
   isSecure: boolean;
   /** False when a browser says that another site made the request. */
   isSameOrigin: boolean;
@@ -36,6 +38,7 @@ export function peerReader({
     const ownHosts = [host, forwarded('host'), published?.host];
     return {
       network: networkOf(proxyAddr(request, isTrusted)),
+      host: forwarded('host') ?? host ?? 'localhost',
       isSecure: forwarded('proto') === 'https' || published?.protocol === 'https:',
       isSameOrigin: ownHosts.some((own) => isSameOrigin(origin, own)),
     };

@@ -27,6 +27,9 @@ export interface RetryRule {
 
 export const REPEATABLE = { retry: { repeatable: true } } as const;
 
+/** Such a route is also given actors that have a `share` and no scope. See `readerOf`. */
+export const OPEN_TO_SHARES = { admitsShares: true } as const;
+
 declare module 'fastify' {
   interface FastifyRequest {
     /** Set on every `/v1` request before its body is read. */
@@ -42,6 +45,7 @@ declare module 'fastify' {
   }
   interface FastifyContextConfig {
     retry?: RetryRule;
+    admitsShares?: true;
   }
 }
 

@@ -23,6 +23,7 @@ import { remnantRoutes } from './remnants.ts';
 import { rpcRoute } from './rpc.ts';
 import { sessionFileRoutes } from './session-files.ts';
 import { sessionRoutes } from './sessions.ts';
+import { shareRoutes } from './shares.ts';
 import { requireCaller, signInRoutes } from './sign-in.ts';
 import { sshKeyRoutes } from './ssh-key.ts';
 import { tokenRoutes } from './tokens.ts';
@@ -66,6 +67,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   credentialRoutes(api, services);
   releaseRoutes(api, services, bundledHub);
   sessionRoutes(api, services);
+  shareRoutes(api, services);
   rpcRoute(api, services);
 }
 

@@ -6,7 +6,8 @@ import { DroverError, hasCode, invalidRequest } from '#api/error';
 import { NoReply, WireCode, WireError } from '#appwire/errors';
 import type { Services } from '#controller/services';
 import { InconsistentFile } from '#relay/files';
-import type { Api } from './api.ts';
+import { SharedImages } from '#sessions/shared-images';
+import { type Api, OPEN_TO_SHARES } from './api.ts';
 import { sendProblem, toProblem } from './problems.ts';
 import { requireCaller } from './sign-in.ts';
 
@@ -107,6 +108,8 @@ function sendFile(
   caching: string,
   hash?: string,
 ): FastifyReply {
+  // A copy in a cache would outlive the link that fetched it.
+  if (reply.request.actor.share) caching = 'private, no-cache';
   // A shared cache must never store a renewed cookie with the file.
   reply.headers({ ...INERT, 'cache-control': caching }).removeHeader('set-cookie');
   if (!hash) return reply.type(type).send(data);
@@ -120,30 +123,33 @@ function sendFile(
 /** Images and documents of sessions, at the paths where a hub serves its own. */
 export function sessionFileRoutes(app: Api, services: Services): void {
   const { files } = services.relay;
+  const shared = new SharedImages(services.relay);
   const onRequest = requireCaller(services);
   const byPath = { hide: true, querystring: FileQuery };
   const byHash = { hide: true, params: Type.Object({ ref: Type.String(), sha: Type.String() }) };
 
   app.get(
     '/s/:ref/images/:sha',
-    { schema: byHash, onRequest, ...optionsFor('image') },
+    { schema: byHash, onRequest, config: OPEN_TO_SHARES, ...optionsFor('image') },
     async (request, reply) => {
       const { actor } = request;
       const { ref, sha } = request.params;
       if (!/^[\da-f]{64}$/.test(sha)) throw missing('image');
-      const { data, mediaType } = await files.image(actor, ref, { sha });
+      const { data, mediaType } = await (actor.share ? shared : files).image(actor, ref, { sha });
       return sendFile(reply, data, mediaType, 'public, max-age=86400, immutable', sha);
     },
   );
 
   app.get(
     '/doc/image',
-    { schema: byPath, onRequest, ...optionsFor('image') },
+    { schema: byPath, onRequest, config: OPEN_TO_SHARES, ...optionsFor('image') },
     async (request, reply) => {
       const { actor } = request;
       const { session = '', path } = request.query;
       if (!path) throw missing('image');
-      const { data, mediaType, sha } = await files.image(actor, session, { path });
+      const { data, mediaType, sha } = await (actor.share ? shared : files).image(actor, session, {
+        path,
+      });
       return sendFile(reply, data, mediaType, 'private, max-age=60', sha);
     },
   );

@@ -38,9 +38,12 @@ export function requireCaller(
       url.searchParams.delete('token');
       return signIn(door, reply, token, url.pathname + url.search);
     }
-    const { actor, cookies } = await door.entrance.admit(request.raw);
+    const { actor, cookies } = await (request.routeOptions.config.admitsShares
+      ? door.entrance.admitShareToo(request.raw)
+      : door.entrance.admit(request.raw));
     request.actor = { ...actor, requestId: request.id };
     if (cookies.length > 0) reply.header('set-cookie', cookies);
+    if (actor.share) return undefined;
 
     const { 'x-scope': scope = 'any', 'x-whole-fleet': wholeFleet } =
       request.routeOptions.schema ?? {};

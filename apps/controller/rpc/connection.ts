@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
+import { beyondShare } from '#access/share-secrets';
 import type { Actor } from '#api/actor';
 import { DroverError, explain, internalError, invalidRequest } from '#api/error';
 import { readEnvelope } from '#appwire/envelope';
@@ -64,7 +65,7 @@ export class Connection {
     this.#fleet = fleet;
     this.#methods = methods;
     this.#outbox = new Outbox(webSocket, socket, traffic);
-    this.#subscriptions = relay.subscriptionsFor(this);
+    this.#subscriptions = relay.subscriptionsFor({ notify: this.#deliver.bind(this) });
 
     const intake = new Intake({
       sender: 'client',
@@ -99,7 +100,12 @@ export class Connection {
     keepAlive(webSocket, () => intake.isBusy || this.#outbox.isBusy);
   }
 
+  /** For what is not about a followed session, and so is never for a share link. */
   notify(method: string, packet: Packet): void {
+    if (!this.actor.share) this.#deliver(method, packet);
+  }
+
+  #deliver(method: string, packet: Packet): void {
     if (this.#initialized && !this.#optedOut?.has(method)) this.#outbox.send(packet);
   }
 
@@ -178,6 +184,7 @@ export class Connection {
       throw wireError(WireCode.invalidRequest, 'invalidParams', 'Send "initialize" first.');
     const method = this.#methods.get(name);
     if (!method) {
+      if (this.actor.share) throw beyondShare();
       const message = `Drover does not serve ${JSON.stringify(name.slice(0, 200))}.`;
       throw wireError(WireCode.methodNotFound, 'methodNotFound', message);
     }

@@ -9,11 +9,13 @@ import { TRY_AGAIN_LATER } from '#appwire/peer';
 import { BRIDGE_HEADER, MAX_FRAME_BYTES } from '#appwire/protocol';
 
 import type { Stop } from '#controller/background';
+import { Places } from '#controller/entrance/places';
 import { retryAfter, toProblem } from '#controller/rest/problems';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from '#controller/services';
 import { pause } from '#fleet/repeat';
 import { type Caller, Connection } from './connection.ts';
 import { methodsOf } from './methods.ts';
+import { shareMethods } from './share-methods.ts';
 
 const MAX_CONNECTIONS = 50_000;
 const ANSWER_GRACE_MS = 5_000;
@@ -54,6 +56,8 @@ async function identify({ entrance }: Services, request: IncomingMessage): Promi
 export function serveRpc(server: Server, services: Services): Stop {
   const { fleet, roster, standing } = services;
   const methods = methodsOf(services);
+  const forShares = shareMethods(methods, services.entrance);
+  const shareSockets = new Places('sockets of share links', { each: 500, all: 10_000 });
   const upgrader = new WebSocketServer({
     noServer: true,
     clientTracking: false,
@@ -67,8 +71,16 @@ export function serveRpc(server: Server, services: Services): Stop {
     if (connections.size >= MAX_CONNECTIONS) {
       throw new DroverError('too_many_requests', 'This replica is full.', 'Try another.');
     }
+    const { share } = caller.actor;
+    if (share && !socket.destroyed) socket.once('close', shareSockets.take(caller.actor));
     upgrader.handleUpgrade(request, socket, head, (webSocket) => {
-      const connection = new Connection(webSocket, socket, caller, services, methods);
+      const connection = new Connection(
+        webSocket,
+        socket,
+        caller,
+        services,
+        share ? forShares : methods,
+      );
       connections.set(webSocket, connection);
       services.traffic.clients += 1;
       const stopWatching = standing.watch(caller.actor, ({ code, message }) => {

@@ -5,6 +5,7 @@ import { EVENTS, WEBHOOKS } from './events.ts';
 import { type Examples, OPERATION_ID, REQUEST_ID } from './example.ts';
 import { HEALTH, HOSTS, REMNANTS, SSH } from './hosts.ts';
 import { SESSIONS } from './sessions.ts';
+import { SHARES } from './shares.ts';
 
 /** Every route's example, under the heading that it has at `/docs`. */
 export const EXAMPLES_BY_TAG: Record<string, Examples> = {
@@ -12,6 +13,7 @@ export const EXAMPLES_BY_TAG: Record<string, Examples> = {
   Deploys: DEPLOYS,
   Releases: RELEASES,
   Sessions: SESSIONS,
+  Sharing: SHARES,
   Credentials: CREDENTIALS,
   Tokens: TOKENS,
   Events: EVENTS,

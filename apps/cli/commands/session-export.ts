@@ -1,0 +1,97 @@
+import { randomUUID } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { open, rename, rm } from 'node:fs/promises';
+import { type Command, Option } from 'commander';
+import { DroverError, hasCode, invalidRequest } from '#api/error';
+import { EXPORT_FORMATS, type ExportFormat, SHARE_PREFIX, SHARED_REF } from '#api/shares';
+import { Rest } from '#cli/client/rest';
+import { normaliseUrl } from '#cli/client/target';
+import { note } from '#cli/terminal/output';
+import { safeJsonText, safeText } from '#cli/terminal/text';
+import { addCommand, examples, type JsonOption } from './options.ts';
+import { sessionRef } from './session.ts';
+
+const TIMEOUT_MS = 60 * 60_000;
+const LINK = new RegExp(`^(https?://.+)/share#(${SHARE_PREFIX}[\\w-]+)$`);
+
+interface ExportOptions extends JsonOption {
+  format?: ExportFormat;
+  output?: string;
+}
+
+type Write = (text: string) => void;
+
+async function download(given: string, format: ExportFormat, write: Write): Promise<void> {
+  const [, url, token] = LINK.exec(given) ?? [];
+  const rest = url ? new Rest({ url: normaliseUrl(url, 'The link'), token }) : await Rest.connect();
+  const clean = format === 'json' ? safeJsonText : safeText;
+  let hasBegun = false;
+  const onLine = (line: string): void => {
+    hasBegun = true;
+    write(`${clean(line)}\n`);
+  };
+  const input = { params: { ref: url ? SHARED_REF : given }, query: { format } };
+  try {
+    await rest.request('GET /v1/sessions/{ref}/export', {
+      ...input,
+      onLine,
+      timeoutMs: TIMEOUT_MS,
+    });
+  } catch (error) {
+    if (url && hasCode(error, 'unauthenticated'))
+      throw new DroverError(error.code, 'This share link does not work.', 'Ask for another.');
+    if (!hasBegun || !hasCode(error, 'store_unavailable')) throw error;
+    throw new DroverError(error.code, 'The export was cut short.', 'Run it again.');
+  }
+}
+
+/** The file appears only when it is whole. */
+async function intoFile(path: string, fill: (write: Write) => Promise<void>): Promise<void> {
+  const unwritable = (error: unknown): DroverError => {
+    const { code } = error as NodeJS.ErrnoException;
+    return invalidRequest(`Cannot write ${path} (${code}).`, 'Choose another place.');
+  };
+  const partial = `${path}.${randomUUID()}.partial`;
+  try {
+    await using file = await open(partial, 'wx', 0o600);
+    await fill((text) => {
+      try {
+        writeFileSync(file.fd, text);
+      } catch (error) {
+        throw unwritable(error);
+      }
+    });
+    await rename(partial, path);
+  } catch (error) {
+    await rm(partial, { force: true });
+    throw error instanceof DroverError ? error : unwritable(error);
+  }
+}
+
+async function exportSession(given: string, { json, format, output }: ExportOptions) {
+  const chosen = format ?? (json || output?.endsWith('.json') ? 'json' : 'markdown');
+  if (output === undefined) return download(given, chosen, (text) => process.stdout.write(text));
+  await intoFile(output, (write) => download(given, chosen, write));
+  note(`Wrote ${output}.`);
+}
+
+export function addExportCommand(session: Command): void {
+  addCommand(session, 'export', "write a session's whole transcript")
+    .argument('<session>', 'HOST:ID, or a share link', (text) =>
+      LINK.test(text) ? text : sessionRef(text),
+    )
+    .addOption(
+      new Option('--format <format>', 'default: markdown, or json for a .json file')
+        .choices(EXPORT_FORMATS)
+        .conflicts('json'),
+    )
+    .option('-o, --output <file>', 'write it there in place of stdout')
+    .addHelpText(
+      'after',
+      examples(
+        'drover session export "$session" -o notes.md',
+        'drover session export "$session" --json',
+      ),
+    )
+    .action(exportSession);
+}

@@ -1,0 +1,79 @@
+// Whether a share link's secret still holds, and what it opens.
+import { randomBytes } from 'node:crypto';
+import { sql } from 'kysely';
+import type { Actor } from '#api/actor';
+import { DroverError } from '#api/error';
+import { SHARE_PREFIX, type ShareView } from '#api/shares';
+import { formatRef } from '#appwire/refs';
+import type { Db } from '#store/database';
+import { fromNow, NOW } from '#store/values';
+import { hashToken, IS_LIVE_TOKEN } from './tokens.ts';
+
+const USE_RESOLUTION_MS = 60_000;
+
+/** For a query that has `shares`, and its owner as `tokens`. */
+export const SHARE_STATE = sql<ShareView['state']>`(case
+  when shares.revoked_at is not null or tokens.revoked_at is not null then 'revoked'
+  when shares.expires_at <= ${NOW} or not ${IS_LIVE_TOKEN} then 'expired'
+  when exists (select from hosts where hosts.name = shares.host and hosts.removed_at is null
+    and hosts.incarnation_id = shares.incarnation_id and hosts.labels @> tokens.selector)
+  then 'active' else 'lapsed' end)`;
+
+const ENDINGS = {
+  revoked: 'was revoked',
+  expired: 'has expired',
+  lapsed: "has lapsed with its creator's rights",
+};
+
+export function mintShareSecret(): string {
+  return SHARE_PREFIX + randomBytes(32).toString('base64url');
+}
+
+export function shareEnded(how: string): DroverError {
+  const next = 'Ask whoever gave it to you for another.';
+  return new DroverError('unauthenticated', `This share link ${how}.`, next);
+}
+
+export function beyondShare(): DroverError {
+  const message = 'A share link only reads the session that it was made for.';
+  return new DroverError('forbidden', message, 'Use a token for anything else.');
+}
+
+/** The actor has no scope, so every rule refuses it until `readerOf` has been asked. */
+export async function authenticateShare(db: Db, secret: string): Promise<Actor> {
+  const row = await db
+    .selectFrom('shares')
+    .innerJoin('tokens', 'tokens.id', 'shares.owner_id')
+    .select(['shares.id', 'host', 'session_id', 'selector', SHARE_STATE.as('state')])
+    .select(sql<boolean | null>`shares.last_used_at > ${fromNow(-USE_RESOLUTION_MS)}`.as('lately'))
+    .where('shares.hash', '=', hashToken(secret))
+    .executeTakeFirst();
+  if (!row) throw shareEnded('is not known here');
+  if (row.state !== 'active') throw shareEnded(ENDINGS[row.state]);
+  const { id, selector } = row;
+  if (!row.lately)
+    await db.updateTable('shares').set({ last_used_at: NOW }).where('id', '=', id).execute();
+  const share = { id, ref: formatRef(row.host, row.session_id) };
+  return { name: 'share link', scopes: [], selector, share };
+}
+
+export async function activeShares(db: Db, ids: string[]): Promise<string[]> {
+  const rows = await db
+    .selectFrom('shares')
+    .innerJoin('tokens', 'tokens.id', 'shares.owner_id')
+    .select('shares.id')
+    .where(sql<boolean>`shares.id = any(${ids})`)
+    .where(SHARE_STATE, '=', 'active')
+    .execute();
+  return rows.map(({ id }) => id);
+}
+
+/**
+ * The actor for one read of `ref`. A share's holder gets the `read` scope here, and only for its
+ * own session: the caller must name no other with it.
+ */
+export function readerOf(actor: Actor, ref: unknown): Actor {
+  if (!actor.share) return actor;
+  if (ref !== actor.share.ref) throw beyondShare();
+  return { ...actor, scopes: ['read'] };
+}
