@@ -1,7 +1,9 @@
-// Builds dist/drover.js (the command) with its chunks, and dist/hub.cjs (the bundled hub).
+// Builds dist/drover.js (the command) with its chunks, dist/hub.cjs (the bundled hub) and
+// dist/console. Arguments name the ones to build.
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -34,9 +36,35 @@ const targets = {
   },
 };
 
-const wanted = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(targets);
+async function buildConsole() {
+  // Under a test runner's NODE_ENV, Vite would bundle React's development build.
+  process.env.NODE_ENV = 'production';
+  const [vite, react] = await Promise.all([import('vite'), import('@vitejs/plugin-react')]);
+  const outDir = `${root}dist/console`;
+  const { output } = await vite.build({
+    configFile: false,
+    root: `${root}apps/console`,
+    logLevel: 'error',
+    plugins: [react.default()],
+    build: {
+      outDir,
+      emptyOutDir: true,
+      assetsInlineLimit: 0,
+      reportCompressedSize: false,
+      license: { fileName: 'licenses.md' },
+    },
+  });
+  for (const { fileName } of output.filter((file) => /\.(js|css)$/.test(file.fileName))) {
+    const path = `${outDir}/${fileName}`;
+    await writeFile(`${path}.gz`, gzipSync(await readFile(path)));
+  }
+}
+
+const everything = [...Object.keys(targets), 'console'];
+const wanted = process.argv.length > 2 ? process.argv.slice(2) : everything;
 await mkdir(`${root}dist`, { recursive: true });
-for (const name of wanted) {
+if (wanted.includes('console')) await buildConsole();
+for (const name of wanted.filter((target) => target !== 'console')) {
   const { outputFiles } = await build({
     ...targets[name],
     absWorkingDir: root,

@@ -21,12 +21,13 @@ export async function serve({ role }: { role: Role }): Promise<void> {
   const signalled = new Promise<string>((resolve) => {
     process.once('SIGTERM', resolve).once('SIGINT', resolve);
   });
-  // The build puts the hub beside this file.
+  // The build puts the hub and the console beside this file.
   const bundledHub = new URL('hub.cjs', import.meta.url);
+  const consoleDir = new URL('console/', import.meta.url);
   const unfit = new AbortController();
   const dismissed = once(unfit.signal, 'abort').then(() => undefined);
   const onUnfit = (reason: DroverError): void => unfit.abort(reason);
-  const stop = await startServer({ settings, role, log, bundledHub, onUnfit });
+  const stop = await startServer({ settings, role, log, bundledHub, consoleDir, onUnfit });
 
   const signal = await Promise.race([signalled, dismissed]);
   if (signal) log.info({ signal }, 'stopping');

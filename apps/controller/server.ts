@@ -20,6 +20,7 @@ export interface ServerOptions {
   log: Logger;
   /** The built hub that `release add --bundled` stamps. */
   bundledHub: URL;
+  consoleDir: URL;
   /** The database has become one that this replica must not go on with. */
   onUnfit: (reason: DroverError) => void;
 }
@@ -61,6 +62,7 @@ export async function startServer({
   role,
   log,
   bundledHub,
+  consoleDir,
   onUnfit,
 }: ServerOptions): Promise<Stop> {
   const stops: Stop[] = [];
@@ -86,7 +88,7 @@ export async function startServer({
     if (!given.databaseUrl) await keepLocalAdmin(services, dataDir);
     stops.push(await startPresence(services, onUnfit));
 
-    const app = await buildApp({ services, settings, role, log, bundledHub, onUnfit });
+    const app = await buildApp({ services, settings, role, log, bundledHub, consoleDir, onUnfit });
     const closeRpc = role === 'worker' ? undefined : serveRpc(app.server, services);
     const stopWork = role === 'relay' ? undefined : startWork(services);
     // Together, so that a call which waits for a job can still get its answer.

@@ -58,7 +58,7 @@ export class Entrance {
 
   /** By the bearer token, or without that header by the cookie, which is then renewed. */
   async admit(request: IncomingMessage): Promise<Admitted> {
-    const { cookie, origin } = request.headers;
+    const { cookie } = request.headers;
     const peer = this.#peerOf(request);
     const bearer = bearerOf(request);
     if (bearer?.startsWith(SHARE_PREFIX)) throw beyondShare();
@@ -66,7 +66,7 @@ export class Entrance {
 
     const held = tokensInCookies(cookie);
     const isWrite = request.method !== 'GET' && request.method !== 'HEAD';
-    if (held.length > 0 && isWrite && !(origin && peer.isSameOrigin)) throw otherOrigin();
+    if (held.length > 0 && isWrite) this.requireOwnOrigin(request);
     const { actor, token } = await this.#logIn(peer, held);
     return { actor, cookies: [keptCookie(token, peer.isSecure)] };
   }
@@ -100,6 +100,16 @@ export class Entrance {
     const others = tokensInCookies(request.headers.cookie).filter((held) => held !== token);
     const dropped = others.map((other) => droppedCookie(other, peer.isSecure));
     return [keptCookie(token, peer.isSecure), ...dropped];
+  }
+
+  /** `Set-Cookie` values that drop Drover's cookies. The tokens in them stay valid. */
+  signOut(request: IncomingMessage): string[] {
+    const { isSecure } = this.#peerOf(request);
+    return tokensInCookies(request.headers.cookie).map((held) => droppedCookie(held, isSecure));
+  }
+
+  requireOwnOrigin(request: IncomingMessage): void {
+    if (!request.headers.origin || !this.#peerOf(request).isSameOrigin) throw otherOrigin();
   }
 
   /** Counts one request against the actor's rate limit. */

@@ -8,6 +8,7 @@ import type { ServerOptions } from '#controller/server';
 import type { Services } from '#controller/services';
 import type { Api } from './api.ts';
 import { cordonRoutes } from './cordons.ts';
+import { consoleRoutes } from './console.ts';
 import { credentialRoutes } from './credentials.ts';
 import { diagnosisRoutes } from './diagnosis.ts';
 import { eventRoutes } from './events.ts';
@@ -124,6 +125,7 @@ export async function buildApp(options: ServerOptions & { services: Services }):
   if (role !== 'worker') {
     await documentRoutes(app);
     signInRoutes(app, services);
+    await app.register((pages) => consoleRoutes(pages, services, options.consoleDir));
     sessionFileRoutes(app, services);
     await app.register(async (api) => versionOne(api, services, bundledHub), { prefix: '/v1' });
   }

@@ -1,6 +1,7 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { requireScope, requireWholeFleet } from '#api/actor';
+import { CLOSED } from '#api/common';
 import type { Services } from '#controller/services';
 import type { Api } from './api.ts';
 
@@ -60,8 +61,16 @@ export function signInRoutes(app: Api, door: Door): void {
     signIn(door, reply, request.params.token, request.query.next ?? '/'),
   );
 
-  // Evener's web client asks for this to learn whether it is signed in.
-  app.get('/', { schema: { hide: true }, onRequest: requireCaller(door) }, (_request, reply) =>
-    reply.redirect('/docs'),
-  );
+  // The console's form, which keeps the token out of the address bar and of a proxy's log.
+  const body = Type.Object({ token: Type.String({ maxLength: 1024 }) }, CLOSED);
+  app.post('/auth', { schema: { hide: true, body } }, async (request, reply) => {
+    door.entrance.requireOwnOrigin(request.raw);
+    reply.header('set-cookie', await door.entrance.signIn(request.raw, request.body.token));
+    return reply.code(204).send();
+  });
+
+  app.delete('/auth', { schema: { hide: true } }, (request, reply) => {
+    door.entrance.requireOwnOrigin(request.raw);
+    return reply.header('set-cookie', door.entrance.signOut(request.raw)).code(204).send();
+  });
 }

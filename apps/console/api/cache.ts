@@ -1,0 +1,53 @@
+import { QueryCache, QueryClient } from '@tanstack/react-query';
+import { hasCode } from '#api/error';
+
+/** Catches what no event announces, such as when a host was last seen. */
+const POLL_MS = 30_000;
+
+export const CALLER_KEY = ['caller'];
+
+declare module '@tanstack/react-query' {
+  interface Register {
+    /** `on` names the subjects of the events that outdate a query. Absent means all. */
+    queryMeta: { on?: readonly string[] };
+  }
+}
+
+export const queryClient: QueryClient = new QueryClient({
+  queryCache: new QueryCache({
+    onError: (error) => {
+      if (hasCode(error, 'unauthenticated')) recheckCaller();
+    },
+  }),
+  defaultOptions: {
+    queries: {
+      // A browser that calls itself offline still reaches a Drover on the same machine.
+      networkMode: 'always',
+      refetchInterval: POLL_MS,
+      refetchOnWindowFocus: false,
+      retry: (failures, error) =>
+        failures < 2 && hasCode(error, 'store_unavailable', 'too_many_requests'),
+    },
+    mutations: { networkMode: 'always' },
+  },
+});
+
+/** Asks again who is signed in, which leads to the sign-in page if nobody is. */
+export function recheckCaller(): void {
+  void queryClient.invalidateQueries({ queryKey: CALLER_KEY }, { cancelRefetch: false });
+}
+
+/**
+ * Reads again what is on screen and depends on one of `subjects`, or on any if there is no list.
+ * Returns whether that is sure to be current: a first read that is under way is not restarted.
+ */
+export async function refresh(subjects?: ReadonlySet<string>): Promise<boolean> {
+  const outdated = queryClient.getQueryCache().findAll({
+    predicate: ({ meta }) => meta?.on?.some((subject) => subjects?.has(subject) ?? true) ?? true,
+  });
+  const isSure = outdated.every(
+    ({ state }) => state.data !== undefined || state.fetchStatus === 'idle',
+  );
+  await queryClient.invalidateQueries({ predicate: (query) => outdated.includes(query) });
+  return isSure;
+}

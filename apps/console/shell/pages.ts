@@ -1,0 +1,72 @@
+import {
+  CalendarClock,
+  ChartColumn,
+  Inbox,
+  KeyRound,
+  Layers,
+  type LucideIcon,
+  MessagesSquare,
+  Package,
+  ScrollText,
+  Server,
+  Ticket,
+  Webhook,
+} from 'lucide-react';
+import type { ComponentType } from 'react';
+import type { ConsolePage } from '#api/console-pages';
+import type { Need } from '#console/api/index.ts';
+import { FleetPage } from '#console/fleet/fleet-page.tsx';
+
+type Path = '/' | `/${ConsolePage}` | `/${ConsolePage}/${string}`;
+
+export interface PageRoute {
+  /** In wouter's syntax. A page reads its parameters with `useParams`. */
+  path: Path;
+  component: ComponentType;
+  needs?: Need;
+}
+
+/** Pages for which nobody signs in. They have no sidebar, and bring their own `<main>`. */
+export const PUBLIC_PAGES: PageRoute[] = [];
+
+export const PAGES: PageRoute[] = [
+  // Hosts
+  { path: '/', component: FleetPage, needs: 'read' },
+
+  // Sessions
+
+  // Administration
+];
+
+export interface NavEntry {
+  href: Path;
+  label: string;
+  icon: LucideIcon;
+  /** The key that leads here after `g`. */
+  shortcut: string;
+  /** Further paths under which it is the current entry. */
+  covers?: Path[];
+  /** Rendered at its right, such as `<span className="count">3</span>`. */
+  badge?: ComponentType;
+}
+
+/** An entry shows when its page is in PAGES and the token may open it. */
+export const NAVIGATION: Record<string, NavEntry[]> = {
+  Hosts: [
+    { href: '/', label: 'Fleet', icon: Server, shortcut: 'f', covers: ['/hosts', '/add-host'] },
+    { href: '/releases', label: 'Releases', icon: Package, shortcut: 'r' },
+    { href: '/rollouts', label: 'Rollouts', icon: Layers, shortcut: 'o' },
+    { href: '/schedules', label: 'Schedules', icon: CalendarClock, shortcut: 'h' },
+  ],
+  Agents: [
+    { href: '/sessions', label: 'Sessions', icon: MessagesSquare, shortcut: 's' },
+    { href: '/inbox', label: 'Inbox', icon: Inbox, shortcut: 'i' },
+    { href: '/usage', label: 'Usage', icon: ChartColumn, shortcut: 'u' },
+  ],
+  Administration: [
+    { href: '/credentials', label: 'Credentials', icon: KeyRound, shortcut: 'c' },
+    { href: '/tokens', label: 'Tokens', icon: Ticket, shortcut: 't' },
+    { href: '/webhooks', label: 'Webhooks', icon: Webhook, shortcut: 'w' },
+    { href: '/events', label: 'Events', icon: ScrollText, shortcut: 'e' },
+  ],
+};

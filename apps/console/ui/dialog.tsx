@@ -1,0 +1,85 @@
+import { X } from 'lucide-react';
+import { type ReactNode, useId, useLayoutEffect, useRef } from 'react';
+import { useAction } from '#console/api/queries.ts';
+import { Button } from './button.tsx';
+import { ErrorNotice } from './states.tsx';
+
+interface DialogProps {
+  title: string;
+  onClose: () => void;
+  wide?: boolean;
+  children: ReactNode;
+}
+
+/** A modal that is open for as long as it is rendered. Put its buttons in a `<footer>`. */
+export function Dialog({ title, onClose, wide, children }: DialogProps): ReactNode {
+  const ref = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog?.showModal();
+    dialog?.querySelector<HTMLElement>('input:not([type=checkbox]), select, textarea')?.focus();
+    // Closing returns the focus to what opened it.
+    return () => dialog?.close();
+  }, []);
+  return (
+    <dialog
+      ref={ref}
+      className="dialog"
+      data-wide={wide || undefined}
+      aria-labelledby={titleId}
+      onClose={({ target }) => {
+        if (target === ref.current) onClose();
+      }}
+    >
+      <header>
+        <h2 id={titleId}>{title}</h2>
+        <Button small variant="ghost" icon={X} aria-label="Close" onClick={onClose} />
+      </header>
+      {children}
+    </dialog>
+  );
+}
+
+interface FormDialogProps extends DialogProps {
+  /** The button's text: a verb, such as "Remove host". */
+  submit: string;
+  danger?: boolean;
+  disabled?: boolean;
+  /** A toast for success. */
+  done?: string;
+  /** Gets each named field's text. The dialog closes when this succeeds, and shows what it throws. */
+  onSubmit: (fields: Record<string, string | undefined>) => Promise<unknown>;
+}
+
+/** A form or a confirmation. */
+export function FormDialog(props: FormDialogProps): ReactNode {
+  const { submit, danger, disabled, done, onSubmit, children, ...dialog } = props;
+  const action = useAction(onSubmit, { done, showsError: true });
+  return (
+    <Dialog {...dialog}>
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          const fields = Object.fromEntries(new FormData(event.currentTarget));
+          action.mutate(fields as Record<string, string>, { onSuccess: dialog.onClose });
+        }}
+      >
+        {children}
+        <ErrorNotice error={action.error} />
+        <footer>
+          <Button onClick={dialog.onClose}>Cancel</Button>
+          <Button
+            type="submit"
+            variant={danger ? 'danger' : 'primary'}
+            busy={action.isPending}
+            disabled={disabled}
+          >
+            {submit}
+          </Button>
+        </footer>
+      </form>
+    </Dialog>
+  );
+}

@@ -1,0 +1,13 @@
+export { Badge, Labels, Status, type Tone } from './badge.tsx';
+export { Button, LinkButton } from './button.tsx';
+export { Copyable } from './copyable.tsx';
+export { Dialog, FormDialog } from './dialog.tsx';
+export { Checkbox, Field, Input, SearchInput, Segmented, Select, Textarea } from './field.tsx';
+export { formatBytes, formatDuration, plural } from './format.ts';
+export { Menu, type MenuItem } from './menu.tsx';
+export { Card, Facts, Page, Section, Tabs, Toolbar } from './page.tsx';
+export { Empty, ErrorNotice, Loaded, Loading, LoadMore, Notice, Spinner } from './states.tsx';
+export { type Column, Table } from './table.tsx';
+export { Time } from './time.tsx';
+export { toast } from './toast.tsx';
+export { useUrlState } from './url-state.ts';

@@ -1,0 +1,61 @@
+import { fileURLToPath } from 'node:url';
+import fastifyStatic from '@fastify/static';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { CONSOLE_PAGES } from '#api/console-pages';
+import type { Services } from '#controller/services';
+import { requireCaller } from './sign-in.ts';
+
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "font-src 'self'",
+  "img-src 'self' data: blob:",
+  "connect-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+].join('; ');
+
+/** The console's files hold no data, so they need no token. */
+export async function consoleRoutes(
+  app: FastifyInstance,
+  door: Pick<Services, 'entrance'>,
+  consoleDir: URL,
+): Promise<void> {
+  const root = fileURLToPath(consoleDir);
+  const schema = { hide: true };
+  app.addHook('onRequest', async (_request, reply) => {
+    reply.headers({
+      'content-security-policy': POLICY,
+      'x-content-type-options': 'nosniff',
+      'referrer-policy': 'same-origin',
+    });
+  });
+  await app.register(fastifyStatic, {
+    root: `${root}assets`,
+    prefix: '/assets/',
+    index: false,
+    preCompressed: true,
+    // Each name holds a hash of its content.
+    immutable: true,
+    maxAge: '1y',
+  });
+
+  // npm gives every packed file one date, so neither that nor a tag made of it tells versions apart.
+  const uncached = { cacheControl: false, etag: false, lastModified: false };
+  const page = (_request: FastifyRequest, reply: FastifyReply): FastifyReply =>
+    reply.header('cache-control', 'no-store').sendFile('index.html', root, uncached);
+
+  // Evener's web client fetches `/` to learn whether it is signed in, and expects 401 if not.
+  const admit = requireCaller(door);
+  const unlessVisited: typeof admit = async (request, reply) => {
+    const isVisit = request.headers.accept?.includes('text/html');
+    return isVisit && !('token' in (request.query as object)) ? undefined : admit(request, reply);
+  };
+  app.get('/', { schema, onRequest: unlessVisited }, page);
+  for (const name of CONSOLE_PAGES) {
+    app.get(`/${name}`, { schema }, page);
+    app.get(`/${name}/*`, { schema }, page);
+  }
+}

@@ -1,0 +1,98 @@
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { type Browser, chromium, type Page } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { debianProgram } from './debian.ts';
+
+const INSTALL_TIMEOUT_MS = 15 * 60_000;
+const AXE = createRequire(import.meta.url).resolve('axe-core/axe.min.js');
+
+export const DESKTOP = { width: 1280, height: 800 };
+export const PHONE = { width: 390, height: 844 };
+
+export interface Visit {
+  url: string;
+  /** Without one the page is not signed in. */
+  token?: string;
+}
+
+/**
+ * One Chromium for the tests of a file. `open` gives a page with cookies of its own, and fails the
+ * test on an uncaught error, a breach of the content security policy or a request to another origin.
+ */
+export function useBrowser() {
+  let browser: Browser;
+  let home: string;
+  beforeAll(async () => {
+    home = await mkdtemp(join(tmpdir(), 'drover-browser-'));
+    browser = await chromium.launch({
+      executablePath: await debianProgram('chromium'),
+      args: ['--disable-gpu', '--disable-quic'],
+      env: { PATH: process.env.PATH, HOME: home },
+    });
+  }, INSTALL_TIMEOUT_MS);
+  afterAll(async () => {
+    await browser?.close();
+    await rm(home, { recursive: true, force: true });
+  });
+
+  return {
+    /** As in `open(fleet.api, '/hosts/web')`. */
+    async open({ url, token }: Visit, path = '/') {
+      const context = await browser.newContext({
+        baseURL: url,
+        viewport: DESKTOP,
+        reducedMotion: 'reduce',
+      });
+      context.setDefaultTimeout(45_000);
+      const page = await context.newPage();
+      const complaints: string[] = [];
+      page.on('pageerror', (error) => complaints.push(error.message));
+      page.on('console', (line) => {
+        if (/Content Security Policy/i.test(line.text())) complaints.push(line.text());
+      });
+      page.on('request', (request) => {
+        const { origin, protocol } = new URL(request.url());
+        if (origin !== new URL(url).origin && protocol !== 'data:') complaints.push(request.url());
+      });
+      onTestFinished(async () => {
+        await context.close();
+        expect(complaints).toEqual([]);
+      });
+      await page.goto(token ? `/auth/${token}?next=${encodeURIComponent(path)}` : path);
+      return page;
+    },
+  };
+}
+
+async function seriousFindings(page: Page): Promise<string[]> {
+  const { violations } = await page.evaluate<any>('axe.run()');
+  return violations
+    .filter(({ impact }: any) => impact === 'serious' || impact === 'critical')
+    .flatMap(({ id, nodes }: any) =>
+      nodes.map((node: any) => `${id}: ${node.html} ${node.failureSummary}`),
+    );
+}
+
+/**
+ * Checks the page as it stands in both themes and at both widths: axe finds nothing serious, and
+ * nothing sticks out sideways. With SCREENSHOT_DIR set, it also saves each as `name-theme-width.png`.
+ */
+export async function expectPresentable(page: Page, name: string) {
+  await page.evaluate(await readFile(AXE, 'utf8'));
+  for (const viewport of [PHONE, DESKTOP]) {
+    await page.setViewportSize(viewport);
+    for (const colorScheme of ['dark', 'light'] as const) {
+      await page.emulateMedia({ colorScheme });
+      const view = `${name}-${colorScheme}-${viewport.width}`;
+      const dir = process.env.SCREENSHOT_DIR;
+      if (dir) await page.screenshot({ path: join(dir, `${view}.png`) });
+      expect.soft(await seriousFindings(page), view).toEqual([]);
+      expect
+        .soft(await page.evaluate('document.documentElement.scrollWidth'), view)
+        .toBe(viewport.width);
+    }
+  }
+}
