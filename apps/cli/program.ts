@@ -14,6 +14,7 @@ import { addOperationCommands } from '#cli/commands/operation';
 import { addReleaseCommands } from '#cli/commands/release';
 import { addRemnantCommands } from '#cli/commands/remnant';
 import { addRpcCommand } from '#cli/commands/rpc';
+import { addScheduleCommands } from '#cli/commands/schedule';
 import { addServerCommands } from '#cli/commands/server';
 import { addSessionCommands } from '#cli/commands/session';
 import { addShareCommands } from '#cli/commands/share';
@@ -55,6 +56,7 @@ export function buildProgram(): Command {
   addOperationCommands(program);
   addSessionCommands(program);
   addShareCommands(program);
+  addScheduleCommands(program);
   addCredentialCommands(program);
   addRemnantCommands(program);
   addSshKeyCommands(program);

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { SYSTEM } from '#api/actor';
 import { type DroverError, hasCode } from '#api/error';
+import { Scheduler } from '#automation/schedules/scheduler';
 import { watchSessions } from '#directory/session-watch';
 import { Topic } from '#fleet/context';
 import { advanceRotation, MOVE_KEY } from '#fleet/key-rotation';
@@ -116,6 +117,7 @@ export function startWork(services: Services): Stop {
   const endings = { draining: services.draining.signal, stopping: stopping.signal };
   queues.webhooks.work(MAX_WEBHOOKS, (id) => sendDue(webhooks, id, endings));
   const watchers = new Watchers(fleet, roster, links, watchListener(services));
+  const scheduler = new Scheduler(services);
 
   const tickMs = tickOf(services);
   const stops = [
@@ -123,6 +125,8 @@ export function startWork(services: Services): Stop {
     every(log, tickMs, 'jobs', () => jobs.reconcile()),
     every(log, tickMs, 'operations', () => reconcileOperations(fleet, queues.operations)),
     every(log, tickMs, 'webhooks', () => dispatchWebhooks(webhooks)),
+    every(log, tickMs, 'schedules', () => scheduler.tick()),
+    () => scheduler.stop(),
     every(log, tickMs, 'remnants', () => retryDueRemnants(fleet)),
     every(log, tickMs, 'key rotation', () => advanceRotation(fleet)),
     every(log, tickMs, 'revokes', () => credentials.resumeRevokes()),

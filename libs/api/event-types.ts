@@ -29,6 +29,17 @@ const VERBS = {
   operation: ['created', 'resumed', 'cancel_requested', 'finished'],
   credential: ['set', 'cleared', 'pushed', 'revoke_requested', 'revoked'],
   webhook: ['created', 'updated', 'rotated', 'taken_over', 'pinged', 'redelivered', 'removed'],
+  schedule: [
+    'created',
+    'paused',
+    'resumed',
+    'taken_over',
+    'deleted',
+    'fired',
+    'finished',
+    'missed',
+    'skipped',
+  ],
   installation: ['restored'],
   secret_key: ['rotated'],
 } as const;

@@ -6,6 +6,7 @@ import type { OperationState } from '#api/operations';
 import type { DefaultedJson, Json, NullableJson } from './columns.ts';
 import type { SharingTables } from './schema-sharing.ts';
 import type { CordonTables } from './schema-cordons.ts';
+import type { ScheduleTables } from './schema-schedules.ts';
 
 /** What Drover last learned about a host. */
 export interface HostFacts {
@@ -54,7 +55,7 @@ interface Pair {
   incarnation_id: string;
 }
 
-export interface Database extends SharingTables, CordonTables {
+export interface Database extends SharingTables, CordonTables, ScheduleTables {
   installation: {
     id: string;
     sealed_ssh_key: Buffer;

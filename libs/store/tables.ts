@@ -27,6 +27,8 @@ export const TABLES: Record<keyof Database, TableRule> = {
   cordons: { holds: 'state', kept: { bound: 'One for each host and holder' } },
   session_starts: { holds: 'leases', kept: { bound: 'One for each start in flight' } },
   placements: { holds: 'leases', kept: { bound: 'Until seconds after its start' } },
+  schedules: { holds: 'state', kept: { bound: 'At most 1,000' } },
+  schedule_firings: { holds: 'state', kept: { bound: 'The newest 200 of each schedule' } },
   remnants: { holds: 'state', kept: ['DROVER_REMNANT_RETENTION_DAYS'] },
   releases: { holds: 'state', kept: ['DROVER_RELEASE_RETENTION_DAYS'] },
   release_files: { holds: 'state', kept: ['DROVER_RELEASE_RETENTION_DAYS'] },

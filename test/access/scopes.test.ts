@@ -14,7 +14,7 @@ let routes: { method: string; path: string; scope?: string; wholeFleet: boolean 
 
 const OPEN_TO_ALL = ['GET /healthz', 'GET /readyz'];
 /** These check the rights for what is asked of them, which their own tests cover. */
-const FOR_ANY_TOKEN = /^\/v1\/(tokens|rpc)\b/;
+const FOR_ANY_TOKEN = /^\/v1\/(tokens|schedules|rpc)\b/;
 const FILE_ROUTES = [
   `/s/nowhere:1/images/${'0'.repeat(64)}`,
   '/doc/image?session=nowhere:1&path=a',

@@ -7,6 +7,7 @@ import { expect, vi } from 'vitest';
 import { freePort } from '#embedded/ports';
 import { tablesHolding } from '#store/tables';
 import type { TestFleet } from './fleet.ts';
+import { schedulesOf } from './schedules.ts';
 
 /** The settings that `liveIn` needs. */
 export const LIVABLE = { DROVER_WEBHOOK_ALLOW: 'loopback' };
@@ -70,6 +71,11 @@ export async function liveIn(fleet: TestFleet) {
   const privateKey = await readFile(host.keyPath, 'utf8');
   const jumps = [{ address: 'jump.invalid', user: 'hop', privateKey }];
   await api.post('/v1/hosts', { name: 'behind', address: 'behind.invalid', user: 'ci', jumps });
+  await api.post('/v1/hosts/behind/cordon', { reason: 'not built yet' });
+  const schedules = schedulesOf(fleet);
+  const schedule = await schedules.create({ push: { selector: 'env=none' } });
+  await api.post(`/v1/schedules/${schedule.id}/run`);
+  await schedules.reaches(schedule, 'failed');
   await fleet.addHost('gone', { address: `127.0.0.1:${await freePort()}` });
   await api.ok('DELETE', '/v1/hosts/gone?uninstall=true');
 

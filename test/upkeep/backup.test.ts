@@ -157,7 +157,9 @@ test('a fresh stack with its own key takes the backup, adopts the fleet and depl
 
   const { installation, operations, events, ...copied } = await contents(env.DATABASE_URL);
   const changed = { installation: original.installation, operations: original.operations };
-  expect({ ...copied, ...changed, events: original.events }).toEqual(original);
+  const paused = { paused_because: 'Drover was restored from a backup.' };
+  const schedules = original.schedules!.map((schedule) => ({ ...schedule!, ...paused }));
+  expect({ ...copied, ...changed, events: original.events }).toEqual({ ...original, schedules });
   expect(installation).toEqual([
     { ...original.installation![0]!, id: JSON.parse(stdout).installation },
   ]);

@@ -927,6 +927,1077 @@ export interface Routes {
       queued: number;
     };
   };
+  'GET /v1/schedules': {
+    query?: {
+      limit?: number;
+      cursor?: string;
+    };
+    reply: {
+      /**
+       * Oldest first
+       */
+      schedules: {
+        id: string;
+        name?: string;
+        kind: 'prompt' | 'push';
+        /**
+         * Takes exactly one of its fields.
+         */
+        action: {
+          prompt?: {
+            /**
+             * Default: the default host
+             */
+            host?: string;
+            /**
+             * In place of host: the least busy attached, uncordoned host with these labels
+             */
+            selector?: string;
+            /**
+             * Default: the host's first root, or else its user's home
+             */
+            cwd?: string;
+            harness?: string;
+            model?: string;
+            /**
+             * Denies an agent's requests for approval, rather than wait
+             */
+            nonInteractive?: boolean;
+            name?: string;
+            /**
+             * A prompt, or a command for a shell
+             */
+            text: string;
+            /**
+             * Leaves the session's process running
+             */
+            keep?: boolean;
+            /**
+             * The turn is interrupted after this long. Default: 86400
+             */
+            timeoutSec?: number;
+          };
+          push?: {
+            /**
+             * Default: every host that has been attached and not detached
+             *
+             * @minItems 1
+             * @maxItems 10000
+             */
+            hosts?: string[];
+            /**
+             * The labels that a host must all have. Empty means every host.
+             */
+            selector?: string;
+            /**
+             * Default: every key
+             *
+             * @minItems 1
+             * @maxItems 256
+             */
+            providers?: string[];
+          };
+        };
+        cron?: string;
+        /**
+         * RFC 3339
+         */
+        at?: string;
+        timeZone: string;
+        graceSec: number;
+        /**
+         * done: its one time has passed
+         */
+        state: 'active' | 'paused' | 'done';
+        pausedBecause?: string;
+        /**
+         * RFC 3339
+         */
+        nextAt?: string;
+        /**
+         * The token whose rights it runs with
+         */
+        ownerId?: string;
+        /**
+         * That token's name
+         */
+        owner?: string;
+        /**
+         * RFC 3339
+         */
+        createdAt: string;
+        lastFiring?: {
+          id: string;
+          scheduleId: string;
+          /**
+           * missed: it was too late to begin. skipped: the one before was still running.
+           */
+          state: 'running' | 'succeeded' | 'failed' | 'unknown' | 'missed' | 'skipped';
+          /**
+           * RFC 3339
+           */
+          dueAt: string;
+          /**
+           * Someone asked for it, outside the schedule
+           */
+          manual: boolean;
+          /**
+           * RFC 3339
+           */
+          startedAt: string;
+          /**
+           * RFC 3339
+           */
+          finishedAt?: string;
+          message?: string;
+          errorCode?: string;
+          /**
+           * The ref of a prompt's session
+           */
+          session?: string;
+          turnId?: string;
+          rolloutId?: string;
+        };
+      }[];
+      /**
+       * Absent on the last page
+       */
+      nextCursor?: string;
+    };
+  };
+  'POST /v1/schedules': {
+    body: {
+      /**
+       * Stands for its id in paths
+       */
+      name?: string;
+      cron?: string;
+      /**
+       * In place of cron: once, in timeZone unless it has an offset
+       */
+      at?: string;
+      /**
+       * In place of cron: once, this long from now
+       */
+      inSec?: number;
+      /**
+       * IANA. Default: UTC
+       */
+      timeZone?: string;
+      /**
+       * How late a firing may still begin. Default: 3600
+       */
+      graceSec?: number;
+      /**
+       * Takes exactly one of its fields.
+       */
+      action: {
+        prompt?: {
+          /**
+           * Default: the default host
+           */
+          host?: string;
+          /**
+           * In place of host: the least busy attached, uncordoned host with these labels
+           */
+          selector?: string;
+          /**
+           * Default: the host's first root, or else its user's home
+           */
+          cwd?: string;
+          harness?: string;
+          model?: string;
+          /**
+           * Denies an agent's requests for approval, rather than wait
+           */
+          nonInteractive?: boolean;
+          name?: string;
+          /**
+           * A prompt, or a command for a shell
+           */
+          text: string;
+          /**
+           * Leaves the session's process running
+           */
+          keep?: boolean;
+          /**
+           * The turn is interrupted after this long. Default: 86400
+           */
+          timeoutSec?: number;
+        };
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
+      };
+    };
+    reply: {
+      id: string;
+      name?: string;
+      kind: 'prompt' | 'push';
+      /**
+       * Takes exactly one of its fields.
+       */
+      action: {
+        prompt?: {
+          /**
+           * Default: the default host
+           */
+          host?: string;
+          /**
+           * In place of host: the least busy attached, uncordoned host with these labels
+           */
+          selector?: string;
+          /**
+           * Default: the host's first root, or else its user's home
+           */
+          cwd?: string;
+          harness?: string;
+          model?: string;
+          /**
+           * Denies an agent's requests for approval, rather than wait
+           */
+          nonInteractive?: boolean;
+          name?: string;
+          /**
+           * A prompt, or a command for a shell
+           */
+          text: string;
+          /**
+           * Leaves the session's process running
+           */
+          keep?: boolean;
+          /**
+           * The turn is interrupted after this long. Default: 86400
+           */
+          timeoutSec?: number;
+        };
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
+      };
+      cron?: string;
+      /**
+       * RFC 3339
+       */
+      at?: string;
+      timeZone: string;
+      graceSec: number;
+      /**
+       * done: its one time has passed
+       */
+      state: 'active' | 'paused' | 'done';
+      pausedBecause?: string;
+      /**
+       * RFC 3339
+       */
+      nextAt?: string;
+      /**
+       * The token whose rights it runs with
+       */
+      ownerId?: string;
+      /**
+       * That token's name
+       */
+      owner?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      lastFiring?: {
+        id: string;
+        scheduleId: string;
+        /**
+         * missed: it was too late to begin. skipped: the one before was still running.
+         */
+        state: 'running' | 'succeeded' | 'failed' | 'unknown' | 'missed' | 'skipped';
+        /**
+         * RFC 3339
+         */
+        dueAt: string;
+        /**
+         * Someone asked for it, outside the schedule
+         */
+        manual: boolean;
+        /**
+         * RFC 3339
+         */
+        startedAt: string;
+        /**
+         * RFC 3339
+         */
+        finishedAt?: string;
+        message?: string;
+        errorCode?: string;
+        /**
+         * The ref of a prompt's session
+         */
+        session?: string;
+        turnId?: string;
+        rolloutId?: string;
+      };
+    };
+  };
+  'GET /v1/schedules/{id}': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      name?: string;
+      kind: 'prompt' | 'push';
+      /**
+       * Takes exactly one of its fields.
+       */
+      action: {
+        prompt?: {
+          /**
+           * Default: the default host
+           */
+          host?: string;
+          /**
+           * In place of host: the least busy attached, uncordoned host with these labels
+           */
+          selector?: string;
+          /**
+           * Default: the host's first root, or else its user's home
+           */
+          cwd?: string;
+          harness?: string;
+          model?: string;
+          /**
+           * Denies an agent's requests for approval, rather than wait
+           */
+          nonInteractive?: boolean;
+          name?: string;
+          /**
+           * A prompt, or a command for a shell
+           */
+          text: string;
+          /**
+           * Leaves the session's process running
+           */
+          keep?: boolean;
+          /**
+           * The turn is interrupted after this long. Default: 86400
+           */
+          timeoutSec?: number;
+        };
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
+      };
+      cron?: string;
+      /**
+       * RFC 3339
+       */
+      at?: string;
+      timeZone: string;
+      graceSec: number;
+      /**
+       * done: its one time has passed
+       */
+      state: 'active' | 'paused' | 'done';
+      pausedBecause?: string;
+      /**
+       * RFC 3339
+       */
+      nextAt?: string;
+      /**
+       * The token whose rights it runs with
+       */
+      ownerId?: string;
+      /**
+       * That token's name
+       */
+      owner?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      lastFiring?: {
+        id: string;
+        scheduleId: string;
+        /**
+         * missed: it was too late to begin. skipped: the one before was still running.
+         */
+        state: 'running' | 'succeeded' | 'failed' | 'unknown' | 'missed' | 'skipped';
+        /**
+         * RFC 3339
+         */
+        dueAt: string;
+        /**
+         * Someone asked for it, outside the schedule
+         */
+        manual: boolean;
+        /**
+         * RFC 3339
+         */
+        startedAt: string;
+        /**
+         * RFC 3339
+         */
+        finishedAt?: string;
+        message?: string;
+        errorCode?: string;
+        /**
+         * The ref of a prompt's session
+         */
+        session?: string;
+        turnId?: string;
+        rolloutId?: string;
+      };
+    };
+  };
+  'DELETE /v1/schedules/{id}': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      name?: string;
+      kind: 'prompt' | 'push';
+      /**
+       * Takes exactly one of its fields.
+       */
+      action: {
+        prompt?: {
+          /**
+           * Default: the default host
+           */
+          host?: string;
+          /**
+           * In place of host: the least busy attached, uncordoned host with these labels
+           */
+          selector?: string;
+          /**
+           * Default: the host's first root, or else its user's home
+           */
+          cwd?: string;
+          harness?: string;
+          model?: string;
+          /**
+           * Denies an agent's requests for approval, rather than wait
+           */
+          nonInteractive?: boolean;
+          name?: string;
+          /**
+           * A prompt, or a command for a shell
+           */
+          text: string;
+          /**
+           * Leaves the session's process running
+           */
+          keep?: boolean;
+          /**
+           * The turn is interrupted after this long. Default: 86400
+           */
+          timeoutSec?: number;
+        };
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
+      };
+      cron?: string;
+      /**
+       * RFC 3339
+       */
+      at?: string;
+      timeZone: string;
+      graceSec: number;
+      /**
+       * done: its one time has passed
+       */
+      state: 'active' | 'paused' | 'done';
+      pausedBecause?: string;
+      /**
+       * RFC 3339
+       */
+      nextAt?: string;
+      /**
+       * The token whose rights it runs with
+       */
+      ownerId?: string;
+      /**
+       * That token's name
+       */
+      owner?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      lastFiring?: {
+        id: string;
+        scheduleId: string;
+        /**
+         * missed: it was too late to begin. skipped: the one before was still running.
+         */
+        state: 'running' | 'succeeded' | 'failed' | 'unknown' | 'missed' | 'skipped';
+        /**
+         * RFC 3339
+         */
+        dueAt: string;
+        /**
+         * Someone asked for it, outside the schedule
+         */
+        manual: boolean;
+        /**
+         * RFC 3339
+         */
+        startedAt: string;
+        /**
+         * RFC 3339
+         */
+        finishedAt?: string;
+        message?: string;
+        errorCode?: string;
+        /**
+         * The ref of a prompt's session
+         */
+        session?: string;
+        turnId?: string;
+        rolloutId?: string;
+      };
+    };
+  };
+  'GET /v1/schedules/{id}/firings': {
+    params: {
+      id: string;
+    };
+    query?: {
+      limit?: number;
+      cursor?: string;
+    };
+    reply: {
+      /**
+       * Newest first
+       */
+      firings: {
+        id: string;
+        scheduleId: string;
+        /**
+         * missed: it was too late to begin. skipped: the one before was still running.
+         */
+        state: 'running' | 'succeeded' | 'failed' | 'unknown' | 'missed' | 'skipped';
+        /**
+         * RFC 3339
+         */
+        dueAt: string;
+        /**
+         * Someone asked for it, outside the schedule
+         */
+        manual: boolean;
+        /**
+         * RFC 3339
+         */
+        startedAt: string;
+        /**
+         * RFC 3339
+         */
+        finishedAt?: string;
+        message?: string;
+        errorCode?: string;
+        /**
+         * The ref of a prompt's session
+         */
+        session?: string;
+        turnId?: string;
+        rolloutId?: string;
+      }[];
+      /**
+       * Absent on the last page
+       */
+      nextCursor?: string;
+    };
+  };
+  'POST /v1/schedules/{id}/run': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      scheduleId: string;
+      /**
+       * missed: it was too late to begin. skipped: the one before was still running.
+       */
+      state: 'running' | 'succeeded' | 'failed' | 'unknown' | 'missed' | 'skipped';
+      /**
+       * RFC 3339
+       */
+      dueAt: string;
+      /**
+       * Someone asked for it, outside the schedule
+       */
+      manual: boolean;
+      /**
+       * RFC 3339
+       */
+      startedAt: string;
+      /**
+       * RFC 3339
+       */
+      finishedAt?: string;
+      message?: string;
+      errorCode?: string;
+      /**
+       * The ref of a prompt's session
+       */
+      session?: string;
+      turnId?: string;
+      rolloutId?: string;
+    };
+  };
+  'POST /v1/schedules/{id}/pause': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      name?: string;
+      kind: 'prompt' | 'push';
+      /**
+       * Takes exactly one of its fields.
+       */
+      action: {
+        prompt?: {
+          /**
+           * Default: the default host
+           */
+          host?: string;
+          /**
+           * In place of host: the least busy attached, uncordoned host with these labels
+           */
+          selector?: string;
+          /**
+           * Default: the host's first root, or else its user's home
+           */
+          cwd?: string;
+          harness?: string;
+          model?: string;
+          /**
+           * Denies an agent's requests for approval, rather than wait
+           */
+          nonInteractive?: boolean;
+          name?: string;
+          /**
+           * A prompt, or a command for a shell
+           */
+          text: string;
+          /**
+           * Leaves the session's process running
+           */
+          keep?: boolean;
+          /**
+           * The turn is interrupted after this long. Default: 86400
+           */
+          timeoutSec?: number;
+        };
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
+      };
+      cron?: string;
+      /**
+       * RFC 3339
+       */
+      at?: string;
+      timeZone: string;
+      graceSec: number;
+      /**
+       * done: its one time has passed
+       */
+      state: 'active' | 'paused' | 'done';
+      pausedBecause?: string;
+      /**
+       * RFC 3339
+       */
+      nextAt?: string;
+      /**
+       * The token whose rights it runs with
+       */
+      ownerId?: string;
+      /**
+       * That token's name
+       */
+      owner?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      lastFiring?: {
+        id: string;
+        scheduleId: string;
+        /**
+         * missed: it was too late to begin. skipped: the one before was still running.
+         */
+        state: 'running' | 'succeeded' | 'failed' | 'unknown' | 'missed' | 'skipped';
+        /**
+         * RFC 3339
+         */
+        dueAt: string;
+        /**
+         * Someone asked for it, outside the schedule
+         */
+        manual: boolean;
+        /**
+         * RFC 3339
+         */
+        startedAt: string;
+        /**
+         * RFC 3339
+         */
+        finishedAt?: string;
+        message?: string;
+        errorCode?: string;
+        /**
+         * The ref of a prompt's session
+         */
+        session?: string;
+        turnId?: string;
+        rolloutId?: string;
+      };
+    };
+  };
+  'POST /v1/schedules/{id}/resume': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      name?: string;
+      kind: 'prompt' | 'push';
+      /**
+       * Takes exactly one of its fields.
+       */
+      action: {
+        prompt?: {
+          /**
+           * Default: the default host
+           */
+          host?: string;
+          /**
+           * In place of host: the least busy attached, uncordoned host with these labels
+           */
+          selector?: string;
+          /**
+           * Default: the host's first root, or else its user's home
+           */
+          cwd?: string;
+          harness?: string;
+          model?: string;
+          /**
+           * Denies an agent's requests for approval, rather than wait
+           */
+          nonInteractive?: boolean;
+          name?: string;
+          /**
+           * A prompt, or a command for a shell
+           */
+          text: string;
+          /**
+           * Leaves the session's process running
+           */
+          keep?: boolean;
+          /**
+           * The turn is interrupted after this long. Default: 86400
+           */
+          timeoutSec?: number;
+        };
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
+      };
+      cron?: string;
+      /**
+       * RFC 3339
+       */
+      at?: string;
+      timeZone: string;
+      graceSec: number;
+      /**
+       * done: its one time has passed
+       */
+      state: 'active' | 'paused' | 'done';
+      pausedBecause?: string;
+      /**
+       * RFC 3339
+       */
+      nextAt?: string;
+      /**
+       * The token whose rights it runs with
+       */
+      ownerId?: string;
+      /**
+       * That token's name
+       */
+      owner?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      lastFiring?: {
+        id: string;
+        scheduleId: string;
+        /**
+         * missed: it was too late to begin. skipped: the one before was still running.
+         */
+        state: 'running' | 'succeeded' | 'failed' | 'unknown' | 'missed' | 'skipped';
+        /**
+         * RFC 3339
+         */
+        dueAt: string;
+        /**
+         * Someone asked for it, outside the schedule
+         */
+        manual: boolean;
+        /**
+         * RFC 3339
+         */
+        startedAt: string;
+        /**
+         * RFC 3339
+         */
+        finishedAt?: string;
+        message?: string;
+        errorCode?: string;
+        /**
+         * The ref of a prompt's session
+         */
+        session?: string;
+        turnId?: string;
+        rolloutId?: string;
+      };
+    };
+  };
+  'POST /v1/schedules/{id}/take-over': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      name?: string;
+      kind: 'prompt' | 'push';
+      /**
+       * Takes exactly one of its fields.
+       */
+      action: {
+        prompt?: {
+          /**
+           * Default: the default host
+           */
+          host?: string;
+          /**
+           * In place of host: the least busy attached, uncordoned host with these labels
+           */
+          selector?: string;
+          /**
+           * Default: the host's first root, or else its user's home
+           */
+          cwd?: string;
+          harness?: string;
+          model?: string;
+          /**
+           * Denies an agent's requests for approval, rather than wait
+           */
+          nonInteractive?: boolean;
+          name?: string;
+          /**
+           * A prompt, or a command for a shell
+           */
+          text: string;
+          /**
+           * Leaves the session's process running
+           */
+          keep?: boolean;
+          /**
+           * The turn is interrupted after this long. Default: 86400
+           */
+          timeoutSec?: number;
+        };
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
+      };
+      cron?: string;
+      /**
+       * RFC 3339
+       */
+      at?: string;
+      timeZone: string;
+      graceSec: number;
+      /**
+       * done: its one time has passed
+       */
+      state: 'active' | 'paused' | 'done';
+      pausedBecause?: string;
+      /**
+       * RFC 3339
+       */
+      nextAt?: string;
+      /**
+       * The token whose rights it runs with
+       */
+      ownerId?: string;
+      /**
+       * That token's name
+       */
+      owner?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      lastFiring?: {
+        id: string;
+        scheduleId: string;
+        /**
+         * missed: it was too late to begin. skipped: the one before was still running.
+         */
+        state: 'running' | 'succeeded' | 'failed' | 'unknown' | 'missed' | 'skipped';
+        /**
+         * RFC 3339
+         */
+        dueAt: string;
+        /**
+         * Someone asked for it, outside the schedule
+         */
+        manual: boolean;
+        /**
+         * RFC 3339
+         */
+        startedAt: string;
+        /**
+         * RFC 3339
+         */
+        finishedAt?: string;
+        message?: string;
+        errorCode?: string;
+        /**
+         * The ref of a prompt's session
+         */
+        session?: string;
+        turnId?: string;
+        rolloutId?: string;
+      };
+    };
+  };
   'GET /v1/remnants': {
     query?: {
       limit?: number;

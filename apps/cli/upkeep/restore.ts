@@ -90,6 +90,8 @@ function describe(backup: Summary, restored: Restored): string {
     'Start the replicas.',
     activeTokens === 0 && 'Make a token with `drover token bootstrap`.',
     hosts > 0 && 'Run `drover host adopt --all`. Until then, Drover changes no host.',
+    restored.pausedSchedules > 0 &&
+      'Every schedule is paused. Go through `drover schedule list`, and resume those you want.',
   ].filter(Boolean);
   return [
     `Restored the backup of ${backup.takenAt} as a new installation.`,

@@ -5,6 +5,7 @@ import type { Sealer } from '#access/sealer';
 import { IS_LIVE_TOKEN } from '#access/tokens';
 import { SYSTEM } from '#api/actor';
 import { DroverError } from '#api/error';
+import { pauseRestoredSchedules } from '#automation/schedules/records';
 import { recordEvent } from '#events/log';
 import { finishOperation, selectOperations } from '#operations/records';
 import manifest from '#package' with { type: 'json' };
@@ -34,6 +35,7 @@ export interface Restored {
   installation: string;
   hosts: number;
   interruptedOperations: number;
+  pausedSchedules: number;
   revokedTokens: number;
   activeTokens: number;
 }
@@ -120,6 +122,7 @@ async function settle(tx: Tx, { backup, revokeTokens }: RestoreOptions): Promise
     installation,
     hosts: hosts.length,
     interruptedOperations: await interruptOperations(tx),
+    pausedSchedules: await pauseRestoredSchedules(tx),
     revokedTokens,
     activeTokens: tokens.length - revokedTokens,
   };

@@ -22,6 +22,7 @@ import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
 import { releaseRoutes } from './releases.ts';
 import { remnantRoutes } from './remnants.ts';
 import { rpcRoute } from './rpc.ts';
+import { scheduleRoutes } from './schedules.ts';
 import { sessionFileRoutes } from './session-files.ts';
 import { sessionRoutes } from './sessions.ts';
 import { shareRoutes } from './shares.ts';
@@ -63,6 +64,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   operationRoutes(api, services);
   eventRoutes(api, services);
   webhookRoutes(api, services);
+  scheduleRoutes(api, services);
   remnantRoutes(api, services);
   diagnosisRoutes(api, services);
   credentialRoutes(api, services);

@@ -4,6 +4,7 @@ import { DEPLOYS, RELEASES } from './deploys.ts';
 import { EVENTS, WEBHOOKS } from './events.ts';
 import { type Examples, OPERATION_ID, REQUEST_ID } from './example.ts';
 import { HEALTH, HOSTS, REMNANTS, SSH } from './hosts.ts';
+import { SCHEDULES } from './schedules.ts';
 import { SESSIONS } from './sessions.ts';
 import { SHARES } from './shares.ts';
 
@@ -14,6 +15,7 @@ export const EXAMPLES_BY_TAG: Record<string, Examples> = {
   Releases: RELEASES,
   Sessions: SESSIONS,
   Sharing: SHARES,
+  Schedules: SCHEDULES,
   Credentials: CREDENTIALS,
   Tokens: TOKENS,
   Events: EVENTS,

@@ -1,0 +1,77 @@
+// Turns the times that have come into firings. Only Postgres's clock and locks take part.
+import { SYSTEM } from '#api/actor';
+import { timestamp } from '#api/common';
+import { explain } from '#api/error';
+import { type Db, transact, type Tx } from '#store/database';
+import { NOW } from '#store/values';
+import {
+  addFiring,
+  calendarOf,
+  type Outcome,
+  pause,
+  runningFiring,
+  type Schedule,
+} from './records.ts';
+import { ownerEnded, presentOwner } from './rights.ts';
+
+const PER_TICK = 200;
+
+export function tooLate({ grace_sec }: Schedule): Outcome {
+  return { state: 'missed', message: `It could not begin within ${grace_sec} s of its time.` };
+}
+
+async function obstacle(tx: Tx, schedule: Schedule, lateMs: number): Promise<Outcome | undefined> {
+  if (lateMs > schedule.grace_sec * 1000) return tooLate(schedule);
+  const running = await runningFiring(tx, schedule);
+  if (running) {
+    const message = `The firing of ${timestamp(running.due_at)} was still running.`;
+    return { state: 'skipped', message };
+  }
+  if (await presentOwner(tx, schedule)) return undefined;
+  const error = ownerEnded();
+  await pause(tx, SYSTEM, schedule, error.message);
+  return { state: 'failed', errorCode: 'unauthenticated', message: explain(error) };
+}
+
+/** The firing and the next time commit together, so a replica's death leaves both or neither. */
+async function fireOne(tx: Tx): Promise<boolean> {
+  const schedule = await tx
+    .selectFrom('schedules')
+    .selectAll()
+    .select(NOW.as('now'))
+    .where('paused_because', 'is', null)
+    .where('next_at', '<=', NOW)
+    .orderBy('next_at')
+    .limit(1)
+    .forNoKeyUpdate()
+    .skipLocked()
+    .executeTakeFirst();
+  if (!schedule?.next_at) return false;
+  const { next_at: first, now } = schedule;
+  const calendar = calendarOf(schedule);
+  const due = calendar?.latest(first, now) ?? first;
+  if (due > first) {
+    const message = `Nothing fired from this time until ${timestamp(due)}, and none of it is made up for.`;
+    await addFiring(tx, schedule, first, { outcome: { state: 'missed', message } });
+  }
+  const outcome = await obstacle(tx, schedule, now.getTime() - due.getTime());
+  await addFiring(tx, schedule, due, { outcome });
+  await tx
+    .updateTable('schedules')
+    .set({ next_at: calendar?.after(due) ?? null })
+    .where('id', '=', schedule.id)
+    .execute();
+  return true;
+}
+
+export async function fireDue(db: Db): Promise<void> {
+  const any = await db
+    .selectFrom('schedules')
+    .select('id')
+    .where('paused_because', 'is', null)
+    .where('next_at', '<=', NOW)
+    .limit(1)
+    .executeTakeFirst();
+  if (!any) return;
+  for (let fired = 0; fired < PER_TICK; fired++) if (!(await transact(db, fireOne))) return;
+}

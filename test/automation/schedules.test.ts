@@ -1,0 +1,132 @@
+import { beforeAll, expect, test } from 'vitest';
+import { Cli } from '#test/cli/command';
+import { useFleet } from '#test/support/fleet';
+import { countedCommand, RARELY, schedulesOf } from '#test/support/schedules';
+
+const fleet = useFleet({ env: { DROVER_LEASE_MS: '2000' } });
+const drover = Cli.of(fleet);
+const { create, makeDue, reaches } = schedulesOf(fleet);
+const PROMPT = { prompt: { host: 'alpha', text: 'true' } };
+
+beforeAll(async () => {
+  await fleet.attachHost('alpha', { labels: { team: 'ml' } });
+});
+
+test('a one-off prompt runs in a new session, which is then stopped, and leaves a history', async () => {
+  const args = ['--name', 'once', '--in', '1s', '--selector', 'team=ml', '--', 'echo hi; exit 3'];
+  const schedule = { id: (await drover.ok('schedule', 'create', 'prompt', ...args)).trim() };
+  const [{ session, message }] = await reaches(schedule, 'failed');
+  expect(message).toContain('exited with 3');
+  expect(await fleet.api.get(`/v1/sessions/${session}`)).toMatchObject({
+    title: 'once',
+    status: expect.stringMatching(/closed|notLoaded/),
+    turns: [{ output: 'hi\n' }],
+  });
+  expect(await drover.ok('schedule', 'history', 'once')).toContain(session);
+  expect((await fleet.api.get('/v1/schedules/once')).state).toBe('done');
+
+  await fleet.api.ok('DELETE', '/v1/schedules/once');
+  const { events } = await fleet.api.get('/v1/events?type=schedule.*');
+  expect(events.map(({ type }: any) => type.slice(9))).toEqual([
+    'created',
+    'fired',
+    'finished',
+    'deleted',
+  ]);
+  expect(JSON.stringify(events)).not.toContain('echo hi');
+});
+
+test.concurrent('a time that comes while the last firing runs is skipped', async () => {
+  const { text, runs, release } = countedCommand(fleet, { held: true });
+  const schedule = await create({ prompt: { host: 'alpha', text } });
+  await makeDue(schedule);
+  await reaches(schedule, 'running');
+  await makeDue(schedule);
+  await reaches(schedule, 'running', 'skipped');
+  expect((await fleet.api.send('POST', `/v1/schedules/${schedule.id}/run`)).status).toBe(409);
+  await release();
+  await reaches(schedule, 'succeeded', 'skipped');
+  expect(await runs()).toBe(1);
+});
+
+test.concurrent('a late time fires within its grace, and is missed after it', async () => {
+  const { text, runs } = countedCommand(fleet);
+  const schedule = await create({ prompt: { text } }, { cron: RARELY, graceSec: 600 });
+  await makeDue(schedule, '11 minutes');
+  await reaches(schedule, 'missed');
+  await makeDue(schedule, '5 minutes');
+  await reaches(schedule, 'missed', 'succeeded');
+  expect(await runs()).toBe(1);
+});
+
+test.concurrent('a time that passes during a pause does not fire on resuming', async () => {
+  const schedule = await create(PROMPT, { inSec: 3600 });
+  const path = `/v1/schedules/${schedule.id}`;
+  expect(await fleet.api.post(`${path}/pause`)).toMatchObject({ state: 'paused' });
+  await fleet.sql('update schedules set at = now(), next_at = now() where id = $1', [schedule.id]);
+  expect(await fleet.api.post(`${path}/resume`)).toMatchObject({
+    state: 'done',
+    lastFiring: { state: 'missed' },
+  });
+});
+
+test.concurrent('a revoked creator pauses its schedule, until an admin takes it over', async () => {
+  const creator = await fleet.api.withToken(['read', 'sessions:write']);
+  const schedule = await create(PROMPT, undefined, creator);
+  const path = `/v1/schedules/${schedule.id}`;
+  await fleet.api.ok('DELETE', `/v1/tokens/${creator.id}`);
+  await makeDue(schedule);
+  expect(await reaches(schedule, 'failed')).toMatchObject([{ errorCode: 'unauthenticated' }]);
+  expect((await fleet.api.get(path)).state).toBe('paused');
+  await expect(fleet.api.post(`${path}/resume`)).rejects.toThrow('take-over');
+
+  await fleet.api.post(`${path}/take-over`);
+  expect(await fleet.api.post(`${path}/resume`)).toMatchObject({ nextAt: schedule.nextAt });
+  await fleet.api.post(`${path}/run`);
+  await reaches(schedule, 'failed', 'succeeded');
+});
+
+test.concurrent('a schedule is for its creator, and for what its creator may do', async () => {
+  const creator = await fleet.api.withToken(['read', 'sessions:write']);
+  const schedule = await create(PROMPT, undefined, creator);
+  const path = `/v1/schedules/${schedule.id}`;
+  const stranger = await fleet.api.withToken(['read', 'sessions:write'], { selector: 'team=web' });
+  expect((await stranger.get('/v1/schedules')).schedules).toEqual([]);
+  await expect(create(PROMPT, undefined, stranger)).rejects.toThrow('host_not_found');
+  await expect(create({ push: {} }, undefined, creator)).rejects.toThrow('credentials:write');
+  const blind = await fleet.api.withToken(['sessions:write']);
+  await expect(create(PROMPT, undefined, blind)).rejects.toThrow('lacks the read scope');
+
+  await fleet.sql(`update tokens set scopes = '{read}' where id = $1`, [creator.id]);
+  for (const call of ['POST /pause', 'POST /resume', 'POST /run', 'DELETE ']) {
+    const [method = '', end] = call.split(' ');
+    expect((await stranger.send(method, path + end)).status).toBe(404);
+    expect((await creator.send(method, path + end)).status).toBe(403);
+  }
+  await makeDue(schedule);
+  expect(await reaches(schedule, 'failed')).toMatchObject([{ errorCode: 'forbidden' }]);
+});
+
+test('a push reaches the hosts that its creator sees at that time', async () => {
+  await fleet.api.ok('PUT', '/v1/credentials/anthropic', { value: 'sk-scheduled' });
+  const creator = await fleet.api.withToken(['read', 'credentials:write'], { selector: 'team=ml' });
+  const schedule = await create({ push: {} }, undefined, creator);
+  await makeDue(schedule);
+  await reaches(schedule, 'succeeded');
+  expect(await fleet.events('alpha')).toContain('credential.pushed');
+
+  await fleet.api.ok('PUT', '/v1/hosts/alpha/labels', { labels: { team: 'web' } });
+  await makeDue(schedule);
+  const [, second] = await reaches(schedule, 'succeeded', 'failed');
+  expect(second.message).toBe('No attached host matches.');
+});
+
+test.each([
+  [{}, PROMPT, 'exactly one of cron, at and inSec'],
+  [{ at: '2020-01-01 00:00' }, PROMPT, 'has passed'],
+  [{ cron: '@daily', timeZone: 'Mars/Olympus' }, PROMPT, 'is not a time zone'],
+  [{ inSec: 60 }, { ...PROMPT, push: {} }, 'action takes exactly one'],
+  [{ inSec: 60 }, { prompt: { selector: 'team', text: 'true' } }, 'key=value'],
+])('%j with %j is refused', (when, action, cause) =>
+  expect(create(action, when)).rejects.toThrow(cause),
+);
