@@ -10,7 +10,7 @@ export async function up(db: Kysely<unknown>): Promise<void> {
     );
 
     create table rollouts (
-      id bigserial primary key,
+      id bigint generated always as identity primary key,
       key uuid not null default gen_random_uuid(),
       client_id text not null unique,
       kind text not null,
@@ -61,7 +61,7 @@ export async function up(db: Kysely<unknown>): Promise<void> {
 
     create table host_drift (
       host text collate "C" primary key references hosts on delete cascade,
-      due_at timestamptz not null,
+      taken_at timestamptz not null default clock_timestamp(),
       sighting jsonb,
       checked_at timestamptz,
       problem text,

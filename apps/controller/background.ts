@@ -2,6 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { SYSTEM } from '#api/actor';
 import { type DroverError, hasCode } from '#api/error';
 import { Scheduler } from '#automation/schedules/scheduler';
+import { watchDrift } from '#automation/drift';
+import { RolloutWorker } from '#automation/rollouts/worker';
 import { watchSessions } from '#directory/session-watch';
 import { Topic } from '#fleet/context';
 import { advanceRotation, MOVE_KEY } from '#fleet/key-rotation';
@@ -118,12 +120,16 @@ export function startWork(services: Services): Stop {
   queues.webhooks.work(MAX_WEBHOOKS, (id) => sendDue(webhooks, id, endings));
   const watchers = new Watchers(fleet, roster, links, watchListener(services));
   const scheduler = new Scheduler(services);
+  const rollouts = new RolloutWorker(services);
 
   const tickMs = tickOf(services);
   const stops = [
     every(log, tickMs, 'watchers', () => watchers.balance()),
     every(log, tickMs, 'jobs', () => jobs.reconcile()),
     every(log, tickMs, 'operations', () => reconcileOperations(fleet, queues.operations)),
+    every(log, tickMs, 'rollouts', rollouts.takeDue),
+    () => rollouts.stop(),
+    every(log, timing.leaseMs, 'drift', () => watchDrift(services, services.settings.driftIntervalSec, endings.draining)),
     every(log, tickMs, 'webhooks', () => dispatchWebhooks(webhooks)),
     every(log, tickMs, 'schedules', () => scheduler.tick()),
     () => scheduler.stop(),

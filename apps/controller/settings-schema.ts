@@ -127,6 +127,12 @@ const HOSTS = {
     1_000,
     'How long an operation waits for an unreachable host.',
   ),
+  DROVER_DRIFT_INTERVAL_SEC: count(
+    600,
+    'seconds',
+    [0, 7 * 24 * 60 * 60],
+    'How often each attached host is held against its target. 0 looks only when asked.',
+  ),
   DROVER_LEASE_MS: milliseconds(
     10_000,
     500,
@@ -171,9 +177,10 @@ const RETENTION = {
     [1, 10_000],
     'How many are listed for each host. As many again are kept to answer a retry.',
   ),
+  DROVER_ROLLOUT_RETENTION_DAYS: days(90, 'How long an ended rollout is listed, and can be rolled back.'),
   DROVER_RELEASE_RETENTION_DAYS: days(
     0,
-    'Removes an older release, unless it is the target, installed or being deployed. 0 keeps all.',
+    'Removes an older release, unless it is a target, installed, being deployed or in a rollout. 0 keeps all.',
     0,
   ),
   DROVER_SESSIONS_PER_HOST: count(

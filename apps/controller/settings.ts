@@ -27,6 +27,7 @@ export interface Retention {
   eventDays: number;
   operationDays: number;
   operationsPerHost: number;
+  rolloutDays: number;
   /** Zero keeps every release. */
   releaseDays: number;
   sessionsPerHost: number;
@@ -53,6 +54,7 @@ export interface Settings {
   /** Zero turns a limit off. */
   limits: { requestsPerMinute: number; failedLoginsPerMinute: number };
   idempotencyHours: number;
+  driftIntervalSec: number;
   metricsToken: string | undefined;
   retention: Retention;
 }
@@ -208,10 +210,12 @@ export function readSettings(env: Env): Settings {
     },
     metricsToken: keySetting(env, 'DROVER_METRICS_TOKEN'),
     idempotencyHours: whole(env, 'DROVER_IDEMPOTENCY_HOURS'),
+    driftIntervalSec: whole(env, 'DROVER_DRIFT_INTERVAL_SEC'),
     retention: {
       eventDays: whole(env, 'DROVER_EVENT_RETENTION_DAYS'),
       operationDays: whole(env, 'DROVER_OPERATION_RETENTION_DAYS'),
       operationsPerHost: whole(env, 'DROVER_OPERATIONS_PER_HOST'),
+      rolloutDays: whole(env, 'DROVER_ROLLOUT_RETENTION_DAYS'),
       releaseDays: whole(env, 'DROVER_RELEASE_RETENTION_DAYS'),
       sessionsPerHost: whole(env, 'DROVER_SESSIONS_PER_HOST'),
       removedHostDays: whole(env, 'DROVER_REMOVED_HOST_RETENTION_DAYS'),

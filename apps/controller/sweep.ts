@@ -1,5 +1,6 @@
 import { pruneTokens } from '#access/token-admin';
 import { hasCode } from '#api/error';
+import { pruneRollouts } from '#automation/rollouts/records';
 import { pruneSessions } from '#directory/session-table';
 import { pruneEvents } from '#events/log';
 import { pruneStarts } from '#fleet/admission';
@@ -33,6 +34,7 @@ export async function sweep({
     () => pruneRemnants(db, retention.remnantDays),
     () => pruneTombstones(db, retention.removedHostDays),
     () => compactOperations(db, retention.operationDays, retention.operationsPerHost),
+    () => pruneRollouts(db, retention.rolloutDays),
     () => pruneReleases(db, retention.releaseDays),
     () => pruneFiles(db),
     () => pruneSessions(db, retention.sessionsPerHost),

@@ -30,6 +30,19 @@ export function unauthenticated(message: string): DroverError {
   return new DroverError('unauthenticated', message, next);
 }
 
+/** The rights that a token has now, for work that it started earlier. Undefined if it has ended. */
+export async function findActor(db: Db, tokenId: string): Promise<Actor | undefined> {
+  const row = await db
+    .selectFrom('tokens')
+    .select(['id', 'name', 'scopes', 'selector', 'generation', 'rate_key'])
+    .where('id', '=', tokenId)
+    .where(IS_LIVE_TOKEN)
+    .executeTakeFirst();
+  if (!row) return undefined;
+  const { id, name, scopes, selector, generation } = row;
+  return { name, scopes, selector, token: { id, generation, rateKey: row.rate_key ?? id } };
+}
+
 /** Turns a token into the actor behind it. */
 export async function authenticate(db: Db, token: string): Promise<Actor> {
   const hash = hashToken(token);

@@ -19,6 +19,7 @@ const VERBS = {
     'key_pinned',
     'adopted',
     'planned',
+    'targeted',
     'hub_started',
     'service_installed',
     'uninstalled',
@@ -27,6 +28,8 @@ const VERBS = {
   remnant: ['opened', 'cleared', 'recovered'],
   release: ['added', 'removed', 'targeted'],
   operation: ['created', 'resumed', 'cancel_requested', 'finished'],
+  rollout: ['started', 'host_changed', 'paused', 'resumed', 'cancel_requested', 'retried', 'finished'],
+  drift: ['detected', 'cleared'],
   credential: ['set', 'cleared', 'pushed', 'revoke_requested', 'revoked'],
   webhook: ['created', 'updated', 'rotated', 'taken_over', 'pinged', 'redelivered', 'removed'],
   schedule: [

@@ -1,8 +1,7 @@
-const HOSTS_AT_ONCE = 8;
-
-/** Like `Promise.all` over a map, but with only a few at work at a time. */
+/** Like `Promise.all` over a map, with at most `atOnce` items under way. */
 export async function mapInTurns<Item, Result>(
-  items: Item[],
+  items: readonly Item[],
+  atOnce: number,
   work: (item: Item) => Promise<Result>,
 ): Promise<Result[]> {
   const results: Result[] = [];
@@ -10,6 +9,6 @@ export async function mapInTurns<Item, Result>(
   const drain = async (): Promise<void> => {
     for (const [index, item] of remaining) results[index] = await work(item);
   };
-  await Promise.all(Array.from({ length: HOSTS_AT_ONCE }, drain));
+  await Promise.all(Array.from({ length: atOnce }, drain));
   return results;
 }

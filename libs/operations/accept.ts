@@ -31,6 +31,9 @@ import { probeIfUp } from './survey.ts';
 /** Tells the workers about a new operation. If that fails, the reconciler does. */
 export type Dispatch = (operation: Operation) => void;
 
+/** Runs in the transaction that creates the operation. If it throws, there is none. */
+export type Alongside = (tx: Tx, operation: Operation) => Promise<void>;
+
 interface Request {
   kind: Operation['kind'];
   operationId: string;
@@ -125,7 +128,7 @@ export async function acceptDeploy(
   fleet: Fleet,
   dispatch: Dispatch,
   actor: Actor,
-  { name: given, token, operationId }: { name: string; token: string; operationId: string },
+  { name: given, token, operationId, alongside }: { name: string; token: string; operationId: string; alongside?: Alongside },
 ): Promise<OperationView> {
   requireScope(actor, 'hosts:operate');
   if (token === '') throw invalidRequest('token is required.', 'Plan first.');
@@ -150,7 +153,7 @@ export async function acceptDeploy(
       checkBindings(plan, {
         ...now,
         lastOperation: await lastFinishedOperation(db, name),
-        followedTarget: plan.bindings.followedTarget && (await targetVersion(db)),
+        followedTarget: plan.bindings.followedTarget && (await targetVersion(db, name)),
       });
       return transact(db, async (tx) => {
         await lockReleases(tx);
@@ -164,10 +167,12 @@ export async function acceptDeploy(
           );
         }
         const { deployment } = plan;
-        return createOperation(tx, actor, host, gate, {
+        const operation = await createOperation(tx, actor, host, gate, {
           clientOperationId: operationId,
           deployment,
         });
+        await alongside?.(tx, operation);
+        return operation;
       });
     });
   });
@@ -177,7 +182,7 @@ export async function acceptRestart(
   fleet: Fleet,
   dispatch: Dispatch,
   actor: Actor,
-  given: { name: string; operationId: string; generation?: number; incarnationId?: string },
+  given: { name: string; operationId: string; generation?: number; incarnationId?: string; alongside?: Alongside },
 ): Promise<OperationView> {
   requireScope(actor, 'hosts:operate');
   const { operationId, generation, incarnationId } = given;
@@ -197,7 +202,10 @@ export async function acceptRestart(
       await requireUnchanged(tx, actor, host.name, pair);
       await lockOperations(tx);
       const twin = await findReplay(tx, request);
-      return twin ?? createOperation(tx, actor, host, gate, { clientOperationId: operationId });
+      if (twin) return twin;
+      const operation = await createOperation(tx, actor, host, gate, { clientOperationId: operationId });
+      await given.alongside?.(tx, operation);
+      return operation;
     }),
   );
 }

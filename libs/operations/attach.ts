@@ -126,7 +126,7 @@ async function beginInstall(
   { fleet, job, host, gate, ssh }: Visit,
   seen: Inspection,
 ): Promise<Operation> {
-  const version = await chooseVersion(fleet.db, undefined).catch((error: unknown) => {
+  const version = await chooseVersion(fleet.db, undefined, host.name).catch((error: unknown) => {
     if (!hasCode(error, 'no_release')) throw error;
     const message = `${host.name} has no hub at ${seen.binary} or in ${seen.location.searchPath}. ${error.message}`;
     throw new DroverError('no_release', message, error.next);

@@ -46,7 +46,17 @@ export async function checkFence(
   found: Fence | undefined,
 ): Promise<void> {
   await transact(fleet.db, (tx) => confirmGate(tx, gate));
-  const objection = found && (await otherOwner(fleet, host, found, gate.epoch));
+  await refuseIfOtherOwner(fleet, host, found, gate.epoch);
+}
+
+/** Without the epoch of a gate, a removed entry's fence is taken to be older than the next one. */
+export async function refuseIfOtherOwner(
+  fleet: Fleet,
+  host: Host,
+  found: Fence | undefined,
+  epoch: number = Infinity,
+): Promise<void> {
+  const objection = found && (await otherOwner(fleet, host, found, epoch));
   if (!objection) return;
   throw new DroverError(
     'host_fenced',

@@ -21,6 +21,8 @@ export interface Expectation {
   betweenPolls?: () => Promise<void>;
 }
 
+export type HealthyHub = RunningHub & { bootId: string | undefined };
+
 /** Waits until a new process runs the expected build, shakes hands and calls itself healthy. */
 export async function awaitHealthy(
   fleet: Fleet,
@@ -28,7 +30,7 @@ export async function awaitHealthy(
   ssh: SshPool,
   launch: Launch,
   { build, oldBootId, mayBeIll, betweenPolls }: Expectation,
-): Promise<RunningHub> {
+): Promise<HealthyHub> {
   const { healthTimeoutMs } = fleet.timing;
   const deadline = performance.now() + healthTimeoutMs;
 
@@ -46,7 +48,7 @@ export async function awaitHealthy(
         const running = await probeHub(ssh, launch.location, build.protocol, epoch);
         hopeless = running.version !== '' && running.version !== build.version;
         if (!hopeless && (running.healthy || running.hasOutdatedSessions || mayBeIll))
-          return running;
+          return { ...running, bootId: endpoint.running?.boot_id };
         problem = hopeless
           ? `reports build ${running.version}, not ${build.version}`
           : 'is unhealthy';

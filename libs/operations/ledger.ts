@@ -34,6 +34,8 @@ export interface Checkpoint {
   expected?: LaunchCheck;
   /** Set once the old hub may have been stopped. */
   restartSent?: boolean;
+  /** The process that was found healthy at the end. */
+  bootId?: string;
   /** Why the operation is rolling back. */
   failure?: ErrorRecord;
   result?: OperationResult;

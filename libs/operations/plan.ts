@@ -111,7 +111,7 @@ async function makePlan(
   await orRefuse('remnant-open', refuseIfRemnant(db, name));
   const version = rollback
     ? undefined
-    : await orRefuse('controller-dirty', chooseVersion(db, job.input.version));
+    : await orRefuse('controller-dirty', chooseVersion(db, job.input.version, name));
 
   const lastOperation = await lastFinishedOperation(db, name);
   const inspecting = surveyHost(ssh, host, { withPrevious: rollback });

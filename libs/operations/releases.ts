@@ -8,6 +8,7 @@ import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
 import { DAY_MS, fromNow, NOW } from '#store/values';
+import { clearOwnTargets, describeRolloutUse, ownTarget } from './host-targets.ts';
 import { discardFile, storeFile } from './release-files.ts';
 
 const MAX_RELEASES = 1000;
@@ -19,7 +20,10 @@ export function lockReleases(tx: Tx): Promise<void> {
   return lockUntilCommit(tx, 'releases');
 }
 
-export async function targetVersion(db: Db | Tx): Promise<string | undefined> {
+/** The host's own target if it has one, and otherwise the fleet's. */
+export async function targetVersion(db: Db | Tx, host?: string): Promise<string | undefined> {
+  const own = host && (await ownTarget(db, host));
+  if (own) return own;
   const row = await db
     .selectFrom('installation')
     .select('target_version')
@@ -48,9 +52,9 @@ function viewRelease(release: Release, target: string | undefined): ReleaseView 
 }
 
 /** The named version, or else the target. Throws if there is no such release. */
-export async function chooseVersion(db: Db, named: string | undefined): Promise<string> {
+export async function chooseVersion(db: Db | Tx, named: string | undefined, host?: string): Promise<string> {
   if (named !== undefined) await requireFiles(db, named);
-  const version = named ?? (await targetVersion(db));
+  const version = named ?? (await targetVersion(db, host));
   if (version !== undefined) return version;
   throw new DroverError(
     'no_release',
@@ -70,6 +74,21 @@ export async function releaseFor(db: Db, version: string, platform: string): Pro
     `Release ${version} has no file for ${platform}.`,
     `Add one with \`drover release add FILE --version ${version} --platform ${platform}\`.`,
   );
+}
+
+/** A release that has this file. If several do, `preferred` or else the oldest. */
+export async function versionOfDigest(
+  db: Db | Tx,
+  digest: string | undefined,
+  preferred?: string | null,
+): Promise<string | undefined> {
+  const files = await db
+    .selectFrom('releases')
+    .select('version')
+    .where('digest', '=', digest ?? '')
+    .orderBy('created_at')
+    .execute();
+  return (files.find(({ version }) => version === preferred) ?? files[0])?.version;
 }
 
 export async function listReleases(
@@ -154,7 +173,7 @@ async function setTarget(tx: Tx, actor: Actor, version: string): Promise<void> {
   await recordEvent(tx, actor, { type: 'release.targeted', data: { version } });
 }
 
-/** Changes what plans and first installs choose. It touches no host. */
+/** Changes what plans and first installs choose, for every host. It touches none. */
 export async function useRelease(db: Db, actor: Actor, version: string): Promise<void> {
   requireScope(actor, 'hosts:write');
   requireWholeFleet(actor, 'Changing the releases');
@@ -162,6 +181,7 @@ export async function useRelease(db: Db, actor: Actor, version: string): Promise
     await lockReleases(tx);
     await requireFiles(tx, version);
     await setTarget(tx, actor, version);
+    await clearOwnTargets(tx, actor);
   });
 }
 
@@ -181,7 +201,7 @@ async function describeUse(tx: Tx, version: string, files: Release[]): Promise<s
     .where('removed_at', 'is', null)
     .where(sql`facts ->> 'digest'`, 'in', digests)
     .executeTakeFirst();
-  return running && `is installed on ${running.name}`;
+  return running ? `is installed on ${running.name}` : describeRolloutUse(tx, version);
 }
 
 /** Plans that name the release lapse with it. */

@@ -9,10 +9,9 @@ import { type HubProcess, inspectHost, type Inspection } from '#host/inspect';
 import { Installer } from '#host/install';
 import { type Launch, restartHub } from '#host/lifecycle';
 import { preflight } from '#host/preflight';
-import type { RunningHub } from '#host/probe';
 import type { LaunchCheck } from '#host/reports';
 import type { Deployment, OperationResult } from '#store/schema';
-import { awaitHealthy, type Expectation } from './hub-health.ts';
+import { awaitHealthy, type Expectation, type HealthyHub } from './hub-health.ts';
 import type { Checkpoint, Ledger } from './ledger.ts';
 import type { Operation } from './records.ts';
 import { stageRelease } from './staging.ts';
@@ -151,7 +150,7 @@ export class Steps {
     const cause = wasIll ? 'as it was before' : 'since some sessions need a restart';
     const health = running.healthy ? 'is healthy' : `is unhealthy, ${cause}`;
     const message = `${host.name} runs ${deployment?.version ?? running.version} and ${health}.`;
-    await this.#conclude({ ok: true, message });
+    await this.#conclude({ ok: true, message }, running.bootId);
   }
 
   async #rollBack(failure: DroverError): Promise<OperationResult> {
@@ -219,7 +218,7 @@ export class Steps {
   }
 
   /** From a new login, because a hub that belongs to this one is of no use to anyone else. */
-  #awaitHealthy(launch: Launch, expectation: Expectation): Promise<RunningHub> {
+  #awaitHealthy(launch: Launch, expectation: Expectation): Promise<HealthyHub> {
     const { fleet, host, gate, signal } = this.#attempt;
     return withSsh(fleet, host, [signal], (ssh) =>
       awaitHealthy(fleet, gate, ssh, launch, expectation),
@@ -258,9 +257,9 @@ export class Steps {
     this.#seen = await inspectHost(this.#attempt.fenced.ssh, this.#seen.location);
   }
 
-  #conclude(result: OperationResult): Promise<void> {
+  #conclude(result: OperationResult, bootId?: string): Promise<void> {
     return this.#save(
-      { step: 'finish', result },
+      { step: 'finish', result, bootId },
       result.ok ? `${result.message} Tidying up.` : 'Tidying up.',
     );
   }

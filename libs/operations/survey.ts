@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { DroverError } from '#api/error';
 import type { Fleet } from '#fleet/context';
@@ -6,7 +7,7 @@ import type { GateClaim } from '#fleet/gate';
 import type { Host } from '#fleet/hosts';
 import { inspectHost, type Inspection } from '#host/inspect';
 import { preflight } from '#host/preflight';
-import { isHubFault, probeHub, type RunningHub } from '#host/probe';
+import { isHubFault, type ProbeEpoch, probeHub, type RunningHub } from '#host/probe';
 import { familyOf } from '#host/reports';
 import type { SshPool } from '#ssh/pool';
 import type { Deployment, HostFacts } from '#store/schema';
@@ -36,15 +37,32 @@ export function surveyHost(
 }
 
 /** Undefined when SSH works and the hub does not: it is absent, stopped or broken. */
-export async function probeIfUp(
+export function probeIfUp(
   fleet: Fleet,
   gate: GateClaim,
   ssh: SshPool,
   seen: Inspection,
 ): Promise<RunningHub | undefined> {
+  return probeAs(fleet, { bootId: fleet.replicaId, opSeq: gate.epoch }, ssh, seen);
+}
+
+/** A hub refuses a known asker whose epoch has gone down, so this asks as a new one. */
+export function probeWithoutGate(
+  fleet: Fleet,
+  ssh: SshPool,
+  seen: Inspection,
+): Promise<RunningHub | undefined> {
+  return probeAs(fleet, { bootId: randomUUID(), opSeq: 1 }, ssh, seen);
+}
+
+async function probeAs(
+  fleet: Fleet,
+  epoch: ProbeEpoch,
+  ssh: SshPool,
+  seen: Inspection,
+): Promise<RunningHub | undefined> {
   if (!seen.digest || seen.endpoint?.state === 'stopped') return undefined;
   const protocol = seen.launchCheck?.protocol ?? fleet.protocolVersion;
-  const epoch = { bootId: fleet.replicaId, opSeq: gate.epoch };
   return probeHub(ssh, seen.location, protocol, epoch).catch((error: unknown) => {
     if (isHubFault(error)) return undefined;
     throw error;

@@ -28,12 +28,15 @@ export interface RolloutDraft {
   hosts: DraftHost[];
 }
 
-/** What one attempt at a host passes from step to step. */
+/** What one attempt at a host passes from step to step. Times count from its state's start. */
 export interface HostNotes {
   /** The process that the operation left serving. */
   bootId?: string;
   checkRef?: string;
-  checkTurnId?: string;
+  check?: { turnId: string; sentAtMs: number };
+  cordoned?: boolean;
+  /** When the present run of failed tries began. */
+  troubleAtMs?: number;
   /** Set once the operation that puts the earlier file back exists. */
   revertSent?: boolean;
   /** Why a canary is going back. Absent if that is another canary's fault. */
@@ -107,7 +110,8 @@ export interface RolloutTables {
   host_targets: { host: string; version: string; rollout_id: number };
   host_drift: {
     host: string;
-    due_at: Date;
+    /** When a replica last took the host for a look. */
+    taken_at: Generated<Date>;
     sighting: NullableJson<Sighting>;
     checked_at: Date | null;
     problem: string | null;

@@ -7,6 +7,7 @@ import type { DefaultedJson, Json, NullableJson } from './columns.ts';
 import type { SharingTables } from './schema-sharing.ts';
 import type { CordonTables } from './schema-cordons.ts';
 import type { ScheduleTables } from './schema-schedules.ts';
+import type { RolloutTables } from './schema-rollouts.ts';
 
 /** What Drover last learned about a host. */
 export interface HostFacts {
@@ -55,7 +56,7 @@ interface Pair {
   incarnation_id: string;
 }
 
-export interface Database extends SharingTables, CordonTables, ScheduleTables {
+export interface Database extends SharingTables, CordonTables, RolloutTables, ScheduleTables {
   installation: {
     id: string;
     sealed_ssh_key: Buffer;

@@ -6,6 +6,7 @@ import { IS_LIVE_TOKEN } from '#access/tokens';
 import { SYSTEM } from '#api/actor';
 import { DroverError } from '#api/error';
 import { pauseRestoredSchedules } from '#automation/schedules/records';
+import { pauseRestoredRollouts } from '#automation/rollouts/control';
 import { recordEvent } from '#events/log';
 import { finishOperation, selectOperations } from '#operations/records';
 import manifest from '#package' with { type: 'json' };
@@ -118,6 +119,7 @@ async function settle(tx: Tx, { backup, revokeTokens }: RestoreOptions): Promise
     type: 'installation.restored',
     data: { installation, from: backup.installation, takenAt: backup.takenAt, revokedTokens },
   });
+  await pauseRestoredRollouts(tx);
   return {
     installation,
     hosts: hosts.length,

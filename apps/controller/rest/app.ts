@@ -21,6 +21,7 @@ import { operationRoutes } from './operations.ts';
 import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
 import { releaseRoutes } from './releases.ts';
 import { remnantRoutes } from './remnants.ts';
+import { rolloutRoutes } from './rollouts.ts';
 import { rpcRoute } from './rpc.ts';
 import { scheduleRoutes } from './schedules.ts';
 import { sessionFileRoutes } from './session-files.ts';
@@ -62,6 +63,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   cordonRoutes(api, services);
   sshKeyRoutes(api, services);
   operationRoutes(api, services);
+  rolloutRoutes(api, services);
   eventRoutes(api, services);
   webhookRoutes(api, services);
   scheduleRoutes(api, services);

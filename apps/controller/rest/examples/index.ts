@@ -5,6 +5,7 @@ import { EVENTS, WEBHOOKS } from './events.ts';
 import { type Examples, OPERATION_ID, REQUEST_ID } from './example.ts';
 import { HEALTH, HOSTS, REMNANTS, SSH } from './hosts.ts';
 import { SCHEDULES } from './schedules.ts';
+import { ROLLOUTS } from './rollouts.ts';
 import { SESSIONS } from './sessions.ts';
 import { SHARES } from './shares.ts';
 
@@ -12,6 +13,7 @@ import { SHARES } from './shares.ts';
 export const EXAMPLES_BY_TAG: Record<string, Examples> = {
   Hosts: HOSTS,
   Deploys: DEPLOYS,
+  Rollouts: ROLLOUTS,
   Releases: RELEASES,
   Sessions: SESSIONS,
   Sharing: SHARES,
