@@ -129,7 +129,9 @@ export function startWork(services: Services): Stop {
     every(log, tickMs, 'operations', () => reconcileOperations(fleet, queues.operations)),
     every(log, tickMs, 'rollouts', rollouts.takeDue),
     () => rollouts.stop(),
-    every(log, timing.leaseMs, 'drift', () => watchDrift(services, services.settings.driftIntervalSec, endings.draining)),
+    every(log, timing.leaseMs, 'drift', () =>
+      watchDrift(services, services.settings.driftIntervalSec, endings.draining),
+    ),
     every(log, tickMs, 'webhooks', () => dispatchWebhooks(webhooks)),
     every(log, tickMs, 'schedules', () => scheduler.tick()),
     () => scheduler.stop(),

@@ -177,7 +177,10 @@ const RETENTION = {
     [1, 10_000],
     'How many are listed for each host. As many again are kept to answer a retry.',
   ),
-  DROVER_ROLLOUT_RETENTION_DAYS: days(90, 'How long an ended rollout is listed, and can be rolled back.'),
+  DROVER_ROLLOUT_RETENTION_DAYS: days(
+    90,
+    'How long an ended rollout is listed, and can be rolled back.',
+  ),
   DROVER_RELEASE_RETENTION_DAYS: days(
     0,
     'Removes an older release, unless it is a target, installed, being deployed or in a rollout. 0 keeps all.',

@@ -42,7 +42,8 @@ function readSubjects(db: Db, selectors: Labels[], names?: string[]) {
     .where('removed_at', 'is', null)
     .where('intent', '=', 'attached')
     .orderBy('name');
-  for (const labels of selectors) query = query.where(sql<boolean>`labels @> ${json(labels)}::jsonb`);
+  for (const labels of selectors)
+    query = query.where(sql<boolean>`labels @> ${json(labels)}::jsonb`);
   if (names) query = query.where(sql<boolean>`name = any(${names})`);
   return query.execute();
 }
@@ -64,7 +65,11 @@ function hubDifferences(
   }
   // A hub that does not say which build it is cannot be told from another.
   if (isFresh && sighting.build && sighting.running !== '' && sighting.running !== sighting.build)
-    differences.push({ kind: 'running', expected: sighting.build, actual: sighting.running ?? 'none' });
+    differences.push({
+      kind: 'running',
+      expected: sighting.build,
+      actual: sighting.running ?? 'none',
+    });
   return differences;
 }
 
@@ -114,7 +119,10 @@ async function refresh(
   const { fleet } = services;
   const names = subjects.filter(({ changing }) => !changing).map(({ name }) => name);
   await mapInTurns(names, HOSTS_AT_ONCE, (name) => sightHost(fleet, name, signal));
-  for (const [{ reported }, drift] of await compare(services, await readSubjects(fleet.db, [], names)))
+  for (const [{ reported }, drift] of await compare(
+    services,
+    await readSubjects(fleet.db, [], names),
+  ))
     if (!isDeepStrictEqual(reported, drift.differences)) await announce(fleet.db, drift);
 }
 

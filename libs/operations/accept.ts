@@ -128,7 +128,12 @@ export async function acceptDeploy(
   fleet: Fleet,
   dispatch: Dispatch,
   actor: Actor,
-  { name: given, token, operationId, alongside }: { name: string; token: string; operationId: string; alongside?: Alongside },
+  {
+    name: given,
+    token,
+    operationId,
+    alongside,
+  }: { name: string; token: string; operationId: string; alongside?: Alongside },
 ): Promise<OperationView> {
   requireScope(actor, 'hosts:operate');
   if (token === '') throw invalidRequest('token is required.', 'Plan first.');
@@ -182,7 +187,13 @@ export async function acceptRestart(
   fleet: Fleet,
   dispatch: Dispatch,
   actor: Actor,
-  given: { name: string; operationId: string; generation?: number; incarnationId?: string; alongside?: Alongside },
+  given: {
+    name: string;
+    operationId: string;
+    generation?: number;
+    incarnationId?: string;
+    alongside?: Alongside;
+  },
 ): Promise<OperationView> {
   requireScope(actor, 'hosts:operate');
   const { operationId, generation, incarnationId } = given;
@@ -203,7 +214,9 @@ export async function acceptRestart(
       await lockOperations(tx);
       const twin = await findReplay(tx, request);
       if (twin) return twin;
-      const operation = await createOperation(tx, actor, host, gate, { clientOperationId: operationId });
+      const operation = await createOperation(tx, actor, host, gate, {
+        clientOperationId: operationId,
+      });
       await given.alongside?.(tx, operation);
       return operation;
     }),

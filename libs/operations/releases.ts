@@ -52,7 +52,11 @@ function viewRelease(release: Release, target: string | undefined): ReleaseView 
 }
 
 /** The named version, or else the target. Throws if there is no such release. */
-export async function chooseVersion(db: Db | Tx, named: string | undefined, host?: string): Promise<string> {
+export async function chooseVersion(
+  db: Db | Tx,
+  named: string | undefined,
+  host?: string,
+): Promise<string> {
   if (named !== undefined) await requireFiles(db, named);
   const version = named ?? (await targetVersion(db, host));
   if (version !== undefined) return version;

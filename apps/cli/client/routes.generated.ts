@@ -282,6 +282,65 @@ export interface Routes {
     };
     reply: OperationView;
   };
+  'POST /v1/rollouts/plan': {
+    body: RolloutSpec;
+    reply: RolloutPlan;
+  };
+  'POST /v1/rollouts': {
+    body: StartRolloutBody;
+    reply: RolloutView;
+  };
+  'GET /v1/rollouts': {
+    query?: {
+      state?: 'running' | 'paused' | 'stopping' | 'complete' | 'failed' | 'cancelled';
+      limit?: number;
+      cursor?: string;
+    };
+    reply: RolloutList;
+  };
+  'GET /v1/rollouts/{id}': {
+    params: {
+      id: string;
+    };
+    reply: RolloutView;
+  };
+  'POST /v1/rollouts/{id}/pause': {
+    params: {
+      id: string;
+    };
+    reply: RolloutView;
+  };
+  'POST /v1/rollouts/{id}/resume': {
+    params: {
+      id: string;
+    };
+    reply: RolloutView;
+  };
+  'POST /v1/rollouts/{id}/cancel': {
+    params: {
+      id: string;
+    };
+    reply: RolloutView;
+  };
+  'POST /v1/rollouts/{id}/retry': {
+    params: {
+      id: string;
+    };
+    reply: RolloutView;
+  };
+  'POST /v1/rollouts/{id}/rollback': {
+    params: {
+      id: string;
+    };
+    reply: RolloutView;
+  };
+  'GET /v1/drift': {
+    query?: {
+      selector?: string;
+      refresh?: boolean;
+    };
+    reply: DriftReport;
+  };
   'GET /v1/events': {
     query?: {
       type?: string;
@@ -3229,6 +3288,275 @@ export interface OperationList {
    */
   operations: OperationView[];
   nextCursor?: string;
+}
+/**
+ * Takes either release or restart.
+ */
+export interface RolloutSpec {
+  release?: string;
+  /**
+   * Restart the hubs, and install nothing
+   */
+  restart?: boolean;
+  /**
+   * The labels that a host must all have. Empty means every host.
+   */
+  selector?: string;
+  /**
+   * How many hosts go first. Default: 1
+   */
+  canary?: number;
+  /**
+   * How many hosts change at once, as "5" or "10%". Default: 25%
+   */
+  batch?: string;
+  /**
+   * How many hosts may fail, canaries excepted. Default: 0
+   */
+  maxFailures?: number;
+  /**
+   * How long a canary must stay healthy without restarting. Default: 0
+   */
+  soakSec?: number;
+  /**
+   * A turn that must succeed on each canary. Needs the sessions:write scope.
+   */
+  check?: string;
+  /**
+   * Default: the hub's own
+   */
+  checkHarness?: string;
+  /**
+   * The check's time. Default: 600
+   */
+  checkTimeoutSec?: number;
+  /**
+   * Cordon each host and wait for its running turns first
+   */
+  drain?: boolean;
+  /**
+   * A host that still has running turns after this long fails, untouched. Default: 1800
+   */
+  drainTimeoutSec?: number;
+  /**
+   * Allow another family, or a protocol Drover cannot relay
+   */
+  replace?: boolean;
+}
+export interface RolloutPlan {
+  /**
+   * Starts one rollout, for this token, within 15 minutes
+   */
+  planId: string;
+  kind: 'deploy' | 'restart' | 'rollback';
+  release?: string;
+  selector: string;
+  pace: RolloutPace;
+  /**
+   * In the order of their batches
+   */
+  hosts: PlannedHost[];
+  warnings: string[];
+}
+export interface RolloutPace {
+  canary: number;
+  batchSize: number;
+  maxFailures: number;
+  soakSec: number;
+  check?: string;
+  checkHarness?: string;
+  checkTimeoutSec: number;
+  drain: boolean;
+  drainTimeoutSec: number;
+  replace: boolean;
+}
+export interface PlannedHost {
+  host: string;
+  action: 'change' | 'current' | 'blocked';
+  /**
+   * 0 for a canary. Absent for a host that is left alone.
+   */
+  batch?: number;
+  platform?: string;
+  /**
+   * The release or build that it has
+   */
+  from?: string;
+  /**
+   * Of the file that it is to have
+   */
+  digest?: string;
+  /**
+   * Why it is blocked
+   */
+  reason?: string;
+  warnings: string[];
+}
+export interface StartRolloutBody {
+  planId: string;
+}
+export interface RolloutView {
+  id: string;
+  kind: 'deploy' | 'restart' | 'rollback';
+  /**
+   * stopping: it will end failed or cancelled, once its active hosts have finished
+   */
+  state: 'running' | 'paused' | 'stopping' | 'complete' | 'failed' | 'cancelled';
+  /**
+   * Why it is paused, or did not complete
+   */
+  reason?: string;
+  release?: string;
+  rollbackOf?: string;
+  selector: string;
+  pace: RolloutPace;
+  /**
+   * Hosts, by state
+   */
+  counts: {
+    [k: string]: number;
+  };
+  actor: string;
+  /**
+   * RFC 3339
+   */
+  createdAt: string;
+  /**
+   * RFC 3339
+   */
+  finishedAt?: string;
+  /**
+   * In the order of the plan
+   */
+  hosts: RolloutHostView[];
+}
+export interface RolloutHostView {
+  host: string;
+  /**
+   * 0 for a canary. Absent for a host that is left alone.
+   */
+  batch?: number;
+  state:
+    | 'pending'
+    | 'draining'
+    | 'waiting'
+    | 'updating'
+    | 'checking'
+    | 'soaking'
+    | 'reverting'
+    | 'done'
+    | 'current'
+    | 'blocked'
+    | 'skipped'
+    | 'failed'
+    | 'reverted'
+    | 'cancelled';
+  message?: string;
+  /**
+   * The release or build that it had
+   */
+  from?: string;
+  to?: string;
+  digest?: string;
+  /**
+   * Whether a rollback has a file to put back here
+   */
+  changed: boolean;
+  /**
+   * The latest
+   */
+  operationId?: string;
+  /**
+   * The check's session
+   */
+  checkRef?: string;
+  /**
+   * RFC 3339
+   */
+  since: string;
+}
+export interface RolloutList {
+  /**
+   * Newest first
+   */
+  rollouts: RolloutSummary[];
+  /**
+   * Absent on the last page
+   */
+  nextCursor?: string;
+}
+export interface RolloutSummary {
+  id: string;
+  kind: 'deploy' | 'restart' | 'rollback';
+  /**
+   * stopping: it will end failed or cancelled, once its active hosts have finished
+   */
+  state: 'running' | 'paused' | 'stopping' | 'complete' | 'failed' | 'cancelled';
+  /**
+   * Why it is paused, or did not complete
+   */
+  reason?: string;
+  release?: string;
+  rollbackOf?: string;
+  selector: string;
+  pace: RolloutPace;
+  /**
+   * Hosts, by state
+   */
+  counts: {
+    [k: string]: number;
+  };
+  actor: string;
+  /**
+   * RFC 3339
+   */
+  createdAt: string;
+  /**
+   * RFC 3339
+   */
+  finishedAt?: string;
+}
+export interface DriftReport {
+  /**
+   * Those that differ, or could not be looked at
+   */
+  hosts: HostDrift[];
+  /**
+   * How many hosts were held against their target
+   */
+  compared: number;
+  /**
+   * Hosts that are left out, because a rollout or an operation has them
+   */
+  changing: string[];
+}
+export interface HostDrift {
+  host: string;
+  /**
+   * The release that it should run
+   */
+  target?: string;
+  /**
+   * Empty if none is known
+   */
+  differences: Difference[];
+  /**
+   * RFC 3339
+   */
+  checkedAt?: string;
+  /**
+   * Why the last look failed. The differences are then older.
+   */
+  problem?: string;
+}
+export interface Difference {
+  kind: 'binary' | 'running' | 'credential';
+  /**
+   * Of a credential
+   */
+  provider?: string;
+  expected: string;
+  actual: string;
 }
 export interface RemnantList {
   remnants: RemnantView[];

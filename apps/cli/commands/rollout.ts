@@ -1,6 +1,13 @@
 import { type Command, Option } from 'commander';
 import { DroverError } from '#api/error';
-import { ROLLOUT_STATES, type RolloutHostView, type RolloutSpec, type RolloutState, type RolloutSummary, type RolloutView } from '#api/rollouts';
+import {
+  ROLLOUT_STATES,
+  type RolloutHostView,
+  type RolloutSpec,
+  type RolloutState,
+  type RolloutSummary,
+  type RolloutView,
+} from '#api/rollouts';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm, requireWayToConfirm } from '#cli/terminal/prompt';
@@ -74,7 +81,9 @@ async function start(options: StartOptions) {
   await follow(rest, await rest.request('POST /v1/rollouts', { body }), options);
 }
 
-async function list(options: JsonOption & { state?: RolloutState; limit: number; cursor?: string }) {
+async function list(
+  options: JsonOption & { state?: RolloutState; limit: number; cursor?: string },
+) {
   const { state, limit, cursor } = options;
   const query = { state, limit, cursor };
   const page = await (await Rest.connect()).request('GET /v1/rollouts', { query });

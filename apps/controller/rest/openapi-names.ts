@@ -2,13 +2,25 @@ import { Type, type TSchema } from 'typebox';
 import * as common from '#api/common';
 import * as credentials from '#api/credentials';
 import * as diagnosis from '#api/diagnosis';
+import * as drift from '#api/drift';
 import * as hosts from '#api/hosts';
 import * as operations from '#api/operations';
 import * as releases from '#api/releases';
+import * as rollouts from '#api/rollouts';
 import * as tokens from '#api/tokens';
 import { isObject } from '#appwire/protocol';
 
-const MODULES: object[] = [common, credentials, diagnosis, hosts, operations, releases, tokens];
+const MODULES: object[] = [
+  common,
+  credentials,
+  diagnosis,
+  hosts,
+  operations,
+  releases,
+  tokens,
+  drift,
+  rollouts,
+];
 
 /** Each exported object schema, under the name that it has in the source. */
 export const NAMED_SCHEMAS: [string, TSchema][] = MODULES.flatMap((module) =>

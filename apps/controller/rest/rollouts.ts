@@ -74,7 +74,9 @@ export function rolloutRoutes(api: Api, services: Services): void {
 
   api.get(
     '/rollouts/:id',
-    { schema: { ...described('getRollout', 'Show a rollout and its hosts', 'read'), ...onRollout } },
+    {
+      schema: { ...described('getRollout', 'Show a rollout and its hosts', 'read'), ...onRollout },
+    },
     ({ actor, params }) => getRollout(fleet.db, actor, params.id),
   );
 

@@ -158,7 +158,11 @@ async function finish(tx: Tx, rollout: Rollout, failures: number): Promise<void>
   const reason = rollout.ending ? rollout.reason : isPartial ? 'Some hosts did not go back.' : null;
   if (state === 'complete') await adoptTargets(tx, rollout);
   await updateRollout(tx, rollout, { state, reason, ending: null, finished_at: NOW });
-  await tx.updateTable('rollout_hosts').set({ claimed: false }).where('rollout_id', '=', id).execute();
+  await tx
+    .updateTable('rollout_hosts')
+    .set({ claimed: false })
+    .where('rollout_id', '=', id)
+    .execute();
   const data = { id, kind, version: rollout.version ?? undefined, state, reason, failures };
   await recordEvent(tx, actor, { type: 'rollout.finished', data });
 }

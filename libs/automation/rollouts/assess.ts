@@ -77,7 +77,11 @@ export async function assessHost(
     warnings: [],
   };
   if (claimant !== undefined)
-    return { ...found, state: 'blocked', message: `Rollout ${claimant} has it, and has not ended.` };
+    return {
+      ...found,
+      state: 'blocked',
+      message: `Rollout ${claimant} has it, and has not ended.`,
+    };
 
   const deadline = AbortSignal.timeout(LOOK_TIMEOUT_MS);
   found.message = objectionTo(host, spec.release === undefined);

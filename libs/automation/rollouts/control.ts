@@ -65,7 +65,11 @@ export function resumeRollout(fleet: Fleet, actor: Actor, id: string): Promise<R
     requireRights(actor, rollout.pace);
     if (rollout.state === 'running') return;
     if (rollout.state !== 'paused')
-      throw notNow(rollout, 'resumed', `\`drover rollout retry ${id}\` takes up one that has ended.`);
+      throw notNow(
+        rollout,
+        'resumed',
+        `\`drover rollout retry ${id}\` takes up one that has ended.`,
+      );
     await updateRollout(tx, rollout, { state: 'running', reason: null, actor: json(actor) });
     await recordEvent(tx, actor, { type: 'rollout.resumed', data: { id: rollout.id } });
   });

@@ -87,7 +87,9 @@ function viewPlanned(host: Assessment): PlannedHost {
 function warningsOf({ hosts, pace }: Drafted): string[] {
   const files = new Set(hosts.flatMap((host) => (host.state === 'pending' ? [host.digest] : [])));
   if (pace.canary === 0 || pace.canary >= files.size) return [];
-  return [`These hosts get ${files.size} different files, so it takes as many canaries to try each.`];
+  return [
+    `These hosts get ${files.size} different files, so it takes as many canaries to try each.`,
+  ];
 }
 
 /** Looks at every host, and changes none. */

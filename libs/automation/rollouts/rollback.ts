@@ -29,19 +29,17 @@ async function draftRollback(tx: Tx, original: Rollout): Promise<RolloutDraft> {
   }
   const trial = { canary: 0, soakSec: 0, check: undefined, checkHarness: undefined };
   const pace = { ...original.pace, ...trial, maxFailures: changed.length };
-  const hosts = changed.map(
-    (row, index): DraftHost => ({
-      host: row.host,
-      generation: row.present_generation ?? row.generation,
-      incarnation_id: row.incarnation_id,
-      state: 'pending',
-      batch: batchOf(index, pace),
-      version: row.from_version ?? undefined,
-      digest: row.from_digest ?? undefined,
-      from_version: row.version ?? undefined,
-      from_digest: row.digest ?? undefined,
-    }),
-  );
+  const hosts = changed.map((row, index): DraftHost => ({
+    host: row.host,
+    generation: row.present_generation ?? row.generation,
+    incarnation_id: row.incarnation_id,
+    state: 'pending',
+    batch: batchOf(index, pace),
+    version: row.from_version ?? undefined,
+    digest: row.from_digest ?? undefined,
+    from_version: row.version ?? undefined,
+    from_digest: row.digest ?? undefined,
+  }));
   return { kind: 'rollback', rollbackOf: id, selector, pace, hosts };
 }
 

@@ -15,7 +15,11 @@ import type { Outcome, Step } from './step.ts';
 const MAX_MESSAGE_CHARS = 4096;
 
 /** Ends this worker's turn. Throws if the host has been taken from it, as by a pause. */
-export async function writeOutcome(tx: Tx, { rollout, row }: Step, outcome: Outcome): Promise<void> {
+export async function writeOutcome(
+  tx: Tx,
+  { rollout, row }: Step,
+  outcome: Outcome,
+): Promise<void> {
   const { state = row.state, waitMs = 0, columns } = outcome;
   const message = outcome.message && storable(outcome.message.slice(0, MAX_MESSAGE_CHARS));
   const moves = state !== row.state;
@@ -41,7 +45,8 @@ export async function saveOutcome(step: Step, outcome: Outcome): Promise<void> {
   const { services, rollout, row } = step;
   const { fleet } = services;
   const { state, pause, cordon } = outcome;
-  if (!state && !pause && !cordon) return transact(fleet.db, (tx) => writeOutcome(tx, step, outcome));
+  if (!state && !pause && !cordon)
+    return transact(fleet.db, (tx) => writeOutcome(tx, step, outcome));
 
   await changeRollouts(fleet, async (tx) => {
     await writeOutcome(tx, step, outcome);

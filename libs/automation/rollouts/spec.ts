@@ -32,7 +32,8 @@ export function checkRolloutSpec(actor: Actor, spec: RolloutSpec): Labels {
 
 /** A percentage is of the hosts that change, rounded up. */
 export function paceOf(spec: RolloutSpec, changing: number): RolloutPace {
-  const { canary, batch, maxFailures, soakSec, checkTimeoutSec, drainTimeoutSec } = ROLLOUT_DEFAULTS;
+  const { canary, batch, maxFailures, soakSec, checkTimeoutSec, drainTimeoutSec } =
+    ROLLOUT_DEFAULTS;
   const size = spec.batch ?? batch;
   const amount = Number.parseInt(size);
   return {

@@ -46,7 +46,11 @@ export async function createRollout(
   const claimed = hosts.filter(({ state }) => state !== 'blocked');
   if (claimed.length === 0) {
     const [first] = hosts;
-    throw new DroverError('conflict', 'Every host is blocked.', `${first?.host}: ${first?.message}`);
+    throw new DroverError(
+      'conflict',
+      'Every host is blocked.',
+      `${first?.host}: ${first?.message}`,
+    );
   }
   await refuseIfClaimed(tx, claimed);
   if (version !== undefined) await chooseVersion(tx, version);

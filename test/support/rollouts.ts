@@ -1,0 +1,35 @@
+import { expect } from 'vitest';
+import type { Rest } from './clients.ts';
+import type { TestFleet } from './fleet.ts';
+
+/** Attached hosts `group-1` and so on, which the selector `group=NAME` picks. */
+export function attachGroup(fleet: TestFleet, group: string, size: number) {
+  const names = Array.from({ length: size }, (_, index) => `${group}-${index + 1}`);
+  return Promise.all(names.map((name) => fleet.attachHost(name, { labels: { group } })));
+}
+
+export function planRollout(api: Rest, group: string, spec: object) {
+  return api.post('/v1/rollouts/plan', { selector: `group=${group}`, ...spec });
+}
+
+export async function startRollout(api: Rest, group: string, spec: object) {
+  const { planId } = await planRollout(api, group, spec);
+  return api.post('/v1/rollouts', { planId });
+}
+
+export function statesOf({ hosts }: { hosts: { state: string }[] }) {
+  return hosts.map(({ state }) => state);
+}
+
+/** Waits until the hosts are in these states, in the order of the plan. */
+export async function reaches(api: Rest, { id }: { id: string }, states: string[]) {
+  await expect
+    .poll(async () => statesOf(await api.get(`/v1/rollouts/${id}`)), { timeout: 60_000 })
+    .toEqual(states);
+  return api.get(`/v1/rollouts/${id}`);
+}
+
+export async function ended(api: Rest, { id }: { id: string }, timeout = 90_000) {
+  await expect.poll(() => api.get(`/v1/rollouts/${id}`), { timeout }).toHaveProperty('finishedAt');
+  return api.get(`/v1/rollouts/${id}`);
+}
