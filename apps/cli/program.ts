@@ -10,6 +10,7 @@ import { addHostDeployCommands } from '#cli/commands/host-deploy';
 import { addHostLabelCommand } from '#cli/commands/host-labels';
 import { addHostRegistryCommands } from '#cli/commands/host-registry';
 import { addHostStateCommands } from '#cli/commands/host-state';
+import { addInboxCommand } from '#cli/commands/inbox';
 import { addLoginCommands } from '#cli/commands/login';
 import { addOperationCommands } from '#cli/commands/operation';
 import { addReleaseCommands } from '#cli/commands/release';
@@ -61,6 +62,7 @@ export function buildProgram(): Command {
   addSessionCommands(program);
   addShareCommands(program);
   addScheduleCommands(program);
+  addInboxCommand(program);
   addCredentialCommands(program);
   addRemnantCommands(program);
   addSshKeyCommands(program);

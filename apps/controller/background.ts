@@ -26,6 +26,7 @@ import { MAX_WEBHOOKS } from '#webhooks/context';
 import { dispatchWebhooks } from '#webhooks/dispatcher';
 import { sendDue } from '#webhooks/sender';
 import { followInstallation } from './fitness.ts';
+import { keepNavigating } from './navigating.ts';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from './services.ts';
 import { sweep } from './sweep.ts';
 
@@ -33,6 +34,7 @@ import { sweep } from './sweep.ts';
 const CONCURRENCY = 64;
 const MAX_TICK_MS = 1_000;
 const SWEEP_EVERY_LEASES = 6;
+const RENEW_VIEWS_MS = 30_000;
 const FINISH_GRACE_MS = 5_000;
 
 export type Stop = () => Promise<unknown>;
@@ -62,10 +64,13 @@ export async function startPresence(
   onUnfit: (reason: DroverError) => void,
 ): Promise<Stop> {
   const { fleet, lease, roster, links, standing } = services;
+  const { announcer } = services.navigation;
   await lease.renew();
   await roster.refresh();
   const checkTokens = coalesce(() => standing.check());
+  const navigating = keepNavigating(services);
   const listeners = [
+    () => navigating.stopListening(),
     fleet.wakeups.on(Topic.hosts, () => roster.invalidate()),
     fleet.wakeups.on(Topic.tokens, () => void checkTokens().catch(() => {})),
   ];
@@ -74,6 +79,9 @@ export async function startPresence(
     every(fleet.log, tickOf(services), 'tokens', checkTokens),
     every(fleet.log, tickOf(services), 'installation', () => followInstallation(fleet, onUnfit)),
     every(fleet.log, tickOf(services), 'roster', () => roster.refresh().then(links.confirmClosed)),
+    every(fleet.log, tickOf(services), 'navigation', () => navigating.tick()),
+    every(fleet.log, tickOf(services), 'announcements', announcer.poll),
+    every(fleet.log, RENEW_VIEWS_MS, 'views', () => announcer.renew()),
   ];
   return async () => {
     for (const stopListening of listeners) stopListening();

@@ -12,6 +12,7 @@ import { Jobs } from '#fleet/jobs';
 import { Links } from '#fleet/links';
 import { ReplicaLease } from '#fleet/replica';
 import { Roster } from '#fleet/roster';
+import { Navigation } from '#navigation/navigation';
 import type { Dispatch } from '#operations/accept';
 import { JobQueue } from '#queue/job-queue';
 import { RateCounter } from '#queue/rate-counter';
@@ -44,6 +45,7 @@ export interface Services {
   roster: Roster;
   links: Links;
   relay: Relay;
+  navigation: Navigation;
   traffic: Traffic;
   entrance: Entrance;
   standing: Standing;
@@ -142,6 +144,7 @@ export async function assemble(
       leaseMs: timing.leaseMs,
     },
     relay: new Relay(fleet, roster, links, (lane) => traffic.relaySeconds.startTimer({ lane })),
+    navigation: new Navigation(fleet),
     traffic,
     credentials: new Credentials(fleet, roster, vault),
     dispatch: ({ id }) => void queues.operations.offer(String(id), 0).catch(() => {}),

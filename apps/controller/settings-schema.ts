@@ -192,6 +192,10 @@ const RETENTION = {
     [500, 5000],
     "How many of each host's sessions Drover lists. The host keeps them all.",
   ),
+  DROVER_MARK_RETENTION_DAYS: days(
+    30,
+    'How long a pin, favorite or archive mark outlives its session or project.',
+  ),
   DROVER_REMOVED_HOST_RETENTION_DAYS: days(
     7,
     'How long a removed host is remembered, once it has no open remnant.',

@@ -31,6 +31,7 @@ export interface Retention {
   /** Zero keeps every release. */
   releaseDays: number;
   sessionsPerHost: number;
+  markDays: number;
   removedHostDays: number;
   receiptDays: number;
   remnantDays: number;
@@ -218,6 +219,7 @@ export function readSettings(env: Env): Settings {
       rolloutDays: whole(env, 'DROVER_ROLLOUT_RETENTION_DAYS'),
       releaseDays: whole(env, 'DROVER_RELEASE_RETENTION_DAYS'),
       sessionsPerHost: whole(env, 'DROVER_SESSIONS_PER_HOST'),
+      markDays: whole(env, 'DROVER_MARK_RETENTION_DAYS'),
       removedHostDays: whole(env, 'DROVER_REMOVED_HOST_RETENTION_DAYS'),
       receiptDays: whole(env, 'DROVER_RECEIPT_RETENTION_DAYS'),
       remnantDays: whole(env, 'DROVER_REMNANT_RETENTION_DAYS'),

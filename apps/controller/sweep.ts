@@ -9,6 +9,7 @@ import { pruneReceipts } from '#fleet/receipts';
 import { pruneRemnants } from '#fleet/remnants';
 import { pruneReplicas } from '#fleet/replica';
 import { pruneTombstones } from '#fleet/tombstones';
+import { pruneMarks, pruneViews } from '#navigation/prune';
 import { compactOperations } from '#operations/records';
 import { pruneFiles } from '#operations/release-files';
 import { pruneReleases } from '#operations/releases';
@@ -38,6 +39,8 @@ export async function sweep({
     () => pruneReleases(db, retention.releaseDays),
     () => pruneFiles(db),
     () => pruneSessions(db, retention.sessionsPerHost),
+    () => pruneMarks(db, retention.markDays),
+    () => pruneViews(db),
     () => pruneWebhooks(webhooks),
     () => pruneEvents(db, retention.eventDays),
     () => pruneShares(db, retention.tokenDays),

@@ -7,6 +7,7 @@ export const ERROR_STATUS = {
   not_found: 404,
   host_not_found: 404,
   remnant_not_found: 404,
+  section_not_found: 404,
   conflict: 409,
   host_exists: 409,
   stale_entry: 409,

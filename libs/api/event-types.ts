@@ -51,6 +51,8 @@ const VERBS = {
     'missed',
     'skipped',
   ],
+  inbox: ['approval', 'question', 'error', 'cleared'],
+  mark: ['favorited', 'archived', 'pinned', 'section_renamed', 'section_deleted'],
   installation: ['restored'],
   secret_key: ['rotated'],
 } as const;

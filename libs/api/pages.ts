@@ -2,7 +2,7 @@ import { type Static, Type } from 'typebox';
 import { CLOSED } from './common.ts';
 import { invalidRequest } from './error.ts';
 
-const MAX_PAGE = 1000;
+export const MAX_PAGE = 1000;
 
 /** The query fields of a list. */
 export const pageFields = {

@@ -40,6 +40,7 @@ export function featuresOf(enabled: readonly Feature[]): Features {
 }
 
 export interface InitializeResult {
+  navigation?: { version: number; generationId: string; sequence: number; readVersions: number[] };
   serverInfo: {
     name: string;
     version: string;

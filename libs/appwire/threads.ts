@@ -125,6 +125,8 @@ export interface Thread {
     instanceId?: string;
     parentRef?: string;
     turnCount?: number;
+    /** Unix milliseconds. */
+    lastTurnEndedAt?: number;
     activeTurnId?: string;
     capabilities: ThreadCapabilities;
     queue: { revision: number };

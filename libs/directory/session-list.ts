@@ -77,7 +77,7 @@ function decodeCursor(cursor: string, order: string): unknown[] {
 }
 
 /** A misspelt name must not pass for a host without sessions. */
-async function requireSources(db: Db, actor: Actor, names: string[]): Promise<void> {
+export async function requireSources(db: Db, actor: Actor, names: string[]): Promise<void> {
   if (names.length === 0) return;
   const hosts = await db
     .selectFrom('hosts')

@@ -11,7 +11,7 @@ import { type Moment, NOW, storable } from '#store/values';
 const SAVED_PER_LIST = 100;
 const MAX_ROWS_PER_HOST = 5000;
 const MAX_ROW_CHARS = 64 * 1024;
-const MAX_ID_CHARS = 256;
+export const MAX_ID_CHARS = 256;
 const INSERT_BATCH = 500;
 
 /** The status of a row that only marks a deletion. */

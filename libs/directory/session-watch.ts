@@ -9,7 +9,8 @@ import { coalesce, pause, repeat } from '#fleet/repeat';
 import { currentMoment } from '#store/values';
 import { saveListing, saveSession, type SessionHost } from './session-table.ts';
 
-const LIST_INTERVAL_MS = 30_000;
+/** Leaves time for the answer, so that a session started on the host shows within 30 s. */
+const LIST_INTERVAL_MS = 25_000;
 const RETRY_MS = 2_000;
 const MAX_WATCHED = 5000;
 /** Without a limit a hub lists only its newest saved sessions, so the first list asks for more. */
@@ -23,6 +24,10 @@ const ROW_CHANGING = new Set([
   'thread/status/changed',
   'evener/thread/name/changed',
   'evener/thread/resync',
+  'evener/sandbox/escalation/requested',
+  'evener/sandbox/escalation/resolved',
+  'evener/task/updated',
+  'thread/model/changed',
 ]);
 
 export const SessionTopic = {
@@ -30,6 +35,8 @@ export const SessionTopic = {
   touched: (host: string): string => `session touched ${host}`,
   /** A session has been found live. The payload is its ref. */
   live: 'session live',
+  /** The session table may have changed. */
+  changed: 'sessions changed',
 } as const;
 
 /**
@@ -52,6 +59,7 @@ export function watchSessions(
     limit = undefined;
     const { data } = await client.request<{ data: unknown[] | null }>('thread/list', params);
     const live = new Set(await saveListing(db, host, Array.isArray(data) ? data : [], askedAt));
+    wakeups.publish(SessionTopic.changed);
     for (const id of subscribed) if (!live.has(id)) subscribed.delete(id);
     for (const id of live) if (!subscribed.has(id)) stale.add(id);
   };
@@ -62,6 +70,7 @@ export function watchSessions(
     const params = { ref, includeTurns: false, subscribe: true, ...NO_CONTENT };
     const { thread } = await client.request<ThreadReadResult>('thread/read', params);
     await saveSession(db, host, thread, askedAt);
+    wakeups.publish(SessionTopic.changed);
     if (!isLive(thread.status.type)) subscribed.delete(id);
     else if (!subscribed.has(id)) {
       subscribed.add(id);

@@ -90,6 +90,10 @@ const TABLE: [methods: readonly string[], route: Route][] = [
   [['evener/daemon/list'], { to: 'all', scope: 'read', lane: 'queries', retrySafe: true }],
 
   [['thread/list', 'thread/unsubscribe', 'evener/update/check'], drover('read', true)],
+  [family('evener/', 'navigation/read archived/list'), drover('read', true)],
+  [family('evener/', 'favorite/set archive/set session/seen/set'), drover('sessions:write', true)],
+  [family('evener/pin-section/', 'rename delete'), drover('sessions:write', true)],
+  [family('evener/session-pin/', 'assign unpin'), drover('sessions:write', true)],
   [['evener/upgrade', 'evener/update/apply'], drover('hosts:operate', true)],
   [family('evener/', 'auth/list auth/status instance/list'), drover('read', true)],
   [family('evener/auth/apiKey/', 'set clear conditionalSet'), drover('credentials:write', true)],
@@ -105,20 +109,13 @@ const TABLE: [methods: readonly string[], route: Route][] = [
 
   [
     [
-      ...family('evener/', 'navigation/read search archived/list notices/list'),
+      ...family('evener/', 'search notices/list'),
       ...family('evener/settings/', 'transcriptDisplay/get keybindings/get'),
     ],
     { to: 'unavailable', scope: 'read', retrySafe: true },
   ],
   [
-    [
-      ...family('evener/', 'favorite/set archive/set session/seen/set'),
-      ...family(
-        'evener/',
-        'pin-section/rename pin-section/delete session-pin/assign session-pin/unpin',
-      ),
-      ...family('evener/settings/', 'transcriptDisplay/patch keybindings/patch'),
-    ],
+    [...family('evener/settings/', 'transcriptDisplay/patch keybindings/patch')],
     { to: 'unavailable', scope: 'sessions:write', retrySafe: true },
   ],
   [

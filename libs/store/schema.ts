@@ -5,6 +5,7 @@ import type { Attestation, HostEntry, HostView } from '#api/hosts';
 import type { OperationState } from '#api/operations';
 import type { DefaultedJson, Json, NullableJson } from './columns.ts';
 import type { SharingTables } from './schema-sharing.ts';
+import type { NavigationTables } from './schema-navigation.ts';
 import type { CordonTables } from './schema-cordons.ts';
 import type { ScheduleTables } from './schema-schedules.ts';
 import type { RolloutTables } from './schema-rollouts.ts';
@@ -56,7 +57,8 @@ interface Pair {
   incarnation_id: string;
 }
 
-export interface Database extends SharingTables, CordonTables, RolloutTables, ScheduleTables {
+export interface Database
+  extends SharingTables, CordonTables, RolloutTables, ScheduleTables, NavigationTables {
   installation: {
     id: string;
     sealed_ssh_key: Buffer;
@@ -65,6 +67,8 @@ export interface Database extends SharingTables, CordonTables, RolloutTables, Sc
     sealed_old_ssh_key: Buffer | null;
     default_host: string | null;
     target_version: string | null;
+    /** Turns that ended before this count as seen. */
+    marks_since: Generated<Date>;
   };
   tokens: {
     id: Generated<string>;

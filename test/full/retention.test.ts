@@ -12,6 +12,7 @@ const AGED: Record<string, [string, string, string]> = {
   DROVER_REMOVED_HOST_RETENTION_DAYS: ['hosts', 'removed_at', `name = 'behind'`],
   DROVER_RECEIPT_RETENTION_DAYS: ['host_receipts', 'created_at', `mutation_id = 'superseded'`],
   DROVER_REMNANT_RETENTION_DAYS: ['remnants', 'cleared_at', `host = 'gone'`],
+  DROVER_MARK_RETENTION_DAYS: ['session_marks', 'touched_at', `id = 'unlisted'`],
   DROVER_TOKEN_RETENTION_DAYS: ['tokens', 'revoked_at', `name = 'test'`],
 };
 const COUNTED = {
@@ -57,6 +58,9 @@ test('each retention setting keeps what is within it, and no more', async () => 
   await liveIn(fleet);
   await api.withToken(['read']);
   await fleet.addRelease('unused');
+  await fleet.sql(
+    `insert into session_marks (host, id, archived) values ('gone', 'unlisted', true)`,
+  );
   await fleet.addHost('twice', { mutationId: 'superseded' });
   for (const name of ['twice', 'behind']) await api.ok('DELETE', `/v1/hosts/${name}`);
   await api.post('/v1/hosts', { name: 'twice', address: 'twice.invalid', user: 'ci' });

@@ -42,7 +42,13 @@ describe('methods', () => {
       [sent.subscribe, wanted.subscribe, wanted.replaceSubscription] = [false, false, undefined];
     beta.on(method, () => sample(result[0]!, AS_HUB));
 
-    expect(await rpc.call(method, sent)).toEqual(sample(result[0]!, asClient('beta')));
+    const navigation = {
+      generation_id: rpc.handshake.navigation.generationId,
+      targets: expect.any(Array),
+    };
+    expect(await rpc.call(method, sent)).toEqual(
+      sample(result[0]!, { ...asClient('beta'), navigation }),
+    );
     expect(beta.calls(method).map((call) => call.params)).toContainEqual(wanted);
     expect(alpha.calls(method)).toEqual([]);
   });

@@ -79,6 +79,7 @@ export class Rest {
 /** An initialised AppWire connection that keeps every notification. */
 export class Rpc {
   readonly notifications: { method: string; params: any }[] = [];
+  handshake: any;
 
   private constructor(readonly client: AppWireClient) {
     client.onNotification((method, params) => this.notifications.push({ method, params }));
@@ -88,7 +89,7 @@ export class Rpc {
     const rpc = new Rpc(
       await dialAppWire(`${url}/rpc`, { authorization: `Bearer ${token}`, ...headers }),
     );
-    await rpc.client.initialize({ name: 'test', version: '0' });
+    rpc.handshake = await rpc.client.initialize({ name: 'test', version: '0' });
     return rpc;
   }
 

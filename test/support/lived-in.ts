@@ -11,6 +11,7 @@ import { schedulesOf } from './schedules.ts';
 
 /** The settings that `liveIn` needs. */
 export const LIVABLE = { DROVER_WEBHOOK_ALLOW: 'loopback' };
+const EMPTY_AT_REST = ['session_changes'];
 export const API_KEY = 'a-made-up-api-key';
 
 /** A write with an `Idempotency-Key`, which may be sent again to see that it is still known. */
@@ -83,9 +84,16 @@ export async function liveIn(fleet: TestFleet) {
   const thread = await rpc.startSession(host, { cwd: '/' });
   await rpc.startTurn(thread, 'echo "tab\t\\ \'é\' ✓"');
 
+  const ref = thread.evener.ref;
+  await rpc.call('evener/session-pin/assign', { sessionRef: ref, sectionName: 'Kept' });
+  await rpc.call('evener/favorite/set', { kind: 'project', id: thread.projectId, favorited: true });
+  // A shell session never asks for anything.
+  await fleet.sql(`insert into inbox_items values ('gone', 'asked', 'key', 1, '{"kind":"error"}')`);
+
   const emptyTables = async () => {
     const empty = [];
     for (const table of tablesHolding('state', 'bookkeeping')) {
+      if (EMPTY_AT_REST.includes(table)) continue;
       if ((await fleet.sql(`select from ${table} limit 1`)).length === 0) empty.push(table);
     }
     return empty;

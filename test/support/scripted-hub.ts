@@ -172,6 +172,10 @@ export class ScriptedHub {
     for (const peer of this.peers) peer.write(line);
   }
 
+  get isWatched() {
+    return [...this.peers].some((peer) => this.#watchers.has(peer));
+  }
+
   tellWatcher(line: string) {
     for (const peer of this.peers) if (this.#watchers.has(peer)) peer.write(line);
   }

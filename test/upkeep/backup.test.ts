@@ -19,6 +19,7 @@ import {
   liveIn,
   query,
 } from '#test/support/lived-in';
+import { Navigator } from '#test/support/navigator';
 import { addTestRelease, holdAt } from '#test/support/releases';
 
 const fleet = useFleet({ env: LIVABLE });
@@ -175,6 +176,9 @@ test('a fresh stack with its own key takes the backup, adopts the fleet and depl
   expect(checks).toContainEqual(expect.objectContaining({ name: 'secret key', status: 'ok' }));
   await expect.poll(() => api.host('alpha')).toMatchObject({ state: 'online' });
   const rpc = await Rpc.connect(url, fleet.token);
+  const navigator = await Navigator.connect(url, fleet.token);
+  expect(navigator.generationId).not.toBe((await fleet.rpc()).handshake.navigation.generationId);
+  expect((await navigator.tree())['pinned Kept']).toMatchObject([{ ref: lived.thread.evener.ref }]);
   const { turn } = await rpc.startTurn(lived.thread, 'echo "$ANTHROPIC_API_KEY"');
   expect((await rpc.finishedCommand(lived.thread, turn.id)).output).toBe(`${API_KEY}\n`);
   rpc.client.close();

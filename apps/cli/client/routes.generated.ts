@@ -2635,6 +2635,64 @@ export interface Routes {
       lastUsedAt?: string;
     };
   };
+  'GET /v1/inbox': {
+    query?: {
+      kind?: 'approval' | 'question' | 'error';
+      host?: string;
+      limit?: number;
+      cursor?: string;
+    };
+    reply: {
+      items: {
+        kind: 'approval' | 'question' | 'error';
+        /**
+         * What is to be approved, the question, or the error
+         */
+        text: string;
+        /**
+         * For `evener/sandbox/escalation/resolve`
+         */
+        escalationId?: string;
+        tool?: string;
+        /**
+         * A question's first answers
+         */
+        options?: string[];
+        ref: string;
+        host: string;
+        title: string;
+        project: string;
+        /**
+         * RFC 3339
+         */
+        since: string;
+        /**
+         * False if this is only what the host last said
+         */
+        reachable: boolean;
+      }[];
+      /**
+       * Absent on the last page
+       */
+      nextCursor?: string;
+    };
+  };
+  'GET /v1/session-counts': {
+    reply: {
+      hosts: {
+        host: string;
+        /**
+         * Running and not archived. Zero while a host is offline.
+         */
+        live: number;
+        working: number;
+        /**
+         * Waiting for a person, errors included
+         */
+        needsYou: number;
+      }[];
+    };
+  };
   'POST /v1/rpc': {
     body: {
       /**

@@ -15,6 +15,7 @@ import { eventRoutes } from './events.ts';
 import { healthRoutes } from './health.ts';
 import { hostRoutes } from './hosts.ts';
 import { honourIdempotencyKeys } from './idempotency.ts';
+import { inboxRoutes } from './inbox.ts';
 import { metricsRoute } from './metrics.ts';
 import { describeRoutes, documentRoutes } from './openapi.ts';
 import { operationRoutes } from './operations.ts';
@@ -73,6 +74,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   releaseRoutes(api, services, bundledHub);
   sessionRoutes(api, services);
   shareRoutes(api, services);
+  inboxRoutes(api, services);
   rpcRoute(api, services);
 }
 

@@ -14,6 +14,7 @@ import type { InitializeResult } from '#appwire/protocol';
 import { RelayedError } from '#appwire/raw-client';
 import { encode, type Parts, small } from '#appwire/splice';
 import type { Services } from '#controller/services';
+import type { Channel } from '#navigation/announcer';
 import { backpressure } from '#relay/failures';
 import type { Subscriptions } from '#relay/subscriptions';
 import { handshake } from './handshake.ts';
@@ -35,12 +36,15 @@ export interface Caller {
   actor: Actor;
   /** Another hub's bridge, which may not manage this controller's hosts. */
   isBridge: boolean;
+  /** Absent for a caller that may not read. */
+  navigation?: Channel;
 }
 
 /** One client's WebSocket. */
 export class Connection {
   readonly actor: Actor;
   readonly #isBridge: boolean;
+  readonly #navigation: Channel | undefined;
   readonly #fleet: Services['fleet'];
   readonly #methods: ReadonlyMap<string, Method>;
   readonly #outbox: Outbox;
@@ -62,6 +66,7 @@ export class Connection {
   ) {
     this.actor = caller.actor;
     this.#isBridge = caller.isBridge;
+    this.#navigation = caller.navigation;
     this.#fleet = fleet;
     this.#methods = methods;
     this.#outbox = new Outbox(webSocket, socket, traffic);
@@ -116,6 +121,10 @@ export class Connection {
 
   close(code: number, reason: string): void {
     this.#outbox.close(code, reason);
+  }
+
+  orphaned(): void {
+    this.close(TRY_AGAIN_LATER, 'navigation has a new generation');
   }
 
   /** Closes, and runs nothing more that the client has sent or goes on sending. */
@@ -200,7 +209,7 @@ export class Connection {
   #initialize(params: unknown): InitializeResult {
     if (this.#initialized)
       throw wireError(WireCode.invalidRequest, 'invalidParams', 'Already initialized.');
-    const result = handshake(params, this.#fleet.protocolVersion);
+    const result = handshake(params, this.#fleet.protocolVersion, this.#navigation);
     const { capabilities } = params as {
       capabilities?: { optOutNotificationMethods?: unknown } | null;
     };

@@ -42,12 +42,19 @@ function refuse(socket: Duplex, error: DroverError): void {
   socket.end(`${head.join('\r\n')}\r\n\r\n${body}`, () => socket.destroy());
 }
 
-async function identify({ entrance }: Services, request: IncomingMessage): Promise<Caller> {
+async function identify(
+  { entrance, navigation }: Services,
+  request: IncomingMessage,
+): Promise<Caller> {
   if (request.url?.split('?')[0] !== '/rpc') {
     throw new DroverError('not_found', 'Only /rpc takes a WebSocket.', 'Connect there.');
   }
+  const actor = await entrance.admitSocket(request);
   return {
-    actor: await entrance.admitSocket(request),
+    actor,
+    navigation: hasScope(actor, 'read')
+      ? await navigation.announcer.open(actor.selector)
+      : undefined,
     isBridge: request.headers[BRIDGE_HEADER] === '1',
   };
 }
@@ -82,6 +89,7 @@ export function serveRpc(server: Server, services: Services): Stop {
         share ? forShares : methods,
       );
       connections.set(webSocket, connection);
+      caller.navigation?.listeners.add(connection);
       services.traffic.clients += 1;
       const stopWatching = standing.watch(caller.actor, ({ code, message }) => {
         connection.expel(code === 'unauthenticated' ? POLICY_VIOLATION : TRY_AGAIN_LATER, message);
@@ -89,6 +97,7 @@ export function serveRpc(server: Server, services: Services): Stop {
       });
       webSocket.on('close', () => {
         connections.delete(webSocket);
+        caller.navigation?.listeners.delete(connection);
         services.traffic.clients -= 1;
         stopWatching();
       });

@@ -43,17 +43,20 @@ function withoutNulls(params: JsonObject, depth = 1): JsonObject {
   );
 }
 
+export function parsedParams(params: Members): JsonObject {
+  if (params.size > MAX_PARSED_BYTES) {
+    const message = `This method's params may be at most ${MAX_PARSED_BYTES} bytes.`;
+    throw new DroverError('too_large', message, 'Send less.');
+  }
+  return JSON.parse(Buffer.concat(params.parts()).toString()) as JsonObject;
+}
+
 /** Unknown params are ignored, as a hub ignores them. */
 export function parseParams<Schema extends TSchema>(
   schema: Schema,
   params: Members,
 ): Static<Schema> {
-  if (params.size > MAX_PARSED_BYTES) {
-    const message = `This method's params may be at most ${MAX_PARSED_BYTES} bytes.`;
-    throw new DroverError('too_large', message, 'Send less.');
-  }
-  const given = JSON.parse(Buffer.concat(params.parts()).toString()) as JsonObject;
-  return parse(schema, 'params', withoutNulls(given));
+  return parse(schema, 'params', withoutNulls(parsedParams(params)));
 }
 
 /** A method that Drover answers itself. */

@@ -3,15 +3,20 @@ import type { Services } from '#controller/services';
 import { ROUTES } from '#relay/routes';
 import { hostMethods } from './host-methods.ts';
 import type { Method } from './method.ts';
+import { navigationMethods } from './navigation-methods.ts';
 import { sessionMethods } from './session-methods.ts';
 import { updateMethods } from './update-methods.ts';
 import { vaultMethods } from './vault-methods.ts';
+
+/** Navigation is read as often as the fleet changes, which is not the client's doing. */
+const UNCOUNTED = ['thread/unsubscribe', 'evener/navigation/read'];
 
 /** A handler for each row of the routing table, behind that row's scope. */
 export function methodsOf(services: Services): ReadonlyMap<string, Method> {
   const handlers = {
     ...hostMethods(services),
-    ...sessionMethods(services.relay),
+    ...navigationMethods(services.navigation),
+    ...sessionMethods(services),
     ...updateMethods(services),
     ...vaultMethods(services.vault),
   };
@@ -20,7 +25,7 @@ export function methodsOf(services: Services): ReadonlyMap<string, Method> {
       const handler = handlers[name];
       if (!handler) throw new Error(`${name} has a route and no handler`);
       // Session traffic never waits for Redis, so only calls that Drover answers itself count.
-      const isCounted = to === 'drover' && name !== 'thread/unsubscribe';
+      const isCounted = to === 'drover' && !UNCOUNTED.includes(name);
       const run: Method['run'] = async (call) => {
         requireScope(call.actor, scope);
         // A call without a socket was counted when its request came in.

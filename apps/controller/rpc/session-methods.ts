@@ -1,9 +1,11 @@
 import type { Members } from '#appwire/members';
 import { encode } from '#appwire/splice';
+import type { Services } from '#controller/services';
 import { SessionQuery } from '#directory/session-list';
-import type { Relay } from '#relay/relay';
+
 import { changesNothing, type Route, ROUTES } from '#relay/routes';
 import { type Method, type Methods, parseParams } from './method.ts';
+import { withReceipt } from './navigation-methods.ts';
 
 function sessionKey(params: Members): string | undefined {
   const session = params.get('ref') || params.get('threadId') || params.get('sessionId');
@@ -19,13 +21,17 @@ function orderKeyOf(name: string, route: Route): Method['orderKey'] {
     !changesNothing(route) || params.get('subscribe') ? sessionKey(params) : undefined;
 }
 
-export function sessionMethods(relay: Relay): Methods {
+export function sessionMethods({ relay, navigation }: Services): Methods {
   const relayed = [...ROUTES]
     .filter(([, route]) => route.to !== 'drover')
-    .map(([name, route]): [string, Method] => [
-      name,
-      { run: (call) => relay.forward(route, call), orderKey: orderKeyOf(name, route) },
-    ]);
+    .map(([name, route]): [string, Method] => {
+      const method: Method = {
+        run: (call) => relay.forward(route, call),
+        orderKey: orderKeyOf(name, route),
+      };
+      const deletes = route.to === 'ref' && route.rows === 'deletes';
+      return [name, deletes ? withReceipt(navigation, method) : method];
+    });
   return {
     ...Object.fromEntries(relayed),
     'thread/list': {

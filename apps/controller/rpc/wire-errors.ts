@@ -18,6 +18,7 @@ const ON_THE_WIRE: Record<ErrorCode, readonly [code: number, info: string]> = {
   too_large: INVALID,
   invalid_host_field: [invalidParams, 'invalidHostField'],
   remnant_not_found: [invalidParams, 'teardown-unknown-key'],
+  section_not_found: [invalidParams, 'resourceNotFound'],
   conflict: CONFLICT,
   release_in_use: CONFLICT,
   cancelled: CONFLICT,

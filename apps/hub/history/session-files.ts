@@ -38,6 +38,8 @@ export interface SessionSummary {
   note?: string;
   queue?: QueueSummary;
   usage?: Usage;
+  /** Unix milliseconds. */
+  lastTurnEndedAt?: number;
   agent?: AgentSummary;
   /** It is the current process only if `boot` equals `boots`: an earlier hub's leaves it as is. */
   process?: { boot: number; pid: number; startedAt: string };

@@ -321,6 +321,8 @@ function factsIn({ transcript, ledger }: Journal): Partial<files.SessionSummary>
     note,
     queue,
     usage: transcript.usage,
+    lastTurnEndedAt: [...transcript.turns.values()].findLast((turn) => turn.completedAt)
+      ?.completedAt,
   };
 }
 

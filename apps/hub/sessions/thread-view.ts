@@ -82,6 +82,7 @@ export function threadOf(facts: SessionFacts): HubThread {
       ref,
       instanceId,
       turnCount: summary.turnCount,
+      lastTurnEndedAt: summary.lastTurnEndedAt,
       activeTurnId,
       capabilities: capabilitiesOf(facts),
       queue: queueOf(summary.queue),

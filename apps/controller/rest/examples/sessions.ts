@@ -34,5 +34,24 @@ export const SESSIONS: Examples = {
   getTurn: { ...ON_TURN, reply: TURN },
   streamTurn: { ...ON_TURN, text: STREAM },
   streamSession: { ...ON_SESSION, text: STREAM },
+  listInbox: {
+    reply: {
+      items: [
+        {
+          ref: SESSION.ref,
+          host: 'build',
+          title: 'make test',
+          project: 'app',
+          since: EARLIER,
+          reachable: true,
+          kind: 'approval',
+          escalationId: 'approval_1',
+          tool: 'shell',
+          text: 'rm -r dist',
+        },
+      ],
+    },
+  },
+  countSessions: { reply: { hosts: [{ host: 'build', live: 3, working: 1, needsYou: 1 }] } },
   callAppWire: { body: { method: 'thread/list', params: { limit: 10 } }, reply: { data: [] } },
 };

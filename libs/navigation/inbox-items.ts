@@ -1,0 +1,60 @@
+import { sql } from 'kysely';
+import { SYSTEM } from '#api/actor';
+import type { Need } from '#api/inbox';
+import { recordEvent } from '#events/log';
+import type { Tx } from '#store/database';
+import { json, NOW } from '#store/values';
+import { keyTable, refOf, type SessionKey } from './keys.ts';
+import type { ThreadFacts } from './thread-facts.ts';
+
+export interface Needy extends SessionKey {
+  /** Absent if it can need nothing: it is gone, or archived. */
+  facts: ThreadFacts | undefined;
+}
+
+interface Item extends SessionKey {
+  key: string;
+  need: Need;
+}
+
+const idOf = (item: Item): string => `${refOf(item)} ${item.key}`;
+
+/** The event leaves the text out: a command may hold a secret, and events are kept for long. */
+function eventData(item: Item): object {
+  const { kind, escalationId } = item.need;
+  return { ref: refOf(item), kind, escalationId };
+}
+
+/** Follows what hosts last said, so a host that goes offline and comes back pages nobody again. */
+export async function updateInbox(tx: Tx, sessions: Needy[]): Promise<void> {
+  const wanted = sessions.flatMap(({ host, id, facts }) =>
+    [...(facts?.needs ?? [])].map(([key, need]) => {
+      const since_ms = (need.kind !== 'approval' && facts?.turnEndedMs) || undefined;
+      return { host, id, key, need, since_ms };
+    }),
+  );
+  const { rows: stored } = await sql<Item & { since_ms: number }>`delete from inbox_items
+    where (host, id) in ${keyTable(sessions)} returning *`.execute(tx);
+  const since = new Map(stored.map((item) => [idOf(item), item.since_ms]));
+  if (wanted.length > 0) {
+    const kept = wanted.map((item) => ({
+      ...item,
+      since_ms: since.get(idOf(item)) ?? item.since_ms,
+    }));
+    await sql`insert into inbox_items (host, id, key, need, since_ms)
+      select host, id, key, need, least(since_ms, (extract(epoch from ${NOW}) * 1000)::bigint)
+      from jsonb_populate_recordset(null::inbox_items, ${json(kept)})`.execute(tx);
+  }
+
+  const stillWanted = new Set(wanted.map(idOf));
+  for (const item of stored.filter((each) => !stillWanted.has(idOf(each))))
+    await recordEvent(tx, SYSTEM, {
+      type: 'inbox.cleared',
+      host: item.host,
+      data: eventData(item),
+    });
+  for (const item of wanted.filter((each) => !since.has(idOf(each)))) {
+    const type = `inbox.${item.need.kind}` as const;
+    await recordEvent(tx, SYSTEM, { type, host: item.host, data: eventData(item) });
+  }
+}
