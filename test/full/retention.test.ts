@@ -8,6 +8,7 @@ const AGED: Record<string, [string, string, string]> = {
   DROVER_EVENT_RETENTION_DAYS: ['events', 'at', 'position = 1'],
   DROVER_WEBHOOK_RETENTION_DAYS: ['webhook_deliveries', 'created_at', 'true'],
   DROVER_OPERATION_RETENTION_DAYS: ['operations', 'updated_at', 'compaction is null'],
+  DROVER_ROLLOUT_RETENTION_DAYS: ['rollouts', 'finished_at', 'true'],
   DROVER_RELEASE_RETENTION_DAYS: ['releases', 'created_at', `version = 'unused'`],
   DROVER_REMOVED_HOST_RETENTION_DAYS: ['hosts', 'removed_at', `name = 'behind'`],
   DROVER_RECEIPT_RETENTION_DAYS: ['host_receipts', 'created_at', `mutation_id = 'superseded'`],

@@ -7,6 +7,7 @@ import { expect, vi } from 'vitest';
 import { freePort } from '#embedded/ports';
 import { tablesHolding } from '#store/tables';
 import type { TestFleet } from './fleet.ts';
+import { rollOut } from './rollouts.ts';
 import { schedulesOf } from './schedules.ts';
 
 /** The settings that `liveIn` needs. */
@@ -68,6 +69,9 @@ export async function liveIn(fleet: TestFleet) {
   await api.post('/v1/credential-pushes', {});
   const reader = await createReaderOnce(api);
   await deliverOnce(fleet);
+  const [{ version: release }] = (await api.get('/v1/releases')).releases;
+  await rollOut(api, 'prod', { release, selector: 'env=prod' });
+  await api.get('/v1/drift?refresh=true');
 
   const privateKey = await readFile(host.keyPath, 'utf8');
   const jumps = [{ address: 'jump.invalid', user: 'hop', privateKey }];

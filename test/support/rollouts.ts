@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import type { Rest } from './clients.ts';
 import type { TestFleet } from './fleet.ts';
 
@@ -24,12 +24,23 @@ export function statesOf({ hosts }: { hosts: { state: string }[] }) {
 /** Waits until the hosts are in these states, in the order of the plan. */
 export async function reaches(api: Rest, { id }: { id: string }, states: string[]) {
   await expect
-    .poll(async () => statesOf(await api.get(`/v1/rollouts/${id}`)), { timeout: 60_000 })
+    .poll(async () => statesOf(await api.get(`/v1/rollouts/${id}`)), {
+      timeout: 60_000,
+      interval: 200,
+    })
     .toEqual(states);
   return api.get(`/v1/rollouts/${id}`);
 }
 
-export async function ended(api: Rest, { id }: { id: string }, timeout = 90_000) {
-  await expect.poll(() => api.get(`/v1/rollouts/${id}`), { timeout }).toHaveProperty('finishedAt');
-  return api.get(`/v1/rollouts/${id}`);
+export function ended(api: Rest, { id }: { id: string }, timeout = 90_000) {
+  const read = async () => {
+    const rollout = await api.get(`/v1/rollouts/${id}`);
+    expect(rollout, JSON.stringify(rollout.hosts)).toHaveProperty('finishedAt');
+    return rollout;
+  };
+  return vi.waitFor(read, { timeout, interval: 200 });
+}
+
+export async function rollOut(api: Rest, group: string, spec: object) {
+  return ended(api, await startRollout(api, group, spec));
 }
