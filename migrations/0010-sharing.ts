@@ -26,9 +26,10 @@ export async function up(db: Kysely<unknown>): Promise<void> {
       claims jsonb not null default '[]',
       approved_key text,
       envelope text,
-      device_token_id uuid,
       expires_at timestamptz not null
     );
+
+    alter table tokens add use_by timestamptz;
 
     create table client_settings (
       audience text not null,

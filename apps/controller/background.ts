@@ -77,6 +77,7 @@ export async function startPresence(
   const stops = [
     every(fleet.log, tickOf(services), 'lease', () => lease.renew()),
     every(fleet.log, tickOf(services), 'tokens', checkTokens),
+    every(fleet.log, tickOf(services), 'client settings', services.clientSettings.refresh),
     every(fleet.log, tickOf(services), 'installation', () => followInstallation(fleet, onUnfit)),
     every(fleet.log, tickOf(services), 'roster', () => roster.refresh().then(links.confirmClosed)),
     every(fleet.log, tickOf(services), 'navigation', () => navigating.tick()),

@@ -9,10 +9,12 @@ import type { DroverError } from '#api/error';
 import { startPresence, startWork, type Stop } from './background.ts';
 import { DataFile } from './data-dir.ts';
 import { keptSecret, startPrivateStores, writeDataFile } from './private-stores.ts';
+import type { Api } from './rest/api.ts';
 import { buildApp } from './rest/app.ts';
 import { serveRpc } from './rpc/endpoint.ts';
 import { assemble, type Services } from './services.ts';
 import { badSetting, type Role, type Settings, type Stores } from './settings.ts';
+import { buildWebApp } from './web-listener.ts';
 
 export interface ServerOptions {
   settings: Settings;
@@ -56,6 +58,13 @@ function localUrl({ address, port }: AddressInfo): string {
   return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
+async function listen(app: Api, address: Settings['listen'], setting: string): Promise<string> {
+  await app.listen(address).catch((error: Error) => {
+    throw badSetting(setting, `cannot be used: ${error.message}`, 'Choose another address.');
+  });
+  return localUrl(app.server.address() as AddressInfo);
+}
+
 /** Starts a replica. The returned function stops it in good order. */
 export async function startServer({
   settings,
@@ -89,19 +98,15 @@ export async function startServer({
     stops.push(await startPresence(services, onUnfit));
 
     const app = await buildApp({ services, settings, role, log, bundledHub, consoleDir, onUnfit });
+    const web = role === 'worker' ? undefined : settings.web;
+    const webApp = web && (await buildWebApp(app, services, web, log));
     const closeRpc = role === 'worker' ? undefined : serveRpc(app.server, services);
     const stopWork = role === 'relay' ? undefined : startWork(services);
     // Together, so that a call which waits for a job can still get its answer.
-    stops.push(() => Promise.all([app.close(), closeRpc?.(), stopWork?.()]));
+    stops.push(() => Promise.all([app.close(), webApp?.close(), closeRpc?.(), stopWork?.()]));
 
-    await app.listen(settings.listen).catch((error: Error) => {
-      throw badSetting(
-        'DROVER_LISTEN',
-        `cannot be used: ${error.message}`,
-        'Choose another address.',
-      );
-    });
-    const url = localUrl(app.server.address() as AddressInfo);
+    const url = await listen(app, settings.listen, 'DROVER_LISTEN');
+    const webUrl = webApp && (await listen(webApp, web.listen, 'DROVER_WEB_LISTEN'));
     if (!given.databaseUrl) {
       await writeDataFile(dataDir, DataFile.url, url);
       stops.push(() => rm(join(dataDir, DataFile.url), { force: true }));
@@ -109,7 +114,7 @@ export async function startServer({
     const { replicaName: replica, installation } = services.fleet;
     const where = given.databaseUrl ? {} : { dataDir };
     log.info(
-      { url, role, replica, ...where, sshPublicKey: installation.sshPublicKey },
+      { url, webUrl, role, replica, ...where, sshPublicKey: installation.sshPublicKey },
       'listening',
     );
     return stop;

@@ -13,6 +13,7 @@ import { Links } from '#fleet/links';
 import { ReplicaLease } from '#fleet/replica';
 import { Roster } from '#fleet/roster';
 import { Navigation } from '#navigation/navigation';
+import { ClientSettings } from '#navigation/client-settings';
 import type { Dispatch } from '#operations/accept';
 import { JobQueue } from '#queue/job-queue';
 import { RateCounter } from '#queue/rate-counter';
@@ -53,6 +54,7 @@ export interface Services {
   /** Aborts when the replica begins to stop. */
   draining: AbortController;
   vault: Vault;
+  clientSettings: ClientSettings;
   credentials: Credentials;
   webhooks: Webhooks;
   queues: { jobs: JobQueue; operations: JobQueue; webhooks: JobQueue };
@@ -133,6 +135,7 @@ export async function assemble(
     roster,
     links,
     vault,
+    clientSettings: new ClientSettings(db, wakeups),
     queues,
     webhooks: {
       db,

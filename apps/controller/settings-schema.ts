@@ -71,6 +71,11 @@ const SERVING = {
   DROVER_PUBLIC_URL: {
     meaning: 'The address that clients use. It is in `/openapi.json`, and is an accepted origin.',
   },
+  DROVER_WEB_DIR: {
+    meaning:
+      "A build of [Evener's web client](clients.md#the-web-client), to serve on a second listener.",
+  },
+  DROVER_WEB_LISTEN: { meaning: "That listener's `host:port`.", default: '`127.0.0.1:9290`' },
   DROVER_TRUSTED_PROXIES: {
     meaning:
       'Addresses, ranges or `loopback`, with commas between, whose `X-Forwarded-*` headers are believed.',

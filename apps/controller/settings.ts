@@ -38,8 +38,15 @@ export interface Retention {
   tokenDays: number;
 }
 
+export interface WebSettings {
+  dir: string;
+  listen: Settings['listen'];
+}
+
 export interface Settings {
   listen: { host: string; port: number };
+  /** Absent unless the operator supplies a build of Evener's web client. */
+  web: WebSettings | undefined;
   publicUrl: string | undefined;
   dataDir: string;
   /** Without the two URLs, Drover runs its own stores. */
@@ -113,16 +120,21 @@ function trustedProxies(env: Env): string[] {
   }
 }
 
-function listenAddress(env: Env): Settings['listen'] {
-  const value = setting(env, 'DROVER_LISTEN') ?? '127.0.0.1:9280';
+function listenAddress(env: Env, variable: SettingName, usualPort: number): Settings['listen'] {
+  const value = setting(env, variable) ?? `127.0.0.1:${usualPort}`;
   const [, v6, name, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(value) ?? [];
   if (port !== undefined && Number(port) <= 65535)
     return { host: v6 ?? (name || '0.0.0.0'), port: Number(port) };
-  throw badSetting(
-    'DROVER_LISTEN',
-    'is not host:port',
-    'Write it like 127.0.0.1:9280 or [::1]:9280.',
-  );
+  const next = `Write it like 127.0.0.1:${usualPort} or [::1]:${usualPort}.`;
+  throw badSetting(variable, 'is not host:port', next);
+}
+
+function webSettings(env: Env): WebSettings | undefined {
+  const dir = setting(env, 'DROVER_WEB_DIR');
+  if (dir) return { dir: resolve(dir), listen: listenAddress(env, 'DROVER_WEB_LISTEN', 9290) };
+  if (!setting(env, 'DROVER_WEB_LISTEN')) return undefined;
+  const next = "Set DROVER_WEB_DIR to a build of Evener's web client, or unset both.";
+  throw badSetting('DROVER_WEB_LISTEN', 'has nothing to serve', next);
 }
 
 function keySetting(env: Env, name: SettingName): string | undefined {
@@ -195,7 +207,8 @@ export function readSettings(env: Env): Settings {
   }
   const leaseMs = whole(env, 'DROVER_LEASE_MS');
   return {
-    listen: listenAddress(env),
+    listen: listenAddress(env, 'DROVER_LISTEN', 9280),
+    web: webSettings(env),
     publicUrl: url(env, 'DROVER_PUBLIC_URL', ['https', 'http'], 'https://drover.example.com'),
     dataDir: dataDirOf(env),
     stores: stores(env),

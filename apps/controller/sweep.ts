@@ -1,3 +1,4 @@
+import { prunePairings } from '#access/pairing';
 import { pruneTokens } from '#access/token-admin';
 import { hasCode } from '#api/error';
 import { pruneRollouts } from '#automation/rollouts/records';
@@ -10,6 +11,7 @@ import { pruneRemnants } from '#fleet/remnants';
 import { pruneReplicas } from '#fleet/replica';
 import { pruneTombstones } from '#fleet/tombstones';
 import { pruneMarks, pruneViews } from '#navigation/prune';
+import { pruneClientSettings } from '#navigation/client-settings';
 import { compactOperations } from '#operations/records';
 import { pruneFiles } from '#operations/release-files';
 import { pruneReleases } from '#operations/releases';
@@ -44,7 +46,9 @@ export async function sweep({
     () => pruneWebhooks(webhooks),
     () => pruneEvents(db, retention.eventDays),
     () => pruneShares(db, retention.tokenDays),
+    () => prunePairings(db),
     () => pruneTokens(db, retention.tokenDays),
+    () => pruneClientSettings(db),
   ];
   const failures: unknown[] = [];
   for (const prune of prunings) {

@@ -143,8 +143,8 @@ async function makeRoom(tx: Tx, rateKey: string | null): Promise<void> {
 }
 
 /** A second call with the same `id` finds the first one's token, and has no secret to show. */
-export function createToken(
-  db: Db,
+export async function issueToken(
+  tx: Tx,
   actor: Actor,
   request: CreateTokenBody,
   id: string = randomUUID(),
@@ -159,32 +159,39 @@ export function createToken(
     throw invalidRequest(message, 'Give the token another name.');
   }
 
-  return transact(db, async (tx) => {
-    const owner = await lockOwner(tx, actor);
-    const [earlier] = await selectTokens(tx, actor).where('id', '=', id).execute();
-    if (earlier) return viewToken(earlier);
-    const expires_at = await expiryOf(tx, actor, owner, request);
-    // Or a token could make more tokens to get round its rate limit.
-    const rate_key = hasScope(actor, 'admin') ? null : (owner.rate_key ?? owner.id);
-    await makeRoom(tx, rate_key);
-    await tx
-      .insertInto('tokens')
-      .values({
-        id,
-        name,
-        scopes,
-        expires_at,
-        rate_key,
-        owner_id: owner.id,
-        hash: hashToken(token),
-        selector: json(selector),
-      })
-      .execute();
-    const view = viewToken(await requireToken(tx, actor, id));
-    const data = { id, name, scopes, selector: view.selector, expiresAt: view.expiresAt };
-    await recordEvent(tx, actor, { type: 'token.created', data });
-    return { ...view, token };
-  });
+  const owner = await lockOwner(tx, actor);
+  const [earlier] = await selectTokens(tx, actor).where('id', '=', id).execute();
+  if (earlier) return viewToken(earlier);
+  const expires_at = await expiryOf(tx, actor, owner, request);
+  // Or a token could make more tokens to get round its rate limit.
+  const rate_key = hasScope(actor, 'admin') ? null : (owner.rate_key ?? owner.id);
+  await makeRoom(tx, rate_key);
+  await tx
+    .insertInto('tokens')
+    .values({
+      id,
+      name,
+      scopes,
+      expires_at,
+      rate_key,
+      owner_id: owner.id,
+      hash: hashToken(token),
+      selector: json(selector),
+    })
+    .execute();
+  const view = viewToken(await requireToken(tx, actor, id));
+  const data = { id, name, scopes, selector: view.selector, expiresAt: view.expiresAt };
+  await recordEvent(tx, actor, { type: 'token.created', data });
+  return { ...view, token };
+}
+
+export function createToken(
+  db: Db,
+  actor: Actor,
+  request: CreateTokenBody,
+  id?: string,
+): Promise<IssuedToken> {
+  return transact(db, (tx) => issueToken(tx, actor, request, id));
 }
 
 /** The token keeps its id, and so all that it created. */

@@ -3,6 +3,7 @@ import { invalidRequest } from './error.ts';
 const VERBS = {
   token: ['created', 'rotated', 'revoked', 'taken_over'],
   share: ['created', 'revoked'],
+  preferences: ['changed'],
   host: [
     'added',
     'updated',

@@ -104,24 +104,18 @@ const TABLE: [methods: readonly string[], route: Route][] = [
   ],
   [family('evener/host/', 'attach plan deploy restart'), drover('hosts:operate', true)],
   [['evener/host/pushCredentials'], drover('credentials:write', true)],
+  [family('evener/settings/', 'transcriptDisplay/get keybindings/get'), drover('read', true)],
+  [
+    family('evener/settings/', 'transcriptDisplay/patch keybindings/patch'),
+    drover('sessions:write', true),
+  ],
+  // Any token may make another that is no stronger, and pairing does no more.
+  [family('evener/', 'mobile/pairing devicePairing/create'), drover('read', false)],
+  [family('evener/devicePairing/', 'read approve cancel'), drover('read', true)],
   // The method inside decides what more it needs.
   [['evener/host/request'], drover('read', false)],
 
-  [
-    [
-      ...family('evener/', 'search notices/list'),
-      ...family('evener/settings/', 'transcriptDisplay/get keybindings/get'),
-    ],
-    { to: 'unavailable', scope: 'read', retrySafe: true },
-  ],
-  [
-    [...family('evener/settings/', 'transcriptDisplay/patch keybindings/patch')],
-    { to: 'unavailable', scope: 'sessions:write', retrySafe: true },
-  ],
-  [
-    ['evener/mobile/pairing', ...family('evener/devicePairing/', 'create read approve cancel')],
-    { to: 'unavailable', scope: 'admin', retrySafe: true },
-  ],
+  [family('evener/', 'search notices/list'), { to: 'unavailable', scope: 'read', retrySafe: true }],
 ];
 
 /** Every method that a hub serves. */

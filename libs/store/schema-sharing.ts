@@ -26,7 +26,6 @@ export interface SharingTables {
     approved_key: string | null;
     /** Only the approved device's private key opens it. */
     envelope: string | null;
-    device_token_id: string | null;
     expires_at: Date;
   };
   client_settings: {

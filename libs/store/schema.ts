@@ -89,6 +89,8 @@ export interface Database
     expires_at: Date | null;
     revoked_at: Date | null;
     last_used_at: Date | null;
+    /** A paired device's token is revoked if it is still unused then. */
+    use_by: Date | null;
   };
   idempotency_keys: {
     token_id: string;

@@ -8,6 +8,8 @@ export const DROVER = fileURLToPath(new URL('../../dist/drover.js', import.meta.
 /** A real `drover serve` process. */
 export class Replica {
   url = '';
+  /** Of the second listener, if it has one. */
+  webUrl = '';
   /** Everything it has written, standard error included. */
   output = '';
   readonly child: ChildProcess;
@@ -36,6 +38,7 @@ export class Replica {
         const entry = JSON.parse(line);
         if (entry.msg !== 'listening') return;
         this.url = entry.url;
+        this.webUrl = entry.webUrl ?? '';
         resolve(this);
       });
       void this.exited.then((code) =>

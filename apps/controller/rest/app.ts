@@ -10,6 +10,7 @@ import type { Api } from './api.ts';
 import { cordonRoutes } from './cordons.ts';
 import { consoleRoutes } from './console.ts';
 import { credentialRoutes } from './credentials.ts';
+import { devicePairingRoute } from './device-pairing.ts';
 import { diagnosisRoutes } from './diagnosis.ts';
 import { eventRoutes } from './events.ts';
 import { healthRoutes } from './health.ts';
@@ -78,9 +79,8 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   rpcRoute(api, services);
 }
 
-/** The HTTP side of a replica, not yet listening. A worker serves only health and metrics. */
-export async function buildApp(options: ServerOptions & { services: Services }): Promise<Api> {
-  const { services, settings, role, log, bundledHub } = options;
+/** What every listener has: ids, limits and problems. `whereElse` is the next step after a 404. */
+export function emptyApp(services: Services, log: ServerOptions['log'], whereElse: string): Api {
   const app = fastify({
     loggerInstance: log as FastifyBaseLogger,
     logController: new LogController({ disableRequestLogging: true }),
@@ -111,7 +111,7 @@ export async function buildApp(options: ServerOptions & { services: Services }):
   );
   app.setNotFoundHandler((request) => {
     const message = `There is no route ${request.method} ${request.url.split('?')[0]?.slice(0, 200)}.`;
-    throw new DroverError('not_found', message, 'See /openapi.json.');
+    throw new DroverError('not_found', message, whereElse);
   });
   app.decorateRequest('actor');
   app.addHook('onRequest', async (request, reply) => {
@@ -124,7 +124,13 @@ export async function buildApp(options: ServerOptions & { services: Services }):
     );
     setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS).unref();
   });
+  return app;
+}
 
+/** The HTTP side of a replica, not yet listening. A worker serves only health and metrics. */
+export async function buildApp(options: ServerOptions & { services: Services }): Promise<Api> {
+  const { services, settings, role, log, bundledHub } = options;
+  const app = emptyApp(services, log, 'See /openapi.json.');
   await describeRoutes(app, settings);
   healthRoutes(app, services, settings);
   await metricsRoute(app, services, role);
@@ -133,6 +139,7 @@ export async function buildApp(options: ServerOptions & { services: Services }):
     signInRoutes(app, services);
     await app.register((pages) => consoleRoutes(pages, services, options.consoleDir));
     sessionFileRoutes(app, services);
+    devicePairingRoute(app, services);
     await app.register(async (api) => versionOne(api, services, bundledHub), { prefix: '/v1' });
   }
   return app;

@@ -21,6 +21,8 @@ const LAYERS = ['effective', 'layers', 'repo', 'diagnostics'];
 /** The fields of a write's result that can hold a secret. */
 const SECRETS = new Map([
   ['evener/host/plan', ['token']],
+  ['evener/mobile/pairing', ['authUrl']],
+  ['evener/devicePairing/create', ['invitation']],
   ['evener/launch/setLayer', LAYERS],
   ['evener/launch/trustRepo', LAYERS],
   ['evener/auth/login/start', ['flowId', 'url']],
@@ -60,7 +62,7 @@ export function rpcRoute(api: Api, services: Services): void {
     if (name === 'initialize') {
       const asked = small(Buffer.concat(params.parts()));
       try {
-        return [encode(handshake(asked, services.fleet.protocolVersion))];
+        return [encode(handshake(request.actor, asked, services.fleet.protocolVersion))];
       } catch (error) {
         throw error instanceof WireError ? invalidRequest(`${error.message}.`) : error;
       }

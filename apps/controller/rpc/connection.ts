@@ -209,7 +209,7 @@ export class Connection {
   #initialize(params: unknown): InitializeResult {
     if (this.#initialized)
       throw wireError(WireCode.invalidRequest, 'invalidParams', 'Already initialized.');
-    const result = handshake(params, this.#fleet.protocolVersion, this.#navigation);
+    const result = handshake(this.actor, params, this.#fleet.protocolVersion, this.#navigation);
     const { capabilities } = params as {
       capabilities?: { optOutNotificationMethods?: unknown } | null;
     };

@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { isDeepStrictEqual } from 'node:util';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { canSee, hasScope, isWholeFleet } from '#api/actor';
 import { DroverError, internalError } from '#api/error';
 import { pack } from '#appwire/packet';
 import { TRY_AGAIN_LATER } from '#appwire/peer';
 import { BRIDGE_HEADER, MAX_FRAME_BYTES } from '#appwire/protocol';
+import { encode } from '#appwire/splice';
 
 import type { Stop } from '#controller/background';
 import { Places } from '#controller/entrance/places';
@@ -123,6 +125,15 @@ export function serveRpc(server: Server, services: Services): Stop {
     }
   });
 
+  const stopSettings = services.clientSettings.onChange(({ selector, method, params }) => {
+    const packet = pack([encode({ method, params })]);
+    for (const connection of connections.values()) {
+      const { actor } = connection;
+      if (hasScope(actor, 'read') && isDeepStrictEqual(actor.selector, selector))
+        connection.notify(method, packet);
+    }
+  });
+
   const stopNarrowing = roster.onRefresh(() => {
     for (const connection of connections.values()) {
       const { actor } = connection;
@@ -144,6 +155,7 @@ export function serveRpc(server: Server, services: Services): Stop {
       }),
     );
     stopBroadcasts();
+    stopSettings();
     stopNarrowing();
   };
 }

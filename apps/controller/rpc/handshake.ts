@@ -1,13 +1,20 @@
+import { type Actor, hasScope } from '#api/actor';
 import { checkProtocolVersion } from '#appwire/handshake';
 import { FEATURE_NAMES, featuresOf, type InitializeResult, LOCAL_SOURCE } from '#appwire/protocol';
 import type { Channel } from '#navigation/announcer';
 import manifest from '#package' with { type: 'json' };
 
 const FEATURES = featuresOf(FEATURE_NAMES);
+const READERS_FEATURES = {
+  ...FEATURES,
+  transcriptDisplaySettings: true,
+  keybindingsSettings: true,
+};
 const SERVER_INFO = { name: 'drover', version: manifest.version, buildVersion: manifest.version };
 
 /** The answer to `initialize`. Evener's client refuses one with any other key. */
 export function handshake(
+  actor: Actor,
   params: unknown,
   protocolVersion: string,
   channel?: Channel,
@@ -23,7 +30,7 @@ export function handshake(
     serverInfo: SERVER_INFO,
     protocolVersion,
     sourceId: LOCAL_SOURCE,
-    features: FEATURES,
+    features: hasScope(actor, 'read') ? READERS_FEATURES : FEATURES,
     navigation,
   };
 }

@@ -1,6 +1,7 @@
 import { requireScope } from '#api/actor';
 import type { Services } from '#controller/services';
 import { ROUTES } from '#relay/routes';
+import { clientMethods } from './client-methods.ts';
 import { hostMethods } from './host-methods.ts';
 import type { Method } from './method.ts';
 import { navigationMethods } from './navigation-methods.ts';
@@ -14,6 +15,7 @@ const UNCOUNTED = ['thread/unsubscribe', 'evener/navigation/read'];
 /** A handler for each row of the routing table, behind that row's scope. */
 export function methodsOf(services: Services): ReadonlyMap<string, Method> {
   const handlers = {
+    ...clientMethods(services),
     ...hostMethods(services),
     ...navigationMethods(services.navigation),
     ...sessionMethods(services),
