@@ -93,7 +93,13 @@ async function watch(attempt: Attempt, prompt: ScheduledPrompt): Promise<Outcome
   if (leftMs > 0 && turn.status === 'inProgress') return undefined;
   if (leftMs > 0 || turn.status === 'completed' || turn.status === 'failed')
     return outcomeOf(ref, turn);
-  if (turn.status === 'inProgress') await interruptTurn(services, SYSTEM, { ref });
+  try {
+    if (turn.status === 'inProgress') await interruptTurn(services, SYSTEM, { ref });
+  } catch (error) {
+    // It has just ended by itself, and the next look will say how.
+    if (hasCode(error, 'conflict')) return undefined;
+    throw error;
+  }
   const message = `The turn of ${ref} did not end within ${timeoutSec} s, and was interrupted.`;
   return { state: 'failed', errorCode: 'timed_out', message };
 }

@@ -100,7 +100,8 @@ export async function addFiring(
       state: outcome?.state ?? 'running',
       message: outcome?.message,
       error_code: outcome?.errorCode,
-      finished_at: outcome && NOW,
+      created_at: NOW,
+ finished_at: outcome && NOW,
     })
     .onConflict((conflict) => conflict.doNothing())
     .returningAll()
