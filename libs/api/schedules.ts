@@ -3,6 +3,8 @@ import { CLOSED, patterned, Timestamp } from './common.ts';
 import { PushBody } from './credentials.ts';
 import { Selector } from './labels.ts';
 import { NextCursor } from './pages.ts';
+import { Version } from './releases.ts';
+import { paceFields } from './rollouts.ts';
 import { StartSessionBody } from './sessions.ts';
 
 const WEEK_SEC = 7 * 24 * 60 * 60;
@@ -40,16 +42,29 @@ export const ScheduledPush = Type.Object(
 );
 export type ScheduledPush = Static<typeof ScheduledPush>;
 
+const ScheduledRollout = Type.Object(
+  { release: Version, selector: Type.Optional(Selector), ...paceFields },
+  CLOSED,
+);
+
+const { replace: _replace, ...restartFields } = paceFields;
+const ScheduledRestart = Type.Object(
+  { selector: Type.Optional(Selector), ...restartFields },
+  CLOSED,
+);
+
 export const ScheduleAction = Type.Object(
   {
     prompt: Type.Optional(ScheduledPrompt),
     push: Type.Optional(ScheduledPush),
+    rollout: Type.Optional(ScheduledRollout),
+    restart: Type.Optional(ScheduledRestart),
   },
   { ...CLOSED, description: 'Takes exactly one of its fields.' },
 );
 export type ScheduleAction = Static<typeof ScheduleAction>;
 
-export const SCHEDULE_KINDS = ['prompt', 'push'] as const;
+export const SCHEDULE_KINDS = ['prompt', 'push', 'rollout', 'restart'] as const;
 export type ScheduleKind = (typeof SCHEDULE_KINDS)[number];
 
 export const CreateScheduleBody = Type.Object(

@@ -208,6 +208,22 @@ async function describeUse(tx: Tx, version: string, files: Release[]): Promise<s
   return running ? `is installed on ${running.name}` : describeRolloutUse(tx, version);
 }
 
+/** Retention must not take a release that waits for its day. */
+async function refuseIfScheduled(tx: Tx, version: string): Promise<void> {
+  const schedule = await tx
+    .selectFrom('schedules')
+    .select(['id', 'name'])
+    .where(sql`action -> 'rollout' ->> 'release'`, '=', version)
+    .where(
+      sql<boolean>`(next_at is not null or id in (
+      select schedule_id from schedule_firings where state = 'running'))`,
+    )
+    .executeTakeFirst();
+  if (!schedule) return;
+  const message = `Release ${version} is to be rolled out by schedule ${schedule.name ?? schedule.id}.`;
+  throw new DroverError('release_in_use', message, 'Delete that schedule first.');
+}
+
 /** Plans that name the release lapse with it. */
 export async function removeRelease(db: Db, actor: Actor, version: string): Promise<void> {
   requireScope(actor, 'hosts:write');
@@ -220,6 +236,7 @@ export async function removeRelease(db: Db, actor: Actor, version: string): Prom
       const next = 'Make another release the target and deploy it first.';
       throw new DroverError('release_in_use', `Release ${version} ${use}.`, next);
     }
+    await refuseIfScheduled(tx, version);
     const fileIds = files.map((file) => file.file_id);
     await tx
       .updateTable('plans')

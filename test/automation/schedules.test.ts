@@ -5,7 +5,7 @@ import { countedCommand, RARELY, schedulesOf } from '#test/support/schedules';
 
 const fleet = useFleet({ env: { DROVER_LEASE_MS: '2000' } });
 const drover = Cli.of(fleet);
-const { create, makeDue, reaches } = schedulesOf(fleet);
+const { create, history, makeDue, reaches } = schedulesOf(fleet);
 const PROMPT = { prompt: { host: 'alpha', text: 'true' } };
 
 beforeAll(async () => {
@@ -94,6 +94,11 @@ test.concurrent('a schedule is for its creator, and for what its creator may do'
   expect((await stranger.get('/v1/schedules')).schedules).toEqual([]);
   await expect(create(PROMPT, undefined, stranger)).rejects.toThrow('host_not_found');
   await expect(create({ push: {} }, undefined, creator)).rejects.toThrow('credentials:write');
+  await expect(create({ restart: {} }, undefined, creator)).rejects.toThrow('hosts:operate');
+  const operator = await fleet.api.withToken(['read', 'hosts:operate']);
+  await expect(create({ restart: { check: 'id' } }, undefined, operator)).rejects.toThrow(
+    'sessions:write',
+  );
   const blind = await fleet.api.withToken(['sessions:write']);
   await expect(create(PROMPT, undefined, blind)).rejects.toThrow('lacks the read scope');
 
@@ -105,6 +110,40 @@ test.concurrent('a schedule is for its creator, and for what its creator may do'
   }
   await makeDue(schedule);
   expect(await reaches(schedule, 'failed')).toMatchObject([{ errorCode: 'forbidden' }]);
+});
+
+test('a prompt waits for a cordoned host until its grace is over', async () => {
+  const { text, runs } = countedCommand(fleet);
+  const [patient, hasty] = [await create({ prompt: { text } }), await create({ prompt: { text } })];
+  await fleet.api.post('/v1/hosts/alpha/cordon', { reason: 'new disk' });
+  for (const schedule of [patient, hasty]) await makeDue(schedule);
+  for (const schedule of [patient, hasty])
+    await expect.poll(async () => (await history(schedule))[0]?.message).toContain('new disk');
+  await fleet.sql(
+    `update schedule_firings set due_at = due_at - interval '2 hours' where schedule_id = $1`,
+    [hasty.id],
+  );
+  expect((await reaches(hasty, 'missed'))[0].message).toContain('new disk');
+  await fleet.api.post('/v1/hosts/alpha/uncordon', {});
+  await reaches(patient, 'succeeded');
+  expect(await runs()).toBe(1);
+});
+
+test('a scheduled rollout keeps its release, and a restart uses the same machinery', async () => {
+  await fleet.addRelease('2.0.0');
+  const when = ['--cron', RARELY, '--selector', 'team=ml'];
+  const rollout = await drover.json('schedule', 'create', 'rollout', ...when, '--release', '2.0.0');
+  await expect(fleet.api.ok('DELETE', '/v1/releases/2.0.0')).rejects.toThrow(rollout.id);
+  const restart = await drover.json('schedule', 'create', 'restart', ...when, '--canary', '0');
+  for (const [schedule, expected] of [
+    [rollout, { kind: 'deploy', release: '2.0.0' }],
+    [restart, { kind: 'restart', pace: { canary: 0 } }],
+  ]) {
+    await makeDue(schedule);
+    const [{ rolloutId, message }] = await reaches(schedule, 'succeeded');
+    expect(message).toBe(`Rollout ${rolloutId} is complete: 1 done.`);
+    expect(await fleet.api.get(`/v1/rollouts/${rolloutId}`)).toMatchObject(expected);
+  }
 });
 
 test('a push reaches the hosts that its creator sees at that time', async () => {
@@ -127,6 +166,8 @@ test.each([
   [{ cron: '@daily', timeZone: 'Mars/Olympus' }, PROMPT, 'is not a time zone'],
   [{ inSec: 60 }, { ...PROMPT, push: {} }, 'action takes exactly one'],
   [{ inSec: 60 }, { prompt: { selector: 'team', text: 'true' } }, 'key=value'],
+  [{ inSec: 60 }, { rollout: { release: '9' } }, 'There is no release 9'],
+  [{ inSec: 60 }, { restart: { canary: 0, soakSec: 5 } }, 'needs a canary'],
 ])('%j with %j is refused', (when, action, cause) =>
   expect(create(action, when)).rejects.toThrow(cause),
 );

@@ -1,18 +1,22 @@
 // Schedules while replicas die, Redis is flushed and the database's clock steps.
 import { Redis } from 'ioredis';
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';
+import type { SshHost } from '#embedded/sshd';
 import { useFleet } from '#test/support/fleet';
+import { addTestRelease, holdAt, hubStarts } from '#test/support/releases';
 import { countedCommand, schedulesOf } from '#test/support/schedules';
 
 const env = { DROVER_LEASE_MS: '2000' };
 const PATIENTLY = { timeout: 60_000 };
 
 describe('a replica that dies in a firing', () => {
-  const fleet = useFleet({ env });
+  const fleet = useFleet({ env, release: null });
   const { create, makeDue, reaches } = schedulesOf(fleet);
+  let alpha: SshHost;
 
   beforeAll(async () => {
-    await fleet.attachHost('alpha');
+    for (const version of ['1', '2']) await addTestRelease(fleet, version);
+    alpha = await fleet.attachHost('alpha');
     await fleet.sql(`create function hang() returns trigger language plpgsql
       as 'begin perform pg_sleep(600); return new; end'`);
   });
@@ -57,6 +61,44 @@ describe('a replica that dies in a firing', () => {
     await fleet.startReplica();
     await reaches(schedule, state);
     expect(await runs()).toBe(count);
+  });
+
+  test.each([
+    ['as it starts a rollout', `new.progress ? 'rolloutId'`],
+    ['as the rollout ends', `new.state = 'succeeded'`],
+  ])('%s has the hub restarted once', async (_, condition) => {
+    const before = await hubStarts(alpha);
+    const schedule = await create({ restart: {} });
+    await dieAt(condition, schedule);
+    await fleet.startReplica();
+    await reaches(schedule, 'succeeded');
+    expect(await hubStarts(alpha)).toEqual([...before, '1']);
+  });
+
+  test('what came due with every replica down waits for its host to be back', async () => {
+    await fleet.api.ok('PUT', '/v1/credentials/anthropic', { value: 'sk-scheduled' });
+    const schedules = [await create({ push: {} }), await create({ prompt: { text: 'true' } })];
+    await fleet.live[0]!.kill();
+    await fleet.sql('update hosts set online = false');
+    for (const schedule of schedules) await makeDue(schedule, '10 minutes');
+    await fleet.startReplica();
+    for (const schedule of schedules) await reaches(schedule, 'succeeded');
+  });
+
+  test('a firing lasts as long as its rollout, and fails with it', async () => {
+    const verifying = await holdAt(alpha, 'verify-2');
+    const schedule = await create({ rollout: { release: '2', check: 'exit 7' } });
+    await makeDue(schedule);
+    await verifying.reached();
+    await makeDue(schedule);
+    await reaches(schedule, 'running', 'skipped');
+    const rival = await create({ restart: {} });
+    await makeDue(rival);
+    expect((await reaches(rival, 'failed'))[0].message).toContain('has not ended');
+    await verifying.release();
+    const [{ message }] = await reaches(schedule, 'failed', 'skipped');
+    expect(message).toContain('A canary failed.');
+    expect((await hubStarts(alpha)).slice(-2)).toEqual(['2', '1']);
   });
 
   test('a turn that outlasts its time is interrupted', async () => {

@@ -3,6 +3,7 @@ import type { ScheduleAction, ScheduleView } from '#api/schedules';
 import { Rest } from '#cli/client/rest';
 import { note, Output } from '#cli/terminal/output';
 import { addCommand, examples, type JsonOption, repeated, seconds } from './options.ts';
+import { addPaceOptions, paceFieldsOf, type PaceOptions } from './rollout-options.ts';
 import { textToSend } from './session-run.ts';
 
 interface Options extends JsonOption {
@@ -34,9 +35,14 @@ export function describeNext({ state, nextAt, timeZone }: ScheduleView): string 
 async function create(options: Options, action: ScheduleAction) {
   const { name, cron, at, in: inSec, timeZone, grace: graceSec } = options;
   const body = { name, cron, at, inSec, timeZone, graceSec, action };
-  const schedule = await (await Rest.connect()).request('POST /v1/schedules', { body });
+  const rest = await Rest.connect();
+  const { selector } = options;
+  const { hosts } = await rest.request('GET /v1/hosts', { query: { selector } });
+  const schedule = await rest.request('POST /v1/schedules', { body });
   new Output(options).result(schedule, schedule.id);
   note(describeNext(schedule));
+  if (selector && hosts.every(({ removed }) => removed))
+    note(`No host matches ${selector} at present.`);
 }
 
 async function createPrompt(words: string[], options: PromptOptions) {
@@ -49,6 +55,15 @@ async function createPrompt(words: string[], options: PromptOptions) {
 function createPush(options: Options & { host?: string[]; provider?: string[] }) {
   const { host: hosts, selector, provider: providers } = options;
   return create(options, { push: { hosts, selector, providers } });
+}
+
+function createRollout(options: Options & PaceOptions & { release: string; replace?: boolean }) {
+  const { release, selector, replace } = options;
+  return create(options, { rollout: { ...paceFieldsOf(options), release, selector, replace } });
+}
+
+function createRestart(options: Options & PaceOptions) {
+  return create(options, { restart: { ...paceFieldsOf(options), selector: options.selector } });
 }
 
 export function addScheduleCreateCommands(schedule: Command): void {
@@ -95,4 +110,21 @@ export function addScheduleCreateCommands(schedule: Command): void {
     .option('--selector <labels>', 'only hosts with all these labels')
     .option('--provider <name>', 'may be repeated (default: every key)', repeated)
     .action(createPush);
+  const rolling = (kind: string, summary: string, use: string): Command =>
+    addPaceOptions(
+      creating(kind, summary, use).option('--selector <labels>', 'only hosts with these labels'),
+    );
+  rolling(
+    'rollout',
+    'roll a release out, with nobody to confirm it',
+    '--at "2027-03-02 04:00" --release 1.5.0 --selector env=prod --soak 10m',
+  )
+    .requiredOption('--release <version>', 'the release')
+    .option('--replace', 'allow another family of hub, or a protocol Drover cannot relay')
+    .action(createRollout);
+  rolling(
+    'restart',
+    'restart hubs, canaries first',
+    '--cron "0 4 * * sun" --batch 2 --drain',
+  ).action(createRestart);
 }

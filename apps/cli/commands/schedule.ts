@@ -18,7 +18,7 @@ const COLUMNS: Columns<ScheduleView> = {
 const FIRING_COLUMNS: Columns<FiringView> = {
   DUE: (firing) => firing.dueAt,
   STATE: (firing) => firing.state,
-  BY: (firing) => (firing.manual ? 'hand' : 'clock'),
+  BY: (firing) => (firing.manual ? 'request' : 'clock'),
   FINISHED: (firing) => firing.finishedAt,
   DETAIL: detailOf,
 };

@@ -125,22 +125,23 @@ export async function startRollout(
  * Plans and starts with nobody to confirm, and returns without waiting for the end. However often
  * and wherever it is called with one `idempotencyId`, there is one rollout. Throws `conflict` if
  * every host is blocked, as by an earlier rollout, and `not_found` if none matches.
+ * `alongside` runs in the transaction that starts it, and can prevent that by throwing.
  */
 export async function startUnattendedRollout(
   fleet: Fleet,
   actor: Actor,
   spec: RolloutSpec,
   idempotencyId: string,
+  alongside: (tx: Tx, id: number) => Promise<void>,
 ): Promise<RolloutView> {
   requireRights(actor, spec);
   const clientId = `unattended ${idempotencyId}`;
-  let id = await findStarted(fleet.db, clientId);
-  if (id === undefined) {
-    const draft = await draftRollout(fleet, actor, spec);
-    id = await changeRollouts(
-      fleet,
-      async (tx) => (await findStarted(tx, clientId)) ?? createRollout(tx, actor, draft, clientId),
-    );
-  }
+  const draft = await draftRollout(fleet, actor, spec);
+  const id = await changeRollouts(fleet, async (tx) => {
+    const started =
+      (await findStarted(tx, clientId)) ?? (await createRollout(tx, actor, draft, clientId));
+    await alongside(tx, started);
+    return started;
+  });
   return viewRollout(fleet.db, actor, id);
 }

@@ -1,6 +1,7 @@
 import type { Actor } from '#api/actor';
 import type { Credentials } from '#fleet/credentials';
 import type { SessionServices } from '#sessions/sessions';
+import type { Tx } from '#store/database';
 import type { FiringProgress } from '#store/schema-schedules';
 
 export interface ScheduleServices extends SessionServices {
@@ -20,7 +21,7 @@ export interface Attempt {
   /** Aborts when the replica stops, or the firing is no longer this worker's. */
   readonly signal: AbortSignal;
   /** Throws if the firing is no longer this worker's. */
-  save(change: FiringProgress): Promise<void>;
+  save(change: FiringProgress, tx?: Tx): Promise<void>;
   /** Who may begin the work now. Throws if it is too late, or the owner has lost the right. */
   begin(): Promise<Actor>;
 }

@@ -13,14 +13,16 @@ import {
   type ScheduleAction,
   type ScheduleView,
 } from '#api/schedules';
+import { checkRolloutSpec } from '#automation/rollouts/spec';
 import { recordEvent } from '#events/log';
 import { requireHost } from '#fleet/hosts';
+import { chooseVersion, lockReleases } from '#operations/releases';
 import { type Db, transact, type Tx } from '#store/database';
 import { isUuid, json, NOW } from '#store/values';
 import { Calendar, parseMoment } from './calendar.ts';
 import { audited } from './records.ts';
 import { findSchedules, viewSchedule } from './registry.ts';
-import { requireRights } from './rights.ts';
+import { requireRights, rolloutOf } from './rights.ts';
 import { WallClock } from './wall-clock.ts';
 
 const MAX_SCHEDULES = 1000;
@@ -28,7 +30,10 @@ const MAX_SCHEDULES = 1000;
 const MAX_SCHEDULES_PER_FAMILY = 200;
 
 /** Finds the mistakes that would otherwise wait for the first firing. */
-async function checkAction(db: Db, actor: Actor, { prompt, push }: ScheduleAction): Promise<void> {
+async function checkAction(db: Db, actor: Actor, action: ScheduleAction): Promise<void> {
+  const { prompt, push } = action;
+  const spec = rolloutOf(action);
+  if (spec) checkRolloutSpec(actor, spec);
   if (prompt?.host !== undefined && prompt.selector !== undefined)
     throw invalidRequest('host and selector are both given.', 'Give one.');
   if (prompt?.text.trim() === '') throw invalidRequest('There is nothing to send.', 'Give a text.');
@@ -99,6 +104,10 @@ export async function createSchedule(
     }
     const { now } = await tx.selectNoFrom(NOW.as('now')).executeTakeFirstOrThrow();
     const first = firstTime(request, id, now);
+    if (action.rollout) {
+      await lockReleases(tx);
+      await chooseVersion(tx, action.rollout.release);
+    }
     await makeRoom(tx, actor);
     const schedule = await tx
       .insertInto('schedules')

@@ -4,7 +4,7 @@ import type { Actor } from '#api/actor';
 import { DroverError, explain, hasCode, internalError } from '#api/error';
 import type { ScheduleAction } from '#api/schedules';
 import { repeat } from '#fleet/repeat';
-import { transact } from '#store/database';
+import { type Db, transact, type Tx } from '#store/database';
 import type { FiringProgress } from '#store/schema-schedules';
 import { fromNow, json, NOW } from '#store/values';
 import type { Attempt, ScheduleServices } from './attempt.ts';
@@ -12,7 +12,8 @@ import { tooLate } from './due.ts';
 import { runPrompt, tidyPrompt } from './prompt.ts';
 import { runPush } from './push.ts';
 import { type Firing, finishFiring, type Outcome, type Schedule, shortened } from './records.ts';
-import { ownerEnded, presentOwner, requireRights } from './rights.ts';
+import { ownerEnded, presentOwner, requireRights, rolloutOf } from './rights.ts';
+import { runRollout } from './rollout.ts';
 
 export type Claimed = Firing & { now: Date };
 
@@ -20,14 +21,16 @@ class TooLate extends Error {}
 
 function perform(attempt: Attempt, action: ScheduleAction): Promise<Outcome | undefined> {
   if (action.prompt) return runPrompt(attempt, action.prompt);
-  return runPush(attempt, action.push ?? {});
+  const spec = rolloutOf(action);
+  return spec ? runRollout(attempt, spec) : runPush(attempt, action.push ?? {});
 }
 
-function mayPass(error: unknown, { sent }: FiringProgress): boolean {
-  // Work that may have begun is worth waiting for a host that has gone away.
-  if (sent && hasCode(error, 'action_unavailable')) return true;
+function mayPass(error: DroverError): boolean {
+  // From a host it is a refusal. From Drover it means that the host is away.
+  if (error.code === 'action_unavailable') return error.data?.appwireCode === undefined;
   return hasCode(
     error,
+    'host_cordoned',
     'hub_unavailable',
     'outcome_unknown',
     'store_unavailable',
@@ -63,9 +66,9 @@ export class FiringAttempt implements Attempt {
     this.signal = this.#ended.signal;
   }
 
-  async save(change: FiringProgress): Promise<void> {
+  async save(change: FiringProgress, tx?: Tx): Promise<void> {
     const progress = { ...this.progress, ...change };
-    const saved = await this.#mine()
+    const saved = await this.#mine(tx)
       .set({ progress: json(progress) })
       .returning('id')
       .execute();
@@ -125,7 +128,8 @@ export class FiringAttempt implements Attempt {
       log.error({ err: cause, firing: this.id }, 'a firing failed');
     const error = cause instanceof DroverError ? cause : internalError();
     const stalledMs = now.getTime() - (stalled_since ?? now).getTime();
-    if (mayPass(error, this.progress) && stalledMs < timing.unreachableMs) return error;
+    // Until the work has begun, it is the grace that ends the waiting.
+    if (mayPass(error) && (!doubt || stalledMs < timing.unreachableMs)) return error;
     const message = [explain(error), doubt].filter(Boolean).join(' ');
     return { state: doubt ? 'unknown' : 'failed', errorCode: error.code, message };
   }
@@ -147,9 +151,9 @@ export class FiringAttempt implements Attempt {
       .execute();
   }
 
-  #mine() {
+  #mine(db: Db | Tx = this.services.fleet.db) {
     const { id, claims } = this.#firing;
-    return this.services.fleet.db
+    return db
       .updateTable('schedule_firings')
       .where((row) => row.and({ id, claims, state: 'running' }));
   }

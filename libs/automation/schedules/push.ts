@@ -1,10 +1,36 @@
 import { narrowedSelector } from '#access/token-admin';
-import type { ScheduledPush } from '#api/schedules';
+import { type Actor, canSee } from '#api/actor';
 import { hasCode } from '#api/error';
+import type { ScheduledPush } from '#api/schedules';
+import { isWanted } from '#fleet/hosts';
+import { pause } from '#fleet/repeat';
+import type { RosterHost } from '#fleet/roster';
 import type { Attempt } from './attempt.ts';
 import type { Outcome } from './records.ts';
 
 const NAMED_FAILURES = 5;
+const RECONNECT_LEASES = 3;
+const LOOK_MS = 250;
+
+/** A firing that an outage has held up is made before the watchers have their hosts back. */
+async function awaitReconnects(
+  { services, ageMs, signal }: Attempt,
+  actor: Actor,
+  names: string[] | undefined,
+): Promise<void> {
+  const { roster, fleet } = services;
+  const isAway = (host: RosterHost): boolean =>
+    isWanted(host) &&
+    !host.attached &&
+    canSee(actor, host.labels) &&
+    (names?.includes(host.name) ?? true);
+  const deadline = performance.now() + RECONNECT_LEASES * fleet.timing.leaseMs - Math.max(0, ageMs);
+  await roster.refresh();
+  while (roster.all().some(isAway) && performance.now() < deadline) {
+    await pause(LOOK_MS, signal);
+    signal.throwIfAborted();
+  }
+}
 
 /** A push that is resumed goes to every host again, which changes nothing where it had arrived. */
 export async function runPush(
@@ -13,6 +39,7 @@ export async function runPush(
 ): Promise<Outcome> {
   const owner = await attempt.begin();
   const actor = { ...owner, selector: narrowedSelector(owner, selector) };
+  await awaitReconnects(attempt, actor, hosts);
   const { sent = false } = attempt.progress;
   await attempt.save({ sent: true });
   const reports = await attempt.services.credentials

@@ -1,12 +1,16 @@
-import { IS_LIVE_TOKEN } from '#access/tokens';
+import { findActor } from '#access/tokens';
 import { type Actor, type Labels, requireScope, type Scope } from '#api/actor';
 import { DroverError, invalidRequest } from '#api/error';
+import type { RolloutSpec } from '#api/rollouts';
 import { SCHEDULE_KINDS, type ScheduleAction, type ScheduleKind } from '#api/schedules';
+import { requireRights as requireRolloutRights } from '#automation/rollouts/spec';
 import type { Db, Tx } from '#store/database';
 
 const SCOPES: Record<ScheduleKind, Scope> = {
   prompt: 'sessions:write',
   push: 'credentials:write',
+  rollout: 'hosts:operate',
+  restart: 'hosts:operate',
 };
 
 export function kindOf(action: ScheduleAction): ScheduleKind {
@@ -15,10 +19,16 @@ export function kindOf(action: ScheduleAction): ScheduleKind {
   throw invalidRequest(`action takes exactly one of ${SCHEDULE_KINDS.join(', ')}.`);
 }
 
+export function rolloutOf({ rollout, restart }: ScheduleAction): RolloutSpec | undefined {
+  return rollout ?? (restart && { ...restart, restart: true });
+}
+
 /** To schedule something, or change its schedule, takes the right to do it and to see how it went. */
 export function requireRights(actor: Actor, action: ScheduleAction): void {
   requireScope(actor, 'read');
   requireScope(actor, SCOPES[kindOf(action)]);
+  const spec = rolloutOf(action);
+  if (spec) requireRolloutRights(actor, spec);
 }
 
 export function ownerEnded(): DroverError {
@@ -34,18 +44,6 @@ export async function presentOwner(
   db: Db | Tx,
   { owner_id, selector }: { owner_id: string | null; selector: Labels },
 ): Promise<Actor | undefined> {
-  const token = await db
-    .selectFrom('tokens')
-    .select(['id', 'name', 'scopes', 'selector', 'generation', 'rate_key'])
-    .where('id', '=', owner_id)
-    .where(IS_LIVE_TOKEN)
-    .executeTakeFirst();
-  if (!token) return undefined;
-  const { id, name, scopes, generation, rate_key } = token;
-  return {
-    name,
-    scopes,
-    selector: { ...selector, ...token.selector },
-    token: { id, generation, rateKey: rate_key ?? id },
-  };
+  const owner = owner_id === null ? undefined : await findActor(db, owner_id);
+  return owner && { ...owner, selector: { ...selector, ...owner.selector } };
 }
