@@ -188,7 +188,7 @@ const RETENTION = {
   ),
   DROVER_RELEASE_RETENTION_DAYS: days(
     0,
-    'Removes an older release, unless it is a target, installed, being deployed or in a rollout. 0 keeps all.',
+    'Removes an older release, unless it is a target, installed, being deployed, in a rollout or scheduled. 0 keeps all.',
     0,
   ),
   DROVER_SESSIONS_PER_HOST: count(

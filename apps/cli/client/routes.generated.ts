@@ -998,7 +998,7 @@ export interface Routes {
       schedules: {
         id: string;
         name?: string;
-        kind: 'prompt' | 'push';
+        kind: 'prompt' | 'push' | 'rollout' | 'restart';
         /**
          * Takes exactly one of its fields.
          */
@@ -1055,6 +1055,95 @@ export interface Routes {
              * @maxItems 256
              */
             providers?: string[];
+          };
+          rollout?: {
+            release: string;
+            /**
+             * The labels that a host must all have. Empty means every host.
+             */
+            selector?: string;
+            /**
+             * How many hosts go first. Default: 1
+             */
+            canary?: number;
+            /**
+             * How many hosts change at once, as "5" or "10%". Default: 25%
+             */
+            batch?: string;
+            /**
+             * How many hosts may fail, canaries excepted. Default: 0
+             */
+            maxFailures?: number;
+            /**
+             * How long a canary must stay healthy without restarting. Default: 0
+             */
+            soakSec?: number;
+            /**
+             * A turn that must succeed on each canary. Needs the sessions:write scope.
+             */
+            check?: string;
+            /**
+             * Default: the hub's own
+             */
+            checkHarness?: string;
+            /**
+             * The check's time. Default: 600
+             */
+            checkTimeoutSec?: number;
+            /**
+             * Cordon each host and wait for its running turns first
+             */
+            drain?: boolean;
+            /**
+             * A host that still has running turns after this long fails, untouched. Default: 1800
+             */
+            drainTimeoutSec?: number;
+            /**
+             * Allow another family, or a protocol Drover cannot relay
+             */
+            replace?: boolean;
+          };
+          restart?: {
+            /**
+             * The labels that a host must all have. Empty means every host.
+             */
+            selector?: string;
+            /**
+             * How many hosts go first. Default: 1
+             */
+            canary?: number;
+            /**
+             * How many hosts change at once, as "5" or "10%". Default: 25%
+             */
+            batch?: string;
+            /**
+             * How many hosts may fail, canaries excepted. Default: 0
+             */
+            maxFailures?: number;
+            /**
+             * How long a canary must stay healthy without restarting. Default: 0
+             */
+            soakSec?: number;
+            /**
+             * A turn that must succeed on each canary. Needs the sessions:write scope.
+             */
+            check?: string;
+            /**
+             * Default: the hub's own
+             */
+            checkHarness?: string;
+            /**
+             * The check's time. Default: 600
+             */
+            checkTimeoutSec?: number;
+            /**
+             * Cordon each host and wait for its running turns first
+             */
+            drain?: boolean;
+            /**
+             * A host that still has running turns after this long fails, untouched. Default: 1800
+             */
+            drainTimeoutSec?: number;
           };
         };
         cron?: string;
@@ -1204,12 +1293,101 @@ export interface Routes {
            */
           providers?: string[];
         };
+        rollout?: {
+          release: string;
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
+          /**
+           * Allow another family, or a protocol Drover cannot relay
+           */
+          replace?: boolean;
+        };
+        restart?: {
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
+        };
       };
     };
     reply: {
       id: string;
       name?: string;
-      kind: 'prompt' | 'push';
+      kind: 'prompt' | 'push' | 'rollout' | 'restart';
       /**
        * Takes exactly one of its fields.
        */
@@ -1266,6 +1444,95 @@ export interface Routes {
            * @maxItems 256
            */
           providers?: string[];
+        };
+        rollout?: {
+          release: string;
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
+          /**
+           * Allow another family, or a protocol Drover cannot relay
+           */
+          replace?: boolean;
+        };
+        restart?: {
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
         };
       };
       cron?: string;
@@ -1337,7 +1604,7 @@ export interface Routes {
     reply: {
       id: string;
       name?: string;
-      kind: 'prompt' | 'push';
+      kind: 'prompt' | 'push' | 'rollout' | 'restart';
       /**
        * Takes exactly one of its fields.
        */
@@ -1394,6 +1661,95 @@ export interface Routes {
            * @maxItems 256
            */
           providers?: string[];
+        };
+        rollout?: {
+          release: string;
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
+          /**
+           * Allow another family, or a protocol Drover cannot relay
+           */
+          replace?: boolean;
+        };
+        restart?: {
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
         };
       };
       cron?: string;
@@ -1465,7 +1821,7 @@ export interface Routes {
     reply: {
       id: string;
       name?: string;
-      kind: 'prompt' | 'push';
+      kind: 'prompt' | 'push' | 'rollout' | 'restart';
       /**
        * Takes exactly one of its fields.
        */
@@ -1522,6 +1878,95 @@ export interface Routes {
            * @maxItems 256
            */
           providers?: string[];
+        };
+        rollout?: {
+          release: string;
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
+          /**
+           * Allow another family, or a protocol Drover cannot relay
+           */
+          replace?: boolean;
+        };
+        restart?: {
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
         };
       };
       cron?: string;
@@ -1680,7 +2125,7 @@ export interface Routes {
     reply: {
       id: string;
       name?: string;
-      kind: 'prompt' | 'push';
+      kind: 'prompt' | 'push' | 'rollout' | 'restart';
       /**
        * Takes exactly one of its fields.
        */
@@ -1737,6 +2182,95 @@ export interface Routes {
            * @maxItems 256
            */
           providers?: string[];
+        };
+        rollout?: {
+          release: string;
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
+          /**
+           * Allow another family, or a protocol Drover cannot relay
+           */
+          replace?: boolean;
+        };
+        restart?: {
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
         };
       };
       cron?: string;
@@ -1808,7 +2342,7 @@ export interface Routes {
     reply: {
       id: string;
       name?: string;
-      kind: 'prompt' | 'push';
+      kind: 'prompt' | 'push' | 'rollout' | 'restart';
       /**
        * Takes exactly one of its fields.
        */
@@ -1865,6 +2399,95 @@ export interface Routes {
            * @maxItems 256
            */
           providers?: string[];
+        };
+        rollout?: {
+          release: string;
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
+          /**
+           * Allow another family, or a protocol Drover cannot relay
+           */
+          replace?: boolean;
+        };
+        restart?: {
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
         };
       };
       cron?: string;
@@ -1936,7 +2559,7 @@ export interface Routes {
     reply: {
       id: string;
       name?: string;
-      kind: 'prompt' | 'push';
+      kind: 'prompt' | 'push' | 'rollout' | 'restart';
       /**
        * Takes exactly one of its fields.
        */
@@ -1993,6 +2616,95 @@ export interface Routes {
            * @maxItems 256
            */
           providers?: string[];
+        };
+        rollout?: {
+          release: string;
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
+          /**
+           * Allow another family, or a protocol Drover cannot relay
+           */
+          replace?: boolean;
+        };
+        restart?: {
+          /**
+           * The labels that a host must all have. Empty means every host.
+           */
+          selector?: string;
+          /**
+           * How many hosts go first. Default: 1
+           */
+          canary?: number;
+          /**
+           * How many hosts change at once, as "5" or "10%". Default: 25%
+           */
+          batch?: string;
+          /**
+           * How many hosts may fail, canaries excepted. Default: 0
+           */
+          maxFailures?: number;
+          /**
+           * How long a canary must stay healthy without restarting. Default: 0
+           */
+          soakSec?: number;
+          /**
+           * A turn that must succeed on each canary. Needs the sessions:write scope.
+           */
+          check?: string;
+          /**
+           * Default: the hub's own
+           */
+          checkHarness?: string;
+          /**
+           * The check's time. Default: 600
+           */
+          checkTimeoutSec?: number;
+          /**
+           * Cordon each host and wait for its running turns first
+           */
+          drain?: boolean;
+          /**
+           * A host that still has running turns after this long fails, untouched. Default: 1800
+           */
+          drainTimeoutSec?: number;
         };
       };
       cron?: string;

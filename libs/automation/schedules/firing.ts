@@ -69,7 +69,7 @@ export class FiringAttempt implements Attempt {
   async save(change: FiringProgress, tx?: Tx): Promise<void> {
     const progress = { ...this.progress, ...change };
     const saved = await this.#mine(tx)
-      .set({ progress: json(progress) })
+      .set({ progress: json(progress), message: change.sent ? null : undefined })
       .returning('id')
       .execute();
     if (saved.length === 0) {

@@ -2,9 +2,8 @@ import { narrowedSelector } from '#access/token-admin';
 import { type Actor, canSee } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { ScheduledPush } from '#api/schedules';
-import { isWanted } from '#fleet/hosts';
 import { pause } from '#fleet/repeat';
-import type { RosterHost } from '#fleet/roster';
+import { isWanted, type RosterHost } from '#fleet/roster';
 import type { Attempt } from './attempt.ts';
 import type { Outcome } from './records.ts';
 

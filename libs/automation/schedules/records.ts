@@ -101,7 +101,7 @@ export async function addFiring(
       message: outcome?.message,
       error_code: outcome?.errorCode,
       created_at: NOW,
- finished_at: outcome && NOW,
+      finished_at: outcome && NOW,
     })
     .onConflict((conflict) => conflict.doNothing())
     .returningAll()
