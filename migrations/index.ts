@@ -6,6 +6,8 @@ import { up as eventsAndWebhooks } from './0004-events-and-webhooks.ts';
 import { up as upkeep } from './0005-upkeep.ts';
 import { up as retryPins } from './0006-retry-pins.ts';
 import { up as navigation } from './0007-navigation.ts';
+import { up as search } from './0008-search.ts';
+import { up as usage } from './0009-usage.ts';
 import { up as sharing } from './0010-sharing.ts';
 import { up as cordons } from './0011-cordons.ts';
 import { up as rollouts } from './0012-rollouts.ts';
@@ -20,6 +22,8 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   '0005-upkeep': upkeep,
   '0006-retry-pins': retryPins,
   '0007-navigation': navigation,
+  '0008-search': search,
+  '0009-usage': usage,
   '0010-sharing': sharing,
   '0011-cordons': cordons,
   '0012-rollouts': rollouts,

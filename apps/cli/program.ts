@@ -25,6 +25,7 @@ import { addSshKeyCommands } from '#cli/commands/ssh-key';
 import { addStatusCommand } from '#cli/commands/status';
 import { addTokenCommands } from '#cli/commands/token';
 import { addUpkeepCommands } from '#cli/commands/upkeep';
+import { addUsageCommands } from '#cli/commands/usage';
 import { addWebhookCommands } from '#cli/commands/webhook';
 import { EXIT_STATUS_HELP } from '#cli/terminal/exit';
 import { safeText } from '#cli/terminal/text';
@@ -63,6 +64,7 @@ export function buildProgram(): Command {
   addShareCommands(program);
   addScheduleCommands(program);
   addInboxCommand(program);
+  addUsageCommands(program);
   addCredentialCommands(program);
   addRemnantCommands(program);
   addSshKeyCommands(program);

@@ -4,7 +4,7 @@ import { type DroverError, hasCode } from '#api/error';
 import { Scheduler } from '#automation/schedules/scheduler';
 import { watchDrift } from '#automation/drift';
 import { RolloutWorker } from '#automation/rollouts/worker';
-import { watchSessions } from '#directory/session-watch';
+import { purgeMessages } from '#directory/search-index';
 import { Topic } from '#fleet/context';
 import { advanceRotation, MOVE_KEY } from '#fleet/key-rotation';
 import { SYNC_KEYS, syncKeys } from '#fleet/key-worker';
@@ -22,11 +22,13 @@ import { REVIVE, runRevive } from '#operations/start-hub';
 import { runUninstall } from '#operations/uninstall';
 import type { Log } from '#queue/redis';
 import { hubWide } from '#relay/audiences';
+import { checkBudgets } from '#usage/budgets';
 import { MAX_WEBHOOKS } from '#webhooks/context';
 import { dispatchWebhooks } from '#webhooks/dispatcher';
 import { sendDue } from '#webhooks/sender';
 import { followInstallation } from './fitness.ts';
 import { keepNavigating } from './navigating.ts';
+import { watchAndHarvest } from './harvest.ts';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from './services.ts';
 import { sweep } from './sweep.ts';
 
@@ -92,10 +94,10 @@ export async function startPresence(
   };
 }
 
-function watchListener({ fleet, roster }: Services): WatchListener {
+function watchListener({ fleet, roster, settings }: Services): WatchListener {
   return {
     connected(host, { client }) {
-      watchSessions(fleet, host, client);
+      watchAndHarvest({ fleet, settings }, host, client);
       client.onNotification((method, params, text) => {
         const isDefault = roster.defaultName === host.name;
         for (const notification of hubWide(host.name, isDefault, { method, params, text })) {
@@ -144,11 +146,14 @@ export function startWork(services: Services): Stop {
     every(log, tickMs, 'webhooks', () => dispatchWebhooks(webhooks)),
     every(log, tickMs, 'schedules', () => scheduler.tick()),
     () => scheduler.stop(),
+    every(log, tickMs, 'budgets', () => checkBudgets(fleet.db, timing.leaseMs / 2)),
     every(log, tickMs, 'remnants', () => retryDueRemnants(fleet)),
     every(log, tickMs, 'key rotation', () => advanceRotation(fleet)),
     every(log, tickMs, 'revokes', () => credentials.resumeRevokes()),
     every(log, timing.leaseMs * SWEEP_EVERY_LEASES, 'sweep', () => sweep(services)),
   ];
+  if (!services.settings.indexesMessages)
+    stops.push(every(log, tickMs, 'copied messages', () => purgeMessages(fleet.db)));
   return async () => {
     const all = Object.values(queues);
     const drained = (): Promise<unknown> => Promise.all(all.map((queue) => queue.drained()));

@@ -5,7 +5,11 @@ import { openInstallation } from '#access/installation';
 import { Sealer } from '#access/sealer';
 import { Standing } from '#access/standing';
 import { Vault } from '#access/vault';
+import type { Actor } from '#api/actor';
 import { hasCode } from '#api/error';
+import type { SearchQuery, SearchResults } from '#api/search';
+import { hostNotices, NoticeBoard } from '#directory/notices';
+import { searchSessions } from '#directory/search';
 import type { Fleet } from '#fleet/context';
 import { Credentials } from '#fleet/credentials';
 import { Jobs } from '#fleet/jobs';
@@ -14,6 +18,7 @@ import { ReplicaLease } from '#fleet/replica';
 import { Roster } from '#fleet/roster';
 import { Navigation } from '#navigation/navigation';
 import { ClientSettings } from '#navigation/client-settings';
+import { factsOf } from '#navigation/thread-facts';
 import type { Dispatch } from '#operations/accept';
 import { JobQueue } from '#queue/job-queue';
 import { RateCounter } from '#queue/rate-counter';
@@ -22,6 +27,7 @@ import { Wakeups } from '#queue/wakeups';
 import { Relay } from '#relay/relay';
 import { type Db, openDatabase } from '#store/database';
 import { migrate } from '#store/migrate';
+import { budgetNotices } from '#usage/notices';
 import type { Webhooks } from '#webhooks/context';
 import { TargetGuard } from '#webhooks/target';
 import { Entrance } from './entrance/entrance.ts';
@@ -48,6 +54,8 @@ export interface Services {
   relay: Relay;
   navigation: Navigation;
   traffic: Traffic;
+  notices: NoticeBoard;
+  search: (actor: Actor, query: SearchQuery) => Promise<SearchResults>;
   entrance: Entrance;
   standing: Standing;
   idempotency: IdempotencyKeys;
@@ -149,6 +157,12 @@ export async function assemble(
     relay: new Relay(fleet, roster, links, (lane) => traffic.relaySeconds.startTimer({ lane })),
     navigation: new Navigation(fleet),
     traffic,
+    notices: new NoticeBoard(db, [hostNotices, budgetNotices]),
+    search: (actor, query) =>
+      searchSessions(db, actor, query, {
+        indexesMessages: settings.indexesMessages,
+        describe: factsOf,
+      }),
     credentials: new Credentials(fleet, roster, vault),
     dispatch: ({ id }) => void queues.operations.offer(String(id), 0).catch(() => {}),
     async close() {

@@ -148,6 +148,11 @@ const HOSTS = {
     500,
     'How long a replica relays without reaching Postgres. At least the lease.',
   ),
+  DROVER_INDEX_MESSAGES: {
+    meaning:
+      "Copies sessions' messages into Postgres, for [search](search.md#what-is-copied). `false` stops that and deletes the copies.",
+    default: '`true`',
+  },
 } as const;
 
 const WEBHOOKS = {
@@ -213,6 +218,11 @@ const RETENTION = {
   DROVER_TOKEN_RETENTION_DAYS: days(
     90,
     'How long a revoked or expired token or share link is listed.',
+  ),
+  DROVER_USAGE_RETENTION_DAYS: days(
+    400,
+    'How long [usage](usage.md) is kept. An older turn is not counted.',
+    31,
   ),
   DROVER_IDEMPOTENCY_HOURS: count(
     24,

@@ -36,6 +36,7 @@ export interface Retention {
   receiptDays: number;
   remnantDays: number;
   tokenDays: number;
+  usageDays: number;
 }
 
 export interface WebSettings {
@@ -63,6 +64,7 @@ export interface Settings {
   limits: { requestsPerMinute: number; failedLoginsPerMinute: number };
   idempotencyHours: number;
   driftIntervalSec: number;
+  indexesMessages: boolean;
   metricsToken: string | undefined;
   retention: Retention;
 }
@@ -163,17 +165,20 @@ function stores(env: Env): Settings['stores'] {
   return { databaseUrl, redisUrl, secretKey, oldSecretKey };
 }
 
+function onByDefault(env: Env, name: SettingName): boolean {
+  const value = setting(env, name)?.toLowerCase() ?? 'true';
+  if (value === 'true' || value === 'false') return value === 'true';
+  throw badSetting(name, 'is not true or false', 'Its default is true.');
+}
+
 function sshPolicy(env: Env): SshPolicy {
-  const trust = setting(env, 'DROVER_TRUST_ON_FIRST_USE')?.toLowerCase() ?? 'true';
-  if (trust !== 'true' && trust !== 'false') {
-    throw badSetting('DROVER_TRUST_ON_FIRST_USE', 'is not true or false', 'Its default is true.');
-  }
+  const trustOnFirstUse = onByDefault(env, 'DROVER_TRUST_ON_FIRST_USE');
   const agentSocket = setting(env, 'DROVER_SSH_AGENT');
   if (agentSocket !== undefined && !isAbsolute(agentSocket)) {
     const next = 'Set it to the socket of an ssh-agent, such as "$SSH_AUTH_SOCK".';
     throw badSetting('DROVER_SSH_AGENT', 'is not an absolute path', next);
   }
-  return { trustOnFirstUse: trust === 'true', agentSocket };
+  return { trustOnFirstUse, agentSocket };
 }
 
 function webhookPolicy(env: Env): WebhookPolicy {
@@ -223,6 +228,7 @@ export function readSettings(env: Env): Settings {
       failedLoginsPerMinute: whole(env, 'DROVER_FAILED_LOGIN_LIMIT'),
     },
     metricsToken: keySetting(env, 'DROVER_METRICS_TOKEN'),
+    indexesMessages: onByDefault(env, 'DROVER_INDEX_MESSAGES'),
     idempotencyHours: whole(env, 'DROVER_IDEMPOTENCY_HOURS'),
     driftIntervalSec: whole(env, 'DROVER_DRIFT_INTERVAL_SEC'),
     retention: {
@@ -236,6 +242,7 @@ export function readSettings(env: Env): Settings {
       removedHostDays: whole(env, 'DROVER_REMOVED_HOST_RETENTION_DAYS'),
       receiptDays: whole(env, 'DROVER_RECEIPT_RETENTION_DAYS'),
       remnantDays: whole(env, 'DROVER_REMNANT_RETENTION_DAYS'),
+      usageDays: whole(env, 'DROVER_USAGE_RETENTION_DAYS'),
       tokenDays: whole(env, 'DROVER_TOKEN_RETENTION_DAYS'),
     },
     timing: {

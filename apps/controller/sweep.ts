@@ -16,6 +16,7 @@ import { compactOperations } from '#operations/records';
 import { pruneFiles } from '#operations/release-files';
 import { pruneReleases } from '#operations/releases';
 import { pruneShares } from '#sessions/shares';
+import { pruneUsage } from '#usage/ledger';
 import { pruneWebhooks } from '#webhooks/deliveries';
 import type { Services } from './services.ts';
 
@@ -43,6 +44,7 @@ export async function sweep({
     () => pruneSessions(db, retention.sessionsPerHost),
     () => pruneMarks(db, retention.markDays),
     () => pruneViews(db),
+    () => pruneUsage(db, retention.usageDays),
     () => pruneWebhooks(webhooks),
     () => pruneEvents(db, retention.eventDays),
     () => pruneShares(db, retention.tokenDays),

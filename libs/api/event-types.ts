@@ -54,6 +54,7 @@ const VERBS = {
   ],
   inbox: ['approval', 'question', 'error', 'cleared'],
   mark: ['favorited', 'archived', 'pinned', 'section_renamed', 'section_deleted'],
+  budget: ['set', 'removed', 'warning', 'exceeded'],
   installation: ['restored'],
   secret_key: ['rotated'],
 } as const;

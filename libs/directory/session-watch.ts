@@ -7,7 +7,7 @@ import { CONTENT_FLAGS } from '#appwire/selection';
 import type { Fleet } from '#fleet/context';
 import { coalesce, pause, repeat } from '#fleet/repeat';
 import { currentMoment } from '#store/values';
-import { saveListing, saveSession, type SessionHost } from './session-table.ts';
+import { localIdOf, saveListing, saveSession, type SessionHost } from './session-table.ts';
 
 /** Leaves time for the answer, so that a session started on the host shows within 30 s. */
 const LIST_INTERVAL_MS = 25_000;
@@ -42,12 +42,14 @@ export const SessionTopic = {
 /**
  * Keeps one host's rows in the session table fresh until `client` closes. Hubs tell only subscribers
  * about a session, so this subscribes to each live one, and lists now and then to find others.
+ * `saved` hears of the rows that it has written. The returned function has one session read again.
  */
 export function watchSessions(
   { db, wakeups, log }: Pick<Fleet, 'db' | 'wakeups' | 'log'>,
   host: SessionHost,
   client: AppWireClient,
-): void {
+  saved: { listed(ids: string[]): void; changed(id: string): void },
+): (id: string) => void {
   const subscribed = new Set<string>();
   const stale = new Set<string>();
   let listDue = true;
@@ -60,6 +62,7 @@ export function watchSessions(
     const { data } = await client.request<{ data: unknown[] | null }>('thread/list', params);
     const live = new Set(await saveListing(db, host, Array.isArray(data) ? data : [], askedAt));
     wakeups.publish(SessionTopic.changed);
+    saved.listed(Array.isArray(data) ? data.flatMap((thread) => localIdOf(thread) ?? []) : []);
     for (const id of subscribed) if (!live.has(id)) subscribed.delete(id);
     for (const id of live) if (!subscribed.has(id)) stale.add(id);
   };
@@ -71,6 +74,7 @@ export function watchSessions(
     const { thread } = await client.request<ThreadReadResult>('thread/read', params);
     await saveSession(db, host, thread, askedAt);
     wakeups.publish(SessionTopic.changed);
+    saved.changed(id);
     if (!isLive(thread.status.type)) subscribed.delete(id);
     else if (!subscribed.has(id)) {
       subscribed.add(id);
@@ -123,4 +127,5 @@ export function watchSessions(
     stopListening();
     return stopListing();
   });
+  return touch;
 }

@@ -14,6 +14,7 @@ import {
   splice,
 } from '#appwire/splice';
 import { inSlices, type Work } from '#appwire/work';
+import { forgetIndexed } from '#directory/search-index';
 import { type ListedSession, listSessions, type SessionQuery } from '#directory/session-list';
 import { forgetSession, saveSession } from '#directory/session-table';
 import { SessionTopic } from '#directory/session-watch';
@@ -110,6 +111,7 @@ export async function recordDeletion(
     const named = [asked, ...(listed as unknown[]).slice(0, MAX_DELETED)];
     ids = [...new Set(named)].filter((id): id is string => typeof id === 'string' && isRefPart(id));
     for (const id of ids) await forgetSession(fleet.db, host, id);
+    await forgetIndexed(fleet.db, host.name, ids);
   } catch (error) {
     warn(fleet, host, error);
   }

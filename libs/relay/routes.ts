@@ -94,6 +94,7 @@ const TABLE: [methods: readonly string[], route: Route][] = [
   [family('evener/', 'favorite/set archive/set session/seen/set'), drover('sessions:write', true)],
   [family('evener/pin-section/', 'rename delete'), drover('sessions:write', true)],
   [family('evener/session-pin/', 'assign unpin'), drover('sessions:write', true)],
+  [family('evener/', 'search notices/list'), drover('read', true)],
   [['evener/upgrade', 'evener/update/apply'], drover('hosts:operate', true)],
   [family('evener/', 'auth/list auth/status instance/list'), drover('read', true)],
   [family('evener/auth/apiKey/', 'set clear conditionalSet'), drover('credentials:write', true)],
@@ -114,8 +115,6 @@ const TABLE: [methods: readonly string[], route: Route][] = [
   [family('evener/devicePairing/', 'read approve cancel'), drover('read', true)],
   // The method inside decides what more it needs.
   [['evener/host/request'], drover('read', false)],
-
-  [family('evener/', 'search notices/list'), { to: 'unavailable', scope: 'read', retrySafe: true }],
 ];
 
 /** Every method that a hub serves. */

@@ -6,6 +6,8 @@ import type { OperationState } from '#api/operations';
 import type { DefaultedJson, Json, NullableJson } from './columns.ts';
 import type { SharingTables } from './schema-sharing.ts';
 import type { NavigationTables } from './schema-navigation.ts';
+import type { SearchTables } from './schema-search.ts';
+import type { UsageTables } from './schema-usage.ts';
 import type { CordonTables } from './schema-cordons.ts';
 import type { ScheduleTables } from './schema-schedules.ts';
 import type { RolloutTables } from './schema-rollouts.ts';
@@ -58,7 +60,14 @@ interface Pair {
 }
 
 export interface Database
-  extends SharingTables, CordonTables, RolloutTables, ScheduleTables, NavigationTables {
+  extends
+    SharingTables,
+    CordonTables,
+    RolloutTables,
+    ScheduleTables,
+    NavigationTables,
+    SearchTables,
+    UsageTables {
   installation: {
     id: string;
     sealed_ssh_key: Buffer;

@@ -14,6 +14,7 @@ const AGED: Record<string, [string, string, string]> = {
   DROVER_RECEIPT_RETENTION_DAYS: ['host_receipts', 'created_at', `mutation_id = 'superseded'`],
   DROVER_REMNANT_RETENTION_DAYS: ['remnants', 'cleared_at', `host = 'gone'`],
   DROVER_MARK_RETENTION_DAYS: ['session_marks', 'touched_at', `id = 'unlisted'`],
+  DROVER_USAGE_RETENTION_DAYS: ['usage_days', 'day', 'true'],
   DROVER_TOKEN_RETENTION_DAYS: ['tokens', 'revoked_at', `name = 'test'`],
 };
 const COUNTED = {
@@ -82,7 +83,9 @@ test('each retention setting keeps what is within it, and no more', async () => 
   expect(await count('sessions where updated_sec <= 101')).toBe(0);
   expect(await count(`idempotency_keys where expires_at > now() + interval '99 hours'`)).toBe(1);
 
+  await fleet.sql(`update usage_turns set day = '2000-01-01'`);
   await ageAll(5);
   await expect.poll(remaining, { timeout: 60_000 }).toEqual([]);
+  expect(await count('usage_turns')).toBe(0);
   expect((await api.get('/v1/releases')).releases).toMatchObject([{ version: '1.0.0' }]);
 }, 300_000);

@@ -36,7 +36,7 @@ let original: Record<string, unknown[]>;
 
 /** Every row, without what a running replica keeps changing and what a restore must change. */
 async function contents(url: string) {
-  const changing = `^(sealed_.*|fingerprint|jumps|last_.*_at|seen_at|retry_at|online|watcher_id)$`;
+  const changing = `^(sealed_.*|fingerprint|jumps|last_.*_at|seen_at|checked_at|retry_at|online|watcher_id)$`;
   const tables: Record<string, unknown[]> = {};
   for (const table of tablesHolding('state', 'bookkeeping')) {
     const rows = await query(

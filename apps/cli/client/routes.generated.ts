@@ -2813,6 +2813,458 @@ export interface Routes {
       follow?: boolean;
     };
   };
+  'GET /v1/search': {
+    query?: {
+      q?: string;
+      scope?: 'all' | 'live' | 'archived';
+      host?: string;
+    };
+    reply: {
+      /**
+       * Up to 100 running sessions whose id, title, prompt or directory matches
+       */
+      live: {
+        id: string;
+        /**
+         * HOST:ID
+         */
+        ref: string;
+        title: string;
+        /**
+         * The last part of its directory's path
+         */
+        project: string;
+        state: string;
+        age: string;
+        host: string;
+        /**
+         * RFC 3339
+         */
+        updatedAt?: string;
+        /**
+         * Its host is away: this was last known
+         */
+        offline?: boolean;
+        askPending?: boolean;
+        approvalPending?: boolean;
+        archived?: boolean;
+        /**
+         * The newest three
+         */
+        hits?: {
+          transcriptKey: string;
+          position: {
+            entry: number;
+            item: number;
+          };
+          /**
+           * Plain text, in pieces
+           */
+          snippet: {
+            text: string;
+            match?: boolean;
+          }[];
+        }[];
+        hitCount?: number;
+        /**
+         * The session above a subagent
+         */
+        topLevel?: {
+          id: string;
+          /**
+           * HOST:ID
+           */
+          ref: string;
+          title: string;
+          /**
+           * The last part of its directory's path
+           */
+          project: string;
+          state: string;
+          age: string;
+        };
+      }[];
+      /**
+       * Up to 20 ended ones
+       */
+      past: {
+        id: string;
+        /**
+         * HOST:ID
+         */
+        ref: string;
+        title: string;
+        /**
+         * The last part of its directory's path
+         */
+        project: string;
+        state: string;
+        age: string;
+        host: string;
+        /**
+         * RFC 3339
+         */
+        updatedAt?: string;
+        /**
+         * Its host is away: this was last known
+         */
+        offline?: boolean;
+        askPending?: boolean;
+        approvalPending?: boolean;
+        archived?: boolean;
+        /**
+         * The newest three
+         */
+        hits?: {
+          transcriptKey: string;
+          position: {
+            entry: number;
+            item: number;
+          };
+          /**
+           * Plain text, in pieces
+           */
+          snippet: {
+            text: string;
+            match?: boolean;
+          }[];
+        }[];
+        hitCount?: number;
+        /**
+         * The session above a subagent
+         */
+        topLevel?: {
+          id: string;
+          /**
+           * HOST:ID
+           */
+          ref: string;
+          title: string;
+          /**
+           * The last part of its directory's path
+           */
+          project: string;
+          state: string;
+          age: string;
+        };
+      }[];
+      /**
+       * Up to 20 with a message that matches. Absent when messages are not indexed.
+       */
+      inSessions?: {
+        id: string;
+        /**
+         * HOST:ID
+         */
+        ref: string;
+        title: string;
+        /**
+         * The last part of its directory's path
+         */
+        project: string;
+        state: string;
+        age: string;
+        host: string;
+        /**
+         * RFC 3339
+         */
+        updatedAt?: string;
+        /**
+         * Its host is away: this was last known
+         */
+        offline?: boolean;
+        askPending?: boolean;
+        approvalPending?: boolean;
+        archived?: boolean;
+        /**
+         * The newest three
+         */
+        hits?: {
+          transcriptKey: string;
+          position: {
+            entry: number;
+            item: number;
+          };
+          /**
+           * Plain text, in pieces
+           */
+          snippet: {
+            text: string;
+            match?: boolean;
+          }[];
+        }[];
+        hitCount?: number;
+        /**
+         * The session above a subagent
+         */
+        topLevel?: {
+          id: string;
+          /**
+           * HOST:ID
+           */
+          ref: string;
+          title: string;
+          /**
+           * The last part of its directory's path
+           */
+          project: string;
+          state: string;
+          age: string;
+        };
+      }[];
+      /**
+       * `live` is running and not archived. Default: all
+       */
+      scope: 'all' | 'live' | 'archived';
+    };
+  };
+  'GET /v1/usage': {
+    query?: {
+      groupBy?: string;
+      from?: string;
+      to?: string;
+      host?: string;
+      selector?: string;
+      project?: string;
+      model?: string;
+      format?: 'json' | 'csv';
+    };
+    reply: {
+      /**
+       * A day in UTC, as YYYY-MM-DD
+       */
+      from: string;
+      /**
+       * A day in UTC, as YYYY-MM-DD
+       */
+      to: string;
+      groupBy: ('day' | 'host' | 'project' | 'model')[];
+      /**
+       * Sorted by the groups. One without usage has no row.
+       */
+      rows: {
+        /**
+         * A day in UTC, as YYYY-MM-DD
+         */
+        day?: string;
+        host?: string;
+        project?: string;
+        model?: string;
+        /**
+         * Finished turns that reported tokens or a cost
+         */
+        turns: number;
+        inputTokens: number;
+        outputTokens: number;
+        cacheReadTokens: number;
+        totalTokens: number;
+        /**
+         * The hosts' estimates, by currency. Empty if none was reported.
+         */
+        cost: {
+          [k: string]: number;
+        };
+        turnsWithoutCost: number;
+      }[];
+      total: {
+        /**
+         * Finished turns that reported tokens or a cost
+         */
+        turns: number;
+        inputTokens: number;
+        outputTokens: number;
+        cacheReadTokens: number;
+        totalTokens: number;
+        /**
+         * The hosts' estimates, by currency. Empty if none was reported.
+         */
+        cost: {
+          [k: string]: number;
+        };
+        turnsWithoutCost: number;
+      };
+    };
+  };
+  'GET /v1/budgets': {
+    reply: {
+      budgets: {
+        name: string;
+        /**
+         * Of the calendar, in UTC. A week begins on Monday.
+         */
+        period: 'day' | 'week' | 'month';
+        limit: number;
+        /**
+         * `tokens`, or a currency such as `USD`
+         */
+        unit: string;
+        /**
+         * A project's path
+         */
+        project?: string;
+        /**
+         * As the host names it
+         */
+        model?: string;
+        /**
+         * The labels that a host must all have. Empty means every host.
+         */
+        selector: string;
+        /**
+         * A day in UTC, as YYYY-MM-DD
+         */
+        periodStart: string;
+        /**
+         * In this period
+         */
+        spent: number;
+        /**
+         * Rounded down
+         */
+        percent: number;
+        /**
+         * Changes at 80% and at 100%
+         */
+        state: 'ok' | 'warning' | 'exceeded';
+      }[];
+    };
+  };
+  'PUT /v1/budgets/{name}': {
+    params: {
+      name: string;
+    };
+    body: {
+      /**
+       * Of the calendar, in UTC. A week begins on Monday.
+       */
+      period: 'day' | 'week' | 'month';
+      limit: number;
+      /**
+       * `tokens`, or a currency such as `USD`
+       */
+      unit: string;
+      /**
+       * A project's path
+       */
+      project?: string;
+      /**
+       * As the host names it
+       */
+      model?: string;
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector?: string;
+    };
+    reply: {
+      name: string;
+      /**
+       * Of the calendar, in UTC. A week begins on Monday.
+       */
+      period: 'day' | 'week' | 'month';
+      limit: number;
+      /**
+       * `tokens`, or a currency such as `USD`
+       */
+      unit: string;
+      /**
+       * A project's path
+       */
+      project?: string;
+      /**
+       * As the host names it
+       */
+      model?: string;
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector: string;
+      /**
+       * A day in UTC, as YYYY-MM-DD
+       */
+      periodStart: string;
+      /**
+       * In this period
+       */
+      spent: number;
+      /**
+       * Rounded down
+       */
+      percent: number;
+      /**
+       * Changes at 80% and at 100%
+       */
+      state: 'ok' | 'warning' | 'exceeded';
+    };
+  };
+  'DELETE /v1/budgets/{name}': {
+    params: {
+      name: string;
+    };
+    reply: {
+      name: string;
+      /**
+       * Of the calendar, in UTC. A week begins on Monday.
+       */
+      period: 'day' | 'week' | 'month';
+      limit: number;
+      /**
+       * `tokens`, or a currency such as `USD`
+       */
+      unit: string;
+      /**
+       * A project's path
+       */
+      project?: string;
+      /**
+       * As the host names it
+       */
+      model?: string;
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector: string;
+      /**
+       * A day in UTC, as YYYY-MM-DD
+       */
+      periodStart: string;
+      /**
+       * In this period
+       */
+      spent: number;
+      /**
+       * Rounded down
+       */
+      percent: number;
+      /**
+       * Changes at 80% and at 100%
+       */
+      state: 'ok' | 'warning' | 'exceeded';
+    };
+  };
+  'GET /v1/notices': {
+    reply: {
+      notices: {
+        /**
+         * KIND:SUBJECT
+         */
+        id: string;
+        kind: 'hostOffline' | 'budgetExceeded' | 'budgetWarning';
+        /**
+         * The host's or the budget's name
+         */
+        subject: string;
+        /**
+         * A host's sessions that were live when last seen
+         */
+        affectedSessions?: number;
+        /**
+         * The same, for a person
+         */
+        message: string;
+      }[];
+    };
+  };
   'GET /v1/credentials': {
     query?: {
       limit?: number;

@@ -15,6 +15,7 @@ import {
   watchTurn,
   withStartOptions,
 } from './session-run.ts';
+import { addSessionSearchCommand } from './session-search.ts';
 
 const MAX_LISTED = 10_000;
 const PAGE_SIZE = 100;
@@ -138,6 +139,7 @@ export function addSessionCommands(program: Command): void {
     .option('--limit <n>', `how many, up to ${MAX_LISTED}`, upTo(MAX_LISTED), 50)
     .addHelpText('after', examples('drover session list --host build-1 --status active'))
     .action(list);
+  addSessionSearchCommand(session);
   addAttachCommands(onSession);
   onSession('interrupt', 'end the running turn')
     .addHelpText('after', examples('drover session interrupt "$session"'))

@@ -26,12 +26,14 @@ import { remnantRoutes } from './remnants.ts';
 import { rolloutRoutes } from './rollouts.ts';
 import { rpcRoute } from './rpc.ts';
 import { scheduleRoutes } from './schedules.ts';
+import { searchRoute } from './search.ts';
 import { sessionFileRoutes } from './session-files.ts';
 import { sessionRoutes } from './sessions.ts';
 import { shareRoutes } from './shares.ts';
 import { requireCaller, signInRoutes } from './sign-in.ts';
 import { sshKeyRoutes } from './ssh-key.ts';
 import { tokenRoutes } from './tokens.ts';
+import { usageRoutes } from './usage.ts';
 import { webhookRoutes } from './webhooks.ts';
 
 const REQUEST_TIMEOUT_MS = 60 * 60_000;
@@ -71,6 +73,8 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   scheduleRoutes(api, services);
   remnantRoutes(api, services);
   diagnosisRoutes(api, services);
+  searchRoute(api, services);
+  usageRoutes(api, services);
   credentialRoutes(api, services);
   releaseRoutes(api, services, bundledHub);
   sessionRoutes(api, services);

@@ -18,6 +18,7 @@ import { pause } from '#fleet/repeat';
 import { type Caller, Connection } from './connection.ts';
 import { methodsOf } from './methods.ts';
 import { shareMethods } from './share-methods.ts';
+import { announceNotices } from './notices.ts';
 
 const MAX_CONNECTIONS = 50_000;
 const ANSWER_GRACE_MS = 5_000;
@@ -134,6 +135,7 @@ export function serveRpc(server: Server, services: Services): Stop {
     }
   });
 
+  const stopNotices = announceNotices(services.notices, connections);
   const stopNarrowing = roster.onRefresh(() => {
     for (const connection of connections.values()) {
       const { actor } = connection;
@@ -157,5 +159,6 @@ export function serveRpc(server: Server, services: Services): Stop {
     stopBroadcasts();
     stopSettings();
     stopNarrowing();
+    await stopNotices();
   };
 }

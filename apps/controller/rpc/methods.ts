@@ -5,6 +5,7 @@ import { clientMethods } from './client-methods.ts';
 import { hostMethods } from './host-methods.ts';
 import type { Method } from './method.ts';
 import { navigationMethods } from './navigation-methods.ts';
+import { searchMethods } from './search-methods.ts';
 import { sessionMethods } from './session-methods.ts';
 import { updateMethods } from './update-methods.ts';
 import { vaultMethods } from './vault-methods.ts';
@@ -19,6 +20,7 @@ export function methodsOf(services: Services): ReadonlyMap<string, Method> {
     ...hostMethods(services),
     ...navigationMethods(services.navigation),
     ...sessionMethods(services),
+    ...searchMethods(services),
     ...updateMethods(services),
     ...vaultMethods(services.vault),
   };

@@ -8,6 +8,7 @@ import { SCHEDULES } from './schedules.ts';
 import { ROLLOUTS } from './rollouts.ts';
 import { SESSIONS } from './sessions.ts';
 import { SHARES } from './shares.ts';
+import { SEARCH, USAGE } from './usage.ts';
 
 /** Every route's example, under the heading that it has at `/docs`. */
 export const EXAMPLES_BY_TAG: Record<string, Examples> = {
@@ -19,6 +20,8 @@ export const EXAMPLES_BY_TAG: Record<string, Examples> = {
   Sharing: SHARES,
   Schedules: SCHEDULES,
   Credentials: CREDENTIALS,
+  Search: SEARCH,
+  Usage: USAGE,
   Tokens: TOKENS,
   Events: EVENTS,
   Webhooks: WEBHOOKS,

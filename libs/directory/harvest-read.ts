@@ -1,0 +1,176 @@
+// Reads what is new in one session's history. A hub pages only backward from the newest item.
+import type { AppWireClient } from '#appwire/client';
+import { WireError } from '#appwire/errors';
+import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
+import { RelayedError } from '#appwire/raw-client';
+import { formatRef } from '#appwire/refs';
+import { storable } from '#store/values';
+import { sliceText } from './words.ts';
+
+/** A page has up to 40 items. */
+const MAX_PAGES = 500;
+const MAX_TURNS = 20_000;
+export const MAX_MESSAGES = 1000;
+export const MAX_SESSION_CHARS = 1_000_000;
+const MAX_MESSAGE_CHARS = 32_768;
+
+/** A page leaves out a turn with no selected item, and some turns begin with a system message. */
+const CONTENT = {
+  includeThinking: false,
+  includeToolCalls: false,
+  includeToolCallIntents: false,
+  includeDiagnostics: false,
+};
+
+export interface Progress {
+  transcript: string;
+  throughEntry: number;
+}
+
+export interface Message {
+  entry: number;
+  item: number;
+  transcriptKey: string;
+  text: string;
+}
+
+export interface FinishedTurn {
+  id: string;
+  startedAt?: number;
+  completedAt?: number;
+  usage?: JsonObject;
+  cost: unknown;
+}
+
+export interface Harvest extends Progress {
+  /** False if this starts over, and replaces whatever was taken before. */
+  continues: boolean;
+  instanceId: string;
+  project: string;
+  model: string;
+  updatedAtMs?: number;
+  hasOpenTurn: boolean;
+  turns: FinishedTurn[];
+  /** Newest first. */
+  messages: Message[];
+}
+
+function textOf(value: unknown, maxChars: number): string {
+  return typeof value === 'string' ? storable(sliceText(value, 0, maxChars)) : '';
+}
+
+function positive(value: unknown): number | undefined {
+  return Number.isSafeInteger(value) && Number(value) > 0 ? Number(value) : undefined;
+}
+
+function objectOf(value: unknown): JsonObject {
+  return isObject(value) ? value : {};
+}
+
+function newestFirst(list: unknown): JsonObject[] {
+  return Array.isArray(list) ? list.filter(isObject).reverse() : [];
+}
+
+function isMessage({ type, source }: JsonObject): boolean {
+  return (
+    type === 'userMessage' || type === 'agentMessage' || (type === 'steering' && source === 'user')
+  );
+}
+
+function finishedTurn({ id, startedAt, completedAt, usage, cost }: JsonObject): FinishedTurn {
+  const { inputTokens, outputTokens, cacheReadTokens, totalTokens } = objectOf(usage);
+  const counts = Object.entries({ inputTokens, outputTokens, cacheReadTokens, totalTokens });
+  return {
+    id: textOf(id, 256),
+    startedAt: positive(startedAt),
+    completedAt: positive(completedAt),
+    usage: Object.fromEntries(counts.map(([name, count]) => [name, positive(count)])),
+    cost: textOf(cost, 128),
+  };
+}
+
+/** What the pages so far have held, within the bounds. */
+class Gathering {
+  readonly turns = new Map<string, FinishedTurn>();
+  readonly messages: Message[] = [];
+  newestEntry: number;
+  firstOpenEntry = Infinity;
+  hasCaughtUp = false;
+  #chars = 0;
+
+  constructor(readonly afterEntry: number) {
+    this.newestEntry = afterEntry;
+  }
+
+  takePage(turns: unknown): void {
+    for (const turn of newestFirst(turns)) {
+      const isOpen = turn.status === 'inProgress';
+      if (!isOpen && this.turns.size < MAX_TURNS) {
+        const finished = finishedTurn(turn);
+        this.turns.set(finished.id, finished);
+      }
+      for (const item of newestFirst(turn.items)) this.#takeItem(item, isOpen);
+    }
+  }
+
+  #takeItem(item: JsonObject, isOpen: boolean): void {
+    const position = objectOf(item.position);
+    const entry = positive(position.entry);
+    if (entry === undefined) return;
+    if (entry <= this.afterEntry) {
+      this.hasCaughtUp = true;
+      return;
+    }
+    this.newestEntry = Math.max(this.newestEntry, entry);
+    if (isOpen) this.firstOpenEntry = Math.min(this.firstOpenEntry, entry);
+    const isFull = this.messages.length >= MAX_MESSAGES || this.#chars >= MAX_SESSION_CHARS;
+    const text = isOpen || isFull || !isMessage(item) ? '' : textOf(item.text, MAX_MESSAGE_CHARS);
+    if (text === '') return;
+    this.#chars += text.length;
+    const transcriptKey = textOf(item.transcriptKey, 512);
+    this.messages.push({ entry, item: positive(position.item) ?? 0, transcriptKey, text });
+  }
+}
+
+/** A page that is too large to parse always will be, and must not hold up the turns after it. */
+function endIfUnreadable(error: unknown): void {
+  if (!(error instanceof WireError) || error instanceof RelayedError) throw error;
+}
+
+/** The finished turns since `progress`, or all of them if the history is no longer that one. */
+export async function readHarvest(
+  client: AppWireClient,
+  id: string,
+  progress: Progress | undefined,
+): Promise<Harvest> {
+  const params = { ref: formatRef(LOCAL_SOURCE, id), ...CONTENT };
+  const read = objectOf(await client.request('thread/read', { ...params, includeTurns: true }));
+  const thread = objectOf(read.thread);
+  const instanceId = textOf(thread.id, 256) || id;
+  const transcript = `${instanceId} ${textOf(objectOf(read.snapshot).incarnation, 512)}`;
+  const continues = transcript === progress?.transcript;
+  const gathered = new Gathering(continues ? progress.throughEntry : 0);
+
+  gathered.takePage(thread.turns);
+  let cursor = read.olderCursor;
+  for (let pages = 1; cursor && !gathered.hasCaughtUp && pages < MAX_PAGES; pages++) {
+    const asked = client.request('thread/turns/list', { ...params, cursor });
+    const page = objectOf(await asked.catch(endIfUnreadable));
+    gathered.takePage(page.data);
+    cursor = page.nextCursor;
+  }
+  const updatedAt = positive(thread.updatedAt);
+  return {
+    transcript,
+    throughEntry: Math.min(gathered.newestEntry, gathered.firstOpenEntry - 1),
+    continues,
+    instanceId,
+    // Short enough, at three bytes a character, to be part of an index's key.
+    project: textOf(thread.projectPath, 512) || textOf(thread.cwd, 512),
+    model: textOf(thread.modelProvider, 200),
+    updatedAtMs: updatedAt && updatedAt * 1000,
+    hasOpenTurn: gathered.firstOpenEntry < Infinity,
+    turns: [...gathered.turns.values()],
+    messages: gathered.messages,
+  };
+}

@@ -1,0 +1,30 @@
+import type { Generated } from 'kysely';
+
+export interface SearchTables {
+  search_sessions: {
+    host: string;
+    id: string;
+    /** Of its ids, title, prompt and directory. */
+    words: string;
+    /** The MD5 of the `sessions.search` that they came from. */
+    words_digest: Generated<string>;
+    /** How the session looked when its history was last read. */
+    stamp: Generated<string>;
+    /** Which history that was: a clear begins another. */
+    transcript: Generated<string>;
+    /** Every item up to this entry has been taken. */
+    through_entry: Generated<number>;
+    /** Whether their text was kept. */
+    has_text: Generated<boolean>;
+  };
+  search_messages: {
+    host: string;
+    id: string;
+    entry: number;
+    item: number;
+    transcript_key: string;
+    chars: number;
+    words: string;
+    text: string;
+  };
+}

@@ -1,0 +1,114 @@
+import { type RawBuilder, sql } from 'kysely';
+import { type Actor, type Labels, requireScope } from '#api/actor';
+import { DroverError, invalidRequest } from '#api/error';
+import { parseSelector } from '#api/labels';
+import type { UsageGroup, UsageQuery, UsageReport, UsageRow, UsageTotal } from '#api/usage';
+import { hostNotFound } from '#fleet/hosts';
+import type { Db } from '#store/database';
+import { DAY_MS, json, storable } from '#store/values';
+
+const DEFAULT_DAYS = 30;
+const MAX_ROWS = 50_000;
+const COUNTS = [
+  'turns',
+  'inputTokens',
+  'outputTokens',
+  'cacheReadTokens',
+  'totalTokens',
+  'turnsWithoutCost',
+] as const;
+
+export interface UsageFilter {
+  selectors: Labels[];
+  host?: string;
+  project?: string | null;
+  model?: string | null;
+}
+
+/** The `from` and `where` of a query on `usage_days`, to which more conditions may be added. */
+export function usageMatching({ selectors, ...columns }: UsageFilter): RawBuilder<unknown> {
+  const conditions = [
+    sql`true`,
+    ...selectors
+      .filter((selector) => Object.keys(selector).length > 0)
+      .map(
+        (selector) => sql`coalesce(hosts.labels, usage_days.labels) @> ${json(selector)}::jsonb`,
+      ),
+    ...(['host', 'project', 'model'] as const).flatMap((column) => {
+      const value = columns[column];
+      return value ? [sql`${sql.ref(column)} = ${storable(value)}`] : [];
+    }),
+  ];
+  return sql`from usage_days left join hosts
+    on hosts.name = usage_days.host and hosts.incarnation_id = usage_days.incarnation_id
+    where ${sql.join(conditions, sql` and `)}`;
+}
+
+function dayOf(ms: number): string {
+  return new Date(ms).toISOString().slice(0, 10);
+}
+
+function timeOf(day: string): number {
+  const ms = Date.parse(day);
+  if (ms >= 0 && dayOf(ms) === day) return ms;
+  throw invalidRequest(`${day} is not a day since 1970.`, 'Write it like 2026-03-02.');
+}
+
+function rangeOf(query: UsageQuery): { from: string; to: string } {
+  const to = query.to ?? dayOf(Date.now());
+  const from = query.from ?? dayOf(Math.max(0, timeOf(to) - (DEFAULT_DAYS - 1) * DAY_MS));
+  if (timeOf(from) <= timeOf(to)) return { from, to };
+  throw invalidRequest(`The first day, ${from}, is after the last, ${to}.`);
+}
+
+/** A misspelt name must not pass for a host that spent nothing. A removed one is still known. */
+async function requireKnown(db: Db, { selector }: Actor, host: string): Promise<void> {
+  const { rows } = await sql`select from hosts
+    where name = ${storable(host)} and labels @> ${json(selector)}::jsonb
+    union all select ${usageMatching({ selectors: [selector], host })} limit 1`.execute(db);
+  if (rows.length === 0) throw hostNotFound(host);
+}
+
+function add(sum: UsageTotal, more: UsageTotal): void {
+  for (const count of COUNTS) sum[count] += more[count];
+  for (const [currency, amount] of Object.entries(more.cost)) {
+    sum.cost[currency] = Number(((sum.cost[currency] ?? 0) + amount).toFixed(8));
+  }
+}
+
+export async function reportUsage(db: Db, actor: Actor, query: UsageQuery): Promise<UsageReport> {
+  requireScope(actor, 'read');
+  const { from, to } = rangeOf(query);
+  const { host, project, model } = query;
+  const groupBy = [...new Set((query.groupBy ?? 'day').split(','))] as UsageGroup[];
+  const selectors = [actor.selector, parseSelector(query.selector ?? '')];
+  if (host) await requireKnown(db, actor, host);
+
+  const groups = sql.join(groupBy.map((group) => sql.ref(group)));
+  const shown = groupBy.map((group) =>
+    group === 'day' ? sql`to_char(day, 'YYYY-MM-DD') as day` : sql.ref(group),
+  );
+  const { rows } = await sql<UsageRow>`
+    select ${sql.join(shown)}, sum(turns)::float8 as turns,
+      sum(input)::float8 as "inputTokens", sum(output)::float8 as "outputTokens",
+      sum(cached)::float8 as "cacheReadTokens", sum(total)::float8 as "totalTokens",
+      coalesce(jsonb_object_agg(currency, cost) filter (where currency <> ''), '{}') as cost,
+      coalesce(sum(turns) filter (where currency = ''), 0)::float8 as "turnsWithoutCost"
+    from (
+      select ${groups}, currency, sum(turns) as turns, sum(input_tokens) as input,
+        sum(output_tokens) as output, sum(cache_read_tokens) as cached,
+        sum(total_tokens) as total, sum(cost) as cost
+      ${usageMatching({ selectors, host, project, model })} and day between ${from} and ${to}
+      group by ${groups}, currency
+    ) by_currency group by ${groups} order by ${groups} limit ${MAX_ROWS + 1}`.execute(db);
+  if (rows.length > MAX_ROWS) {
+    const message = `The report would have over ${MAX_ROWS} rows.`;
+    throw new DroverError('too_large', message, 'Ask for fewer days, or fewer groups.');
+  }
+  const total = {
+    ...Object.fromEntries(COUNTS.map((count) => [count, 0])),
+    cost: {},
+  } as UsageTotal;
+  for (const row of rows) add(total, row);
+  return { from, to, groupBy, rows, total };
+}
