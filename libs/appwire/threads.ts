@@ -83,6 +83,8 @@ export interface ThreadItem {
   durationMs?: number;
   exitCode?: number;
   eventKind?: string;
+  /** Who wrote a `steering` item. */
+  source?: string;
   clientMutationId?: string;
   version?: number;
   roundId?: string;
@@ -103,6 +105,13 @@ export interface Turn {
   durationMs?: number;
   usage?: Usage;
   cost?: string;
+}
+
+/** The turns that wait, as lists of the same length. */
+export interface QueueView {
+  revision: number;
+  ids?: string[];
+  preview?: string[];
 }
 
 export interface Thread {
@@ -129,7 +138,7 @@ export interface Thread {
     lastTurnEndedAt?: number;
     activeTurnId?: string;
     capabilities: ThreadCapabilities;
-    queue: { revision: number };
+    queue: QueueView;
     pendingEscalations?: Escalation[];
   };
 }
@@ -142,6 +151,8 @@ export interface OverlayItem {
   streamId?: string;
   callId?: string;
   historyKey?: string;
+  /** The place in history that a notice follows. */
+  anchor?: ItemPosition;
   item: ThreadItem;
 }
 
@@ -158,6 +169,17 @@ export interface ThreadReadResult {
   epoch?: number;
   snapshot?: Snapshot;
   overlay?: OverlayItem[];
+  authoritative?: boolean;
+  /** What changed outside the page since the read's `heldSnapshot`. */
+  changes?: { turns?: Turn[]; items?: ThreadItem[] };
+}
+
+export interface TurnsPage {
+  data?: Turn[];
+  nextCursor?: string;
+  bootGeneration?: string;
+  epoch?: number;
+  snapshot?: Snapshot;
   authoritative?: boolean;
 }
 

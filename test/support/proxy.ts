@@ -16,7 +16,8 @@ export class Proxy {
   #refusing = false;
   #stallAfterBytes = Infinity;
 
-  private constructor(readonly targetPort: number) {}
+  /** Changing `targetPort` leads new connections to another server, as a load balancer would. */
+  private constructor(public targetPort: number) {}
 
   static async start(targetPort: number) {
     const proxy = new Proxy(targetPort);

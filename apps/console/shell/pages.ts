@@ -14,8 +14,18 @@ import {
 } from 'lucide-react';
 import type { ComponentType } from 'react';
 import type { ConsolePage } from '#api/console-pages';
+import { CredentialsPage } from '#console/admin/credentials-page.tsx';
+import { EventsPage } from '#console/admin/events-page.tsx';
+import { TokensPage } from '#console/admin/tokens-page.tsx';
+import { WebhookPage } from '#console/admin/webhook-page.tsx';
+import { WebhooksPage } from '#console/admin/webhooks-page.tsx';
 import type { Need } from '#console/api/index.ts';
 import { FleetPage } from '#console/fleet/fleet-page.tsx';
+import { InboxCount, InboxPage } from '#console/sessions/inbox-page.tsx';
+import { SessionPage } from '#console/sessions/session-page.tsx';
+import { SessionsPage } from '#console/sessions/sessions-page.tsx';
+import { SharePage } from '#console/sessions/share-page.tsx';
+import { UsagePage } from '#console/usage/usage-page.tsx';
 
 type Path = '/' | `/${ConsolePage}` | `/${ConsolePage}/${string}`;
 
@@ -27,15 +37,24 @@ export interface PageRoute {
 }
 
 /** Pages for which nobody signs in. They have no sidebar, and bring their own `<main>`. */
-export const PUBLIC_PAGES: PageRoute[] = [];
+export const PUBLIC_PAGES: PageRoute[] = [{ path: '/share', component: SharePage }];
 
 export const PAGES: PageRoute[] = [
   // Hosts
   { path: '/', component: FleetPage, needs: 'read' },
 
   // Sessions
+  { path: '/sessions', component: SessionsPage, needs: 'read' },
+  { path: '/sessions/:ref', component: SessionPage, needs: 'read' },
+  { path: '/inbox', component: InboxPage, needs: 'read' },
+  { path: '/usage', component: UsagePage, needs: 'read' },
 
   // Administration
+  { path: '/credentials', component: CredentialsPage, needs: 'read' },
+  { path: '/tokens', component: TokensPage },
+  { path: '/webhooks', component: WebhooksPage, needs: 'read' },
+  { path: '/webhooks/:id', component: WebhookPage, needs: 'read' },
+  { path: '/events', component: EventsPage, needs: 'read' },
 ];
 
 export interface NavEntry {
@@ -60,7 +79,7 @@ export const NAVIGATION: Record<string, NavEntry[]> = {
   ],
   Agents: [
     { href: '/sessions', label: 'Sessions', icon: MessagesSquare, shortcut: 's' },
-    { href: '/inbox', label: 'Inbox', icon: Inbox, shortcut: 'i' },
+    { href: '/inbox', label: 'Inbox', icon: Inbox, shortcut: 'i', badge: InboxCount },
     { href: '/usage', label: 'Usage', icon: ChartColumn, shortcut: 'u' },
   ],
   Administration: [

@@ -1,0 +1,141 @@
+import { type ReactNode, useState } from 'react';
+import { type Scope, SCOPES } from '#api/actor';
+import type { TokenView } from '#api/tokens';
+import { lackOf, signIn } from '#console/api/caller.ts';
+import { api, useCaller } from '#console/api/index.ts';
+import { Checkbox, Field, FormDialog, Input, Notice, Select } from '#console/ui/index.ts';
+import { type Issued, OverlapField } from './secret-dialog.tsx';
+
+const DAY_SEC = 86_400;
+const ALLOWS: Record<Scope, string> = {
+  read: 'Lists, status, transcripts and events. The console needs it.',
+  'sessions:write': 'Start and drive sessions. This amounts to a shell on each host.',
+  'hosts:operate': 'Attach, deploy and restart hosts, and manage webhooks.',
+  'hosts:write': 'Add, edit and remove hosts and releases.',
+  'credentials:write': 'Store, push and revoke provider keys.',
+  admin: 'Everything.',
+};
+
+interface Issuing {
+  onIssued: (issued: Issued) => void;
+  onClose: () => void;
+}
+
+export function CreateToken({ onIssued, onClose }: Issuing): ReactNode {
+  const caller = useCaller();
+  const [scopes, setScopes] = useState<Scope[]>(lackOf(caller, 'read') ? [] : ['read']);
+  const create = async ({
+    name = '',
+    selector = '',
+    days,
+  }: Record<string, string | undefined>): Promise<void> => {
+    const body = {
+      name: name.trim(),
+      scopes,
+      selector: selector.trim() || undefined,
+      expiresInSec: days ? Number(days) * DAY_SEC : undefined,
+    };
+    const { token } = await api('POST /v1/tokens', { body });
+    onIssued({ title: `The token ${body.name}`, secret: token });
+  };
+  return (
+    <FormDialog
+      title="New token"
+      submit="Create token"
+      disabled={scopes.length === 0}
+      onSubmit={create}
+      onClose={onClose}
+    >
+      <Field label="Name">
+        <Input required name="name" maxLength={128} placeholder="ci" />
+      </Field>
+      <div className="field" role="group" aria-label="Scopes">
+        <strong aria-hidden>Scopes</strong>
+        {SCOPES.map((scope) => (
+          <Checkbox
+            key={scope}
+            label={scope}
+            hint={ALLOWS[scope]}
+            disabled={lackOf(caller, scope) !== undefined}
+            checked={scopes.includes(scope)}
+            onChange={({ target }) =>
+              setScopes(
+                SCOPES.filter((it) => (it === scope ? target.checked : scopes.includes(it))),
+              )
+            }
+          />
+        ))}
+      </div>
+      <div className="columns">
+        <Field label="Selector" hint="Only hosts with these labels.">
+          <Input name="selector" placeholder="env=dev" />
+        </Field>
+        <Field label="Expires" hint="It also ends with your token.">
+          <Select name="days" defaultValue={caller?.expiresAt ? '' : '90'}>
+            {[1, 7, 30, 90, 365].map((days) => (
+              <option key={days} value={days}>
+                In {days === 1 ? 'a day' : `${days} days`}
+              </option>
+            ))}
+            <option value="">{caller?.expiresAt ? 'When yours does' : 'Never'}</option>
+          </Select>
+        </Field>
+      </div>
+    </FormDialog>
+  );
+}
+
+export function RotateToken({
+  token: { id, name },
+  onIssued,
+  onClose,
+}: Issuing & { token: TokenView }): ReactNode {
+  const isOwn = useCaller()?.id === id;
+  const rotate = async ({ overlapSec }: Record<string, string | undefined>): Promise<void> => {
+    const body = { overlapSec: Number(overlapSec) };
+    const { token } = await api('POST /v1/tokens/{id}/rotate', { params: { id }, body });
+    onIssued({ title: `The new secret of ${name}`, secret: token });
+    if (isOwn && token) await signIn(token);
+  };
+  return (
+    <FormDialog title={`Rotate ${name}?`} submit="Rotate token" onSubmit={rotate} onClose={onClose}>
+      <p>
+        It gets a new secret, and keeps its rights.{isOwn && ' This browser moves to the new one.'}
+      </p>
+      {/* Without an overlap, this page would be signed out before it had shown the secret. */}
+      <OverlapField
+        label="The old secret keeps working for"
+        defaultSec={3600}
+        allowsNone={!isOwn}
+      />
+    </FormDialog>
+  );
+}
+
+export function RevokeToken({
+  token: { id, name },
+  onClose,
+}: {
+  token: TokenView;
+  onClose: () => void;
+}): ReactNode {
+  const isOwn = useCaller()?.id === id;
+  return (
+    <FormDialog
+      danger
+      title={`Revoke ${name}?`}
+      submit="Revoke token"
+      done={`Revoked ${name}.`}
+      onSubmit={() => api('DELETE /v1/tokens/{id}', { params: { id } })}
+      onClose={onClose}
+    >
+      <p>
+        It stops working at once, and so do the tokens, webhooks and share links that it created.
+        This cannot be undone.
+      </p>
+      {isOwn && (
+        <Notice tone="warning" title="You are signed in with it, and will be signed out." />
+      )}
+    </FormDialog>
+  );
+}

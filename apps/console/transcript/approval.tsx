@@ -1,0 +1,75 @@
+import { ShieldQuestion } from 'lucide-react';
+import type { MouseEvent, ReactNode } from 'react';
+import type { Escalation } from '#appwire/threads';
+import { useAction } from '#console/api/index.ts';
+import { call } from '#console/appwire/calls.ts';
+import { Badge, Button, ErrorNotice } from '#console/ui/index.ts';
+import { diffLines, isDiff } from './diff-lines.ts';
+import { Diff, MAX_DIFF_LINES, Output } from './output.tsx';
+import { spellOut } from './text.ts';
+
+interface AnswerProps {
+  sessionRef: string;
+  escalationId: string;
+  onAnswered?: () => void;
+}
+
+export function Answer({ sessionRef: ref, escalationId, onAnswered }: AnswerProps): ReactNode {
+  const answer = useAction(
+    (approve: boolean) => call('evener/sandbox/escalation/resolve', { ref, escalationId, approve }),
+    { showsError: true },
+  );
+  const propsFor = (approve: boolean): object => ({
+    needs: 'sessions:write',
+    busy: answer.isPending && answer.variables === approve,
+    onClick: ({ detail: clicks }: MouseEvent) => {
+      // The second half of a double click may land on the next request.
+      if (clicks < 2 && !answer.isPending) answer.mutate(approve, { onSuccess: onAnswered });
+    },
+  });
+  return (
+    <>
+      <ErrorNotice error={answer.error} />
+      <footer className="row">
+        <Button {...propsFor(false)}>Deny</Button>
+        <Button variant="primary" {...propsFor(true)}>
+          Approve
+        </Button>
+      </footer>
+    </>
+  );
+}
+
+interface ApprovalProps {
+  request: Escalation;
+  /** How many more wait behind it. */
+  others?: number;
+  children?: ReactNode;
+}
+
+export function Approval({ request, others = 0, children }: ApprovalProps): ReactNode {
+  const { tool, command, deniedPath, outputSoFar } = request;
+  const lines = outputSoFar ? spellOut(outputSoFar).trimEnd().split('\n') : [];
+  return (
+    <section className="approval" aria-label="Request for approval">
+      <header className="row" role="status">
+        <ShieldQuestion />
+        <strong>Waiting for approval</strong>
+        <span className="muted">{spellOut(tool ?? '')}</span>
+        {others > 0 && <Badge>{others} more</Badge>}
+      </header>
+      <div className="approval-request" tabIndex={0} role="group" aria-label="What is asked">
+        {command && <code className="verbatim">{spellOut(command)}</code>}
+        {deniedPath && !command?.includes(deniedPath) && !lines.includes(`+++ ${deniedPath}`) && (
+          <code className="verbatim muted">{spellOut(deniedPath)}</code>
+        )}
+        {lines.length <= MAX_DIFF_LINES && isDiff(lines) ? (
+          <Diff lines={diffLines(lines)} />
+        ) : (
+          lines.length > 0 && <Output label="Details" text={lines.join('\n')} />
+        )}
+      </div>
+      {children}
+    </section>
+  );
+}

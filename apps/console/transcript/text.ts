@@ -1,0 +1,35 @@
+const COMPACT = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
+// oxlint-disable-next-line no-control-regex -- These are what it removes.
+const ESCAPES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))/g;
+
+export function compact(count: number): string {
+  return COMPACT.format(count);
+}
+
+export function formatElapsed(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
+}
+
+/** A command's output without its colours, and with only the last state of a progress line. */
+export function outputLines(output: string): string[] {
+  const lines = output.replace(ESCAPES, '').split(/\r?\n/);
+  if (lines.at(-1) === '') lines.pop();
+  return lines.map((line) => line.split('\r').findLast(Boolean) ?? '');
+}
+
+/** An invisible or reordering character could hide part of what a person is asked to approve. */
+export function spellOut(text: string): string {
+  return text.replace(
+    /(?![\t\n])[\p{Cc}\p{Cf}]/gu,
+    (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`,
+  );
+}
+
+/** The address of a page on another site. One of Drover's own could sign its reader in or out. */
+export function outsideUrl(text: string | undefined): string | undefined {
+  const url = text && URL.canParse(text) ? new URL(text) : undefined;
+  const isWeb = url && ['http:', 'https:', 'mailto:'].includes(url.protocol);
+  return isWeb && url.origin !== location.origin ? url.href : undefined;
+}

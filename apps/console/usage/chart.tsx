@@ -1,0 +1,107 @@
+import { type KeyboardEvent, type ReactNode, useState } from 'react';
+import { formatAmount, ticksFor } from './amounts.ts';
+import { type Series, sumOn, type Usage } from './use-usage.ts';
+
+const DAY = new Intl.DateTimeFormat('en', { month: 'short', day: 'numeric', timeZone: 'UTC' });
+const MAX_DAY_LABELS = 5;
+
+const nameOfDay = (day: string): string => DAY.format(new Date(day));
+
+export function Swatch({ colour }: Pick<Series, 'colour'>): ReactNode {
+  return <span className="swatch" data-colour={colour} />;
+}
+
+function Tip({ usage: { days, series, unit }, at }: { usage: Usage; at: number }): ReactNode {
+  const side = at < days.length / 2 ? 'right' : 'left';
+  return (
+    <div className="chart-tip" style={{ [side]: 0 }}>
+      <p>
+        <strong>{nameOfDay(days[at] ?? '')}</strong>
+        <strong>{formatAmount(sumOn(series, at), unit)}</strong>
+      </p>
+      {series
+        .filter(({ amounts }) => amounts[at])
+        .map(({ name, colour, amounts }) => (
+          <p key={colour}>
+            <Swatch colour={colour} />
+            <span className="truncate">{name}</span>
+            {formatAmount(amounts[at] ?? 0, unit)}
+          </p>
+        ))}
+    </div>
+  );
+}
+
+/** A stacked bar for each day. The pointer or the arrow keys pick one to read. */
+export function Chart({ usage }: { usage: Usage }): ReactNode {
+  const { days, series, unit } = usage;
+  const [picked, setPicked] = useState<number>();
+  const last = days.length - 1;
+  const at = picked === undefined ? undefined : Math.min(picked, last);
+  const ticks = ticksFor(Math.max(...days.map((_, day) => sumOn(series, day))));
+  const top = ticks.at(-1) ?? 1;
+  const labelEvery = Math.ceil(days.length / MAX_DAY_LABELS);
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const to = { ArrowLeft: (at ?? last) - 1, ArrowRight: (at ?? last) + 1, Home: 0, End: last }[
+      event.key
+    ];
+    if (to === undefined) return;
+    event.preventDefault();
+    setPicked(Math.max(0, Math.min(last, to)));
+  };
+  return (
+    <div className="card chart">
+      <div className="chart-ticks" aria-hidden>
+        {ticks.map((tick) => (
+          <small key={tick}>{formatAmount(tick, unit).replace(/\.00$/, '')}</small>
+        ))}
+      </div>
+      <div
+        className="chart-plot"
+        role="group"
+        aria-label="Usage by day. The arrow keys choose a day."
+        tabIndex={0}
+        onKeyDown={onKeyDown}
+        onFocus={() => setPicked(at ?? last)}
+        onBlur={() => setPicked(undefined)}
+        onMouseLeave={() => setPicked(undefined)}
+      >
+        <div className="chart-lines">
+          {ticks.map((tick) => (
+            <div key={tick} />
+          ))}
+        </div>
+        {days.map((day, index) => (
+          <div
+            key={day}
+            className="chart-day"
+            data-picked={index === at || undefined}
+            onMouseEnter={() => setPicked(index)}
+          >
+            <div style={{ height: `${(100 * sumOn(series, index)) / top}%` }}>
+              {series.map(({ colour, amounts }) => (
+                <div
+                  key={colour}
+                  data-colour={colour}
+                  style={{
+                    height: `${(100 * (amounts[index] ?? 0)) / (sumOn(series, index) || 1)}%`,
+                  }}
+                />
+              ))}
+            </div>
+            {(last - index) % labelEvery === 0 && <small aria-hidden>{nameOfDay(day)}</small>}
+          </div>
+        ))}
+        <div role="status">{at !== undefined && <Tip usage={usage} at={at} />}</div>
+      </div>
+      <div className="row chart-legend">
+        {series.map(({ name, colour }) => (
+          <small key={colour}>
+            <Swatch colour={colour} />
+            <span className="truncate">{name}</span>
+          </small>
+        ))}
+      </div>
+    </div>
+  );
+}
