@@ -74,16 +74,19 @@ test.concurrent('a revoked creator pauses its schedule, until an admin takes it 
   const creator = await fleet.api.withToken(['read', 'sessions:write']);
   const schedule = await create(PROMPT, undefined, creator);
   const path = `/v1/schedules/${schedule.id}`;
+  await fleet.api.post(`/v1/tokens/${creator.id}/rotate`, {});
+  await makeDue(schedule);
+  await reaches(schedule, 'succeeded');
   await fleet.api.ok('DELETE', `/v1/tokens/${creator.id}`);
   await makeDue(schedule);
-  expect(await reaches(schedule, 'failed')).toMatchObject([{ errorCode: 'unauthenticated' }]);
-  expect((await fleet.api.get(path)).state).toBe('paused');
+  expect((await reaches(schedule, 'succeeded', 'failed'))[1].errorCode).toBe('unauthenticated');
+  expect(await fleet.api.get(path)).toMatchObject({ state: 'paused', owner: 'test' });
   await expect(fleet.api.post(`${path}/resume`)).rejects.toThrow('take-over');
 
   await fleet.api.post(`${path}/take-over`);
   expect(await fleet.api.post(`${path}/resume`)).toMatchObject({ nextAt: schedule.nextAt });
   await fleet.api.post(`${path}/run`);
-  await reaches(schedule, 'failed', 'succeeded');
+  await reaches(schedule, 'succeeded', 'failed', 'succeeded');
 });
 
 test.concurrent('a schedule is for its creator, and for what its creator may do', async () => {
@@ -110,6 +113,44 @@ test.concurrent('a schedule is for its creator, and for what its creator may do'
   }
   await makeDue(schedule);
   expect(await reaches(schedule, 'failed')).toMatchObject([{ errorCode: 'forbidden' }]);
+});
+
+test.concurrent(
+  'a schedule whose times cannot be worked out pauses, and holds up no other',
+  async () => {
+    const [broken, sound] = [await create(PROMPT), await create(PROMPT)];
+    await fleet.sql(`update schedules set time_zone = 'Mars/Olympus' where id = $1`, [broken.id]);
+    await makeDue(broken, '1 minute');
+    await makeDue(sound);
+    await reaches(sound, 'succeeded');
+    expect((await fleet.api.get(`/v1/schedules/${broken.id}`)).pausedBecause).toContain('Mars');
+  },
+);
+
+test("a token's schedules and their histories are bounded", async () => {
+  const creator = await fleet.api.withToken(['read', 'sessions:write']);
+  const first = await create(PROMPT, { inSec: 3600 }, creator);
+  await fleet.sql(
+    `insert into schedules (id, owner_id, selector, action, at, time_zone, grace_sec, next_at)
+    select gen_random_uuid(), owner_id, selector, action, at, time_zone, grace_sec, next_at
+    from schedules, generate_series(1, 199) where id = $1`,
+    [first.id],
+  );
+  await expect(create(PROMPT, undefined, creator)).rejects.toThrow('holds 200 schedules');
+
+  await fleet.sql(
+    `insert into schedule_firings (schedule_id, due_at, manual, state)
+    select $1, now(), true, 'failed' from generate_series(1, 200)`,
+    [first.id],
+  );
+  await makeDue(first, '2 hours');
+  const path = `/v1/schedules/${first.id}`;
+  await expect.poll(() => creator.get(path)).toMatchObject({ lastFiring: { state: 'missed' } });
+  expect(
+    await fleet.sql('select from schedule_firings where schedule_id = $1', [first.id]),
+  ).toHaveLength(200);
+  await create(PROMPT, undefined, creator);
+  expect((await creator.send('GET', path)).status).toBe(404);
 });
 
 test('a prompt waits for a cordoned host until its grace is over', async () => {
@@ -166,6 +207,7 @@ test.each([
   [{ cron: '@daily', timeZone: 'Mars/Olympus' }, PROMPT, 'is not a time zone'],
   [{ inSec: 60 }, { ...PROMPT, push: {} }, 'action takes exactly one'],
   [{ inSec: 60 }, { prompt: { selector: 'team', text: 'true' } }, 'key=value'],
+  [{ inSec: 60 }, { push: { hosts: ['alpha'], selector: 'team=ml' } }, 'both given'],
   [{ inSec: 60 }, { rollout: { release: '9' } }, 'There is no release 9'],
   [{ inSec: 60 }, { restart: { canary: 0, soakSec: 5 } }, 'needs a canary'],
 ])('%j with %j is refused', (when, action, cause) =>

@@ -1,8 +1,12 @@
 // Schedules while replicas die, Redis is flushed and the database's clock steps.
+import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { freePort } from '#embedded/ports';
 import type { SshHost } from '#embedded/sshd';
+import { Cli } from '#test/cli/command';
 import { useFleet } from '#test/support/fleet';
+import { createDatabase, query } from '#test/support/lived-in';
 import { addTestRelease, holdAt, hubStarts } from '#test/support/releases';
 import { countedCommand, schedulesOf } from '#test/support/schedules';
 
@@ -99,6 +103,36 @@ describe('a replica that dies in a firing', () => {
     const [{ message }] = await reaches(schedule, 'failed', 'skipped');
     expect(message).toContain('A canary failed.');
     expect((await hubStarts(alpha)).slice(-2)).toEqual(['2', '1']);
+  });
+
+  test('a restore pauses a schedule, and does not take up its running firing', async () => {
+    const { text, runs, release } = countedCommand(fleet, { held: true });
+    const schedule = await create({ prompt: { text } });
+    await makeDue(schedule);
+    await expect.poll(runs, PATIENTLY).toBe(1);
+    const [admin, file] = [new Cli(() => fleet.env), join(fleet.dir, 'backup')];
+    await admin.ok('backup', file);
+    await release();
+    const DATABASE_URL = await createDatabase(fleet, 'restored');
+    expect(await admin.with({ DATABASE_URL }).ok('restore', file, '--keep-tokens')).toContain(
+      'Every schedule is paused',
+    );
+    const restored = `select paused_because, state from schedules
+      join schedule_firings on schedule_id = schedules.id where schedule_id = $1`;
+    expect(await query(DATABASE_URL, restored, [schedule.id])).toEqual([
+      { paused_because: 'Drover was restored from a backup.', state: 'unknown' },
+    ]);
+    await reaches(schedule, 'succeeded');
+  });
+
+  test('a push goes on without a host that stays offline', async () => {
+    await fleet.addHost('away', { address: `127.0.0.1:${await freePort()}` });
+    await fleet.sql(`update hosts set intent = 'attached' where name = 'away'`);
+    await fleet.api.ok('PUT', '/v1/credentials/openai', { value: 'sk-scheduled' });
+    const schedule = await create({ push: {} });
+    await makeDue(schedule);
+    const [{ message }] = await reaches(schedule, 'failed');
+    expect(message).toContain('Hosts reached: 1 of 2. away: away is offline.');
   });
 
   test('a turn that outlasts its time is interrupted', async () => {

@@ -1,11 +1,11 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { describeCordon, type DrainStatus } from '#api/cordons';
 import { DroverError } from '#api/error';
 import type { HostView } from '#api/hosts';
 import { Rest } from '#cli/client/rest';
 import { Exit, statusOf } from '#cli/terminal/exit';
 import { note, Output } from '#cli/terminal/output';
-import { addCommand, examples, type JsonOption, seconds } from './options.ts';
+import { addCommand, examples, type JsonOption, seconds, someLabels } from './options.ts';
 
 /** Shorter than a proxy's usual patience. */
 const WAIT_SEC = 20;
@@ -16,12 +16,6 @@ interface Options extends JsonOption {
   reason?: string;
   force?: boolean;
   timeout?: number;
-}
-
-/** An empty one is more likely a variable that was not set than a wish to stop the whole fleet. */
-function someLabels(text: string): string {
-  if (text.trim() !== '') return text;
-  throw new InvalidArgumentError('Give at least one label, as in env=prod.');
 }
 
 async function chosen(rest: Rest, name: string | undefined, { selector }: Options) {

@@ -37,3 +37,9 @@ export function seconds(text: string): number {
   if (count !== undefined) return Number(count) * (UNIT_SEC[unit] ?? 1);
   throw new InvalidArgumentError('Give a whole number and a unit, as in 90s, 10m, 12h or 30d.');
 }
+
+/** An empty one is more likely a variable that was not set than a wish for the whole fleet. */
+export function someLabels(text: string): string {
+  if (text.trim() !== '') return text;
+  throw new InvalidArgumentError('Give at least one label, as in env=prod.');
+}

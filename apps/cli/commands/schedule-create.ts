@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import type { ScheduleAction, ScheduleView } from '#api/schedules';
 import { Rest } from '#cli/client/rest';
 import { note, Output } from '#cli/terminal/output';
-import { addCommand, examples, type JsonOption, repeated, seconds } from './options.ts';
+import { addCommand, examples, type JsonOption, repeated, seconds, someLabels } from './options.ts';
 import { addPaceOptions, paceFieldsOf, type PaceOptions } from './rollout-options.ts';
 import { textToSend } from './session-run.ts';
 
@@ -107,12 +107,16 @@ export function addScheduleCreateCommands(schedule: Command): void {
         .argParser(repeated)
         .conflicts('selector'),
     )
-    .option('--selector <labels>', 'only hosts with all these labels')
+    .option('--selector <labels>', 'only hosts with all these labels', someLabels)
     .option('--provider <name>', 'may be repeated (default: every key)', repeated)
     .action(createPush);
   const rolling = (kind: string, summary: string, use: string): Command =>
     addPaceOptions(
-      creating(kind, summary, use).option('--selector <labels>', 'only hosts with these labels'),
+      creating(kind, summary, use).option(
+        '--selector <labels>',
+        'only hosts with these labels',
+        someLabels,
+      ),
     );
   rolling(
     'rollout',

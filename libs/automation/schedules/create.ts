@@ -36,6 +36,8 @@ async function checkAction(db: Db, actor: Actor, action: ScheduleAction): Promis
   if (spec) checkRolloutSpec(actor, spec);
   if (prompt?.host !== undefined && prompt.selector !== undefined)
     throw invalidRequest('host and selector are both given.', 'Give one.');
+  if (push?.hosts && push.selector !== undefined)
+    throw invalidRequest('hosts and selector are both given.', 'Give one.');
   if (prompt?.text.trim() === '') throw invalidRequest('There is nothing to send.', 'Give a text.');
   if (prompt?.host !== undefined) await requireHost(db, actor, prompt.host);
   narrowedSelector(actor, parseSelector((prompt ?? push)?.selector ?? ''));

@@ -48,19 +48,23 @@ async function fireOne(tx: Tx): Promise<boolean> {
     .executeTakeFirst();
   if (!schedule?.next_at) return false;
   const { next_at: first, now } = schedule;
-  const calendar = calendarOf(schedule);
-  const due = calendar?.latest(first, now) ?? first;
+  let due: Date, next: Date | null;
+  try {
+    const calendar = calendarOf(schedule);
+    due = calendar?.latest(first, now) ?? first;
+    next = calendar?.after(due) ?? null;
+  } catch (error) {
+    // As when this Node lacks its zone. It would stay first in line, and hold up every other.
+    await pause(tx, SYSTEM, schedule, `Its times cannot be worked out. ${explain(error)}`);
+    return true;
+  }
   if (due > first) {
     const message = `Nothing fired from this time until ${timestamp(due)}, and none of it is made up for.`;
     await addFiring(tx, schedule, first, { outcome: { state: 'missed', message } });
   }
   const outcome = await obstacle(tx, schedule, now.getTime() - due.getTime());
   await addFiring(tx, schedule, due, { outcome });
-  await tx
-    .updateTable('schedules')
-    .set({ next_at: calendar?.after(due) ?? null })
-    .where('id', '=', schedule.id)
-    .execute();
+  await tx.updateTable('schedules').set({ next_at: next }).where('id', '=', schedule.id).execute();
   return true;
 }
 

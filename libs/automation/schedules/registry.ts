@@ -26,7 +26,7 @@ function selectSchedules(db: Db | Tx, actor: Actor) {
     .selectFrom('schedules')
     .selectAll()
     .select((row) => [
-      row.selectFrom('tokens').select('name').whereRef('id', '=', 'owner_id').as('owner'),
+      row.selectFrom('tokens').select('name').whereRef('id', '=', 'schedules.owner_id').as('owner'),
       NOW.as('now'),
     ])
     .where(isManagedBy(actor, 'schedules.owner_id'));
