@@ -91,6 +91,12 @@ export async function liveIn(fleet: TestFleet) {
   const ref = thread.evener.ref;
   await rpc.call('evener/session-pin/assign', { sessionRef: ref, sectionName: 'Kept' });
   await rpc.call('evener/favorite/set', { kind: 'project', id: thread.projectId, favorited: true });
+  await api.post(`/v1/sessions/${ref}/shares`, {});
+  const keybindings = {
+    expectedRevision: 0,
+    config: { version: 1, rules: [{ action: 'palette.open', chord: 'Control+K' }] },
+  };
+  await rpc.call('evener/settings/keybindings/patch', keybindings);
   // A shell session never asks for anything.
   await fleet.sql(`insert into inbox_items values ('gone', 'asked', 'key', 1, '{"kind":"error"}')`);
 
