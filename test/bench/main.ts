@@ -1,7 +1,6 @@
 import { writeFile } from 'node:fs/promises';
-import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { formatNumber, report, type Rounds } from './report.ts';
+import { describeMachine, formatNumber, report, type Rounds } from './report.ts';
 import { bridgeRate, type Scenario, SCENARIOS } from './scenarios.ts';
 import { Stage } from './stage.ts';
 import { askProbe } from './usage.ts';
@@ -39,7 +38,7 @@ async function runScenario(stage: Stage, name: string, scenario: Scenario, round
 }
 
 async function measure(stage: Stage): Promise<string> {
-  const [load = 0] = loadavg();
+  const machine = describeMachine();
   await stage.start();
   const probe = stage.routes.find(({ name }) => name === 'drover')?.probe ?? '';
   const chosen = Object.entries(SCENARIOS).filter(([name]) => name === (options.scenario ?? name));
@@ -50,12 +49,7 @@ async function measure(stage: Stage): Promise<string> {
     await writeFile(options.profile, JSON.stringify(await askProbe(probe, '/profile/stop')));
   }
 
-  const gib = Math.round(totalmem() / 2 ** 30);
-  const paragraphs = [
-    `${availableParallelism()} cores of ${cpus()[0]?.model}, ${gib} GiB, Node ${process.version}. ` +
-      `Load before the run: ${load.toFixed(1)}. Rounds: ${options.rounds}.`,
-    report(rounds),
-  ];
+  const paragraphs = [`${machine} Rounds: ${options.rounds}.`, report(rounds)];
   if (chosen.some(([name]) => name === 'stream')) {
     const rate = formatNumber(await bridgeRate(stage));
     paragraphs.push(`\`hub attach\` alone, without SSH, carried ${rate} frames/s.`);

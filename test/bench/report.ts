@@ -1,3 +1,4 @@
+import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
 import { ROUTE_NAMES, type RouteName } from './stage.ts';
 
 const LABELS = {
@@ -56,7 +57,15 @@ function summarize(values: number[]): string {
   return `${formatNumber(median(values))} (${range})`;
 }
 
-function table(headings: string[], rows: string[][]): string {
+/** Call it before the run, for the load. */
+export function describeMachine(): string {
+  const [load = 0] = loadavg();
+  const gib = Math.round(totalmem() / 2 ** 30);
+  const hardware = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${gib} GiB`;
+  return `${hardware}, Node ${process.version}. Load before the run: ${load.toFixed(1)}.`;
+}
+
+export function table(headings: string[], rows: string[][]): string {
   return [headings, headings.map(() => '---'), ...rows]
     .map((cells) => `| ${cells.join(' | ')} |`)
     .join('\n');

@@ -4,6 +4,9 @@ import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
+/** Each is run by giving its name. */
+const OTHERS = ['stalls', 'takeover', 'sessions'];
+
 const root = fileURLToPath(new URL('../..', import.meta.url));
 // Two levels down, like test/support, which finds dist/drover.js by a relative path.
 const outdir = mkdtempSync(join(root, 'dist/bench-'));
@@ -21,7 +24,7 @@ const syntheticSessions = {
 await Promise.all([
   build({
     ...common,
-    entryPoints: ['main', 'stalls', 'takeover', 'forwarder', 'probe'].map(
+    entryPoints: ['main', ...OTHERS, 'forwarder', 'probe'].map(
       (name) => `test/bench/${name}.ts`,
     ),
     format: 'esm',
@@ -38,7 +41,7 @@ await Promise.all([
     outfile: join(outdir, 'hub.cjs'),
   }),
 ]);
-const program = ['stalls', 'takeover'].includes(process.argv[2])
+const program = OTHERS.includes(process.argv[2])
   ? `${process.argv[2]}.js`
   : 'main.js';
 await import(pathToFileURL(join(outdir, program)).href);
