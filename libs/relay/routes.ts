@@ -27,7 +27,7 @@ export type Route =
       readonly retrySafe: true;
     }
   | {
-      readonly to: 'drover' | 'unavailable';
+      readonly to: 'drover';
       readonly scope: Scope;
       readonly lane?: undefined;
       readonly retrySafe: boolean;

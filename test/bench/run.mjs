@@ -24,9 +24,7 @@ const syntheticSessions = {
 await Promise.all([
   build({
     ...common,
-    entryPoints: ['main', ...OTHERS, 'forwarder', 'probe'].map(
-      (name) => `test/bench/${name}.ts`,
-    ),
+    entryPoints: ['main', ...OTHERS, 'forwarder', 'probe'].map((name) => `test/bench/${name}.ts`),
     format: 'esm',
     packages: 'external',
     outdir,
@@ -41,7 +39,5 @@ await Promise.all([
     outfile: join(outdir, 'hub.cjs'),
   }),
 ]);
-const program = OTHERS.includes(process.argv[2])
-  ? `${process.argv[2]}.js`
-  : 'main.js';
+const program = OTHERS.includes(process.argv[2]) ? `${process.argv[2]}.js` : 'main.js';
 await import(pathToFileURL(join(outdir, program)).href);

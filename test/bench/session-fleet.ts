@@ -65,7 +65,10 @@ export class SessionFleet {
     const relay = await fleet.startReplica({}, 'relay');
     const start = performance.now();
     while ((await fleet.sql('select max(serial) from session_changes'))[0].max !== null) {
-      if (performance.now() - start > SEED_DEADLINE_MS || fleet.replicas.some(({ errors }) => errors.length > 0))
+      if (
+        performance.now() - start > SEED_DEADLINE_MS ||
+        fleet.replicas.some(({ errors }) => errors.length > 0)
+      )
         throw new Error('navigation did not catch up');
       await sleep(200);
     }

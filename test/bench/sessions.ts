@@ -43,14 +43,24 @@ const WORK: Record<string, Work> = {
     assert(sections.live.count >= size / 100),
   ),
   'A page of `live`': read({ resource: 'section', section: 'live' }, isFull),
-  "A page of a project on every host": read({ resource: 'project_page', projectKey: SHARED_PROJECT, tier: 'recent' }, isFull),
+  'A page of a project on every host': read(
+    { resource: 'project_page', projectKey: SHARED_PROJECT, tier: 'recent' },
+    isFull,
+  ),
   'Search, a rare word': search(RARE_WORD),
   'Search, a common word': search(COMMON_WORD),
   'One status change': async (stage) => {
-    const told = Promise.race([stage.nextAttention(), sleep(DEADLINE_MS, undefined, { ref: false })]);
+    const told = Promise.race([
+      stage.nextAttention(),
+      sleep(DEADLINE_MS, undefined, { ref: false }),
+    ]);
     const level = stage.changeStatus();
     const changed = (await told)?.changed;
-    return () => assert.deepEqual(changed?.map((each: any) => [each.threadId, each.level]), [[CHANGING_REF, level]]);
+    return () =>
+      assert.deepEqual(
+        changed?.map((each: any) => [each.threadId, each.level]),
+        [[CHANGING_REF, level]],
+      );
   },
 };
 
@@ -75,9 +85,16 @@ async function measure(stages: SessionFleet[]): Promise<string> {
         check();
       }
     }
-    const cells = times.map((each) => `${formatNumber(median(each))} (${formatNumber(Math.max(...each))})`);
+    const cells = times.map(
+      (each) => `${formatNumber(median(each))} (${formatNumber(Math.max(...each))})`,
+    );
     const growth = median(times.at(-1)!) / median(times.at(-2)!);
-    rows.push([name, ...cells, formatNumber(growth), growth <= 2 && median(times.at(-1)!) < 50 ? 'yes' : 'no']);
+    rows.push([
+      name,
+      ...cells,
+      formatNumber(growth),
+      growth <= 2 && median(times.at(-1)!) < 50 ? 'yes' : 'no',
+    ]);
   }
   const errors = stages.flatMap(({ fleet }) => fleet.replicas.flatMap((replica) => replica.errors));
   assert.deepEqual(errors, [], 'a replica logged errors');
@@ -90,8 +107,13 @@ async function measure(stages: SessionFleet[]): Promise<string> {
 }
 
 const sizes = process.argv.length > 3 ? process.argv.slice(3).map(Number) : SIZES;
-if (sizes.length < 2 || sizes.some((size) => !(size > 0 && size <= 1e7 && size % SESSIONS_PER_HOST === 0))) {
-  console.error(`Give two sizes or more, each a multiple of ${SESSIONS_PER_HOST} up to 10000000, or none.`);
+if (
+  sizes.length < 2 ||
+  sizes.some((size) => !(size > 0 && size <= 1e7 && size % SESSIONS_PER_HOST === 0))
+) {
+  console.error(
+    `Give two sizes or more, each a multiple of ${SESSIONS_PER_HOST} up to 10000000, or none.`,
+  );
   process.exit(2);
 }
 const stages = sizes.map((size) => new SessionFleet(size));

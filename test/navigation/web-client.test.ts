@@ -44,7 +44,10 @@ async function startUp(replica: Replica) {
   expect(features).toMatchObject({ keybindingsSettings: true, transcriptDisplaySettings: true });
 
   const tree = await client.tree();
-  expect(await rpc.call('evener/settings/keybindings/get')).toMatchObject({ version: 1, rules: [] });
+  expect(await rpc.call('evener/settings/keybindings/get')).toMatchObject({
+    version: 1,
+    rules: [],
+  });
   expect(await rpc.call('evener/settings/transcriptDisplay/get')).toHaveProperty('desktop.config');
   expect(await rpc.call('evener/notices/list')).toEqual({ notices: [] });
   expect((await rpc.call('evener/host/list')).hosts).toHaveLength(2);
@@ -55,13 +58,21 @@ async function startUp(replica: Replica) {
 
 async function open(client: Navigator, ref: string) {
   expect((await client.read('location', { ref })).metadata).toMatchObject({ ref, top_level: true });
-  const { thread } = await client.rpc.call('thread/read', { ref, includeTurns: true, subscribe: true });
+  const { thread } = await client.rpc.call('thread/read', {
+    ref,
+    includeTurns: true,
+    subscribe: true,
+  });
   expect(thread.evener.ref).toBe(ref);
 }
 
 async function spawnOnNamedHost(client: Navigator) {
   for (const method of SPAWN_FORM) {
-    const request = { host: 'beta', method, params: sample(CATALOG.methods[method]!.params, AS_HUB) };
+    const request = {
+      host: 'beta',
+      method,
+      params: sample(CATALOG.methods[method]!.params, AS_HUB),
+    };
     expect(await client.rpc.call('evener/host/request', request)).toEqual(resultOf(method));
   }
   const { thread } = await client.rpc.call('thread/start', { source: 'beta', cwd: '/src/app' });
@@ -94,13 +105,20 @@ test('it starts up and spawns on one replica, and again on the other when that o
   const [first, second] = fleet.live as [Replica, Replica];
   const before = await startUp(first);
   expect(before.tree.live).toEqual([]);
-  const started = [await spawnOnLocal(before.client, 'first'), await spawnOnNamedHost(before.client)];
+  const started = [
+    await spawnOnLocal(before.client, 'first'),
+    await spawnOnNamedHost(before.client),
+  ];
   await expect.poll(() => before.client.announced()).not.toEqual([]);
   const { base } = await before.client.read('pin_catalog');
 
   await first.stop();
-  await expect.poll(async () => (await fleet.api.get('/v1/hosts')).hosts).toMatchObject([{ state: 'online' }, { state: 'online' }]);
-  await expect.poll(async () => (await fleet.api.get('/v1/session-counts')).hosts).toMatchObject([{ live: 1 }, { live: 1 }]);
+  await expect
+    .poll(async () => (await fleet.api.get('/v1/hosts')).hosts)
+    .toMatchObject([{ state: 'online' }, { state: 'online' }]);
+  await expect
+    .poll(async () => (await fleet.api.get('/v1/session-counts')).hosts)
+    .toMatchObject([{ live: 1 }, { live: 1 }]);
   const { client, tree } = await startUp(second);
   expect(client.generationId).toBe(before.client.generationId);
   expect(client.sequence).toBeGreaterThanOrEqual(before.client.sequence);
