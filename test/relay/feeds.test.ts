@@ -10,7 +10,7 @@ import {
   ScriptedHub,
   threadOf,
 } from '#test/support/scripted-hub';
-import { Wire } from './wire.ts';
+import { isDroversOwn, Wire } from './wire.ts';
 
 const fleet = useFleet({ replicas: 2, release: null });
 let hub: ScriptedHub;
@@ -290,7 +290,7 @@ describe('loss', () => {
     for (const peer of hub.subscribersOf('local:garbled'))
       peer.write('{"method":"warning","params":{"ref":"local:garbled",}}');
     await expect
-      .poll(() => client.notifications.map(({ method }) => method))
+      .poll(() => client.notifications.filter((each) => !isDroversOwn(JSON.stringify(each))).map(({ method }) => method))
       .toEqual(['evener/thread/resync']);
   });
 

@@ -190,7 +190,8 @@ describe('rights', () => {
     for (const hub of [alpha, beta]) hub.tellWatcher('{"method":"evener/plugin/updated"}');
     await expect.poll(() => new Set(heard(admin))).toEqual(new Set(['alpha', 'beta']));
     await limited.call('ping');
-    expect(limited.notifications).toMatchObject([{ params: { host: 'beta' } }]);
+    expect(heard(limited)).toEqual(['beta']);
+    expect(JSON.stringify(limited.notifications)).not.toContain('alpha');
   });
 });
 

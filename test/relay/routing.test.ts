@@ -104,14 +104,15 @@ describe('methods', () => {
     expect(await rpc.refusal('evener/daemon/status', [])).toMatchObject({ code: -32601 });
   });
 
-  test('of the methods that Drover answers, only those that would update a hub are unavailable', async () => {
+  test('of the methods that Drover answers, none is unavailable but by design', async () => {
     const unavailable = [];
     for (const method of routedTo('drover')) {
       const outcome = await rpc.call(method).catch((error) => error);
       expect([method, outcome.code]).not.toEqual([method, -32601]);
       if (outcome.data?.evenerErrorInfo === 'actionUnavailable') unavailable.push(method);
     }
-    expect(unavailable).toEqual(['evener/upgrade', 'evener/update/apply']);
+    // No hub updates itself, and Drover is no host.
+    expect(unavailable).toEqual(['evener/upgrade', 'evener/update/apply', 'evener/host/running']);
     for (const method of unavailable) {
       expect(await rpc.refusal(method)).toMatchObject({ code: -32014, info: 'actionUnavailable' });
       expect(alpha.calls(method)).toEqual([]);

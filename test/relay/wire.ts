@@ -5,6 +5,10 @@ import { APPWIRE_VERSION } from '#appwire/protocol';
 import { hashToken, mintToken } from '#access/tokens';
 import type { TestFleet } from '#test/support/fleet';
 
+/** Drover sends these whenever sessions change. A host's sample of one has a `futureField`. */
+export const isDroversOwn = (frame: string) =>
+  /^\{"method":"evener\/(navigation|attention|notices)\//.test(frame) && !frame.includes('futureField');
+
 /** A client that shows frames as the text they came in. It closes when its test ends. */
 export class Wire {
   readonly frames: string[] = [];
@@ -49,8 +53,9 @@ export class Wire {
     return this;
   }
 
+  /** Those that came from a host. */
   get notifications() {
-    return this.frames.filter((frame) => frame.startsWith('{"method"'));
+    return this.frames.filter((frame) => frame.startsWith('{"method"') && !isDroversOwn(frame));
   }
 }
 
