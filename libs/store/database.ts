@@ -45,10 +45,13 @@ function alwaysVerifying(url: string): string {
   return url.replace(/(?<=[?&]sslmode=)(prefer|require|verify-ca)(?=&|$)/, 'verify-full');
 }
 
-/** Drover's queries are small, and compiling one that was overestimated takes half a second. */
-function turnJitOff(client: pg.ClientBase): unknown {
+/**
+ * Drover's queries are small. For one that was overestimated, compiling takes half a second, and
+ * starting parallel workers longer than the query.
+ */
+function planForSmallQueries(client: pg.ClientBase): unknown {
   // The pool waits for this, although its types do not say so.
-  return client.query('set jit = off');
+  return client.query('set jit = off; set max_parallel_workers_per_gather = 0');
 }
 
 export function openDatabase(url: string, options: { queryTimeoutMs?: number } = {}): Db {
@@ -61,7 +64,7 @@ export function openDatabase(url: string, options: { queryTimeoutMs?: number } =
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     query_timeout: options.queryTimeoutMs ?? QUERY_TIMEOUT_MS,
     keepAlive: true,
-    onConnect: turnJitOff,
+    onConnect: planForSmallQueries,
     types,
   });
   // The pool reports errors of idle clients only, and an unheard one ends the process. Either

@@ -123,7 +123,7 @@ describe('reading', () => {
 
   test.each([
     ['type=host.add', /not a type of event.*host\.added/],
-    ['type=hosts.*', /Use one of token\.\*, host\.\*/],
+    ['type=hosts.*', /Use one of token\.\*, .*host\.\*/],
     ['type=host.added,', /not a type of event/],
     ['cursor=12', /not one that the event log gave/],
     ['host=a%00b', /one line/],

@@ -137,6 +137,12 @@ describe('/rpc', () => {
       serverInfo: expect.objectContaining({ name: 'drover', version: expect.stringMatching(/\d/) }),
       protocolVersion: 'evener-appwire-v7',
       sourceId: 'local',
+      navigation: {
+        version: 1,
+        generationId: expect.any(String),
+        sequence: expect.any(Number),
+        readVersions: [3],
+      },
     });
     const required =
       'threadList threadTurnsList turnStart turnSteer threadClear threadShutdown forkFromTurn tasks transcriptList modelList directoryComplete auth';
@@ -230,4 +236,6 @@ test('Postgres does not stop to compile a query of Drover', async () => {
   const db = openDatabase(fleet.postgres.url);
   onTestFinished(() => db.destroy());
   expect((await sql`show jit`.execute(db)).rows).toEqual([{ jit: 'off' }]);
+  const workers = await sql`show max_parallel_workers_per_gather`.execute(db);
+  expect(workers.rows).toEqual([{ max_parallel_workers_per_gather: '0' }]);
 });

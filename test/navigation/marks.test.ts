@@ -270,8 +270,8 @@ describe('the inbox', () => {
       /question\tbeta:three.*Ship it\?\n.*approval\talpha:one.*\n.*Out of quota/,
     );
     expect(stdout).not.toContain('\u001b');
-    await expect.poll(() => receiver.requests).toHaveLength(1);
-    expect(JSON.parse(receiver.requests[0]!.body).data).toEqual({
+    await expect.poll(() => receiver.received).toHaveLength(1);
+    expect(JSON.parse(receiver.received[0]!.body).data).toEqual({
       ref: 'alpha:one',
       kind: 'approval',
       escalationId: 'e1',

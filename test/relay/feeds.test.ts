@@ -290,7 +290,11 @@ describe('loss', () => {
     for (const peer of hub.subscribersOf('local:garbled'))
       peer.write('{"method":"warning","params":{"ref":"local:garbled",}}');
     await expect
-      .poll(() => client.notifications.filter((each) => !isDroversOwn(JSON.stringify(each))).map(({ method }) => method))
+      .poll(() =>
+        client.notifications
+          .filter((each) => !isDroversOwn(JSON.stringify(each)))
+          .map(({ method }) => method),
+      )
       .toEqual(['evener/thread/resync']);
   });
 

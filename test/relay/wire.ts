@@ -7,7 +7,8 @@ import type { TestFleet } from '#test/support/fleet';
 
 /** Drover sends these whenever sessions change. A host's sample of one has a `futureField`. */
 export const isDroversOwn = (frame: string) =>
-  /^\{"method":"evener\/(navigation|attention|notices)\//.test(frame) && !frame.includes('futureField');
+  /^\{"method":"evener\/(navigation|attention|notices)\//.test(frame) &&
+  !frame.includes('futureField');
 
 /** A client that shows frames as the text they came in. It closes when its test ends. */
 export class Wire {
