@@ -1,5 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, Timestamp } from './common.ts';
+import { Selector } from './labels.ts';
 import { NextCursor } from './pages.ts';
 
 export const CredentialParams = Type.Object({ provider: Type.String() });
@@ -25,6 +26,7 @@ const hostNames = (description: string) =>
 export const PushBody = Type.Object(
   {
     hosts: hostNames('Default: every host that has been attached and not detached'),
+    selector: Type.Optional(Selector),
     providers: Type.Optional(
       Type.Array(Type.String(), { minItems: 1, maxItems: 256, description: 'Default: every key' }),
     ),

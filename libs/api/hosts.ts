@@ -20,6 +20,7 @@ const entryFields = {
 export const HostEntry = Type.Object(entryFields);
 export type HostEntry = Static<typeof HostEntry>;
 
+export const MAX_HOSTS = 10_000;
 export const MAX_JUMPS = 8;
 
 const keyFields = {

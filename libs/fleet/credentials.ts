@@ -7,7 +7,9 @@ import { recordEvent } from '#events/log';
 import { transact } from '#store/database';
 import { currentMoment, fromNow, NOW } from '#store/values';
 import type { Fleet } from './context.ts';
+import { chooseHosts } from './host-choice.ts';
 import { IS_ATTACHED } from './hosts.ts';
+import { mapInTurns } from './in-turns.ts';
 import type { KeyResult } from './key-transfer.ts';
 import { type KeySync, SYNC_KEYS } from './key-worker.ts';
 import { notAttached, type Roster, type RosterHost } from './roster.ts';
@@ -15,19 +17,6 @@ import { notAttached, type Roster, type RosterHost } from './roster.ts';
 const HOSTS_AT_ONCE = 8;
 
 type Status = CredentialStatus['statuses'][number];
-
-async function mapInTurns<Item, Result>(
-  items: Item[],
-  work: (item: Item) => Promise<Result>,
-): Promise<Result[]> {
-  const results: Result[] = [];
-  const remaining = items.entries();
-  const drain = async (): Promise<void> => {
-    for (const [index, item] of remaining) results[index] = await work(item);
-  };
-  await Promise.all(Array.from({ length: HOSTS_AT_ONCE }, drain));
-  return results;
-}
 
 /** Gets the vault's keys onto hosts and off them again, and knows which host has which. */
 export class Credentials {
@@ -63,8 +52,12 @@ export class Credentials {
       const message = missing ? `The vault has no key for ${missing}.` : 'The vault is empty.';
       throw new DroverError('not_found', message, 'Store one with `drover credential set`.');
     }
-    const hosts = await this.#select(actor, request.hosts, (host) => host.intent === 'attached');
-    return mapInTurns(hosts, (host) =>
+    const names =
+      request.selector === undefined
+        ? request.hosts
+        : await chooseHosts(this.#fleet.db, actor, request);
+    const hosts = await this.#select(actor, names, (host) => host.intent === 'attached');
+    return mapInTurns(hosts, HOSTS_AT_ONCE, (host) =>
       this.#syncOrReport(actor, host, { push: { providers, askedAt } }, providers),
     );
   }
@@ -117,7 +110,7 @@ export class Credentials {
       for (const { name } of chosen) await recordEvent(tx, actor, { ...asked, host: name });
       return chosen;
     });
-    return mapInTurns(hosts, (host) =>
+    return mapInTurns(hosts, HOSTS_AT_ONCE, (host) =>
       this.#syncOrReport(actor, host, { revoked: provider }, [provider]),
     );
   }

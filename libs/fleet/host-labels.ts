@@ -3,10 +3,10 @@ import { type Actor, type Labels, requireScope, requireWholeFleet } from '#api/a
 import type { HostView } from '#api/hosts';
 import { checkLabels } from '#api/labels';
 import { recordEvent } from '#events/log';
-import { lockUntilCommit, transact } from '#store/database';
+import { lockUntilCommit, transact, type Tx } from '#store/database';
 import { json } from '#store/values';
 import { type Fleet, Topic } from './context.ts';
-import { requireHost, requireView } from './hosts.ts';
+import { type Host, requireHost, requireView } from './hosts.ts';
 
 /** The labels after a merge patch, in which null removes a key. */
 export function patchedLabels(current: Labels, patch: Record<string, string | null>): Labels {
@@ -15,6 +15,25 @@ export function patchedLabels(current: Labels, patch: Record<string, string | nu
       (pair): pair is [string, string] => pair[1] !== null,
     ),
   );
+}
+
+/** For a caller that holds the registry lock and has checked the rights. */
+export async function applyLabels(
+  tx: Tx,
+  actor: Actor,
+  host: Pick<Host, 'name' | 'labels'>,
+  given: Labels,
+): Promise<void> {
+  const labels = { ...checkLabels(given) };
+  if (!isDeepStrictEqual(labels, host.labels)) {
+    await tx
+      .updateTable('hosts')
+      .set({ labels: json(labels) })
+      .where('name', '=', host.name)
+      .execute();
+    const data = { labels, previous: host.labels };
+    await recordEvent(tx, actor, { type: 'host.labelled', host: host.name, data });
+  }
 }
 
 /** Moves no generation and drops no link. */
@@ -29,16 +48,7 @@ export async function labelHost(
   const view = await transact(fleet.db, async (tx) => {
     await lockUntilCommit(tx, 'registry');
     const host = await requireHost(tx, actor, name);
-    const labels = { ...checkLabels(change(host.labels)) };
-    if (!isDeepStrictEqual(labels, host.labels)) {
-      await tx
-        .updateTable('hosts')
-        .set({ labels: json(labels) })
-        .where('name', '=', host.name)
-        .execute();
-      const data = { labels, previous: host.labels };
-      await recordEvent(tx, actor, { type: 'host.labelled', host: host.name, data });
-    }
+    await applyLabels(tx, actor, host, change(host.labels));
     return requireView(tx, actor, host.name);
   });
   fleet.wakeups.publish(Topic.hosts);

@@ -10,7 +10,13 @@ import {
   requireWholeFleet,
 } from '#api/actor';
 import { DroverError } from '#api/error';
-import type { HostAccess, HostEntry, HostMutation, TrustHostBody } from '#api/hosts';
+import {
+  type HostAccess,
+  type HostEntry,
+  type HostMutation,
+  MAX_HOSTS,
+  type TrustHostBody,
+} from '#api/hosts';
 import { checkLabels } from '#api/labels';
 import { recordEvent } from '#events/log';
 import { lockUntilCommit, transact, type Tx } from '#store/database';
@@ -44,7 +50,6 @@ import { beginTeardown, refuseIfRemnant } from './remnants.ts';
 import { settleTeardown } from './teardown.ts';
 import { makeRoomForTombstone, retainSessions } from './tombstones.ts';
 
-const MAX_HOSTS = 10_000;
 const NEXT_GENERATION = sql<number>`nextval('host_generations')`;
 
 /** A new or edited entry is not attached until someone attaches it. */
@@ -127,60 +132,71 @@ export async function addHost(fleet: Fleet, actor: Actor, given: AddHost): Promi
   const request = await unlockKeys({ ...given, keyPath: given.entry.keyPath });
   const name = request.name.trim();
   const { mutationId } = request;
-  return mutate(fleet, actor, { mutationId, name, method: 'add' }, async (tx) => {
-    checkHostName(name);
-    const entry = normaliseEntry(request.entry);
-    const labels = { ...checkLabels(request.labels ?? {}) };
-    const hostKey = givenHostKey(request);
-    const privateKey = await chooseKey(entry, request);
-    const jumps = chooseJumps(fleet, name, request.jumps ?? [], []);
-    await refuseIfRemnant(tx, name, 'add');
+  return mutate(fleet, actor, { mutationId, name, method: 'add' }, (tx) =>
+    applyAdd(tx, fleet, actor, { ...request, name }),
+  );
+}
 
-    const existing = await findHost(tx, name);
-    if (existing && !existing.removed_at) {
-      const same =
-        isDeepStrictEqual(existing.entry, entry) &&
-        (!request.jumps || isDeepStrictEqual(addressesOf(existing.jumps), addressesOf(jumps))) &&
-        (!request.labels || isDeepStrictEqual(existing.labels, labels));
-      if (same && mutationId === undefined) {
-        return { ambiguous: true, host: await requireView(tx, actor, name) };
-      }
-      const next = 'Choose another name, or edit it with `drover host update`.';
-      throw new DroverError('host_exists', `There is already a host named ${name}.`, next);
-    }
+/** The change itself, for a caller that holds the registry lock and has checked the rights. */
+export async function applyAdd(
+  tx: Tx,
+  fleet: Fleet,
+  actor: Actor,
+  request: AddHost,
+): Promise<Applied> {
+  const { name, mutationId } = request;
+  checkHostName(name);
+  const entry = normaliseEntry(request.entry);
+  const labels = { ...checkLabels(request.labels ?? {}) };
+  const hostKey = givenHostKey(request);
+  const privateKey = await chooseKey(entry, request);
+  const jumps = chooseJumps(fleet, name, request.jumps ?? [], []);
+  await refuseIfRemnant(tx, name, 'add');
 
-    const { generation, count } = await tx
-      .selectFrom('hosts')
-      .select([NEXT_GENERATION.as('generation'), sql<number>`count(*)`.as('count')])
-      .executeTakeFirstOrThrow();
-    if (count >= MAX_HOSTS) {
-      throw new DroverError(
-        'conflict',
-        `Drover holds its limit of ${MAX_HOSTS} hosts.`,
-        'Remove one.',
-      );
+  const existing = await findHost(tx, name);
+  if (existing && !existing.removed_at) {
+    const same =
+      isDeepStrictEqual(existing.entry, entry) &&
+      (!request.jumps || isDeepStrictEqual(addressesOf(existing.jumps), addressesOf(jumps))) &&
+      (!request.labels || isDeepStrictEqual(existing.labels, labels));
+    if (same && mutationId === undefined) {
+      return { ambiguous: true, host: await requireView(tx, actor, name) };
     }
-    await tx.deleteFrom('hosts').where('name', '=', name).execute();
-    await tx
-      .insertInto('hosts')
-      .values({
-        name,
-        entry: json(entry),
-        generation,
-        first_generation: existing?.first_generation ?? generation,
-        incarnation_id: randomUUID(),
-        presence_epoch: (existing?.presence_epoch ?? 0) + 1,
-        labels: json(labels),
-        sealed_key: privateKey ? sealLoginKey(fleet, name, privateKey) : null,
-        host_key: hostKey ? json(hostKey) : null,
-        jumps: json(jumps),
-      })
-      .execute();
-    const view = await requireView(tx, actor, name);
-    const data = { entry, generation, labels, jumps: view.jumps };
-    await recordEvent(tx, actor, { type: 'host.added', host: name, data });
-    return { host: view };
-  });
+    const next = 'Choose another name, or edit it with `drover host update`.';
+    throw new DroverError('host_exists', `There is already a host named ${name}.`, next);
+  }
+
+  const { generation, count } = await tx
+    .selectFrom('hosts')
+    .select([NEXT_GENERATION.as('generation'), sql<number>`count(*)`.as('count')])
+    .executeTakeFirstOrThrow();
+  if (count >= MAX_HOSTS) {
+    throw new DroverError(
+      'conflict',
+      `Drover holds its limit of ${MAX_HOSTS} hosts.`,
+      'Remove one.',
+    );
+  }
+  await tx.deleteFrom('hosts').where('name', '=', name).execute();
+  await tx
+    .insertInto('hosts')
+    .values({
+      name,
+      entry: json(entry),
+      generation,
+      first_generation: existing?.first_generation ?? generation,
+      incarnation_id: randomUUID(),
+      presence_epoch: (existing?.presence_epoch ?? 0) + 1,
+      labels: json(labels),
+      sealed_key: privateKey ? sealLoginKey(fleet, name, privateKey) : null,
+      host_key: hostKey ? json(hostKey) : null,
+      jumps: json(jumps),
+    })
+    .execute();
+  const view = await requireView(tx, actor, name);
+  const data = { entry, generation, labels, jumps: view.jumps };
+  await recordEvent(tx, actor, { type: 'host.added', host: name, data });
+  return { host: view };
 }
 
 /** The checks that update and remove share. The host's row stays locked against new links. */
@@ -209,50 +225,61 @@ export async function updateHost(
   const request = await unlockKeys({ ...given, keyPath });
   const name = request.name.trim();
   const { mutationId } = request;
-  return mutate(fleet, actor, { mutationId, name, method: 'update' }, async (tx) => {
-    const host = await claimHost(tx, actor, name, request);
-    const entry = normaliseEntry(request.entry(host.entry));
-    requireLoginRights(actor, host.entry, entry, request);
-    const sameMachine = isSameMachine(host.entry, entry);
-    const keepsPin = sameMachine && request.hostKey === undefined;
-    const hostKey = keepsPin ? host.host_key : givenHostKey(request);
-    const privateKey = await chooseKey(entry, request, host.entry);
-    const chain = request.jumps ? chooseJumps(fleet, name, request.jumps, host.jumps) : host.jumps;
-    const jumps = request.jumpPin ? withJumpPin(chain, request.jumpPin) : chain;
+  return mutate(fleet, actor, { mutationId, name, method: 'update' }, (tx) =>
+    applyUpdate(tx, fleet, actor, { ...request, name }),
+  );
+}
 
+/** For a caller that holds the registry lock, and settles the teardown after its commit. */
+export async function applyUpdate(
+  tx: Tx,
+  fleet: Fleet,
+  actor: Actor,
+  request: UpdateHost,
+): Promise<Applied> {
+  const { name } = request;
+  const host = await claimHost(tx, actor, name, request);
+  const entry = normaliseEntry(request.entry(host.entry));
+  requireLoginRights(actor, host.entry, entry, request);
+  const sameMachine = isSameMachine(host.entry, entry);
+  const keepsPin = sameMachine && request.hostKey === undefined;
+  const hostKey = keepsPin ? host.host_key : givenHostKey(request);
+  const privateKey = await chooseKey(entry, request, host.entry);
+  const chain = request.jumps ? chooseJumps(fleet, name, request.jumps, host.jumps) : host.jumps;
+  const jumps = request.jumpPin ? withJumpPin(chain, request.jumpPin) : chain;
+
+  await tx
+    .updateTable('hosts')
+    .set({
+      ...UNATTACHED,
+      entry: json(entry),
+      generation: NEXT_GENERATION,
+      sealed_key:
+        typeof privateKey === 'string' ? sealLoginKey(fleet, name, privateKey) : privateKey,
+      host_key: hostKey ? json(hostKey) : null,
+      jumps: json(jumps),
+      ...KEY_UNMOVED,
+      facts: json(sameMachine ? { ...host.facts, binary: undefined } : {}),
+    })
+    .where('name', '=', name)
+    .execute();
+  const places = ['address', 'user', 'configPath'] as const;
+  if (
+    privateKey !== undefined ||
+    request.jumps ||
+    places.some((key) => entry[key] !== host.entry[key])
+  ) {
+    // It may be another hub now, which has none of the keys that were pushed.
     await tx
-      .updateTable('hosts')
-      .set({
-        ...UNATTACHED,
-        entry: json(entry),
-        generation: NEXT_GENERATION,
-        sealed_key:
-          typeof privateKey === 'string' ? sealLoginKey(fleet, name, privateKey) : privateKey,
-        host_key: hostKey ? json(hostKey) : null,
-        jumps: json(jumps),
-        ...KEY_UNMOVED,
-        facts: json(sameMachine ? { ...host.facts, binary: undefined } : {}),
-      })
-      .where('name', '=', name)
+      .updateTable('credential_deliveries')
+      .set({ revision: null })
+      .where('host', '=', name)
       .execute();
-    const places = ['address', 'user', 'configPath'] as const;
-    if (
-      privateKey !== undefined ||
-      request.jumps ||
-      places.some((key) => entry[key] !== host.entry[key])
-    ) {
-      // It may be another hub now, which has none of the keys that were pushed.
-      await tx
-        .updateTable('credential_deliveries')
-        .set({ revision: null })
-        .where('host', '=', name)
-        .execute();
-    }
-    const view = await requireView(tx, actor, name);
-    const data = { entry, generation: view.generation, hostKey: view.hostKey, jumps: view.jumps };
-    await recordEvent(tx, actor, { type: 'host.updated', host: name, data });
-    return { host: view, remnantId: await beginTeardown(tx, host, view, false) };
-  });
+  }
+  const view = await requireView(tx, actor, name);
+  const data = { entry, generation: view.generation, hostKey: view.hostKey, jumps: view.jumps };
+  await recordEvent(tx, actor, { type: 'host.updated', host: name, data });
+  return { host: view, remnantId: await beginTeardown(tx, host, view, false) };
 }
 
 /** Pins a key of the host or of one of its jump hosts. It is an update, so old links close. */
@@ -272,34 +299,44 @@ export function removeHost(
   request: Guarded & { uninstall?: boolean },
 ): Promise<HostMutation> {
   const name = request.name.trim();
-  const { mutationId, uninstall = false } = request;
-  return mutate(fleet, actor, { mutationId, name, method: 'remove' }, async (tx) => {
-    if (uninstall) requireScope(actor, 'hosts:operate');
-    const host = await claimHost(tx, actor, name, request);
-    await makeRoomForTombstone(tx);
-    await tx
-      .updateTable('hosts')
-      .set({
-        ...UNATTACHED,
-        ...(await retainSessions(tx, name)),
-        removed_at: NOW,
-        presence_epoch: host.presence_epoch + 1,
-        // The uninstall needs the key; its remnant drops it on clearing.
-        sealed_key: uninstall ? host.sealed_key : null,
-        jumps: json(uninstall ? host.jumps : []),
-      })
-      .where('name', '=', name)
-      .execute();
-    await tx.deleteFrom('cordons').where('host', '=', name).execute();
-    await tx.deleteFrom('plans').where('host', '=', name).execute();
-    await tx.deleteFrom('credential_deliveries').where('host', '=', name).execute();
-    await tx
-      .updateTable('installation')
-      .set({ default_host: null })
-      .where('default_host', '=', name)
-      .execute();
-    await recordEvent(tx, actor, { type: 'host.removed', host: name, data: { uninstall } });
-    const view = await requireView(tx, actor, name);
-    return { host: view, remnantId: await beginTeardown(tx, host, view, uninstall) };
-  });
+  const { mutationId } = request;
+  return mutate(fleet, actor, { mutationId, name, method: 'remove' }, (tx) =>
+    applyRemove(tx, actor, { ...request, name }),
+  );
+}
+
+/** For a caller that holds the registry lock, and settles the teardown after its commit. */
+export async function applyRemove(
+  tx: Tx,
+  actor: Actor,
+  request: Guarded & { uninstall?: boolean },
+): Promise<Applied> {
+  const { name, uninstall = false } = request;
+  if (uninstall) requireScope(actor, 'hosts:operate');
+  const host = await claimHost(tx, actor, name, request);
+  await makeRoomForTombstone(tx);
+  await tx
+    .updateTable('hosts')
+    .set({
+      ...UNATTACHED,
+      ...(await retainSessions(tx, name)),
+      removed_at: NOW,
+      presence_epoch: host.presence_epoch + 1,
+      // The uninstall needs the key; its remnant drops it on clearing.
+      sealed_key: uninstall ? host.sealed_key : null,
+      jumps: json(uninstall ? host.jumps : []),
+    })
+    .where('name', '=', name)
+    .execute();
+  await tx.deleteFrom('cordons').where('host', '=', name).execute();
+  await tx.deleteFrom('plans').where('host', '=', name).execute();
+  await tx.deleteFrom('credential_deliveries').where('host', '=', name).execute();
+  await tx
+    .updateTable('installation')
+    .set({ default_host: null })
+    .where('default_host', '=', name)
+    .execute();
+  await recordEvent(tx, actor, { type: 'host.removed', host: name, data: { uninstall } });
+  const view = await requireView(tx, actor, name);
+  return { host: view, remnantId: await beginTeardown(tx, host, view, uninstall) };
 }

@@ -3,7 +3,7 @@ import { DroverError } from '#api/error';
 import type { Db, Tx } from '#store/database';
 import { DAY_MS, fromNow } from '#store/values';
 
-const MAX_TOMBSTONES = 64;
+export const MAX_TOMBSTONES = 64;
 const MAX_RETAINED_ROWS = 500;
 const MAX_RETAINED_BYTES = 1024 * 1024;
 

@@ -6,6 +6,7 @@ import { readStdin, readTextFile } from '#cli/terminal/input';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { askSecret, type Confirmable, confirm } from '#cli/terminal/prompt';
 import { count } from '#cli/terminal/text';
+import { selectorOption } from './host-batch.ts';
 import { addCommand, examples, type JsonOption, repeated, yesOption } from './options.ts';
 
 const MAX_VALUE_KIB = 16;
@@ -89,9 +90,13 @@ async function clear(provider: string, options: JsonOption) {
   );
 }
 
-async function push(providers: string[], options: HostOptions) {
+async function push(providers: string[], options: HostOptions & { selector?: string }) {
   const rest = await Rest.connect();
-  const body = { hosts: options.host, providers: providers.length > 0 ? providers : undefined };
+  const body = {
+    hosts: options.host,
+    selector: options.selector,
+    providers: providers.length > 0 ? providers : undefined,
+  };
   const report = await rest.request('POST /v1/credential-pushes', { ...HOST_WORK, body });
   showReport(report, options, 'No host is attached.');
 }
@@ -135,9 +140,14 @@ export function addCredentialCommands(program: Command): void {
     .action(clear);
   addCommand(credential, 'push [providers...]', 'send keys (default: all) to hosts')
     .option('--host <name>', 'only this host; may be repeated (default: all attached)', repeated)
+    .addOption(selectorOption().conflicts('host'))
     .addHelpText(
       'after',
-      examples('drover credential push', 'drover credential push anthropic --host build-1'),
+      examples(
+        'drover credential push',
+        'drover credential push anthropic --host build-1',
+        'drover credential push --selector env=prod',
+      ),
     )
     .action(push);
   addCommand(credential, 'status', 'show which hosts lack the current keys')

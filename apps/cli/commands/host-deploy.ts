@@ -5,6 +5,7 @@ import { requestPlan, requirePlan, startOperation } from '#cli/client/operations
 import { Rest } from '#cli/client/rest';
 import { alignColumns, note, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm, requireWayToConfirm } from '#cli/terminal/prompt';
+import { addHostChoice, oneOrMany, planMany } from './host-batch.ts';
 import { readHost } from './host-state.ts';
 import { followToEnd } from './operation.ts';
 import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
@@ -78,11 +79,14 @@ export function addHostDeployCommands(host: Command): void {
   const replace = (): Option =>
     new Option('--replace', 'allow another family of hub, or a protocol Drover cannot relay');
 
-  addCommand(host, 'plan <name>', 'show what a deploy would do, and change nothing')
+  addHostChoice(addCommand(host, 'plan', 'show what a deploy would do, and change nothing'))
     .addOption(version())
     .addOption(replace())
-    .addHelpText('after', examples('drover host plan build-1 --version 1.5.0'))
-    .action(plan);
+    .addHelpText(
+      'after',
+      examples('drover host plan build-1 --version 1.5.0', 'drover host plan --selector env=prod'),
+    )
+    .action(oneOrMany(plan, planMany));
 
   addCommand(host, 'deploy <name>', 'plan, ask, then install a release and restart the hub')
     .addOption(version())

@@ -5,6 +5,7 @@ import type { AttachResult, HostView } from '#api/hosts';
 import { formatSelector } from '#api/labels';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
+import { addHostChoice, attachMany, detachMany, oneOrMany } from './host-batch.ts';
 import { addCommand, examples, type JsonOption } from './options.ts';
 
 const COLUMNS: Columns<HostView> = {
@@ -126,13 +127,16 @@ export function addHostStateCommands(host: Command): void {
   addCommand(host, 'status <name>', 'show one host, with the reason if it is down')
     .addHelpText('after', examples('drover host status build-1'))
     .action(status);
-  addCommand(host, 'attach <name>', 'connect, installing or starting its hub if need be')
+  addHostChoice(addCommand(host, 'attach', 'connect, installing or starting its hub if need be'))
     .addHelpText('after', '\nA hub that is already running is taken as it is.')
-    .addHelpText('after', examples('drover host attach build-1'))
-    .action(attach);
-  addCommand(host, 'detach <name>', 'disconnect, and leave its hub alone')
+    .addHelpText(
+      'after',
+      examples('drover host attach build-1', 'drover host attach --selector env=prod'),
+    )
+    .action(oneOrMany(attach, attachMany));
+  addHostChoice(addCommand(host, 'detach', 'disconnect, and leave its hub alone'))
     .addHelpText('after', examples('drover host detach build-1'))
-    .action(detach);
+    .action(oneOrMany(detach, detachMany));
   addCommand(host, 'default [name]', 'show or set the host for calls that name none')
     .addHelpText('after', examples('drover host default build-1'))
     .action(defaultHost);

@@ -14,6 +14,7 @@ import { devicePairingRoute } from './device-pairing.ts';
 import { diagnosisRoutes } from './diagnosis.ts';
 import { eventRoutes } from './events.ts';
 import { healthRoutes } from './health.ts';
+import { hostBatchRoutes } from './host-batches.ts';
 import { hostRoutes } from './hosts.ts';
 import { honourIdempotencyKeys } from './idempotency.ts';
 import { inboxRoutes } from './inbox.ts';
@@ -65,6 +66,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   tokenRoutes(api, services);
   hostRoutes(api, services);
   cordonRoutes(api, services);
+  hostBatchRoutes(api, services);
   sshKeyRoutes(api, services);
   operationRoutes(api, services);
   rolloutRoutes(api, services);

@@ -29,31 +29,36 @@ const COMPLETE = {
   result: { ok: true, message: 'build runs 1.5.0.' },
   updatedAt: NOW,
 };
+const PLANNED = {
+  outcome: 'planned',
+  plan: {
+    host: 'build',
+    generation: 1,
+    targetPath: '/home/ci/.local/bin/evener',
+    controllerRevision: '1.5.0',
+    restartFollows: true,
+    factsRevision: '8c41e07b…',
+    hubTomlFingerprint: 'e3b0c442…',
+    factsCapturedAt: EARLIER,
+    factsAgeSec: 0,
+    runningVersion: '1.4.0',
+    runningHealthy: true,
+  },
+  token: PLAN_TOKEN,
+  digest: DIGEST,
+  warnings: [],
+};
 const ON_OPERATION = { params: { id: '7' } };
 
 export const DEPLOYS: Examples = {
   planDeploy: {
     ...ON_HOST,
     body: { version: '1.5.0' },
-    reply: {
-      outcome: 'planned',
-      plan: {
-        host: 'build',
-        generation: 1,
-        targetPath: '/home/ci/.local/bin/evener',
-        controllerRevision: '1.5.0',
-        restartFollows: true,
-        factsRevision: '8c41e07b…',
-        hubTomlFingerprint: 'e3b0c442…',
-        factsCapturedAt: EARLIER,
-        factsAgeSec: 0,
-        runningVersion: '1.4.0',
-        runningHealthy: true,
-      },
-      token: PLAN_TOKEN,
-      digest: DIGEST,
-      warnings: [],
-    },
+    reply: PLANNED,
+  },
+  planDeploys: {
+    body: { selector: 'env=dev', version: '1.5.0' },
+    reply: { results: [{ host: 'build', result: PLANNED }] },
   },
   deploy: {
     ...ON_HOST,

@@ -23,6 +23,13 @@ const KNOWN = { ...ADDED, hostKey: HOST_KEY, lastSeenAt: NOW };
 const RUNNING = { hubVersion: '1.4.0', os: 'linux', arch: 'amd64' };
 const ONLINE = { ...KNOWN, ...RUNNING, state: 'online', attached: true };
 const REMOVED = { ...KNOWN, state: 'removed', removed: true, isDefault: false };
+const ATTACHED = {
+  ...RUNNING,
+  attached: true,
+  host: 'build',
+  protocolVersion: 'evener-appwire-v7',
+  features: { threadList: true },
+};
 
 const REASON = { reason: 'new disk' };
 const CORDON = { holder: 'operator', actor: 'on-call', ...REASON, since: NOW };
@@ -57,15 +64,14 @@ export const HOSTS: Examples = {
     ...ON_HOST,
     reply: { ...DRAINED, state: 'busy', running: 1, sessions: ['build:01JD8X'] },
   },
-  attachHost: {
-    ...ON_HOST,
-    reply: {
-      ...RUNNING,
-      attached: true,
-      host: 'build',
-      protocolVersion: 'evener-appwire-v7',
-      features: { threadList: true },
-    },
+  attachHost: { ...ON_HOST, reply: ATTACHED },
+  attachHosts: {
+    body: { selector: 'env=dev' },
+    reply: { results: [{ host: 'build', result: ATTACHED }] },
+  },
+  detachHosts: {
+    body: { selector: 'env=dev' },
+    reply: { results: [{ host: 'build', result: { ...KNOWN, state: 'detached' } }] },
   },
   detachHost: { ...ON_HOST, reply: { ...KNOWN, state: 'detached' } },
   adoptHost: { ...ON_HOST, reply: KNOWN },
