@@ -7,6 +7,7 @@ import { addEventCommands } from '#cli/commands/events';
 import { addHostAdoptCommand } from '#cli/commands/host-adopt';
 import { addHostCordonCommands } from '#cli/commands/host-cordon';
 import { addHostDeployCommands } from '#cli/commands/host-deploy';
+import { addHostInventoryCommands } from '#cli/commands/host-inventory';
 import { addHostLabelCommand } from '#cli/commands/host-labels';
 import { addHostRegistryCommands } from '#cli/commands/host-registry';
 import { addHostStateCommands } from '#cli/commands/host-state';
@@ -54,6 +55,7 @@ export function buildProgram(): Command {
   addHostStateCommands(host);
   addHostLabelCommand(host);
   addHostCordonCommands(host);
+  addHostInventoryCommands(host);
   addHostAdoptCommand(host);
   addHostDeployCommands(host);
   addReleaseCommands(program);

@@ -25,6 +25,7 @@ const VERBS = {
     'service_installed',
     'uninstalled',
   ],
+  inventory: ['imported'],
   ssh_key: ['rotation_started', 'upload_erased', 'host_moved', 'rotation_finished'],
   remnant: ['opened', 'cleared', 'recovered'],
   release: ['added', 'removed', 'targeted'],

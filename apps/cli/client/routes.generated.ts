@@ -228,6 +228,269 @@ export interface Routes {
       problem?: string;
     };
   };
+  'POST /v1/host-attachments': {
+    /**
+     * Takes either a selector or hosts.
+     */
+    body: {
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector?: string;
+      /**
+       * @minItems 1
+       * @maxItems 10000
+       */
+      hosts?: string[];
+    };
+    reply: {
+      results: {
+        host: string;
+        /**
+         * In place of result: what the call for this host alone would have answered
+         */
+        error?: {
+          code:
+            | 'invalid_request'
+            | 'invalid_host_field'
+            | 'unauthenticated'
+            | 'forbidden'
+            | 'not_found'
+            | 'host_not_found'
+            | 'remnant_not_found'
+            | 'section_not_found'
+            | 'conflict'
+            | 'host_exists'
+            | 'stale_entry'
+            | 'conflicting_mutation_id'
+            | 'conflicting_operation_id'
+            | 'conflicting_idempotency_key'
+            | 'request_in_progress'
+            | 'host_busy_operation'
+            | 'host_busy_transient'
+            | 'token_missing'
+            | 'token_mismatched'
+            | 'token_superseded'
+            | 'token_expired'
+            | 'remnant_open'
+            | 'tombstone_capacity'
+            | 'cursor_invalidated'
+            | 'action_unavailable'
+            | 'host_fenced'
+            | 'host_cordoned'
+            | 'no_release'
+            | 'replace_required'
+            | 'release_in_use'
+            | 'cancelled'
+            | 'cursor_expired'
+            | 'too_large'
+            | 'too_many_requests'
+            | 'internal'
+            | 'worker_crash_loop'
+            | 'host_key_changed'
+            | 'host_key_unknown'
+            | 'host_auth_failed'
+            | 'host_unsupported'
+            | 'host_command_failed'
+            | 'host_unreachable'
+            | 'hub_unavailable'
+            | 'hub_launch_failed'
+            | 'disk_full'
+            | 'release_invalid'
+            | 'probe_failed'
+            | 'outcome_unknown'
+            | 'store_unavailable'
+            | 'timed_out';
+          message: string;
+          next: string;
+        };
+        result?: AttachResult;
+      }[];
+    };
+  };
+  'POST /v1/host-detachments': {
+    /**
+     * Takes either a selector or hosts.
+     */
+    body: {
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector?: string;
+      /**
+       * @minItems 1
+       * @maxItems 10000
+       */
+      hosts?: string[];
+    };
+    reply: {
+      results: {
+        host: string;
+        /**
+         * In place of result: what the call for this host alone would have answered
+         */
+        error?: {
+          code:
+            | 'invalid_request'
+            | 'invalid_host_field'
+            | 'unauthenticated'
+            | 'forbidden'
+            | 'not_found'
+            | 'host_not_found'
+            | 'remnant_not_found'
+            | 'section_not_found'
+            | 'conflict'
+            | 'host_exists'
+            | 'stale_entry'
+            | 'conflicting_mutation_id'
+            | 'conflicting_operation_id'
+            | 'conflicting_idempotency_key'
+            | 'request_in_progress'
+            | 'host_busy_operation'
+            | 'host_busy_transient'
+            | 'token_missing'
+            | 'token_mismatched'
+            | 'token_superseded'
+            | 'token_expired'
+            | 'remnant_open'
+            | 'tombstone_capacity'
+            | 'cursor_invalidated'
+            | 'action_unavailable'
+            | 'host_fenced'
+            | 'host_cordoned'
+            | 'no_release'
+            | 'replace_required'
+            | 'release_in_use'
+            | 'cancelled'
+            | 'cursor_expired'
+            | 'too_large'
+            | 'too_many_requests'
+            | 'internal'
+            | 'worker_crash_loop'
+            | 'host_key_changed'
+            | 'host_key_unknown'
+            | 'host_auth_failed'
+            | 'host_unsupported'
+            | 'host_command_failed'
+            | 'host_unreachable'
+            | 'hub_unavailable'
+            | 'hub_launch_failed'
+            | 'disk_full'
+            | 'release_invalid'
+            | 'probe_failed'
+            | 'outcome_unknown'
+            | 'store_unavailable'
+            | 'timed_out';
+          message: string;
+          next: string;
+        };
+        result?: HostView;
+      }[];
+    };
+  };
+  'POST /v1/host-plans': {
+    /**
+     * Takes either a selector or hosts.
+     */
+    body: {
+      /**
+       * The labels that a host must all have. Empty means every host.
+       */
+      selector?: string;
+      /**
+       * @minItems 1
+       * @maxItems 10000
+       */
+      hosts?: string[];
+      version?: string;
+      /**
+       * Return to the release that the last deploy replaced
+       */
+      rollback?: boolean;
+      /**
+       * Allow another family, or a protocol Drover cannot relay
+       */
+      replace?: boolean;
+    };
+    reply: {
+      results: {
+        host: string;
+        /**
+         * In place of result: what the call for this host alone would have answered
+         */
+        error?: {
+          code:
+            | 'invalid_request'
+            | 'invalid_host_field'
+            | 'unauthenticated'
+            | 'forbidden'
+            | 'not_found'
+            | 'host_not_found'
+            | 'remnant_not_found'
+            | 'section_not_found'
+            | 'conflict'
+            | 'host_exists'
+            | 'stale_entry'
+            | 'conflicting_mutation_id'
+            | 'conflicting_operation_id'
+            | 'conflicting_idempotency_key'
+            | 'request_in_progress'
+            | 'host_busy_operation'
+            | 'host_busy_transient'
+            | 'token_missing'
+            | 'token_mismatched'
+            | 'token_superseded'
+            | 'token_expired'
+            | 'remnant_open'
+            | 'tombstone_capacity'
+            | 'cursor_invalidated'
+            | 'action_unavailable'
+            | 'host_fenced'
+            | 'host_cordoned'
+            | 'no_release'
+            | 'replace_required'
+            | 'release_in_use'
+            | 'cancelled'
+            | 'cursor_expired'
+            | 'too_large'
+            | 'too_many_requests'
+            | 'internal'
+            | 'worker_crash_loop'
+            | 'host_key_changed'
+            | 'host_key_unknown'
+            | 'host_auth_failed'
+            | 'host_unsupported'
+            | 'host_command_failed'
+            | 'host_unreachable'
+            | 'hub_unavailable'
+            | 'hub_launch_failed'
+            | 'disk_full'
+            | 'release_invalid'
+            | 'probe_failed'
+            | 'outcome_unknown'
+            | 'store_unavailable'
+            | 'timed_out';
+          message: string;
+          next: string;
+        };
+        result?: Planned | NoPlan;
+      }[];
+    };
+  };
+  'GET /v1/inventory': {
+    query?: {
+      selector?: string;
+    };
+    reply: Inventory;
+  };
+  'POST /v1/inventory/plans': {
+    body: ImportPlanBody;
+    reply: ImportPlan;
+  };
+  'POST /v1/inventory/imports': {
+    body: ImportBody;
+    reply: ImportResult;
+  };
   'GET /v1/ssh-key': {
     reply: SshKey;
   };
@@ -1036,26 +1299,7 @@ export interface Routes {
              */
             timeoutSec?: number;
           };
-          push?: {
-            /**
-             * Default: every host that has been attached and not detached
-             *
-             * @minItems 1
-             * @maxItems 10000
-             */
-            hosts?: string[];
-            /**
-             * The labels that a host must all have. Empty means every host.
-             */
-            selector?: string;
-            /**
-             * Default: every key
-             *
-             * @minItems 1
-             * @maxItems 256
-             */
-            providers?: string[];
-          };
+          push?: PushBody;
           rollout?: {
             release: string;
             /**
@@ -1273,26 +1517,7 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: {
-          /**
-           * Default: every host that has been attached and not detached
-           *
-           * @minItems 1
-           * @maxItems 10000
-           */
-          hosts?: string[];
-          /**
-           * The labels that a host must all have. Empty means every host.
-           */
-          selector?: string;
-          /**
-           * Default: every key
-           *
-           * @minItems 1
-           * @maxItems 256
-           */
-          providers?: string[];
-        };
+        push?: PushBody;
         rollout?: {
           release: string;
           /**
@@ -1425,26 +1650,7 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: {
-          /**
-           * Default: every host that has been attached and not detached
-           *
-           * @minItems 1
-           * @maxItems 10000
-           */
-          hosts?: string[];
-          /**
-           * The labels that a host must all have. Empty means every host.
-           */
-          selector?: string;
-          /**
-           * Default: every key
-           *
-           * @minItems 1
-           * @maxItems 256
-           */
-          providers?: string[];
-        };
+        push?: PushBody;
         rollout?: {
           release: string;
           /**
@@ -1642,26 +1848,7 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: {
-          /**
-           * Default: every host that has been attached and not detached
-           *
-           * @minItems 1
-           * @maxItems 10000
-           */
-          hosts?: string[];
-          /**
-           * The labels that a host must all have. Empty means every host.
-           */
-          selector?: string;
-          /**
-           * Default: every key
-           *
-           * @minItems 1
-           * @maxItems 256
-           */
-          providers?: string[];
-        };
+        push?: PushBody;
         rollout?: {
           release: string;
           /**
@@ -1859,26 +2046,7 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: {
-          /**
-           * Default: every host that has been attached and not detached
-           *
-           * @minItems 1
-           * @maxItems 10000
-           */
-          hosts?: string[];
-          /**
-           * The labels that a host must all have. Empty means every host.
-           */
-          selector?: string;
-          /**
-           * Default: every key
-           *
-           * @minItems 1
-           * @maxItems 256
-           */
-          providers?: string[];
-        };
+        push?: PushBody;
         rollout?: {
           release: string;
           /**
@@ -2163,26 +2331,7 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: {
-          /**
-           * Default: every host that has been attached and not detached
-           *
-           * @minItems 1
-           * @maxItems 10000
-           */
-          hosts?: string[];
-          /**
-           * The labels that a host must all have. Empty means every host.
-           */
-          selector?: string;
-          /**
-           * Default: every key
-           *
-           * @minItems 1
-           * @maxItems 256
-           */
-          providers?: string[];
-        };
+        push?: PushBody;
         rollout?: {
           release: string;
           /**
@@ -2380,26 +2529,7 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: {
-          /**
-           * Default: every host that has been attached and not detached
-           *
-           * @minItems 1
-           * @maxItems 10000
-           */
-          hosts?: string[];
-          /**
-           * The labels that a host must all have. Empty means every host.
-           */
-          selector?: string;
-          /**
-           * Default: every key
-           *
-           * @minItems 1
-           * @maxItems 256
-           */
-          providers?: string[];
-        };
+        push?: PushBody;
         rollout?: {
           release: string;
           /**
@@ -2597,26 +2727,7 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: {
-          /**
-           * Default: every host that has been attached and not detached
-           *
-           * @minItems 1
-           * @maxItems 10000
-           */
-          hosts?: string[];
-          /**
-           * The labels that a host must all have. Empty means every host.
-           */
-          selector?: string;
-          /**
-           * Default: every key
-           *
-           * @minItems 1
-           * @maxItems 256
-           */
-          providers?: string[];
-        };
+        push?: PushBody;
         rollout?: {
           release: string;
           /**
@@ -4346,47 +4457,6 @@ export interface AttachResult {
 export interface DefaultHost {
   name?: string;
 }
-export interface SshKey {
-  /**
-   * A line for authorized_keys
-   */
-  publicKey: string;
-}
-export interface SshKeyRotation {
-  /**
-   * The newest key
-   */
-  publicKey: string;
-  /**
-   * No host needs an older key, and Drover holds none
-   */
-  finished: boolean;
-  /**
-   * Hosts that are being moved, or are about to be
-   */
-  waiting: number;
-  /**
-   * Hosts whose last attempt failed. Drover keeps the key that they accept.
-   */
-  stuck: {
-    host: string;
-    reason: string;
-  }[];
-}
-/**
- * Without version or rollback, plans the target release.
- */
-export interface PlanOptions {
-  version?: string;
-  /**
-   * Return to the release that the last deploy replaced
-   */
-  rollback?: boolean;
-  /**
-   * Allow another family, or a protocol Drover cannot relay
-   */
-  replace?: boolean;
-}
 export interface Planned {
   outcome: 'planned';
   plan: Plan;
@@ -4439,6 +4509,261 @@ export interface NoPlan {
    */
   terminal: boolean;
   remnantId?: string;
+}
+export interface Inventory {
+  /**
+   * @maxItems 10000
+   */
+  hosts: InventoryHost[];
+}
+/**
+ * Absent fields keep their value; empty ones are cleared.
+ */
+export interface InventoryHost {
+  name: string;
+  /**
+   * [user@]host[:port], [v6]:port or ssh://…
+   */
+  address: string;
+  /**
+   * The login, unless the address has one
+   */
+  user?: string;
+  /**
+   * A private key on the replica that takes this call; read once and sealed
+   */
+  keyPath?: string;
+  /**
+   * The hub's binary on the host
+   */
+  evenerPath?: string;
+  /**
+   * hub.toml on the host; goes with addr
+   */
+  configPath?: string;
+  /**
+   * Where a hub that Drover starts listens; goes with configPath
+   */
+  addr?: string;
+  /**
+   * Project directories
+   */
+  roots?: string[];
+  /**
+   * The host key to expect: a SHA256:… fingerprint or a public key line
+   */
+  hostKey?: string;
+  /**
+   * The name of its login key in keys. Empty selects Drover's own key.
+   */
+  key?: string;
+  /**
+   * Marks a login whose key an export had to leave out
+   */
+  uploadedKey?: boolean;
+  /**
+   * @maxItems 8
+   */
+  jumps?: InventoryLogin[];
+  labels?: {
+    [k: string]: string;
+  };
+  /**
+   * Where messages say that it came from
+   */
+  source?: string;
+}
+export interface InventoryLogin {
+  /**
+   * [user@]host[:port], [v6]:port or ssh://…
+   */
+  address: string;
+  /**
+   * The login, unless the address has one
+   */
+  user?: string;
+  /**
+   * The host key to expect: a SHA256:… fingerprint or a public key line
+   */
+  hostKey?: string;
+  /**
+   * The name of its login key in keys. Empty selects Drover's own key.
+   */
+  key?: string;
+  /**
+   * Marks a login whose key an export had to leave out
+   */
+  uploadedKey?: boolean;
+}
+export interface ImportPlanBody {
+  /**
+   * @maxItems 10000
+   */
+  hosts: InventoryHost[];
+  keys?: {
+    [k: string]: {
+      /**
+       * Unencrypted. An import needs it for the keys that its plan lists.
+       */
+      privateKey?: string;
+      /**
+       * Enough for a plan, and for a key that is stored already
+       */
+      publicKey?: string;
+    };
+  };
+  /**
+   * Keys, or prefixes that end in *, which go if a host's labels lack them. Default: *
+   *
+   * @maxItems 256
+   */
+  ownedLabels?: string[];
+  /**
+   * Also remove the hosts that are not listed
+   */
+  prune?: boolean;
+  /**
+   * The labels that a host must all have. Empty means every host.
+   */
+  pruneSelector?: string;
+  /**
+   * Names that are never pruned
+   *
+   * @maxItems 10000
+   */
+  keep?: string[];
+}
+export interface ImportPlan {
+  /**
+   * Stands for exactly these changes
+   */
+  digest: string;
+  changes: HostChange[];
+  unchanged: number;
+  /**
+   * The keys that would be stored
+   */
+  keys: string[];
+  warnings: string[];
+}
+export interface HostChange {
+  host: string;
+  /**
+   * update moves the generation. label changes only labels, and drops no link.
+   */
+  action: 'add' | 'update' | 'label' | 'remove';
+  fields: {
+    field: string;
+    from?: string;
+    to?: string;
+  }[];
+  /**
+   * It is attached now, and the change ends that
+   */
+  detaches: boolean;
+}
+export interface ImportBody {
+  /**
+   * @maxItems 10000
+   */
+  hosts: InventoryHost[];
+  keys?: {
+    [k: string]: {
+      /**
+       * Unencrypted. An import needs it for the keys that its plan lists.
+       */
+      privateKey?: string;
+      /**
+       * Enough for a plan, and for a key that is stored already
+       */
+      publicKey?: string;
+    };
+  };
+  /**
+   * Keys, or prefixes that end in *, which go if a host's labels lack them. Default: *
+   *
+   * @maxItems 256
+   */
+  ownedLabels?: string[];
+  /**
+   * Also remove the hosts that are not listed
+   */
+  prune?: boolean;
+  /**
+   * The labels that a host must all have. Empty means every host.
+   */
+  pruneSelector?: string;
+  /**
+   * Names that are never pruned
+   *
+   * @maxItems 10000
+   */
+  keep?: string[];
+  /**
+   * From the plan that was agreed to
+   */
+  digest: string;
+}
+export interface ImportResult {
+  /**
+   * Stands for exactly these changes
+   */
+  digest: string;
+  changes: HostChange[];
+  unchanged: number;
+  /**
+   * The keys that would be stored
+   */
+  keys: string[];
+  warnings: string[];
+  /**
+   * Changes that stand, but whose teardown is not confirmed
+   */
+  remnants: {
+    host: string;
+    remnantId: string;
+  }[];
+}
+export interface SshKey {
+  /**
+   * A line for authorized_keys
+   */
+  publicKey: string;
+}
+export interface SshKeyRotation {
+  /**
+   * The newest key
+   */
+  publicKey: string;
+  /**
+   * No host needs an older key, and Drover holds none
+   */
+  finished: boolean;
+  /**
+   * Hosts that are being moved, or are about to be
+   */
+  waiting: number;
+  /**
+   * Hosts whose last attempt failed. Drover keeps the key that they accept.
+   */
+  stuck: {
+    host: string;
+    reason: string;
+  }[];
+}
+/**
+ * Without version or rollback, plans the target release.
+ */
+export interface PlanOptions {
+  version?: string;
+  /**
+   * Return to the release that the last deploy replaced
+   */
+  rollback?: boolean;
+  /**
+   * Allow another family, or a protocol Drover cannot relay
+   */
+  replace?: boolean;
 }
 export interface DeployBody {
   token: string;
@@ -4780,6 +5105,26 @@ export interface Difference {
   expected: string;
   actual: string;
 }
+export interface PushBody {
+  /**
+   * Default: every host that has been attached and not detached
+   *
+   * @minItems 1
+   * @maxItems 10000
+   */
+  hosts?: string[];
+  /**
+   * The labels that a host must all have. Empty means every host.
+   */
+  selector?: string;
+  /**
+   * Default: every key
+   *
+   * @minItems 1
+   * @maxItems 256
+   */
+  providers?: string[];
+}
 export interface RemnantList {
   remnants: RemnantView[];
   /**
@@ -4890,22 +5235,6 @@ export interface HostKeyReport {
    * Refs of sessions that may still hold the old key
    */
   liveSessions: string[];
-}
-export interface PushBody {
-  /**
-   * Default: every host that has been attached and not detached
-   *
-   * @minItems 1
-   * @maxItems 10000
-   */
-  hosts?: string[];
-  /**
-   * Default: every key
-   *
-   * @minItems 1
-   * @maxItems 256
-   */
-  providers?: string[];
 }
 export interface CredentialStatus {
   statuses: {

@@ -12,11 +12,8 @@ import type { JsonOption } from './options.ts';
 /** The server starts hosts for 10 minutes, and the last may take 15. */
 const BATCH_WORK = { timeoutMs: 30 * 60_000 };
 
-export function selectorOption(): Option {
-  return new Option(
-    '--selector <labels>',
-    'each host with all these labels, as in env=prod',
-  ).argParser((text) => {
+export function selectorOption(help = 'each host with all these labels, as in env=prod'): Option {
+  return new Option('--selector <labels>', help).argParser((text) => {
     // It would mean every host, and may be a variable that was not set.
     if (text.trim() === '') throw new InvalidArgumentError('Give a label, as in env=prod.');
     return text;
@@ -45,7 +42,7 @@ export function failureOf({ error }: HostOutcome<unknown>): string | undefined {
   return error && `${error.message} ${error.next}`.trim();
 }
 
-export function failedOn(failed: number, of: number): DroverError {
+function failedOn(failed: number, of: number): DroverError {
   return new DroverError(
     'host_command_failed',
     `That failed on ${failed} of ${count(of, 'host')}.`,

@@ -37,7 +37,10 @@ async function identitiesOf({ identityFiles }: ConfiguredHop): Promise<string[]>
   return usable;
 }
 
-function certificateOf({ certificateFiles, identityFiles }: ConfiguredHop): string | undefined {
+export function certificateOf({
+  certificateFiles,
+  identityFiles,
+}: ConfiguredHop): string | undefined {
   const files = [...certificateFiles, ...identityFiles.map((file) => `${file}-cert.pub`)];
   return files.find((file) => existsSync(file));
 }

@@ -29,6 +29,8 @@ export interface ConfigSource {
   /** Without one, ssh reads the user's file and the system's. */
   file: string | undefined;
   warn(text: string): void;
+  /** For many names, which may share jump hosts. */
+  cache?: Map<string, Promise<ConfiguredHop>>;
 }
 
 type Destination = Pick<SshAddress, 'host'> & Partial<SshAddress>;
@@ -137,14 +139,29 @@ async function dump(
   );
 }
 
-async function lookUp(destination: Destination, source: ConfigSource): Promise<ConfiguredHop> {
+/** `file` and those that it includes, in the order that ssh reads them. */
+export async function filesRead(file: string): Promise<string[]> {
+  const { log } = await dump({ host: 'localhost' }, file, false);
+  const reads = log.matchAll(/^debug1: Reading configuration data (.*)$/gm);
+  return [...new Set([file, ...[...reads].flatMap(([, path]) => path ?? [])])];
+}
+
+function lookUp(destination: Destination, source: ConfigSource): Promise<ConfiguredHop> {
+  const question = JSON.stringify([destination.host, destination.user, destination.port]);
+  const answer = source.cache?.get(question) ?? askSsh(destination, source);
+  source.cache?.set(question, answer);
+  return answer;
+}
+
+async function askSsh(destination: Destination, source: ConfigSource): Promise<ConfiguredHop> {
   const { hop, log } = await dump(destination, source.file, false);
   for (const [, place, pattern] of log.matchAll(/^debug1: (.*): include (.*) matched no files/gm)) {
     // Distributions include a directory that is usually empty.
     if (!place?.startsWith('/etc/'))
       source.warn(`${place}: Include ${pattern} matches no file that can be read.`);
   }
-  if (!isDeepStrictEqual(hop, (await dump(destination, source.file, true)).hop)) {
+  const metMatchExec = log.includes('debug1: Executing command');
+  if (metMatchExec && !isDeepStrictEqual(hop, (await dump(destination, source.file, true)).hop)) {
     source.warn(
       `A "Match exec" block could change how ${hop.alias} is reached. Drover does not run its command, and leaves the block out.`,
     );

@@ -18,6 +18,7 @@ import { hostBatchRoutes } from './host-batches.ts';
 import { hostRoutes } from './hosts.ts';
 import { honourIdempotencyKeys } from './idempotency.ts';
 import { inboxRoutes } from './inbox.ts';
+import { inventoryRoutes } from './inventory.ts';
 import { metricsRoute } from './metrics.ts';
 import { describeRoutes, documentRoutes } from './openapi.ts';
 import { operationRoutes } from './operations.ts';
@@ -67,6 +68,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   hostRoutes(api, services);
   cordonRoutes(api, services);
   hostBatchRoutes(api, services);
+  inventoryRoutes(api, services);
   sshKeyRoutes(api, services);
   operationRoutes(api, services);
   rolloutRoutes(api, services);

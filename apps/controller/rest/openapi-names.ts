@@ -4,6 +4,7 @@ import * as credentials from '#api/credentials';
 import * as diagnosis from '#api/diagnosis';
 import * as drift from '#api/drift';
 import * as hosts from '#api/hosts';
+import * as inventory from '#api/inventory';
 import * as operations from '#api/operations';
 import * as releases from '#api/releases';
 import * as rollouts from '#api/rollouts';
@@ -15,6 +16,7 @@ const MODULES: object[] = [
   credentials,
   diagnosis,
   hosts,
+  inventory,
   operations,
   releases,
   tokens,

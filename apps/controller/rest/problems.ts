@@ -25,12 +25,12 @@ export function retryAfter({ status, data }: Problem): number | undefined {
   return status === 503 || status === 429 ? 1 : undefined;
 }
 
-function classify(error: FastifyError, { log }: FastifyRequest): DroverError {
+function classify(error: FastifyError, { log, routeOptions }: FastifyRequest): DroverError {
   if (error instanceof DroverError) return error;
   if (error.statusCode === 413) {
     return new DroverError(
       'too_large',
-      `A JSON body may be at most ${MAX_BODY_BYTES} bytes.`,
+      `A JSON body may be at most ${routeOptions.bodyLimit} bytes.`,
       'Send less.',
     );
   }

@@ -6,6 +6,7 @@ import { type Examples, OPERATION_ID, REQUEST_ID } from './example.ts';
 import { HEALTH, HOSTS, REMNANTS, SSH } from './hosts.ts';
 import { SCHEDULES } from './schedules.ts';
 import { ROLLOUTS } from './rollouts.ts';
+import { INVENTORY } from './inventory.ts';
 import { SESSIONS } from './sessions.ts';
 import { SHARES } from './shares.ts';
 import { SEARCH, USAGE } from './usage.ts';
@@ -13,6 +14,7 @@ import { SEARCH, USAGE } from './usage.ts';
 /** Every route's example, under the heading that it has at `/docs`. */
 export const EXAMPLES_BY_TAG: Record<string, Examples> = {
   Hosts: HOSTS,
+  Inventory: INVENTORY,
   Deploys: DEPLOYS,
   Rollouts: ROLLOUTS,
   Releases: RELEASES,
