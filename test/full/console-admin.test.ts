@@ -60,6 +60,7 @@ test('charts what agents spent, and shows a budget being exceeded', async () => 
   await expectPresentable(page, 'usage');
 
   await button(page, 'USD').click();
+  await page.getByText('$15', { exact: true }).waitFor({ state: 'attached' });
   await page.getByRole('group', { name: 'Usage by day' }).focus();
   const tip = page.locator('.chart-tip');
   await expect.poll(() => tip.textContent()).toMatch(/\$2\.50Others\$2\.50$/);
@@ -69,7 +70,8 @@ test('charts what agents spent, and shows a budget being exceeded', async () => 
   await expectPresentable(page, 'usage-day');
 
   await button(page, 'Model').click();
-  await row(page, /^large /).waitFor();
+  await row(page, /^large /).scrollIntoViewIfNeeded();
+  await expectPresentable(page, 'usage-models');
   const [download] = await Promise.all([
     page.waitForEvent('download'),
     page.getByText('Export CSV').click(),

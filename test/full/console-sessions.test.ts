@@ -213,6 +213,9 @@ test('the inbox lists what waits, and a reader can see it but answer nothing', a
   await button(page, 'Approve').click();
   await page.getByRole('link', { name: 'Inbox 1' }).waitFor();
   await transcriptOf(reader).getByText('the-allow_once', { exact: true }).waitFor();
+  await page.getByRole('link', { name: 'Open' }).click();
+  await transcriptOf(page).getByText('The turn failed.').waitFor();
+  await expectPresentable(page, 'session-failed');
   await reader.goto('/sessions/build:missing');
   await reader.getByText('The session cannot be read.').waitFor();
 });

@@ -65,6 +65,7 @@ test('ends with the exact transcript when its replica is killed in mid-stream, t
   await send(page, prompt);
   await expect.poll(streamed).toBe(words.slice(0, 30).join(' '));
 
+  const [firstIndex] = (await drawnRows(page))[0]!;
   await first.kill();
   await paused.waitFor();
   await unseen.open();
@@ -82,6 +83,7 @@ test('ends with the exact transcript when its replica is killed in mid-stream, t
   balancer.targetPort = portOf(fleet.live[0]!);
   await transcriptOf(page).getByText('You said while it was down').waitFor();
 
+  await expect.poll(async () => (await drawnRows(page)).at(-1)![0] - firstIndex).toBe(104);
   const rows = await readUpward(page);
   expect(rows).toEqual([
     `Prompt: ${prompt}`,
@@ -153,12 +155,13 @@ test('pages back through 10,000 items with few rows drawn, and keeps its place',
     .poll(async () => (await drawnRows(page))[0])
     .toEqual([lastIndex - 9999, 'Prompt: echo 0']);
 
-  const before = await topOf('echo 1');
+  const heightOf = () => transcript.evaluate((list: any) => list.scrollHeight);
+  const [before, height] = [await topOf('echo 1'), await heightOf()];
   const { turnId } = await fleet.api.post(`/v1/sessions/archive:${id}/turns`, {
     text: 'echo news',
   });
   await fleet.api.get(`/v1/sessions/archive:${id}/turns/${turnId}?waitSec=30`);
-  await page.getByText('Idle', { exact: true }).waitFor();
+  await expect.poll(heightOf).toBeGreaterThan(height);
   expect(await topOf('echo 1')).toBe(before);
 
   await page.getByRole('button', { name: 'Jump to latest' }).click();

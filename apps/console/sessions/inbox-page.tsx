@@ -101,6 +101,11 @@ function Item({ item, onReview }: { item: InboxItem; onReview: () => void }): Re
       <p className={kind === 'approval' ? 'need-text mono' : 'need-text'}>
         {tool && <span className="muted">{tool}: </span>}
         {kind === 'approval' ? spellOut(text) : text}
+        {kind === 'error' && (
+          <span className="muted">
+            {text ? ' ' : 'Its last turn failed. '}Send it a message, or stop it.
+          </span>
+        )}
         {options && <span className="muted"> {options.join(' / ')}</span>}
       </p>
     </li>

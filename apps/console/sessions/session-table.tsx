@@ -21,12 +21,15 @@ export const SHOWN = {
 const COLUMNS: Column<SessionView>[] = [
   {
     header: 'Session',
-    cell: ({ ref, title, cwd }) => (
+    cell: ({ ref, title, host, cwd }) => (
       <>
         <Link href={sessionHref(ref)} className="truncate">
           {title || 'Untitled session'}
         </Link>
-        <small className="truncate">{cwd}</small>
+        <small className="truncate">
+          <span className="narrow-only">{host} · </span>
+          {cwd}
+        </small>
       </>
     ),
   },

@@ -1,11 +1,10 @@
-import { memo, type ReactNode, useDeferredValue } from 'react';
+import { memo, type ReactNode, useEffect, useRef, useState } from 'react';
 import ReactMarkdown, { type Components } from 'react-markdown';
 import remarkGfm from 'remark-gfm';
 import { Fallback } from './fallback.tsx';
-import { outsideUrl } from './text.ts';
+import { isCheapToParse, outsideUrl } from './text.ts';
 
-/** Parsing is quadratic at worst, so a longer message is shown as it was written. */
-const MAX_MARKDOWN_LENGTH = 32 * 1024;
+const CHARACTERS_PER_MS_OF_REST = 30;
 const PLUGINS = [remarkGfm];
 
 export function OutsideLink({
@@ -41,18 +40,33 @@ const Parsed = memo(({ text }: { text: string }) => (
   </ReactMarkdown>
 ));
 
+/** A growing message is parsed again less often the longer it is, which leaves time for typing. */
+function usePaced(text: string): string {
+  const [paced, setPaced] = useState(text);
+  const dueAt = useRef(0);
+  useEffect(() => {
+    const show = (): void => {
+      dueAt.current = performance.now() + text.length / CHARACTERS_PER_MS_OF_REST;
+      setPaced(text);
+    };
+    const timer = setTimeout(show, dueAt.current - performance.now());
+    return () => clearTimeout(timer);
+  }, [text]);
+  return paced;
+}
+
 /** HTML in it is shown as text. */
 export function Markdown({ text }: { text: string }): ReactNode {
-  const settled = useDeferredValue(text);
-  const plain = <p className="verbatim">{text}</p>;
+  const paced = usePaced(text);
+  const plain = <p className="verbatim">{paced}</p>;
   return (
     <div className="markdown">
-      {text.length > MAX_MARKDOWN_LENGTH ? (
-        plain
-      ) : (
+      {isCheapToParse(paced) ? (
         <Fallback instead={plain}>
-          <Parsed text={settled} />
+          <Parsed text={paced} />
         </Fallback>
+      ) : (
+        plain
       )}
     </div>
   );

@@ -1,7 +1,7 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { expect, test, vi } from 'vitest';
 import { diffLines, isDiff } from './diff-lines.ts';
-import { outputLines, outsideUrl, spellOut } from './text.ts';
+import { isCheapToParse, outputLines, outsideUrl, spellOut } from './text.ts';
 
 test('a diff keeps its line numbers, lines that look like headers, and the words after it', () => {
   const [before, after] = ['a\n-- old\nz\n', 'a\n++ new\nmore\nz\n'];
@@ -42,4 +42,10 @@ test('only a link to another site is followed', () => {
   expect(refused.filter(outsideUrl)).toEqual([]);
   expect(outsideUrl('https://a.test/b')).toBe('https://a.test/b');
   vi.unstubAllGlobals();
+});
+
+test('Markdown that would hold up the page is not parsed', () => {
+  expect(isCheapToParse('Some **bold** words.\n\n'.repeat(1000))).toBe(true);
+  expect(isCheapToParse('*a '.repeat(5000) + ' a*'.repeat(5000))).toBe(false);
+  expect(isCheapToParse('word '.repeat(7000))).toBe(false);
 });

@@ -2,6 +2,16 @@ const COMPACT = new Intl.NumberFormat('en', { notation: 'compact', maximumFracti
 // oxlint-disable-next-line no-control-regex -- These are what it removes.
 const ESCAPES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))/g;
 
+const MAX_MARKDOWN_LENGTH = 32 * 1024;
+const MAX_MARKS_IN_PARAGRAPH = 1500;
+
+/** The time to parse Markdown is quadratic in a paragraph's marks, and the page waits for it. */
+export function isCheapToParse(markdown: string): boolean {
+  if (markdown.length > MAX_MARKDOWN_LENGTH) return false;
+  const marksIn = (paragraph: string): number => paragraph.match(/[*_~[]/g)?.length ?? 0;
+  return markdown.split('\n\n').every((each) => marksIn(each) <= MAX_MARKS_IN_PARAGRAPH);
+}
+
 export function compact(count: number): string {
   return COMPACT.format(count);
 }
@@ -16,7 +26,9 @@ export function formatElapsed(ms: number): string {
 export function outputLines(output: string): string[] {
   const lines = output.replace(ESCAPES, '').split(/\r?\n/);
   if (lines.at(-1) === '') lines.pop();
-  return lines.map((line) => line.split('\r').findLast(Boolean) ?? '');
+  return lines.map((line) =>
+    line.includes('\r') ? (line.split('\r').findLast(Boolean) ?? '') : line,
+  );
 }
 
 /** An invisible or reordering character could hide part of what a person is asked to approve. */

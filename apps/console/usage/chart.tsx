@@ -12,9 +12,9 @@ export function Swatch({ colour }: Pick<Series, 'colour'>): ReactNode {
 }
 
 function Tip({ usage: { days, series, unit }, at }: { usage: Usage; at: number }): ReactNode {
-  const side = at < days.length / 2 ? 'right' : 'left';
+  const [side, daysAway] = at < days.length / 2 ? ['left', at + 1] : ['right', days.length - at];
   return (
-    <div className="chart-tip" style={{ [side]: 0 }}>
+    <div className="chart-tip" style={{ [side]: `calc(${(100 * daysAway) / days.length}% + 6px)` }}>
       <p>
         <strong>{nameOfDay(days[at] ?? '')}</strong>
         <strong>{formatAmount(sumOn(series, at), unit)}</strong>

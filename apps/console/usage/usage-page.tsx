@@ -33,7 +33,7 @@ function Totals({ total }: { total: UsageTotal }): ReactNode {
       formatCosts(total),
       turnsWithoutCost > 0
         ? `${plural(turnsWithoutCost, 'turn')} reported none`
-        : 'As the agents estimate it',
+        : "The agents' estimate",
     ],
     ['Tokens', compact(totalTokens), `${compact(inputTokens)} in · ${compact(outputTokens)} out`],
     ['Read from cache', compact(cacheReadTokens), 'Tokens'],
