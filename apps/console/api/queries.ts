@@ -24,6 +24,13 @@ import {
 
 const SETTLE_MS = 2000;
 
+/** What `<Loaded>` needs of a query. */
+export interface Read<Data> {
+  data: Data | undefined;
+  error: Error | null;
+  refetch: () => unknown;
+}
+
 export interface ReadOptions {
   /** The subjects of the events that outdate it, such as `host`. Default: all. */
   on?: readonly string[];

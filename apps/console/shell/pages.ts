@@ -20,7 +20,15 @@ import { TokensPage } from '#console/admin/tokens-page.tsx';
 import { WebhookPage } from '#console/admin/webhook-page.tsx';
 import { WebhooksPage } from '#console/admin/webhooks-page.tsx';
 import type { Need } from '#console/api/index.ts';
+import { AddHostPage } from '#console/fleet/add-host-page.tsx';
 import { FleetPage } from '#console/fleet/fleet-page.tsx';
+import { HostPage } from '#console/host/host-page.tsx';
+import { ReleasesPage } from '#console/releases/releases-page.tsx';
+import { NewRolloutPage } from '#console/rollouts/new-rollout-page.tsx';
+import { RolloutPage } from '#console/rollouts/rollout-page.tsx';
+import { RolloutsPage } from '#console/rollouts/rollouts-page.tsx';
+import { SchedulePage } from '#console/schedules/schedule-page.tsx';
+import { SchedulesPage } from '#console/schedules/schedules-page.tsx';
 import { InboxCount, InboxPage } from '#console/sessions/inbox-page.tsx';
 import { SessionPage } from '#console/sessions/session-page.tsx';
 import { SessionsPage } from '#console/sessions/sessions-page.tsx';
@@ -42,6 +50,14 @@ export const PUBLIC_PAGES: PageRoute[] = [{ path: '/share', component: SharePage
 export const PAGES: PageRoute[] = [
   // Hosts
   { path: '/', component: FleetPage, needs: 'read' },
+  { path: '/add-host', component: AddHostPage, needs: 'hosts:write fleet' },
+  { path: '/hosts/:name/:tab?', component: HostPage, needs: 'read' },
+  { path: '/releases', component: ReleasesPage, needs: 'read' },
+  { path: '/rollouts', component: RolloutsPage, needs: 'read' },
+  { path: '/rollouts/new', component: NewRolloutPage, needs: 'hosts:operate' },
+  { path: '/rollouts/:id', component: RolloutPage, needs: 'read' },
+  { path: '/schedules', component: SchedulesPage, needs: 'read' },
+  { path: '/schedules/:id', component: SchedulePage, needs: 'read' },
 
   // Sessions
   { path: '/sessions', component: SessionsPage, needs: 'read' },

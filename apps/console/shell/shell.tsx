@@ -60,7 +60,8 @@ export function Shell({ caller, isUnanswered }: ShellProps): ReactNode {
             </p>
           )}
         </div>
-        <Boundary key={path}>
+        {/* An item's tabs share a key, so that choosing one keeps the focus. */}
+        <Boundary key={path.split('/', 3).join('/')}>
           <Switch>
             {PAGES.map(({ path: pattern, component: Content, needs }) => {
               const lack = lackOf(caller, needs);

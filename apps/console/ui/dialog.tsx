@@ -44,6 +44,8 @@ export function Dialog({ title, onClose, wide, children }: DialogProps): ReactNo
 interface FormDialogProps extends DialogProps {
   /** The button's text: a verb, such as "Remove host". */
   submit: string;
+  /** The other button's text, where "Cancel" would be ambiguous. */
+  dismiss?: string;
   danger?: boolean;
   disabled?: boolean;
   /** A toast for success. */
@@ -54,7 +56,16 @@ interface FormDialogProps extends DialogProps {
 
 /** A form or a confirmation. */
 export function FormDialog(props: FormDialogProps): ReactNode {
-  const { submit, danger, disabled, done, onSubmit, children, ...dialog } = props;
+  const {
+    submit,
+    dismiss = 'Cancel',
+    danger,
+    disabled,
+    done,
+    onSubmit,
+    children,
+    ...dialog
+  } = props;
   const action = useAction(onSubmit, { done, showsError: true });
   return (
     <Dialog {...dialog}>
@@ -69,7 +80,7 @@ export function FormDialog(props: FormDialogProps): ReactNode {
         {children}
         <ErrorNotice error={action.error} />
         <footer>
-          <Button onClick={dialog.onClose}>Cancel</Button>
+          <Button onClick={dialog.onClose}>{dismiss}</Button>
           <Button
             type="submit"
             variant={danger ? 'danger' : 'primary'}

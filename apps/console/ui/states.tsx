@@ -9,8 +9,10 @@ import {
 } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { DroverError, explain, hasCode } from '#api/error';
+import type { Read } from '#console/api/queries.ts';
 import type { Tone } from './badge.tsx';
 import { Button } from './button.tsx';
+import { Prose } from './prose.tsx';
 
 const ICONS: Record<Tone, LucideIcon> = {
   neutral: Info,
@@ -54,7 +56,7 @@ export function ErrorNotice({
   return (
     <Notice
       tone="danger"
-      title={isKnown ? error.message : explain(error)}
+      title={<Prose text={isKnown ? error.message : explain(error)} />}
       actions={
         retry && (
           <Button small onClick={() => void retry()}>
@@ -63,7 +65,7 @@ export function ErrorNotice({
         )
       }
     >
-      {isKnown && error.next}
+      {isKnown && error.next && <Prose text={error.next} />}
     </Notice>
   );
 }
@@ -107,7 +109,7 @@ export function Empty({ icon: Icon, title, action, children }: EmptyProps): Reac
 }
 
 interface LoadedProps<Data> {
-  query: { data: Data | undefined; error: Error | null; refetch: () => unknown };
+  query: Read<Data>;
   children: (data: Data) => ReactNode;
 }
 
