@@ -1,14 +1,9 @@
-import { chromium } from 'playwright-core';
 import { onTestFinished } from 'vitest';
-import { debianProgram } from './debian.ts';
+import { launchChromium } from './chromium.ts';
 
 /** A page in a headless Chromium that ends with the test. */
 export async function newPage(home: string) {
-  const browser = await chromium.launch({
-    executablePath: await debianProgram('chromium'),
-    args: ['--disable-gpu', '--disable-quic'],
-    env: { PATH: process.env.PATH, HOME: home },
-  });
+  const browser = await launchChromium(home);
   onTestFinished(() => browser.close());
   const page = await browser.newPage();
   page.setDefaultTimeout(60_000);

@@ -2,9 +2,9 @@ import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type Browser, chromium, type Page } from 'playwright-core';
+import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
-import { debianProgram } from './debian.ts';
+import { launchChromium } from './chromium.ts';
 
 const INSTALL_TIMEOUT_MS = 15 * 60_000;
 const AXE = createRequire(import.meta.url).resolve('axe-core/axe.min.js');
@@ -27,11 +27,7 @@ export function useBrowser() {
   let home: string;
   beforeAll(async () => {
     home = await mkdtemp(join(tmpdir(), 'drover-browser-'));
-    browser = await chromium.launch({
-      executablePath: await debianProgram('chromium'),
-      args: ['--disable-gpu', '--disable-quic'],
-      env: { PATH: process.env.PATH, HOME: home },
-    });
+    browser = await launchChromium(home);
   }, INSTALL_TIMEOUT_MS);
   afterAll(async () => {
     await browser?.close();
@@ -95,4 +91,22 @@ export async function expectPresentable(page: Page, name: string) {
         .toBe(viewport.width);
     }
   }
+}
+
+/** Presses the button of this exact name, in the open dialog if there is one. */
+export async function press(page: Page, name: string) {
+  const dialog = page.getByRole('dialog');
+  const scope = (await dialog.count()) > 0 ? dialog : page;
+  await scope.getByRole('button', { name, exact: true }).click();
+}
+
+export async function chooseFromMenu(page: Page, item: string, menu = 'More actions') {
+  await page.getByRole('button', { name: menu }).click();
+  await page.getByRole('menuitem', { name: item, exact: true }).click();
+}
+
+/** Presses a dialog's button, and waits until that has closed it. */
+export async function confirm(page: Page, name: string) {
+  await page.getByRole('dialog').getByRole('button', { name, exact: true }).click();
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
 }

@@ -73,7 +73,11 @@ In another terminal, try:
   drover host list
   drover session send ${session} 'uname -a'
   drover host rollback ${name}
-  drover operation list`;
+  drover operation list
+
+Or open the console, signed in:
+
+  ${pick(fleet.replicas, 0).url}/auth/${fleet.token}`;
 }
 
 async function play(options: DemoOptions, defer: Defer, stopping: AbortSignal): Promise<void> {

@@ -98,7 +98,7 @@ export function LabelsDialog({ host, onClose }: HostDialogProps): ReactNode {
   const save = ({ labels = '' }: Fields): Promise<unknown> => {
     // A patch, so that a label which someone else has just added stays.
     const cleared = Object.fromEntries(Object.keys(host.labels).map((key) => [key, null]));
-    const body = { ...cleared, ...parseSelector(labels) };
+    const body = { labels: { ...cleared, ...parseSelector(labels) } };
     return api('PATCH /v1/hosts/{name}/labels', { params: { name: host.name }, body });
   };
   return (
