@@ -137,7 +137,13 @@ test('creates a schedule, runs it, pauses it and deletes it', async () => {
   await page.getByLabel('Time zone').fill('Asia/Tokyo');
   await confirm(page, 'Create schedule');
   await page.getByRole('row', { name: /every key to every host.*9:00\sAM Asia\/Tokyo/ }).waitFor();
-  await expectPresentable(page, 'schedules');
+  await press(page, 'New schedule');
+await press(page, 'Roll out or restart');
+await page.getByRole('combobox', { name: 'Release' }).selectOption('1.0.0');
+await page.getByLabel('Cron').fill('0 4 29 2 *');
+await confirm(page, 'Create schedule');
+await page.getByText('Roll 1.0.0 out to every host').waitFor();
+await expectPresentable(page, 'schedules');
 
   await page.getByRole('link', { name: 'yearly' }).click();
   await page.getByRole('heading', { name: 'yearly' }).waitFor();
@@ -149,5 +155,5 @@ test('creates a schedule, runs it, pauses it and deletes it', async () => {
   await expectPresentable(page, 'schedule');
   await chooseFromMenu(page, 'Delete');
   await confirm(page, 'Delete schedule');
-  expect((await fleet.api.get('/v1/schedules')).schedules).toMatchObject([{ kind: 'push' }]);
+  expect((await fleet.api.get('/v1/schedules')).schedules).toMatchObject([{ kind: 'push' }, { kind: 'rollout' }]);
 });

@@ -7,7 +7,7 @@ import { describeDifference, HostStatus } from './host-status.tsx';
 const NONE = <span className="muted">–</span>;
 
 function Name({ row }: { row: HostRow }): ReactNode {
-  const detail = faultOf(row) ?? row.address;
+  const detail = faultOf(row)?.replace(`${row.name} is `, '') ?? row.address;
   return (
     <>
       <span className="host-name">

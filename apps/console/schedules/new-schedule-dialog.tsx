@@ -1,7 +1,8 @@
 import { type ReactNode, useState } from 'react';
-import type { ScheduleAction } from '#api/schedules';
+import type { ScheduleAction, ScheduleKind } from '#api/schedules';
 import { lackOf } from '#console/api/caller.ts';
 import { api, useCaller } from '#console/api/index.ts';
+import { SpecFields, specOf } from '#console/rollouts/spec-fields.tsx';
 import {
   Checkbox,
   Field,
@@ -22,7 +23,7 @@ const TIMINGS = [
 ] as const;
 
 interface Kind {
-  value: string;
+  value: ScheduleKind;
   label: string;
   fields: ReactNode;
   actionOf: (fields: Fields) => ScheduleAction;
@@ -83,10 +84,20 @@ const PUSH: Kind = {
   }),
 };
 
+const ROLLOUT: Kind = {
+  value: 'rollout',
+  label: 'Roll out or restart',
+  fields: <SpecFields />,
+  actionOf: (fields) => {
+    const { release, restart: _restart, replace, ...pace } = specOf(fields);
+    return release ? { rollout: { release, replace, ...pace } } : { restart: pace };
+  },
+};
+
 /** The kinds of action that this token may schedule. */
 export function useSchedulable(): Kind[] {
   const caller = useCaller();
-  return [PROMPT, PUSH].filter(({ value }) => !lackOf(caller, needOf(value)));
+  return [PROMPT, ROLLOUT, PUSH].filter(({ value }) => !lackOf(caller, needOf(value)));
 }
 
 export function NewScheduleDialog({ onClose }: { onClose: () => void }): ReactNode {

@@ -1,4 +1,4 @@
-import type { FiringState, ScheduleAction, ScheduleView } from '#api/schedules';
+import type { FiringState, ScheduleAction, ScheduleKind, ScheduleView } from '#api/schedules';
 import type { Need } from '#console/api/index.ts';
 import type { Tone } from '#console/ui/index.ts';
 
@@ -17,7 +17,7 @@ export const FIRING_TONES: Record<FiringState, Tone> = {
   skipped: 'neutral',
 };
 
-export function needOf(kind: string): Need {
+export function needOf(kind: ScheduleKind): Need {
   if (kind === 'prompt') return 'sessions:write';
   return kind === 'push' ? 'credentials:write' : 'hosts:operate';
 }
@@ -26,7 +26,9 @@ export function nameOf({ name, id }: ScheduleView): string {
   return name ?? `Schedule ${id}`;
 }
 
-export function describeAction({ prompt, push }: ScheduleAction): string {
+export function describeAction({ prompt, push, rollout, restart }: ScheduleAction): string {
+if (rollout) return `Roll ${rollout.release} out to ${rollout.selector || 'every host'}`;
+if (restart) return `Restart the hub of ${restart.selector || 'every host'}`;
   if (prompt) return `On ${prompt.host ?? prompt.selector ?? 'the default host'}: ${prompt.text}`;
   const hosts = push?.hosts?.join(', ') ?? push?.selector ?? 'every host';
   return `Push ${push?.providers?.join(', ') ?? 'every key'} to ${hosts}`;
