@@ -46,7 +46,6 @@ test('plans, confirms, shows the steps as they happen, rolls back and restarts',
   await expectPresentable(page, 'host-plan');
   await confirm(page, 'Deploy 2.0.0');
   await page.getByRole('listitem').filter({ hasText: 'Verify: running' }).waitFor();
-  await page.screenshot({ path: '/tmp/shots/host-deploying.png' });
   await verify.release();
   await ended(page, 'Deploy 2.0.0', 'Complete');
   expect(await installedDigest(host)).toBe(newer.digest);

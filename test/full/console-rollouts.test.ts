@@ -86,7 +86,6 @@ test('starts a rollout from its plan, pauses it, resumes it and rolls it back', 
   await cell(page, 'Batch 1', 'bravo: updating');
   await press(page, 'Pause');
   await page.getByText('Paused', { exact: true }).waitFor();
-  await page.screenshot({ path: '/tmp/shots/rollout-running.png' });
   await verify.release();
   await cell(page, 'Batch 1', 'bravo: done');
   await expectPresentable(page, 'rollout');

@@ -2,7 +2,7 @@ import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Browser, Page } from 'playwright-core';
+import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { launchChromium } from './chromium.ts';
 
@@ -36,11 +36,12 @@ export function useBrowser() {
 
   return {
     /** As in `open(fleet.api, '/hosts/web')`. */
-    async open({ url, token }: Visit, path = '/') {
+    async open({ url, token }: Visit, path = '/', options: BrowserContextOptions = {}) {
       const context = await browser.newContext({
         baseURL: url,
         viewport: DESKTOP,
         reducedMotion: 'reduce',
+...options,
       });
       context.setDefaultTimeout(45_000);
       const page = await context.newPage();
