@@ -49,11 +49,11 @@ test('signs in with a token to the page that was asked for, and signs out', asyn
 test("follows a token's scopes and selector, and asks for another once it is revoked", async () => {
   const viewer = await fleet.api.withToken(['read'], { selector: 'env=prod' });
   const page = await browser.open(viewer);
-  await page.getByRole('link', { name: 'web' }).waitFor();
+  await page.getByRole('link', { name: 'web', exact: true }).waitFor();
   expect(await page.getByRole('link', { name: 'lab', exact: true }).count()).toBe(0);
   expect(await page.getByRole('button', { name: 'Add host' }).isDisabled()).toBe(true);
 
-  await page.getByRole('link', { name: 'web' }).click();
+  await page.getByRole('link', { name: 'web', exact: true }).click();
   const deploy = page.getByRole('button', { name: 'Deploy' });
   expect(await deploy.isDisabled()).toBe(true);
   expect(await deploy.getAttribute('title')).toContain('hosts:operate');
@@ -70,7 +70,7 @@ test("follows a token's scopes and selector, and asks for another once it is rev
 
 test('is usable by keyboard alone', async () => {
   const page = await browser.open(fleet.api);
-  await page.getByRole('link', { name: 'web' }).waitFor();
+  await page.getByRole('link', { name: 'web', exact: true }).waitFor();
   for (const key of ['j', 'j', 'Enter']) await page.keyboard.press(key);
   await page.getByRole('heading', { name: 'web' }).waitFor();
 
@@ -82,7 +82,7 @@ test('is usable by keyboard alone', async () => {
   await page.locator('[aria-label="More actions"]:focus').waitFor();
 
   await page.keyboard.type('gf');
-  await page.getByRole('link', { name: 'web' }).waitFor();
+  await page.getByRole('link', { name: 'web', exact: true }).waitFor();
   await page.keyboard.type('/lab');
   await page.getByText('1 host,').waitFor();
 });
@@ -104,7 +104,7 @@ test('keeps a chosen theme, and folds its navigation away on a phone', async () 
 test('says that it is disconnected, and catches up without a reload', async () => {
   const replica = await fleet.startReplica({}, 'relay');
   const page = await browser.open(fleet.rest(replica));
-  await page.getByRole('link', { name: 'web' }).waitFor();
+  await page.getByRole('link', { name: 'web', exact: true }).waitFor();
   let loads = 0;
   page.on('domcontentloaded', () => loads++);
 
@@ -112,7 +112,7 @@ test('says that it is disconnected, and catches up without a reload', async () =
   await page.getByText('Disconnected.').waitFor();
   await fleet.addHost('meanwhile');
   await expectPresentable(page, 'disconnected');
-  expect(await page.getByRole('link', { name: 'web' }).isVisible()).toBe(true);
+  expect(await page.getByRole('link', { name: 'web', exact: true }).isVisible()).toBe(true);
 
   await fleet.startReplica({ DROVER_LISTEN: new URL(replica.url).host }, 'relay');
   await page.getByText('Disconnected.').waitFor({ state: 'detached' });
