@@ -137,8 +137,10 @@ test('edits, labels, cordons, detaches and removes', async () => {
   await page.getByText('Detached', { exact: true }).waitFor();
   await chooseFromMenu(page, 'Remove');
   await confirm(page, 'Remove host');
-  await page.getByRole('heading', { name: 'Fleet' }).waitFor();
-  expect(await fleet.api.host(name)).toMatchObject({ state: 'removed' });
+  await page.getByRole('heading', { name: 'Fleet', exact: true }).waitFor();
+  expect((await fleet.api.get('/v1/hosts')).hosts).toContainEqual(
+    expect.objectContaining({ name, state: 'removed' }),
+  );
 });
 
 test('the doctor finds a broken link, and a failed uninstall is retried, then attested', async () => {
@@ -155,6 +157,8 @@ test('the doctor finds a broken link, and a failed uninstall is retried, then at
   await chooseFromMenu(page, 'Remove');
   await page.getByLabel('Also uninstall').check();
   await confirm(page, 'Remove host');
+  await page.getByText('The last removal left a remnant').waitFor();
+  await page.reload();
   await press(page, 'Retry');
   await page.getByText('The remnant is still open.').waitFor();
   await expectPresentable(page, 'host-remnant');

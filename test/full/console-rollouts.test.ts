@@ -15,6 +15,7 @@ import {
 import { installedDigest, useFleet } from '#test/support/fleet';
 import { addTestRelease, DIES_AT_START, holdAt } from '#test/support/releases';
 
+const ROLLBACK_MS = 120_000;
 const fleet = useFleet();
 const browser = useBrowser();
 let hosts: SshHost[];
@@ -97,6 +98,8 @@ test('starts a rollout from its plan, pauses it, resumes it and rolls it back', 
   expect(await page.getByRole('dialog').innerText()).toContain('3 hosts');
   await confirm(page, 'Roll back');
   await page.getByRole('heading', { name: 'Rollback of rollout 1' }).waitFor();
+  for (const { name } of hosts)
+    await page.getByRole('link', { name: `${name}: done` }).waitFor({ timeout: ROLLBACK_MS });
   await page.getByText('Complete', { exact: true }).waitFor();
   expect(await digests()).toEqual(before);
 }, 240_000);
@@ -130,19 +133,19 @@ test('creates a schedule, runs it, pauses it and deletes it', async () => {
   await confirm(page, 'Create schedule');
 
   await press(page, 'New schedule');
-  await press(page, 'Push API keys');
+  await press(page, 'Push keys');
   await press(page, 'Once');
   await page.getByLabel('Date and time').fill(`${new Date().getFullYear() + 2}-01-15T09:00`);
   await page.getByLabel('Time zone').fill('Asia/Tokyo');
   await confirm(page, 'Create schedule');
   await page.getByRole('row', { name: /every key to every host.*9:00\sAM Asia\/Tokyo/ }).waitFor();
   await press(page, 'New schedule');
-await press(page, 'Roll out or restart');
-await page.getByRole('combobox', { name: 'Release' }).selectOption('1.0.0');
-await page.getByLabel('Cron').fill('0 4 29 2 *');
-await confirm(page, 'Create schedule');
-await page.getByText('Roll 1.0.0 out to every host').waitFor();
-await expectPresentable(page, 'schedules');
+  await press(page, 'Roll out or restart');
+  await page.getByRole('combobox', { name: 'Release' }).selectOption('1.0.0');
+  await page.getByLabel('Cron').fill('0 4 29 2 *');
+  await confirm(page, 'Create schedule');
+  await page.getByText('Roll 1.0.0 out to every host').waitFor();
+  await expectPresentable(page, 'schedules');
 
   await page.getByRole('link', { name: 'yearly' }).click();
   await page.getByRole('heading', { name: 'yearly' }).waitFor();
@@ -154,5 +157,8 @@ await expectPresentable(page, 'schedules');
   await expectPresentable(page, 'schedule');
   await chooseFromMenu(page, 'Delete');
   await confirm(page, 'Delete schedule');
-  expect((await fleet.api.get('/v1/schedules')).schedules).toMatchObject([{ kind: 'push' }, { kind: 'rollout' }]);
+  expect((await fleet.api.get('/v1/schedules')).schedules).toMatchObject([
+    { kind: 'push' },
+    { kind: 'rollout' },
+  ]);
 });

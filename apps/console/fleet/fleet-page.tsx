@@ -75,13 +75,13 @@ function Hosts({ hosts }: { hosts: HostView[] }): ReactNode {
     (row) => (state ? row.state === state : isListed(row)) && matchesSearch(row, search),
   );
   const rows = found.filter((row) => VIEWS[show]?.includes?.(row) ?? true);
+  const unread = [drift, counts].find(({ data, error }) => !data && error);
   const clear = <Button onClick={() => navigate('/', { replace: true })}>Clear the filters</Button>;
 
   return (
     <>
       <FleetNotices />
-      {!drift.data && <ErrorNotice error={drift.error} retry={drift.refetch} />}
-      {!counts.data && <ErrorNotice error={counts.error} retry={counts.refetch} />}
+      <ErrorNotice error={unread?.error} retry={unread?.refetch} />
       <div className="tallies" role="group" aria-label="Show">
         {Object.entries(VIEWS).map(([key, { label, tone, includes }]) => {
           const count = found.filter(includes).length;

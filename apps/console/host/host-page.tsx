@@ -1,7 +1,9 @@
+import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { Route, Switch, useParams } from 'wouter';
+import { hasCode } from '#api/error';
 import type { HostView } from '#api/hosts';
-import { useApi, useCan } from '#console/api/index.ts';
+import { api, apiList, useCan } from '#console/api/index.ts';
 import { hostPath } from '#console/fleet/host-rows.ts';
 import { HostStatus } from '#console/fleet/host-status.tsx';
 import { Loaded, Page, Tabs } from '#console/ui/index.ts';
@@ -11,6 +13,19 @@ import { HostActions } from './host-actions.tsx';
 import { HostNotices } from './host-notices.tsx';
 import { Logs } from './logs.tsx';
 import { Overview } from './overview.tsx';
+
+/** Only the list has a removed host, whose remnant may still need a person. */
+async function readHost(name: string, signal: AbortSignal): Promise<HostView> {
+  try {
+    return await api('GET /v1/hosts/{name}', { params: { name } }, { signal });
+  } catch (error) {
+    if (!hasCode(error, 'host_not_found')) throw error;
+    const hosts = await apiList('GET /v1/hosts', 'hosts', {}, { signal });
+    const removed = hosts.find((host) => host.name === name);
+    if (!removed) throw error;
+    return removed;
+  }
+}
 
 function Content({ host }: { host: HostView }): ReactNode {
   const { name } = host;
@@ -42,11 +57,11 @@ function Content({ host }: { host: HostView }): ReactNode {
 
 export function HostPage(): ReactNode {
   const { name = '' } = useParams();
-  const query = useApi(
-    'GET /v1/hosts/{name}',
-    { params: { name } },
-    { on: ['host', 'operation', 'remnant'] },
-  );
+  const query = useQuery({
+    queryKey: ['host', name],
+    queryFn: ({ signal }) => readHost(name, signal),
+    meta: { on: ['host', 'operation', 'remnant'] },
+  });
   const { data: host } = query;
   return (
     <Page

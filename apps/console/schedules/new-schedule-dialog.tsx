@@ -68,7 +68,7 @@ const PROMPT: Kind = {
 
 const PUSH: Kind = {
   value: 'push',
-  label: 'Push API keys',
+  label: 'Push keys',
   fields: (
     <div className="columns">
       <Field label="Providers" hint="Empty means every key.">

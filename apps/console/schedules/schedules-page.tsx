@@ -40,12 +40,13 @@ const COLUMNS: Column<ScheduleView>[] = [
   },
   {
     header: 'State',
-    width: 'max(12%, 84px)',
+    width: '96px',
     cell: ({ state }) => <Status tone={SCHEDULE_TONES[state]}>{capitalised(state)}</Status>,
   },
   {
     header: 'Last run',
-    width: 'max(14%, 104px)',
+    width: '128px',
+    secondary: true,
     cell: ({ lastFiring: last }) =>
       last ? (
         <>
@@ -60,7 +61,7 @@ const COLUMNS: Column<ScheduleView>[] = [
   },
   {
     header: 'Next',
-    width: '128px',
+    width: '96px',
     align: 'right',
     secondary: true,
     cell: ({ nextAt }) => <Time at={nextAt} />,

@@ -1,5 +1,5 @@
 import { X } from 'lucide-react';
-import { type ReactNode, useId, useLayoutEffect, useRef } from 'react';
+import { type ReactNode, useEffect, useId, useLayoutEffect, useRef } from 'react';
 import { useAction } from '#console/api/queries.ts';
 import { Button } from './button.tsx';
 import { ErrorNotice } from './states.tsx';
@@ -67,6 +67,11 @@ export function FormDialog(props: FormDialogProps): ReactNode {
     ...dialog
   } = props;
   const action = useAction(onSubmit, { done, showsError: true });
+  const footer = useRef<HTMLElement>(null);
+  // In a long form the error, and the buttons under it, would be out of sight.
+  useEffect(() => {
+    if (action.error) footer.current?.scrollIntoView();
+  }, [action.error]);
   return (
     <Dialog {...dialog}>
       <form
@@ -79,7 +84,7 @@ export function FormDialog(props: FormDialogProps): ReactNode {
       >
         {children}
         <ErrorNotice error={action.error} />
-        <footer>
+        <footer ref={footer}>
           <Button onClick={dialog.onClose}>{dismiss}</Button>
           <Button
             type="submit"
