@@ -26,7 +26,8 @@ test('shows a fleet with a host away, an approval waiting, drift and turns runni
   const review = await agentHost(fleet, 'review');
   await fleet.api.ok('PUT', '/v1/hosts/review/labels', { labels: { env: 'dev', team: 'api' } });
   await startAgent(fleet, review, 'Release notes', { ask: { kind: 'execute', title: 'git push' } });
-  for (const host of TURNS_RUNNING) await fleet.api.post('/v1/sessions', { host, text: 'sleep 600' });
+  for (const host of TURNS_RUNNING)
+    await fleet.api.post('/v1/sessions', { host, text: 'sleep 600' });
   await fleet.addRelease('0.2.0');
   await fleet.api.deploy('staging', { version: '0.2.0' });
   proxy.cut();

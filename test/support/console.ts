@@ -41,7 +41,7 @@ export function useBrowser() {
         baseURL: url,
         viewport: DESKTOP,
         reducedMotion: 'reduce',
-...options,
+        ...options,
       });
       context.setDefaultTimeout(45_000);
       const page = await context.newPage();
