@@ -1,17 +1,17 @@
-// One fleet's story, through the CLI. test/full/rollouts.test.ts has the unusual turns.
+// One fleet's story, through the CLI. test/full/rollout-*.test.ts have the unusual turns.
 import { appendFile } from 'node:fs/promises';
 import { beforeAll, expect, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { Cli } from '#test/cli/command';
 import { hubPath, useFleet } from '#test/support/fleet';
-import { addTestRelease, hubStarts } from '#test/support/releases';
-import { attachGroup, planRollout, statesOf } from '#test/support/rollouts';
+import { addTestRelease } from '#test/support/releases';
+import { attachGroup, planRollout, startsOf, statesOf } from '#test/support/rollouts';
 
 const fleet = useFleet({ release: null, env: { DROVER_RATE_LIMIT: '0' } });
 const cli = Cli.of(fleet);
 let hosts: SshHost[];
 
-const starts = () => Promise.all(hosts.map(async (host) => (await hubStarts(host)).join(' ')));
+const starts = () => startsOf(hosts);
 const planned = async (name: string) =>
   (await fleet.api.post(`/v1/hosts/${name}/plan`)).plan.controllerRevision;
 

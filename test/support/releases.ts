@@ -65,7 +65,8 @@ export async function addTestRelease(
 export async function holdAt({ home }: SshHost, name: string) {
   await writeFile(join(home, `hold-${name}`), '');
   return {
-    reached: () => expect.poll(() => existsSync(join(home, `at-${name}`))).toBe(true),
+    reached: (timeout = 20_000) =>
+      expect.poll(() => existsSync(join(home, `at-${name}`)), { timeout }).toBe(true),
     release: () => rm(join(home, `hold-${name}`), { force: true }),
   };
 }

@@ -1,11 +1,14 @@
 import { expect, vi } from 'vitest';
+import type { SshHost } from '#embedded/sshd';
+import { mapInTurns } from '#fleet/in-turns';
 import type { Rest } from './clients.ts';
 import type { TestFleet } from './fleet.ts';
+import { hubStarts } from './releases.ts';
 
 /** Attached hosts `group-1` and so on, which the selector `group=NAME` picks. */
 export function attachGroup(fleet: TestFleet, group: string, size: number) {
   const names = Array.from({ length: size }, (_, index) => `${group}-${index + 1}`);
-  return Promise.all(names.map((name) => fleet.attachHost(name, { labels: { group } })));
+  return mapInTurns(names, 4, (name) => fleet.attachHost(name, { labels: { group } }));
 }
 
 export function planRollout(api: Rest, group: string, spec: object) {
@@ -43,4 +46,9 @@ export function ended(api: Rest, { id }: { id: string }, timeout = 90_000) {
 
 export async function rollOut(api: Rest, group: string, spec: object) {
   return ended(api, await startRollout(api, group, spec));
+}
+
+/** The versions that each host's hub has been started as, in order. */
+export function startsOf(hosts: SshHost[]) {
+  return Promise.all(hosts.map(async (host) => (await hubStarts(host)).join(' ')));
 }

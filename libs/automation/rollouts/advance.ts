@@ -113,7 +113,9 @@ async function holdBack(tx: Tx, rollout: Rollout): Promise<void> {
     await moveHosts(tx, rollout, { from: ['draining', 'waiting'] }, { state: 'pending' });
     return;
   }
-  const untouched = { state: 'cancelled', message: 'It was not touched.' } as const;
+  // A retry or a restore can leave a host waiting that an earlier attempt has changed.
+  const message = sql<string>`case when changed then 'It was changed earlier.' else 'It was not touched.' end`;
+  const untouched = { state: 'cancelled', message } as const;
   await moveHosts(tx, rollout, { from: ['pending', 'draining', 'waiting'] }, untouched);
   const untried = { state: 'cancelled', message: 'Its soak or check was cut short.' } as const;
   await moveHosts(tx, rollout, { from: ['checking', 'soaking'] }, untried);
