@@ -22,7 +22,9 @@ test('two replicas report drift once, unasked, and only a rollout repairs it', a
     { kind: 'running', expected: 'by-hand', actual: '1' },
   ];
   const detected = { type: 'drift.detected', host: 'web-1', data: { target: '1', differences } };
-  await expect.poll(async () => (await drifts()).at(-1), { timeout: 60_000 }).toMatchObject(detected);
+  await expect
+    .poll(async () => (await drifts()).at(-1), { timeout: 60_000 })
+    .toMatchObject(detected);
   const reported = await drifts();
   const lastLook = async () => (await fleet.api.get('/v1/drift')).hosts[0].checkedAt;
   await expect.poll(lastLook, { timeout: 60_000 }).not.toBe(await lastLook());

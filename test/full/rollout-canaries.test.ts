@@ -89,7 +89,10 @@ test('a check runs once though its replica is killed, and fails if it takes too 
 
   const slow = { release: '1', check: 'sleep 600', checkTimeoutSec: 1 };
   expect((await rollOut(fleet.api, 'check', slow)).hosts).toMatchObject([
-    { state: 'failed', message: 'The check did not end in 1 s. Rolled back to 2, which is serving.' },
+    {
+      state: 'failed',
+      message: 'The check did not end in 1 s. Rolled back to 2, which is serving.',
+    },
   ]);
 }, 240_000);
 
@@ -99,7 +102,10 @@ test('past the failure limit no further host is touched, and a retry takes up th
   const spec = { release: '2', batch: '1', maxFailures: 1 };
   const failed = await ended(fleet.api, await startRollout(fleet.api, 'limit', spec), 200_000);
 
-  expect(failed).toMatchObject({ state: 'failed', reason: 'More hosts failed than the limit of 1.' });
+  expect(failed).toMatchObject({
+    state: 'failed',
+    reason: 'More hosts failed than the limit of 1.',
+  });
   expect(statesOf(failed)).toEqual(['done', 'failed', 'done', 'failed', 'cancelled']);
   expect(await startsOf(hosts)).toEqual(['1 2', '1 2 1', '1 2', '1 2 1', '1']);
 

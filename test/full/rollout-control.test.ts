@@ -59,7 +59,10 @@ test('a confirmation does not cover another file under the same version', async 
 test('a busy host is waited for and has one rollout; a rollback gives each host its own release', async () => {
   const hosts = await attachGroup(fleet, 'busy', 2);
   const spec = { release: '3', canary: 0, batch: '100%' };
-  const plans = [await planRollout(fleet.api, 'busy', spec), await planRollout(fleet.api, 'busy', spec)];
+  const plans = [
+    await planRollout(fleet.api, 'busy', spec),
+    await planRollout(fleet.api, 'busy', spec),
+  ];
   const hold = await holdAt(hosts[0]!, 'verify-2');
   await fleet.api.startDeploy('busy-1', { version: '2' });
   await hold.reached(PATIENCE_MS);
@@ -118,8 +121,14 @@ test("a drain waits for a running turn, and leaves the operator's cordon alone",
   const hosts = await attachGroup(fleet, 'drain', 1);
   const text = 'until [ -e ~/go ]; do sleep 0.1; done';
   await fleet.api.post('/v1/sessions', { host: 'drain-1', text });
-  const hasty = await rollOut(fleet.api, 'drain', { release: '2', drain: true, drainTimeoutSec: 1 });
-  expect(hasty.hosts[0].message).toBe('It did not drain in 1 s, and was not touched. Running turns: 1.');
+  const hasty = await rollOut(fleet.api, 'drain', {
+    release: '2',
+    drain: true,
+    drainTimeoutSec: 1,
+  });
+  expect(hasty.hosts[0].message).toBe(
+    'It did not drain in 1 s, and was not touched. Running turns: 1.',
+  );
   expect(await fleet.api.host('drain-1')).not.toHaveProperty('cordons');
 
   const started = await startRollout(fleet.api, 'drain', { release: '2', drain: true });
@@ -143,7 +152,9 @@ test('a limited token plans, sees and steers only its own hosts', async () => {
   const plan = await own.post('/v1/rollouts/plan', { release: '1' });
   expect(plan.hosts).toMatchObject([{ host: 'mine-1', action: 'current' }]);
   await expect(planRollout(own, 'theirs', { release: '2' })).rejects.toThrow('contradicts');
-  await expect(planRollout(own, 'mine', { release: '2', check: 'id' })).rejects.toThrow('sessions:write');
+  await expect(planRollout(own, 'mine', { release: '2', check: 'id' })).rejects.toThrow(
+    'sessions:write',
+  );
   await expect(own.post('/v1/rollouts', { planId })).rejects.toThrow('no such plan');
   const { id } = await own.post('/v1/rollouts', { planId: plan.planId });
   expect((await own.get('/v1/rollouts')).rollouts).toMatchObject([{ id, state: 'complete' }]);

@@ -36,7 +36,9 @@ test('a bad release touches only its canary, which ends up serving the old one',
   expect(stderr).toContain('Rollout 1 failed: 1 failed, 19 cancelled. A canary failed.');
   expect(await starts()).toEqual(['old bad old', ...times(HOSTS - 1, 'old')]);
   expect(await Promise.all(hosts.map(installedDigest))).toEqual(times(HOSTS, digests.old));
-  const deployed = await fleet.sql(`select host from operations where deployment ->> 'version' = 'bad'`);
+  const deployed = await fleet.sql(
+    `select host from operations where deployment ->> 'version' = 'bad'`,
+  );
   expect(deployed).toEqual([{ host: 'web-1' }]);
   expect(await cli.ok('session', 'run', 'web-1', '--', 'echo serving')).toContain('serving');
   expect(await fleet.api.host('web-1')).toMatchObject({ state: 'online', hubVersion: 'old' });
@@ -70,7 +72,9 @@ test('a release reaches 20 hosts while a replica is killed and Redis flushed, wi
   expect(stdout).toContain('Rollout 2 is complete: 20 done.');
   expect(await starts()).toEqual(before.map((versions) => `${versions} new`));
   expect(await Promise.all(hosts.map(installedDigest))).toEqual(times(HOSTS, digests.new));
-  const operations = await fleet.sql(`select state from operations where deployment ->> 'version' = 'new'`);
+  const operations = await fleet.sql(
+    `select state from operations where deployment ->> 'version' = 'new'`,
+  );
   expect(operations).toEqual(times(HOSTS, { state: 'complete' }));
   for (const { name } of hosts.slice(1, 5))
     expect(await fleet.events(name)).toContain('operation.resumed');
