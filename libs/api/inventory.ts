@@ -8,7 +8,7 @@ export const MAX_INVENTORY_BYTES = 8 * 1024 * 1024;
 export const MAX_CHANGES = 2000;
 
 /** What a plan shows for a login that has no key of its own. */
-export const DROVER_KEY = "Drover's own";
+export const FLEET_KEY = "Drover's own";
 
 const text = (description: string) => Type.Optional(Type.String({ description }));
 

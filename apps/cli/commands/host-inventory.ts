@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { DroverError, invalidRequest } from '#api/error';
-import { DROVER_KEY, type HostChange, type ImportPlan, type ImportResult } from '#api/inventory';
+import { FLEET_KEY, type HostChange, type ImportPlan, type ImportResult } from '#api/inventory';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import type { ReadOptions } from '#cli/inventory/read';
 import { note, Output } from '#cli/terminal/output';
@@ -55,7 +55,7 @@ async function finish(
   const added = changes.filter(({ action }) => action === 'add');
   const edited = changes.filter(({ action, detaches }) => action === 'update' && detaches);
   const hosts = [...edited, ...(options.attach ? added : [])].map(({ host }) => host);
-  if (added.some(({ fields }) => fields.some(({ to }) => to === DROVER_KEY))) {
+  if (added.some(({ fields }) => fields.some(({ to }) => to === FLEET_KEY))) {
     output.say('Where Drover logs in with its own key, authorise what `drover host key` prints.');
   }
   if (added.length > 0 && !options.attach) output.say('Next: drover host attach --all');

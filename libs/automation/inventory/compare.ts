@@ -2,7 +2,7 @@
 import { type Actor, type Labels, requireWholeFleet } from '#api/actor';
 import type { HostEntry } from '#api/hosts';
 import {
-  DROVER_KEY,
+  FLEET_KEY,
   type HostChange,
   type InventoryHost,
   type InventoryLogin,
@@ -74,7 +74,7 @@ function chooseLabels(given: Labels | undefined, before: Labels, owned: string[]
 }
 
 function keyOf(privateKey: string | null | undefined): string {
-  return privateKey ? (fingerprintOf(privateKey) ?? 'uploaded') : DROVER_KEY;
+  return privateKey ? (fingerprintOf(privateKey) ?? 'uploaded') : FLEET_KEY;
 }
 
 function jumpShapes(fleet: Fleet, name: string, jumps: StoredJump[]): Shape['jumps'] {
@@ -120,7 +120,7 @@ export function isLabelField({ field }: { field: string }): boolean {
 }
 
 function givenKey(keyring: Keyring, { key }: Pick<InventoryLogin, 'key'>): string | undefined {
-  return key === '' ? DROVER_KEY : key && keyring.fingerprint(key);
+  return key === '' ? FLEET_KEY : key && keyring.fingerprint(key);
 }
 
 function compareJumps(
@@ -156,7 +156,7 @@ export async function compareHost(
   const before = host && shapeOf(fleet, host);
 
   const wantedKey = givenKey(keyring, given);
-  const key = wantedKey === (before?.key ?? DROVER_KEY) ? undefined : given.key;
+  const key = wantedKey === (before?.key ?? FLEET_KEY) ? undefined : given.key;
   const entry = normaliseEntry({
     ...host?.entry,
     ...(key !== undefined && { keyPath: '' }),
@@ -169,7 +169,7 @@ export async function compareHost(
   const chain = given.jumps && compareJumps(comparing, given, host?.jumps ?? []);
   const after: Shape = {
     entry,
-    key: wantedKey ?? before?.key ?? DROVER_KEY,
+    key: wantedKey ?? before?.key ?? FLEET_KEY,
     hostKey: pin,
     jumps: chain?.shapes ?? before?.jumps ?? [],
     labels: chooseLabels(given.labels, host?.labels ?? {}, ownedLabels),

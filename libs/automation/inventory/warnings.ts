@@ -1,5 +1,5 @@
 // What an import may do, and whoever agrees to it should know.
-import { DROVER_KEY, type HostChange, type InventoryHost } from '#api/inventory';
+import { FLEET_KEY, type HostChange, type InventoryHost } from '#api/inventory';
 import { MAX_TOMBSTONES } from '#fleet/tombstones';
 import { parseSshAddress } from '#ssh/address';
 import { type Compared, loginName, type Shape } from './compare.ts';
@@ -14,7 +14,7 @@ interface Listed {
 function lacksUploadedKey({ given, after }: Listed): boolean {
   const hops = [after, ...after.jumps];
   return [given, ...(given.jumps ?? [])].some(
-    (login, index) => login.uploadedKey && hops[index]?.key === DROVER_KEY,
+    (login, index) => login.uploadedKey && hops[index]?.key === FLEET_KEY,
   );
 }
 

@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import sshpk from 'sshpk';
 import { describe, expect, test } from 'vitest';
 import { hubPath, hubRecord, installedDigest, useFleet } from '#test/support/fleet';
-import { Cli } from './command.ts';
-import { startLossyProxy } from './lossy-proxy.ts';
+import { Cli } from '#test/cli/command';
+import { startLossyProxy } from '#test/cli/lossy-proxy';
 
 const fleet = useFleet();
 const cli = Cli.of(fleet);

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { quote } from 'shlex';
 import { expect } from 'vitest';
 import { agentCommand, agentTable, script, update } from '#test/support/scripted-agent';
-import { endedTurn, play, report, startAgent, textsOf } from './agent-fixture.ts';
-import { isRunning, mutation, test, waitFor } from './fixture.ts';
+import { endedTurn, play, report, startAgent, textsOf } from '#test/hub/agent-fixture';
+import { isRunning, mutation, test, waitFor } from '#test/hub/fixture';
 
 const KEY = { provider: 'anthropic', value: 'sk-not-a-real-key' };
 const NEW_CONTEXT = 'scripted has a new context: it remembers nothing of the earlier turns.';
