@@ -1,22 +1,15 @@
 import { writeFile } from 'node:fs/promises';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
+import { runBenchmark, wholeNumber } from './program.ts';
 import { describeMachine, formatNumber, report, type Rounds } from './report.ts';
 import { bridgeRate, type Scenario, SCENARIOS } from './scenarios.ts';
 import { Stage } from './stage.ts';
 import { askProbe } from './usage.ts';
 
-const MAX_ROUNDS = 10;
-
-function parseRounds(text: string): number {
-  const rounds = Number(text);
-  if (Number.isInteger(rounds) && rounds >= 1 && rounds <= MAX_ROUNDS) return rounds;
-  throw new InvalidArgumentError(`Give a whole number from 1 to ${MAX_ROUNDS}.`);
-}
-
 const options = new Command('npm run bench --')
   .description('Compare a Drover replica with an SSH tunnel and a bare forwarder')
   .addOption(new Option('--scenario <name>', 'run only this one').choices(Object.keys(SCENARIOS)))
-  .option('--rounds <count>', 'rounds after the warm-up', parseRounds, 5)
+  .option('--rounds <count>', 'rounds after the warm-up', wholeNumber(1, 10), 5)
   .option('--profile <file>', "write the replica's CPU profile, which slows it")
   .parse()
   .opts<{ scenario?: string; rounds: number; profile?: string }>();
@@ -54,23 +47,12 @@ async function measure(stage: Stage): Promise<string> {
     const rate = formatNumber(await bridgeRate(stage));
     paragraphs.push(`\`hub attach\` alone, without SSH, carried ${rate} frames/s.`);
   }
-  if (stage.errors.length > 0) throw new Error('the replica logged errors');
   return paragraphs.join('\n\n');
 }
 
-if (process.platform !== 'linux') {
-  console.error('The benchmark reads CPU time and memory from /proc. Run it on Linux.');
-  process.exit(1);
-}
 const stage = new Stage();
-const interrupted = new Promise<never>((_resolve, reject) => {
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => reject(new Error(signal)));
-});
-try {
-  console.log(await Promise.race([measure(stage), interrupted]));
-} catch (error) {
-  console.error([`The benchmark failed: ${(error as Error).message}`, ...stage.errors].join('\n'));
-  process.exitCode = 1;
-}
-await stage.stop();
-process.stdout.write('', () => process.exit());
+await runBenchmark(
+  [stage.fleet],
+  () => measure(stage),
+  () => stage.stop(),
+);

@@ -1,9 +1,23 @@
-// Preloaded into a Node process under test, to report its memory and to profile it.
+// Preloaded into a Node process under test, to report its memory and queries, and to profile it.
 import { createServer } from 'node:http';
 import { Session } from 'node:inspector/promises';
 import { isMainThread } from 'node:worker_threads';
 
 const inspector = new Session();
+
+let queries: Record<string, number> = {};
+
+/** By the start of their text, and with `begin` and `commit`: each is a round trip. */
+async function countQueries(): Promise<void> {
+  const prototype: any = (await import('pg')).default.Client.prototype;
+  const { query } = prototype;
+  queries = {};
+  prototype.query = function (text: string, ...rest: unknown[]) {
+    const start = text.slice(0, 60).replaceAll(/\s+/g, ' ').trim();
+    queries[start] = (queries[start] ?? 0) + 1;
+    return query.call(this, text, ...rest);
+  };
+}
 
 const ANSWERS: Record<string, () => Promise<unknown>> = {
   async '/memory'() {
@@ -12,6 +26,8 @@ const ANSWERS: Record<string, () => Promise<unknown>> = {
     const { heapUsed, external } = process.memoryUsage();
     return heapUsed + external;
   },
+  '/queries/start': countQueries,
+  '/queries/stop': () => Promise.resolve(queries),
   async '/profile/start'() {
     await inspector.post('Profiler.enable');
     return inspector.post('Profiler.start');

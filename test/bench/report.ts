@@ -51,7 +51,7 @@ export function formatNumber(value: number): string {
   return value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 }
 
-function summarize(values: number[]): string {
+export function summarize(values: number[]): string {
   if (values.length === 0) return '';
   const range = [Math.min(...values), Math.max(...values)].map(formatNumber).join(' to ');
   return `${formatNumber(median(values))} (${range})`;
@@ -69,6 +69,20 @@ export function table(headings: string[], rows: string[][]): string {
   return [headings, headings.map(() => '---'), ...rows]
     .map((cells) => `| ${cells.join(' | ')} |`)
     .join('\n');
+}
+
+type SizeRow = [label: string, values: (number | undefined)[], under?: number];
+
+/** A column for each size. A target is met only if it is met at every size. */
+export function sizeTable(sizes: string[], rows: SizeRow[]): string {
+  const cells = rows.map(([label, values, under]) => [
+    label,
+    ...values.map((value) => (value === undefined ? '' : formatNumber(value))),
+    ...(under === undefined
+      ? ['', '']
+      : [`under ${under}`, values.every((value = 0) => value < under) ? 'yes' : 'no']),
+  ]);
+  return table(['Measure', ...sizes, 'Target', 'Met'], cells);
 }
 
 /** Two Markdown tables: every figure, then Drover against each target. */

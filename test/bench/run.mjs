@@ -5,7 +5,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
 /** Each is run by giving its name. */
-const OTHERS = ['stalls', 'takeover', 'sessions'];
+const OTHERS = ['stalls', 'takeover', 'sessions', 'hosts', 'clients', 'deploys'];
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 // Two levels down, like test/support, which finds dist/drover.js by a relative path.
@@ -27,6 +27,7 @@ await Promise.all([
     entryPoints: ['main', ...OTHERS, 'forwarder', 'probe'].map((name) => `test/bench/${name}.ts`),
     format: 'esm',
     packages: 'external',
+    loader: { '.sh': 'text' },
     outdir,
   }),
   build({

@@ -2,18 +2,17 @@
 import { type ChildProcess, fork, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { chmod, copyFile, mkdir, readFile, writeFile } from 'node:fs/promises';
+import { chmod, copyFile, mkdir, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { requireProgram } from '#embedded/locate';
 import { freePort } from '#embedded/ports';
-import { ensurePrograms } from '#embedded/programs';
-import { publicKeyOf } from '#embedded/ssh-keys';
 import type { SshHost } from '#embedded/sshd';
 import { hubPath, hubRecord, TestFleet } from '#test/support/fleet';
 import { BenchClient, type Endpoint } from './client.ts';
 import type { ForwarderSettings } from './forwarder.ts';
+import { configureOpenSsh, hostKeyOf } from './open-ssh.ts';
+import { probeEnv } from './usage.ts';
 
 const START_DEADLINE_MS = 30_000;
 
@@ -37,14 +36,13 @@ export class Stage {
   /** A connection straight to the hub, which tells it when to stream. */
   control!: BenchClient;
   host!: SshHost;
-  readonly #fleet = new TestFleet({ replicas: 0, release: null });
+  readonly fleet = new TestFleet({ replicas: 0, release: null });
   readonly #children: ChildProcess[] = [];
 
   async start(): Promise<void> {
-    const fleet = this.#fleet;
-    await ensurePrograms(['postgres', 'redis', 'sshd'], (line) => console.error(line));
+    const { fleet } = this;
     await fleet.start();
-    const replica = await fleet.startReplica(this.#probeEnv('drover'));
+    const replica = await fleet.startReplica(probeEnv(this.#probePath('drover')));
     const host = (this.host = await fleet.addHost('bench'));
     await mkdir(dirname(hubPath(host)), { recursive: true });
     await copyFile(built('hub.cjs'), hubPath(host));
@@ -55,10 +53,10 @@ export class Stage {
     const tokenPath = join(host.home, '.local/state/evener/auth-token');
     const token = (await readFile(tokenPath, 'utf8')).trim();
     this.control = await BenchClient.connect({ url: hubUrl, token });
-    const hostKey = publicKeyOf(await readFile(join(fleet.dir, 'ssh/host_key'), 'utf8'));
+    const hostKey = await hostKeyOf(fleet);
 
     await this.#add('local', { name: 'direct', url: hubUrl, token });
-    const tunnel = await this.#startTunnel(hubUrl, hostKey, token);
+    const tunnel = await this.#startTunnel(hubUrl, token);
     await this.#add('local', { name: 'tunnel', token, ...tunnel });
     await this.#add(host.name, { name: 'forwarder', token, ...(await this.#forward(hostKey)) });
     await this.#add(host.name, {
@@ -70,15 +68,10 @@ export class Stage {
     });
   }
 
-  /** What the replica logged as errors. */
-  get errors(): string[] {
-    return this.#fleet.replicas.flatMap((replica) => replica.errors);
-  }
-
-  async stop(): Promise<void> {
+  /** Leaves the fleet to its owner. */
+  stop(): void {
     this.control?.close();
     for (const child of this.#children) child.kill('SIGKILL');
-    if (this.#fleet.dir) await this.#fleet.stop();
   }
 
   /** Returns the ref of a new session, as the hub names it. */
@@ -106,42 +99,16 @@ export class Stage {
   }
 
   #probePath(name: RouteName): string {
-    return join(this.#fleet.dir, `${name}.probe`);
+    return join(this.fleet.dir, `${name}.probe`);
   }
 
-  #probeEnv(name: RouteName): NodeJS.ProcessEnv {
-    const NODE_OPTIONS = `--import=${built('probe.js').href}`;
-    return { NODE_OPTIONS, BENCH_PROBE_SOCKET: this.#probePath(name) };
-  }
-
-  async #startTunnel(hubUrl: string, hostKey: string, token: string) {
-    const { dir, sshd } = this.#fleet;
+  async #startTunnel(hubUrl: string, token: string) {
     const port = await freePort();
-    const config = [
-      'HostName 127.0.0.1',
-      `Port ${sshd.port}`,
-      `User ${this.host.user}`,
-      `IdentityFile "${this.host.keyPath}"`,
-      'IdentitiesOnly yes',
-      'IdentityAgent none',
-      `UserKnownHostsFile "${dir}/known_hosts"`,
-      'GlobalKnownHostsFile /dev/null',
-      'StrictHostKeyChecking yes',
-      'UpdateHostKeys no',
-      'BatchMode yes',
-      'ExitOnForwardFailure yes',
-      'LogLevel ERROR',
-      // The cipher that ssh2 chooses, and faster than OpenSSH's default.
-      'Ciphers aes128-gcm@openssh.com',
-    ];
-    await writeFile(join(dir, 'ssh_config'), `${config.join('\n')}\n`);
-    await writeFile(join(dir, 'known_hosts'), `[127.0.0.1]:${sshd.port} ${hostKey}\n`);
+    const { args, env } = await configureOpenSsh(this.fleet, [this.host]);
     const forward = `127.0.0.1:${port}:${new URL(hubUrl).host}`;
-    // An OpenSSH that Drover installed has its client beside its server.
-    const PATH = `${process.env.PATH}:${dirname((await requireProgram('sshd')).path)}`;
     const ssh = this.#own(
-      spawn('ssh', ['-F', join(dir, 'ssh_config'), '-N', '-L', forward, 'bench'], {
-        env: { PATH, HOME: dir },
+      spawn('ssh', [...args, '-N', '-L', forward, this.host.name], {
+        env,
         stdio: ['ignore', 'ignore', 'inherit'],
       }),
     );
@@ -162,9 +129,9 @@ export class Stage {
   async #forward(hostKey: string) {
     const { name, user, keyPath } = this.host;
     const [, key = ''] = hostKey.split(' ');
-    const { port: sshPort } = this.#fleet.sshd;
+    const { port: sshPort } = this.fleet.sshd;
     const settings: ForwarderSettings = { name, user, keyPath, port: sshPort, hostKey: key };
-    const env = this.#probeEnv('forwarder');
+    const env = probeEnv(this.#probePath('forwarder'));
     const program = fileURLToPath(built('forwarder.js'));
     const child = this.#own(fork(program, [JSON.stringify(settings)], { env }));
     const [port] = await once(child, 'message', { signal: AbortSignal.timeout(START_DEADLINE_MS) });

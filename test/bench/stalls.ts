@@ -6,9 +6,9 @@ import { isMainThread, parentPort, Worker, workerData } from 'node:worker_thread
 import { WebSocket } from 'ws';
 import { dialAppWire } from '#appwire/dial';
 import { APPWIRE_VERSION } from '#appwire/protocol';
-import { ensurePrograms } from '#embedded/programs';
 import { TestFleet } from '#test/support/fleet';
 import { ScriptedHub } from '#test/support/scripted-hub';
+import { runBenchmark } from './program.ts';
 import { median } from './report.ts';
 
 const MIB = 2 ** 20;
@@ -33,7 +33,6 @@ async function ping({ url, headers }: { url: string; headers: Record<string, str
 
 async function measure(fleet: TestFleet, stopping: (() => unknown)[]) {
   const [load = 0] = loadavg();
-  await ensurePrograms(['postgres', 'redis', 'sshd'], (line) => console.error(line));
   await fleet.start();
   const hub = await ScriptedHub.attach(fleet, 'alpha');
   const [url, headers] = [`${fleet.live[0]!.url}/rpc`, { authorization: `Bearer ${fleet.token}` }];
@@ -101,14 +100,8 @@ async function measure(fleet: TestFleet, stopping: (() => unknown)[]) {
 if (isMainThread) {
   const fleet = new TestFleet({ release: null });
   const stopping: (() => unknown)[] = [];
-  const interrupted = Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)));
-  try {
-    await Promise.race([measure(fleet, stopping), interrupted]);
-  } finally {
-    for (const stop of stopping) await stop();
-    if (fleet.dir) await fleet.stop();
-  }
-  process.stdout.write('', () => process.exit());
+  const cleanUp = () => Promise.all(stopping.map((stop) => stop()));
+  await runBenchmark([fleet], () => measure(fleet, stopping), cleanUp);
 } else {
   await ping(workerData);
 }

@@ -1,12 +1,11 @@
 // How long after its worker is killed or frozen an operation moves on, at default settings.
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ensurePrograms } from '#embedded/programs';
 import { waitUntil } from '#embedded/wait';
 import { TestFleet } from '#test/support/fleet';
 import { addTestRelease, holdAt } from '#test/support/releases';
+import { runBenchmark } from './program.ts';
 import { median } from './report.ts';
 
 const ROUNDS = 4;
@@ -45,7 +44,6 @@ async function takeoverSeconds(fleet: TestFleet, signal: NodeJS.Signals, round: 
 }
 
 async function measure(fleet: TestFleet) {
-  await ensurePrograms(['postgres', 'redis', 'sshd'], (line) => console.error(line));
   await fleet.start();
   await fleet.startReplica({}, 'relay');
   for (const version of ['old', 'new']) await addTestRelease(fleet, version);
@@ -61,10 +59,4 @@ async function measure(fleet: TestFleet) {
 }
 
 const fleet = new TestFleet({ replicas: 0, release: null });
-const interrupted = Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)));
-try {
-  await Promise.race([measure(fleet), interrupted]);
-} finally {
-  if (fleet.dir) await fleet.stop();
-}
-process.stdout.write('', () => process.exit());
+await runBenchmark([fleet], () => measure(fleet));
