@@ -1,7 +1,7 @@
 // The fleet page, from no host to a thousand.
 import { readFile } from 'node:fs/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { expectPresentable, press, useBrowser } from '#test/support/console';
+import { expectPresentable, expectWindowedScroll, press, useBrowser } from '#test/support/console';
 import { useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
 
@@ -86,6 +86,15 @@ test('puts what needs a person first, as it happens', async () => {
   await expectPresentable(page, 'fleet');
   await press(page, 'Drifted 1');
   await expect.poll(names).toEqual(['yankee']);
+
+  await page.goto('/releases');
+  await page
+    .getByRole('row', { name: /^2\.0\.0/ })
+    .getByRole('link', { name: '1 host' })
+    .click();
+  await expect.poll(names).toEqual(['yankee']);
+  await page.getByRole('searchbox').fill('release:2.0');
+  await page.getByText('No host matches.').waitFor();
 });
 
 test('draws a window of 1,000 hosts, and keeps its filters in the address', async () => {
@@ -106,6 +115,8 @@ test('draws a window of 1,000 hosts, and keeps its filters in the address', asyn
   await page.getByRole('link', { name: 'node-1', exact: true }).waitFor();
   expect(await page.getByRole('row').count()).toBeLessThan(60);
   await expectPresentable(page, 'fleet-large');
+
+  await expectWindowedScroll(page.locator('html'), '1,000 hosts');
 
   const last = page.getByRole('link', { name: 'node-1000' });
   await expect.poll(() => page.keyboard.press('End').then(() => last.isVisible())).toBe(true);

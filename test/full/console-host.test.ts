@@ -172,6 +172,21 @@ test('the doctor finds a broken link, and a failed uninstall is retried, then at
   ]);
 });
 
+test('removal says what it leaves, and offers an uninstall only to a token that may', async () => {
+  const { name } = await fleet.addHost();
+  const page = await browser.open(
+    await fleet.api.withToken(['read', 'hosts:write']),
+    `/hosts/${name}`,
+  );
+  await chooseFromMenu(page, 'Remove');
+
+  expect(await page.getByRole('dialog').innerText()).toMatch(/cannot revoke.*authorized_keys/);
+  expect(await page.getByLabel('Also uninstall').isDisabled()).toBe(true);
+  await expectPresentable(page, 'host-remove');
+  await confirm(page, 'Remove host');
+  await page.getByText(`${name} is removed.`).waitFor();
+});
+
 // Last, because every host shares the key.
 test('trusts a changed host key only when given its fingerprint', async () => {
   const { name } = await fleet.addHost(undefined, { hostKey: fleet.sshd.hostKeyFingerprint });

@@ -1,7 +1,7 @@
 // The live transcript when its replica dies, and when it is long.
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { useBrowser } from '#test/support/console';
+import { expectWindowedScroll, useBrowser } from '#test/support/console';
 import {
   agentHost,
   drawnRows,
@@ -163,6 +163,8 @@ test('pages back through 10,000 items with few rows drawn, and keeps its place',
   await fleet.api.get(`/v1/sessions/archive:${id}/turns/${turnId}?waitSec=30`);
   await expect.poll(heightOf).toBeGreaterThan(height);
   expect(await topOf('echo 1')).toBe(before);
+
+  await expectWindowedScroll(transcript, '10,000 items');
 
   await page.getByRole('button', { name: 'Jump to latest' }).click();
   await transcript.getByText('news', { exact: true }).waitFor();

@@ -2,11 +2,14 @@ import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
+import type { Browser, BrowserContextOptions, Locator, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { launchChromium } from './chromium.ts';
 
 const INSTALL_TIMEOUT_MS = 15 * 60_000;
+const SCROLLED_FRAMES = 120;
+const PIXELS_A_FRAME = 100;
+const MAX_DRAWN_ROWS = 100;
 const AXE = createRequire(import.meta.url).resolve('axe-core/axe.min.js');
 
 export const DESKTOP = { width: 1280, height: 800 };
@@ -24,14 +27,14 @@ export interface Visit {
  */
 export function useBrowser() {
   let browser: Browser;
-  let home: string;
+  let home: string | undefined;
   beforeAll(async () => {
     home = await mkdtemp(join(tmpdir(), 'drover-browser-'));
     browser = await launchChromium(home);
   }, INSTALL_TIMEOUT_MS);
   afterAll(async () => {
     await browser?.close();
-    await rm(home, { recursive: true, force: true });
+    if (home) await rm(home, { recursive: true, force: true });
   });
 
   return {
@@ -92,6 +95,42 @@ export async function expectPresentable(page: Page, name: string) {
         .toBe(viewport.width);
     }
   }
+}
+
+/**
+ * Scrolls down frame by frame, and checks that only a window of the rows is ever drawn. With
+ * FRAME_COST set, it also prints the processor time that a frame took on the page's main thread.
+ */
+export async function expectWindowedScroll(scroller: Locator, name: string) {
+  const session = await scroller.page().context().newCDPSession(scroller.page());
+  await session.send('Performance.enable', { timeDomain: 'threadTicks' });
+  const busyMs = async () => {
+    const { metrics } = await session.send('Performance.getMetrics');
+    return 1000 * metrics.find((metric) => metric.name === 'TaskDuration')!.value;
+  };
+  const before = await busyMs();
+  const { moved, mostDrawn } = await scroller.evaluate(
+    async (element: any, [frames, pixels]) => {
+      const start = element.scrollTop;
+      let most = 0;
+      for (let frame = 0; frame < frames; frame++) {
+        element.scrollBy(0, pixels);
+        await new Promise((resolve) =>
+          element.ownerDocument.defaultView.requestAnimationFrame(resolve),
+        );
+        most = Math.max(most, element.querySelectorAll('[data-item-index]').length);
+      }
+      return { moved: element.scrollTop - start, mostDrawn: most };
+    },
+    [SCROLLED_FRAMES, PIXELS_A_FRAME] as const,
+  );
+  if (process.env.FRAME_COST) {
+    const frameMs = ((await busyMs()) - before) / SCROLLED_FRAMES;
+    console.log(`Scrolling ${name}: ${frameMs.toFixed(1)} ms a frame, ${mostDrawn} rows drawn`);
+  }
+  expect(moved).toBeGreaterThan((SCROLLED_FRAMES * PIXELS_A_FRAME) / 2);
+  expect(mostDrawn).toBeGreaterThan(0);
+  expect(mostDrawn).toBeLessThan(MAX_DRAWN_ROWS);
 }
 
 /** Presses the button of this exact name, in the open dialog if there is one. */

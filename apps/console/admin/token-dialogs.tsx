@@ -131,7 +131,7 @@ export function RevokeToken({
     >
       <p>
         It stops working at once, and so do the tokens, webhooks and share links that it created.
-        This cannot be undone.
+        Their schedules and its own fire no more. This cannot be undone.
       </p>
       {isOwn && (
         <Notice tone="warning" title="You are signed in with it, and will be signed out." />

@@ -58,7 +58,7 @@ export function joinRows(
     .map(({ row }) => row);
 }
 
-/** Every word must match: `key=value` a label, and any other a part of what the row shows. */
+/** Every word must match: `key=value` a label, `release:V` a release, any other a part of the row. */
 export function matchesSearch(row: HostView, search: string): boolean {
   const labels = Object.entries(row.labels).map((pair) => pair.join('=').toLowerCase());
   const text = [row.name, row.address, row.hubVersion, row.os, row.arch, ...labels]
@@ -67,5 +67,8 @@ export function matchesSearch(row: HostView, search: string): boolean {
   return search
     .toLowerCase()
     .split(/[\s,]+/)
-    .every((word) => (/=./.test(word) ? labels.includes(word) : text.includes(word)));
+    .every((word) => {
+      if (word === `release:${row.hubVersion?.toLowerCase()}`) return true;
+      return /=./.test(word) ? labels.includes(word) : text.includes(word);
+    });
 }

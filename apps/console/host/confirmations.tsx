@@ -1,7 +1,8 @@
 import type { ReactNode } from 'react';
 import { navigate } from 'wouter/use-browser-location';
 import type { HostView } from '#api/hosts';
-import { api } from '#console/api/index.ts';
+import { lackOf } from '#console/api/caller.ts';
+import { api, useCaller } from '#console/api/index.ts';
 import { hostPath } from '#console/fleet/host-rows.ts';
 import { Checkbox, Field, type Fields, FormDialog, Input, toast } from '#console/ui/index.ts';
 
@@ -98,6 +99,7 @@ export function AdoptDialog({ host: { name }, onClose }: HostDialogProps): React
 
 export function RemoveDialog({ host, onClose }: HostDialogProps): ReactNode {
   const { name } = host;
+  const lack = lackOf(useCaller(), 'hosts:operate');
   const remove = async ({ uninstall }: Fields): Promise<void> => {
     const query = { ...guardOf(host), uninstall: uninstall !== undefined };
     const { remnantId } = await api('DELETE /v1/hosts/{name}', { params: { name }, query });
@@ -115,13 +117,21 @@ export function RemoveDialog({ host, onClose }: HostDialogProps): ReactNode {
       onClose={onClose}
     >
       <p>
-        Drover disconnects, and forgets how to log in. Its sessions can no longer be opened through
-        Drover. They, and any API keys that were pushed, stay on the machine.
+        Drover disconnects, and the host's sessions can no longer be opened through it. They stay on
+        the machine.
+      </p>
+      <p>
+        So do any API keys that were pushed, which Drover then cannot revoke.{' '}
+        {host.usesDroverKey
+          ? "Drover's own key can log in"
+          : 'Drover erases the uploaded login key, but that key is valid'}{' '}
+        until you take it out of <code>authorized_keys</code>.
       </p>
       <Checkbox
         name="uninstall"
         label="Also uninstall"
-        hint="Stops the hub, and deletes what Drover installed there."
+        disabled={lack !== undefined}
+        hint={lack ?? 'Stops the hub, and deletes what Drover installed there.'}
       />
     </FormDialog>
   );

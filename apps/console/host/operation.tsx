@@ -54,7 +54,7 @@ function stepsOf({ kind, step = '', state, result }: OperationView): Step[] {
   }));
 }
 
-function Cancel({ id, host, cancelRequested }: OperationView): ReactNode {
+function Cancel({ id, kind, host, cancelRequested }: OperationView): ReactNode {
   const [isAsked, setIsAsked] = useState(false);
   return (
     <>
@@ -76,8 +76,10 @@ function Cancel({ id, host, cancelRequested }: OperationView): ReactNode {
           onClose={() => setIsAsked(false)}
         >
           <p>
-            It stops at the next safe point, and {host} goes back to the file that it had. If the
-            host cannot be reached, it ends with its outcome unknown.
+            {kind === 'deploy'
+              ? `It stops at the next safe point, and ${host} goes back to the file that it had.`
+              : 'It stops if the hub has not been touched yet, and otherwise runs to its end.'}{' '}
+            If the host cannot be reached, it ends with its outcome unknown.
           </p>
         </FormDialog>
       )}

@@ -145,7 +145,9 @@ export function ReleasesPage(): ReactNode {
         const count = hosts?.filter((host) => !host.removed && host.hubVersion === version).length;
         if (!count) return <span className="muted">–</span>;
         return (
-          <Link href={`/?${new URLSearchParams({ q: version })}`}>{plural(count, 'host')}</Link>
+          <Link href={`/?${new URLSearchParams({ q: `release:${version}` })}`}>
+            {plural(count, 'host')}
+          </Link>
         );
       },
     },
