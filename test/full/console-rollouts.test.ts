@@ -94,6 +94,14 @@ test('starts a rollout from its plan, pauses it, resumes it and rolls it back', 
 
   await press(page, 'Resume');
   await page.getByText('Complete', { exact: true }).waitFor();
+
+  await page.getByRole('link', { name: 'Releases' }).click();
+  await chooseFromMenu(page, "Make it every host's target", 'More for 1.0.0');
+  await confirm(page, 'Make it the target');
+  expect((await fleet.api.get('/v1/drift')).hosts).toMatchObject(
+    hosts.map(() => ({ differences: [{ kind: 'binary' }] })),
+  );
+  await page.goBack();
   await press(page, 'Roll back');
   expect(await page.getByRole('dialog').innerText()).toContain('3 hosts');
   await confirm(page, 'Roll back');

@@ -95,7 +95,8 @@ export function CredentialDialog(props: AskedProps): ReactNode {
       >
         <p>
           Drover clears it on every host that it may have given it to, and on an offline one when
-          that returns. New sessions there cannot use {asked.provider}. The vault keeps its copy.
+          that returns. Sessions that are running keep the key until they are stopped, and the vault
+          keeps its copy. If it has leaked, revoke it with the provider too.
         </p>
       </FormDialog>
     );

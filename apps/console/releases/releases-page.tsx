@@ -52,8 +52,8 @@ function Actions({ version, isTarget }: Version): ReactNode {
         small
         label={`More for ${version}`}
         items={[
-          !isTarget && {
-            label: 'Make it the target',
+          {
+            label: isTarget ? "Make it every host's target" : 'Make it the target',
             icon: Crosshair,
             needs,
             onSelect: () => setAsked('target'),
@@ -69,14 +69,15 @@ function Actions({ version, isTarget }: Version): ReactNode {
       />
       {asked === 'target' && (
         <FormDialog
-          title={`Make ${version} the target?`}
+          title={`Make ${version} the target of every host?`}
           submit="Make it the target"
           onSubmit={() => api('PUT /v1/target-release', { body: { version } })}
           onClose={onClose}
         >
           <p>
-            Plans and first installs will choose {version}. No host changes now, and those that have
-            another release show as drifted.
+            Plans and first installs will choose {version}, also for hosts to which a rollout gave a
+            target of their own. No host changes now, and those that have another release show as
+            drifted.
           </p>
         </FormDialog>
       )}
@@ -90,7 +91,8 @@ function Actions({ version, isTarget }: Version): ReactNode {
         >
           <p>
             Drover deletes its files for every platform, and cannot deploy it until you upload it
-            again. The target, and a release that a host has, cannot be removed.
+            again. A target, and a release that a host has or that is on its way to one, cannot be
+            removed.
           </p>
         </FormDialog>
       )}
@@ -157,7 +159,7 @@ export function ReleasesPage(): ReactNode {
   return (
     <Page
       title="Releases"
-      description="The hubs that Drover can install. Plans and first installs choose the target."
+      description="The hubs that Drover can install. Plans choose the target, unless a rollout gave the host its own."
       actions={
         <>
           <Button needs={needs} onClick={() => setAdding('bundled')}>

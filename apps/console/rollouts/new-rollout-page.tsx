@@ -41,10 +41,13 @@ function Plan({ plan, onBack }: { plan: RolloutPlan; onBack: () => void }): Reac
   }));
   const changed = plan.hosts.filter(({ action }) => action === 'change').length;
   const remarked = hosts.filter(({ message }) => message);
+  const effect = plan.release
+    ? `Sessions keep running. Once it completes, ${plan.release} is the target of these hosts.`
+    : 'Sessions keep running.';
   return (
     <Section
       title={`${describeRollout(plan)} would restart ${plural(changed, 'hub')}`}
-      description={<Prose text={`${describePace(plan.pace)} Sessions keep running.`} />}
+      description={<Prose text={`${describePace(plan.pace)} ${effect}`} />}
       actions={
         <>
           <Button autoFocus onClick={onBack}>

@@ -91,7 +91,8 @@ export function RolloutActions({ rollout }: { rollout: RolloutView }): ReactNode
         >
           <p>
             A new rollout starts at once. It returns {plural(changed, 'host')} to the previous file
-            and target, and restarts each hub. Sessions keep running.
+            and target, and restarts each hub. It has no canary, and goes on past a host that fails.
+            Sessions keep running.
           </p>
         </FormDialog>
       )}

@@ -9,6 +9,7 @@ import {
   type Fields,
   FormDialog,
   Input,
+  Notice,
   Segmented,
   Textarea,
   withoutBlanks,
@@ -87,7 +88,12 @@ const PUSH: Kind = {
 const ROLLOUT: Kind = {
   value: 'rollout',
   label: 'Roll out or restart',
-  fields: <SpecFields />,
+  fields: (
+    <>
+      <SpecFields />
+      <Notice>Each run plans a rollout and starts it. Nobody confirms that plan.</Notice>
+    </>
+  ),
   actionOf: (fields) => {
     const { release, restart: _restart, replace, ...pace } = specOf(fields);
     return release ? { rollout: { release, replace, ...pace } } : { restart: pace };

@@ -119,6 +119,9 @@ function Actions({ schedule }: { schedule: ScheduleView }): ReactNode {
           onClose={onClose}
         >
           <p className="lines">{describeAction(schedule.action)}</p>
+          {(schedule.kind === 'rollout' || schedule.kind === 'restart') && (
+            <p>It starts at once, with no plan to confirm.</p>
+          )}
         </FormDialog>
       )}
       {asked === 'delete' && (
