@@ -34,6 +34,12 @@ test.each([
   await expect(planRollout(fleet.api, 'web', spec)).rejects.toThrow(why);
 });
 
+test('an empty or mistyped selector stands neither for every host nor for none', async () => {
+  const unset = await cli.run('rollout', 'start', '--release', '2', '--selector', '', '--yes');
+  expect(unset.stderr).toContain('Give at least one label');
+  expect(await cli.refusal('drift', '--selector', 'group=wbe')).toContain('No attached host');
+});
+
 test('a dry run shows one plan for the fleet, and changes nothing', async () => {
   const { token } = await fleet.api.post('/v1/hosts/web-2/plan');
   const plan = await cli.json('rollout', 'start', '--release', '2', '--dry-run');

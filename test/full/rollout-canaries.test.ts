@@ -118,3 +118,16 @@ test('past the failure limit no further host is touched, and a retry takes up th
     { host: 'limit-4', differences: [{ kind: 'binary', expected: '2', actual: '1' }] },
   ]);
 }, 400_000);
+
+test('a rollback reaches a relabelled host, and does not wait to drain a hub that is down', async () => {
+  const hosts = await attachGroup(fleet, 'undo', 1);
+  const { id } = await rollOut(fleet.api, 'undo', { release: '2', drain: true });
+  await fleet.api.ok('PATCH', '/v1/hosts/undo-1/labels', { labels: { group: 'other' } });
+  await putFile(hosts[0]!, 'broken', '');
+  process.kill((await hubRecord(hosts[0]!)).pid, 'SIGKILL');
+
+  const undone = await ended(fleet.api, await fleet.api.post(`/v1/rollouts/${id}/rollback`));
+  expect(undone).toMatchObject({ state: 'complete', hosts: [{ state: 'done', to: '1' }] });
+  expect(await startsOf(hosts)).toEqual([expect.stringMatching(/^1( 2)+ 1$/)]);
+  expect(await fleet.api.host('undo-1')).not.toHaveProperty('cordons');
+});

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { expect, test } from 'vitest';
 import { publicKeyOf } from '#ssh/keys';
@@ -130,4 +131,28 @@ test('a host is imported with its key and attached, and attached again after an 
   expect(edited).toMatchObject({ changes: [{ action: 'update', detaches: true }], keys: [] });
   expect(await fleet.api.host(name)).toMatchObject({ attached: true, roots: [home] });
   expect(JSON.stringify([await exported(), await history()])).not.toContain('PRIVATE KEY');
+});
+
+test('--no-keys reads no key, and --passphrase-file opens locked keys beside plain ones', async () => {
+  const [plain, locked] = [await fleet.newMachine(), await fleet.newMachine()];
+  const lockedKey = await files.save('locked', await readFile(locked.keyPath));
+  execFileSync('ssh-keygen', ['-q', '-p', '-a', '1', '-N', 'open sesame', '-f', lockedKey]);
+  const rows = [plain, { ...locked, keyPath: 'locked' }].map((it) =>
+    [it.name, it.address, it.user, it.keyPath].join(','),
+  );
+  const file = await files.save('keys.csv', ['name,address,user,key file', ...rows].join('\n'));
+  const command = ['host', 'import', file, '--yes'];
+  const knowing = async (passphrase: string) => [
+    ...command,
+    '--passphrase-file',
+    await files.save('passphrase', passphrase),
+  ];
+
+  expect(await cli.refusal(...command)).toMatch(/keys\.csv:3: .*is encrypted/);
+  expect(await cli.refusal(...(await knowing('no')))).toMatch(/keys\.csv:3: .*passphrase is wrong/);
+  expect(await cli.json(...command, '--no-keys')).toMatchObject({ applied: true, keys: [] });
+  const opened = await cli.json(...(await knowing('open sesame\r\n')));
+  expect(opened.keys).toEqual([plain.keyPath, lockedKey]);
+  await fleet.api.post(`/v1/hosts/${locked.name}/attach`);
+  expect(await cli.json(...command, '--no-keys')).toMatchObject({ changes: [], unchanged: 2 });
 });

@@ -4,7 +4,7 @@ import { DroverError } from '#api/error';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { count } from '#cli/terminal/text';
-import { addCommand, examples, type JsonOption } from './options.ts';
+import { addCommand, examples, type JsonOption, someLabels } from './options.ts';
 
 const COLUMNS: Columns<Difference & { host: string }> = {
   HOST: (row) => row.host,
@@ -17,6 +17,11 @@ async function drift(options: JsonOption & { selector?: string; cached?: boolean
   const query = { selector: options.selector, refresh: !options.cached };
   const report = await (await Rest.connect()).request('GET /v1/drift', { ...HOST_WORK, query });
   const { hosts, compared, changing } = report;
+  // A mistyped label would otherwise pass for a fleet without drift.
+  if (options.selector !== undefined && compared + changing.length === 0) {
+    const message = `No attached host matches ${options.selector}.`;
+    throw new DroverError('host_not_found', message, '`drover host list` shows the labels.');
+  }
   const rows = hosts.flatMap(({ host, differences }) => differences.map((it) => ({ host, ...it })));
   new Output(options).list(report, rows, COLUMNS, `No drift on ${count(compared, 'host')}.`);
   if (changing.length > 0) note(`Left out while being changed: ${changing.join(', ')}.`);
@@ -38,7 +43,7 @@ async function drift(options: JsonOption & { selector?: string; cached?: boolean
 
 export function addDriftCommand(program: Command): void {
   addCommand(program, 'drift', 'list hosts that differ from their target, and fail if any do')
-    .option('--selector <labels>', 'only hosts with these labels')
+    .option('--selector <labels>', 'only hosts with these labels', someLabels)
     .option('--cached', "use Drover's last look at each host")
     .addHelpText('after', examples('drover drift --selector env=prod'))
     .action(drift);

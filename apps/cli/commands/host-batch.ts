@@ -1,5 +1,5 @@
 // What `host attach`, `detach` and `plan` do when they are given labels in place of a name.
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { DroverError } from '#api/error';
 import type { HostChoice, HostOutcome } from '#api/host-batches';
 import type { AttachResult } from '#api/hosts';
@@ -7,17 +7,13 @@ import type { Planned, PlanOptions, PlanResult } from '#api/operations';
 import { Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { count } from '#cli/terminal/text';
-import type { JsonOption } from './options.ts';
+import { type JsonOption, someLabels } from './options.ts';
 
 /** The server starts hosts for 10 minutes, and the last may take 15. */
 const BATCH_WORK = { timeoutMs: 30 * 60_000 };
 
 export function selectorOption(help = 'each host with all these labels, as in env=prod'): Option {
-  return new Option('--selector <labels>', help).argParser((text) => {
-    // It would mean every host, and may be a variable that was not set.
-    if (text.trim() === '') throw new InvalidArgumentError('Give a label, as in env=prod.');
-    return text;
-  });
+  return new Option('--selector <labels>', help).argParser(someLabels);
 }
 
 export function addHostChoice(command: Command): Command {

@@ -12,7 +12,7 @@ import { HOST_WORK, Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm, requireWayToConfirm } from '#cli/terminal/prompt';
 import { count } from '#cli/terminal/text';
-import { addCommand, examples, type JsonOption, upTo, yesOption } from './options.ts';
+import { addCommand, examples, type JsonOption, someLabels, upTo, yesOption } from './options.ts';
 import {
   describeCounts,
   describePace,
@@ -155,7 +155,8 @@ function detachOption(): Option {
 }
 
 function addStartOptions(command: Command): Command {
-  return addPaceOptions(command.option('--selector <labels>', 'only hosts with these labels'))
+  command.option('--selector <labels>', 'only hosts with these labels', someLabels);
+  return addPaceOptions(command)
     .option('--dry-run', 'only show the plan')
     .addOption(detachOption())
     .addOption(yesOption());

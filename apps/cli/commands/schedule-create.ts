@@ -93,7 +93,7 @@ export function addScheduleCreateCommands(schedule: Command): void {
     .addOption(
       new Option('--host <name>', 'where (default: the default host)').conflicts('selector'),
     )
-    .option('--selector <labels>', 'on the least busy host with these labels')
+    .option('--selector <labels>', 'on the least busy host with these labels', someLabels)
     .option('--cwd <dir>', "an absolute path there (default: the host's first --root, or its home)")
     .option('--harness <harness>', "what runs the turn (default: the hub's choice)")
     .option('--model <model>', "an agent's model (default: the agent's choice)")

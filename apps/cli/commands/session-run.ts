@@ -11,7 +11,7 @@ import { readStdin } from '#cli/terminal/input';
 import { note } from '#cli/terminal/output';
 import { safeJson } from '#cli/terminal/text';
 import { SessionFeed } from '#sessions/feed';
-import { addCommand, examples, type JsonOption } from './options.ts';
+import { addCommand, examples, type JsonOption, someLabels } from './options.ts';
 
 const START_TIMEOUT_MS = 2 * 60_000;
 const MAX_INPUT_KIB = 1024;
@@ -27,7 +27,11 @@ export interface StartOptions extends JsonOption {
 
 export function withStartOptions(command: Command): Command {
   return command
-    .option('--selector <labels>', 'in place of a host: the least busy one with these labels')
+    .option(
+      '--selector <labels>',
+      'in place of a host: the least busy one with these labels',
+      someLabels,
+    )
     .option('--cwd <dir>', "an absolute path there (default: the host's first --root, or its home)")
     .option('--harness <harness>', "what runs its turns (default: the hub's choice)")
     .option('--model <model>', "an agent's model (default: the agent's choice)")

@@ -1,5 +1,5 @@
 import { type Selectable, type SelectQueryBuilder, sql } from 'kysely';
-import { type Actor, requireScope } from '#api/actor';
+import { type Actor, type Labels, requireScope } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
 import { formatSelector } from '#api/labels';
@@ -20,6 +20,11 @@ export const ROLLOUTS_TOPIC = 'rollouts';
 
 export type Rollout = Selectable<Database['rollouts']>;
 export type RolloutHost = Selectable<Database['rollout_hosts']>;
+
+/** The labels that its hosts must still have. A rollback is owed to a relabelled host too. */
+export function reachOf({ kind, selector, actor }: Rollout): Labels {
+  return kind === 'rollback' ? actor.selector : selector;
+}
 
 /** A token with a selector has the rollouts that could reach no host outside it. */
 function selectRollouts(

@@ -7,7 +7,7 @@ import { findHost, type Host } from '#fleet/hosts';
 import type { Dispatch } from '#operations/accept';
 import type { SessionServices } from '#sessions/sessions';
 import type { HostNotes } from '#store/schema-rollouts';
-import type { Rollout, RolloutHost } from './records.ts';
+import { reachOf, type Rollout, type RolloutHost } from './records.ts';
 
 const MAX_RETRY_MS = 150_000;
 
@@ -62,7 +62,7 @@ export async function confirmedHost({ services, row }: Step): Promise<Host | str
 export async function hostToBegin(step: Step): Promise<Host | string> {
   const host = await confirmedHost(step);
   if (typeof host === 'string') return host;
-  if (!matches(step.rollout.selector, host.labels)) return 'Its labels no longer match.';
+  if (!matches(reachOf(step.rollout), host.labels)) return 'Its labels no longer match.';
   return host.intent === 'detached' ? 'It is detached.' : host;
 }
 

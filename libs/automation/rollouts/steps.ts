@@ -3,6 +3,8 @@ import { SYSTEM } from '#api/actor';
 import type { ActiveHostState } from '#api/rollouts';
 import { Topic } from '#fleet/context';
 import { drainStatus } from '#fleet/drain';
+import type { Host } from '#fleet/hosts';
+import { lookAtHub } from '#operations/hub-look';
 import type { Checkpoint } from '#operations/ledger';
 import { type Operation, selectOperations } from '#operations/records';
 import { versionOfDigest } from '#operations/releases';
@@ -11,6 +13,7 @@ import { sendOperation } from './send.ts';
 import {
   confirmedHost,
   hostToBegin,
+  isAboutHost,
   type Outcome,
   presentActor,
   type Step,
@@ -29,6 +32,16 @@ function fail(message: string): Outcome {
   return { state: 'failed', message };
 }
 
+/** False too if the host cannot be reached, since its hub may then be at work. */
+async function isHubDown({ services, signal }: Step, host: Host): Promise<boolean> {
+  try {
+    return (await lookAtHub(services.fleet, host, signal)).running === undefined;
+  } catch (error) {
+    if (isAboutHost(error)) return false;
+    throw error;
+  }
+}
+
 async function drain(step: Step): Promise<Outcome> {
   const { services, rollout, row, ageMs } = step;
   if (!(await presentActor(step))) return TOKEN_ENDED;
@@ -40,6 +53,9 @@ async function drain(step: Step): Promise<Outcome> {
 
   const { state, running, problem } = await drainStatus(services, SYSTEM, host.name);
   if (state === 'idle') return { state: 'waiting' };
+  // The release that is being taken back may be why the hub cannot be asked.
+  if (state === 'unknown' && rollout.kind === 'rollback' && (await isHubDown(step, host)))
+    return { state: 'waiting' };
   const message = problem ?? `Running turns: ${running}.`;
   const { drainTimeoutSec } = rollout.pace;
   if (ageMs < drainTimeoutSec * 1000) return { message, waitMs: DRAIN_POLL_MS };

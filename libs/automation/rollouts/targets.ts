@@ -2,7 +2,7 @@ import type { Actor } from '#api/actor';
 import { setOwnTarget } from '#operations/host-targets';
 import { targetVersion, versionOfDigest } from '#operations/releases';
 import type { Tx } from '#store/database';
-import type { Rollout } from './records.ts';
+import { reachOf, type Rollout } from './records.ts';
 
 function withTargets(tx: Tx, id: number) {
   return tx
@@ -16,9 +16,10 @@ function withTargets(tx: Tx, id: number) {
 }
 
 /** Hosts that it could not change get the target too, so that drift goes on naming them. */
-export async function adoptTargets(tx: Tx, { id, kind, actor, selector }: Rollout): Promise<void> {
+export async function adoptTargets(tx: Tx, rollout: Rollout): Promise<void> {
+  const { id, kind, actor } = rollout;
   const rows = await withTargets(tx, id)
-    .where('hosts.labels', '@>', selector)
+    .where('hosts.labels', '@>', reachOf(rollout))
     .where('row.version', 'is not', null)
     .execute();
   for (const { host, position, state, version, digest, own_version, set_by } of rows) {
