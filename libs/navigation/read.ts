@@ -18,7 +18,7 @@ import {
 } from './session-pages.ts';
 import { fitting, Snapshot } from './snapshot.ts';
 import { type StoredProject, TIER_PAGE } from './view-projects.ts';
-import type { View } from './views.ts';
+import { isVisibleTo, type View } from './views.ts';
 
 /** What is left of a client's limits (2 MiB, and 512 KiB for a catalog) after the keys. */
 const MAX_SESSION_BYTES = 768 * 1024;
@@ -138,6 +138,17 @@ async function projectPage(
   return { key, tier, ...(await sessionPage(reading, inTier(key, tier), page, total)) };
 }
 
+/** The record of a host's leaving outlasts its return, when it says nothing of its new sessions. */
+async function departureOf(reading: Reading, host: string): Promise<Resource | undefined> {
+  const present = await reading.tx
+    .selectFrom('navigation_hosts')
+    .select('name')
+    .where('name', '=', host)
+    .where(isVisibleTo(reading.view.selector))
+    .executeTakeFirst();
+  return present ? undefined : find(reading, 'host', host);
+}
+
 async function location(
   reading: Reading,
   ref: string,
@@ -148,7 +159,7 @@ async function location(
   const row = await findRow(tx, view, key);
   if (!row) {
     const gone =
-      (await find(reading, 'location', refOf(key))) ?? (await find(reading, 'host', key.host));
+      (await find(reading, 'location', refOf(key))) ?? (await departureOf(reading, key.host));
     if (!gone) throw new NeverExisted('session');
     return { revision: Math.max(gone.revision, view.sequence + 1) };
   }
@@ -168,8 +179,9 @@ async function location(
     tier: top.tier,
     pin_section_id: top.pin_section_id ?? undefined,
   };
-  // Every change of a row revises its project.
-  return { revision: project.revision, metadata };
+  // Every change of a row revises its project. A subagent's revises nothing and is not announced, so
+  // it takes the next revision, which is the highest that it can have been gone at.
+  return { revision: top === row ? project.revision : view.sequence + 2, metadata };
 }
 
 async function resource(

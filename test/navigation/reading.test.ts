@@ -254,6 +254,19 @@ describe('changes', () => {
     );
   });
 
+  test("a subagent's location comes back with no lower a revision than it went with", async () => {
+    const client = await connect();
+    const helper = alpha.threads.get('helps');
+    await client.mark('session/delete', { ref: 'alpha:helps' });
+    const gone = await client.read('location', { ref: 'alpha:helps' });
+    expect(gone.status).toBe('gone');
+
+    await alpha.put(helper);
+    const back = await client.read('location', { ref: 'alpha:helps' });
+    expect(back.status).toBe('ok');
+    expect(back.revision).toBeGreaterThanOrEqual(gone.revision);
+  });
+
   test('a session ages into the next tier without any word from its host', async () => {
     const client = await connect();
     const tierOf = async () =>
@@ -320,6 +333,16 @@ describe('a token with a selector', () => {
       .toBe('gone');
     expect(JSON.stringify(await limited.tree())).not.toContain('beta');
     expect((await limited.read('location', { ref: 'beta:wants' })).status).toBe('gone');
+  });
+
+  test('does not call a new session gone because its host once was', async () => {
+    const limited = await connectTeamA();
+    await beta.label({ team: 'a' });
+    await expect.poll(() => limited.refs('needs_you')).toContain('beta:wants');
+    // A client leaves a session that is gone, and opens one that is unavailable.
+    expect(await limited.refusal('location', { ref: 'beta:unlisted' })).toMatchObject({
+      info: 'actionUnavailable',
+    });
   });
 });
 

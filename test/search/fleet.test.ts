@@ -144,6 +144,23 @@ test("an agent's usage is reported, and a budget warns once at each threshold", 
   expect((await fleet.api.send('DELETE', '/v1/budgets/ml')).status).toBe(404);
 });
 
+test("the inbox says why an agent's turn failed, until the next turn", async () => {
+  const rpc = await Rpc.connect(fleet.api.url, fleet.token);
+  const thread = await rpc.startSession(host, { harness: 'scripted' });
+  const inbox = async () => (await fleet.api.get('/v1/inbox')).items;
+  await rpc.startTurn(thread, script({ fail: 'out of credit' }));
+  await expect
+    .poll(inbox)
+    .toMatchObject([{ kind: 'error', text: expect.stringContaining('out of credit') }]);
+
+  await rpc.startTurn(thread, 'hello');
+  await expect.poll(inbox).toEqual([]);
+  await rpc.call('thread/shutdown', { ref: thread.evener.ref });
+  await expect
+    .poll(async () => (await fleet.api.get(`/v1/sessions/${thread.evener.ref}`)).status)
+    .toBe('notLoaded');
+});
+
 test('an offline host is a notice and stays searchable, and a new watcher catches up without counting twice', async () => {
   const { watcher } = await fleet.api.host('box');
   const doomed = fleet.live.find(({ name }) => name === watcher)!;

@@ -23,7 +23,7 @@ import { givenPassphrase, type PassphraseOption } from './store.ts';
 import { removingAfter } from './temporary.ts';
 
 const PIPE_TIMEOUT_MS = 6 * 60 * 60_000;
-const TOKEN_RISK = 'A token that was revoked after the backup was taken works again.';
+const TOKEN_RISK = 'A token or share link that was revoked after the backup was taken works again.';
 
 export interface RestoreOptions extends PassphraseOption {
   json?: boolean;
@@ -97,7 +97,7 @@ function describe(backup: Summary, restored: Restored): string {
     `Restored the backup of ${backup.takenAt} as a new installation.`,
     `Hosts: ${hosts}. Operations interrupted: ${interruptedOperations}.`,
     activeTokens > 0
-      ? `Tokens kept: ${activeTokens}. ${TOKEN_RISK} Go through \`drover token list\`.`
+      ? `Tokens kept: ${activeTokens}. ${TOKEN_RISK} Go through \`drover token list\` and \`drover share list\`.`
       : `Tokens revoked: ${revokedTokens}.`,
     '\nNext:',
     ...steps.map((step, index) => `  ${index + 1}. ${step}`),

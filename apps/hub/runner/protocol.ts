@@ -30,6 +30,7 @@ export interface SessionState {
   status: 'idle' | 'active' | 'systemError';
   activeTurnId?: string;
   approvals?: PendingApproval[];
+  failure?: string;
   summary: SessionSummary;
 }
 

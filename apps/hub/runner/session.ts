@@ -47,7 +47,8 @@ export class Session {
   #active: ActiveTurn | undefined;
   #describeAgent: (() => AgentSummary) | undefined;
   #preparations = 0;
-  #lastTurnFailed = false;
+  /** Why the last turn failed, if it did. */
+  #failure: string | undefined;
   #isEnding = false;
 
   private constructor(
@@ -79,12 +80,13 @@ export class Session {
   }
 
   get state(): SessionState {
-    const resting = this.#lastTurnFailed ? 'systemError' : 'idle';
+    const resting = this.#failure === undefined ? 'idle' : 'systemError';
     return {
       protocol: SESSION_PROTOCOL,
       status: this.#active ? 'active' : resting,
       activeTurnId: this.#active?.run.turn.id,
       approvals: this.approvals.pending,
+      failure: this.#active ? undefined : this.#failure,
       summary: this.summary,
     };
   }
@@ -174,7 +176,7 @@ export class Session {
       if (this.#active || this.journal.ledger.waiting.length > 0) {
         throw mutationConflict(mutation.id, 'a turn is running or queued; end or cancel it first');
       }
-      this.#lastTurnFailed = false;
+      this.#failure = undefined;
       return { kind: 'clear', mutation, instanceId: randomUUID() };
     });
   }
@@ -289,7 +291,7 @@ export class Session {
     const status = interrupted.aborted ? 'interrupted' : ownStatus;
     run.finish(status, error);
     this.#active = undefined;
-    this.#lastTurnFailed = status === 'failed';
+    this.#failure = status === 'failed' ? headline(error?.message ?? '') : undefined;
     try {
       this.runQueue();
     } finally {

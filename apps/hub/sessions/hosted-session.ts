@@ -94,8 +94,8 @@ export class HostedSession {
 
   get #facts(): SessionFacts {
     const { id, record, status } = this;
-    const { activeTurnId, approvals } = this.#link?.state ?? {};
-    return { id, record, summary: this.#summary, status, activeTurnId, approvals };
+    const { activeTurnId, approvals, failure } = this.#link?.state ?? {};
+    return { id, record, summary: this.#summary, status, activeTurnId, approvals, failure };
   }
 
   /** Connects to the session's process if it has one. */

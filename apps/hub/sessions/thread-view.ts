@@ -26,6 +26,7 @@ export interface SessionFacts {
   status: ThreadStatusType;
   activeTurnId?: string;
   approvals?: PendingApproval[];
+  failure?: string;
 }
 
 interface QueueState {
@@ -53,11 +54,11 @@ export type HubThread = Thread & {
   projectId: string;
   projectPath: string;
   forkedFromId?: string;
-  evener: AgentFields & { queue: QueueState; humanNote?: string; resumeRequired?: boolean };
+  evener: AgentFields & { queue: QueueState; humanNote?: string; resumeRequired?: boolean; failure?: { title: string } };
 };
 
 export function threadOf(facts: SessionFacts): HubThread {
-  const { id, record, summary, status, activeTurnId, approvals = [] } = facts;
+  const { id, record, summary, status, activeTurnId, approvals = [], failure } = facts;
   const ref = formatRef(LOCAL_SOURCE, id);
   const model = summary.agent?.model;
   const instanceId = summary.instanceId ?? id;
@@ -89,6 +90,7 @@ export function threadOf(facts: SessionFacts): HubThread {
       humanNote: summary.note || undefined,
       resumeRequired: record.resumeRequired,
       pendingEscalations: escalations.length > 0 ? escalations : undefined,
+      failure: failure ? { title: failure } : undefined,
       ...agentFieldsOf(facts),
     },
   };
