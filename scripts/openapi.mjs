@@ -19,7 +19,7 @@ async function servedDocument() {
   // Under root, Postgres runs as another user.
   await chmod(dir, 0o711);
   const outside = Object.entries(process.env).filter(
-    ([name]) => !/^(DATABASE_URL|REDIS_URL|DROVER_(?!PROGRAMS).*)$/.test(name),
+    ([name]) => !/^(DATABASE_URL|REDIS_URL|DROVER_(?!PROGRAMS))/.test(name),
   );
   const settings = { DROVER_DATA_DIR: join(dir, 'data'), DROVER_LISTEN: '127.0.0.1:0' };
   const server = spawn(process.execPath, [join(root, 'dist/drover.js'), 'serve'], {

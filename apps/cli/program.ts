@@ -62,8 +62,9 @@ export function buildProgram(): Command {
   addOperationCommands(program);
   addRolloutCommands(program);
   addDriftCommand(program);
-  addSessionCommands(program);
-  addShareCommands(program);
+  const session = program.command('session').description('run and watch sessions on the hosts');
+  addSessionCommands(session);
+  addShareCommands(program, session);
   addScheduleCommands(program);
   addInboxCommand(program);
   addUsageCommands(program);

@@ -3,10 +3,11 @@ import { pino } from 'pino';
 import { registerAdminToken } from '#access/token-admin';
 import { mintToken } from '#access/tokens';
 import { SYSTEM } from '#api/actor';
-import { DroverError, explain } from '#api/error';
+import { type DroverError, explain, invalidRequest } from '#api/error';
+import type { Role } from '#controller/role';
 import { startServer } from '#controller/server';
 import { openStore } from '#controller/services';
-import { readSettings, type Role } from '#controller/settings';
+import { readSettings } from '#controller/settings';
 
 const SHUTDOWN_DEADLINE_MS = 25_000;
 
@@ -43,8 +44,7 @@ export async function serve({ role }: { role: Role }): Promise<void> {
 export async function bootstrapToken(): Promise<string> {
   const { stores, dataDir } = readSettings(process.env);
   if (stores.databaseUrl === undefined) {
-    throw new DroverError(
-      'invalid_request',
+    throw invalidRequest(
       'DATABASE_URL is not set.',
       `Run this with the settings of a replica. A server with its own database keeps its token in ${dataDir}/admin-token.`,
     );

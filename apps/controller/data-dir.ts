@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { dataDirOf } from './settings.ts';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
 
 export const DataFile = {
   secretKey: 'secret-key',
@@ -9,6 +9,11 @@ export const DataFile = {
   url: 'url',
   databaseUrl: 'database-url',
 } as const;
+
+export function dataDirOf(env: NodeJS.ProcessEnv): string {
+  const shared = env.XDG_DATA_HOME?.trim() || join(homedir(), '.local', 'share');
+  return resolve(env.DROVER_DATA_DIR?.trim() || join(shared, 'drover'));
+}
 
 export async function readDataFile(dataDir: string, name: string): Promise<string | undefined> {
   try {

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import { DroverError } from '#api/error';
+import { type DroverError, invalidRequest } from '#api/error';
 
 const MAX_SECRET_BYTES = 16 * 1024;
 
@@ -28,7 +28,7 @@ export function secretSetting(env: NodeJS.ProcessEnv, name: string): string | un
   const refusal = (
     problem: string,
     next = `Name a readable file that holds only the value of ${name}.`,
-  ): DroverError => new DroverError('invalid_request', `${name}_FILE ${problem}.`, next);
+  ): DroverError => invalidRequest(`${name}_FILE ${problem}.`, next);
   if (value !== undefined) throw refusal(`and ${name} are both set`, 'Unset one of them.');
 
   let bytes: Buffer;

@@ -6,14 +6,16 @@ import { registerAdminToken } from '#access/token-admin';
 import { mintToken } from '#access/tokens';
 import { SYSTEM } from '#api/actor';
 import type { DroverError } from '#api/error';
+import { formatHostPort } from '#ssh/address';
 import { startPresence, startWork, type Stop } from './background.ts';
 import { DataFile } from './data-dir.ts';
 import { keptSecret, startPrivateStores, writeDataFile } from './private-stores.ts';
 import type { Api } from './rest/api.ts';
 import { buildApp } from './rest/app.ts';
+import type { Role } from './role.ts';
 import { serveRpc } from './rpc/endpoint.ts';
 import { assemble, type Services } from './services.ts';
-import { badSetting, type Role, type Settings, type Stores } from './settings.ts';
+import { badSetting, type Settings, type Stores } from './settings.ts';
 import { buildWebApp } from './web-listener.ts';
 
 export interface ServerOptions {
@@ -55,7 +57,7 @@ async function keepLocalAdmin({ fleet: { db } }: Services, dataDir: string): Pro
 /** A listener on every address is reached from this machine on loopback. */
 function localUrl({ address, port }: AddressInfo): string {
   const host = { '0.0.0.0': '127.0.0.1', '::': '::1' }[address] ?? address;
-  return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+  return `http://${formatHostPort(host, port)}`;
 }
 
 async function listen(app: Api, address: Settings['listen'], setting: string): Promise<string> {

@@ -32,7 +32,8 @@ import type { Webhooks } from '#webhooks/context';
 import { TargetGuard } from '#webhooks/target';
 import { Entrance } from './entrance/entrance.ts';
 import { Traffic } from './metrics/traffic.ts';
-import { badSetting, type Role, type Settings, type Stores } from './settings.ts';
+import type { Role } from './role.ts';
+import { badSetting, type Settings, type Stores } from './settings.ts';
 
 /** Its payload is a notification for every client that may see its host. */
 export const BROADCAST_TOPIC = 'broadcast';

@@ -1,16 +1,14 @@
-import { homedir, hostname } from 'node:os';
-import { isAbsolute, join, resolve } from 'node:path';
+import { hostname } from 'node:os';
+import { isAbsolute, resolve } from 'node:path';
 import proxyAddr from '@fastify/proxy-addr';
-import { DroverError } from '#api/error';
+import { type DroverError, invalidRequest } from '#api/error';
 import { APPWIRE_VERSION } from '#appwire/protocol';
 import type { SshPolicy, Timing } from '#fleet/context';
 import { addressRule } from '#webhooks/addresses';
 import type { WebhookPolicy } from '#webhooks/context';
+import { dataDirOf } from './data-dir.ts';
 import { secretSetting } from './secret-files.ts';
 import { type NumberSettingName, type SettingName, SETTINGS } from './settings-schema.ts';
-
-export const ROLES = ['all', 'relay', 'worker'] as const;
-export type Role = (typeof ROLES)[number];
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
 const MIN_SECRET_CHARS = 32;
@@ -73,17 +71,16 @@ type Env = NodeJS.ProcessEnv;
 
 /** Never quotes the value, which may hold a password. */
 export function badSetting(name: string, problem: string, next: string): DroverError {
-  return new DroverError('invalid_request', `${name} ${problem}.`, next);
+  return invalidRequest(`${name} ${problem}.`, next);
 }
 
 /** Compose files and shells pass an unset variable as an empty one. */
-function setting(env: Env, name: SettingName | 'XDG_DATA_HOME'): string | undefined {
+function setting(env: Env, name: SettingName): string | undefined {
   return env[name]?.trim() || undefined;
 }
 
-export function dataDirOf(env: Env): string {
-  const shared = setting(env, 'XDG_DATA_HOME') ?? join(homedir(), '.local', 'share');
-  return resolve(setting(env, 'DROVER_DATA_DIR') ?? join(shared, 'drover'));
+function listSetting(env: Env, name: SettingName): string[] {
+  return setting(env, name)?.match(/[^\s,]+/g) ?? [];
 }
 
 function url(env: Env, name: SettingName, schemes: string[], example: string): string | undefined {
@@ -109,10 +106,7 @@ function whole(env: Env, name: NumberSettingName, floor = 0): number {
 }
 
 function trustedProxies(env: Env): string[] {
-  const ranges =
-    setting(env, 'DROVER_TRUSTED_PROXIES')
-      ?.split(/[\s,]+/)
-      .filter(Boolean) ?? [];
+  const ranges = listSetting(env, 'DROVER_TRUSTED_PROXIES');
   try {
     proxyAddr.compile(ranges);
     return ranges;
@@ -182,10 +176,7 @@ function sshPolicy(env: Env): SshPolicy {
 }
 
 function webhookPolicy(env: Env): WebhookPolicy {
-  const allowed =
-    setting(env, 'DROVER_WEBHOOK_ALLOW')
-      ?.split(/[\s,]+/)
-      .filter(Boolean) ?? [];
+  const allowed = listSetting(env, 'DROVER_WEBHOOK_ALLOW');
   try {
     addressRule(allowed);
   } catch {

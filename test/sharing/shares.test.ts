@@ -306,6 +306,18 @@ describe('an export', () => {
     expect((await readdir(fleet.dir)).filter((name) => name.includes('partial'))).toEqual([]);
   });
 
+  test('that Ctrl-C ends leaves no part of its file', async () => {
+    const { open, opened } = gate();
+    onTestFinished(open);
+    beta.on('thread/turns/list', () => opened.then(() => ({ data: [] })));
+    const left = async () => (await readdir(fleet.dir)).filter((name) => name.startsWith('cut.md'));
+    const running = cli.start('session', 'export', 'beta:s1', '-o', join(fleet.dir, 'cut.md'));
+    await expect.poll(left).toHaveLength(1);
+    running.child.kill('SIGINT');
+    expect((await running.ended).status).toBe(130);
+    expect(await left()).toEqual([]);
+  });
+
   test('ends when a host pages in a circle', async () => {
     beta.on('thread/turns/list', () => ({ data: [], nextCursor: 'again' }));
     await expect(fleet.api.get(PATH)).rejects.toThrow('terminated');

@@ -53,13 +53,10 @@ type ListRoute = Extract<Route, `GET ${string}`>;
 /** A route that needs no input may be called without any. */
 type InputArgument<Of extends Route> = object extends Input<Of> ? [Input<Of>?] : [Input<Of>];
 
-/** Builds a path in which each value is exactly one segment. */
-export function path(parts: TemplateStringsArray, ...values: string[]): string {
-  const segments = values.map((value) => {
-    if (!/^\.{0,2}$/.test(value)) return encodeURIComponent(value);
-    throw invalidRequest(`"${value}" is not a name or an id.`);
-  });
-  return String.raw(parts, ...segments);
+/** Keeps a value to exactly one segment of a path. */
+function segmentOf(value = ''): string {
+  if (!/^\.{0,2}$/.test(value)) return encodeURIComponent(value);
+  throw invalidRequest(`"${value}" is not a name or an id.`);
 }
 
 function jsonOrNothing(text: string): unknown {
@@ -92,7 +89,7 @@ export class Rest {
 
   #send(route: Route, { params = {}, ...options }: Call): Promise<unknown> {
     const [method, template] = route.split(' ') as [Method, string];
-    const filled = template.replace(/\{(\w+)\}/g, (_, name: string) => path`${params[name] ?? ''}`);
+    const filled = template.replace(/\{(\w+)\}/g, (_, name: string) => segmentOf(params[name]));
     return this.#persist(method, filled, options);
   }
 

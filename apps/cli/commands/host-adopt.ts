@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
 import { DroverError, explain, invalidRequest } from '#api/error';
 import type { HostView } from '#api/hosts';
+import { attachHost, readHost } from '#cli/client/hosts';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
-import { addressOf, attachHost, readHost } from './host-state.ts';
+import { mapInTurns } from '#fleet/in-turns';
+import { addressOf } from './host-state.ts';
 import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
 
 const AT_ONCE = 8;
@@ -75,17 +77,13 @@ async function adoptMany(options: AdoptOptions): Promise<void> {
   if (total > 0) await confirm(options, `Adopt ${total} hosts? ${LOCKS_OUT} them is locked out.`);
 
   const [adopted, failed]: [string[], Failure[]] = [[], []];
-  const work = async (): Promise<void> => {
-    for (let host = waiting.shift(); host; host = waiting.shift()) {
-      const failure = await takeBack(rest, host);
-      if (failure) failed.push(failure);
-      else adopted.push(host.name);
-      const problem =
-        failure?.code === 'host_auth_failed' ? 'refuses the SSH key' : failure?.message;
-      output.say(`${host.name}: ${problem ?? 'adopted'}`);
-    }
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, work));
+  await mapInTurns(waiting, AT_ONCE, async (host) => {
+    const failure = await takeBack(rest, host);
+    if (failure) failed.push(failure);
+    else adopted.push(host.name);
+    const problem = failure?.code === 'host_auth_failed' ? 'refuses the SSH key' : failure?.message;
+    output.say(`${host.name}: ${problem ?? 'adopted'}`);
+  });
   failed.sort((a, b) => a.host.localeCompare(b.host));
   output.result(
     { adopted: adopted.sort(), failed },

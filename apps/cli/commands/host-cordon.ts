@@ -5,6 +5,7 @@ import type { HostView } from '#api/hosts';
 import { Rest } from '#cli/client/rest';
 import { Exit, statusOf } from '#cli/terminal/exit';
 import { note, Output } from '#cli/terminal/output';
+import { count } from '#cli/terminal/text';
 import { addCommand, examples, type JsonOption, seconds, someLabels } from './options.ts';
 
 /** Shorter than a proxy's usual patience. */
@@ -66,7 +67,7 @@ function describeDrain({ host, cordoned, state, running, sessions, problem }: Dr
   if (state === 'idle') return `${host} is drained.`;
   if (state === 'unknown') return `${host} cannot be asked about its turns: ${problem}`;
   const named = sessions.length > 0 ? `: ${sessions.slice(0, 5).join(', ')}` : '';
-  return `${host} has ${running} running ${running === 1 ? 'turn' : 'turns'}${named}.`;
+  return `${host} has ${count(running, 'running turn')}${named}.`;
 }
 
 async function drain(given: string | undefined, options: Options) {

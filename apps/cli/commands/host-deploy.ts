@@ -1,12 +1,17 @@
 // The commands that replace or restart a host's hub.
 import { type Command, Option } from 'commander';
 import type { Planned, PlanOptions } from '#api/operations';
+import { readHost } from '#cli/client/hosts';
 import { requestPlan, requirePlan, startOperation } from '#cli/client/operations';
 import { Rest } from '#cli/client/rest';
-import { alignColumns, note, Output } from '#cli/terminal/output';
-import { type Confirmable, confirm, requireWayToConfirm } from '#cli/terminal/prompt';
+import { alignColumns, Output } from '#cli/terminal/output';
+import {
+  type Confirmable,
+  confirm,
+  requireWayToConfirm,
+  showBeforeAsking,
+} from '#cli/terminal/prompt';
 import { addHostChoice, oneOrMany, planMany } from './host-batch.ts';
-import { readHost } from './host-state.ts';
 import { followToEnd } from './operation.ts';
 import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
 
@@ -48,9 +53,7 @@ async function agreeOnPlan(rest: Rest, name: string, options: DeployOptions): Pr
     return options.token;
   }
   const planned = await planOrFail(rest, name, options);
-  // The plan has to be where the question is, even if stdout is a file.
-  if (options.yes) new Output(options).say(describePlan(planned));
-  else note(describePlan(planned));
+  showBeforeAsking(options, describePlan(planned));
   const { host, controllerRevision: version } = planned.plan;
   await confirm(
     options,

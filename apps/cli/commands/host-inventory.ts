@@ -4,7 +4,7 @@ import { FLEET_KEY, type HostChange, type ImportPlan, type ImportResult } from '
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import type { ReadOptions } from '#cli/inventory/read';
 import { note, Output } from '#cli/terminal/output';
-import { type Confirmable, confirm } from '#cli/terminal/prompt';
+import { type Confirmable, confirm, showBeforeAsking } from '#cli/terminal/prompt';
 import { count, safeCell } from '#cli/terminal/text';
 import { attachHosts, failureOf, selectorOption } from './host-batch.ts';
 import { addCommand, examples, type JsonOption, repeated, yesOption } from './options.ts';
@@ -106,9 +106,7 @@ async function importHosts(file: string, options: ImportOptions) {
   if (options.dryRun || plan.changes.length === 0) {
     return output.result({ ...plan, applied: false }, describePlan(plan));
   }
-  // The plan has to be where the question is, even if stdout is a file.
-  if (options.yes) output.say(describePlan(plan));
-  else note(describePlan(plan));
+  showBeforeAsking(options, describePlan(plan));
   await confirm(options, `Apply this to ${count(plan.changes.length, 'host')}?`);
 
   const body = { ...request, keys: keysWith(plan.keys), digest: plan.digest };

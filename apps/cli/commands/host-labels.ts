@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { formatSelector, parseSelector } from '#api/labels';
+import { readHost } from '#cli/client/hosts';
 import { Rest } from '#cli/client/rest';
 import { Output } from '#cli/terminal/output';
-import { readHost } from './host-state.ts';
 import { addCommand, examples, type JsonOption, repeated } from './options.ts';
 
 async function label(name: string, pairs: string[], options: JsonOption & { remove?: string[] }) {

@@ -4,11 +4,12 @@ import { type Command } from 'commander';
 import { DroverError, invalidRequest } from '#api/error';
 import type { HostMutation, HostView } from '#api/hosts';
 import { parseSelector } from '#api/labels';
+import { attachHost, readHost } from '#cli/client/hosts';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { addEntryOptions, entryFields, type EntryOptions } from './host-entry.ts';
-import { attachHost, describeAttached, readHost } from './host-state.ts';
+import { describeAttached } from './host-state.ts';
 import { addCommand, examples, type JsonOption, repeated, yesOption } from './options.ts';
 
 const WANTED_ATTACHED: HostView['state'][] = ['online', 'offline', 'blocked'];

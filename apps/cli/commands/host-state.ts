@@ -3,7 +3,8 @@ import type { Command } from 'commander';
 import { describeCordon } from '#api/cordons';
 import type { AttachResult, HostView } from '#api/hosts';
 import { formatSelector } from '#api/labels';
-import { HOST_WORK, Rest } from '#cli/client/rest';
+import { attachHost, readHost } from '#cli/client/hosts';
+import { Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { addHostChoice, attachMany, detachMany, oneOrMany } from './host-batch.ts';
 import { addCommand, examples, type JsonOption } from './options.ts';
@@ -36,14 +37,6 @@ function notesOn(host: HostView): string {
     host.lastAttachError && 'attach failed',
   ];
   return notes.filter(Boolean).join(', ');
-}
-
-export function readHost(rest: Rest, name: string): Promise<HostView> {
-  return rest.request('GET /v1/hosts/{name}', { params: { name } });
-}
-
-export function attachHost(rest: Rest, name: string): Promise<AttachResult> {
-  return rest.request('POST /v1/hosts/{name}/attach', { ...HOST_WORK, params: { name } });
 }
 
 export function describeAttached(result: AttachResult): string {

@@ -1,12 +1,11 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, existsSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { basename, dirname, join, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { explain, invalidRequest } from '#api/error';
 import { readTextFile, unreadable } from '#cli/terminal/input';
 import { note } from '#cli/terminal/output';
+import { inTemporaryDirectory } from '#cli/terminal/temporary';
 
 const MAX_HUB_BYTES = 2 ** 30;
 const MAX_CHECKSUMS_KIB = 1024;
@@ -50,9 +49,8 @@ export async function withHubFrom<Result>(
   use: (file: string, platform: string | undefined) => Promise<Result>,
 ): Promise<Result> {
   const { extract } = await import('tar');
-  const directory = await mkdtemp(join(tmpdir(), 'drover-release-'));
-  const found: string[] = [];
-  try {
+  return inTemporaryDirectory('release', async (directory) => {
+    const found: string[] = [];
     await extract({
       file: archive,
       cwd: directory,
@@ -78,8 +76,6 @@ export async function withHubFrom<Result>(
       );
     }
     const named = PLATFORM_IN_NAME.exec(name) ?? PLATFORM_IN_NAME.exec(basename(archive));
-    return await use(join(directory, name), named?.slice(1).join('/').toLowerCase());
-  } finally {
-    await rm(directory, { recursive: true, force: true });
-  }
+    return use(join(directory, name), named?.slice(1).join('/').toLowerCase());
+  });
 }

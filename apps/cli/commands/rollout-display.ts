@@ -9,7 +9,7 @@ import type {
 } from '#api/rollouts';
 import type { Rest } from '#cli/client/rest';
 import { whileWatching } from '#cli/terminal/exit';
-import { alignColumns, type Columns, Output, tabulate } from '#cli/terminal/output';
+import { type Columns, Output, table } from '#cli/terminal/output';
 import { count, safeCell } from '#cli/terminal/text';
 import type { JsonOption } from './options.ts';
 
@@ -27,10 +27,6 @@ export const HOST_COLUMNS: Columns<RolloutHostView> = {
   TO: (host) => host.to,
   NOTE: (host) => host.message,
 };
-
-export function table<Row>(rows: Row[], columns: Columns<Row>): string {
-  return alignColumns([Object.keys(columns), ...tabulate(rows, columns)]);
-}
 
 export function describeWork({ kind, release, rollbackOf }: RolloutSummary): string {
   if (kind === 'deploy') return `deploy ${release}`;

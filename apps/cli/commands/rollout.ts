@@ -9,8 +9,13 @@ import {
   type RolloutView,
 } from '#api/rollouts';
 import { HOST_WORK, Rest } from '#cli/client/rest';
-import { type Columns, note, Output } from '#cli/terminal/output';
-import { type Confirmable, confirm, requireWayToConfirm } from '#cli/terminal/prompt';
+import { type Columns, note, Output, table } from '#cli/terminal/output';
+import {
+  type Confirmable,
+  confirm,
+  requireWayToConfirm,
+  showBeforeAsking,
+} from '#cli/terminal/prompt';
 import { count } from '#cli/terminal/text';
 import { addCommand, examples, type JsonOption, someLabels, upTo, yesOption } from './options.ts';
 import {
@@ -21,7 +26,6 @@ import {
   followRollout,
   HOST_COLUMNS,
   readRollout,
-  table,
   watchRollout,
 } from './rollout-display.ts';
 import { addPaceOptions, paceFieldsOf, type PaceOptions } from './rollout-options.ts';
@@ -54,12 +58,6 @@ async function follow(rest: Rest, rollout: RolloutView, options: Following): Pro
   const { id, state } = rollout;
   const text = `Rollout ${id} is ${state}. \`drover rollout status ${id} --follow\` follows it.`;
   new Output(options).result(rollout, text);
-}
-
-/** What is to be confirmed has to be where the question is, even if stdout is a file. */
-function showBeforeAsking(options: Confirmable & JsonOption, text: string): void {
-  if (options.yes) new Output(options).say(text);
-  else note(text);
 }
 
 async function start(options: StartOptions) {

@@ -1,9 +1,9 @@
 // These commands load their code when they run, so that the others start quickly.
 import { type Command, Option } from 'commander';
 import type { DemoOptions } from '#cli/demo/demo';
+import { type Role, ROLES } from '#controller/role';
 import { addCommand, examples, upTo } from './options.ts';
 
-const ROLES = ['all', 'relay', 'worker'] as const;
 const MAX_DEMO_HOSTS = 100;
 const MAX_DEMO_REPLICAS = 8;
 
@@ -30,7 +30,7 @@ export function addServerCommands(program: Command): void {
       'after',
       examples('drover serve', 'DROVER_LISTEN=127.0.0.1:9281 drover serve --role relay'),
     )
-    .action(async ({ role }: { role: (typeof ROLES)[number] }) => {
+    .action(async ({ role }: { role: Role }) => {
       const { serve } = await import('#cli/serve');
       await serve({ role });
     });

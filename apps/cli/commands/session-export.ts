@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
-import { open, rename, rm } from 'node:fs/promises';
+import { open, rename } from 'node:fs/promises';
 import { type Command, Option } from 'commander';
 import { DroverError, hasCode, invalidRequest } from '#api/error';
 import { EXPORT_FORMATS, type ExportFormat, SHARE_PREFIX, SHARED_REF } from '#api/shares';
 import { Rest } from '#cli/client/rest';
 import { normaliseUrl } from '#cli/client/target';
 import { note } from '#cli/terminal/output';
+import { removingAfter } from '#cli/terminal/temporary';
 import { safeJsonText, safeText } from '#cli/terminal/text';
 import { addCommand, examples, type JsonOption } from './options.ts';
 import { sessionRef } from './session.ts';
@@ -52,7 +53,7 @@ async function intoFile(path: string, fill: (write: Write) => Promise<void>): Pr
     return invalidRequest(`Cannot write ${path} (${code}).`, 'Choose another place.');
   };
   const partial = `${path}.${randomUUID()}.partial`;
-  try {
+  await removingAfter(partial, async () => {
     await using file = await open(partial, 'wx', 0o600);
     await fill((text) => {
       try {
@@ -62,10 +63,9 @@ async function intoFile(path: string, fill: (write: Write) => Promise<void>): Pr
       }
     });
     await rename(partial, path);
-  } catch (error) {
-    await rm(partial, { force: true });
+  }).catch((error: unknown) => {
     throw error instanceof DroverError ? error : unwritable(error);
-  }
+  });
 }
 
 async function exportSession(given: string, { json, format, output }: ExportOptions) {

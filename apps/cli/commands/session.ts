@@ -104,8 +104,7 @@ async function stop(ref: string, options: JsonOption) {
   new Output(options).result({ ref, stopped: true }, text);
 }
 
-export function addSessionCommands(program: Command): void {
-  const session = program.command('session').description('run and watch sessions on the hosts');
+export function addSessionCommands(session: Command): void {
   const onSession = (name: string, summary: string): Command =>
     addCommand(session, name, summary).argument('<session>', 'HOST:ID', sessionRef);
 

@@ -40,9 +40,7 @@ async function revoke(id: string, options: JsonOption) {
   new Output(options).result(share, `Revoked the link to ${share.ref}.`);
 }
 
-/** Comes after `addSessionCommands`. */
-export function addShareCommands(program: Command): void {
-  const session = program.commands.find((command) => command.name() === 'session')!;
+export function addShareCommands(program: Command, session: Command): void {
   addExportCommand(session);
   addCommand(session, 'share', 'make a read-only link to a session, and show it once')
     .argument('<session>', 'HOST:ID', sessionRef)

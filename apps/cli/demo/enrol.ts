@@ -2,9 +2,11 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { AddHostBody } from '#api/hosts';
-import { attachHost, describeAttached } from '#cli/commands/host-state';
-import { addBundledRelease } from '#cli/commands/release';
+import { attachHost } from '#cli/client/hosts';
+import { addBundledRelease } from '#cli/client/releases';
+import { describeAttached } from '#cli/commands/host-state';
 import type { SshHost } from '#embedded/sshd';
+import { mapInTurns } from '#fleet/in-turns';
 import { check, eventually } from './checks.ts';
 import { type DemoFleet, pick, restOf } from './fleet.ts';
 
@@ -44,11 +46,9 @@ export async function enrolHosts(fleet: DemoFleet, report: (line: string) => voi
   const rest = restOf(fleet, pick(fleet.replicas, 0));
   const release = await addBundledRelease(rest, FIRST_VERSION);
   check(release.isTarget, 'the first release to become the target');
-  const waiting = fleet.hosts.entries();
-  const enrolInTurn = async (): Promise<void> => {
-    for (const [index, host] of waiting) report(await enrol(fleet, host, index));
-  };
-  await Promise.all(Array.from({ length: HOSTS_AT_ONCE }, enrolInTurn));
+  await mapInTurns([...fleet.hosts.entries()], HOSTS_AT_ONCE, async ([index, host]) =>
+    report(await enrol(fleet, host, index)),
+  );
   // Otherwise the default would be whichever happened to finish first.
   await rest.request('PUT /v1/default-host', { body: { name: pick(fleet.hosts, 0).name } });
   await untilAllOnline(fleet);

@@ -3,8 +3,8 @@
 import { existsSync } from 'node:fs';
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { uploadRelease } from '#cli/client/releases';
 import type { Rest } from '#cli/client/rest';
-import { uploadRelease } from '#cli/commands/release';
 import { eventually } from './checks.ts';
 import { DIST_DIR } from './workspace.ts';
 

@@ -3,6 +3,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { OperationView, Planned } from '#api/operations';
 import type { Thread } from '#appwire/threads';
+import { readHost } from '#cli/client/hosts';
 import {
   followOperation,
   readOperation,
@@ -10,14 +11,13 @@ import {
   requirePlan,
   startOperation,
 } from '#cli/client/operations';
+import { addBundledRelease } from '#cli/client/releases';
 import type { Rest } from '#cli/client/rest';
 import { Rpc } from '#cli/client/rpc';
-import { readHost } from '#cli/commands/host-state';
 import { OPERATION_COLUMNS } from '#cli/commands/operation';
-import { addBundledRelease } from '#cli/commands/release';
 import { mutationOn, SessionFeed } from '#sessions/feed';
 import type { TurnEnd } from '#sessions/transcript';
-import { alignColumns, tabulate } from '#cli/terminal/output';
+import { table } from '#cli/terminal/output';
 import { count } from '#cli/terminal/text';
 import type { SshHost } from '#embedded/sshd';
 import { check, eventually } from './checks.ts';
@@ -174,8 +174,7 @@ export async function tellStory(fleet: DemoFleet, narrator: Narrator): Promise<S
   const alive = fleet.replicas.filter((replica) => replica !== killed);
   const rest = restOf(fleet, pick(alive, 0));
   const { operations } = await rest.request('GET /v1/operations', { query: { limit: 200 } });
-  const headings = Object.keys(OPERATION_COLUMNS);
-  narrator.tell(alignColumns([headings, ...tabulate(operations, OPERATION_COLUMNS)]));
+  narrator.tell(table(operations, OPERATION_COLUMNS));
   // Each host's first install is an operation too.
   const expected = fleet.hosts.length + (killed ? 2 : 1);
   check(

@@ -1,7 +1,6 @@
 // The hosts of an ssh_config. Only their names are read here: ssh says what each one means.
 import { existsSync } from 'node:fs';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { DroverError, invalidRequest } from '#api/error';
@@ -15,6 +14,7 @@ import { type ConfigSource, type ConfiguredHop, filesRead, resolveChain } from '
 import { MAX_KEY_KIB } from '#cli/ssh/key-file';
 import { type KnownHost, readKnownHost } from '#cli/ssh/known-hosts';
 import { readTextFile } from '#cli/terminal/input';
+import { inTemporaryDirectory } from '#cli/terminal/temporary';
 import { mapInTurns } from '#fleet/in-turns';
 import { isSecurityKey } from '#ssh/keys';
 import { readInventoryText } from './text.ts';
@@ -149,17 +149,10 @@ async function readCopy(
 }
 
 /** ssh is given a copy, since it reads neither a byte order mark nor, many times over, a pipe. */
-export async function readSshConfig(
-  text: string,
-  file: string,
-  reading: Reading,
-): Promise<Listing> {
-  const directory = await mkdtemp(join(tmpdir(), 'drover-import-'));
-  try {
+export function readSshConfig(text: string, file: string, reading: Reading): Promise<Listing> {
+  return inTemporaryDirectory('import', async (directory) => {
     const [copy, lines] = [join(directory, 'config'), text.replace(/\r\n?/g, '\n')];
     await writeFile(copy, lines, { mode: 0o600 });
-    return await readCopy(copy, lines, file, reading);
-  } finally {
-    await rm(directory, { recursive: true });
-  }
+    return readCopy(copy, lines, file, reading);
+  });
 }

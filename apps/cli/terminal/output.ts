@@ -27,8 +27,12 @@ export function alignColumns(rows: Cell[][]): string {
   return table.toString().replace(/ +$/gm, '');
 }
 
-export function tabulate<Row>(rows: readonly Row[], columns: Columns<Row>): Cell[][] {
+function tabulate<Row>(rows: readonly Row[], columns: Columns<Row>): Cell[][] {
   return rows.map((row) => Object.values(columns).map((fill) => fill(row)));
+}
+
+export function table<Row>(rows: readonly Row[], columns: Columns<Row>): string {
+  return alignColumns([Object.keys(columns), ...tabulate(rows, columns)]);
 }
 
 /** Prints a command's results as JSON, for a terminal, or for a pipe. */

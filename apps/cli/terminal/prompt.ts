@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline';
 import { DroverError, invalidRequest } from '#api/error';
 import { statusOf } from './exit.ts';
+import { note, Output } from './output.ts';
 import { safeText } from './text.ts';
 
 /** As long as a plan's token lasts. */
@@ -59,6 +60,12 @@ export async function agrees({ yes }: Confirmable, question: string): Promise<bo
   if (yes) return true;
   if (!process.stdin.isTTY) return false;
   return /^y(es)?$/i.test((await ask(`${question} [y/N] `, 'shown')).trim());
+}
+
+/** What is to be confirmed has to be where the question is, even if stdout is a file. */
+export function showBeforeAsking(options: Confirmable & { json?: boolean }, text: string): void {
+  if (options.yes) new Output(options).say(text);
+  else note(text);
 }
 
 /** Throws unless the operator agrees. */

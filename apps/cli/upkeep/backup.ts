@@ -7,13 +7,13 @@ import { secretKeyId } from '#access/sealer';
 import { DroverError, invalidRequest } from '#api/error';
 import { note, Output } from '#cli/terminal/output';
 import { askSecret } from '#cli/terminal/prompt';
+import { removingAfter } from '#cli/terminal/temporary';
 import { checkPassphrase } from '#controller/backup/passphrase';
 import { takeBackup } from '#controller/backup/take';
 import { DataFile } from '#controller/data-dir';
 import { withDirectStore } from '#controller/direct-store';
 import type { Settings } from '#controller/settings';
 import { givenPassphrase, type PassphraseOption, settingsInUse } from './store.ts';
-import { removingAfter } from './temporary.ts';
 
 export interface BackupOptions extends PassphraseOption {
   json?: boolean;

@@ -1,5 +1,5 @@
 import { createReadStream, createWriteStream } from 'node:fs';
-import { mkdtemp, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
@@ -8,6 +8,7 @@ import { DroverError, invalidRequest } from '#api/error';
 import { unreadable } from '#cli/terminal/input';
 import { note, Output } from '#cli/terminal/output';
 import { agrees, askSecret } from '#cli/terminal/prompt';
+import { inTemporaryDirectory } from '#cli/terminal/temporary';
 import { readArchive, type Summary } from '#controller/backup/archive';
 import { unlockKeys } from '#controller/backup/passphrase';
 import {
@@ -20,7 +21,6 @@ import { DataFile, readDataFile } from '#controller/data-dir';
 import { withDirectStore } from '#controller/direct-store';
 import { readSettings, type Settings } from '#controller/settings';
 import { givenPassphrase, type PassphraseOption } from './store.ts';
-import { removingAfter } from './temporary.ts';
 
 const PIPE_TIMEOUT_MS = 6 * 60 * 60_000;
 const TOKEN_RISK = 'A token or share link that was revoked after the backup was taken works again.';
@@ -45,8 +45,7 @@ async function asFile(file: string, use: (path: string) => Promise<void>): Promi
     if (found.isFile()) return use(file);
     if (!found.isFIFO()) throw invalidRequest(`${file} is not a file.`, 'Name a backup.');
   }
-  const dir = await mkdtemp(join(tmpdir(), 'drover-restore-'));
-  return removingAfter(dir, async () => {
+  return inTemporaryDirectory('restore', async (dir) => {
     const copy = join(dir, 'backup');
     const source = file === '-' ? process.stdin : createReadStream(file);
     const signal = AbortSignal.timeout(PIPE_TIMEOUT_MS);

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { DroverError } from '#api/error';
+import { invalidRequest } from '#api/error';
 import { secretSetting } from '#controller/secret-files';
 import { readSettings, type Settings } from '#controller/settings';
 
@@ -13,8 +13,7 @@ export function settingsInUse(): Settings {
   const settings = readSettings(process.env);
   const { stores, dataDir } = settings;
   if (stores.databaseUrl !== undefined || existsSync(join(dataDir, 'postgres'))) return settings;
-  throw new DroverError(
-    'invalid_request',
+  throw invalidRequest(
     `DATABASE_URL is not set, and ${dataDir} holds no database.`,
     'Run this with the settings of a replica.',
   );

@@ -1,6 +1,6 @@
 import { randomBytes, scryptSync } from 'node:crypto';
 import { Sealer } from '#access/sealer';
-import { DroverError, invalidRequest } from '#api/error';
+import { invalidRequest } from '#api/error';
 import type { Header } from './archive.ts';
 
 const PURPOSE = 'secret keys of a backup';
@@ -29,8 +29,7 @@ export function lockKeys(secretKeys: string[], passphrase: string): LockedKeys {
 export function unlockKeys({ salt, sealed }: LockedKeys, passphrase: string): string[] {
   const opened = sealerOf(passphrase, salt).tryOpen(PURPOSE, Buffer.from(sealed, 'base64'));
   if (opened) return JSON.parse(opened.secret) as string[];
-  throw new DroverError(
-    'invalid_request',
+  throw invalidRequest(
     "The passphrase does not open the backup's secret key. Nothing was written.",
     'Give the passphrase that it was taken with, or its key as DROVER_OLD_SECRET_KEY.',
   );

@@ -3,7 +3,7 @@ import { sql } from 'kysely';
 import { SSH_KEY_PURPOSE, wrongSecretKey } from '#access/installation';
 import { countSealed } from '#access/sealed-columns';
 import { Sealer, secretKeyId } from '#access/sealer';
-import { DroverError } from '#api/error';
+import { DroverError, invalidRequest } from '#api/error';
 import manifest from '#package' with { type: 'json' };
 import { type Db, tryShareUntilCommit, type Tx } from '#store/database';
 import { appliedMigrations, MIGRATIONS_LOCK, unknownMigrations } from '#store/migrate';
@@ -82,7 +82,7 @@ async function headerOf(
       .executeTakeFirst());
   if (!installation) {
     const next = 'Run this with the settings of a replica.';
-    throw new DroverError('invalid_request', 'No Drover has used this database.', next);
+    throw invalidRequest('No Drover has used this database.', next);
   }
   const { byKey, unopened } = await countSealed(tx, new Sealer(...secretKeys));
   // No replica could start on such a backup, whatever else the keys open.

@@ -1,9 +1,4 @@
-import { randomUUID } from 'node:crypto';
-import { type TypeBoxTypeProvider, TypeBoxValidatorCompiler } from '@fastify/type-provider-typebox';
-import { fastify, type FastifyBaseLogger, LogController } from 'fastify';
-
-import { Problem, schemaError } from '#api/common';
-import { DroverError } from '#api/error';
+import { Problem } from '#api/common';
 import type { ServerOptions } from '#controller/server';
 import type { Services } from '#controller/services';
 import type { Api } from './api.ts';
@@ -12,6 +7,7 @@ import { consoleRoutes } from './console.ts';
 import { credentialRoutes } from './credentials.ts';
 import { devicePairingRoute } from './device-pairing.ts';
 import { diagnosisRoutes } from './diagnosis.ts';
+import { emptyApp } from './empty-app.ts';
 import { eventRoutes } from './events.ts';
 import { healthRoutes } from './health.ts';
 import { hostBatchRoutes } from './host-batches.ts';
@@ -22,13 +18,13 @@ import { inventoryRoutes } from './inventory.ts';
 import { metricsRoute } from './metrics.ts';
 import { describeRoutes, documentRoutes } from './openapi.ts';
 import { operationRoutes } from './operations.ts';
-import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
 import { releaseRoutes } from './releases.ts';
 import { remnantRoutes } from './remnants.ts';
 import { rolloutRoutes } from './rollouts.ts';
 import { rpcRoute } from './rpc.ts';
 import { scheduleRoutes } from './schedules.ts';
 import { searchRoute } from './search.ts';
+import { exportRoute } from './session-export.ts';
 import { sessionFileRoutes } from './session-files.ts';
 import { sessionRoutes } from './sessions.ts';
 import { shareRoutes } from './shares.ts';
@@ -38,8 +34,6 @@ import { tokenRoutes } from './tokens.ts';
 import { usageRoutes } from './usage.ts';
 import { webhookRoutes } from './webhooks.ts';
 
-const REQUEST_TIMEOUT_MS = 60 * 60_000;
-const CLOSE_GRACE_MS = 8_000;
 const PROBLEM = {
   description: 'A problem',
   content: { 'application/problem+json': { schema: Problem } },
@@ -82,57 +76,10 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   credentialRoutes(api, services);
   releaseRoutes(api, services, bundledHub);
   sessionRoutes(api, services);
+  exportRoute(api, services);
   shareRoutes(api, services);
   inboxRoutes(api, services);
   rpcRoute(api, services);
-}
-
-/** What every listener has: ids, limits and problems. `whereElse` is the next step after a 404. */
-export function emptyApp(services: Services, log: ServerOptions['log'], whereElse: string): Api {
-  const app = fastify({
-    loggerInstance: log as FastifyBaseLogger,
-    logController: new LogController({ disableRequestLogging: true }),
-    genReqId: () => randomUUID(),
-    bodyLimit: MAX_BODY_BYTES,
-    requestTimeout: REQUEST_TIMEOUT_MS,
-    return503OnClosing: false,
-    routerOptions: { maxParamLength: 1024 },
-    schemaErrorFormatter: (errors, part) =>
-      schemaError(part, errors as Parameters<typeof schemaError>[1]),
-    frameworkErrors: sendProblem,
-  })
-    .withTypeProvider<TypeBoxTypeProvider>()
-    .setValidatorCompiler(TypeBoxValidatorCompiler)
-    // Replies are typed by their schemas already, so there is nothing to compile them for.
-    .setSerializerCompiler(() => (data) => JSON.stringify(data))
-    .setErrorHandler(sendProblem);
-
-  const parseJson = app.getDefaultJsonParser('error', 'error');
-  app.removeAllContentTypeParsers();
-  app.addContentTypeParser<string>(
-    'application/json',
-    { parseAs: 'string' },
-    (request, body, done) => {
-      if (body === '') done(null, undefined);
-      else void parseJson(request, body, done);
-    },
-  );
-  app.setNotFoundHandler((request) => {
-    const message = `There is no route ${request.method} ${request.url.split('?')[0]?.slice(0, 200)}.`;
-    throw new DroverError('not_found', message, whereElse);
-  });
-  app.decorateRequest('actor');
-  app.addHook('onRequest', async (request, reply) => {
-    reply.header('x-request-id', request.id);
-  });
-  app.addHook('preClose', async () => {
-    const next = 'Connect again.';
-    services.draining.abort(
-      new DroverError('store_unavailable', 'This replica is stopping.', next),
-    );
-    setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS).unref();
-  });
-  return app;
 }
 
 /** The HTTP side of a replica, not yet listening. A worker serves only health and metrics. */

@@ -1,4 +1,3 @@
-import { STATUS_CODES } from 'node:http';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { claimPairing } from '#access/pairing';
@@ -6,7 +5,7 @@ import { CLOSED, patterned } from '#api/common';
 import { DroverError } from '#api/error';
 import type { Services } from '#controller/services';
 import type { Api } from './api.ts';
-import { sendProblem, toProblem } from './problems.ts';
+import { sendProblem, toProblem, writeProblem } from './problems.ts';
 
 const MAX_BODY_BYTES = 1024;
 const BODY_TIMEOUT_MS = 5_000;
@@ -22,9 +21,12 @@ const ClaimBody = Type.Object(
 
 function sendTimeout(reply: FastifyReply): void {
   const message = `The body did not arrive within ${BODY_TIMEOUT_MS / 1000} s.`;
-  const problem = toProblem(new DroverError('timed_out', message, 'Try again.'), reply.request.id);
-  reply.code(408).header('connection', 'close').type('application/problem+json');
-  reply.send(JSON.stringify({ ...problem, status: 408, title: STATUS_CODES[408] }));
+  const problem = toProblem(
+    new DroverError('timed_out', message, 'Try again.'),
+    reply.request.id,
+    408,
+  );
+  writeProblem(reply.header('connection', 'close'), problem);
 }
 
 function errorHandler(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {

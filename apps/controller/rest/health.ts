@@ -4,6 +4,7 @@ import { Type } from 'typebox';
 import type { Services } from '#controller/services';
 import type { Settings } from '#controller/settings';
 import manifest from '#package' with { type: 'json' };
+import { formatHostPort } from '#ssh/address';
 import { type Api, described } from './api.ts';
 
 const Readiness = Type.Object({
@@ -54,7 +55,10 @@ export function healthRoutes(app: Api, { fleet, queues }: Services, { listen }: 
     boot_id: fleet.replicaId,
     mobile_api_version: 1,
     started_at: startedAt,
-    hub_addr: `${listen.host}:${(app.server.address() as AddressInfo | null)?.port ?? listen.port}`,
+    hub_addr: formatHostPort(
+      listen.host,
+      (app.server.address() as AddressInfo | null)?.port ?? listen.port,
+    ),
     capabilities: { transcript_follow: true, fork: true, remote_sources: true },
   }));
 }

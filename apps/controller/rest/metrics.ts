@@ -3,8 +3,8 @@ import type { IncomingMessage } from 'node:http';
 import { prometheusContentType } from 'prom-client';
 import { requireScope, requireWholeFleet } from '#api/actor';
 import { startMetrics } from '#controller/metrics/registry';
+import type { Role } from '#controller/role';
 import type { Services } from '#controller/services';
-import type { Role } from '#controller/settings';
 import type { Api } from './api.ts';
 
 function digest(text: string): Buffer {

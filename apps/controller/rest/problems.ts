@@ -5,8 +5,11 @@ import { DroverError, ERROR_STATUS, internalError, invalidRequest } from '#api/e
 
 export const MAX_BODY_BYTES = 1024 * 1024;
 
-export function toProblem({ code, message, next, data }: DroverError, requestId: string): Problem {
-  const status = ERROR_STATUS[code];
+export function toProblem(
+  { code, message, next, data }: DroverError,
+  requestId: string,
+  status: number = ERROR_STATUS[code],
+): Problem {
   return {
     type: 'about:blank',
     title: STATUS_CODES[status] ?? '',
@@ -44,6 +47,10 @@ function classify(error: FastifyError, { log, routeOptions }: FastifyRequest): D
   return internalError();
 }
 
+export function writeProblem(reply: FastifyReply, problem: Problem): void {
+  reply.code(problem.status).type('application/problem+json').send(JSON.stringify(problem));
+}
+
 /** Where every REST error ends. */
 export function sendProblem(
   error: FastifyError,
@@ -54,5 +61,5 @@ export function sendProblem(
   if (problem.status === 401) reply.header('www-authenticate', 'Bearer');
   const waitSec = retryAfter(problem);
   if (waitSec) reply.header('retry-after', waitSec);
-  reply.code(problem.status).type('application/problem+json').send(JSON.stringify(problem));
+  writeProblem(reply, problem);
 }

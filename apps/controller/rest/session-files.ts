@@ -1,4 +1,3 @@
-import { STATUS_CODES } from 'node:http';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 
@@ -8,7 +7,7 @@ import type { Services } from '#controller/services';
 import { InconsistentFile } from '#relay/files';
 import { SharedImages } from '#sessions/shared-images';
 import { type Api, OPEN_TO_SHARES } from './api.ts';
-import { sendProblem, toProblem } from './problems.ts';
+import { sendProblem, toProblem, writeProblem } from './problems.ts';
 import { requireCaller } from './sign-in.ts';
 
 /** A file that has a NUL this early is not text. */
@@ -91,12 +90,7 @@ function optionsFor(kind: Kind): { errorHandler: typeof sendProblem } {
     errorHandler(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
       const [status, cause] = failureOf(error, kind) ?? [];
       if (!status || !cause) return sendProblem(error, request, reply);
-      const problem = { ...toProblem(cause, request.id), status, title: STATUS_CODES[status] };
-      reply
-        .code(status)
-        .headers(INERT)
-        .type('application/problem+json')
-        .send(JSON.stringify(problem));
+      writeProblem(reply.headers(INERT), toProblem(cause, request.id, status));
     },
   };
 }

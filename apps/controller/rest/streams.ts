@@ -65,6 +65,17 @@ export function beginStream(reply: FastifyReply, contentType: string): FastifyRe
   return reply.raw;
 }
 
+/** Drops a reader that takes nothing for `stallMs`. */
+export async function untilDrained(
+  response: FastifyReply['raw'],
+  stallMs: number,
+  signal: AbortSignal,
+): Promise<void> {
+  const timer = setTimeout(() => response.destroy(), stallMs).unref();
+  await once(response, 'drain', { signal });
+  clearTimeout(timer);
+}
+
 export interface ServerEvent {
   id?: string;
   /** One line, and never a host's text. */
@@ -98,10 +109,7 @@ export async function sendEvents(
   try {
     for await (const event of events) {
       signal.throwIfAborted();
-      if (response.write(frame(event))) continue;
-      const timer = setTimeout(() => response.destroy(), STALL_MS).unref();
-      await once(response, 'drain', { signal });
-      clearTimeout(timer);
+      if (!response.write(frame(event))) await untilDrained(response, STALL_MS, signal);
     }
     signal.throwIfAborted();
   } catch (error) {

@@ -17,7 +17,7 @@ import {
 } from '#api/tokens';
 import type { Services } from '#controller/services';
 import { Topic } from '#fleet/context';
-import { type Api, described } from './api.ts';
+import { type Api, described, REPEATABLE } from './api.ts';
 
 export function tokenRoutes(api: Api, { fleet: { db, wakeups } }: Pick<Services, 'fleet'>): void {
   const onToken = { params: TokenParams, response: { 200: TokenView } };
@@ -73,7 +73,7 @@ export function tokenRoutes(api: Api, { fleet: { db, wakeups } }: Pick<Services,
   api.post(
     '/tokens/:id/take-over',
     {
-      config: { retry: { repeatable: true } },
+      config: REPEATABLE,
       schema: {
         ...described('takeOverToken', "Become a token's owner", 'admin', 'whole fleet'),
         ...onToken,

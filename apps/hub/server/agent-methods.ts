@@ -4,14 +4,14 @@ import type { Model } from '#hub/history/agent-state';
 import { SHELL } from '#hub/history/session-files';
 import { actionUnavailable } from '#hub/refusals';
 import type { SessionRegistry } from '#hub/sessions/registry';
-import { method, type Methods, Name, OptionalName } from './method.ts';
+import { Flag, method, type Methods, Name, OptionalName } from './method.ts';
 import { idToChange, idToRead, TargetFields } from './targets.ts';
 
 const MODELS_KEPT_MS = 5 * 60_000;
 
 const ResolveParams = Type.Object({ ...TargetFields, escalationId: Name, approve: Type.Boolean() });
 const SetModelParams = Type.Object({ ...TargetFields, model: Name });
-const ModelsParams = Type.Object({ harness: OptionalName, refresh: Type.Optional(Type.Boolean()) });
+const ModelsParams = Type.Object({ harness: OptionalName, refresh: Flag });
 
 /** A thread shows its model as `harness/model`, and clients send either form back. */
 export function modelNamed(model: string, harness: string, offered: Model[] = []): string {

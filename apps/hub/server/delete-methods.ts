@@ -5,8 +5,7 @@ import type { HostedSession } from '#hub/sessions/hosted-session';
 import { projectKeyOf } from '#hub/sessions/project';
 import type { SessionRegistry } from '#hub/sessions/registry';
 import { method, type Methods, Name, OptionalName, Path } from './method.ts';
-import { checkSource } from './session-methods.ts';
-import { idToChange } from './targets.ts';
+import { checkSource, idToChange } from './targets.ts';
 
 /** The result must have this field, and this hub has no navigation to invalidate. */
 const NO_NAVIGATION = { generation_id: '', targets: [] };

@@ -15,15 +15,15 @@ import { writeStateFile } from '#hub/host/files';
 import { actionUnavailable, invalidParams } from '#hub/refusals';
 import type { SessionRegistry } from '#hub/sessions/registry';
 import { parseInput } from './input.ts';
-import { method, type Methods, OptionalName } from './method.ts';
+import { Flag, method, type Methods, OptionalName } from './method.ts';
 import { idToChange, TargetFields } from './targets.ts';
 
 const ForkParams = Type.Object({
   ...TargetFields,
   sourceItemKey: OptionalName,
   editedInput: Type.Optional(Type.String()),
-  deferInput: Type.Optional(Type.Boolean()),
-  aside: Type.Optional(Type.Boolean()),
+  deferInput: Flag,
+  aside: Flag,
   label: OptionalName,
   model: OptionalName,
 });

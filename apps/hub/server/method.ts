@@ -1,4 +1,4 @@
-import { Optional, type Static, String as Text, type TObject } from 'typebox';
+import { Boolean as Bool, Optional, type Static, String as Text, type TObject } from 'typebox';
 import { Check, Errors } from 'typebox/schema';
 import { isObject } from '#appwire/protocol';
 import { invalidParams } from '#hub/refusals';
@@ -18,6 +18,7 @@ export interface Call {
 export type Method = (params: unknown, call: Call) => object | Promise<object | void>;
 export type Methods = Record<string, Method>;
 
+export const Flag = Optional(Bool());
 export const Name = Text({ maxLength: 256 });
 export const OptionalName = Optional(Name);
 export const Path = Text({ maxLength: 4096, pattern: '^[^\\u0000]*$' });

@@ -6,7 +6,7 @@ import * as Type from 'typebox';
 import { invalidParams } from '#hub/refusals';
 import { listThreads } from '#hub/sessions/listing';
 import type { SessionRegistry } from '#hub/sessions/registry';
-import { method, type Methods, OptionalName, Path } from './method.ts';
+import { Flag, method, type Methods, OptionalName, Path } from './method.ts';
 
 const DEFAULT_COMPLETIONS = 100;
 const MAX_COMPLETIONS = 1000;
@@ -18,7 +18,7 @@ const Limit = Type.Optional(Type.Integer({ minimum: 0 }));
 const CompleteParams = Type.Object({
   prefix: Type.Optional(Path),
   limit: Limit,
-  includeFiles: Type.Optional(Type.Boolean()),
+  includeFiles: Flag,
 });
 const ValidateParams = Type.Object({ path: Path, kind: OptionalName });
 

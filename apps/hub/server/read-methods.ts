@@ -6,10 +6,9 @@ import { invalidParams } from '#hub/refusals';
 import type { SessionView } from '#hub/sessions/hosted-session';
 import { listThreads } from '#hub/sessions/listing';
 import type { SessionRegistry } from '#hub/sessions/registry';
-import { method, type Methods, Name, OptionalName } from './method.ts';
+import { Flag, method, type Methods, Name, OptionalName } from './method.ts';
 import { idToRead, TargetFields } from './targets.ts';
 
-const Flag = Type.Optional(Type.Boolean());
 const Count = Type.Integer({ minimum: 0 });
 const Names = Type.Optional(Type.Array(Name, { maxItems: 256 }));
 

@@ -1,20 +1,18 @@
 import { stat } from 'node:fs/promises';
 import { isAbsolute, resolve } from 'node:path';
 import * as Type from 'typebox';
-import { LOCAL_SOURCE } from '#appwire/protocol';
 import type { Catalog } from '#hub/harnesses/catalog';
 import { SHELL } from '#hub/history/session-files';
-import { actionUnavailable, invalidParams } from '#hub/refusals';
+import { invalidParams } from '#hub/refusals';
 import type { SessionRegistry } from '#hub/sessions/registry';
 import { modelNamed } from './agent-methods.ts';
 import { Input, parseInput } from './input.ts';
-import { type Caller, method, type Methods, Name, OptionalName, Path } from './method.ts';
-import { idToChange, TargetFields } from './targets.ts';
+import { Flag, method, type Methods, Name, OptionalName, Path } from './method.ts';
+import { checkSource, idToChange, TargetFields } from './targets.ts';
 
 /** AppWire's start result always has a turn; Evener sends this one when there was no input. */
 const NO_TURN = { id: '', itemsView: '', status: '' };
 
-const Flag = Type.Optional(Type.Boolean());
 const StartParams = Type.Object({
   cwd: Path,
   harness: OptionalName,
@@ -72,13 +70,6 @@ export function sessionMethods(catalog: Catalog, sessions: SessionRegistry): Met
       return {};
     }),
   };
-}
-
-export function checkSource(source: string | undefined, caller: Caller): void {
-  if (!source || source === LOCAL_SOURCE) return;
-  throw caller.isBridge
-    ? invalidParams('remote-originated request (origin "bridge") may not reach another host')
-    : actionUnavailable(`this hub has only the source "${LOCAL_SOURCE}"`);
 }
 
 async function existingDirectory(cwd: string): Promise<string> {

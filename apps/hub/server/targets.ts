@@ -1,7 +1,7 @@
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { parseRef } from '#appwire/refs';
-import { invalidParams } from '#hub/refusals';
-import { OptionalName } from './method.ts';
+import { actionUnavailable, invalidParams } from '#hub/refusals';
+import { type Caller, OptionalName } from './method.ts';
 
 export const TargetFields = { ref: OptionalName, threadId: OptionalName };
 
@@ -18,6 +18,13 @@ export function idToRead({ ref, threadId }: Target): string {
 /** On a mutation, `ref` outranks `threadId`. */
 export function idToChange({ ref, threadId }: Target): string {
   return !ref && threadId ? threadId : idInRef(ref);
+}
+
+export function checkSource(source: string | undefined, caller: Caller): void {
+  if (!source || source === LOCAL_SOURCE) return;
+  throw caller.isBridge
+    ? invalidParams('remote-originated request (origin "bridge") may not reach another host')
+    : actionUnavailable(`this hub has only the source "${LOCAL_SOURCE}"`);
 }
 
 function idInRef(text: string | undefined): string {

@@ -1,6 +1,5 @@
-import { EARLIER, type Examples, NOW, ON_HOST, OPERATION_ID } from './example.ts';
+import { DIGEST, EARLIER, type Examples, NOW, ON_HOST, OPERATION_ID } from './example.ts';
 
-const DIGEST = '5d1f0c8e7a3b49d2a6e8f41c07b95d3e2c6a18f0b7d4e9352a0c6f81d3b7e594';
 const PLAN_TOKEN = 'Zk3v9QpL0sXw7nB2…';
 
 const PENDING = {

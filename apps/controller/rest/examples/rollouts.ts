@@ -1,6 +1,5 @@
-import { EARLIER, type Examples, NOW, OPERATION_ID } from './example.ts';
+import { DIGEST, EARLIER, type Examples, NOW, OPERATION_ID } from './example.ts';
 
-const DIGEST = '5d1f0c8e7a3b49d2a6e8f41c07b95d3e2c6a18f0b7d4e9352a0c6f81d3b7e594';
 const PLAN_ID = '9a3e51c4-7d02-4b6f-8c19-e5f0a7d2b843';
 const ON_ROLLOUT = { params: { id: '3' } };
 

@@ -1,5 +1,8 @@
 import { rmSync } from 'node:fs';
-import { statusOf } from '#cli/terminal/exit';
+import { mkdtemp } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { statusOf } from './exit.ts';
 
 /** Removes `path` when `work` ends, also by Ctrl-C or SIGTERM. */
 export async function removingAfter<Result>(
@@ -15,4 +18,12 @@ export async function removingAfter<Result>(
     process.off('exit', remove).off('SIGINT', leave).off('SIGTERM', leave);
     remove();
   }
+}
+
+export async function inTemporaryDirectory<Result>(
+  purpose: string,
+  work: (directory: string) => Promise<Result>,
+): Promise<Result> {
+  const directory = await mkdtemp(join(tmpdir(), `drover-${purpose}-`));
+  return removingAfter(directory, () => work(directory));
 }

@@ -1,0 +1,60 @@
+import { randomUUID } from 'node:crypto';
+import { type TypeBoxTypeProvider, TypeBoxValidatorCompiler } from '@fastify/type-provider-typebox';
+import { fastify, type FastifyBaseLogger, LogController } from 'fastify';
+import { schemaError } from '#api/common';
+import { DroverError } from '#api/error';
+import type { ServerOptions } from '#controller/server';
+import type { Services } from '#controller/services';
+import type { Api } from './api.ts';
+import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
+
+const REQUEST_TIMEOUT_MS = 60 * 60_000;
+const CLOSE_GRACE_MS = 8_000;
+
+/** What every listener has: ids, limits and problems. `whereElse` is the next step after a 404. */
+export function emptyApp(services: Services, log: ServerOptions['log'], whereElse: string): Api {
+  const app = fastify({
+    loggerInstance: log as FastifyBaseLogger,
+    logController: new LogController({ disableRequestLogging: true }),
+    genReqId: () => randomUUID(),
+    bodyLimit: MAX_BODY_BYTES,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    return503OnClosing: false,
+    routerOptions: { maxParamLength: 1024 },
+    schemaErrorFormatter: (errors, part) =>
+      schemaError(part, errors as Parameters<typeof schemaError>[1]),
+    frameworkErrors: sendProblem,
+  })
+    .withTypeProvider<TypeBoxTypeProvider>()
+    .setValidatorCompiler(TypeBoxValidatorCompiler)
+    // Replies are typed by their schemas already, so there is nothing to compile them for.
+    .setSerializerCompiler(() => (data) => JSON.stringify(data))
+    .setErrorHandler(sendProblem);
+
+  const parseJson = app.getDefaultJsonParser('error', 'error');
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser<string>(
+    'application/json',
+    { parseAs: 'string' },
+    (request, body, done) => {
+      if (body === '') done(null, undefined);
+      else void parseJson(request, body, done);
+    },
+  );
+  app.setNotFoundHandler((request) => {
+    const message = `There is no route ${request.method} ${request.url.split('?')[0]?.slice(0, 200)}.`;
+    throw new DroverError('not_found', message, whereElse);
+  });
+  app.decorateRequest('actor');
+  app.addHook('onRequest', async (request, reply) => {
+    reply.header('x-request-id', request.id);
+  });
+  app.addHook('preClose', async () => {
+    const next = 'Connect again.';
+    services.draining.abort(
+      new DroverError('store_unavailable', 'This replica is stopping.', next),
+    );
+    setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS).unref();
+  });
+  return app;
+}
