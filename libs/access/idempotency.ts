@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type RawBuilder, sql, type UpdateObject } from 'kysely';
-import { DroverError } from '#api/error';
+import { DroverError, outcomeUnknown } from '#api/error';
 import type { Db } from '#store/database';
 import type { Database } from '#store/schema';
 import { fromNow, NOW } from '#store/values';
@@ -100,11 +100,9 @@ export class IdempotencyKeys {
     }
     if (!earlier.lapsed) return undefined;
     if (repeatable) return this.#claimAgain(id, earlier.retry_id);
-    throw new DroverError(
-      'outcome_unknown',
+    throw outcomeUnknown(
       'The first request with this Idempotency-Key left no answer, and may have taken effect.',
       'Check whether it did. To send it again, use a new key.',
-      { mutationOutcome: 'unknown', retryDisposition: 'blocked' },
     );
   }
 

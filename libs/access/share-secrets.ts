@@ -7,9 +7,7 @@ import { SHARE_PREFIX, type ShareView } from '#api/shares';
 import { formatRef } from '#appwire/refs';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
-import { hashToken, IS_LIVE_TOKEN } from './tokens.ts';
-
-const USE_RESOLUTION_MS = 60_000;
+import { hashToken, IS_LIVE_TOKEN, USE_RESOLUTION_MS } from './tokens.ts';
 
 /** For a query that has `shares`, and its owner as `tokens`. */
 export const SHARE_STATE = sql<ShareView['state']>`(case

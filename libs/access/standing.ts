@@ -4,9 +4,7 @@ import { DroverError } from '#api/error';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 import { activeShares, shareEnded } from './share-secrets.ts';
-import { IS_IN_OVERLAP, IS_LIVE_TOKEN, unauthenticated } from './tokens.ts';
-
-const USE_RESOLUTION_MS = 60_000;
+import { IS_IN_OVERLAP, IS_LIVE_TOKEN, unauthenticated, USE_RESOLUTION_MS } from './tokens.ts';
 
 interface Holder extends Pick<Actor, 'token' | 'share'> {
   readonly end: (reason: DroverError) => void;

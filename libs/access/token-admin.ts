@@ -11,7 +11,7 @@ import {
 import { timestamp } from '#api/common';
 import { DroverError, invalidRequest } from '#api/error';
 import { checkLabels, formatSelector, parseSelector } from '#api/labels';
-import { pageOf } from '#api/pages';
+import { oldestFirst, pageOf } from '#api/pages';
 import {
   type CreateTokenBody,
   DEFAULT_OVERLAP_SEC,
@@ -79,7 +79,7 @@ export async function listTokens(db: Db, actor: Actor, query: TokenQuery): Promi
   const rows = await selectTokens(db, actor)
     .$if(!query.all, (tokens) => tokens.where(IS_LIVE_TOKEN))
     .execute();
-  const { items, nextCursor } = pageOf(rows, (row) => row.created_at.toISOString() + row.id, query);
+  const { items, nextCursor } = pageOf(rows, oldestFirst, query);
   return { tokens: items.map(viewToken), nextCursor };
 }
 

@@ -5,7 +5,8 @@ import { DroverError } from '#api/error';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 
-const USE_RESOLUTION_MS = 60_000;
+/** A secret's last use is written at most this often. */
+export const USE_RESOLUTION_MS = 60_000;
 
 /**
  * For a query that has `tokens`. A token is revoked with its owner and never outlives it, so its

@@ -7,6 +7,8 @@ import { type DroverError, ERROR_STATUS, type ErrorCode, invalidRequest } from '
 /** Request bodies refuse unknown keys, so that a misspelt one is not silently ignored. */
 export const CLOSED = { additionalProperties: false } as const;
 
+export const DAY_SEC = 24 * 60 * 60;
+
 export const Timestamp = Type.String({ description: 'RFC 3339' });
 
 export const ClientId = Type.String({

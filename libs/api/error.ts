@@ -105,3 +105,14 @@ export function internalError(): DroverError {
     "The replica's log has the details.",
   );
 }
+
+/** An error that says something of the host, and not of Drover. */
+export function isAboutHost(error: unknown): error is DroverError {
+  return error instanceof DroverError && !hasCode(error, 'store_unavailable');
+}
+
+/** The call may have run, and is not safe to send again without a look. */
+export function outcomeUnknown(message: string, next: string, data?: object): DroverError {
+  const advice = { mutationOutcome: 'unknown', retryDisposition: 'blocked' };
+  return new DroverError('outcome_unknown', message, next, { ...data, ...advice });
+}

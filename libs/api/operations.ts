@@ -146,3 +146,8 @@ export const OperationList = Type.Object({
   nextCursor: Type.Optional(Type.String()),
 });
 export type OperationList = Static<typeof OperationList>;
+
+/** AppWire's form of an operation's id. */
+export function formatOperationId(id: number): string {
+  return String(id).padStart(20, '0');
+}

@@ -44,3 +44,8 @@ export function pageOf<Item>(
     nextCursor: last && Buffer.from(last.key).toString('base64url'),
   };
 }
+
+/** The key that pages rows by their age. */
+export function oldestFirst(row: { id: string; created_at: Date }): string {
+  return row.created_at.toISOString() + row.id;
+}

@@ -1,9 +1,8 @@
 import { type Static, Type } from 'typebox';
-import { CLOSED, patterned, Timestamp } from './common.ts';
+import { CLOSED, DAY_SEC, patterned, Timestamp } from './common.ts';
 import { NextCursor, pageFields } from './pages.ts';
 import { SessionView } from './sessions.ts';
 
-const DAY_SEC = 24 * 60 * 60;
 export const DEFAULT_SHARE_SEC = 7 * DAY_SEC;
 
 export const SHARE_PREFIX = 'drs_';

@@ -1,10 +1,9 @@
 import { type Static, Type } from 'typebox';
 import { SCOPES } from './actor.ts';
-import { CLOSED, patterned, Timestamp } from './common.ts';
+import { CLOSED, DAY_SEC, patterned, Timestamp } from './common.ts';
 import { LabelSet, Selector } from './labels.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
-const DAY_SEC = 24 * 60 * 60;
 export const DEFAULT_OVERLAP_SEC = 60 * 60;
 
 const Scopes = Type.Array(Type.Enum(SCOPES), {

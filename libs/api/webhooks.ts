@@ -1,10 +1,9 @@
 import { type Static, Type } from 'typebox';
-import { CLOSED, patterned, Timestamp } from './common.ts';
+import { CLOSED, DAY_SEC, patterned, Timestamp } from './common.ts';
 import { EventView } from './events.ts';
 import { LabelSet, Selector } from './labels.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
-const DAY_SEC = 24 * 60 * 60;
 export const DEFAULT_SECRET_OVERLAP_SEC = DAY_SEC;
 export const DEFAULT_DELIVERY_PAGE = 50;
 

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import { DroverError, explain, hasCode } from '#api/error';
+import { explain, isAboutHost } from '#api/error';
 import type { Fleet } from '#fleet/context';
 import { findHost, type Host } from '#fleet/hosts';
 import { lookAtHub } from '#operations/hub-look';
@@ -38,7 +38,7 @@ async function look(fleet: Fleet, host: Host, signal: AbortSignal): Promise<Sigh
     return { generation: host.generation, lastOperation, digest: seen.digest, ...builds };
   } catch (error) {
     if (deadline.aborted) return 'It did not answer within a minute.';
-    if (!(error instanceof DroverError) || hasCode(error, 'store_unavailable')) throw error;
+    if (!isAboutHost(error)) throw error;
     signal.throwIfAborted();
     return storable(explain(error));
   }

@@ -9,6 +9,7 @@ import {
   type EventQuery,
   type EventView,
 } from '#api/events';
+import { formatOperationId } from '#api/operations';
 import type { Db } from '#store/database';
 import type { Database } from '#store/schema';
 import { isUuid, json } from '#store/values';
@@ -70,7 +71,7 @@ export function viewEvent(row: EventRow): EventView {
     type: row.type,
     timestamp: row.at.toISOString(),
     host: row.host ?? undefined,
-    operationId: isOfOperation ? String(id).padStart(20, '0') : undefined,
+    operationId: isOfOperation ? formatOperationId(Number(id)) : undefined,
     actor: row.actor,
     tokenId: row.token_id ?? undefined,
     requestId: row.request_id,

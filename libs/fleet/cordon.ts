@@ -2,10 +2,10 @@ import { type Actor, requireScope } from '#api/actor';
 import { OPERATOR } from '#api/cordons';
 import type { HostView } from '#api/hosts';
 import { recordEvent } from '#events/log';
-import { lockUntilCommit, transact, type Tx } from '#store/database';
+import type { Tx } from '#store/database';
 import { storable } from '#store/values';
-import { type Fleet, Topic } from './context.ts';
-import { requireHost, requireView } from './hosts.ts';
+import type { Fleet } from './context.ts';
+import { changeHost } from './hosts.ts';
 
 /** A host has one cordon for each holder, and takes new sessions when it has none. */
 export type Holder = typeof OPERATOR | `rollout ${string}`;
@@ -62,43 +62,28 @@ export async function liftCordons(
     await recordEvent(tx, actor, { type: 'host.uncordoned', host, data: { holder } });
 }
 
-async function changeCordons(
-  fleet: Fleet,
-  actor: Actor,
-  name: string,
-  change: (tx: Tx, host: string) => Promise<void>,
-): Promise<HostView> {
-  requireScope(actor, 'hosts:operate');
-  const view = await transact(fleet.db, async (tx) => {
-    await lockUntilCommit(tx, 'registry');
-    const host = await requireHost(tx, actor, name);
-    await change(tx, host.name);
-    return requireView(tx, actor, host.name);
-  });
-  fleet.wakeups.publish(Topic.hosts);
-  return view;
-}
-
 /** Keeps new sessions off a host. Moves no generation and drops no link. */
-export function cordonHost(
+export async function cordonHost(
   fleet: Fleet,
   actor: Actor,
   name: string,
   { holder = OPERATOR, reason }: { holder?: Holder; reason?: string } = {},
 ): Promise<HostView> {
-  return changeCordons(fleet, actor, name, (tx, host) =>
+  requireScope(actor, 'hosts:operate');
+  return changeHost(fleet, actor, name, (tx, { name: host }) =>
     setCordon(tx, actor, host, holder, reason),
   );
 }
 
 /** Lifts one holder's cordon, or with `force` everyone's. */
-export function uncordonHost(
+export async function uncordonHost(
   fleet: Fleet,
   actor: Actor,
   name: string,
   { holder = OPERATOR, force }: { holder?: Holder; force?: boolean } = {},
 ): Promise<HostView> {
-  return changeCordons(fleet, actor, name, (tx, host) =>
+  requireScope(actor, 'hosts:operate');
+  return changeHost(fleet, actor, name, (tx, { name: host }) =>
     liftCordons(tx, actor, force ? { host } : { host, holder }),
   );
 }

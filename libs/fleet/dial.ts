@@ -65,11 +65,6 @@ export function sshTarget(fleet: Fleet, host: Host, isMoved?: () => boolean): Ss
   });
 }
 
-/** Connects on first use. The caller closes the pool. */
-export function dialHost(fleet: Fleet, host: Host, isMoved: () => boolean): SshPool {
-  return new SshPool(sshTarget(fleet, host, isMoved));
-}
-
 /** Runs `work` over a connection of its own, which is cut as soon as any signal aborts. */
 export async function withSsh<Result>(
   fleet: Fleet,

@@ -1,5 +1,5 @@
 import { type Actor, requireScope, type Scope } from '#api/actor';
-import { DroverError, invalidRequest } from '#api/error';
+import { DroverError, invalidRequest, outcomeUnknown } from '#api/error';
 import { NoReply } from '#appwire/errors';
 import type { Parts } from '#appwire/splice';
 import type { Links } from './links.ts';
@@ -73,10 +73,7 @@ export async function callHub(
     if (!(error instanceof NoReply)) throw error;
     const message = `${host.name} did not answer ${method}: ${error.message}.`;
     if (!isWrite || !error.sent) throw new DroverError('hub_unavailable', message, 'Try again.');
-    throw new DroverError('outcome_unknown', message, 'Check whether it took effect, then retry.', {
-      mutationOutcome: 'unknown',
-      retryDisposition: 'blocked',
-    });
+    throw outcomeUnknown(message, 'Check whether it took effect, then retry.');
   }
 }
 

@@ -1,9 +1,11 @@
 import { sql } from 'kysely';
 import { DroverError } from '#api/error';
+import { formatOperationId } from '#api/operations';
 import { Superseded } from '#host/fence';
 import type { Db, Tx } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 import { type Fleet, Topic } from './context.ts';
+import type { Job } from './jobs.ts';
 import { repeat } from './repeat.ts';
 
 const NEXT_EPOCH = sql<number>`nextval('gate_epochs')`;
@@ -15,14 +17,13 @@ export interface GateClaim {
   readonly epoch: number;
 }
 
-/** AppWire's form of an operation's id. */
-export function formatOperationId(id: number): string {
-  return String(id).padStart(20, '0');
-}
-
 export function busyTransient(host: string, purpose: string): DroverError {
   const message = `${host} is busy (${purpose}).`;
   return new DroverError('host_busy_transient', message, 'Try again in a moment.');
+}
+
+function gateLost(host: string): Superseded {
+  return new Superseded(`the gate of ${host} has passed to another worker`);
 }
 
 async function busy(db: Db | Tx, host: string): Promise<DroverError> {
@@ -82,7 +83,7 @@ export async function confirmGate(tx: Tx, { host, epoch }: GateClaim): Promise<v
     .where('epoch', '=', epoch)
     .forUpdate()
     .executeTakeFirst();
-  if (!held) throw new Superseded(`the gate of ${host} has passed to another worker`);
+  if (!held) throw gateLost(host);
 }
 
 /** The lease lapses at once, so that any worker may start the operation. */
@@ -151,7 +152,7 @@ export class HeldGate implements GateClaim {
       const redrawn = await this.#update(this.#fleet.timing.leaseMs)
         .set('epoch', NEXT_EPOCH)
         .executeTakeFirst();
-      if (!redrawn) throw new Superseded(`the gate of ${this.host} has passed to another worker`);
+      if (!redrawn) throw gateLost(this.host);
       this.#epoch = redrawn.epoch;
     } finally {
       this.#redrawing = false;
@@ -181,7 +182,7 @@ export class HeldGate implements GateClaim {
     const epoch = this.#epoch;
     const renewed = await this.#update(this.#fleet.timing.leaseMs).executeTakeFirst();
     if (renewed || this.#redrawing || epoch !== this.#epoch) return;
-    this.#lost.abort(new Superseded(`the gate of ${this.host} has passed to another worker`));
+    this.#lost.abort(gateLost(this.host));
   }
 }
 
@@ -203,6 +204,17 @@ export async function withGate<Result>(
   } finally {
     await gate.release();
   }
+}
+
+/** A resumed job waits for the lease of its last worker to lapse. Any other finds the host busy. */
+export function withJobGate<Result>(
+  fleet: GateKeeper,
+  { host, resumed, signal }: Job<unknown>,
+  purpose: string,
+  work: (gate: HeldGate) => Promise<Result>,
+): Promise<Result> {
+  const waitMs = resumed ? fleet.timing.leaseMs : 0;
+  return withGate(fleet, { host, purpose, waitMs, signal }, work);
 }
 
 export async function pruneGates(db: Db): Promise<void> {

@@ -3,10 +3,10 @@ import { type Actor, type Labels, requireScope, requireWholeFleet } from '#api/a
 import type { HostView } from '#api/hosts';
 import { checkLabels } from '#api/labels';
 import { recordEvent } from '#events/log';
-import { lockUntilCommit, transact, type Tx } from '#store/database';
+import type { Tx } from '#store/database';
 import { json } from '#store/values';
-import { type Fleet, Topic } from './context.ts';
-import { type Host, requireHost, requireView } from './hosts.ts';
+import type { Fleet } from './context.ts';
+import { changeHost, type Host } from './hosts.ts';
 
 /** The labels after a merge patch, in which null removes a key. */
 export function patchedLabels(current: Labels, patch: Record<string, string | null>): Labels {
@@ -45,12 +45,7 @@ export async function labelHost(
 ): Promise<HostView> {
   requireScope(actor, 'hosts:write');
   requireWholeFleet(actor, 'Setting a label');
-  const view = await transact(fleet.db, async (tx) => {
-    await lockUntilCommit(tx, 'registry');
-    const host = await requireHost(tx, actor, name);
-    await applyLabels(tx, actor, host, change(host.labels));
-    return requireView(tx, actor, host.name);
-  });
-  fleet.wakeups.publish(Topic.hosts);
-  return view;
+  return changeHost(fleet, actor, name, (tx, host) =>
+    applyLabels(tx, actor, host, change(host.labels)),
+  );
 }

@@ -4,21 +4,17 @@ import { timestamp } from '#api/common';
 import type { Cordon } from '#api/cordons';
 import { DroverError } from '#api/error';
 import type { HostView } from '#api/hosts';
-import type { Db, Tx } from '#store/database';
-import type { Database } from '#store/schema';
+import { formatOperationId } from '#api/operations';
+import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
+import type { Database, Pair } from '#store/schema';
 import { NOW } from '#store/values';
+import { type Fleet, Topic } from './context.ts';
 import { isHostName } from './entry.ts';
-import { formatOperationId } from './gate.ts';
 import { viewJumps } from './jumps.ts';
 
 const ESCALATION_AGE_SEC = 60 * 60;
 
 export type Host = Selectable<Database['hosts']>;
-
-export interface Pair {
-  generation: number;
-  incarnation_id: string;
-}
 
 /**
  * The watcher's last word, for as long as some replica stands behind it. A lapsed lease gets a few
@@ -182,5 +178,22 @@ export async function hostStatus(db: Db, actor: Actor, name: string): Promise<Ho
   requireScope(actor, 'read');
   const view = await viewHost(db, actor, name.trim());
   if (!view || view.removed) throw hostNotFound(name);
+  return view;
+}
+
+/** Makes a change that moves no generation, for a caller that has checked the actor's scope. */
+export async function changeHost(
+  { db, wakeups }: Fleet,
+  actor: Actor,
+  name: string,
+  change: (tx: Tx, host: Host) => Promise<void>,
+): Promise<HostView> {
+  const view = await transact(db, async (tx) => {
+    await lockUntilCommit(tx, 'registry');
+    const host = await requireHost(tx, actor, name);
+    await change(tx, host);
+    return requireView(tx, actor, host.name);
+  });
+  wakeups.publish(Topic.hosts);
   return view;
 }

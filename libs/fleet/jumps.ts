@@ -1,14 +1,11 @@
 // A host's chain of jump hosts, as it is given, stored and shown.
 import type { HostView, Jump } from '#api/hosts';
-import { isSameSshd, parseSshAddress } from '#ssh/address';
+import { isSameSshd, loginName } from '#ssh/address';
 import type { StoredJump } from '#store/schema';
 import type { Fleet } from './context.ts';
-import { givenHostKey, invalidField, normaliseLogin, usableKey } from './entry.ts';
+import { invalidField, normaliseLogin } from './entry.ts';
+import { givenHostKey, usableKey } from './given-keys.ts';
 import { sealLoginKey } from './login-keys.ts';
-
-function loginName({ address, user }: StoredJump): string | undefined {
-  return parseSshAddress(address)?.user ?? user;
-}
 
 /** A view has no secrets to send back, so a hop that stays keeps the key and pin left out. */
 export function chooseJumps(

@@ -1,7 +1,7 @@
 import { type Bridge, openBridge } from '#host/bridge';
-import type { SshPool } from '#ssh/pool';
+import { SshPool } from '#ssh/pool';
 import type { Fleet } from './context.ts';
-import { dialHost, hubLocation } from './dial.ts';
+import { hubLocation, sshTarget } from './dial.ts';
 import type { Host } from './hosts.ts';
 
 /** Slow calls get a bridge each, up to this many. Beyond it they wait behind one another. */
@@ -43,7 +43,7 @@ export class Link {
   constructor(fleet: Fleet, host: Host, mayForward: () => boolean, isKeyMoved: () => boolean) {
     this.#fleet = fleet;
     this.#host = host;
-    this.#ssh = dialHost(fleet, host, isKeyMoved);
+    this.#ssh = new SshPool(sshTarget(fleet, host, isKeyMoved));
     this.#mayForward = () => !this.#closed && mayForward();
   }
 

@@ -26,15 +26,13 @@ import { requireKeyPathRights, requireLoginRights } from './edit-rights.ts';
 import {
   checkHostName,
   checkMutationId,
-  chooseKey,
-  givenHostKey,
   invalidField,
   isHostName,
   isSameMachine,
   normaliseEntry,
-  unlockKeys,
 } from './entry.ts';
 import { takeGateUntilCommit } from './gate.ts';
+import { chooseKey, givenHostKey, unlockKeys } from './given-keys.ts';
 import {
   findHost,
   type Host,

@@ -5,7 +5,8 @@ import { connectSsh } from '#ssh/connect';
 import type { Hop } from '#ssh/target';
 import type { Fleet } from './context.ts';
 import { placeOf } from './dial.ts';
-import { givenHostKey, invalidField, normaliseLogin, unlockKeys, usableKey } from './entry.ts';
+import { invalidField, normaliseLogin } from './entry.ts';
+import { givenHostKey, unlockKeys, usableKey } from './given-keys.ts';
 
 function givenHop({ installation }: Fleet, given: Jump, prefix: string): Hop {
   const { privateKey } = given;

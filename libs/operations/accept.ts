@@ -5,17 +5,11 @@ import type { Fleet } from '#fleet/context';
 import { hubLocation, withSsh } from '#fleet/dial';
 import { isClientId } from '#fleet/entry';
 import { type GateClaim, takeGateUntilCommit, withGate } from '#fleet/gate';
-import {
-  type Host,
-  isSamePair,
-  type Pair,
-  requireHost,
-  staleEntry,
-  staleGeneration,
-} from '#fleet/hosts';
+import { type Host, isSamePair, requireHost, staleEntry, staleGeneration } from '#fleet/hosts';
 import { refuseIfRemnant } from '#fleet/remnants';
 import { inspectHost } from '#host/inspect';
 import { type Db, transact, type Tx } from '#store/database';
+import type { Pair } from '#store/schema';
 import { checkBindings, consumePlan, findPlan, type PlanBasis, requirePlan } from './plan-token.ts';
 import {
   createOperation,

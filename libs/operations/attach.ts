@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type Actor, requireScope } from '#api/actor';
-import { DroverError, hasCode } from '#api/error';
+import { DroverError, hasCode, isAboutHost } from '#api/error';
 import type { AttachResult } from '#api/hosts';
 import { awaitWatcher, requestWatcher, saveAttachError, saveFacts } from '#fleet/attachment';
 import { type Fleet, Topic } from '#fleet/context';
@@ -17,17 +17,11 @@ import { hubFacts, isHubFault } from '#host/probe';
 import type { SshPool } from '#ssh/pool';
 import { transact } from '#store/database';
 import type { Dispatch } from './accept.ts';
+import { deploymentOf, preflightDeploy } from './deployment.ts';
 import { createOperation, type Operation, requireOperation } from './records.ts';
 import { chooseVersion, lockReleases } from './releases.ts';
 import { startStoppedHub } from './start-hub.ts';
-import {
-  checkSystem,
-  deploymentOf,
-  factsOf,
-  preflightDeploy,
-  protocolMismatch,
-  surveyHost,
-} from './survey.ts';
+import { checkSystem, factsOf, protocolMismatch, surveyHost } from './survey.ts';
 
 const ATTACH_TIMEOUT_MS = 15 * 60_000;
 
@@ -71,8 +65,8 @@ export async function runAttach(
       await awaitInstall(fleet, job, step);
     }
   } catch (error) {
-    const isAboutHost = !hasCode(error, 'store_unavailable', 'remnant_open', 'host_busy_transient');
-    if (error instanceof DroverError && isAboutHost) await saveAttachError(db, host, error);
+    const wasUntried = hasCode(error, 'remnant_open', 'host_busy_transient');
+    if (isAboutHost(error) && !wasUntried) await saveAttachError(db, host, error);
     throw error;
   }
 }

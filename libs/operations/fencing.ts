@@ -5,7 +5,7 @@ import type { HostView } from '#api/hosts';
 import { recordEvent } from '#events/log';
 import type { Fleet } from '#fleet/context';
 import { withSsh } from '#fleet/dial';
-import { confirmGate, type GateClaim, withGate } from '#fleet/gate';
+import { confirmGate, type GateClaim, withJobGate } from '#fleet/gate';
 import { findHost, type Host, hostStatus, requireHost } from '#fleet/hosts';
 import type { Job, JobKind } from '#fleet/jobs';
 import { refuseIfRemnant } from '#fleet/remnants';
@@ -104,12 +104,9 @@ export async function adoptHost(fleet: Fleet, actor: Actor, given: string): Prom
   return hostStatus(fleet.db, actor, name);
 }
 
-export function runAdopt(
-  fleet: Fleet,
-  { actor, host: name, resumed, signal }: Job<null>,
-): Promise<void> {
-  const waitMs = resumed ? fleet.timing.leaseMs : 0;
-  return withGate(fleet, { host: name, purpose: 'adopt', waitMs, signal }, async (gate) => {
+export function runAdopt(fleet: Fleet, job: Job<null>): Promise<void> {
+  const { actor, host: name, signal } = job;
+  return withJobGate(fleet, job, 'adopt', async (gate) => {
     await refuseIfRemnant(fleet.db, name);
     const host = await requireHost(fleet.db, actor, name);
     let replaced: Partial<Fence> | undefined;

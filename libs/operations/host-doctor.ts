@@ -1,6 +1,6 @@
 import { type Actor, requireScope } from '#api/actor';
 import { type Check, type Diagnosis, diagnosisOf } from '#api/diagnosis';
-import { DroverError, hasCode } from '#api/error';
+import { DroverError, hasCode, isAboutHost } from '#api/error';
 import type { Fleet } from '#fleet/context';
 import { sshTarget, withTarget } from '#fleet/dial';
 import { type Host, requireHost, viewHost } from '#fleet/hosts';
@@ -37,7 +37,7 @@ class Walk {
   }
 
   fail(name: string, error: unknown): never {
-    if (!(error instanceof DroverError) || hasCode(error, 'store_unavailable')) throw error;
+    if (!isAboutHost(error)) throw error;
     this.checks.push({ name, status: 'failed', detail: error.message, fix: error.next });
     throw new BrokenLink();
   }
@@ -51,13 +51,14 @@ class Walk {
   }
 }
 
-async function checkConnection(
-  walk: Walk,
-  fleet: Fleet,
-  actor: Actor,
-  host: Host,
-  ssh: SshPool,
-): Promise<void> {
+interface Visit {
+  fleet: Fleet;
+  actor: Actor;
+  host: Host;
+  ssh: SshPool;
+}
+
+async function checkConnection(walk: Walk, { fleet, actor, host, ssh }: Visit): Promise<void> {
   const error = await ssh.exec('exit').then(
     (channel) => channel.resume().close(),
     (cause: unknown) => cause,
@@ -139,15 +140,10 @@ async function checkHub(walk: Walk, ssh: SshPool, seen: Inspection): Promise<voi
   }
 }
 
-async function walkChain(
-  walk: Walk,
-  fleet: Fleet,
-  actor: Actor,
-  host: Host,
-  ssh: SshPool,
-): Promise<void> {
+async function walkChain(walk: Walk, visit: Visit): Promise<void> {
+  const { fleet, host, ssh } = visit;
   const { name } = host;
-  await checkConnection(walk, fleet, actor, host, ssh);
+  await checkConnection(walk, visit);
   const seen = await walk.try('shell', () => surveyHost(ssh, host));
   await walk.try('shell', () => checkSystem(name, seen));
   walk.pass('shell', `It runs sh as ${seen.user}, on ${seen.os}/${seen.arch}.`);
@@ -179,7 +175,7 @@ export async function diagnoseHost(fleet: Fleet, actor: Actor, name: string): Pr
   const host = await requireHost(fleet.db, actor, name);
   const walk = new Walk();
   const target = Object.assign(sshTarget(fleet, host), { avoidsSharing: true });
-  await withTarget(target, [], (ssh) => walkChain(walk, fleet, actor, host, ssh)).catch(
+  await withTarget(target, [], (ssh) => walkChain(walk, { fleet, actor, host, ssh })).catch(
     (error: unknown) => {
       if (!(error instanceof BrokenLink)) throw error;
     },

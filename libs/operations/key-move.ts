@@ -2,7 +2,7 @@
 import { sql } from 'kysely';
 import type { SshKeys } from '#access/installation';
 import { SYSTEM } from '#api/actor';
-import { DroverError, explain, hasCode } from '#api/error';
+import { DroverError, explain, hasCode, isAboutHost } from '#api/error';
 import { recordEvent } from '#events/log';
 import type { Fleet } from '#fleet/context';
 import { sshTarget } from '#fleet/dial';
@@ -113,8 +113,7 @@ export async function runKeyMove(fleet: Fleet, { host: name, signal }: Job<null>
       });
     });
   } catch (error) {
-    const isAboutHost = error instanceof DroverError && error.code !== 'store_unavailable';
-    if (isAboutHost && !signal.aborted) await noteFailure(fleet, name, error);
+    if (isAboutHost(error) && !signal.aborted) await noteFailure(fleet, name, error);
     throw error;
   }
 }

@@ -19,19 +19,12 @@ import type { SshPool } from '#ssh/pool';
 import { transact } from '#store/database';
 import type { Deployment } from '#store/schema';
 import { fromNow, json } from '#store/values';
+import { deploymentOf, isUpToDate, preflightDeploy, rollbackOf } from './deployment.ts';
 import { checkFence } from './fencing.ts';
 import { bindingsOf, operationFinishedMeanwhile, PLAN_LIFETIME_MS } from './plan-token.ts';
 import { lastFinishedOperation } from './records.ts';
 import { chooseVersion } from './releases.ts';
-import {
-  deploymentOf,
-  factsOf,
-  isUpToDate,
-  preflightDeploy,
-  probeIfUp,
-  rollbackOf,
-  surveyHost,
-} from './survey.ts';
+import { factsOf, probeIfUp, surveyHost } from './survey.ts';
 
 type Reason = NoPlan['staleFacts']['reason'];
 type PlanInput = PlanOptions & { tokenHash: string };

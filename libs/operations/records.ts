@@ -8,10 +8,15 @@ import {
 import { type Actor, requireScope } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
-import type { OperationList, OperationQuery, OperationView } from '#api/operations';
+import {
+  formatOperationId,
+  type OperationList,
+  type OperationQuery,
+  type OperationView,
+} from '#api/operations';
 import { recordEvent } from '#events/log';
 import { isHostName } from '#fleet/entry';
-import { deleteGate, formatOperationId, type GateClaim, handGateToOperation } from '#fleet/gate';
+import { deleteGate, type GateClaim, handGateToOperation } from '#fleet/gate';
 import type { Host } from '#fleet/hosts';
 import { type Db, lockUntilCommit, type Tx } from '#store/database';
 import type { Database, Deployment, OperationResult } from '#store/schema';

@@ -4,7 +4,7 @@ import { DroverError } from '#api/error';
 import { recordEvent } from '#events/log';
 import type { Fleet } from '#fleet/context';
 import { withSsh } from '#fleet/dial';
-import { withGate } from '#fleet/gate';
+import { withJobGate } from '#fleet/gate';
 import { requireHost } from '#fleet/hosts';
 import type { Job, JobKind } from '#fleet/jobs';
 import { refuseIfRemnant } from '#fleet/remnants';
@@ -30,10 +30,9 @@ export async function installHubService(
 }
 
 export function runInstallService(fleet: Fleet, job: Job<null>): Promise<ServiceInstalled> {
-  const { db, timing } = fleet;
+  const { db } = fleet;
   const { actor, host: name, signal } = job;
-  const waitMs = job.resumed ? timing.leaseMs : 0;
-  return withGate(fleet, { host: name, purpose: 'service', waitMs, signal }, async (gate) => {
+  return withJobGate(fleet, job, 'service', async (gate) => {
     await refuseIfRemnant(db, name);
     const host = await requireHost(db, actor, name);
     const installed = await withSsh(fleet, host, [signal, gate.lost], async (ssh) => {

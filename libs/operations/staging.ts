@@ -4,9 +4,9 @@ import type { Inspection } from '#host/inspect';
 import type { Installer } from '#host/install';
 import { familyOf, type LaunchCheck } from '#host/reports';
 import type { Deployment } from '#store/schema';
+import { checkReplacement, replaceRequired } from './deployment.ts';
 import type { Ledger } from './ledger.ts';
 import { readFile } from './release-files.ts';
-import { checkReplacement, replaceRequired } from './survey.ts';
 
 const MIB = 2 ** 20;
 

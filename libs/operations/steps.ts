@@ -11,11 +11,12 @@ import { type Launch, restartHub } from '#host/lifecycle';
 import { preflight } from '#host/preflight';
 import type { LaunchCheck } from '#host/reports';
 import type { Deployment, OperationResult } from '#store/schema';
+import { isUpToDate } from './deployment.ts';
 import { awaitHealthy, type Expectation, type HealthyHub } from './hub-health.ts';
 import type { Checkpoint, Ledger } from './ledger.ts';
 import type { Operation } from './records.ts';
 import { stageRelease } from './staging.ts';
-import { checkRestartable, factsOf, isUpToDate, probeIfUp } from './survey.ts';
+import { checkRestartable, factsOf, probeIfUp } from './survey.ts';
 
 export interface Attempt {
   fleet: Fleet;

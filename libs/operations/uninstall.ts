@@ -3,7 +3,7 @@ import { DroverError } from '#api/error';
 import { recordEvent } from '#events/log';
 import type { Fleet } from '#fleet/context';
 import { hubLocation, withSsh } from '#fleet/dial';
-import { confirmGate, withGate } from '#fleet/gate';
+import { confirmGate, withJobGate } from '#fleet/gate';
 import { findHost, type Host } from '#fleet/hosts';
 import type { Job } from '#fleet/jobs';
 import { findRemnant } from '#fleet/remnants';
@@ -32,10 +32,9 @@ async function refuseIfInUse(db: Db, host: Host, { account }: Inspection): Promi
 
 /** Cleans a removed host. Its open remnant keeps the tombstone, and with it the way in. */
 export function runUninstall(fleet: Fleet, job: Job<{ remnantId: string }>): Promise<void> {
-  const { db, timing } = fleet;
+  const { db } = fleet;
   const { actor, host: name, input, signal } = job;
-  const waitMs = job.resumed ? timing.leaseMs : 0;
-  return withGate(fleet, { host: name, purpose: 'teardown', waitMs, signal }, async (gate) => {
+  return withJobGate(fleet, job, 'teardown', async (gate) => {
     const remnant = await findRemnant(db, input.remnantId);
     const host = await findHost(db, name);
     if (!host || !remnant || remnant.cleared_at || remnant.uninstalled) return;

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Queue, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { connectRedis, type Log, REDIS_TIMEOUT_MS, redisUnavailable } from './redis.ts';
+import { connectRedis, type Log, redial, REDIS_TIMEOUT_MS, redisUnavailable } from './redis.ts';
 
 /** How many checks in a row may find work waiting beside an idle worker. */
 const STUCK_CHECKS = 3;
@@ -95,10 +95,10 @@ export class JobQueue {
       this.#startWorker(concurrency, run);
       await stopOld?.();
     };
-    const redial = (): void => {
-      if (this.#redis.status === 'ready') this.#redis.stream.destroy();
+    const recover = (): void => {
+      if (this.#redis.status === 'ready') redial(this.#redis);
     };
-    this.#watchdog = setInterval(() => void check().catch(redial), 1_000);
+    this.#watchdog = setInterval(() => void check().catch(recover), 1_000);
   }
 
   /** Takes no more jobs. Those that are running go on. */

@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis';
-import { connectRedis } from './redis.ts';
+import { connectRedis, redial } from './redis.ts';
 
 /** Every request waits for its count, so a slow Redis is given up on early. */
 const TIMEOUT_MS = 250;
@@ -31,8 +31,7 @@ export class RateCounter {
       return count > limit ? Math.max(1, Math.ceil(leftMs / 1000)) : undefined;
     } catch {
       this.#restUntil = performance.now() + REST_MS;
-      // A connection whose far end has vanished would otherwise stay "ready".
-      this.#redis.stream.destroy();
+      redial(this.#redis);
       return undefined;
     }
   }

@@ -39,3 +39,8 @@ export function redisUnavailable(): DroverError {
     'Check Redis, then try again.',
   );
 }
+
+/** A connection whose far end has vanished would otherwise stay "ready". */
+export function redial(redis: Redis): void {
+  redis.stream.destroy();
+}

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import type { Redis } from 'ioredis';
-import { connectRedis, REDIS_TIMEOUT_MS } from './redis.ts';
+import { connectRedis, redial, REDIS_TIMEOUT_MS } from './redis.ts';
 
 const POLL_MS = 500;
 
@@ -79,8 +79,4 @@ export class Wakeups {
     this.#publisher.disconnect();
     this.#subscriber.disconnect();
   }
-}
-
-function redial(redis: Redis): void {
-  redis.stream.destroy();
 }

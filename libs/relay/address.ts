@@ -3,9 +3,8 @@ import { DroverError, hasCode, invalidRequest } from '#api/error';
 import type { Members } from '#appwire/members';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { isRefPart, parseRef, type Ref } from '#appwire/refs';
+import { MAX_ID_CHARS } from '#directory/session-table';
 import { notAttached, type Roster, type RosterHost } from '#fleet/roster';
-
-const MAX_ID_CHARS = 256;
 
 export interface Addressed {
   host: RosterHost;

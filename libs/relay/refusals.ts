@@ -1,4 +1,4 @@
-import { DroverError, type ErrorCode, hasCode } from '#api/error';
+import { DroverError, type ErrorCode, hasCode, outcomeUnknown } from '#api/error';
 import { WireCode, WireError } from '#appwire/errors';
 import { LostReply } from './failures.ts';
 
@@ -49,8 +49,7 @@ export function inPlainTerms(error: unknown): unknown {
   }
   if (error instanceof LostReply) {
     const next = 'It may have run. Check whether it did before you send it again.';
-    const data = { mutationOutcome: 'unknown', retryDisposition: 'blocked' };
-    return new DroverError('outcome_unknown', error.message, next, data);
+    return outcomeUnknown(error.message, next);
   }
   if (!hasCode(error, 'hub_unavailable')) return error;
   const data = { mutationOutcome: 'notAccepted', ...error.data };

@@ -9,6 +9,7 @@ import {
   type ThreadItem,
   type ThreadReadResult,
   type Turn,
+  type TurnsPage,
 } from '#appwire/threads';
 import { Inbox, type Notification } from './inbox.ts';
 import { type SessionEvent, Transcript } from './transcript.ts';
@@ -185,7 +186,7 @@ export class SessionFeed {
     }
   }
 
-  #pageBefore(cursor: string): Promise<{ data?: Turn[]; nextCursor?: string }> {
+  #pageBefore(cursor: string): Promise<TurnsPage> {
     return this.rpc.call('thread/turns/list', { ref: this.ref, cursor });
   }
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Pin } from '#access/idempotency';
 import { type Actor, type Labels, requireScope } from '#api/actor';
-import { DroverError, hasCode, invalidRequest } from '#api/error';
+import { DroverError, hasCode, invalidRequest, outcomeUnknown } from '#api/error';
 import { formatSelector, parseSelector } from '#api/labels';
 import type { StartedSession, StartSessionBody } from '#api/sessions';
 import { parseRef } from '#appwire/refs';
@@ -86,11 +86,10 @@ async function settle(db: Db, id: string, ref: string | undefined): Promise<void
 }
 
 function mayHaveStarted(host: string, cause: string): DroverError {
-  return new DroverError(
-    'outcome_unknown',
+  return outcomeUnknown(
     `${cause} The session may have started on ${host}.`,
     `Look for it with \`drover session list --host ${host}\`. To start another, use a new key.`,
-    { host, mutationOutcome: 'unknown', retryDisposition: 'blocked' },
+    { host },
   );
 }
 

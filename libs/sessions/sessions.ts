@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Actor, requireScope } from '#api/actor';
-import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
+import { DroverError, explain, hasCode, invalidRequest, outcomeUnknown } from '#api/error';
+import { MAX_PAGE } from '#api/pages';
 import type {
   SessionHistory,
   SessionList,
@@ -12,7 +13,7 @@ import type {
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
 import { encode, small } from '#appwire/splice';
-import type { MutationReceipt, Thread, ThreadReadResult, Turn } from '#appwire/threads';
+import type { MutationReceipt, Thread, ThreadReadResult, Turn, TurnsPage } from '#appwire/threads';
 import { listSessions } from '#directory/session-list';
 import type { Fleet } from '#fleet/context';
 import { forwardRequest } from '#fleet/forward';
@@ -25,8 +26,6 @@ import type { Relay } from '#relay/relay';
 import { mutationOn, readThread } from './feed.ts';
 import { InnerRpc } from './inner-rpc.ts';
 import { blameHost, sessionView, turnViews } from './views.ts';
-
-const MAX_PAGE = 1000;
 
 export interface SessionServices {
   fleet: Fleet;
@@ -139,7 +138,7 @@ export function readSession(
       params,
     );
     const { data, nextCursor } = cursor
-      ? await rpc.call<{ data?: Turn[]; nextCursor?: string }>('thread/turns/list', { ref, cursor })
+      ? await rpc.call<TurnsPage>('thread/turns/list', { ref, cursor })
       : { data: thread.turns, nextCursor: olderCursor };
     const turns = turnViews(data ?? [], overlay ?? []);
     return { ...sessionView(thread), turns, nextCursor: nextCursor || undefined };
@@ -156,11 +155,9 @@ export interface Mutation {
 }
 
 function clearedMeanwhile(ref: string): DroverError {
-  return new DroverError(
-    'outcome_unknown',
+  return outcomeUnknown(
     `${ref} was cleared after an earlier attempt, which may have taken effect.`,
     'Check whether it did. To send it again, use a new key.',
-    { mutationOutcome: 'unknown', retryDisposition: 'blocked' },
   );
 }
 

@@ -6,7 +6,7 @@ import { hashToken } from '#access/tokens';
 import { type Actor, requireScope } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
-import { pageOf } from '#api/pages';
+import { oldestFirst, pageOf } from '#api/pages';
 import {
   type CreateShareBody,
   DEFAULT_SHARE_SEC,
@@ -90,7 +90,7 @@ export async function listShares(db: Db, actor: Actor, query: ShareQuery): Promi
     selected = selected.where('host', '=', source).where('session_id', '=', id);
   }
   const rows = await selected.execute();
-  const { items, nextCursor } = pageOf(rows, (row) => row.created_at.toISOString() + row.id, query);
+  const { items, nextCursor } = pageOf(rows, oldestFirst, query);
   return { shares: items.map(viewShare), nextCursor };
 }
 

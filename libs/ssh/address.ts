@@ -40,3 +40,8 @@ export function parseSshAddress(text: string): SshAddress | undefined {
   if (host === undefined || Number(port) < 1 || Number(port) > 65535) return undefined;
   return { user, host, port: Number(port) };
 }
+
+/** The account that a login names, in its address or beside it. */
+export function loginName(login: { address: string; user?: string }): string | undefined {
+  return parseSshAddress(login.address)?.user ?? login.user;
+}

@@ -54,7 +54,7 @@ export interface StoredJump {
   hostKey?: { fingerprint: string; type?: string };
 }
 
-interface Pair {
+export interface Pair {
   generation: number;
   incarnation_id: string;
 }

@@ -8,7 +8,7 @@ import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
 import { typesMatching } from '#api/event-types';
 import { formatSelector } from '#api/labels';
-import { pageOf, type PageQuery } from '#api/pages';
+import { oldestFirst, pageOf, type PageQuery } from '#api/pages';
 import {
   type CreateWebhookBody,
   DEFAULT_SECRET_OVERLAP_SEC,
@@ -107,7 +107,7 @@ export async function getWebhook(db: Db, actor: Actor, id: string): Promise<Webh
 export async function listWebhooks(db: Db, actor: Actor, query: PageQuery): Promise<WebhookList> {
   requireScope(actor, 'read');
   const rows = await selectWebhooks(db, actor).execute();
-  const { items, nextCursor } = pageOf(rows, (row) => row.created_at.toISOString() + row.id, query);
+  const { items, nextCursor } = pageOf(rows, oldestFirst, query);
   return { webhooks: items.map(viewWebhook), nextCursor };
 }
 

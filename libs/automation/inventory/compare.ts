@@ -12,16 +12,15 @@ import type { Fleet } from '#fleet/context';
 import { requireKeyPathRights, requireLoginRights } from '#fleet/edit-rights';
 import {
   checkHostName,
-  chooseKey,
-  givenHostKey,
   invalidField,
   isSameMachine,
   normaliseEntry,
   normaliseLogin,
 } from '#fleet/entry';
+import { chooseKey, givenHostKey } from '#fleet/given-keys';
 import { chooseJumps } from '#fleet/jumps';
 import { uploadedKey } from '#fleet/login-keys';
-import { isSameSshd, parseSshAddress } from '#ssh/address';
+import { isSameSshd, loginName } from '#ssh/address';
 import type { StoredJump } from '#store/schema';
 import type { Registered } from './export.ts';
 import { fingerprintOf, type Keyring } from './keyring.ts';
@@ -49,10 +48,6 @@ export interface Compared {
   fields: HostChange['fields'];
   /** To be passed to the registry. What stays as it is, is left out. */
   access: Pick<InventoryHost, 'key' | 'hostKey' | 'jumps'>;
-}
-
-export function loginName({ address, user }: Login): string | undefined {
-  return parseSshAddress(address)?.user ?? user;
 }
 
 /** Another spelling of the same login is no reason to drop a host's links. */

@@ -1,7 +1,7 @@
 // The login keys that come with an import. A plan knows each by its fingerprint alone.
 import { invalidRequest } from '#api/error';
 import type { ImportPlanBody } from '#api/inventory';
-import { usableKey } from '#fleet/entry';
+import { usableKey } from '#fleet/given-keys';
 import { parseHostKey, publicKeyOf } from '#ssh/keys';
 import { quoted } from './problems.ts';
 

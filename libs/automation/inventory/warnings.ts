@@ -1,8 +1,8 @@
 // What an import may do, and whoever agrees to it should know.
 import { FLEET_KEY, type HostChange, type InventoryHost } from '#api/inventory';
 import { MAX_TOMBSTONES } from '#fleet/tombstones';
-import { parseSshAddress } from '#ssh/address';
-import { type Compared, loginName, type Shape } from './compare.ts';
+import { loginName, parseSshAddress } from '#ssh/address';
+import type { Compared, Shape } from './compare.ts';
 import { someOf } from './problems.ts';
 
 interface Listed {

@@ -1,21 +1,15 @@
 // What a rollout would do on one host. It takes no gate, so it disturbs no plan or operation.
-import { DroverError, explain, hasCode } from '#api/error';
+import { explain, hasCode, isAboutHost } from '#api/error';
 import type { RolloutSpec } from '#api/rollouts';
 import type { Fleet } from '#fleet/context';
 import { withSsh } from '#fleet/dial';
 import type { Host } from '#fleet/hosts';
 import { refuseIfRemnant } from '#fleet/remnants';
 import { readFence } from '#host/fence';
+import { deploymentOf, isUpToDate, preflightDeploy } from '#operations/deployment';
 import { refuseIfOtherOwner } from '#operations/fencing';
 import { releaseFor, versionOfDigest } from '#operations/releases';
-import {
-  checkRestartable,
-  deploymentOf,
-  isUpToDate,
-  preflightDeploy,
-  probeWithoutGate,
-  surveyHost,
-} from '#operations/survey';
+import { checkRestartable, probeWithoutGate, surveyHost } from '#operations/survey';
 import type { SshPool } from '#ssh/pool';
 import type { DraftHost } from '#store/schema-rollouts';
 
@@ -91,9 +85,8 @@ export async function assessHost(
       await withSsh(fleet, host, [deadline], (ssh) => look(fleet, host, ssh, spec, found));
     }
   } catch (error) {
-    const isAboutHost = error instanceof DroverError && !hasCode(error, 'store_unavailable');
-    if (!isAboutHost && !deadline.aborted) throw error;
-    found.message = isAboutHost ? explain(error) : 'It did not answer within 2 minutes.';
+    if (!isAboutHost(error) && !deadline.aborted) throw error;
+    found.message = isAboutHost(error) ? explain(error) : 'It did not answer within 2 minutes.';
   }
   if (found.message) found.state = 'blocked';
   if (spec.release === undefined) return found;

@@ -3,6 +3,7 @@ import { type Actor, type Labels, requireScope } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
 import { formatSelector } from '#api/labels';
+import { formatOperationId } from '#api/operations';
 import type {
   RolloutHostView,
   RolloutList,
@@ -10,7 +11,6 @@ import type {
   RolloutSummary,
   RolloutView,
 } from '#api/rollouts';
-import { formatOperationId } from '#fleet/gate';
 import type { Db, Tx } from '#store/database';
 import type { Database } from '#store/schema';
 import { DAY_MS, fromNow, json, NOW } from '#store/values';

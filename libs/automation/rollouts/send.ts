@@ -1,13 +1,13 @@
 // Creates a host's operation, in one transaction with the row that says so.
 import type { Actor } from '#api/actor';
-import { type ErrorCode, explain } from '#api/error';
+import { type ErrorCode, explain, isAboutHost } from '#api/error';
 import type { PlanOptions } from '#api/operations';
 import { findHost, type Host } from '#fleet/hosts';
 import { acceptDeploy, acceptRestart, type Alongside } from '#operations/accept';
 import { planDeploy } from '#operations/plan';
 import { versionOfDigest } from '#operations/releases';
 import { writeOutcome } from './save.ts';
-import { bearWith, isAboutHost, type Outcome, type Step } from './step.ts';
+import { bearWith, type Outcome, type Step } from './step.ts';
 
 /** Longer than the hour that another operation's upload may take. */
 const BUSY_LIMIT_MS = 2 * 60 * 60_000;

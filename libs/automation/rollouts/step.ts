@@ -1,7 +1,7 @@
 // What the steps of one host share. A step is short, and returns what is to be saved.
 import { findActor } from '#access/tokens';
 import { type Actor, matches } from '#api/actor';
-import { DroverError, explain, hasCode } from '#api/error';
+import { explain } from '#api/error';
 import type { RolloutHostState } from '#api/rollouts';
 import { findHost, type Host } from '#fleet/hosts';
 import type { Dispatch } from '#operations/accept';
@@ -64,11 +64,6 @@ export async function hostToBegin(step: Step): Promise<Host | string> {
   if (typeof host === 'string') return host;
   if (!matches(reachOf(step.rollout), host.labels)) return 'Its labels no longer match.';
   return host.intent === 'detached' ? 'It is detached.' : host;
-}
-
-/** An error that says something of the host, and not of Drover. */
-export function isAboutHost(error: unknown): error is DroverError {
-  return error instanceof DroverError && !hasCode(error, 'store_unavailable');
 }
 
 /**

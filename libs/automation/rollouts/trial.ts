@@ -1,6 +1,6 @@
 // What a canary must pass once its operation is complete: the check, and then the soak.
 import { type Actor, SYSTEM } from '#api/actor';
-import { explain, hasCode } from '#api/error';
+import { explain, hasCode, isAboutHost } from '#api/error';
 import type { TurnView } from '#api/sessions';
 import { asHolder, rolloutHolder } from '#fleet/cordon';
 import { lookAtHub } from '#operations/hub-look';
@@ -10,7 +10,6 @@ import { interruptTurn, sendTurn, startSession } from '#sessions/sessions';
 import {
   bearWith,
   confirmedHost,
-  isAboutHost,
   type Outcome,
   presentActor,
   type Step,

@@ -3,7 +3,7 @@ import { isManagedBy, lockOwner } from '#access/ownership';
 import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
-import { pageOf, type PageQuery } from '#api/pages';
+import { oldestFirst, pageOf, type PageQuery } from '#api/pages';
 import type { FiringList, FiringView, ScheduleList, ScheduleView } from '#api/schedules';
 import { recordEvent } from '#events/log';
 import { type Db, transact, type Tx } from '#store/database';
@@ -88,7 +88,7 @@ export async function viewSchedule(db: Db | Tx, actor: Actor, id: string): Promi
 export async function listSchedules(db: Db, actor: Actor, query: PageQuery): Promise<ScheduleList> {
   requireScope(actor, 'read');
   const rows = await selectSchedules(db, actor).execute();
-  const { items, nextCursor } = pageOf(rows, (row) => row.created_at.toISOString() + row.id, query);
+  const { items, nextCursor } = pageOf(rows, oldestFirst, query);
   return { schedules: await viewAll(db, items), nextCursor };
 }
 
