@@ -1,4 +1,4 @@
-import { type Insertable, sql } from 'kysely';
+import { type Insertable, type RawBuilder, sql } from 'kysely';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
 import { isLive, type Thread } from '#appwire/threads';
@@ -112,13 +112,41 @@ export function forgetSession(db: Db, host: SessionHost, id: string): Promise<vo
   );
 }
 
-/** Brings a host's rows in line with its `thread/list`. Returns the ids of its live sessions. */
+/** What a saved `thread/list` left in the table. */
+export interface Listing {
+  askedAt: Moment;
+  rowCount: number;
+  /** A saved session that is newer than this would have been listed. */
+  coversFrom: number;
+  liveIds: string[];
+}
+
+/** The rows that a listing should have named, had they still been on the host. */
+function coveredBy(host: SessionHost, coversFrom: number): RawBuilder<boolean> {
+  return sql`(live or updated_sec > ${coversFrom} or incarnation_id <> ${host.incarnation_id})`;
+}
+
+/** The time, and whether the host's rows are still just as `last` left them. */
+export async function checkListing(
+  db: Db,
+  host: SessionHost,
+  last: Listing,
+): Promise<{ now: Moment; isIntact: boolean }> {
+  const then = sql`${last.askedAt}::timestamptz`;
+  const { rows } = await sql<{ now: Moment; isIntact: boolean }>`select ${NOW}::text as now,
+      count(*) = ${last.rowCount} and count(*) filter (where seen_at <> ${then}) = 0 as "isIntact"
+    from sessions where host = ${host.name}
+      and (seen_at >= ${then} or ${coveredBy(host, last.coversFrom)})`.execute(db);
+  return rows[0]!;
+}
+
+/** Brings a host's rows in line with its `thread/list`. */
 export async function saveListing(
   db: Db,
   host: SessionHost,
   threads: unknown[],
   askedAt: Moment,
-): Promise<string[]> {
+): Promise<Listing> {
   const listed = threads.slice(0, MAX_ROWS_PER_HOST).flatMap((thread) => toRow(host, thread));
   const rows = [...new Map(listed.map((row) => [row.id, row])).values()];
   const saved = rows.filter((row) => !row.live);
@@ -130,13 +158,12 @@ export async function saveListing(
     await lockUntilCommit(tx, `sessions ${host.name}`);
     await upsert(tx, rows, askedAt);
     await sql`delete from sessions where host = ${host.name} and seen_at < ${askedAt}::timestamptz
-      and (live or updated_sec > ${coversFrom} or incarnation_id <> ${host.incarnation_id})`.execute(
-      tx,
-    );
+      and ${coveredBy(host, coversFrom)}`.execute(tx);
     await sql`delete from sessions where host = ${host.name} and id in (select id from sessions
       where host = ${host.name} order by updated_sec desc offset ${MAX_ROWS_PER_HOST})`.execute(tx);
   });
-  return rows.filter((row) => row.live).map((row) => row.id);
+  const liveIds = rows.filter((row) => row.live).map((row) => row.id);
+  return { askedAt, rowCount: rows.length, coversFrom, liveIds };
 }
 
 export async function pruneSessions(db: Db, perHost: number): Promise<void> {

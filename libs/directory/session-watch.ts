@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { AppWireClient } from '#appwire/client';
 import { WireError } from '#appwire/errors';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
@@ -7,7 +8,7 @@ import { CONTENT_FLAGS } from '#appwire/selection';
 import type { Fleet } from '#fleet/context';
 import { coalesce, pause, repeat } from '#fleet/repeat';
 import { currentMoment } from '#store/values';
-import { localIdOf, saveListing, saveSession, type SessionHost } from './session-table.ts';
+import { checkListing, type Listing, localIdOf, saveListing, saveSession, type SessionHost } from './session-table.ts';
 
 /** Leaves time for the answer, so that a session started on the host shows within 30 s. */
 const LIST_INTERVAL_MS = 25_000;
@@ -54,15 +55,23 @@ export function watchSessions(
   const stale = new Set<string>();
   let listDue = true;
   let limit: number | undefined = FIRST_LIST_LIMIT;
+  let last: (Listing & { digest: string }) | undefined;
 
   const list = async (): Promise<void> => {
-    const askedAt = await currentMoment(db);
+    const table = last && (await checkListing(db, host, last));
+    const askedAt = table?.now ?? (await currentMoment(db));
     const params = { sourceIds: [LOCAL_SOURCE], includeSubagents: true, limit };
     limit = undefined;
     const { data } = await client.request<{ data: unknown[] | null }>('thread/list', params);
-    const live = new Set(await saveListing(db, host, Array.isArray(data) ? data : [], askedAt));
-    wakeups.publish(SessionTopic.changed);
-    saved.listed(Array.isArray(data) ? data.flatMap((thread) => localIdOf(thread) ?? []) : []);
+    const threads = Array.isArray(data) ? data : [];
+    const digest = createHash('sha256').update(JSON.stringify(threads)).digest('base64');
+    // An idle host lists the same again and again, and each save would rewrite all its rows.
+    if (!table?.isIntact || last?.digest !== digest) {
+      last = { ...(await saveListing(db, host, threads, askedAt)), digest };
+      wakeups.publish(SessionTopic.changed);
+    }
+    saved.listed(threads.flatMap((thread) => localIdOf(thread) ?? []));
+    const live = new Set(last.liveIds);
     for (const id of subscribed) if (!live.has(id)) subscribed.delete(id);
     for (const id of live) if (!subscribed.has(id)) stale.add(id);
   };

@@ -3,6 +3,7 @@ import type { Bridge } from '#host/bridge';
 import { hubFacts } from '#host/probe';
 import { reportWatch } from './attachment.ts';
 import type { Fleet } from './context.ts';
+import type { Heartbeats } from './heartbeats.ts';
 import type { Links } from './links.ts';
 import { backoff, pause } from './repeat.ts';
 import type { RosterHost } from './roster.ts';
@@ -12,6 +13,11 @@ const PING_TIMEOUT_MS = 10_000;
 const MAX_BACKOFF_MS = 30_000;
 /** A bridge that ends sooner than this counts as a failure, so a flapping hub is not hammered. */
 const STABLE_MS = 2_000;
+
+/** Pings fall on whole seconds, so that those of many hosts share a query. */
+function untilNextPing(): number {
+  return PING_INTERVAL_MS - (performance.now() % 1_000);
+}
 
 export interface WatchListener {
   /** Each new watch bridge. Whatever this starts must end when the bridge's client closes. */
@@ -24,6 +30,7 @@ export interface WatchListener {
 export class Watcher {
   readonly #fleet: Fleet;
   readonly #links: Links;
+  readonly #heartbeats: Heartbeats;
   readonly #listener: WatchListener;
   #host: RosterHost;
   #nudge = new AbortController();
@@ -32,9 +39,10 @@ export class Watcher {
   /** Why the stopped hub was not started, which says more than that it is stopped. */
   #revivalFailure: unknown;
 
-  constructor(fleet: Fleet, links: Links, listener: WatchListener, host: RosterHost) {
+  constructor(fleet: Fleet, links: Links, heartbeats: Heartbeats, listener: WatchListener, host: RosterHost) {
     this.#fleet = fleet;
     this.#links = links;
+    this.#heartbeats = heartbeats;
     this.#listener = listener;
     this.#host = host;
     void this.#run();
@@ -86,14 +94,19 @@ export class Watcher {
 
       const ended = new AbortController();
       void client.closed.then(() => ended.abort());
+      const facts = hubFacts(bridge);
+      let reported = false;
       while (client.isOpen) {
         this.#nudge = new AbortController();
         const served = this.#host.attach_requests;
         await client.request('ping', {}, PING_TIMEOUT_MS).catch(() => client.close('no pong'));
         if (!client.isOpen) break;
-        const reported = await this.#report({ online: true, served, facts: hubFacts(bridge) });
+        const { name, generation } = this.#host;
+        reported =
+          (reported && (await this.#heartbeats.record({ name, generation, served, facts }))) ||
+          (await this.#report({ online: true, served, facts }));
         const woken = AbortSignal.any([this.#nudge.signal, ended.signal]);
-        await pause(reported ? PING_INTERVAL_MS : 1_000, woken);
+        await pause(reported ? untilNextPing() : 1_000, woken);
       }
       return performance.now() - connectedAt;
     } finally {

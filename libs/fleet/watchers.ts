@@ -1,6 +1,7 @@
 import { NOW } from '#store/values';
 import { type Fleet, Topic } from './context.ts';
 import type { Links } from './links.ts';
+import { Heartbeats } from './heartbeats.ts';
 import { isWanted, type Roster, type RosterHost } from './roster.ts';
 import { Watcher, type WatchListener } from './watcher.ts';
 
@@ -40,7 +41,8 @@ export class Watchers {
   constructor(fleet: Fleet, roster: Roster, links: Links, listener: WatchListener) {
     this.#fleet = fleet;
     this.#roster = roster;
-    this.#start = (host) => new Watcher(fleet, links, listener, host);
+    const heartbeats = new Heartbeats(fleet);
+    this.#start = (host) => new Watcher(fleet, links, heartbeats, listener, host);
     roster.onRefresh(() => this.#follow());
   }
 

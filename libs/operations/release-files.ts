@@ -5,6 +5,7 @@ import type { Db } from '#store/database';
 import { DAY_MS, fromNow } from '#store/values';
 
 const CHUNK_BYTES = 256 * 1024;
+const MAX_RECENT_CHUNKS = 128;
 const ARCHIVE_MAGIC = /^(1f8b|504b0304|fd377a58|28b52ffd)/;
 
 export interface StoredFile {
@@ -87,16 +88,38 @@ export async function pruneFiles(db: Db): Promise<void> {
   await deleteUnnamedFiles(db).where('created_at', '<', fromNow(-DAY_MS)).execute();
 }
 
+/** The chunks read last, for as long as anyone reads: a rollout sends one file to many hosts. */
+const recentChunks = new Map<string, Promise<Buffer | undefined>>();
+let readers = 0;
+
+function readChunk(db: Db, fileId: string, position: number): Promise<Buffer | undefined> {
+  const key = `${fileId} ${position}`;
+  const recent = recentChunks.get(key);
+  if (recent) return recent;
+  const reading = db
+    .selectFrom('release_chunks')
+    .select('bytes')
+    .where('file_id', '=', fileId)
+    .where('position', '=', position)
+    .executeTakeFirst()
+    .then((chunk) => chunk?.bytes);
+  reading.catch(() => recentChunks.delete(key));
+  recentChunks.set(key, reading);
+  if (recentChunks.size > MAX_RECENT_CHUNKS) recentChunks.delete([...recentChunks.keys()][0]!);
+  return reading;
+}
+
 export async function* readFile(db: Db, fileId: string): AsyncIterable<Buffer> {
-  for (let position = 0; ; position++) {
-    const chunk = await db
-      .selectFrom('release_chunks')
-      .select('bytes')
-      .where('file_id', '=', fileId)
-      .where('position', '=', position)
-      .executeTakeFirst();
-    if (!chunk) return;
-    yield chunk.bytes;
+  readers += 1;
+  try {
+    for (let position = 0; ; position++) {
+      const bytes = await readChunk(db, fileId, position);
+      if (!bytes) return;
+      yield bytes;
+    }
+  } finally {
+    readers -= 1;
+    if (readers === 0) recentChunks.clear();
   }
 }
 
