@@ -1,33 +1,37 @@
 import { expect, onTestFinished } from 'vitest';
 import type { Rest } from './clients.ts';
 
-/** Reads `GET /v1/events` as a stream, until the test ends. */
+/** Reads `GET /v1/events` as a stream. */
 export class EventStream {
-  readonly events: any[] = [];
   /** What a reader would send as `Last-Event-ID`. */
   lastId: string | undefined;
   error: any;
   hasEnded = false;
+  ended: Promise<unknown> = Promise.resolve();
   readonly #closing = new AbortController();
 
-  static async open({ url, token }: Rest, query = '', headers: Record<string, string> = {}) {
+  readonly close = () => this.#closing.abort();
+
+  constructor(readonly events: any[] = []) {}
+
+  /** Until the test ends. */
+  static async open(api: Rest, query = '', headers: Record<string, string> = {}) {
     const stream = new EventStream();
-    onTestFinished(() => stream.close());
-    const response = await fetch(`${url}/v1/events?${query}`, {
-      headers: { authorization: `Bearer ${token}`, accept: 'text/event-stream', ...headers },
-      signal: stream.#closing.signal,
-    });
-    expect(response.headers.get('content-type')).toBe('text/event-stream');
-    void stream
-      .#read(response)
-      .catch(() => {})
-      .finally(() => (stream.hasEnded = true));
+    onTestFinished(stream.close);
+    await stream.connect(api, query, headers);
     await expect.poll(() => stream.lastId).toBeDefined();
     return stream;
   }
 
-  close() {
-    this.#closing.abort();
+  async connect({ url, token }: Rest, query: string, headers: Record<string, string>) {
+    const response = await fetch(`${url}/v1/events?${query}`, {
+      headers: { authorization: `Bearer ${token}`, accept: 'text/event-stream', ...headers },
+      signal: this.#closing.signal,
+    });
+    expect(response.headers.get('content-type')).toBe('text/event-stream');
+    this.ended = this.#read(response)
+      .catch(() => {})
+      .finally(() => (this.hasEnded = true));
   }
 
   async #read(response: Response) {

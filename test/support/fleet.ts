@@ -21,6 +21,8 @@ export interface FleetOptions {
   release?: string | null;
   /** Put Postgres and Redis on loopback ports, where a proxy can stand in front of them. */
   tcp?: boolean;
+  /** In place of the built `drover`, for the replicas. */
+  program?: string;
 }
 
 export function hubPath({ home }: SshHost) {
@@ -110,9 +112,7 @@ export class TestFleet {
 
   startReplica(env: NodeJS.ProcessEnv = {}, role = 'all') {
     const replica = new Replica(`replica-${this.replicas.length + 1}`, { ...this.env, ...env }, [
-      '--role',
-      role,
-    ]);
+      '--role', role], this.options.program);
     this.replicas.push(replica);
     return replica.listening;
   }

@@ -1,5 +1,9 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Time for the server to act on a late chunk before it too loses the connection. */
+const LINGER_MS = 2000;
 
 interface Pair {
   client: Socket;
@@ -15,6 +19,7 @@ export class Proxy {
   readonly #listener = createServer((client) => this.#accept(client));
   #refusing = false;
   #stallAfterBytes = Infinity;
+  #intercept: ((pair: Pair, chunk: Buffer) => boolean) | undefined;
 
   /** Changing `targetPort` leads new connections to another server, as a load balancer would. */
   private constructor(public targetPort: number) {}
@@ -62,6 +67,39 @@ export class Proxy {
     this.#stallAfterBytes = bytes;
   }
 
+  /** The open connections carry nothing for this long, and lose nothing. */
+  async stall(ms: number) {
+    const sockets = [...this.#pairs].flatMap(({ client, server }) => [client, server]);
+    for (const socket of sockets) socket.cork();
+    await sleep(ms);
+    for (const socket of sockets) socket.uncork();
+  }
+
+  /**
+   * The first chunk that is chosen within `waitMs` reaches the server `lateMs` after its sender has
+   * lost the connection. Resolves false if there was none.
+   */
+  async deliverLate(isChosen: (chunk: Buffer) => boolean, lateMs: number, waitMs: number) {
+    const caught = new Promise<[Socket, Buffer]>((resolve) => {
+      this.#intercept = (pair, chunk) => {
+        if (!isChosen(chunk)) return false;
+        this.#intercept = undefined;
+        this.#pairs.delete(pair);
+        pair.server.unpipe().resume();
+        resolve([pair.server, chunk]);
+        return true;
+      };
+    });
+    const [server, chunk] = await Promise.race([caught, sleep(waitMs, [], { ref: false })]);
+    this.#intercept = undefined;
+    if (!server || !chunk) return false;
+    await sleep(lateMs);
+    server.write(chunk);
+    await sleep(LINGER_MS);
+    server.destroy();
+    return true;
+  }
+
   restore() {
     this.#refusing = false;
     for (const pair of this.#pairs) {
@@ -86,6 +124,7 @@ export class Proxy {
     const pair = { client, server, stalled: false };
     this.#pairs.add(pair);
     client.on('data', (chunk) => {
+      if (this.#intercept?.(pair, chunk)) return void client.destroy();
       server.write(chunk);
       if (client.bytesRead < this.#stallAfterBytes) return;
       this.#stallAfterBytes = Infinity;
@@ -94,9 +133,6 @@ export class Proxy {
     });
     server.pipe(client, { end: false });
     server.on('close', () => pair.stalled || client.end());
-    client.on('close', () => {
-      server.destroy();
-      this.#pairs.delete(pair);
-    });
+    client.on('close', () => this.#pairs.delete(pair) && server.destroy());
   }
 }

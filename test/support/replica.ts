@@ -20,8 +20,9 @@ export class Replica {
     readonly name: string,
     env: NodeJS.ProcessEnv,
     args: string[] = [],
+    program = DROVER,
   ) {
-    this.child = spawn(process.execPath, [DROVER, 'serve', ...args], {
+    this.child = spawn(process.execPath, [program, 'serve', ...args], {
       env: {
         PATH: process.env.PATH,
         DROVER_LISTEN: '127.0.0.1:0',
