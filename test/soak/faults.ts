@@ -9,6 +9,10 @@ import { LEASE_MS, type Stage } from './stage.ts';
 /** A script is bigger than any request of the workload's, and smaller than a piece of an upload. */
 const isScript = (chunk: Buffer): boolean => chunk.length > 3000 && chunk.length < 20_000;
 
+/** Drover leaves a hub down that keeps stopping, so one is killed less often than that. */
+const MAX_KILLS = 2;
+const REVIVAL_WINDOW_MS = 10 * 60_000;
+
 interface Fault {
   weight: number;
   /** What it hits, of which none has two faults at once. */
@@ -49,6 +53,9 @@ const FAULTS: Record<string, Fault> = {
     on: 'host',
     async inject({ hosts }, index) {
       const host = hosts[index]!;
+      const recent = host.killedAt.filter((at) => at > Date.now() - REVIVAL_WINDOW_MS);
+      if (recent.length >= MAX_KILLS) return false;
+      host.killedAt = [...recent, Date.now()];
       const record = await hubRecord(host).catch(() => undefined);
       const isOurs = record && (await commandOf(record.pid)).includes(host.home);
       return Boolean(isOurs) && process.kill(record.pid, 'SIGKILL');

@@ -1,6 +1,7 @@
 import { once, setMaxListeners } from 'node:events';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { waitUntil } from '#embedded/wait';
 import { describeMachine, formatNumber } from '#test/bench/report';
@@ -49,7 +50,7 @@ async function writeLogs(dir: string, { stage, events }: History): Promise<void>
 
 async function summarize({ stage, operator, conversations, events, gauge }: History, faults: Map<string, number>) {
   const sum = (numbers: number[]): number => numbers.reduce((a, b) => a + b, 0);
-  const states = await stage.fleet.sql('select state, count(*), sum(takeovers) from operations group by 1 order by 1');
+  const states = await stage.fleet.sql('select state, count(*) from operations group by 1 order by 1');
   return [
     `Faults: ${sum([...faults.values()])} (${[...faults].map(([name, count]) => `${count} ${name}`).join(', ')})`,
     `Operations: ${states.map(({ state, count }) => `${count} ${state}`).join(', ')}; ${events.filter(({ type }) => type === 'operation.resumed').length} resumptions`,
@@ -86,7 +87,7 @@ async function soak(stage: Stage): Promise<boolean> {
     for (const [name, check] of Object.entries(checks)) verdicts.set(name, await check(history));
     return Object.keys(checks).every((name) => verdicts.get(name)!.length === 0);
   };
-  await waitUntil(() => passes(SETTLING), SETTLE_MS);
+  await waitUntil(async () => (await passes(SETTLING)) || sleep(1000, false), SETTLE_MS);
   await passes(FINAL);
   listening.abort();
   await listeners;

@@ -29,6 +29,8 @@ const built = (name: string): URL => new URL(name, import.meta.url);
 
 export interface SoakHost extends SshHost {
   proxy: Proxy;
+  /** When its hub was lately killed. */
+  killedAt: number[];
 }
 
 export class Stage {
@@ -67,7 +69,7 @@ export class Stage {
     await fleet.api.ok('PUT', '/v1/target-release', { version: RELEASES[0] });
     for (let index = 0; index < HOSTS; index++) {
       const proxy = await Proxy.start(fleet.sshd.port);
-      this.hosts.push({ ...(await fleet.addHost(undefined, { address: proxy.address })), proxy });
+      this.hosts.push({ ...(await fleet.addHost(undefined, { address: proxy.address })), proxy, killedAt: [] });
     }
     await Promise.all(this.hosts.map(({ name }) => fleet.api.post(`/v1/hosts/${name}/attach`)));
   }
