@@ -1,4 +1,5 @@
 // What must hold once the faults have stopped. Each check returns what it found wrong.
+import { existsSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -77,7 +78,7 @@ const servesItsRelease = forEachHost(async ({ host }, { stage }) => {
   const [{ id }] = await stage.fleet.sql(deploys, [host.name]);
   const { version } = await api.get(`/v1/operations/${id}`);
   const { hubVersion, state } = await api.host(host.name);
-  const serving = await askHub(host, async ({ handshake }) => handshake.serverInfo.version);
+  const serving = await askHub(host, async ({ handshake }) => handshake.serverInfo.buildVersion);
   return [
     ...unless(serving === version, `it serves ${serving}, and its last deploy was of ${version}`),
     ...unless(state === 'online' && hubVersion === serving, `it serves ${serving}, and is shown ${state} with ${hubVersion}`),
@@ -86,7 +87,7 @@ const servesItsRelease = forEachHost(async ({ host }, { stage }) => {
 });
 
 const turnsRanOnce = forEachHost(async ({ host, sent, acknowledged }) => {
-  const ran = (await linesOf(host, RAN_LOG)).map(Number);
+  const ran = existsSync(join(host.home, RAN_LOG)) ? (await linesOf(host, RAN_LOG)).map(Number) : [];
   return Array.from({ length: sent }, (_, index) => index + 1).flatMap((number) => {
     const times = ran.filter((each) => each === number).length;
     return unless(times === 1 || (times === 0 && !acknowledged.has(number)), `turn ${number} ran ${times} times`);
@@ -126,7 +127,7 @@ const noFileLeft = forEachHost(async ({ host }) => {
 /** One hub with the script that trims its log, and one session. */
 export const noProcessLeft = forEachHost(async ({ host }) => {
   const commands = (await commandsIn(host.home)).filter((command) => !/^(sleep 2|wc -c)$/.test(command));
-  return [/evener hub$/, /^sh -c \s*drover_entry=/, /evener serve /].flatMap((expected, index, all) => {
+  return [/evener hub$/, /^sh -c \s*drover_entry=/, /evener session /].flatMap((expected, index, all) => {
     const count = commands.filter((command) => expected.test(command)).length;
     const strays = index === 0 ? commands.filter((command) => !all.some((each) => each.test(command))) : [];
     return [...unless(count === 1, `${count} processes match ${expected}`), ...strays.map((command) => `${command.slice(0, 200)} still runs`)];
