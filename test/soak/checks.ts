@@ -50,7 +50,10 @@ const operationsEnded: Check = async ({ stage, operator }) => {
   const rows = await stage.fleet.sql('select id, state from operations');
   const states = new Map(rows.map(({ id, state }) => [Number(id), state]));
   return [...new Set([...states.keys(), ...[...operator.accepted].map(Number)])].flatMap((id) =>
-    unless(/^(complete|failed|interrupted)$/.test(states.get(id)), `operation ${id} is ${states.get(id) ?? 'lost'}`),
+    unless(
+      /^(complete|failed|interrupted)$/.test(states.get(id)),
+      `operation ${id} is ${states.get(id) ?? 'lost'}`,
+    ),
   );
 };
 
@@ -58,9 +61,11 @@ const noOverlap = forEachHost(async ({ host }, { events }) => {
   const problems = [];
   let open: string | undefined;
   for (const { type, operationId } of events.filter((event) => event.host === host.name)) {
-    if (type === 'operation.created' && open) problems.push(`${operationId} began before ${open} ended`);
+    if (type === 'operation.created' && open)
+      problems.push(`${operationId} began before ${open} ended`);
     if (type === 'operation.created') open = operationId;
-    if (type === 'operation.finished' && open !== operationId) problems.push(`${operationId} ended out of turn`);
+    if (type === 'operation.finished' && open !== operationId)
+      problems.push(`${operationId} ended out of turn`);
     if (type === 'operation.finished') open = undefined;
   }
   let highest = 0;
@@ -81,16 +86,27 @@ const servesItsRelease = forEachHost(async ({ host }, { stage }) => {
   const serving = await askHub(host, async ({ handshake }) => handshake.serverInfo.buildVersion);
   return [
     ...unless(serving === version, `it serves ${serving}, and its last deploy was of ${version}`),
-    ...unless(state === 'online' && hubVersion === serving, `it serves ${serving}, and is shown ${state} with ${hubVersion}`),
-    ...unless((await installedDigest(host)) === stage.digests.get(version), `its file is not ${version}`),
+    ...unless(
+      state === 'online' && hubVersion === serving,
+      `it serves ${serving}, and is shown ${state} with ${hubVersion}`,
+    ),
+    ...unless(
+      (await installedDigest(host)) === stage.digests.get(version),
+      `its file is not ${version}`,
+    ),
   ];
 });
 
 const turnsRanOnce = forEachHost(async ({ host, sent, acknowledged }) => {
-  const ran = existsSync(join(host.home, RAN_LOG)) ? (await linesOf(host, RAN_LOG)).map(Number) : [];
+  const ran = existsSync(join(host.home, RAN_LOG))
+    ? (await linesOf(host, RAN_LOG)).map(Number)
+    : [];
   return Array.from({ length: sent }, (_, index) => index + 1).flatMap((number) => {
     const times = ran.filter((each) => each === number).length;
-    return unless(times === 1 || (times === 0 && !acknowledged.has(number)), `turn ${number} ran ${times} times`);
+    return unless(
+      times === 1 || (times === 0 && !acknowledged.has(number)),
+      `turn ${number} ran ${times} times`,
+    );
   });
 });
 
@@ -106,9 +122,14 @@ const transcriptsMatch = forEachHost(async ({ host, thread, transcript }) => {
 });
 
 const eventsHaveNoGap: Check = async ({ stage, events }) => {
-  const stored = (await stage.fleet.sql('select position from events order by 1')).map(({ position }) => Number(position));
+  const stored = (await stage.fleet.sql('select position from events order by 1')).map(
+    ({ position }) => Number(position),
+  );
   const streamed = events.map(({ id }) => Number.parseInt(id));
-  return unless(isDeepStrictEqual(streamed, stored), `the stream gave ${streamed.length} events, and the log has ${stored.length}`);
+  return unless(
+    isDeepStrictEqual(streamed, stored),
+    `the stream gave ${streamed.length} events, and the log has ${stored.length}`,
+  );
 };
 
 const noRowLeft: Check = async ({ stage: { fleet } }) => {
@@ -119,28 +140,42 @@ const noRowLeft: Check = async ({ stage: { fleet } }) => {
 };
 
 const noFileLeft = forEachHost(async ({ host }) => {
-  const files = (await filesBesideHub(host)).filter((name) => !/^(evener|\.evener-previous)$/.test(name));
+  const files = (await filesBesideHub(host)).filter(
+    (name) => !/^(evener|\.evener-previous)$/.test(name),
+  );
   const locks = await readdir(join(host.home, '.local/state/drover/lock'));
   return [...files, ...locks].map((name) => `${name} is left`);
 });
 
 /** One hub with the script that trims its log, and one session. */
 export const noProcessLeft = forEachHost(async ({ host }) => {
-  const commands = (await commandsIn(host.home)).filter((command) => !/^(sleep 2|wc -c)$/.test(command));
-  return [/evener hub$/, /^sh -c \s*drover_entry=/, /evener session /].flatMap((expected, index, all) => {
-    const count = commands.filter((command) => expected.test(command)).length;
-    const strays = index === 0 ? commands.filter((command) => !all.some((each) => each.test(command))) : [];
-    return [...unless(count === 1, `${count} processes match ${expected}`), ...strays.map((command) => `${command.slice(0, 200)} still runs`)];
-  });
+  const commands = (await commandsIn(host.home)).filter(
+    (command) => !/^(sleep 2|wc -c)$/.test(command),
+  );
+  return [/evener hub$/, /^sh -c \s*drover_entry=/, /evener session /].flatMap(
+    (expected, index, all) => {
+      const count = commands.filter((command) => expected.test(command)).length;
+      const strays =
+        index === 0 ? commands.filter((command) => !all.some((each) => each.test(command))) : [];
+      return [
+        ...unless(count === 1, `${count} processes match ${expected}`),
+        ...strays.map((command) => `${command.slice(0, 200)} still runs`),
+      ];
+    },
+  );
 });
 
 const nothingGrew: Check = async ({ gauge }) =>
-  gauge.trends.flatMap(({ name, earlier, later, isFlat }) => unless(isFlat, `${name} grew from ${earlier} to ${later}`));
+  gauge.trends.flatMap(({ name, earlier, later, isFlat }) =>
+    unless(isFlat, `${name} grew from ${earlier} to ${later}`),
+  );
 
 const noInternalError: Check = async ({ stage, operator }) => [
   ...operator.surprises,
   ...stage.fleet.replicas.filter(({ url }) => url).flatMap(({ errors }) => errors),
-  ...stage.replicas.flatMap(({ name, isRunning }) => unless(isRunning, `${name} has ended by itself`)),
+  ...stage.replicas.flatMap(({ name, isRunning }) =>
+    unless(isRunning, `${name} has ended by itself`),
+  ),
 ];
 
 /** These may take a while to come true. */

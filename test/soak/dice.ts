@@ -11,7 +11,9 @@ export class Dice {
 
   /** Both ends are included. */
   between(low: number, high: number): number {
-    const digest = createHash('sha256').update(`${this.seed} ${this.part} ${this.#rolls++}`).digest();
+    const digest = createHash('sha256')
+      .update(`${this.seed} ${this.part} ${this.#rolls++}`)
+      .digest();
     return low + (digest.readUInt32BE() % (high - low + 1));
   }
 

@@ -126,7 +126,9 @@ export async function injectFaults(
     await sleep(schedule.between(200, 1800));
     const name = schedule.pick(urn);
     const fault = FAULTS[name]!;
-    const choices = { replica: stage.replicas.length, host: stage.hosts.length }[fault.on as string];
+    const choices = { replica: stage.replicas.length, host: stage.hosts.length }[
+      fault.on as string
+    ];
     const index = schedule.between(0, (choices ?? 1) - 1);
     const target = fault.on === 'host' ? stage.hosts[index]!.name : `${fault.on} ${index}`;
     if (underWay.has(target)) continue;
@@ -135,7 +137,10 @@ export async function injectFaults(
       (tookHold) => void counts.set(name, counts.get(name)! + Number(tookHold !== false)),
       (error: unknown) => void failures.push(error),
     );
-    underWay.set(target, injected.finally(() => underWay.delete(target)));
+    underWay.set(
+      target,
+      injected.finally(() => underWay.delete(target)),
+    );
   }
   await Promise.all(underWay.values());
   if (failures.length > 0) throw failures[0];

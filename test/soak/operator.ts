@@ -16,7 +16,15 @@ export class Operator {
   constructor(readonly stage: Stage) {}
 
   async work(dice: Dice, ending: AbortSignal): Promise<void> {
-    const chores = [this.#deploy, this.#deploy, this.#deploy, this.#restart, this.#restart, this.#edit, this.#push];
+    const chores = [
+      this.#deploy,
+      this.#deploy,
+      this.#deploy,
+      this.#restart,
+      this.#restart,
+      this.#edit,
+      this.#push,
+    ];
     while (!ending.aborted) {
       await dice.pick(chores).call(this, dice.pick(this.stage.hosts), dice);
       await sleep(dice.between(0, 3000));
@@ -26,8 +34,12 @@ export class Operator {
   /** Sends it again when the answer is lost. Undefined if it was refused, or never answered. */
   async #send(dice: Dice, method: string, path: string, body: object): Promise<any> {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-      const answer = await this.stage.api(dice).send(method, path, body).catch(() => undefined);
-      if (answer?.status === 500) this.surprises.push(`${method} ${path}: ${JSON.stringify(answer.body)}`);
+      const answer = await this.stage
+        .api(dice)
+        .send(method, path, body)
+        .catch(() => undefined);
+      if (answer?.status === 500)
+        this.surprises.push(`${method} ${path}: ${JSON.stringify(answer.body)}`);
       if (answer && answer.status !== 503) return answer.status < 300 ? answer.body : undefined;
       await sleep(500);
     }
@@ -40,8 +52,11 @@ export class Operator {
   }
 
   async #deploy({ name }: SoakHost, dice: Dice): Promise<void> {
-    const planned = await this.#send(dice, 'POST', `/v1/hosts/${name}/plan`, { version: dice.pick(RELEASES) });
-    if (planned?.token) await this.#start(dice, `/v1/hosts/${name}/deploy`, { token: planned.token });
+    const planned = await this.#send(dice, 'POST', `/v1/hosts/${name}/plan`, {
+      version: dice.pick(RELEASES),
+    });
+    if (planned?.token)
+      await this.#start(dice, `/v1/hosts/${name}/deploy`, { token: planned.token });
   }
 
   #restart({ name }: SoakHost, dice: Dice): Promise<void> {
@@ -55,7 +70,10 @@ export class Operator {
   }
 
   async #push({ name }: SoakHost, dice: Dice): Promise<void> {
-    await this.#send(dice, 'PUT', '/v1/credentials/anthropic', { value: `made-up-${randomUUID()}` });
-    if (await this.#send(dice, 'POST', '/v1/credential-pushes', { hosts: [name] })) this.done.pushes += 1;
+    await this.#send(dice, 'PUT', '/v1/credentials/anthropic', {
+      value: `made-up-${randomUUID()}`,
+    });
+    if (await this.#send(dice, 'POST', '/v1/credential-pushes', { hosts: [name] }))
+      this.done.pushes += 1;
   }
 }

@@ -55,7 +55,10 @@ export class Stage {
     if (without === 'fence')
       fleet.options.program = await copyWithoutFence(fileURLToPath(built('unfenced')));
     await fleet.start();
-    const probed = { NODE_OPTIONS: `--import=${built('probe.js').href}`, BENCH_PROBE_SOCKET: this.probe };
+    const probed = {
+      NODE_OPTIONS: `--import=${built('probe.js').href}`,
+      BENCH_PROBE_SOCKET: this.probe,
+    };
     for (let index = 0; index < REPLICAS; index++)
       this.replicas.push(await fleet.startReplica(index === 0 ? probed : {}));
     for (const program of ['mv', 'rm']) await shadowProgram(fleet, program, witness(program));
@@ -69,7 +72,11 @@ export class Stage {
     await fleet.api.ok('PUT', '/v1/target-release', { version: RELEASES[0] });
     for (let index = 0; index < HOSTS; index++) {
       const proxy = await Proxy.start(fleet.sshd.port);
-      this.hosts.push({ ...(await fleet.addHost(undefined, { address: proxy.address })), proxy, killedAt: [] });
+      this.hosts.push({
+        ...(await fleet.addHost(undefined, { address: proxy.address })),
+        proxy,
+        killedAt: [],
+      });
     }
     await Promise.all(this.hosts.map(({ name }) => fleet.api.post(`/v1/hosts/${name}/attach`)));
   }
