@@ -8,7 +8,14 @@ import { CONTENT_FLAGS } from '#appwire/selection';
 import type { Fleet } from '#fleet/context';
 import { coalesce, pause, repeat } from '#fleet/repeat';
 import { currentMoment } from '#store/values';
-import { checkListing, type Listing, localIdOf, saveListing, saveSession, type SessionHost } from './session-table.ts';
+import {
+  checkListing,
+  type Listing,
+  localIdOf,
+  saveListing,
+  saveSession,
+  type SessionHost,
+} from './session-table.ts';
 
 /** Leaves time for the answer, so that a session started on the host shows within 30 s. */
 const LIST_INTERVAL_MS = 25_000;

@@ -39,7 +39,13 @@ export class Watcher {
   /** Why the stopped hub was not started, which says more than that it is stopped. */
   #revivalFailure: unknown;
 
-  constructor(fleet: Fleet, links: Links, heartbeats: Heartbeats, listener: WatchListener, host: RosterHost) {
+  constructor(
+    fleet: Fleet,
+    links: Links,
+    heartbeats: Heartbeats,
+    listener: WatchListener,
+    host: RosterHost,
+  ) {
     this.#fleet = fleet;
     this.#links = links;
     this.#heartbeats = heartbeats;

@@ -52,7 +52,10 @@ function open(route: string, headers: object = {}) {
 /** A refusal as one line: status, code, cause and next step. */
 async function answerTo(sent: ClientRequest) {
   // The replica may close the connection while the rest of a refused body is on its way.
-  const [response] = await once(sent.on('error', () => {}), 'response');
+  const [response] = await once(
+    sent.on('error', () => {}),
+    'response',
+  );
   const { code, detail, next } = (await json(response)) as any;
   sent.destroy();
   return `${response.statusCode} ${code}: ${detail} ${next}`;
@@ -116,7 +119,12 @@ describe('REST', () => {
     ["a host's name", add, host({ name: text(256) }), /^400 .*name .*255/],
     ["a host's field", add, host({ user: text(4097) }), /^400 .*user .*4096/],
     ['roots', add, host({ roots: times(257, (index) => `/${index}`) }), /^400 .*roots .*256/],
-    ['jump hosts', add, host({ jumps: times(9, () => ({ address: '127.0.0.1' })) }), /^400 .*jumps .*8/],
+    [
+      'jump hosts',
+      add,
+      host({ jumps: times(9, () => ({ address: '127.0.0.1' })) }),
+      /^400 .*jumps .*8/,
+    ],
     ['a private key', add, host({ privateKey: text(64 * KIB + 1) }), /^400 .*privateKey .*long/],
     ['labels', add, host({ labels: fields(65) }), /^400 .*64 labels/],
     ["a label's key", add, host({ labels: { [text(64)]: 'v' } }), /^400 .*up to 63/],

@@ -12,12 +12,14 @@ const piece = fc.oneof(
 /** One of the samples after a few small edits, which gets further into a parser than noise does. */
 export function damaged(...samples: string[]) {
   const edit = fc.tuple(fc.nat(), fc.nat(3), piece);
-  return fc.tuple(fc.constantFrom(...samples), fc.array(edit, { maxLength: 3 })).map(([sample, edits]) =>
-    edits.reduce((text, [place, cut, put]) => {
-      const at = place % (text.length + 1);
-      return text.slice(0, at) + put + text.slice(at + cut);
-    }, sample),
-  );
+  return fc
+    .tuple(fc.constantFrom(...samples), fc.array(edit, { maxLength: 3 }))
+    .map(([sample, edits]) =>
+      edits.reduce((text, [place, cut, put]) => {
+        const at = place % (text.length + 1);
+        return text.slice(0, at) + put + text.slice(at + cut);
+      }, sample),
+    );
 }
 
 export function isClear(error: unknown) {

@@ -46,7 +46,8 @@ describe('damaged text is refused, or read as something that can be written and 
       damaged('ci@build:2022', 'ssh://a%40b@[fe80::1%eth0]:22/', '::ffff:10.0.0.1'),
       (text) => {
         const address = parseSshAddress(text);
-        if (address) expect(isSameSshd(text, formatHostPort(address.host, address.port))).toBe(true);
+        if (address)
+          expect(isSameSshd(text, formatHostPort(address.host, address.port))).toBe(true);
         return address;
       },
     ));
@@ -177,7 +178,9 @@ describe('damaged input is read or refused', () => {
   test('a navigation request', () => {
     const whole = { resource: 'section', section: 'live', representationVersion: 3, limit: 5 };
     const value = fc.oneof(fc.constantFrom(1, { toString: 1 }), fc.jsonValue({ maxDepth: 1 }));
-    const edits = fc.dictionary(fc.constantFrom(...Object.keys(whole), 'base'), value, { maxKeys: 1 });
+    const edits = fc.dictionary(fc.constantFrom(...Object.keys(whole), 'base'), value, {
+      maxKeys: 1,
+    });
     return expectReadOrRefused(edits, (edit) => parseRead({ ...whole, ...edit }));
   });
 
@@ -219,7 +222,10 @@ describe('damaged input is read or refused', () => {
       { table: 'hosts', columns: ['name'], rows: [['a']] },
       { totalRows: 1, sequences: {} },
     ].map((line) => `${JSON.stringify(line)}\n`);
-    const texts = fc.oneof(damaged(lines.join('')), fc.constant('{"droverBackup":{"toString":1}}\n'));
+    const texts = fc.oneof(
+      damaged(lines.join('')),
+      fc.constant('{"droverBackup":{"toString":1}}\n'),
+    );
     await expectReadOrRefused(
       fc.tuple(texts, fc.constantFrom(Infinity, Infinity, -1, 20)),
       async ([text, end]) => {
@@ -254,7 +260,9 @@ describe('round trips', () => {
       expect(decodeCursor(Place, encodeCursor(place))).toEqual(place);
     });
     fc.assert(property, RUNS);
-    return expectReadOrRefused(damaged(encodeCursor([1, 'a'])), (text) => decodeCursor(Place, text));
+    return expectReadOrRefused(damaged(encodeCursor([1, 'a'])), (text) =>
+      decodeCursor(Place, text),
+    );
   });
 
   test('lines come out whole, wherever their bytes are cut', () => {

@@ -16,17 +16,13 @@ export class Operator {
   constructor(readonly stage: Stage) {}
 
   async work(dice: Dice, ending: AbortSignal): Promise<void> {
-    const chores = [
-      this.#deploy,
-      this.#deploy,
-      this.#deploy,
-      this.#restart,
-      this.#restart,
-      this.#edit,
-      this.#push,
-    ];
+    const deploy = (host: SoakHost) => this.#deploy(host, dice);
+    const restart = (host: SoakHost) => this.#restart(host, dice);
+    const edit = (host: SoakHost) => this.#edit(host, dice);
+    const push = (host: SoakHost) => this.#push(host, dice);
+    const chores = [deploy, deploy, deploy, restart, restart, edit, push];
     while (!ending.aborted) {
-      await dice.pick(chores).call(this, dice.pick(this.stage.hosts), dice);
+      await dice.pick(chores)(dice.pick(this.stage.hosts));
       await sleep(dice.between(0, 3000));
     }
   }

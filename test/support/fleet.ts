@@ -111,8 +111,12 @@ export class TestFleet {
   }
 
   startReplica(env: NodeJS.ProcessEnv = {}, role = 'all') {
-    const replica = new Replica(`replica-${this.replicas.length + 1}`, { ...this.env, ...env }, [
-      '--role', role], this.options.program);
+    const replica = new Replica(
+      `replica-${this.replicas.length + 1}`,
+      { ...this.env, ...env },
+      ['--role', role],
+      this.options.program,
+    );
     this.replicas.push(replica);
     return replica.listening;
   }

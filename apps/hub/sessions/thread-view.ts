@@ -54,7 +54,12 @@ export type HubThread = Thread & {
   projectId: string;
   projectPath: string;
   forkedFromId?: string;
-  evener: AgentFields & { queue: QueueState; humanNote?: string; resumeRequired?: boolean; failure?: { title: string } };
+  evener: AgentFields & {
+    queue: QueueState;
+    humanNote?: string;
+    resumeRequired?: boolean;
+    failure?: { title: string };
+  };
 };
 
 export function threadOf(facts: SessionFacts): HubThread {

@@ -1,5 +1,6 @@
 // One step for each state in which a host is being worked on.
 import { SYSTEM } from '#api/actor';
+import { isAboutHost } from '#api/error';
 import type { ActiveHostState } from '#api/rollouts';
 import { Topic } from '#fleet/context';
 import { drainStatus } from '#fleet/drain';
@@ -13,7 +14,6 @@ import { sendOperation } from './send.ts';
 import {
   confirmedHost,
   hostToBegin,
-  isAboutHost,
   type Outcome,
   presentActor,
   type Step,
