@@ -1,5 +1,5 @@
 import type { Actor } from '#api/actor';
-import { DroverError, hasCode, internalError } from '#api/error';
+import { DroverError, hasCode, internalError, outcomeUnknown } from '#api/error';
 import { Superseded } from '#host/fence';
 import type { JobQueue } from '#queue/job-queue';
 import { redisUnavailable } from '#queue/redis';
@@ -35,6 +35,13 @@ function timedOut(kind: string, host: string): DroverError {
     'timed_out',
     `The ${kind} job for ${host} did not finish in time, and its outcome is unknown.`,
     `Check that a replica with the role "all" or "worker" is running, and see \`drover host status ${host}\`.`,
+  );
+}
+
+function givenUp(kind: string, host: string): DroverError {
+  return outcomeUnknown(
+    `The ${kind} job for ${host} was cut short ${MAX_ATTEMPTS} times, as its worker stopped or lost Postgres.`,
+    `See the replicas' logs and \`drover host status ${host}\`, then try again.`,
   );
 }
 
@@ -167,8 +174,8 @@ export class Jobs {
     const { kind, attempts, ...job } = row;
     try {
       const handler = this.#handlers.get(kind);
-      if (!handler || attempts > MAX_ATTEMPTS)
-        throw new Error(`no worker finishes this ${kind} job`);
+      if (!handler) throw new Error(`no worker takes ${kind} jobs`);
+      if (attempts > MAX_ATTEMPTS) throw givenUp(kind, job.host);
       return { result: await handler({ ...job, resumed: attempts > 1, signal } as Job<never>) };
     } catch (error) {
       const retry = signal.aborted || error instanceof Superseded;

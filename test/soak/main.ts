@@ -121,7 +121,10 @@ async function soak(stage: Stage): Promise<boolean> {
     for (const [name, check] of Object.entries(checks)) verdicts.set(name, await check(history));
     return Object.keys(checks).every((name) => verdicts.get(name)!.length === 0);
   };
-  await waitUntil(async () => (await passes(SETTLING)) || sleep(1000, false), SETTLE_MS);
+  await waitUntil(async () => {
+    await history.operator.attachEdited(new Dice(seed, 'settling'));
+    return (await passes(SETTLING)) || sleep(1000, false);
+  }, SETTLE_MS);
   await passes(FINAL);
   listening.abort();
   await listeners;

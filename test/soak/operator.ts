@@ -63,6 +63,17 @@ export class Operator {
     const roots = [home, `/root-${dice.between(1, 1e6)}`];
     if (await this.#send(dice, 'PATCH', `/v1/hosts/${name}`, { roots, mutationId: randomUUID() }))
       this.done.edits += 1;
+    await this.#attach(name, dice);
+  }
+
+  async #attach(name: string, dice: Dice): Promise<void> {
+    await this.#send(dice, 'POST', `/v1/hosts/${name}/attach`, {});
+  }
+
+  /** An edit leaves a host unattached, and a fault may have spoilt the attach that followed it. */
+  async attachEdited(dice: Dice): Promise<void> {
+    const edited = await this.stage.fleet.sql(`select name from hosts where intent = 'new'`);
+    await Promise.all(edited.map(({ name }) => this.#attach(name, dice)));
   }
 
   async #push({ name }: SoakHost, dice: Dice): Promise<void> {
