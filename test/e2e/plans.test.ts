@@ -264,3 +264,16 @@ describe('evener/host/operations', () => {
     });
   });
 });
+
+test('a job whose workers keep being lost is given up, with a cause and a next step', async () => {
+  const [{ id }] = await fleet.sql(
+    `insert into jobs (kind, host, input, actor, deadline, attempts)
+     values ('plan', $1, '{}', '{}', now() + interval '1 minute', 5) returning id`,
+    [host.name],
+  );
+  await expect
+    .poll(async () => (await fleet.sql('select outcome from jobs where id = $1', [id]))[0].outcome)
+    .toMatchObject({
+      error: { code: 'outcome_unknown', message: expect.stringContaining('cut short 5 times') },
+    });
+});

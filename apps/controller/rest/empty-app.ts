@@ -6,6 +6,7 @@ import { DroverError } from '#api/error';
 import type { ServerOptions } from '#controller/server';
 import type { Services } from '#controller/services';
 import type { Api } from './api.ts';
+import { checkJsonBounds } from './json-bounds.ts';
 import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
 
 const REQUEST_TIMEOUT_MS = 60 * 60_000;
@@ -38,7 +39,7 @@ export function emptyApp(services: Services, log: ServerOptions['log'], whereEls
     { parseAs: 'string' },
     (request, body, done) => {
       if (body === '') done(null, undefined);
-      else void parseJson(request, body, done);
+      else checkJsonBounds(body).then(() => parseJson(request, body, done), done);
     },
   );
   app.setNotFoundHandler((request) => {
