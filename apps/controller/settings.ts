@@ -87,7 +87,7 @@ function url(env: Env, name: SettingName, schemes: string[], example: string): s
   const value = secretSetting(env, name);
   if (value === undefined) return undefined;
   // A Postgres URL for a unix socket may have a user and no host, which `URL` refuses.
-  const parsable = URL.canParse(value.replace('@/', '@localhost/'));
+  const parsable = URL.canParse(value.replace(/^(postgres.*?)@\//, '$1@localhost/'));
   if (parsable && schemes.some((scheme) => value.startsWith(`${scheme}://`))) return value;
   throw badSetting(
     name,

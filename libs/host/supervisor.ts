@@ -3,8 +3,8 @@ import type { Sections, Variables } from './shell.ts';
 export const OWN_AGENT_LABEL = 'drover.evener-hub';
 /** With these, systemd ends every process of the unit, and so the hub's sessions. */
 const SESSION_ENDING_KILL_MODES = ['control-group', 'mixed'];
-const NO_MANAGER =
-  /not been booted|Failed to connect to (user scope )?bus(?!.*denied)|No such file/i;
+const NO_MANAGER = /not been booted|No such file/i;
+const NO_BUS = /Failed to connect to (user scope )?bus/i;
 
 /** The service that starts and stops a hub. */
 export interface Supervisor {
@@ -50,7 +50,7 @@ function parseUnit(kind: 'user' | 'system', text: string): Candidate {
 }
 
 function parseAgent(text: string): Candidate {
-  const words = /^\targuments = \{\n([^]*?)\n\t\}/m.exec(text)?.[1]?.split('\n') ?? [];
+  const words = text.split('\n\targuments = {\n')[1]?.split('\n\t}')[0]?.split('\n') ?? [];
   return {
     kind: 'launchd',
     service: /^gui\/\d+\/(\S{1,256}) = /.exec(text)?.[1] ?? '',
@@ -62,11 +62,16 @@ function parseAgent(text: string): Candidate {
 }
 
 function startsThisHub({ command, user }: Candidate, hub: HubIdentity): boolean {
+  const [, ...configs] = command.split(/ --?config[ =]/);
   const sameConfig = hub.configPath
     ? command.includes(hub.configPath)
-    : !/ --?config[ =](?!.*\/evener\/hub\.toml)/.test(command);
+    : (configs.at(-1)?.includes('/evener/hub.toml') ?? true);
   const serves = hub.paths.some((path) => command.includes(`${path} hub `));
   return serves && sameConfig && (user === undefined || hub.users.includes(user));
+}
+
+function lacksManager(complaint: string): boolean {
+  return NO_MANAGER.test(complaint) || (NO_BUS.test(complaint) && !/denied/i.test(complaint));
 }
 
 /** Decides who owns the hub, from what `report_services` printed. */
@@ -86,7 +91,7 @@ export function findSupervisor(found: Sections, hub: HubIdentity): Supervision {
   if (owner) return chosen(owner);
 
   const denial = [found.denied_user, found.denied_system].find(
-    (text) => text && !NO_MANAGER.test(text),
+    (text) => text && !lacksManager(text),
   );
   if (denial)
     return { conflict: `systemd will not list its units (${denial.trim().slice(0, 300)})` };

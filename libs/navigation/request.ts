@@ -86,8 +86,8 @@ export interface Page {
 export type ReadRequest = Static<(typeof SCHEMAS)[ResourceName]> & Page;
 
 export function parseRead(params: Record<string, unknown>): ReadRequest {
-  const name = String(params.resource);
-  if (!Object.hasOwn(SCHEMAS, name))
+  const name = params.resource;
+  if (typeof name !== 'string' || !Object.hasOwn(SCHEMAS, name))
     throw invalidRequest(`params.resource must be one of ${Object.keys(SCHEMAS).join(', ')}.`);
   const request = parse(SCHEMAS[name as ResourceName], 'params', params);
   return { offset: 0, limit: (PAGE_SIZES as Record<string, number>)[name] ?? 0, ...request };

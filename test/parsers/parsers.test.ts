@@ -19,7 +19,7 @@ import { readArchive } from '#controller/backup/archive';
 import { keptCookie, tokensInCookies } from '#controller/entrance/cookie';
 import { readSettings } from '#controller/settings';
 import { formatCursor, parseCursor } from '#events/cursor';
-import { givenHostKey, usableKey } from '#fleet/entry';
+import { givenHostKey, usableKey } from '#fleet/given-keys';
 import { parseEndpoint, parseLaunchCheck } from '#host/reports';
 import { findSupervisor } from '#host/supervisor';
 import { formatAddress, parseListenAddress } from '#hub/host/addresses';

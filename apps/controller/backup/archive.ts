@@ -86,7 +86,8 @@ async function* entriesOf(path: string): AsyncIterable<unknown> {
 
 function checkHeader(entry: unknown): Header {
   if (Value.Check(Header, entry)) return entry;
-  if (!isObject(entry) || !(Number(entry.droverBackup) > FORMAT)) throw unusable("is not Drover's");
+  const format = isObject(entry) ? entry.droverBackup : undefined;
+  if (typeof format !== 'number' || format <= FORMAT) throw unusable("is not Drover's");
   throw invalidRequest('The backup is in a newer format.', 'Restore it with a newer release.');
 }
 
