@@ -2,6 +2,7 @@ import { type Static, Type } from 'typebox';
 import { Value } from 'typebox/value';
 import type { TSchema, TString } from 'typebox';
 import type { TLocalizedValidationError } from 'typebox/error';
+import { isObject } from '#appwire/protocol';
 import { type DroverError, ERROR_STATUS, type ErrorCode, invalidRequest } from './error.ts';
 
 /** Request bodies refuse unknown keys, so that a misspelt one is not silently ignored. */
@@ -46,27 +47,39 @@ export function patterned(
   return Type.String({ pattern, ...options });
 }
 
-type SchemaError = Pick<TLocalizedValidationError, 'instancePath' | 'message'> & {
-  keyword: string;
-  params: object;
-};
+/** More than any schema allows. TypeBox keeps memory for each wrong entry, so it is shown no more. */
+const ENTRIES_EXPLAINED = 10_001;
 
-/** Words a failed validation of `subject`, naming the field. */
-export function schemaError(subject: string, errors: readonly SchemaError[]): DroverError {
+function shortened(value: unknown): unknown {
+  if (Array.isArray(value)) return value.slice(0, ENTRIES_EXPLAINED).map(shortened);
+  if (!isObject(value)) return value;
+  const keys = Object.keys(value).slice(0, ENTRIES_EXPLAINED);
+  return Object.fromEntries(keys.map((key) => [key, shortened(value[key])]));
+}
+
+/** Words why `value` does not fit its schema, naming the field. */
+export function schemaError(schema: TSchema, subject: string, value: unknown): DroverError {
+  const errors = Value.Errors(schema, shortened(value));
   const unknown = errors.find((error) => error.keyword === 'additionalProperties');
   const first = unknown ?? errors[0];
   const field = `${subject.replace('querystring', 'query')}${first?.instancePath.replaceAll('/', '.') ?? ''}`;
-  const { additionalProperties, allowedValues } = (first?.params ?? {}) as Record<
-    string,
-    string[] | undefined
-  >;
-  const { pattern } = (first?.params ?? {}) as { pattern?: string };
-  const problem = additionalProperties
-    ? `has the unknown field ${additionalProperties.join(', ')}`
-    : allowedValues
-      ? `must be one of ${allowedValues.join(', ')}`
-      : (PATTERN_HINTS.get(String(pattern)) ?? first?.message ?? 'is not valid');
-  return invalidRequest(`${field} ${problem}`.slice(0, 500) + '.');
+  return invalidRequest(`${field} ${problemOf(first)}`.slice(0, 500) + '.');
+}
+
+function problemOf(error: TLocalizedValidationError | undefined): string {
+  switch (error?.keyword) {
+    case 'additionalProperties':
+      return `has the unknown field ${error.params.additionalProperties.join(', ')}`;
+    // TypeBox gives eight errors at most, so with that many unknown fields their summary is missing.
+    case 'boolean':
+      return 'is an unknown field';
+    case 'enum':
+      return `must be one of ${error.params.allowedValues.join(', ')}`;
+    case 'pattern':
+      return PATTERN_HINTS.get(String(error.params.pattern)) ?? error.message;
+    default:
+      return error?.message ?? 'is not valid';
+  }
 }
 
 export function parse<Schema extends TSchema>(
@@ -75,5 +88,5 @@ export function parse<Schema extends TSchema>(
   value: unknown,
 ): Static<Schema> {
   if (Value.Check(schema, value)) return value;
-  throw schemaError(subject, Value.Errors(schema, value));
+  throw schemaError(schema, subject, value);
 }

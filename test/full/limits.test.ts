@@ -115,7 +115,8 @@ describe('REST', () => {
     ['hosts in an inventory', plan, { hosts: hosts(10_001) }, /^400 .*hosts .*10000/],
     ['changes in an import', plan, { hosts: hosts(2001) }, /^413 .*up to 2000/],
     ['keys in an inventory', plan, { hosts: [], keys: fields(10_001) }, /^400 .*keys/],
-    ['unknown fields', plan, fields(300_000), /^400 .*unknown field k0/],
+    ['unknown fields', plan, { hosts: [], ...fields(290_000) }, /^400 .*k0 is an unknown field/],
+    ['wrong entries', plan, { hosts: times(590_000, () => 0) }, /^400 .*hosts/],
     ["a host's name", add, host({ name: text(256) }), /^400 .*name .*255/],
     ["a host's field", add, host({ user: text(4097) }), /^400 .*user .*4096/],
     ['roots', add, host({ roots: times(257, (index) => `/${index}`) }), /^400 .*roots .*256/],
@@ -147,7 +148,7 @@ describe('REST', () => {
     const api = await fleet.api.withToken(['admin']);
     for (let index = 0; index < 256; index++)
       await api.ok('PUT', `/v1/credentials/p${index}`, { value: 'key' });
-    expect(await send('PUT /v1/credentials/another', { value: 'key' })).toMatch(/^409 .*256/);
+    expect(await send('PUT /v1/credentials/another', { value: 'key' })).toMatch(/^400 .*256 keys/);
     await api.ok('PUT', '/v1/credentials/p0', { value: 'newer' });
   });
 });

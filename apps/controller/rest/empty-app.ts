@@ -1,16 +1,32 @@
 import { randomUUID } from 'node:crypto';
-import { type TypeBoxTypeProvider, TypeBoxValidatorCompiler } from '@fastify/type-provider-typebox';
-import { fastify, type FastifyBaseLogger, LogController } from 'fastify';
+import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox';
+import {
+  fastify,
+  type FastifyBaseLogger,
+  type FastifySchemaCompiler,
+  LogController,
+} from 'fastify';
+import type { TSchema } from 'typebox';
+import { Compile } from 'typebox/compile';
+import { Value } from 'typebox/value';
 import { schemaError } from '#api/common';
 import { DroverError } from '#api/error';
 import type { ServerOptions } from '#controller/server';
 import type { Services } from '#controller/services';
 import type { Api } from './api.ts';
 import { checkJsonBounds } from './json-bounds.ts';
-import { MAX_BODY_BYTES, sendProblem } from './problems.ts';
+import { MAX_BODY_BYTES, refuseUnreadable, sendProblem } from './problems.ts';
 
 const REQUEST_TIMEOUT_MS = 60 * 60_000;
 const CLOSE_GRACE_MS = 8_000;
+
+const compileValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPart = 'request' }) => {
+  const compiled = Compile(schema);
+  return (given) => {
+    const value = httpPart === 'body' ? given : Value.Convert(schema, given);
+    return compiled.Check(value) ? { value } : { error: schemaError(schema, httpPart, value) };
+  };
+};
 
 /** What every listener has: ids, limits and problems. `whereElse` is the next step after a 404. */
 export function emptyApp(services: Services, log: ServerOptions['log'], whereElse: string): Api {
@@ -22,12 +38,11 @@ export function emptyApp(services: Services, log: ServerOptions['log'], whereEls
     requestTimeout: REQUEST_TIMEOUT_MS,
     return503OnClosing: false,
     routerOptions: { maxParamLength: 1024 },
-    schemaErrorFormatter: (errors, part) =>
-      schemaError(part, errors as Parameters<typeof schemaError>[1]),
+    clientErrorHandler: refuseUnreadable,
     frameworkErrors: sendProblem,
   })
     .withTypeProvider<TypeBoxTypeProvider>()
-    .setValidatorCompiler(TypeBoxValidatorCompiler)
+    .setValidatorCompiler(compileValidator)
     // Replies are typed by their schemas already, so there is nothing to compile them for.
     .setSerializerCompiler(() => (data) => JSON.stringify(data))
     .setErrorHandler(sendProblem);

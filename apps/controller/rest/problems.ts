@@ -1,4 +1,6 @@
-import { STATUS_CODES } from 'node:http';
+import { randomUUID } from 'node:crypto';
+import { maxHeaderSize, STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import type { Problem } from '#api/common';
 import { DroverError, ERROR_STATUS, internalError, invalidRequest } from '#api/error';
@@ -62,4 +64,47 @@ export function sendProblem(
   const waitSec = retryAfter(problem);
   if (waitSec) reply.header('retry-after', waitSec);
   writeProblem(reply, problem);
+}
+
+/** For a request that never reaches a route. */
+export function refuseSocket(socket: Duplex, error: DroverError, status?: number): void {
+  const problem = toProblem(error, randomUUID(), status);
+  const body = JSON.stringify(problem);
+  const waitSec = retryAfter(problem);
+  const head = [
+    `HTTP/1.1 ${problem.status} ${problem.title}`,
+    'Content-Type: application/problem+json',
+    `Content-Length: ${Buffer.byteLength(body)}`,
+    'Connection: close',
+    ...(waitSec ? [`Retry-After: ${waitSec}`] : []),
+  ];
+  socket.end(`${head.join('\r\n')}\r\n\r\n${body}`, () => socket.destroy());
+}
+
+/** For what Node's HTTP parser gave up on. */
+export function refuseUnreadable({ code }: NodeJS.ErrnoException, socket: Duplex): void {
+  if (!socket.writable) {
+    socket.destroy();
+  } else if (code === 'HPE_HEADER_OVERFLOW') {
+    const message = `A request's URL and headers may be at most ${maxHeaderSize} bytes.`;
+    refuseSocket(
+      socket,
+      new DroverError('too_large', message, "Clear this site's cookies, or send less."),
+      431,
+    );
+  } else if (code === 'ERR_HTTP_REQUEST_TIMEOUT') {
+    refuseSocket(
+      socket,
+      invalidRequest('The request took too long to arrive.', 'Send it again.'),
+      408,
+    );
+  } else {
+    refuseSocket(
+      socket,
+      invalidRequest(
+        'The request is not HTTP/1.1.',
+        'Use an http:// address, or a TLS proxy for https://.',
+      ),
+    );
+  }
 }

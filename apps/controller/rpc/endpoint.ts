@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
@@ -12,7 +11,7 @@ import { encode } from '#appwire/splice';
 
 import type { Stop } from '#controller/background';
 import { Places } from '#controller/entrance/places';
-import { retryAfter, toProblem } from '#controller/rest/problems';
+import { refuseSocket } from '#controller/rest/problems';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from '#controller/services';
 import { pause } from '#fleet/repeat';
 import { type Caller, Connection } from './connection.ts';
@@ -30,20 +29,6 @@ const SERVICE_RESTART = 1012;
 /** WebSocket close code 1008: this token will not be let in again. */
 const POLICY_VIOLATION = 1008;
 const CLOSE_GRACE_MS = 1_000;
-
-function refuse(socket: Duplex, error: DroverError): void {
-  const problem = toProblem(error, randomUUID());
-  const body = JSON.stringify(problem);
-  const waitSec = retryAfter(problem);
-  const head = [
-    `HTTP/1.1 ${problem.status} ${problem.title}`,
-    'Content-Type: application/problem+json',
-    `Content-Length: ${Buffer.byteLength(body)}`,
-    'Connection: close',
-    ...(waitSec ? [`Retry-After: ${waitSec}`] : []),
-  ];
-  socket.end(`${head.join('\r\n')}\r\n\r\n${body}`, () => socket.destroy());
-}
 
 async function identify(
   { entrance, navigation }: Services,
@@ -111,7 +96,7 @@ export function serveRpc(server: Server, services: Services): Stop {
     socket.on('error', () => {});
     admit(request, socket, head).catch((error: unknown) => {
       if (!(error instanceof DroverError)) fleet.log.error({ err: error }, 'an upgrade failed');
-      refuse(socket, error instanceof DroverError ? error : internalError());
+      refuseSocket(socket, error instanceof DroverError ? error : internalError());
     });
   });
 
