@@ -2,7 +2,6 @@ import { type Static, Type } from 'typebox';
 import { Value } from 'typebox/value';
 import type { TSchema, TString } from 'typebox';
 import type { TLocalizedValidationError } from 'typebox/error';
-import { isObject } from '#appwire/protocol';
 import { type DroverError, ERROR_STATUS, type ErrorCode, invalidRequest } from './error.ts';
 
 /** Request bodies refuse unknown keys, so that a misspelt one is not silently ignored. */
@@ -52,9 +51,9 @@ const ENTRIES_EXPLAINED = 10_001;
 
 function shortened(value: unknown): unknown {
   if (Array.isArray(value)) return value.slice(0, ENTRIES_EXPLAINED).map(shortened);
-  if (!isObject(value)) return value;
+  if (typeof value !== 'object' || value === null) return value;
   const keys = Object.keys(value).slice(0, ENTRIES_EXPLAINED);
-  return Object.fromEntries(keys.map((key) => [key, shortened(value[key])]));
+  return Object.fromEntries(keys.map((key) => [key, shortened(Reflect.get(value, key))]));
 }
 
 /** Words why `value` does not fit its schema, naming the field. */
