@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { useFleet } from '#test/support/fleet';
 import { Navigator } from '#test/support/navigator';
-import { DAY_SEC, ListingHub, nowSec, sessionOf } from './listing-hub.ts';
+import { DAY_SEC, ListingHub, nowSec, sessionOf } from '#test/navigation/listing-hub';
 
 const fleet = useFleet({ release: null });
 

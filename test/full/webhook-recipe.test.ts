@@ -6,7 +6,7 @@ import { Running } from '#test/cli/command';
 import { debianProgram } from '#test/support/debian';
 import { useFleet } from '#test/support/fleet';
 import { isSignedWith, Receiver } from '#test/support/receiver';
-import { ALLOW_LOOPBACK } from './fixture.ts';
+import { ALLOW_LOOPBACK } from '#test/webhooks/fixture';
 
 const fleet = useFleet({ env: ALLOW_LOOPBACK });
 let recipe: string;

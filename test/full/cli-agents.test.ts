@@ -4,7 +4,7 @@ import { beforeAll, expect, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { useFleet } from '#test/support/fleet';
 import { agentTable, script, update } from '#test/support/scripted-agent';
-import { Cli } from './command.ts';
+import { Cli } from '#test/cli/command';
 
 const fleet = useFleet();
 const cli = Cli.of(fleet);

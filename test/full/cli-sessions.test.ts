@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { useFleet } from '#test/support/fleet';
-import { Cli } from './command.ts';
-import { startLossyProxy } from './lossy-proxy.ts';
+import { Cli } from '#test/cli/command';
+import { startLossyProxy } from '#test/cli/lossy-proxy';
 
 const fleet = useFleet();
 const cli = Cli.of(fleet);
