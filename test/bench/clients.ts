@@ -8,7 +8,7 @@ import { describeMachine, formatNumber, sizeTable } from './report.ts';
 import { Stage } from './stage.ts';
 import { cpuMicroseconds, weigh } from './usage.ts';
 
-const CONNECTING_AT_ONCE = 20;
+const CALLS_AT_ONCE = 20;
 /** Keeps each token well within the default rate limit. */
 const CLIENTS_PER_TOKEN = 1000;
 const SPARE_FILES = 500;
@@ -50,7 +50,7 @@ async function measure(): Promise<string> {
   const clients: BenchClient[] = [];
   const growTo = async (count: number): Promise<void> => {
     const places = Array.from({ length: count - clients.length }, (_, n) => clients.length + n);
-    await mapInTurns(places, CONNECTING_AT_ONCE, async (place) => {
+    await mapInTurns(places, CALLS_AT_ONCE, async (place) => {
       const client = await BenchClient.connect({ url, token: tokens[place % tokens.length]! });
       await client.subscribe(expectations[place % expectations.length]!);
       clients.push(client);
@@ -61,7 +61,7 @@ async function measure(): Promise<string> {
     const due = clients.map(({ deltas }) => deltas + BURST_FRAMES);
     const emit = (ref: string) => stage.control.call('bench/emit', { ref, count: BURST_FRAMES });
     await Promise.all([
-      ...hubRefs.map(emit),
+      mapInTurns(hubRefs, CALLS_AT_ONCE, emit),
       ...clients.map((each, at) => each.received(due[at]!)),
     ]);
     if (clients.some(({ deltas }, at) => deltas !== due[at])) throw new Error('a frame came twice');
