@@ -22,8 +22,10 @@ export function busyTransient(host: string, purpose: string): DroverError {
   return new DroverError('host_busy_transient', message, 'Try again in a moment.');
 }
 
-function gateLost(host: string): Superseded {
-  return new Superseded(`the gate of ${host} has passed to another worker`);
+export class GateLost extends Superseded {
+  constructor(host: string) {
+    super(`the gate of ${host} has passed to another worker`);
+  }
 }
 
 async function busy(db: Db | Tx, host: string): Promise<DroverError> {
@@ -83,7 +85,7 @@ export async function confirmGate(tx: Tx, { host, epoch }: GateClaim): Promise<v
     .where('epoch', '=', epoch)
     .forUpdate()
     .executeTakeFirst();
-  if (!held) throw gateLost(host);
+  if (!held) throw new GateLost(host);
 }
 
 /** The lease lapses at once, so that any worker may start the operation. */
@@ -152,7 +154,7 @@ export class HeldGate implements GateClaim {
       const redrawn = await this.#update(this.#fleet.timing.leaseMs)
         .set('epoch', NEXT_EPOCH)
         .executeTakeFirst();
-      if (!redrawn) throw gateLost(this.host);
+      if (!redrawn) throw new GateLost(this.host);
       this.#epoch = redrawn.epoch;
     } finally {
       this.#redrawing = false;
@@ -182,7 +184,7 @@ export class HeldGate implements GateClaim {
     const epoch = this.#epoch;
     const renewed = await this.#update(this.#fleet.timing.leaseMs).executeTakeFirst();
     if (renewed || this.#redrawing || epoch !== this.#epoch) return;
-    this.#lost.abort(gateLost(this.host));
+    this.#lost.abort(new GateLost(this.host));
   }
 }
 

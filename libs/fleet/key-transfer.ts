@@ -9,7 +9,7 @@ import { formatRef, parseRef } from '#appwire/refs';
 import { isLive, type Thread } from '#appwire/threads';
 
 const MAX_REASON_CHARS = 500;
-const MAX_NAMED_SESSIONS = 1000;
+export const MAX_NAMED_SESSIONS = 1000;
 const KEYLESS_SCHEMES = ['oauth-openai-codex', 'gcp-adc', 'none'];
 const HOST_ACTIONS = ['added', 'updated', 'skipped'] as const;
 

@@ -3,6 +3,7 @@ import type { OpenedCredential, Vault } from '#access/vault';
 import type { HostKeyReport } from '#api/credentials';
 import { explain } from '#api/error';
 import type { AppWireClient } from '#appwire/client';
+import { formatRef } from '#appwire/refs';
 import { recordEvent } from '#events/log';
 import { transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
@@ -16,6 +17,7 @@ import {
   listInstances,
   listLiveSessions,
   matchProvider,
+  MAX_NAMED_SESSIONS,
   reasonToSkip,
   sendKey,
 } from './key-transfer.ts';
@@ -180,6 +182,20 @@ async function revoke(
   });
 }
 
+/** The keys have changed already, so a hub that fails now must not cost the caller the report. */
+function liveSessions({ fleet, host, client }: Sync): Promise<string[]> {
+  return listLiveSessions(host.name, client).catch(async () => {
+    const lastKnown = await fleet.db
+      .selectFrom('sessions')
+      .select('id')
+      .where('host', '=', host.name)
+      .where('live', '=', true)
+      .limit(MAX_NAMED_SESSIONS)
+      .execute();
+    return lastKnown.map(({ id }) => formatRef(host.name, id));
+  });
+}
+
 export async function syncKeys(
   fleet: Fleet,
   { roster, links, vault }: { roster: Roster; links: Links; vault: Vault },
@@ -234,7 +250,7 @@ export async function syncKeys(
     return {
       host: host.name,
       results,
-      liveSessions: changed ? await listLiveSessions(host.name, client) : [],
+      liveSessions: changed ? await liveSessions(sync) : [],
     };
   });
 }

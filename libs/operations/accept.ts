@@ -4,7 +4,13 @@ import type { OperationView } from '#api/operations';
 import type { Fleet } from '#fleet/context';
 import { hubLocation, withSsh } from '#fleet/dial';
 import { isClientId } from '#fleet/entry';
-import { type GateClaim, takeGateUntilCommit, withGate } from '#fleet/gate';
+import {
+  busyTransient,
+  type GateClaim,
+  GateLost,
+  takeGateUntilCommit,
+  withGate,
+} from '#fleet/gate';
 import { type Host, isSamePair, requireHost, staleEntry, staleGeneration } from '#fleet/hosts';
 import { refuseIfRemnant } from '#fleet/remnants';
 import { inspectHost } from '#host/inspect';
@@ -78,7 +84,7 @@ async function acceptOnce(
     // A twin of this call may have got there first, and used up the token or the gate.
     const twin = hasCode(error, 'store_unavailable') ? undefined : await findReplay(db, request);
     if (twin) return viewOperation(twin);
-    throw error;
+    throw error instanceof GateLost ? busyTransient(request.host.name, 'another call') : error;
   }
 }
 

@@ -9,6 +9,7 @@ import type { Rpc } from '#test/support/clients';
 import { hubRecord, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
 import { addTestRelease } from '#test/support/releases';
+import { ANSWERED, ScriptedHub, threadOf } from '#test/support/scripted-hub';
 
 const fleet = useFleet({
   replicas: 2,
@@ -288,4 +289,25 @@ test('a planted key is in no table, Redis command, log, reply or process argumen
       ).toEqual([]);
     }
   }
+});
+
+test('a hub that fails just after taking a key does not cost the report', async () => {
+  const hub = await ScriptedHub.attach(fleet, 'scripted');
+  hub.on('evener/instance/list', () => ({ instances: [{ name: 'anthropic' }] }));
+  hub.on('evener/auth/status', () => ({}));
+  hub.on('thread/list', () => ({ data: [threadOf('local:s')] }));
+  hub.tellWatcher(JSON.stringify({ method: 'thread/started', params: { ref: 'local:s' } }));
+  await expect.poll(() => fleet.sql(`select from sessions where id = 's'`)).toHaveLength(1);
+  hub.on('evener/auth/apiKey/conditionalSet', () => {
+    hub.on('thread/list', ({ peer }) => (peer.socket.destroy(), ANSWERED));
+    return { action: 'updated' };
+  });
+  await setKey('anthropic', 'sk-late');
+
+  const { hosts } = await fleet.api.post('/v1/credential-pushes', {
+    hosts: ['scripted'],
+    providers: ['anthropic'],
+  });
+
+  expect(hosts).toMatchObject([{ results: [{ action: 'updated' }], liveSessions: ['scripted:s'] }]);
 });

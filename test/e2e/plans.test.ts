@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import pg from 'pg';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import type { Rpc } from '#test/support/clients';
@@ -276,4 +277,26 @@ test('a job whose workers keep being lost is given up, with a cause and a next s
     .toMatchObject({
       error: { code: 'outcome_unknown', message: expect.stringContaining('cut short 5 times') },
     });
+});
+
+test('a deploy that loses the gate as it is accepted says busy, and keeps its plan', async () => {
+  const { token } = await plan(host);
+  const blocker = new pg.Client(fleet.postgres.url);
+  await blocker.connect();
+  onTestFinished(() => blocker.end());
+  await blocker.query('begin; select from plans for update');
+  const path = `/v1/hosts/${host.name}/deploy`;
+  const body = { token, operationId: randomUUID() };
+
+  const answer = fleet.api.send('POST', path, body);
+  const waiting = `select from pg_stat_activity where query like 'delete from "plans" where "token_hash"%'`;
+  await expect.poll(() => fleet.sql(`${waiting} and wait_event_type = 'Lock'`)).toHaveLength(1);
+  await fleet.sql(
+    `update gates set epoch = nextval('gate_epochs'), expires_at = now() where host = $1`,
+    [host.name],
+  );
+  await blocker.query('commit');
+
+  expect((await answer).body).toMatchObject({ status: 409, code: 'host_busy_transient' });
+  expect((await fleet.api.send('POST', path, body)).status).toBe(202);
 });
