@@ -11,7 +11,7 @@ const shebang = '#!/usr/bin/env node';
 const STALE_CHUNK_MS = 60 * 60 * 1000;
 
 // Hundreds of small modules each: loading them one by one doubles the time a replica takes to start.
-const INLINED = ['typebox', '@fastify/type-provider-typebox', 'kysely'];
+const INLINED = ['typebox', 'kysely'];
 const { dependencies } = JSON.parse(await readFile(`${root}package.json`, 'utf8'));
 
 const targets = {
