@@ -121,6 +121,24 @@ const transcriptsMatch = forEachHost(async ({ host, thread, transcript }) => {
   );
 });
 
+const nothingSkipped = forEachHost(async ({ transcript }) =>
+  transcript.skipped.map((item) => `only a later read brought ${JSON.stringify(item)}`),
+);
+
+/** A fleet that refused or failed everything would pass every other check. */
+const workWentOn: Check = async ({ stage, operator, conversations }) => {
+  const rows = await stage.fleet.sql(`select id from operations where state = 'complete'`);
+  return [
+    ...unless(
+      rows.some(({ id }) => operator.accepted.has(String(id))),
+      "no operator's operation completed",
+    ),
+    ...conversations.flatMap(({ host, acknowledged }) =>
+      unless(acknowledged.size > 0, `${host.name} took no turn`),
+    ),
+  ];
+};
+
 const eventsHaveNoGap: Check = async ({ stage, events }) => {
   const stored = (await stage.fleet.sql('select position from events order by 1')).map(
     ({ position }) => Number(position),
@@ -173,9 +191,10 @@ const nothingGrew: Check = async ({ gauge }) =>
 const noInternalError: Check = async ({ stage, operator }) => [
   ...operator.surprises,
   ...stage.fleet.replicas.filter(({ url }) => url).flatMap(({ errors }) => errors),
-  ...stage.replicas.flatMap(({ name, isRunning }) =>
-    unless(isRunning, `${name} has ended by itself`),
+  ...stage.fleet.replicas.flatMap(({ name, url, isRunning, child }) =>
+    unless(!url || isRunning || child.signalCode === 'SIGKILL', `${name} has ended by itself`),
   ),
+  ...stage.replicas.flatMap(({ name, isRunning }) => unless(isRunning, `${name} is not running`)),
 ];
 
 /** These may take a while to come true. */
@@ -191,6 +210,8 @@ export const SETTLING: Record<string, Check> = {
 export const FINAL: Record<string, Check> = {
   'No two operations overlapped on a host': noOverlap,
   'Every acknowledged turn ran exactly once': turnsRanOnce,
+  'No stream skipped an item': nothingSkipped,
+  'Work went on': workWentOn,
   'Memory and descriptors are flat': nothingGrew,
   'No replica crashed or logged an error': noInternalError,
 };

@@ -12,6 +12,10 @@ const RETRY_MS = 500;
 /** Items by their key, each at its highest version. */
 export class Transcript {
   readonly #items = new Map<string, any>();
+  /** The highest version that was streamed while the client had no reason to read again. */
+  #heard = 0;
+  /** What a read brought, although the stream had already gone past it. */
+  readonly skipped: any[] = [];
 
   get items(): any[] {
     return [...this.#items.values()].sort(
@@ -19,10 +23,18 @@ export class Transcript {
     );
   }
 
-  merge(items: any[] = []): void {
+  hear(items: any[] = [], isCurrent: boolean): void {
+    this.#merge(items);
+    if (isCurrent) this.#heard = Math.max(this.#heard, ...items.map(({ version }) => version));
+  }
+
+  #heldVersion({ transcriptKey }: any): number {
+    return this.#items.get(transcriptKey)?.version ?? 0;
+  }
+
+  #merge(items: any[]): void {
     for (const item of items) {
-      if (item.version >= (this.#items.get(item.transcriptKey)?.version ?? 0))
-        this.#items.set(item.transcriptKey, item);
+      if (item.version >= this.#heldVersion(item)) this.#items.set(item.transcriptKey, item);
     }
   }
 
@@ -32,7 +44,10 @@ export class Transcript {
     let page = { data: read.thread.turns, nextCursor: read.olderCursor };
     for (;;) {
       const items = (page.data ?? []).flatMap((turn: any) => turn.items ?? []);
-      this.merge(items);
+      const isSkipped = (item: any) =>
+        this.#heldVersion(item) < item.version && item.version < this.#heard;
+      this.skipped.push(...items.filter(isSkipped));
+      this.#merge(items);
       if (!page.nextCursor || items[0].position.entry <= settled) return;
       page = await rpc.call('thread/turns/list', { ref, cursor: page.nextCursor });
     }
@@ -82,7 +97,7 @@ export class Conversation {
     rpc?.client.close();
   }
 
-  /** Reads only on connecting and when told to, so an event that is lost stays lost. */
+  /** Reads only on connecting and when told to. */
   async follow(seed: number, ending: AbortSignal): Promise<void> {
     const dice = new Dice(seed, `follow ${this.host.name}`);
     const { ref } = this.thread.evener;
@@ -90,17 +105,20 @@ export class Conversation {
     while (!ending.aborted) {
       const rpc = await this.stage.connect(dice).catch(() => undefined);
       let isStale = true;
+      let isReading = false;
       rpc?.client.onNotification((method, params: any) => {
         if (method === 'evener/thread/resync') isStale = true;
-        if (method === 'history/updated') this.transcript.merge(params.items);
+        if (method === 'history/updated')
+          this.transcript.hear(params.items, !isStale && !isReading);
       });
       while (rpc?.client.isOpen && !ending.aborted) {
         if (isStale) {
-          isStale = false;
+          [isStale, isReading] = [false, true];
           await this.transcript.read(rpc, ref, settled).then(
             () => (settled = this.transcript.items.at(-5)?.position.entry ?? -1),
             () => (isStale = true),
           );
+          isReading = false;
         }
         await sleep(isStale ? RETRY_MS : 50);
       }
