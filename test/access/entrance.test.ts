@@ -58,6 +58,8 @@ describe('a browser', () => {
     }
     const byQuery = await visit(`${url}/v1/hosts?limit=1&token=${token}`);
     expect(byQuery.headers.get('location')).toBe('/v1/hosts?limit=1');
+    const onPage = await visit(`${url}/usage?token=${token}`);
+    expect(onPage.headers.get('location')).toBe('/usage');
 
     const used = await visit(`${fleet.live[1]!.url}/v1/hosts`, { cookie: `other=1; ${cookie}` });
     expect([used.status, used.headers.has('set-cookie')]).toEqual([200, true]);

@@ -280,3 +280,11 @@ test('renames and stops a session, which a message starts again', async () => {
   const outputs = () => page.getByRole('group', { name: 'Output' }).allTextContents();
   await expect.poll(outputs).toEqual([expect.stringMatching(/^21\n.*30$/s), '42']);
 });
+
+test('a session without a name takes its title from the first prompt', async () => {
+  const { ref } = await fleet.api.post('/v1/sessions', { host: 'build', harness: 'shell' });
+  const page = await browser.open(fleet.api, `/sessions/${encodeURIComponent(ref)}`);
+  await page.getByRole('heading', { name: 'Untitled session' }).waitFor();
+  await send(page, 'echo first');
+  await expect.poll(() => page.getByRole('heading').allTextContents()).toContain('echo first');
+});

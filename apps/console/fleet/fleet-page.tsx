@@ -39,14 +39,20 @@ interface View {
   /** Of a count above zero. */
   tone?: Tone;
   includes: (row: HostRow) => boolean;
+  /** The query without which its count is unknown. */
+  needs?: 'drift' | 'counts';
 }
 
 const VIEWS: Record<string, View> = {
   '': { label: 'All hosts', includes: () => true },
   faults: { label: 'Need repair', tone: 'danger', includes: (row) => faultOf(row) !== undefined },
-  waiting: { label: 'Waiting for you', tone: 'warning', includes: isWaiting },
-  drifted: { label: 'Drifted', tone: 'warning', includes: isDrifted },
-  working: { label: 'Working', includes: ({ sessions }) => (sessions?.working ?? 0) > 0 },
+  waiting: { label: 'Waiting for you', tone: 'warning', includes: isWaiting, needs: 'counts' },
+  drifted: { label: 'Drifted', tone: 'warning', includes: isDrifted, needs: 'drift' },
+  working: {
+    label: 'Working',
+    includes: ({ sessions }) => (sessions?.working ?? 0) > 0,
+    needs: 'counts',
+  },
 };
 
 function isListed({ removed, openRemnantId }: HostView): boolean {
@@ -83,8 +89,9 @@ function Hosts({ hosts }: { hosts: HostView[] }): ReactNode {
       <FleetNotices />
       <ErrorNotice error={unread?.error} retry={unread?.refetch} />
       <div className="tallies" role="group" aria-label="Show">
-        {Object.entries(VIEWS).map(([key, { label, tone, includes }]) => {
+        {Object.entries(VIEWS).map(([key, { label, tone, includes, needs }]) => {
           const count = found.filter(includes).length;
+          const isKnown = !needs || { drift, counts }[needs].data !== undefined;
           return (
             <button
               key={key}
@@ -93,7 +100,7 @@ function Hosts({ hosts }: { hosts: HostView[] }): ReactNode {
               data-tone={count > 0 ? tone : undefined}
               onClick={() => setShow(key)}
             >
-              <small>{label}</small> <strong>{count.toLocaleString('en')}</strong>
+              <small>{label}</small> <strong>{isKnown ? count.toLocaleString('en') : '–'}</strong>
             </button>
           );
         })}

@@ -26,7 +26,7 @@ export function SessionPage(): ReactNode {
   return (
     <Page
       fill
-      title={titleOf(thread)}
+      title={titleOf(session)}
       parent={{ href: '/sessions', label: 'Sessions' }}
       status={thread && <SessionState state={stateOf(thread)} />}
       description={

@@ -43,7 +43,7 @@ function SharedSession({ link, secret, recheck }: SharedProps): ReactNode {
   return (
     <Page
       fill
-      title={titleOf(thread)}
+      title={titleOf(session)}
       status={thread && <SessionState state={stateOf(thread)} />}
       description={
         <>

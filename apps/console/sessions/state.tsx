@@ -1,6 +1,9 @@
 import type { ReactNode } from 'react';
 import type { ItemPosition, Thread } from '#appwire/threads';
+import type { Followed } from '#console/appwire/follower.ts';
 import { Status, type Tone } from '#console/ui/index.ts';
+
+const MAX_TITLE_LENGTH = 120;
 
 /** By a thread's status, a search result's state, or what the inbox says that it needs. */
 const STATES = new Map<string, [string, Tone]>([
@@ -29,8 +32,12 @@ export function stateOf({ status, evener }: Thread): string {
   return evener.pendingEscalations?.length ? 'approval' : status.type;
 }
 
-export function titleOf(thread: Thread | undefined): string {
-  return thread ? thread.name || thread.preview || 'Untitled session' : 'Session';
+/** No notification brings a preview, so the first prompt stands in for one until the next read. */
+export function titleOf({ thread, rows: [first] }: Followed): string {
+  if (!thread) return 'Session';
+  const prompt = first && 'item' in first && first.item.type === 'userMessage' && first.item.text;
+  const firstLine = prompt && prompt.trim().split('\n', 1)[0]?.slice(0, MAX_TITLE_LENGTH);
+  return thread.name || thread.preview || firstLine || 'Untitled session';
 }
 
 export function sessionHref(ref: string, at?: ItemPosition): string {

@@ -47,15 +47,15 @@ export async function consoleRoutes(
   const page = (_request: FastifyRequest, reply: FastifyReply): FastifyReply =>
     reply.header('cache-control', 'no-store').sendFile('index.html', root, uncached);
 
-  // Evener's web client fetches `/` to learn whether it is signed in, and expects 401 if not.
   const admit = requireCaller(door);
-  const unlessVisited: typeof admit = async (request, reply) => {
-    const isVisit = request.headers.accept?.includes('text/html');
-    return isVisit && !('token' in (request.query as object)) ? undefined : admit(request, reply);
-  };
+  const ifTokenGiven: typeof admit = async (request, reply) =>
+    'token' in (request.query as object) ? admit(request, reply) : undefined;
+  // Evener's web client fetches `/` to learn whether it is signed in, and expects 401 if not.
+  const unlessVisited: typeof admit = (request, reply) =>
+    (request.headers.accept?.includes('text/html') ? ifTokenGiven : admit)(request, reply);
   app.get('/', { schema, onRequest: unlessVisited }, page);
   for (const name of CONSOLE_PAGES) {
-    app.get(`/${name}`, { schema }, page);
-    app.get(`/${name}/*`, { schema }, page);
+    app.get(`/${name}`, { schema, onRequest: ifTokenGiven }, page);
+    app.get(`/${name}/*`, { schema, onRequest: ifTokenGiven }, page);
   }
 }
