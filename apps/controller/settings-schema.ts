@@ -78,7 +78,7 @@ const SERVING = {
   DROVER_WEB_LISTEN: { meaning: "That listener's `host:port`.", default: '`127.0.0.1:9290`' },
   DROVER_TRUSTED_PROXIES: {
     meaning:
-      'Addresses, ranges or `loopback`, with commas between, whose `X-Forwarded-*` headers are believed.',
+      'Addresses, ranges, `loopback` or `uniquelocal` (the private ranges), with commas between, whose `X-Forwarded-*` headers are believed.',
   },
   DROVER_RATE_LIMIT: count(
     6000,

@@ -45,7 +45,7 @@ export class ScriptFailure extends Error {
 export function commandFailed(host: string, cause: string): DroverError {
   return new DroverError(
     'host_command_failed',
-    `A command failed on ${host}: ${cause.trim()}.`,
+    `A command failed on ${host}: ${cause.trim().replace(/\.$/, '')}.`,
     'Fix that on the host, then try again.',
   );
 }

@@ -33,7 +33,7 @@ async function drift(options: JsonOption & { selector?: string; cached?: boolean
     throw new DroverError(
       'conflict',
       `Drift on ${drifted} of ${count(compared, 'host')}.`,
-      '`drover rollout start`, `drover host restart` and `drover credential push` repair it.',
+      '`drover rollout start --release VERSION`, `drover host restart` and `drover credential push` repair it.',
     );
   }
   if (unseen.length === 0) return;

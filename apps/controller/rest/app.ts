@@ -85,7 +85,11 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
 /** The HTTP side of a replica, not yet listening. A worker serves only health and metrics. */
 export async function buildApp(options: ServerOptions & { services: Services }): Promise<Api> {
   const { services, settings, role, log, bundledHub } = options;
-  const app = emptyApp(services, log, 'See /openapi.json.');
+  const whereElse =
+    role === 'worker'
+      ? 'This replica is a worker and has no API. Call one whose role is relay or all.'
+      : 'See /openapi.json.';
+  const app = emptyApp(services, log, whereElse);
   await describeRoutes(app, settings);
   healthRoutes(app, services, settings);
   await metricsRoute(app, services, role);

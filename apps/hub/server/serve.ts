@@ -71,7 +71,9 @@ export async function serve(config: HubConfig): Promise<void> {
     },
   });
   await once(server.listen(listenAt), 'listening').catch((error: Error) => {
-    throw new Error(`${error.message}. Choose another address with --addr, or in ${config.path}.`);
+    throw new Error(
+      `${error.message}. Set another addr in ${config.path}, or start the hub with --addr.`,
+    );
   });
   server.on('error', (error) => console.error(`cannot accept a connection: ${error.message}`));
   const record = recordOf(config, server.address() as AddressInfo, startedAt);
