@@ -100,10 +100,11 @@ export async function liveIn(fleet: TestFleet) {
   // A shell session never asks for anything.
   await fleet.sql(`insert into inbox_items values ('gone', 'asked', 'key', 1, '{"kind":"error"}')`);
 
-  await api.ok('PUT', '/v1/budgets/all', { period: 'month', limit: 10, unit: 'USD' });
   // Nor does it spend anything.
   await fleet.sql(`insert into usage_turns values (gen_random_uuid(), gen_random_uuid(), now());
     insert into usage_days values (now(), 'gone', gen_random_uuid(), '/app', 'small', 'USD', '{}', 1, 2, 3, 0, 5, 0.25)`);
+  // Set after the spending, so that its row does not change at a later check.
+  await api.ok('PUT', '/v1/budgets/all', { period: 'month', limit: 10, unit: 'USD' });
 
   const emptyTables = async () => {
     const empty = [];
