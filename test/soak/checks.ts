@@ -128,9 +128,10 @@ const nothingSkipped = forEachHost(async ({ transcript }) =>
 /** A fleet that refused or failed everything would pass every other check. */
 const workWentOn: Check = async ({ stage, operator, conversations }) => {
   const rows = await stage.fleet.sql(`select id from operations where state = 'complete'`);
+  const accepted = new Set([...operator.accepted].map(Number));
   return [
     ...unless(
-      rows.some(({ id }) => operator.accepted.has(String(id))),
+      rows.some(({ id }) => accepted.has(Number(id))),
       "no operator's operation completed",
     ),
     ...conversations.flatMap(({ host, acknowledged }) =>
