@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { appendFile } from 'node:fs/promises';
+import { appendFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import pg from 'pg';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import type { Rpc } from '#test/support/clients';
-import { useFleet } from '#test/support/fleet';
+import { hubRecord, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
-import { addTestRelease, holdAt, hubStarts } from '#test/support/releases';
+import { addTestRelease, holdAt, hubStarts, shadowProgram } from '#test/support/releases';
 
 const fleet = useFleet({ replicas: 2, release: null });
 let rpc: Rpc;
@@ -299,4 +299,16 @@ test('a deploy that loses the gate as it is accepted says busy, and keeps its pl
 
   expect((await answer).body).toMatchObject({ status: 409, code: 'host_busy_transient' });
   expect((await fleet.api.send('POST', path, body)).status).toBe(202);
+});
+
+test('a hub that dies while it is inspected is restarted all the same', async () => {
+  const { pid } = await hubRecord(second);
+  const dies = `case $2 in /proc/${pid}/status) kill -s KILL ${pid}; exit 1 ;; esac`;
+  await shadowProgram(fleet, 'awk', `${dies}\nexec /usr/bin/awk "$@"`);
+  onTestFinished(() => rm(join(fleet.dir, 'ssh/bin/awk')));
+
+  const restart = await fleet.api.post(`/v1/hosts/${second.name}/restart`);
+
+  expect(await fleet.api.finished(restart)).toMatchObject({ state: 'complete' });
+  expect((await hubRecord(second)).pid).not.toBe(pid);
 });

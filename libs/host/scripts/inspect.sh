@@ -16,25 +16,36 @@ report target "$target"
 report free_kib "$(df -Pk "$directory" | sed -n '$s/.* \([0-9][0-9]*\)  *[0-9][0-9]*% .*/\1/p')"
 if [ -d "$directory" ] && [ -w "$directory" ] && [ ! -d "$target" ]; then report writable yes; fi
 
-pid=
+check=
 if [ -f "$target" ]; then
   report digest "$(digest_of "$target")"
   report missing_interpreter "$(missing_interpreter "$target")"
   check=$(ask "$BINARY" launch-check --json)
   report launch_check "$check"
   if is_legacy "$check"; then HUB_IS_LEGACY=yes; fi
-  case $check in *'"protocol"'*) endpoint=$(ask_endpoint) ;; esac
-  report endpoint "$endpoint"
-  pid=$(printf '%s' "$endpoint" | pid_in)
 else
   ANY_BINARY=yes
 fi
-# A hub that is stuck, or whose binary is broken or missing, still has to be stopped.
-[ -n "$pid" ] || pid=$(recorded_hub)
+
+find_hub() {
+  endpoint='' objection=''
+  case $check in *'"protocol"'*) endpoint=$(ask_endpoint) ;; esac
+  pid=$(printf '%s' "$endpoint" | pid_in)
+  # A hub that is stuck, or whose binary is broken or missing, still has to be stopped.
+  [ -n "$pid" ] || pid=$(recorded_hub)
+  if [ -n "$pid" ]; then
+    birth=$(birth_of "$pid")
+    objection=$(objection_to "$pid")
+  fi
+}
+find_hub
+# The hub may have died while it was looked at.
+[ -z "$objection" ] || find_hub
+if [ -f "$target" ]; then report endpoint "$endpoint"; fi
 if [ -n "$pid" ]; then
   report pid "$pid"
-  report birth "$(birth_of "$pid")"
-  report objection "$(objection_to "$pid")"
+  report birth "$birth"
+  report objection "$objection"
 fi
 report_services "$pid"
 
