@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { appendFile, rm } from 'node:fs/promises';
+import { appendFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pg from 'pg';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -311,4 +311,21 @@ test('a hub that dies while it is inspected is restarted all the same', async ()
 
   expect(await fleet.api.finished(restart)).toMatchObject({ state: 'complete' });
   expect((await hubRecord(second)).pid).not.toBe(pid);
+});
+
+test('a hub that dies while `hub endpoint` asks it is restarted all the same', async () => {
+  const asks = 'const health = await fetchHealth';
+  const dies = `{
+    const [fs, doomed] = [require('node:fs'), process.env.HOME + '/doomed'];
+    if (fs.existsSync(doomed)) process.kill(Number(fs.readFileSync(doomed)), 'SIGKILL');
+    fs.rmSync(doomed, { force: true });
+  }`;
+  await addTestRelease(fleet, 'mortal', { edit: (source) => source.replace(asks, dies + asks) });
+  await fleet.api.deploy(second.name, { version: 'mortal' });
+  await writeFile(join(second.home, 'doomed'), String((await hubRecord(second)).pid));
+
+  const restart = await fleet.api.post(`/v1/hosts/${second.name}/restart`);
+
+  expect(await fleet.api.finished(restart)).toMatchObject({ state: 'complete' });
+  await expect(rm(join(second.home, 'doomed'))).rejects.toThrow('ENOENT');
 });

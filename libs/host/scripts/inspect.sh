@@ -40,7 +40,10 @@ find_hub() {
 }
 find_hub
 # The hub may have died while it was looked at.
-[ -z "$objection" ] || find_hub
+case $pid:$endpoint in
+  :*'"unavailable"'*) find_hub ;;
+  *) [ -z "$objection" ] || find_hub ;;
+esac
 if [ -f "$target" ]; then report endpoint "$endpoint"; fi
 if [ -n "$pid" ]; then
   report pid "$pid"
