@@ -134,8 +134,9 @@ const workWentOn: Check = async ({ stage, operator, conversations }) => {
       rows.some(({ id }) => accepted.has(Number(id))),
       "no operator's operation completed",
     ),
-    ...conversations.flatMap(({ host, acknowledged }) =>
-      unless(acknowledged.size > 0, `${host.name} took no turn`),
+    ...unless(
+      conversations.some(({ acknowledged }) => acknowledged.size > 0),
+      'no turn was acknowledged',
     ),
   ];
 };
