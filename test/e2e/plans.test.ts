@@ -302,18 +302,20 @@ test('a deploy that loses the gate as it is accepted says busy, and keeps its pl
 });
 
 test('a hub that dies while it is inspected is restarted all the same', async () => {
-  const { pid } = await hubRecord(second);
+  const victim = await fleet.attachHost();
+  const { pid } = await hubRecord(victim);
   const dies = `case $2 in /proc/${pid}/status) kill -s KILL ${pid}; exit 1 ;; esac`;
   await shadowProgram(fleet, 'awk', `${dies}\nexec /usr/bin/awk "$@"`);
   onTestFinished(() => rm(join(fleet.dir, 'ssh/bin/awk')));
 
-  const restart = await fleet.api.post(`/v1/hosts/${second.name}/restart`);
+  const restart = await fleet.api.post(`/v1/hosts/${victim.name}/restart`);
 
   expect(await fleet.api.finished(restart)).toMatchObject({ state: 'complete' });
-  expect((await hubRecord(second)).pid).not.toBe(pid);
+  expect((await hubRecord(victim)).pid).not.toBe(pid);
 });
 
 test('a hub that dies while `hub endpoint` asks it is restarted all the same', async () => {
+  const victim = await fleet.attachHost();
   const asks = 'const health = await fetchHealth';
   const dies = `{
     const [fs, doomed] = [require('node:fs'), process.env.HOME + '/doomed'];
@@ -321,11 +323,11 @@ test('a hub that dies while `hub endpoint` asks it is restarted all the same', a
     fs.rmSync(doomed, { force: true });
   }`;
   await addTestRelease(fleet, 'mortal', { edit: (source) => source.replace(asks, dies + asks) });
-  await fleet.api.deploy(second.name, { version: 'mortal' });
-  await writeFile(join(second.home, 'doomed'), String((await hubRecord(second)).pid));
+  await fleet.api.deploy(victim.name, { version: 'mortal' });
+  await writeFile(join(victim.home, 'doomed'), String((await hubRecord(victim)).pid));
 
-  const restart = await fleet.api.post(`/v1/hosts/${second.name}/restart`);
+  const restart = await fleet.api.post(`/v1/hosts/${victim.name}/restart`);
 
   expect(await fleet.api.finished(restart)).toMatchObject({ state: 'complete' });
-  await expect(rm(join(second.home, 'doomed'))).rejects.toThrow('ENOENT');
+  await expect(rm(join(victim.home, 'doomed'))).rejects.toThrow('ENOENT');
 });
