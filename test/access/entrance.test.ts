@@ -71,6 +71,20 @@ describe('a browser', () => {
     expect(fleet.replicas.map(({ output }) => output).join()).not.toContain(token);
   });
 
+  test('has its cookie renewed by opening a page, and not by what that page asks for', async () => {
+    const { url, cookie } = await signIn();
+    const answerTo = async (path: string, headers: Record<string, string>) => {
+      const response = await visit(url + path, { referer: `${url}/`, ...headers });
+      return [response.status, ...response.headers.getSetCookie()];
+    };
+    const renewed = [200, expect.stringContaining(`${cookie}; Max-Age=31536000`)];
+    for (const path of ['/', '/usage', '/v1/hosts']) {
+      expect(await answerTo(path, { cookie, accept: 'text/html' }), path).toEqual(renewed);
+      expect(await answerTo(path, { cookie }), path).toEqual([200]);
+    }
+    expect(await answerTo('/usage', { accept: 'text/html' })).toEqual([200]);
+  });
+
   test('gets a Secure cookie only on the word of a trusted proxy', async () => {
     const { token, url } = await signIn();
     const cookieFrom = async (base: string) =>

@@ -129,7 +129,8 @@ test('creates, rotates and revokes a token, whose own console offers only what i
   await button(limited, 'Rotate token').click();
   const rotated = await shownSecret(limited);
   expect(rotated).not.toBe(token);
-  expect((await limited.context().cookies()).map(({ value }) => value)).toEqual([rotated]);
+  const held = async () => (await limited.context().cookies()).map(({ value }) => value);
+  await expect.poll(held).toEqual([rotated]);
   const writes = { Usage: 'New budget', Credentials: 'Add key', Webhooks: 'New webhook' };
   for (const [name, action] of Object.entries(writes)) {
     await limited.getByRole('link', { name }).click();

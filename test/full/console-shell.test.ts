@@ -1,5 +1,6 @@
 // Serving, signing in, and what every page shares.
-import { beforeAll, expect, test } from 'vitest';
+import pg from 'pg';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { expectPresentable, PHONE, press, useBrowser } from '#test/support/console';
 import { useFleet } from '#test/support/fleet';
 
@@ -43,6 +44,28 @@ test('signs in with a token to the page that was asked for, and signs out', asyn
 
   await press(page, 'Sign out');
   await page.getByRole('heading', { name: 'Sign in to Drover' }).waitFor();
+  expect(await page.context().cookies()).toEqual([]);
+});
+
+test('stays signed out when an answer to another tab arrives after the sign-out', async () => {
+  const page = await browser.open(fleet.api, '/tokens');
+  await page.getByRole('button', { name: 'Sign out' }).waitFor();
+  const blocker = new pg.Client(fleet.postgres.url);
+  await blocker.connect();
+  onTestFinished(() => blocker.end());
+  const other = await page.context().newPage();
+  await other.goto('/tokens');
+  await blocker.query('begin; lock table webhooks');
+  const late = other.evaluate(`fetch('/v1/webhooks').then(({ status }) => status)`);
+  const waiting = `select from pg_stat_activity
+    where wait_event_type = 'Lock' and query like '%as "overlap"%'`;
+  await expect.poll(() => fleet.sql(waiting)).not.toEqual([]);
+
+  await press(page, 'Sign out');
+  await page.getByRole('heading', { name: 'Sign in to Drover' }).waitFor();
+  await blocker.query('rollback');
+
+  expect(await late).toBe(200);
   expect(await page.context().cookies()).toEqual([]);
 });
 

@@ -40,6 +40,16 @@ function shareSecretOf(request: IncomingMessage): string | undefined {
   return bearer?.startsWith(SHARE_PREFIX) ? bearer : undefined;
 }
 
+/** Whether a browser is opening a page. */
+export function isVisit({ headers }: IncomingMessage): boolean {
+  return headers.accept?.includes('text/html') ?? false;
+}
+
+/** What an open page asks for may be answered after a sign-out, which a renewal would undo. */
+function renewsCookie(request: IncomingMessage): boolean {
+  return isVisit(request) || request.headers.referer === undefined;
+}
+
 /** Finds out who is calling, for `/v1`, `/rpc` and the file routes alike. */
 export class Entrance {
   readonly #db: Db;
@@ -56,7 +66,7 @@ export class Entrance {
     this.#peerOf = peerReader(settings);
   }
 
-  /** By the bearer token, or without that header by the cookie, which is then renewed. */
+  /** By the bearer token, or without that header by the cookie. */
   async admit(request: IncomingMessage): Promise<Admitted> {
     const { cookie } = request.headers;
     const peer = this.#peerOf(request);
@@ -68,7 +78,7 @@ export class Entrance {
     const isWrite = request.method !== 'GET' && request.method !== 'HEAD';
     if (held.length > 0 && isWrite) this.requireOwnOrigin(request);
     const { actor, token } = await this.#logIn(peer, held);
-    return { actor, cookies: [keptCookie(token, peer.isSecure)] };
+    return { actor, cookies: renewsCookie(request) ? [keptCookie(token, peer.isSecure)] : [] };
   }
 
   /**
@@ -100,6 +110,12 @@ export class Entrance {
     const others = tokensInCookies(request.headers.cookie).filter((held) => held !== token);
     const dropped = others.map((other) => droppedCookie(other, peer.isSecure));
     return [keptCookie(token, peer.isSecure), ...dropped];
+  }
+
+  /** `Set-Cookie` values that renew Drover's cookies, for a page that checks no token. */
+  renew(request: IncomingMessage): string[] {
+    const { isSecure } = this.#peerOf(request);
+    return tokensInCookies(request.headers.cookie).map((held) => keptCookie(held, isSecure));
   }
 
   /** `Set-Cookie` values that drop Drover's cookies. The tokens in them stay valid. */

@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url';
 import fastifyStatic from '@fastify/static';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { CONSOLE_PAGES } from '#api/console-pages';
+import { isVisit } from '#controller/entrance/entrance';
 import type { Services } from '#controller/services';
 import { requireCaller } from './sign-in.ts';
 
@@ -44,15 +45,17 @@ export async function consoleRoutes(
 
   // npm gives every packed file one date, so neither that nor a tag made of it tells versions apart.
   const uncached = { cacheControl: false, etag: false, lastModified: false };
-  const page = (_request: FastifyRequest, reply: FastifyReply): FastifyReply =>
-    reply.header('cache-control', 'no-store').sendFile('index.html', root, uncached);
+  const page = ({ raw }: FastifyRequest, reply: FastifyReply): FastifyReply => {
+    if (isVisit(raw)) reply.header('set-cookie', door.entrance.renew(raw));
+    return reply.header('cache-control', 'no-store').sendFile('index.html', root, uncached);
+  };
 
   const admit = requireCaller(door);
   const ifTokenGiven: typeof admit = async (request, reply) =>
     'token' in (request.query as object) ? admit(request, reply) : undefined;
   // Evener's web client fetches `/` to learn whether it is signed in, and expects 401 if not.
   const unlessVisited: typeof admit = (request, reply) =>
-    (request.headers.accept?.includes('text/html') ? ifTokenGiven : admit)(request, reply);
+    (isVisit(request.raw) ? ifTokenGiven : admit)(request, reply);
   app.get('/', { schema, onRequest: unlessVisited }, page);
   for (const name of CONSOLE_PAGES) {
     app.get(`/${name}`, { schema, onRequest: ifTokenGiven }, page);
