@@ -82,7 +82,7 @@ test('puts what needs a person first, as it happens', async () => {
   await page.getByRole('row', { name: /zulu.*Offline/ }).waitFor();
   await page.getByRole('row', { name: /yankee.*2\.0\.0 Drift/ }).waitFor();
   await page.getByRole('row', { name: /first.*1 live 1 working/ }).waitFor();
-  expect(await names()).toEqual(['zulu', 'yankee', 'inner', 'first']);
+  await expect.poll(names).toEqual(['zulu', 'yankee', 'inner', 'first']);
   await expectPresentable(page, 'fleet');
   await press(page, 'Drifted 1');
   await expect.poll(names).toEqual(['yankee']);
@@ -131,5 +131,6 @@ test('draws a window of 1,000 hosts, and keeps its filters in the address', asyn
   await page.getByLabel('State').selectOption('new');
   await page.reload();
   await page.getByText('1 host,').waitFor();
-  expect(await page.getByRole('table').getByRole('link').allInnerTexts()).toEqual(['node-990']);
+  const links = page.getByRole('table').getByRole('link');
+  await expect.poll(() => links.allInnerTexts()).toEqual(['node-990']);
 }, 240_000);

@@ -104,7 +104,7 @@ test('starts a session, shows its work, and answers its requests for approval', 
   expect(await transcript.getByRole('cell').allTextContents()).toEqual(['1042', '19.98', '19.99']);
   expect(await transcript.locator('[data-kind=removed]').textContent()).toContain('map(round)');
   await expectPresentable(page, 'session');
-  expect(await button(page, 'Jump to latest').count()).toBe(0);
+  await expect.poll(() => button(page, 'Jump to latest').count()).toBe(0);
   await transcript.getByRole('button', { name: /^read/ }).click();
   await transcript.getByText('the whole file', { exact: true }).waitFor();
 });

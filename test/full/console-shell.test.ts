@@ -121,7 +121,7 @@ test('keeps a chosen theme, and folds its navigation away on a phone', async () 
   await press(page, 'Navigation');
   await page.getByRole('link', { name: 'Releases' }).click();
   await page.getByRole('heading', { name: 'Releases' }).waitFor();
-  expect(await page.getByRole('link', { name: 'Schedules' }).isVisible()).toBe(false);
+  await page.getByRole('link', { name: 'Schedules' }).waitFor({ state: 'hidden' });
 });
 
 test('says that it is disconnected, and catches up without a reload', async () => {
