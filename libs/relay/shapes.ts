@@ -1,3 +1,4 @@
+import { isExtensionMethod } from '#appwire/extensions';
 import { foldKey, type Shape } from '#appwire/scan';
 import published from './catalog.json' with { type: 'json' };
 import { FIELD_CLASSES, type FieldClass, UNCATALOGUED } from './fields.ts';
@@ -48,8 +49,11 @@ export function typeShape(type: string | undefined): Shape<Rule> {
   return shapeOfType(type ?? '') ?? {};
 }
 
+/** The bundled hub's own methods name their session in `ref`, and name no other. */
+const EXTENSION_PARAMS: Shape<Rule> = { fields: [['ref', { tag: 'session' }]] };
+
 export function paramsShape(method: string): Shape<Rule> {
-  return typeShape(CATALOG.methods[method]?.params);
+  return isExtensionMethod(method) ? EXTENSION_PARAMS : typeShape(CATALOG.methods[method]?.params);
 }
 
 export function resultShape(method: string): Shape<Rule> {

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { isExtensionMethod } from '#appwire/extensions';
 import type { Shape } from '#appwire/scan';
 import { type Edit, splice } from '#appwire/splice';
 import { FEATURE_NAMES, featuresOf } from '#appwire/protocol';
@@ -27,7 +28,8 @@ function rewritten(value: unknown, shape: Shape<Rule>, edit: Edit<Rule> = fromHo
 describe('routes', () => {
   test('every method that a hub serves has one, and nothing else does', () => {
     expect(served).toHaveLength(134);
-    expect([...ROUTES.keys()].sort()).toEqual(served.map(([name]) => name).sort());
+    const standard = [...ROUTES.keys()].filter((name) => !isExtensionMethod(name));
+    expect(standard.sort()).toEqual(served.map(([name]) => name).sort());
   });
 
   test('a relayed change is safe to retry exactly when it carries a mutation id', () => {
