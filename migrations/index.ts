@@ -12,6 +12,7 @@ import { up as sharing } from './0010-sharing.ts';
 import { up as cordons } from './0011-cordons.ts';
 import { up as rollouts } from './0012-rollouts.ts';
 import { up as schedules } from './0013-schedules.ts';
+import { up as sessionAudit } from './0014-session-audit.ts';
 
 /** In order. A released migration is never edited: add another. */
 export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
@@ -28,6 +29,7 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   '0011-cordons': cordons,
   '0012-rollouts': rollouts,
   '0013-schedules': schedules,
+  '0014-session-audit': sessionAudit,
 };
 
 /**

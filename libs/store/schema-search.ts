@@ -1,4 +1,4 @@
-import type { Generated } from 'kysely';
+import type { ColumnType, Generated } from 'kysely';
 
 export interface SearchTables {
   search_sessions: {
@@ -16,6 +16,8 @@ export interface SearchTables {
     through_entry: Generated<number>;
     /** Whether their text was kept. */
     has_text: Generated<boolean>;
+    /** The newest turn in its history, when that was last read. */
+    last_turn: ColumnType<unknown, string | undefined, string | null>;
   };
   search_messages: {
     host: string;

@@ -306,6 +306,13 @@ export interface Database
     search: string;
     seen_at: Date;
   };
+  session_owners: {
+    host: string;
+    id: string;
+    name: string;
+    token_id: string | null;
+    created_at: Generated<Date>;
+  };
   credentials: {
     provider: string;
     sealed_value: Buffer;

@@ -43,6 +43,10 @@ export const TABLES: Record<keyof Database, TableRule> = {
   host_targets: { holds: 'state', kept: { bound: 'One for each host' } },
   host_drift: { holds: 'state', kept: { bound: 'One for each host' } },
   sessions: { holds: 'state', kept: ['DROVER_SESSIONS_PER_HOST'] },
+  session_owners: {
+    holds: 'state',
+    kept: ['DROVER_SESSIONS_PER_HOST', 'DROVER_EVENT_RETENTION_DAYS'],
+  },
   pin_sections: { holds: 'state', kept: { bound: '200' } },
   session_marks: { holds: 'state', kept: ['DROVER_MARK_RETENTION_DAYS'] },
   project_marks: { holds: 'state', kept: ['DROVER_MARK_RETENTION_DAYS'] },
