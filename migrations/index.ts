@@ -13,6 +13,8 @@ import { up as cordons } from './0011-cordons.ts';
 import { up as rollouts } from './0012-rollouts.ts';
 import { up as schedules } from './0013-schedules.ts';
 import { up as sessionAudit } from './0014-session-audit.ts';
+import { up as retiredKeys } from './0015-retired-keys.ts';
+import { up as openTurns } from './0016-open-turns.ts';
 
 /** In order. A released migration is never edited: add another. */
 export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
@@ -30,6 +32,8 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   '0012-rollouts': rollouts,
   '0013-schedules': schedules,
   '0014-session-audit': sessionAudit,
+  '0015-retired-keys': retiredKeys,
+  '0016-open-turns': openTurns,
 };
 
 /**

@@ -20,6 +20,7 @@ export const SEALED_COLUMNS: Record<SealedColumn | 'idempotency_keys.fingerprint
   'installation.sealed_old_ssh_key': `'${SSH_KEY_PURPOSE}'`,
   'hosts.sealed_key': `'login key ' || name`,
   'credentials.sealed_value': `'credential ' || provider`,
+  'retired_keys.sealed_fingerprints': `'retired key ' || revision`,
   'webhooks.sealed_secrets': `'webhook ' || id`,
   'idempotency_keys.fingerprint': `'request ' || token_id || ' ' || key`,
   'idempotency_keys.sealed_answer': `'answer ' || token_id || ' ' || key`,

@@ -7,6 +7,7 @@ import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import { NOW } from '#store/values';
 import type { Sealer } from './sealer.ts';
+import { retireKey } from './vault-masker.ts';
 
 const MAX_VALUE_BYTES = 16 * 1024;
 const MAX_CREDENTIALS = 256;
@@ -97,6 +98,10 @@ export class Vault {
         )
         .returning('updated_at')
         .executeTakeFirstOrThrow();
+      if (revision !== previous?.revision) {
+        if (previous) await retireKey(tx, this.#sealer, previous);
+        await tx.updateTable('installation').set({ scrub_due_at: NOW }).execute();
+      }
       await recordEvent(tx, actor, { type: 'credential.set', data: { provider, revision } });
       return { provider, revision, updatedAt: timestamp(updated_at) };
     });
@@ -110,11 +115,15 @@ export class Vault {
     requireWholeFleet(actor, 'Changing the vault');
     const provider = providerName(name);
     const cleared = await transact(this.#db, async (tx) => {
-      const { numDeletedRows } = await tx
+      const deleted = await tx
         .deleteFrom('credentials')
         .where('provider', '=', provider)
-        .executeTakeFirstOrThrow();
-      if (numDeletedRows === 0n) return false;
+        .returning(['sealed_value', 'revision'])
+        .executeTakeFirst();
+      if (!deleted) return false;
+      // A key that no longer opens can still be cleared.
+      const value = this.#sealer.tryOpen(`credential ${provider}`, deleted.sealed_value)?.secret;
+      if (value) await retireKey(tx, this.#sealer, { provider, value, revision: deleted.revision });
       await recordEvent(tx, actor, { type: 'credential.cleared', data: { provider } });
       return true;
     });

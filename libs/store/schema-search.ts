@@ -1,4 +1,5 @@
 import type { ColumnType, Generated } from 'kysely';
+import type { NullableJson } from './columns.ts';
 
 export interface SearchTables {
   search_sessions: {
@@ -16,6 +17,8 @@ export interface SearchTables {
     through_entry: Generated<number>;
     /** Whether their text was kept. */
     has_text: Generated<boolean>;
+    /** What the session had spent before its open turn. */
+    usage_baseline: NullableJson<object>;
     /** The newest turn in its history, when that was last read. */
     last_turn: ColumnType<unknown, string | undefined, string | null>;
   };

@@ -29,6 +29,8 @@ export interface UsageTables {
     total_tokens: string;
     cost: string;
   };
+  /** What turns had spent when last heard of, until their final figures are counted. */
+  usage_open_turns: Omit<UsageTables['usage_days'], 'turns'> & { place: string };
   budgets: {
     name: string;
     period: BudgetPeriod;

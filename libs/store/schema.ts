@@ -78,6 +78,8 @@ export interface Database
     target_version: string | null;
     /** Turns that ended before this count as seen. */
     marks_since: Generated<Date>;
+    /** When the text that was copied from hosts is next to be checked for the vault's keys. */
+    scrub_due_at: Date | null;
   };
   tokens: {
     id: Generated<string>;
@@ -321,6 +323,8 @@ export interface Database
     revoke_asked_at: Date | null;
     updated_at: Generated<Date>;
   };
+  /** Keys that have left the vault, as fingerprints by which they are still masked. */
+  retired_keys: { revision: string; sealed_fingerprints: Buffer; retired_at: Generated<Date> };
   credential_deliveries: {
     host: string;
     provider: string;

@@ -65,7 +65,10 @@ export async function liveIn(fleet: TestFleet) {
   const { api } = fleet;
   const labels = { env: 'prod' };
   const host = await fleet.attachHost('alpha', { labels, mutationId: 'add-alpha' });
+  await api.ok('PUT', '/v1/credentials/anthropic', { value: 'a-key-that-is-replaced' });
   await api.ok('PUT', '/v1/credentials/anthropic', { value: API_KEY });
+  // There is no text to scrub yet, and a later pass would change this row.
+  await fleet.sql('update installation set scrub_due_at = null');
   await api.post('/v1/credential-pushes', {});
   const reader = await createReaderOnce(api);
   await deliverOnce(fleet);
@@ -102,7 +105,8 @@ export async function liveIn(fleet: TestFleet) {
 
   // Nor does it spend anything.
   await fleet.sql(`insert into usage_turns values (gen_random_uuid(), gen_random_uuid(), now());
-    insert into usage_days values (now(), 'gone', gen_random_uuid(), '/app', 'small', 'USD', '{}', 1, 2, 3, 0, 5, 0.25)`);
+    insert into usage_days values (now(), 'gone', gen_random_uuid(), '/app', 'small', 'USD', '{}', 1, 2, 3, 0, 5, 0.25);
+    insert into usage_open_turns values (gen_random_uuid(), now(), 'gone', gen_random_uuid(), '/app', 'small', 'USD', '{}', 2, 3, 0, 5, 0.25)`);
   // Set after the spending, so that its row does not change at a later check.
   await api.ok('PUT', '/v1/budgets/all', { period: 'month', limit: 10, unit: 'USD' });
 

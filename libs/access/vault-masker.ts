@@ -1,0 +1,92 @@
+// Knows every key that the vault holds or has held, so that Drover can mask what hubs do not.
+import { sql } from 'kysely';
+import { fingerprintsOf, type KeyFingerprint, type NamedKey } from '#appwire/key-patterns';
+import { Masker } from '#appwire/masker';
+import type { Db, Tx } from '#store/database';
+import type { Sealer } from './sealer.ts';
+
+const MAX_RETIRED_KEYS = 256;
+
+/** Keeps what it takes to mask a key that leaves the vault. Transcripts on hosts may still hold it. */
+export async function retireKey(
+  tx: Tx,
+  sealer: Sealer,
+  key: NamedKey & { revision: string },
+): Promise<void> {
+  const { revision } = key;
+  const fingerprints = JSON.stringify(fingerprintsOf(key));
+  await tx
+    .insertInto('retired_keys')
+    .values({ revision, sealed_fingerprints: sealer.seal(`retired key ${revision}`, fingerprints) })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+  const newestFirst = tx
+    .selectFrom('retired_keys')
+    .select('revision')
+    .orderBy('retired_at', 'desc');
+  await tx
+    .deleteFrom('retired_keys')
+    .where('revision', 'in', newestFirst.offset(MAX_RETIRED_KEYS))
+    .execute();
+}
+
+/** One replica's masker for those keys. It is kept in memory, so masking costs no query. */
+export class VaultMasker {
+  #current = new Masker();
+  #revisions: string | null = null;
+  #isScrubDue = false;
+  #lastRefresh: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly db: Db,
+    private readonly sealer: Sealer,
+  ) {}
+
+  get current(): Masker {
+    return this.#current;
+  }
+
+  /** Whether, at the last refresh, stored text was waiting to be checked for a new key. */
+  get isScrubDue(): boolean {
+    return this.#isScrubDue;
+  }
+
+  /** Refreshes run one after another, so a slow one never undoes a later one. */
+  refresh(): Promise<void> {
+    const refreshed = this.#lastRefresh.then(() => this.#load());
+    this.#lastRefresh = refreshed.catch(() => {});
+    return refreshed;
+  }
+
+  async #load(): Promise<void> {
+    const { rows } = await sql<{ revisions: string | null; isScrubDue: boolean | null }>`
+      select (select scrub_due_at <= now() from installation) as "isScrubDue",
+        md5(string_agg(name, ' ' order by name)) as revisions
+      from (select revision::text as name from credentials
+        union all select 'retired ' || revision from retired_keys) known`.execute(this.db);
+    const { revisions, isScrubDue } = rows[0]!;
+    if (revisions !== this.#revisions) this.#current = await this.#open();
+    this.#revisions = revisions;
+    this.#isScrubDue = isScrubDue === true;
+  }
+
+  /** The stored keys are read first, so one that is replaced meanwhile is in one list or both. */
+  async #open(): Promise<Masker> {
+    const { db, sealer } = this;
+    const stored = await db
+      .selectFrom('credentials')
+      .select(['provider', 'sealed_value'])
+      .execute();
+    const retired = await db.selectFrom('retired_keys').selectAll().execute();
+    // A value that does not open is for `drover doctor` to report. It must not stop the replica.
+    const keys = stored.map(({ provider, sealed_value }) => ({
+      provider,
+      value: sealer.tryOpen(`credential ${provider}`, sealed_value)?.secret ?? '',
+    }));
+    const fingerprints = retired.flatMap(({ revision, sealed_fingerprints }) => {
+      const opened = sealer.tryOpen(`retired key ${revision}`, sealed_fingerprints);
+      return opened ? (JSON.parse(opened.secret) as KeyFingerprint[]) : [];
+    });
+    return new Masker(keys, fingerprints);
+  }
+}
