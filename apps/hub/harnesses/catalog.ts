@@ -1,25 +1,31 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, isAbsolute, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import * as Type from 'typebox';
 import { Check } from 'typebox/schema';
 import { isObject, type JsonObject } from '#appwire/protocol';
 import { SHELL } from '#hub/history/session-files';
 import { readConfigTable } from '#hub/host/config';
+import { codexHome, removeCodexCopies, setUpCodex } from '#hub/keys/codex';
+import { PROVIDERS } from '#hub/keys/providers';
 import { KeyStore } from '#hub/keys/store';
 import { actionUnavailable } from '#hub/refusals';
-import { WELL_KNOWN } from './well-known.ts';
+import { settingAt } from './agent-settings.ts';
+import { agentBehind, WELL_KNOWN } from './well-known.ts';
 
 /** Evener's clients say this when they mean a hub's own choice. */
 const HUBS_CHOICE = 'evener';
 const NAME = /^[\w.-]{1,64}$/;
 const DAY_SECONDS = 24 * 3600;
 const WEEK_SECONDS = 7 * DAY_SECONDS;
+const PROVIDER_IDS = PROVIDERS.map(({ id }) => id);
 
 const Word = Type.String({ pattern: '^[^\\u0000]*$' });
 const SETTINGS = {
   command: [Type.Array(Word, { minItems: 1 }), 'a list of strings, such as ["my-agent", "--acp"]'],
   env: [Type.Record(Type.String(), Word), 'a table of strings'],
+  providers: [Type.Array(Type.Enum(PROVIDER_IDS)), `a list of any of ${PROVIDER_IDS.join(', ')}`],
   auth_method: [Type.String(), 'a string'],
   auto_approve: [Type.Boolean(), 'true or false'],
   approval_timeout_seconds: [
@@ -37,8 +43,14 @@ export interface AgentLaunch {
   args: string[];
   env: NodeJS.ProcessEnv;
   authMethod?: string;
+  /** The mode in which it asks for permission, unless the host has chosen another. */
+  mode?: string;
   autoApprove: boolean;
   approvalTimeoutSeconds: number;
+  /** False once a pushed key that it gets has been added, replaced or cleared. */
+  hasCurrentKeys(): boolean;
+  /** Deletes what it may have saved of keys that were replaced or cleared while it ran. */
+  removeOldKeys(): void;
 }
 
 /** The harnesses of this host. Each call reads hub.toml and the keys, so neither needs a restart. */
@@ -69,12 +81,16 @@ export class Catalog {
     );
   }
 
-  launchOf(name: string): AgentLaunch {
+  launchOf(name: string, cwd = homedir()): AgentLaunch {
     const wellKnown = WELL_KNOWN.get(name);
     const settings = this.#settingsOf(this.choose(name));
     const [word, ...args] = settings.command ?? wellKnown?.command ?? [];
     if (word === undefined) throw this.#badSetting(`harnesses.${name} needs a command`);
-    const env = { ...process.env, ...new KeyStore(this.stateRoot).environment(), ...settings.env };
+    const providers =
+      settings.providers ?? (wellKnown?.provider ? [wellKnown.provider] : undefined);
+    const keysNow = (): Record<string, string> => this.pushedKeys(providers, settings.env);
+    const keys = keysNow();
+    const env = { ...process.env, ...keys, ...settings.env };
     const program = findProgram(word, env.PATH);
     if (program === undefined) {
       const where = word.includes('/') ? 'an executable file' : `on the hub's PATH (${env.PATH})`;
@@ -84,15 +100,55 @@ export class Catalog {
           `or give its full path as the command of [harnesses.${name}] in ${this.configPath}.`,
       );
     }
+    const agent = agentBehind(name, [word, ...args]);
+    const asking = agent?.asking({ args, env, cwd });
+    const authMethod = settings.auth_method ?? agent?.authMethod;
+    const usesPushedKey = 'OPENAI_API_KEY' in keys && authMethod === agent?.authMethod;
+    const codex =
+      agent === WELL_KNOWN.get('codex')
+        ? setUpCodex({ program, args, env, usesPushedKey }, this.stateRoot)
+        : undefined;
     return {
       name,
       program,
       args,
-      env,
-      authMethod: settings.auth_method ?? wellKnown?.authMethod,
+      env: { ...env, ...asking?.env, ...codex?.env },
+      authMethod: codex?.maySignIn === false ? undefined : authMethod,
+      mode: asking?.mode,
       autoApprove: settings.auto_approve ?? false,
       approvalTimeoutSeconds: settings.approval_timeout_seconds ?? DAY_SECONDS,
+      hasCurrentKeys: () => isDeepStrictEqual(keys, keysNow()),
+      removeOldKeys() {
+        if (!codex) return;
+        const current = Object.values(keysNow());
+        const old = Object.values(keys).filter((key) => !current.includes(key));
+        removeCodexCopies(codexHome(env), old);
+      },
     };
+  }
+
+  /** The stored keys of these providers as variables, except for those that `own` outranks. */
+  pushedKeys(providers = PROVIDER_IDS, own: Record<string, string> = {}): Record<string, string> {
+    const given = PROVIDERS.filter(({ id, envVar }) => providers.includes(id) && !(envVar in own));
+    const stored = Object.entries(new KeyStore(this.stateRoot).environment());
+    return Object.fromEntries(
+      stored.filter(([name]) => given.some(({ envVar }) => envVar === name)),
+    );
+  }
+
+  /** Deletes what any harness may have saved of a key. */
+  removeCopiesOf(key: string): void {
+    let tables: unknown[] = [];
+    try {
+      tables = [...this.#read().tables.values()];
+    } catch {
+      // A mistake in hub.toml must not hold up a revoke.
+    }
+    const homes = [{}, ...tables].flatMap((table) => {
+      const own = settingAt(table, 'env') ?? {};
+      return Check(SETTINGS.env[0], own) ? codexHome({ ...process.env, ...own }) : [];
+    });
+    for (const home of new Set(homes)) removeCodexCopies(home, [key]);
   }
 
   /** A mistake in one table does not affect the other harnesses. */

@@ -1,12 +1,24 @@
+import { basename } from 'node:path';
+import {
+  type AgentStart,
+  type Asking,
+  claudeAsking,
+  codexAsking,
+  geminiAsking,
+  openCodeAsking,
+  qwenAsking,
+} from './asking.ts';
+
 export interface WellKnownAgent {
   label: string;
   /** As the agent's own documentation gives it. */
   command: [string, ...string[]];
   npmPackage: string;
-  /** The provider whose pushed key signs it in. */
+  /** The provider whose pushed key signs it in. Without one, it gets every pushed key. */
   provider?: string;
   /** The way of signing in that uses a key from the environment, where it has to be chosen. */
   authMethod?: string;
+  asking(start: AgentStart): Asking;
 }
 
 export const WELL_KNOWN = new Map<string, WellKnownAgent>(
@@ -16,6 +28,7 @@ export const WELL_KNOWN = new Map<string, WellKnownAgent>(
       command: ['claude-agent-acp'],
       npmPackage: '@agentclientprotocol/claude-agent-acp',
       provider: 'anthropic',
+      asking: claudeAsking,
     },
     codex: {
       label: 'Codex',
@@ -23,19 +36,39 @@ export const WELL_KNOWN = new Map<string, WellKnownAgent>(
       npmPackage: '@agentclientprotocol/codex-acp',
       provider: 'openai',
       authMethod: 'api-key',
+      asking: codexAsking,
     },
     gemini: {
       label: 'Gemini CLI',
       command: ['gemini', '--acp'],
       npmPackage: '@google/gemini-cli',
       provider: 'google',
+      asking: geminiAsking,
     },
-    opencode: { label: 'OpenCode', command: ['opencode', 'acp'], npmPackage: 'opencode-ai' },
+    opencode: {
+      label: 'OpenCode',
+      command: ['opencode', 'acp'],
+      npmPackage: 'opencode-ai',
+      asking: openCodeAsking,
+    },
     qwen: {
       label: 'Qwen Code',
       command: ['qwen', '--acp'],
       npmPackage: '@qwen-code/qwen-code',
       provider: 'openai',
+      asking: qwenAsking,
     },
   }),
 );
+
+/** Which well-known agent a harness runs. A table of any name may have one as its command. */
+export function agentBehind(name: string, words: string[]): WellKnownAgent | undefined {
+  const program = basename(words[0] ?? '');
+  const packages = words.map((word) => word.replace(/(?<=.)@[^/]*$/, ''));
+  return (
+    WELL_KNOWN.get(name) ??
+    [...WELL_KNOWN.values()].find(
+      ({ command, npmPackage }) => command[0] === program || packages.includes(npmPackage),
+    )
+  );
+}

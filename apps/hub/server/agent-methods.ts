@@ -1,5 +1,5 @@
 import * as Type from 'typebox';
-import type { Catalog } from '#hub/harnesses/catalog';
+import type { AgentLaunch, Catalog } from '#hub/harnesses/catalog';
 import type { Model } from '#hub/history/agent-state';
 import { SHELL } from '#hub/history/session-files';
 import { actionUnavailable } from '#hub/refusals';
@@ -21,19 +21,26 @@ export function modelNamed(model: string, harness: string, offered: Model[] = []
 
 /** The methods that only a session with an agent has a use for. */
 export function agentMethods(catalog: Catalog, sessions: SessionRegistry): Methods {
-  const probes = new Map<string, { models: Promise<Model[]>; endedAt?: number }>();
+  const probes = new Map<
+    string,
+    { launch: AgentLaunch; models: Promise<Model[]>; endedAt?: number }
+  >();
 
   /** Callers share a probe, so each harness has at most one agent running for this. */
   function modelsOf(harness: string, refresh: boolean): Promise<Model[]> {
     const known = probes.get(harness);
     const age = known?.endedAt === undefined ? undefined : performance.now() - known.endedAt;
-    if (known && (age === undefined || (!refresh && age < MODELS_KEPT_MS))) return known.models;
+    if (known && age === undefined) return known.models;
+    // The keys that an agent has decide which models it offers.
+    const isFresh = age !== undefined && age < MODELS_KEPT_MS && known?.launch.hasCurrentKeys();
+    if (known && isFresh && !refresh) return known.models;
+    const launch = catalog.launchOf(harness);
     const models = import('#hub/harnesses/acp/probe').then(({ probeModels }) =>
-      probeModels(catalog.launchOf(harness)),
+      probeModels(launch),
     );
-    probes.set(harness, { models });
+    probes.set(harness, { launch, models });
     models.then(
-      () => probes.set(harness, { models, endedAt: performance.now() }),
+      () => probes.set(harness, { launch, models, endedAt: performance.now() }),
       () => probes.delete(harness),
     );
     return models;

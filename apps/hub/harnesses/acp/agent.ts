@@ -4,11 +4,12 @@ import type { AgentLaunch } from '#hub/harnesses/catalog';
 import { WELL_KNOWN } from '#hub/harnesses/well-known';
 import { clip } from '#hub/history/text';
 import { BUILD_VERSION } from '#hub/host/build';
-import { type Abilities, abilitiesIn, contextIdIn, type ModelChoice } from './answers.ts';
+import { type Abilities, abilitiesIn, contextIdIn, modeIn, type ModelChoice } from './answers.ts';
 import { AgentProcess } from './process.ts';
 import { Excess, wireTo } from './wire.ts';
 
 const AUTH_REQUIRED = -32000;
+const METHOD_NOT_FOUND = -32601;
 const START_SECONDS = 60;
 const SET_MODEL_SECONDS = 10;
 const MAX_REFUSAL_BYTES = 2000;
@@ -58,6 +59,9 @@ export class Agent {
       }))
       .connect(wireTo(this.#process));
     void this.#connection.closed.then(() => this.#process.stop());
+    this.#process.ended
+      .then(() => launch.removeOldKeys())
+      .catch((error: Error) => console.error(`cannot delete a copy of a key: ${error.message}`));
   }
 
   get isOpen(): boolean {
@@ -80,25 +84,16 @@ export class Agent {
     const deadline = setTimeout(() => {
       void this.stop(`was not ready within ${START_SECONDS} s. ${this.#tryIt}`);
     }, START_SECONDS * 1000);
+    let [what, next] = ['could not start', this.#tryIt];
     try {
       const abilities = await this.#greet();
-      const place = { cwd: this.cwd, mcpServers: [] };
-      if (earlier !== undefined && abilities.restoreMethod) {
-        onRestoring?.();
-        try {
-          const params = { ...place, sessionId: earlier };
-          const answer = await this.#signedIn(abilities.restoreMethod, params);
-          return { contextId: earlier, abilities, answer };
-        } catch (error) {
-          if (!this.isOpen || needsLogin(error)) throw error;
-        }
-      }
-      const answer = await this.#signedIn('session/new', place);
-      const contextId = contextIdIn(answer);
-      if (contextId === undefined) throw new Error('its new session has no usable id');
-      return { contextId, abilities, answer };
+      const context = await this.#openContext(abilities, earlier, onRestoring);
+      what = `was stopped, because it did not take the mode "${this.launch.mode}", in which it asks for permission`;
+      next = 'Update the agent, or choose a mode in its own settings on the host.';
+      await this.#setMode(context);
+      return context;
     } catch (error) {
-      const failure = await this.#explain(error, 'could not start', this.#tryIt);
+      const failure = await this.#explain(error, what, next);
       await this.stop();
       throw failure;
     } finally {
@@ -112,7 +107,7 @@ export class Agent {
     } catch (error) {
       const next = this.isOpen ? 'Send the prompt again.' : 'The next turn starts it again.';
       const failure = await this.#explain(error, 'failed', next);
-      // Its next process gets any key that has been pushed meanwhile.
+      // Its next process finds any login that has been made meanwhile.
       if (needsLogin(error)) await this.stop();
       throw failure;
     }
@@ -154,6 +149,44 @@ export class Agent {
     );
     if (abilities.protocolVersion === acp.PROTOCOL_VERSION) return abilities;
     throw new Error(`it does not speak version ${acp.PROTOCOL_VERSION} of the protocol`);
+  }
+
+  async #openContext(
+    abilities: Abilities,
+    earlier?: string,
+    onRestoring?: () => void,
+  ): Promise<OpenedContext> {
+    const place = { cwd: this.cwd, mcpServers: [] };
+    if (earlier !== undefined && abilities.restoreMethod) {
+      onRestoring?.();
+      try {
+        const params = { ...place, sessionId: earlier };
+        const answer = await this.#signedIn(abilities.restoreMethod, params);
+        return { contextId: earlier, abilities, answer };
+      } catch (error) {
+        if (!this.isOpen || needsLogin(error)) throw error;
+      }
+    }
+    const answer = await this.#signedIn('session/new', place);
+    const contextId = contextIdIn(answer);
+    if (contextId === undefined) throw new Error('its new session has no usable id');
+    return { contextId, abilities, answer };
+  }
+
+  /** Most agents forget their mode when they resume, so it is set each time. */
+  async #setMode({ contextId: sessionId, answer }: OpenedContext): Promise<void> {
+    const { mode } = this.launch;
+    if (mode === undefined) return;
+    const current = modeIn(answer);
+    const [method, choice] = current?.optionId
+      ? ['session/set_config_option', { configId: current.optionId, value: mode }]
+      : ['session/set_mode', { modeId: mode }];
+    try {
+      await this.#request(method, { sessionId, ...choice });
+    } catch (error) {
+      const hasNoModes = !current && (error as acp.RequestError).code === METHOD_NOT_FOUND;
+      if (!this.isOpen || !(hasNoModes || current?.mode === mode)) throw error;
+    }
   }
 
   async #signedIn(method: string, params: object): Promise<unknown> {

@@ -37,9 +37,11 @@ const ModelOption = z.object({
   options: List,
 });
 const OlderModel = z.object({ modelId: Id, name: z.string() });
+const ModeOption = z.object({ id: Id, category: z.literal('mode'), currentValue: Id });
 const Opened = z.object({
   sessionId: ifValid(z.string().min(1).max(1024)),
   configOptions: ifValid(List),
+  modes: ifValid(z.object({ currentModeId: Id })),
   models: ifValid(z.object({ currentModelId: Id, availableModels: List })),
 });
 
@@ -81,6 +83,14 @@ export function abilitiesIn(answer: unknown): Abilities {
 
 export function contextIdIn(answer: unknown): string | undefined {
   return Opened.safeParse(answer).data?.sessionId;
+}
+
+/** `optionId` is set where the agent has an option in place of `session/set_mode`. */
+export function modeIn(answer: unknown): { mode: string; optionId?: string } | undefined {
+  const { configOptions = [], modes } = Opened.safeParse(answer).data ?? {};
+  if (modes) return { mode: modes.currentModeId };
+  const [option] = validOnes(ModeOption, configOptions);
+  return option && { mode: option.currentValue, optionId: option.id };
 }
 
 export function modelChoiceIn(answer: unknown): ModelChoice | undefined {

@@ -10,7 +10,8 @@ import { CANCELLED } from './permissions.ts';
  * the home directory: a caller who may only read must not start an agent in a project's.
  */
 export async function probeModels(launch: AgentLaunch): Promise<Model[]> {
-  const agent = new Agent(launch, homedir(), {
+  // It gets no prompt, so its mode does not matter.
+  const agent = new Agent({ ...launch, mode: undefined }, homedir(), {
     onUpdate() {},
     onPermission: () => Promise.resolve(CANCELLED),
   });
