@@ -59,6 +59,12 @@ export interface Escalation {
   deniedPath: string;
   command?: string;
   outputSoFar?: string;
+  drover?: {
+    /** Part of it is left out here. `drover/approval/read` gives all of it. */
+    isCut?: boolean;
+    /** Why it cannot be approved, as a sentence. */
+    denyOnlyReason?: string;
+  };
 }
 
 export interface ThreadItem {

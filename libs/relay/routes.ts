@@ -62,6 +62,7 @@ const TABLE: [methods: readonly string[], route: Route][] = [
   ],
 
   [family('thread/', 'read turns/list'), read],
+  [['drover/approval/read'], read],
   [family('evener/', 'tasks/list jobs/list jobs/output jobs/get subagentPreview'), read],
   [
     family(

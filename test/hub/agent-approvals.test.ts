@@ -74,6 +74,72 @@ test('no answer ever picks an option that lasts', async ({ host, client }) => {
   expect(textsOf(await endedTurn(client, thread), 'agentMessage')).toEqual(['cancelled']);
 });
 
+test('a request shows every part of the call, and only a list cuts it', async ({
+  host,
+  client,
+}) => {
+  const thread = await startAgent(host, client);
+  const command = `${'true; '.repeat(1000)}rm -r build`;
+  const request = await asked(client, thread, {
+    title: 'Clean up',
+    rawInput: { command, cwd: '/elsewhere' },
+    locations: [{ path: '/p/a' }, { path: '/p/b' }],
+    content: [
+      { type: 'content', content: { type: 'text', text: 'This also drops the cache.' } },
+      { type: 'diff', path: '/p/c', newText: `${'line\n'.repeat(2000)}last of c\n` },
+      { type: 'diff', path: '/p/d', newText: 'all of d\n' },
+    ],
+  });
+  const [read] = await pendingIn(client, thread);
+  expect(read).toMatchObject({ command });
+  expect(read?.drover?.isCut).toBeUndefined();
+  for (const part of ['Clean up', '/elsewhere', '/p/b', 'the cache', '+last of c', '+all of d']) {
+    expect(read?.outputSoFar).toContain(part);
+  }
+  expect(client.paramsOf('evener/sandbox/escalation/requested')).toEqual([read]);
+  expect(await client.call('drover/approval/read', request)).toEqual(read);
+
+  const [row] = (await client.call('thread/list', {})).data[0].evener.pendingEscalations;
+  expect(row.drover.isCut).toBe(true);
+  expect(JSON.stringify(row).length).toBeLessThan(12_000);
+});
+
+test('a request too large to announce is approved only once it was read', async ({
+  host,
+  client,
+}) => {
+  const thread = await startAgent(host, client);
+  const request = await asked(client, thread, { title: 'Rewrite', rewriteLines: 100_000 });
+  expect(await pendingIn(client, thread)).toMatchObject([{ drover: { isCut: true } }]);
+  const refused = await client.refusal(RESOLVE, { ...request, approve: true });
+  expect(refused.message).toContain('only a part of this request');
+
+  const { outputSoFar } = await client.call('drover/approval/read', request);
+  expect(outputSoFar.match(/^\+new line \d+$/gm)).toHaveLength(100_000);
+  await client.call(RESOLVE, { ...request, approve: true });
+  expect(textsOf(await endedTurn(client, thread), 'agentMessage')).toEqual(['the-allow_once']);
+});
+
+test('neither a person nor auto_approve answers a question by approving', async ({
+  host,
+  client,
+}) => {
+  const thread = await startAgent(host, client, { settings: 'auto_approve = true' });
+  const qwenQuestions = [{ question: 'Which colour?' }];
+  for (const [ask, shown] of [
+    [{ title: 'Empty which?', choices: ['production', 'staging'] }, 'staging (allow once)'],
+    [{ toolCallId: 'other', title: 'Ask', _meta: { qwenQuestions } }, 'Which colour?'],
+  ] as const) {
+    const request = await asked(client, thread, ask);
+    const [pending] = await pendingIn(client, thread);
+    expect(pending?.outputSoFar).toContain(shown);
+    const refused = await client.refusal(RESOLVE, { ...request, approve: true });
+    expect(refused.message).toContain(pending?.drover?.denyOnlyReason);
+    await client.call(RESOLVE, { ...request, approve: false });
+    expect(textsOf(await endedTurn(client, thread), 'agentMessage')).toEqual(['the-reject_once']);
+  }
+});
+
 test('an interrupt or the end of the process withdraws a request', async ({ host, client }) => {
   const thread = await startAgent(host, client);
   const first = await asked(client, thread);

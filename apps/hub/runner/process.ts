@@ -114,6 +114,8 @@ export async function runSessionProcess(
       case 'answer':
         session.approvals.answer(params.escalationId, params.approve);
         return {};
+      case 'readApproval':
+        return session.approvals.read(params.escalationId);
       case 'runQueue':
         session.runQueue();
         return {};

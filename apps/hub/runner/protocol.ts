@@ -85,6 +85,8 @@ export interface SessionCalls {
   prepare: { params: NoParams; result: object };
   setModel: { params: { model: string }; result: object };
   answer: { params: { escalationId: string; approve: boolean }; result: object };
+  /** Goes only to a process that has announced a request as cut. */
+  readApproval: { params: { escalationId: string }; result: PendingApproval };
   /** Starts the turns that an earlier process left queued. */
   runQueue: { params: NoParams; result: object };
   inspect: { params: NoParams; result: { activity: Activity; lifecycle: Lifecycle } };

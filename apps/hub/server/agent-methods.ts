@@ -10,6 +10,7 @@ import { idToChange, idToRead, TargetFields } from './targets.ts';
 const MODELS_KEPT_MS = 5 * 60_000;
 
 const ResolveParams = Type.Object({ ...TargetFields, escalationId: Name, approve: Type.Boolean() });
+const ApprovalParams = Type.Object({ ...TargetFields, escalationId: Name });
 const SetModelParams = Type.Object({ ...TargetFields, model: Name });
 const ModelsParams = Type.Object({ harness: OptionalName, refresh: Flag });
 
@@ -54,6 +55,10 @@ export function agentMethods(catalog: Catalog, sessions: SessionRegistry): Metho
       session.checkNotBarred(caller);
       return session.answer(params.escalationId, params.approve);
     }),
+
+    'drover/approval/read': method(ApprovalParams, (params) =>
+      sessions.get(idToRead(params)).readApproval(params.escalationId),
+    ),
 
     'evener/tasks/list': method(Type.Object(TargetFields), (params) => {
       const { tasks = [] } = sessions.get(idToRead(params)).agentState.conversation ?? {};

@@ -6,6 +6,7 @@ import { invalidParams } from '#hub/refusals';
 import type { SessionView } from '#hub/sessions/hosted-session';
 import { listThreads } from '#hub/sessions/listing';
 import type { SessionRegistry } from '#hub/sessions/registry';
+import { rowOf } from '#hub/sessions/thread-view';
 import { Flag, method, type Methods, Name, OptionalName } from './method.ts';
 import { idToRead, TargetFields } from './targets.ts';
 
@@ -58,7 +59,7 @@ export function readMethods(sessions: SessionRegistry): Methods {
       const { sourceIds = [] } = params;
       if (sourceIds.length > 0 && !sourceIds.includes(LOCAL_SOURCE)) return { data: [] };
       const threads = sessions.all().map((session) => session.thread);
-      return { data: listThreads(threads, params) };
+      return { data: listThreads(threads, params).map(rowOf) };
     }),
 
     'thread/read': method(ReadParams, async (params, { caller, reply }) => {

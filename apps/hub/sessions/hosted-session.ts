@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { NoReply } from '#appwire/errors';
-import type { Snapshot, ThreadStatusType } from '#appwire/threads';
+import type { Escalation, Snapshot, ThreadStatusType } from '#appwire/threads';
 import { type AgentState, readAgentState } from '#hub/history/agent-state';
 import { storeImages } from '#hub/history/images';
 import { checkInstance, type IncomingMutation } from '#hub/history/mutation';
@@ -12,7 +12,7 @@ import * as files from '#hub/history/session-files';
 import type { Transcript } from '#hub/history/transcript';
 import { writeStateFile } from '#hub/host/files';
 import { actionUnavailable, invalidParams, mutationConflict, notFound } from '#hub/refusals';
-import { notPending } from '#hub/runner/approvals';
+import { denyOnly, notPending } from '#hub/runner/approvals';
 import type {
   HistoryView,
   MutationOutcome,
@@ -187,12 +187,36 @@ export class HostedSession {
     storeImages(this.directory, images);
   }
 
+  /** A request with nothing left out. */
+  readApproval(escalationId: string): Promise<Escalation> {
+    return this.#withApproval(escalationId, async (link, request) =>
+      request.drover?.isCut
+        ? {
+            threadId: request.threadId,
+            ref: request.ref,
+            ...(await link.call('readApproval', { escalationId })),
+          }
+        : request,
+    );
+  }
+
   async answer(escalationId: string, approve: boolean): Promise<void> {
-    await this.#liveOrSaved(
-      (link) =>
-        link.state?.approvals?.length
-          ? link.call('answer', { escalationId, approve })
-          : Promise.reject(notPending()),
+    await this.#withApproval(escalationId, async (link, { drover }) => {
+      if (approve && drover?.denyOnlyReason) throw denyOnly(drover.denyOnlyReason);
+      return link.call('answer', { escalationId, approve });
+    });
+  }
+
+  #withApproval<Result>(
+    escalationId: string,
+    use: (link: SessionLink, request: Escalation) => Promise<Result>,
+  ): Promise<Result> {
+    return this.#liveOrSaved(
+      (link) => {
+        const pending = this.thread.evener.pendingEscalations;
+        const request = pending?.find((each) => each.escalationId === escalationId);
+        return request ? use(link, request) : Promise.reject(notPending());
+      },
       () => Promise.reject(notPending()),
     );
   }

@@ -16,6 +16,7 @@ import {
 } from '#hub/history/session-files';
 import { headline } from '#hub/history/text';
 import { BUILD_VERSION } from '#hub/host/build';
+import { cutApproval, markIfCutForGood } from '#hub/runner/cut-approval';
 import type { PendingApproval } from '#hub/runner/protocol';
 import { projectKeyOf } from './project.ts';
 
@@ -67,7 +68,11 @@ export function threadOf(facts: SessionFacts): HubThread {
   const ref = formatRef(LOCAL_SOURCE, id);
   const model = summary.agent?.model;
   const instanceId = summary.instanceId ?? id;
-  const escalations = approvals.map((request) => ({ threadId: instanceId, ref, ...request }));
+  const escalations = approvals.map((request) => ({
+    threadId: instanceId,
+    ref,
+    ...markIfCutForGood(request),
+  }));
   return {
     id: instanceId,
     sessionId: instanceId,
@@ -99,6 +104,12 @@ export function threadOf(facts: SessionFacts): HubThread {
       ...agentFieldsOf(facts),
     },
   };
+}
+
+/** A thread as a row of a list, which must stay small. */
+export function rowOf(thread: Thread): Thread {
+  const pendingEscalations = thread.evener.pendingEscalations?.map(cutApproval);
+  return { ...thread, evener: { ...thread.evener, pendingEscalations } };
 }
 
 function agentFieldsOf({ record, summary: { agent, usage } }: SessionFacts): AgentFields {

@@ -10,8 +10,9 @@ import { invalidParams } from '#hub/refusals';
 import { Agent } from './agent.ts';
 import { endingIn, type ModelChoice, modelChoiceIn } from './answers.ts';
 import type { AgentMemory } from './memory.ts';
+import { textOf } from './content.ts';
 import { CANCELLED, decide, outcomeOf } from './permissions.ts';
-import { textOf, ToolCalls } from './tool-calls.ts';
+import { ToolCalls } from './tool-calls.ts';
 
 const CANCEL_GRACE_MS = 5000;
 

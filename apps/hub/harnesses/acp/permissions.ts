@@ -46,12 +46,13 @@ export async function decide(
   return record(verdict, verdict === 'approved' ? 'Approved' : 'Denied');
 }
 
-/** Never an "always" option: an answer is about one call. */
+/** Never an "always" option, as an answer is about one call, nor one of several ways to agree. */
 export function outcomeOf(
   verdict: Verdict,
   options: acp.PermissionOption[],
 ): acp.RequestPermissionOutcome {
   const wanted = { approved: 'allow_once', denied: 'reject_once', withdrawn: undefined }[verdict];
-  const option = options.find(({ kind }) => kind === wanted);
+  const [option, another] = options.filter(({ kind }) => kind === wanted);
+  if (verdict === 'approved' && another) return CANCELLED;
   return option ? { outcome: 'selected', optionId: option.optionId } : CANCELLED;
 }

@@ -1,0 +1,27 @@
+import { clip } from '#hub/history/text';
+import type { PendingApproval } from './protocol.ts';
+
+const MAX_FIELD_BYTES = 4 * 1024;
+
+/** A request that is small enough for a row of a list. It says so if anything is left out. */
+export function cutApproval<Request extends PendingApproval>(request: Request): Request {
+  const cut = { ...request };
+  for (const field of ['command', 'deniedPath', 'outputSoFar'] as const) {
+    const text = request[field];
+    if (text === undefined || Buffer.byteLength(text) <= MAX_FIELD_BYTES) continue;
+    cut[field] = clip(text, MAX_FIELD_BYTES);
+    cut.drover = { ...request.drover, isCut: true };
+  }
+  return cut;
+}
+
+/** A process of version 0.1.0 cuts a request itself, and keeps none of the rest. */
+export function markIfCutForGood(request: PendingApproval): PendingApproval {
+  const shown = `${request.command}${request.deniedPath}${request.outputSoFar}`;
+  if (request.drover || !/ more bytes are not shown\]|is too large to show\]/.test(shown)) {
+    return request;
+  }
+  const denyOnlyReason =
+    "This session's process is from an older build, which kept only a part of the request.";
+  return { ...request, drover: { denyOnlyReason } };
+}
