@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { refuseBlankValues } from '#cli/commands/blank-values';
 import { addCompletionCommands } from '#cli/commands/completion';
 import { addCredentialCommands } from '#cli/commands/credential';
 import { addDiagnosisCommands } from '#cli/commands/diagnosis';
@@ -45,6 +46,7 @@ export function buildProgram(): Command {
     .configureOutput({ outputError: (text, write) => write(safeText(text)) })
     .showHelpAfterError('Add --help to see what the command takes.')
     .addHelpText('after', `${WHERE}\n${EXIT_STATUS_HELP}`)
+    .hook('preAction', (_program, command) => refuseBlankValues(command))
     .exitOverride();
 
   addServerCommands(program);

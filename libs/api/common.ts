@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { Value } from 'typebox/value';
-import type { TSchema, TString } from 'typebox';
+import type { TSchema, TString, TStringOptions } from 'typebox';
 import type { TLocalizedValidationError } from 'typebox/error';
 import { type DroverError, ERROR_STATUS, type ErrorCode, invalidRequest } from './error.ts';
 
@@ -37,11 +37,7 @@ export function timestamp(date: Date): string {
 const PATTERN_HINTS = new Map<string, string>();
 
 /** A string schema whose refusal says `hint` in place of its regular expression. */
-export function patterned(
-  pattern: string,
-  hint: string,
-  options: { description?: string } = {},
-): TString {
+export function patterned(pattern: string, hint: string, options: TStringOptions = {}): TString {
   PATTERN_HINTS.set(pattern, hint);
   return Type.String({ pattern, ...options });
 }

@@ -1,10 +1,10 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, Timestamp } from './common.ts';
-import { Selector } from './labels.ts';
+import { SelectorFilter } from './labels.ts';
 
 export const DriftQuery = Type.Object(
   {
-    selector: Type.Optional(Selector),
+    selector: Type.Optional(SelectorFilter),
     refresh: Type.Optional(
       Type.Boolean({ description: 'Look at each host now. Default: use the last look.' }),
     ),

@@ -1,7 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, ClientId, Timestamp } from './common.ts';
 import { Cordon } from './cordons.ts';
-import { LabelSet, Selector } from './labels.ts';
+import { LabelSet, SelectorFilter } from './labels.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
 const text = (description: string) => Type.Optional(Type.String({ description }));
@@ -95,7 +95,10 @@ export const HostView = Type.Object({
 });
 export type HostView = Static<typeof HostView>;
 
-export const HostQuery = Type.Object({ selector: Type.Optional(Selector), ...pageFields }, CLOSED);
+export const HostQuery = Type.Object(
+  { selector: Type.Optional(SelectorFilter), ...pageFields },
+  CLOSED,
+);
 
 export const HostList = Type.Object({ hosts: Type.Array(HostView), nextCursor: NextCursor });
 export type HostList = Static<typeof HostList>;
@@ -122,7 +125,11 @@ const guardFields = {
 
 export const UpdateHostBody = Type.Object(
   { ...entryFields, address: Type.Optional(entryFields.address), ...accessFields, ...guardFields },
-  { ...CLOSED, description: 'Absent fields keep their value; empty ones are cleared.' },
+  {
+    ...CLOSED,
+    description:
+      'Absent fields keep their value; empty ones are cleared. A pin can only be replaced.',
+  },
 );
 export type UpdateHostBody = Static<typeof UpdateHostBody>;
 
@@ -139,6 +146,7 @@ export type TrustHostBody = Static<typeof TrustHostBody>;
 export const SshProbeBody = Type.Object(
   {
     name: Type.String({ maxLength: 255, description: 'What messages call it' }),
+    asHost: text("Use this host's jump hosts and login key, in place of those that are left out"),
     ...loginFields,
     ...accessFields,
   },

@@ -1,7 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED } from './common.ts';
 import { HostEntry, MAX_HOSTS, MAX_JUMPS } from './hosts.ts';
-import { LabelSet, Selector } from './labels.ts';
+import { LabelSet, Selector, SelectorFilter } from './labels.ts';
 
 export const MAX_INVENTORY_BYTES = 8 * 1024 * 1024;
 /** An import holds the registry's lock, and other edits wait for it. */
@@ -45,7 +45,7 @@ const hosts = Type.Array(InventoryHost, { maxItems: MAX_HOSTS });
 export const Inventory = Type.Object({ hosts });
 export type Inventory = Static<typeof Inventory>;
 
-export const InventoryQuery = Type.Object({ selector: Type.Optional(Selector) }, CLOSED);
+export const InventoryQuery = Type.Object({ selector: Type.Optional(SelectorFilter) }, CLOSED);
 
 const InventoryKey = Type.Object(
   {

@@ -1,5 +1,6 @@
 import { Type } from 'typebox';
 import type { Labels } from './actor.ts';
+import { patterned } from './common.ts';
 import { invalidRequest } from './error.ts';
 
 const MAX_LABELS = 64;
@@ -15,10 +16,25 @@ export const LabelPatch = Type.Record(Type.String(), Type.Union([Type.String(), 
   examples: [{ env: 'prod', canary: null }],
 });
 
-export const Selector = Type.String({
-  maxLength: 16 * 1024,
+/** The selector that matches every host. */
+export const EVERY_HOST = '*';
+
+const SELECTOR_TEXT = { maxLength: 16 * 1024, examples: ['env=prod,team=ml'] };
+
+/** For a change. An empty one is more likely a variable that was not set than the whole fleet. */
+export const Selector = patterned(
+  '\\S',
+  `is empty; give labels such as env=prod, or ${EVERY_HOST} for every host`,
+  {
+    ...SELECTOR_TEXT,
+    description: `The labels that a host must all have, or \`${EVERY_HOST}\` for every host`,
+  },
+);
+
+/** For a list or an answer, which changes nothing. */
+export const SelectorFilter = Type.String({
+  ...SELECTOR_TEXT,
   description: 'The labels that a host must all have. Empty means every host.',
-  examples: ['env=prod,team=ml'],
 });
 
 function quoted(text: string): string {
@@ -42,9 +58,9 @@ export function checkLabels(labels: Labels): Labels {
 }
 
 /** Reads `env=prod,team=ml`. */
-export function parseSelector(text: string): Labels {
+export function parseLabels(text: string): Labels {
   const labels = new Map<string, string>();
-  // Only an empty text means every host: a stray comma may be a variable that was not set.
+  // Only an empty text means no labels: a stray comma may be a variable that was not set.
   for (const term of text.trim() === '' ? [] : text.split(',')) {
     const [key = '', value, extra] = term.split('=').map((part) => part.trim());
     if (value === undefined || extra !== undefined || key.endsWith('!')) {
@@ -57,6 +73,10 @@ export function parseSelector(text: string): Labels {
     labels.set(key, value);
   }
   return checkLabels(Object.fromEntries(labels));
+}
+
+export function parseSelector(text: string): Labels {
+  return text.trim() === EVERY_HOST ? {} : parseLabels(text);
 }
 
 export function formatSelector(labels: Labels): string {

@@ -1,7 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { SCOPES } from './actor.ts';
 import { CLOSED, DAY_SEC, patterned, Timestamp } from './common.ts';
-import { LabelSet, Selector } from './labels.ts';
+import { LabelSet, Selector, SelectorFilter } from './labels.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
 export const DEFAULT_OVERLAP_SEC = 60 * 60;
@@ -33,7 +33,7 @@ const tokenFields = {
   id: TokenId,
   name: Type.String({ examples: ['ci'] }),
   scopes: Scopes,
-  selector: Selector,
+  selector: SelectorFilter,
   state: Type.Enum(['active', 'expired', 'revoked']),
   ownerId: Type.Optional(Type.String({ description: 'The token with which this one ends' })),
   createdAt: Timestamp,

@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, patterned } from './common.ts';
-import { Selector } from './labels.ts';
+import { Selector, SelectorFilter } from './labels.ts';
 
 export const USAGE_GROUPS = ['day', 'host', 'project', 'model'] as const;
 export type UsageGroup = (typeof USAGE_GROUPS)[number];
@@ -24,7 +24,7 @@ export const UsageQuery = Type.Object(
     from: Type.Optional({ ...Day, description: 'The first day. Default: 29 days before `to`' }),
     to: Type.Optional({ ...Day, description: 'The last day. Default: today, in UTC' }),
     host: Type.Optional(Type.String({ minLength: 1, maxLength: 256 })),
-    selector: Type.Optional(Selector),
+    selector: Type.Optional(SelectorFilter),
     project: Type.Optional(Project),
     model: Type.Optional(Model),
     format: Type.Optional(Type.Enum(['json', 'csv'], { description: 'Default: json' })),
@@ -97,7 +97,7 @@ export type BudgetBody = Static<typeof BudgetBody>;
 export const BudgetView = Type.Object({
   name: Type.String(),
   ...terms,
-  selector: Selector,
+  selector: SelectorFilter,
   periodStart: Day,
   spent: Type.Number({ description: 'In this period' }),
   percent: Type.Integer({ description: 'Rounded down' }),

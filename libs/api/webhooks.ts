@@ -1,7 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, DAY_SEC, patterned, Timestamp } from './common.ts';
 import { EventView } from './events.ts';
-import { LabelSet, Selector } from './labels.ts';
+import { LabelSet, Selector, SelectorFilter } from './labels.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
 export const DEFAULT_SECRET_OVERLAP_SEC = DAY_SEC;
@@ -67,7 +67,7 @@ const webhookFields = {
   url: Url,
   description: Type.String({ examples: ['Tells CI about deploys'] }),
   types: Types,
-  selector: Selector,
+  selector: SelectorFilter,
   paused: Type.Boolean(),
   ownerId: Type.String({
     description: 'The token with which it ends',

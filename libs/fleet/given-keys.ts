@@ -107,3 +107,18 @@ export function givenHostKey({ hostKey }: HostAccess, field = 'hostKey'): HostKe
     'must be one SHA256:… fingerprint or one Ed25519, ECDSA or RSA public key',
   );
 }
+
+/**
+ * A pin is only ever replaced by another. It stays through a change of address, so that another
+ * machine there is refused until someone has checked its key.
+ */
+export function choosePin(
+  request: HostAccess,
+  pinned: HostKey | null | undefined,
+  field = 'hostKey',
+): HostKey | undefined {
+  if (request.hostKey === undefined) return pinned ?? undefined;
+  const given = givenHostKey(request, field);
+  if (given || !pinned) return given;
+  throw invalidField(field, 'is empty; give the key to pin, or leave it out to keep the pin');
+}

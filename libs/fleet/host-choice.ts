@@ -12,7 +12,7 @@ export async function chooseHosts(
   { hosts, selector }: HostChoice,
 ): Promise<string[]> {
   if ((hosts === undefined) === (selector === undefined)) {
-    throw invalidRequest('Give either hosts or a selector.', 'An empty selector means every host.');
+    throw invalidRequest('Give either hosts or a selector.', 'The selector * means every host.');
   }
   const wanted = parseSelector(selector ?? '');
   const rows = await db

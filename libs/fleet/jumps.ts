@@ -4,16 +4,22 @@ import { isSameSshd, loginName } from '#ssh/address';
 import type { StoredJump } from '#store/schema';
 import type { Fleet } from './context.ts';
 import { invalidField, normaliseLogin } from './entry.ts';
-import { givenHostKey, usableKey } from './given-keys.ts';
+import { choosePin, givenHostKey, usableKey } from './given-keys.ts';
 import { sealLoginKey } from './login-keys.ts';
 
-/** A view has no secrets to send back, so a hop that stays keeps the key and pin left out. */
+/**
+ * A view has no secrets to send back, so a hop that stays keeps the key and pin left out. A hop that
+ * takes another's place keeps that one's pin, as a host does at a new address.
+ */
 export function chooseJumps(
   fleet: Fleet,
   name: string,
   given: Jump[],
   previous: StoredJump[],
 ): StoredJump[] {
+  const stays = (old: StoredJump): boolean =>
+    given.some(({ address }) => isSameSshd(old.address, address.trim()));
+  const leaving = previous.filter((old) => !stays(old));
   return given.map((jump, index) => {
     const prefix = `jumps.${index}.`;
     const login = normaliseLogin(jump, prefix);
@@ -22,8 +28,7 @@ export function chooseJumps(
     );
     const chosen: StoredJump = {
       ...login,
-      hostKey:
-        jump.hostKey === undefined ? before?.hostKey : givenHostKey(jump, `${prefix}hostKey`),
+      hostKey: choosePin(jump, (before ?? leaving.shift())?.hostKey, `${prefix}hostKey`),
     };
     if (jump.privateKey) {
       const key = usableKey(`${prefix}privateKey`, jump.privateKey);

@@ -32,7 +32,7 @@ import {
   normaliseEntry,
 } from './entry.ts';
 import { takeGateUntilCommit } from './gate.ts';
-import { chooseKey, givenHostKey, unlockKeys } from './given-keys.ts';
+import { chooseKey, choosePin, givenHostKey, unlockKeys } from './given-keys.ts';
 import {
   findHost,
   type Host,
@@ -240,8 +240,7 @@ export async function applyUpdate(
   const entry = normaliseEntry(request.entry(host.entry));
   requireLoginRights(actor, host.entry, entry, request);
   const sameMachine = isSameMachine(host.entry, entry);
-  const keepsPin = sameMachine && request.hostKey === undefined;
-  const hostKey = keepsPin ? host.host_key : givenHostKey(request);
+  const hostKey = choosePin(request, host.host_key);
   const privateKey = await chooseKey(entry, request, host.entry);
   const chain = request.jumps ? chooseJumps(fleet, name, request.jumps, host.jumps) : host.jumps;
   const jumps = request.jumpPin ? withJumpPin(chain, request.jumpPin) : chain;

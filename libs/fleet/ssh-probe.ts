@@ -1,12 +1,13 @@
 import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
-import { hasCode } from '#api/error';
+import { hasCode, invalidRequest } from '#api/error';
 import type { Jump, SshProbe, SshProbeBody } from '#api/hosts';
 import { connectSsh } from '#ssh/connect';
 import type { Hop } from '#ssh/target';
 import type { Fleet } from './context.ts';
-import { placeOf } from './dial.ts';
+import { placeOf, sshTarget } from './dial.ts';
 import { invalidField, normaliseLogin } from './entry.ts';
 import { givenHostKey, unlockKeys, usableKey } from './given-keys.ts';
+import { requireHost } from './hosts.ts';
 
 function givenHop({ installation }: Fleet, given: Jump, prefix: string): Hop {
   const { privateKey } = given;
@@ -20,6 +21,14 @@ function givenHop({ installation }: Fleet, given: Jump, prefix: string): Hop {
   };
 }
 
+/** A probe keeps nothing, so it cannot go through a jump host whose key it would have to pin. */
+function pinnedJumps(jumps: readonly Hop[]): Hop[] {
+  const unpinned = jumps.find(({ hostKey }) => !hostKey);
+  if (!unpinned) return [...jumps];
+  const next = 'Check its key, and pin it with `drover host trust --jump`.';
+  throw invalidRequest(`The jump host ${unpinned.address} has no pinned key.`, next);
+}
+
 /**
  * Shows an operator what a replica sees of a machine that is not yet a host. It runs no command,
  * and offers a key only to a machine whose host key the caller has named.
@@ -28,17 +37,23 @@ export async function probeSsh(fleet: Fleet, actor: Actor, given: SshProbeBody):
   requireScope(actor, 'hosts:write');
   requireWholeFleet(actor, 'Probing an address');
   const body = await unlockKeys(given);
-  const jumps = (body.jumps ?? []).map((jump, index) => {
+  const stored =
+    body.asHost === undefined
+      ? undefined
+      : sshTarget(fleet, await requireHost(fleet.db, actor, body.asHost));
+  const givenJumps = body.jumps?.map((jump, index) => {
     const hop = givenHop(fleet, jump, `jumps.${index}.`);
     if (!hop.hostKey) throw invalidField(`jumps.${index}.hostKey`, 'is required');
     return hop;
   });
+  const jumps = givenJumps ?? pinnedJumps(stored?.jumps ?? []);
   const last = givenHop(fleet, body, '');
   await fleet.installation.reloadSshKeys();
   const { trustOnFirstUse } = fleet.ssh;
   try {
     const session = await connectSsh({
       ...last,
+      ...(stored && body.privateKey === undefined && { keys: () => stored.keys() }),
       name: body.name,
       jumps,
       agentSocket: fleet.ssh.agentSocket,

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { split } from 'shlex';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { candidates } from '#cli/completion/candidates';
 import { buildProgram } from '#cli/program';
 import { Exit } from '#cli/terminal/exit';
@@ -24,7 +24,9 @@ function helpOf(command: Command) {
 function parse(words: string[]) {
   const program = buildProgram();
   let reached: string | undefined;
-  for (const [name, command] of leavesOf(program)) command.action(() => void (reached = name));
+  for (const [name, command] of leavesOf(program)) {
+    command.configureOutput({ writeErr: () => {} }).action(() => void (reached = name));
+  }
   program.parse(words, { from: 'user' });
   return reached;
 }
@@ -67,4 +69,36 @@ test.each([
 ])('"drover %s" completes to %j', async (line, expected) => {
   const found = await candidates(buildProgram(), line.split(' '));
   expect(found.map(([word]) => word)).toEqual(expected);
+});
+
+describe('an empty value, as from an unset variable', () => {
+  const READERS = /^drover (usage|drift|events|inbox|\w+ (list|export|search))$/;
+  const WIDENING = ['--selector', '--host', '--provider', '--project', '--host-key', '--version'];
+  const cases = LEAVES.filter(([name]) => !READERS.test(name)).flatMap(([name, command]) =>
+    command.options
+      .filter(({ long }) => WIDENING.includes(long!))
+      .map(({ long }) => ({ name, flag: long!, command })),
+  );
+
+  test.each(cases)('is refused by $name $flag', ({ name, flag, command }) => {
+    const needed = [
+      ...command.registeredArguments.filter(({ required }) => required).map(() => 'host:id'),
+      ...command.options
+        .filter(({ mandatory }) => mandatory)
+        .flatMap(({ long }) => [long!, 'read']),
+      ...(name.includes('schedule create') ? ['--cron', '@daily'] : []),
+    ];
+    const words = [...name.split(' ').slice(1), ...needed, flag];
+    expect(parse([...words, 'a=b'])).toBe(name);
+    for (const blank of ['', ' \t']) expect(() => parse([...words, blank])).toThrow(flag);
+  });
+
+  test('is refused in place of a name, and still clears a field or filters nothing', () => {
+    expect(cases.map(({ name, flag }) => `${name} ${flag}`)).toEqual(
+      expect.arrayContaining(['drover host adopt --selector', 'drover webhook add --selector']),
+    );
+    expect(() => parse(['session', 'start', ''])).toThrow("argument 'host' is empty");
+    expect(parse(['host', 'update', 'a', '--jump', ''])).toBe('drover host update');
+    expect(parse(['host', 'list', '--selector', ''])).toBe('drover host list');
+  });
 });

@@ -4,6 +4,7 @@ import { copyFile, mkdir, readFile, readlink, rm, symlink, writeFile } from 'nod
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { freePort } from '#embedded/ports';
+import { startMachine } from '#test/ssh/machine';
 import { hubPath, hubRecord, installedDigest, useFleet } from '#test/support/fleet';
 
 const fleet = useFleet({ replicas: 2, release: null });
@@ -220,4 +221,21 @@ test('a host key is pinned on first use, and a changed one blocks until it is ac
   expect(body.next).toContain(`drover host trust ${host.name} ${presented}`);
   await fleet.api.ok('PATCH', `/v1/hosts/${host.name}`, { hostKey: presented });
   expect((await attach(host.name)).body).toMatchObject({ attached: true });
+});
+
+test('no edit drops a pin, so another machine at a new address is refused until it is trusted', async () => {
+  const { name } = await fleet.attachHost();
+  const pinned = fleet.sshd.hostKeyFingerprint;
+  const { address, user, privateKey, sshd, logins } = await startMachine();
+  const edit = (body: object) => fleet.api.send('PATCH', `/v1/hosts/${name}`, body);
+
+  expect((await edit({ hostKey: '' })).body.detail).toContain('hostKey is empty');
+  const moved = await edit({ address, user, privateKey, keyPath: '' });
+  expect(moved.body.host).toMatchObject({ address, hostKey: pinned });
+  expect((await attach(name)).body.next).toContain(`trust ${name} ${sshd.hostKeyFingerprint}`);
+  expect(logins()).toBe(0);
+
+  await edit({ jumps: [{ address: '127.0.0.1:1', hostKey: pinned }] });
+  const rerouted = await edit({ jumps: [{ address }] });
+  expect(rerouted.body.host.jumps).toMatchObject([{ address, hostKey: pinned }]);
 });

@@ -3,6 +3,7 @@ import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { startMachine } from '#test/ssh/machine';
 import {
   chooseFromMenu,
   confirm,
@@ -141,6 +142,40 @@ test('edits, labels, cordons, detaches and removes', async () => {
   expect((await fleet.api.get('/v1/hosts')).hosts).toContainEqual(
     expect.objectContaining({ name, state: 'removed' }),
   );
+});
+
+test("another machine's address is saved only once its fingerprint is confirmed", async () => {
+  const [jump, machine] = [await startMachine(), await startMachine()];
+  const { hostKeyFingerprint: presented } = machine.sshd;
+  const { address, user, privateKey } = jump;
+  const jumps = [{ address, user, privateKey, hostKey: jump.sshd.hostKeyFingerprint }];
+  const { name } = await fleet.attachHost(undefined, { jumps });
+  const before = await fleet.api.host(name);
+  const page = await browser.open(fleet.api, `/hosts/${name}`);
+  const question = page.getByRole('dialog', { name: `Is this ${machine.address}?` });
+
+  await chooseFromMenu(page, 'Edit');
+  await page.getByRole('textbox', { name: 'Address' }).fill(machine.address);
+  await press(page, 'Save');
+  await question.getByText(presented).waitFor();
+  await press(page, 'It matches');
+  await question.getByText('refused the key').waitFor();
+  await press(page, 'Back');
+  expect(await fleet.api.host(name)).toMatchObject({
+    address: before.address,
+    hostKey: before.hostKey,
+  });
+
+  await page.getByText('Replace the login key').click();
+  await page.getByLabel('Private key').fill(machine.privateKey);
+  await press(page, 'Save');
+  await press(page, 'It matches');
+  await page.getByRole('dialog').first().waitFor({ state: 'detached' });
+  expect(await fleet.api.host(name)).toMatchObject({
+    address: machine.address,
+    hostKey: presented,
+    state: 'online',
+  });
 });
 
 test('the doctor finds a broken link, and a failed uninstall is retried, then attested', async () => {

@@ -51,7 +51,7 @@ test("a plan's token is not kept for a replay", async () => {
 
 test("a selector reaches no further than the token's own", async () => {
   const limited = await fleet.api.withToken(['admin'], { selector: 'env=dev' });
-  const { results } = await limited.post('/v1/host-detachments', { selector: '' });
+  const { results } = await limited.post('/v1/host-detachments', { selector: '*' });
   expect(results).toMatchObject([{ host: 'other', result: { state: 'detached' } }]);
   for (const route of ['host-attachments', 'host-plans', 'credential-pushes']) {
     for (const body of [{ selector: 'env=prod' }, { hosts: ['other', 'good'] }]) {
@@ -65,4 +65,36 @@ test('no choice, two choices and an empty selector are refused', async () => {
     expect((await cli.run('host', 'attach', ...args)).status).toBe(2);
   }
   expect((await fleet.api.send('POST', '/v1/host-attachments', {})).status).toBe(400);
+});
+
+test('no route takes an empty selector for a change to every host', async () => {
+  const changes = (selector: string): [string, string, object][] => [
+    ...['host-attachments', 'host-detachments', 'host-plans', 'credential-pushes', 'sessions'].map(
+      (route): [string, string, object] => ['POST', route, { selector }],
+    ),
+    ['POST', 'tokens', { name: 'wide', scopes: ['read'], selector }],
+    ['POST', 'webhooks', { url: 'http://127.0.0.1:1/', selector }],
+    ['PUT', 'budgets/wide', { period: 'day', limit: 1, unit: 'USD', selector }],
+    ['POST', 'rollouts/plan', { release: '1.0.0', selector }],
+    ['POST', 'inventory/plans', { hosts: [], prune: true, pruneSelector: selector }],
+    ...[
+      { push: { selector } },
+      { restart: { selector } },
+      { prompt: { text: 'true', selector } },
+      { rollout: { release: '1.0.0', selector } },
+    ].map((action): [string, string, object] => ['POST', 'schedules', { cron: '@daily', action }]),
+  ];
+  for (const [method, route, body] of [...changes(''), ...changes(' ')]) {
+    const { status, body: problem } = await fleet.api.send(method, `/v1/${route}`, body);
+    expect([status, problem.detail], route).toEqual([
+      400,
+      expect.stringContaining('elector is empty'),
+    ]);
+  }
+  const { hosts } = await fleet.api.get('/v1/hosts');
+  for (const selector of ['', '*']) {
+    expect((await fleet.api.get(`/v1/hosts?selector=${selector}`)).hosts).toHaveLength(
+      hosts.length,
+    );
+  }
 });

@@ -3,6 +3,7 @@ import { type Command, Option } from 'commander';
 import { DroverError } from '#api/error';
 import type { HostChoice, HostOutcome } from '#api/host-batches';
 import type { AttachResult } from '#api/hosts';
+import { EVERY_HOST } from '#api/labels';
 import type { Planned, PlanOptions, PlanResult } from '#api/operations';
 import { Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
@@ -30,7 +31,9 @@ export function oneOrMany<Options>(
     if ([name, selector, all].filter((given) => given !== undefined).length !== 1) {
       command.error("error: give one of a host's name, --selector and --all");
     }
-    return name === undefined ? many({ selector: selector ?? '' }, options) : one(name, options);
+    return name === undefined
+      ? many({ selector: selector ?? EVERY_HOST }, options)
+      : one(name, options);
   };
 }
 

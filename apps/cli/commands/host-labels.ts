@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { formatSelector, parseSelector } from '#api/labels';
+import { formatSelector, parseLabels } from '#api/labels';
 import { readHost } from '#cli/client/hosts';
 import { Rest } from '#cli/client/rest';
 import { Output } from '#cli/terminal/output';
@@ -7,7 +7,7 @@ import { addCommand, examples, type JsonOption, repeated } from './options.ts';
 
 async function label(name: string, pairs: string[], options: JsonOption & { remove?: string[] }) {
   const removed = (options.remove ?? []).map((key): [string, null] => [key, null]);
-  const labels = { ...Object.fromEntries(removed), ...parseSelector(pairs.join(',')) };
+  const labels = { ...Object.fromEntries(removed), ...parseLabels(pairs.join(',')) };
   const rest = await Rest.connect();
   const host =
     Object.keys(labels).length === 0

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { type Command } from 'commander';
 import { DroverError, invalidRequest } from '#api/error';
 import type { HostMutation, HostView } from '#api/hosts';
-import { parseSelector } from '#api/labels';
+import { parseLabels } from '#api/labels';
 import { attachHost, readHost } from '#cli/client/hosts';
 import { HOST_WORK, Rest } from '#cli/client/rest';
 import { Output } from '#cli/terminal/output';
@@ -49,7 +49,7 @@ async function add(
   address: string | undefined,
   options: EntryOptions & JsonOption & { label?: string[] },
 ) {
-  const labels = options.label && parseSelector(options.label.join(','));
+  const labels = options.label && parseLabels(options.label.join(','));
   const [rest, output] = [await Rest.connect(), new Output(options)];
   const given = { ...options, address: address ?? name };
   const fields = await entryFields(rest, given, address === undefined);

@@ -1,10 +1,8 @@
 import { type ReactNode, useState } from 'react';
-import { DroverError } from '#api/error';
 import { api, useAction } from '#console/api/index.ts';
-import { Button, Copyable, ErrorNotice } from '#console/ui/index.ts';
+import { Button, ErrorNotice } from '#console/ui/index.ts';
 import type { Machine } from './machine-step.tsx';
-
-const SHOW_FINGERPRINTS = 'cat /etc/ssh/ssh_host_*_key.pub | ssh-keygen -lf -';
+import { PresentedKey, requireLogin } from './presented-key.tsx';
 
 /** Logs in with the keys confirmed so far. Returns the next hop's key, or adds the host. */
 async function confirm(machine: Machine, keys: string[]): Promise<string | undefined> {
@@ -22,11 +20,7 @@ async function confirm(machine: Machine, keys: string[]): Promise<string | undef
     return (await api('POST /v1/ssh-probes', { body })).hostKey;
   }
   const access = { address: entry.address, ...pinned.at(-1), jumps: pinned.slice(0, -1) };
-  const { login } = await api('POST /v1/ssh-probes', { body: { name, ...access } });
-  if (login !== 'accepted') {
-    const advice = "Check the user and that account's `~/.ssh/authorized_keys`, then try again.";
-    throw new DroverError('host_auth_failed', `${entry.address} refused the key.`, advice);
-  }
+  await requireLogin({ name, ...access });
   await api('POST /v1/hosts', { body: { ...entry, ...access } });
   return undefined;
 }
@@ -44,15 +38,8 @@ export function FingerprintStep({ machine, onBack, onAdded }: FingerprintStepPro
     next === undefined ? onAdded() : setKeys([...keys, next]);
   return (
     <div className="card stack">
-      <div>
-        <h2>Is this {machine.hops[keys.length - 1]}?</h2>
-        <p className="muted">
-          It presents this host key. Drover will refuse any other from now on.
-        </p>
-      </div>
-      <Copyable text={keys.at(-1) ?? ''} label="the fingerprint" />
-      <p className="muted">Run this on that machine. One of its lines must have the same one.</p>
-      <Copyable text={SHOW_FINGERPRINTS} label="the command" />
+      <h2>Is this {machine.hops[keys.length - 1]}?</h2>
+      <PresentedKey fingerprint={keys.at(-1) ?? ''} />
       <ErrorNotice error={login.error} />
       <footer>
         <Button autoFocus onClick={onBack}>

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { AddHostBody } from '#api/hosts';
-import { parseSelector } from '#api/labels';
+import { parseLabels } from '#api/labels';
 import { api, useAction, useApi } from '#console/api/index.ts';
 import {
   Button,
@@ -32,7 +32,7 @@ async function reach(fields: Fields): Promise<Machine> {
     privateKey,
     passphrase,
   } = fields;
-  const entry = { name: name.trim(), address: address.trim(), labels: parseSelector(labels) };
+  const entry = { name: name.trim(), address: address.trim(), labels: parseLabels(labels) };
   const hops = [...wordsOf(jumps), entry.address];
   const body = { name: entry.name, address: hops[0] ?? '' };
   const { hostKey: presented } = await api('POST /v1/ssh-probes', { body });

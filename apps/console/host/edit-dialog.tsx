@@ -1,8 +1,9 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { explain } from '#api/error';
-import type { UpdateHostBody } from '#api/hosts';
-import { formatSelector, parseSelector } from '#api/labels';
+import type { SshProbeBody, UpdateHostBody } from '#api/hosts';
+import { formatSelector, parseLabels } from '#api/labels';
 import { api, useCan } from '#console/api/index.ts';
+import { PresentedKey, requireLogin } from '#console/fleet/presented-key.tsx';
 import {
   Checkbox,
   Field,
@@ -10,6 +11,7 @@ import {
   FormDialog,
   Input,
   Notice,
+  STAY_OPEN,
   Textarea,
   toast,
 } from '#console/ui/index.ts';
@@ -34,12 +36,33 @@ function changesTo(host: HostDialogProps['host'], fields: Fields): UpdateHostBod
   return privateKey ? { ...changes, privateKey, passphrase: passphrase || undefined } : changes;
 }
 
+/** An address without its user. */
+function sshdOf(address: string): string {
+  return address.slice(address.lastIndexOf('@') + 1);
+}
+
+/** An edit that leads to a machine whose key nobody has confirmed. */
+interface Move {
+  changes: UpdateHostBody;
+  probe: SshProbeBody & { hostKey: string };
+}
+
+async function unconfirmedMove(
+  host: HostDialogProps['host'],
+  changes: UpdateHostBody,
+): Promise<Move | undefined> {
+  const { address, user = host.user, privateKey, passphrase } = changes;
+  if (address === undefined || sshdOf(address) === sshdOf(host.address ?? '')) return undefined;
+  const body = { name: host.name, asHost: host.name, address, user, privateKey, passphrase };
+  const { hostKey } = await api('POST /v1/ssh-probes', { body });
+  return hostKey === host.hostKey ? undefined : { changes, probe: { ...body, hostKey } };
+}
+
 export function EditDialog({ host, onClose }: HostDialogProps): ReactNode {
   const params = { name: host.name };
   const attachesAgain = useCan('hosts:operate') && !['new', 'detached'].includes(host.state);
-  const save = async (fields: Fields): Promise<void> => {
-    const changes = changesTo(host, fields);
-    if (Object.keys(changes).length === 0) return;
+  const [move, setMove] = useState<Move>();
+  const save = async (changes: UpdateHostBody): Promise<void> => {
     const body = { ...changes, ...guardOf(host) };
     const { remnantId } = await api('PATCH /v1/hosts/{name}', { params, body });
     if (!attachesAgain || remnantId) return;
@@ -47,50 +70,83 @@ export function EditDialog({ host, onClose }: HostDialogProps): ReactNode {
       toast(`The edit is saved, but attaching failed. ${explain(error)}`, 'danger'),
     );
   };
+  const submit = async (fields: Fields): Promise<typeof STAY_OPEN | void> => {
+    const changes = changesTo(host, fields);
+    if (Object.keys(changes).length === 0) return;
+    const unconfirmed = await unconfirmedMove(host, changes);
+    if (!unconfirmed) return save(changes);
+    setMove(unconfirmed);
+    return STAY_OPEN;
+  };
+  const confirm = async ({ changes, probe }: Move): Promise<void> => {
+    await requireLogin(probe);
+    await save({ ...changes, hostKey: probe.hostKey });
+    onClose();
+  };
   return (
-    <FormDialog wide title={`Edit ${host.name}`} submit="Save" onSubmit={save} onClose={onClose}>
-      <div className="columns">
-        <Field label="Address" hint="Another machine or port drops the pinned host key.">
-          <Input name="address" required defaultValue={host.address} />
-        </Field>
-        <Field label="User" hint="Unless the address has one">
-          <Input name="user" defaultValue={host.user} />
-        </Field>
-      </div>
-      <Field label="Project directories" hint="One on each line. Sessions start in the first.">
-        <Textarea name="roots" rows={2} defaultValue={host.roots?.join('\n')} />
-      </Field>
-      <div className="columns">
-        <Field label="Hub path">
-          <Input name="evenerPath" defaultValue={host.evenerPath} />
-        </Field>
-        <Field label="Path of hub.toml">
-          <Input name="configPath" defaultValue={host.configPath} />
-        </Field>
-        <Field label="The hub listens on">
-          <Input name="addr" defaultValue={host.addr} />
-        </Field>
-      </div>
-      <details>
-        <summary>Replace the login key</summary>
-        <div className="stack">
-          <Field label="Private key">
-            <Textarea name="privateKey" />
+    <>
+      <FormDialog
+        wide
+        title={`Edit ${host.name}`}
+        submit="Save"
+        onSubmit={submit}
+        onClose={onClose}
+      >
+        <div className="columns">
+          <Field label="Address" hint="You confirm another machine's host key before it is saved.">
+            <Input name="address" required defaultValue={host.address} />
           </Field>
-          <Field label="Passphrase">
-            <Input name="passphrase" type="password" />
+          <Field label="User" hint="Unless the address has one">
+            <Input name="user" defaultValue={host.user} />
           </Field>
-          {!host.usesDroverKey && (
-            <Checkbox name="ownKey" label="Erase the uploaded key, and use Drover's own" />
-          )}
         </div>
-      </details>
-      <Notice>
-        Saving drops Drover's connections to the host
-        {attachesAgain ? ', then attaches it again' : ', and leaves it unattached'}. Its sessions
-        keep running.
-      </Notice>
-    </FormDialog>
+        <Field label="Project directories" hint="One on each line. Sessions start in the first.">
+          <Textarea name="roots" rows={2} defaultValue={host.roots?.join('\n')} />
+        </Field>
+        <div className="columns">
+          <Field label="Hub path">
+            <Input name="evenerPath" defaultValue={host.evenerPath} />
+          </Field>
+          <Field label="Path of hub.toml">
+            <Input name="configPath" defaultValue={host.configPath} />
+          </Field>
+          <Field label="The hub listens on">
+            <Input name="addr" defaultValue={host.addr} />
+          </Field>
+        </div>
+        <details>
+          <summary>Replace the login key</summary>
+          <div className="stack">
+            <Field label="Private key">
+              <Textarea name="privateKey" />
+            </Field>
+            <Field label="Passphrase">
+              <Input name="passphrase" type="password" />
+            </Field>
+            {!host.usesDroverKey && (
+              <Checkbox name="ownKey" label="Erase the uploaded key, and use Drover's own" />
+            )}
+          </div>
+        </details>
+        <Notice>
+          Saving drops Drover's connections to the host
+          {attachesAgain ? ', then attaches it again' : ', and leaves it unattached'}. Its sessions
+          keep running.
+        </Notice>
+      </FormDialog>
+      {move && (
+        <FormDialog
+          wide
+          title={`Is this ${move.probe.address}?`}
+          submit="It matches"
+          dismiss="Back"
+          onSubmit={() => confirm(move)}
+          onClose={() => setMove(undefined)}
+        >
+          <PresentedKey fingerprint={move.probe.hostKey} />
+        </FormDialog>
+      )}
+    </>
   );
 }
 
@@ -98,7 +154,7 @@ export function LabelsDialog({ host, onClose }: HostDialogProps): ReactNode {
   const save = ({ labels = '' }: Fields): Promise<unknown> => {
     // A patch, so that a label which someone else has just added stays.
     const cleared = Object.fromEntries(Object.keys(host.labels).map((key) => [key, null]));
-    const body = { labels: { ...cleared, ...parseSelector(labels) } };
+    const body = { labels: { ...cleared, ...parseLabels(labels) } };
     return api('PATCH /v1/hosts/{name}/labels', { params: { name: host.name }, body });
   };
   return (

@@ -41,6 +41,9 @@ export function Dialog({ title, onClose, wide, children }: DialogProps): ReactNo
   );
 }
 
+/** What `onSubmit` returns when there is a further step. */
+export const STAY_OPEN = Symbol('stay open');
+
 interface FormDialogProps extends DialogProps {
   /** The button's text: a verb, such as "Remove host". */
   submit: string;
@@ -79,7 +82,9 @@ export function FormDialog(props: FormDialogProps): ReactNode {
         onSubmit={(event) => {
           event.preventDefault();
           const fields = Object.fromEntries(new FormData(event.currentTarget));
-          action.mutate(fields as Record<string, string>, { onSuccess: dialog.onClose });
+          action.mutate(fields as Record<string, string>, {
+            onSuccess: (result) => result === STAY_OPEN || dialog.onClose(),
+          });
         }}
       >
         {children}

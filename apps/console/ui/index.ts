@@ -1,7 +1,7 @@
 export { Badge, Labels, Status, type Tone } from './badge.tsx';
 export { Button, LinkButton } from './button.tsx';
 export { Copyable } from './copyable.tsx';
-export { Dialog, FormDialog } from './dialog.tsx';
+export { Dialog, FormDialog, STAY_OPEN } from './dialog.tsx';
 export { Checkbox, Field, Input, SearchInput, Segmented, Select, Textarea } from './field.tsx';
 export { type Fields, filledFields, withoutBlanks, wordsOf } from './fields.ts';
 export { capitalised, formatBytes, formatDuration, plural } from './format.ts';

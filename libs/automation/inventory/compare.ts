@@ -10,14 +10,8 @@ import {
 import { checkLabels } from '#api/labels';
 import type { Fleet } from '#fleet/context';
 import { requireKeyPathRights, requireLoginRights } from '#fleet/edit-rights';
-import {
-  checkHostName,
-  invalidField,
-  isSameMachine,
-  normaliseEntry,
-  normaliseLogin,
-} from '#fleet/entry';
-import { chooseKey, givenHostKey } from '#fleet/given-keys';
+import { checkHostName, invalidField, normaliseEntry, normaliseLogin } from '#fleet/entry';
+import { chooseKey, choosePin, givenHostKey } from '#fleet/given-keys';
 import { chooseJumps } from '#fleet/jumps';
 import { uploadedKey } from '#fleet/login-keys';
 import { isSameSshd, loginName } from '#ssh/address';
@@ -158,9 +152,8 @@ export async function compareHost(
     ...given,
     ...chooseLogin(given, host?.entry),
   });
-  const oldPin = host && isSameMachine(host.entry, entry) ? before?.hostKey : undefined;
-  const pin = given.hostKey === undefined ? oldPin : givenHostKey(given)?.fingerprint;
-  const hostKey = pin === oldPin ? undefined : given.hostKey;
+  const pin = choosePin(given, host?.host_key)?.fingerprint;
+  const hostKey = pin === before?.hostKey ? undefined : given.hostKey;
   const chain = given.jumps && compareJumps(comparing, given, host?.jumps ?? []);
   const after: Shape = {
     entry,

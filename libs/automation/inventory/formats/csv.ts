@@ -2,7 +2,7 @@
 import { CsvError, parse } from 'csv-parse/sync';
 import type { Labels } from '#api/actor';
 import type { InventoryHost } from '#api/inventory';
-import { checkLabels, parseSelector } from '#api/labels';
+import { checkLabels, parseLabels } from '#api/labels';
 import { mistakeAt, placed, quoted } from '#automation/inventory/problems';
 import { parseSshAddress } from '#ssh/address';
 import { type Listing, type Reading, splitList, withPort } from './reading.ts';
@@ -134,7 +134,7 @@ function labelsOf(table: Table, row: Row, place: string): Labels | undefined {
   const terms = (list ?? '').replace(/\s+/g, ' ').replace(/ ?= ?/g, '=').split(/[ ,;]/);
   try {
     checkLabels(Object.fromEntries(own));
-    return parseSelector([...terms.filter(Boolean), ...own.map((it) => it.join('='))].join(','));
+    return parseLabels([...terms.filter(Boolean), ...own.map((it) => it.join('='))].join(','));
   } catch (error) {
     throw placed(place, error);
   }
