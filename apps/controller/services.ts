@@ -131,6 +131,9 @@ export async function assemble(
   const draining = new AbortController();
   setMaxListeners(0, draining.signal);
   const traffic = new Traffic();
+  const relay = new Relay(fleet, roster, links, (lane) =>
+    traffic.relaySeconds.startTimer({ lane }),
+  );
   const counter = new RateCounter(stores.redisUrl, namespace);
   const retentionMs = settings.idempotencyHours * 60 * 60_000;
   return {
@@ -155,7 +158,7 @@ export async function assemble(
       policy: settings.webhooks,
       leaseMs: timing.leaseMs,
     },
-    relay: new Relay(fleet, roster, links, (lane) => traffic.relaySeconds.startTimer({ lane })),
+    relay,
     navigation: new Navigation(fleet),
     traffic,
     notices: new NoticeBoard(db, [hostNotices, budgetNotices]),
@@ -167,6 +170,7 @@ export async function assemble(
     credentials: new Credentials(fleet, roster, vault),
     dispatch: ({ id }) => void queues.operations.offer(String(id), 0).catch(() => {}),
     async close() {
+      await relay.close();
       standing.close();
       counter.close();
       wakeups.close();

@@ -2,6 +2,7 @@ import { prunePairings } from '#access/pairing';
 import { pruneTokens } from '#access/token-admin';
 import { hasCode } from '#api/error';
 import { pruneRollouts } from '#automation/rollouts/records';
+import { pruneOwners } from '#directory/session-owners';
 import { pruneSessions } from '#directory/session-table';
 import { pruneEvents } from '#events/log';
 import { pruneStarts } from '#fleet/admission';
@@ -42,6 +43,7 @@ export async function sweep({
     () => pruneReleases(db, retention.releaseDays),
     () => pruneFiles(db),
     () => pruneSessions(db, retention.sessionsPerHost),
+    () => pruneOwners(db, retention.eventDays),
     () => pruneMarks(db, retention.markDays),
     () => pruneViews(db),
     () => pruneUsage(db, retention.usageDays),

@@ -21,6 +21,7 @@ const VERBS = {
     'adopted',
     'planned',
     'targeted',
+    'configured',
     'hub_started',
     'service_installed',
     'uninstalled',

@@ -16,28 +16,61 @@ const Cursor = Type.Optional(
 export const SessionParams = Type.Object({ ref: Ref });
 export const TurnParams = Type.Object({ ref: Ref, turnId: TurnId });
 
+export const SessionOwner = Type.Object(
+  { name: Type.String({ examples: ['ci'] }), tokenId: Type.Optional(Type.String()) },
+  { description: 'Who started it. A session that was not started through Drover has none.' },
+);
+export type SessionOwner = Static<typeof SessionOwner>;
+
+const WaitingFor = Type.Enum(['approval', 'question'], {
+  description: 'Present while it waits for a person',
+});
+export type WaitingFor = Static<typeof WaitingFor>;
+
+const ExitCode = Type.Integer({ description: 'Of the command that it ended with' });
+const TURN_OUTCOMES = ['running', 'completed', 'failed', 'interrupted', 'lost'] as const;
+const LOST = "`lost`: the session's process ended during it, as when its host went down.";
+
+const LastTurnView = Type.Object({
+  id: Type.Optional(TurnId),
+  outcome: Type.Enum([...TURN_OUTCOMES, 'unknown'], {
+    description: `${LOST} \`unknown\`: it was running when its host was last heard.`,
+    examples: ['completed'],
+  }),
+  exitCode: Type.Optional(ExitCode),
+});
+
 export const SessionView = Type.Object({
   ref: Ref,
   host: Type.String({ examples: ['alpha'] }),
-  status: Type.String({ description: "The host's word for it", examples: ['idle'] }),
+  status: Type.String({
+    description: "The host's word for it, or `unknown` if that was `active` and the host is away",
+    examples: ['idle'],
+  }),
   title: Type.String({ description: 'Its name, or else how it began', examples: ['make test'] }),
   cwd: Type.String({ examples: ['/srv/app'] }),
   createdAt: Type.Optional(Timestamp),
   updatedAt: Type.Optional(Timestamp),
   activeTurnId: Type.Optional(TurnId),
+  lastTurn: Type.Optional(LastTurnView),
+  waitingFor: Type.Optional(WaitingFor),
+  owner: Type.Optional(SessionOwner),
   lastSeenAt: Type.Optional(
     Type.String({ description: 'Present while its host is away: when this was last known' }),
   ),
 });
 export type SessionView = Static<typeof SessionView>;
+export type SessionState = Pick<SessionView, 'status' | 'lastTurn' | 'waitingFor'>;
 
 export const TurnView = Type.Object({
   id: TurnId,
   status: Type.Enum(['inProgress', 'completed', 'failed', 'interrupted']),
+  outcome: Type.Enum(TURN_OUTCOMES, { description: LOST, examples: ['completed'] }),
+  waitingFor: Type.Optional(WaitingFor),
   input: Type.String({ examples: ['make test'] }),
   output: Type.String({ description: 'Of its commands', examples: ['12 passed\n'] }),
   message: Type.String({ description: "The agent's replies", examples: [''] }),
-  exitCode: Type.Optional(Type.Integer({ description: 'Of the command that it ended with' })),
+  exitCode: Type.Optional(ExitCode),
   error: Type.Optional(Type.String()),
 });
 export type TurnView = Static<typeof TurnView>;

@@ -3,13 +3,19 @@ import { type Static, Type } from 'typebox';
 import { type Actor, canSee, requireScope } from '#api/actor';
 import { parse, timestamp } from '#api/common';
 import { invalidRequest } from '#api/error';
+import type { SessionOwner, SessionState } from '#api/sessions';
 import { hostNotFound, IS_ATTACHED } from '#fleet/hosts';
 import type { Db } from '#store/database';
 import { json, storable } from '#store/values';
+import { OWNER } from './session-owners.ts';
+import { HARVESTED_TURN, sessionState, UNKNOWN } from './session-state.ts';
 import { DELETED } from './session-table.ts';
 
 const DEFAULT_LIMIT = 500;
 const MAX_LIMIT = 1000;
+
+/** As `sessionState` gives it. */
+const STATUS = sql<string>`case when status = 'active' and not (${IS_ATTACHED}) then ${UNKNOWN} else status end`;
 
 const Name = Type.String({ maxLength: 256 });
 const Seconds = Type.Integer({
@@ -40,6 +46,8 @@ export interface ListedSession {
   features: Record<string, boolean>;
   /** Set when the host is not attached: when this row was last known to be true. */
   staleSince?: string;
+  state: SessionState;
+  owner?: SessionOwner;
 }
 
 function orderOf({ sortKey, sortDirection }: SessionQuery): {
@@ -113,6 +121,7 @@ export async function listSessions(
         .onRef('hosts.incarnation_id', '=', 'sessions.incarnation_id'),
     )
     .select(['host', 'id', 'thread', 'facts', IS_ATTACHED.as('attached')])
+    .select([OWNER.as('owner'), HARVESTED_TURN.as('harvested')])
     .select(sql<Date>`greatest(seen_at, last_seen_at)`.as('known_at'))
     .select(sql<unknown[]>`json_build_array(${place})`.as('place'))
     .where(sql<boolean>`labels @> ${json(actor.selector)}::jsonb`)
@@ -124,7 +133,7 @@ export async function listSessions(
     : query.where('removed_at', 'is', null);
   if (statuses?.length)
     query = query.where(
-      'status',
+      STATUS,
       'in',
       statuses.map((status) => storable(status.toLowerCase())),
     );
@@ -136,13 +145,18 @@ export async function listSessions(
   const rows = await query.execute();
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
-    sessions: rows.slice(0, limit).map((row) => ({
-      host: row.host,
-      id: row.id,
-      thread: JSON.parse(row.thread) as unknown,
-      features: row.facts.features ?? {},
-      staleSince: row.attached ? undefined : timestamp(row.known_at),
-    })),
+    sessions: rows.slice(0, limit).map((row) => {
+      const thread: unknown = JSON.parse(row.thread);
+      return {
+        host: row.host,
+        id: row.id,
+        thread,
+        state: sessionState(thread, row.harvested, { reachable: row.attached }),
+        owner: row.owner ?? undefined,
+        features: row.facts.features ?? {},
+        staleSince: row.attached ? undefined : timestamp(row.known_at),
+      };
+    }),
     nextCursor:
       last && Buffer.from(JSON.stringify([order.name, ...last.place])).toString('base64url'),
   };

@@ -1,7 +1,7 @@
 import type { Actor } from '#api/actor';
 import { explain } from '#api/error';
 import { Members } from '#appwire/members';
-import { type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
+import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, isRefPart } from '#appwire/refs';
 import {
   arrayOf,
@@ -28,11 +28,23 @@ const MAX_DELETED = 5000;
 const READ_TIMEOUT_MS = 10_000;
 const RESULT = shapeOf({ thread: 'thread', deleted: 'deleted' });
 
+/** Every one of Drover's own fields is set here, so that a host cannot name an owner. */
+function droverOf({ thread, state, owner, staleSince }: ListedSession): JsonObject {
+  const { drover } = thread as JsonObject;
+  return {
+    ...(isObject(drover) ? drover : {}),
+    ...state,
+    owner,
+    reachable: staleSince === undefined ? undefined : false,
+    lastSeenAt: staleSince,
+  };
+}
+
 function* rowsOf(sessions: ListedSession[]): Work<Parts[]> {
   const rows: Parts[] = [];
-  for (const { host, thread, features, staleSince } of sessions) {
-    const stale = staleSince && { drover: { reachable: false, lastSeenAt: staleSince } };
-    const row = encode({ ...(thread as JsonObject), source: host, ...stale });
+  for (const session of sessions) {
+    const { host, thread, features } = session;
+    const row = encode({ ...(thread as JsonObject), source: host, drover: droverOf(session) });
     try {
       rows.push([
         Buffer.concat(yield* splice(row, typeShape('Thread'), fromHost({ name: host, features }))),

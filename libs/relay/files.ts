@@ -1,14 +1,16 @@
 import { createHash } from 'node:crypto';
 import { type Actor, requireScope } from '#api/actor';
 import { DroverError } from '#api/error';
+import { Members } from '#appwire/members';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { isRefPart, parseRef } from '#appwire/refs';
 import { QUOTE } from '#appwire/json-tokens';
-import { encode, pick, shapeOf, small } from '#appwire/splice';
+import { pick, shapeOf, small } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
 import type { Roster } from '#fleet/roster';
 import { sourceHost } from './address.ts';
-import type { Carrier } from './carrier.ts';
+import type { AuditedCarrier } from './audited-carrier.ts';
+import { ROUTES, type SessionRoute } from './routes.ts';
 
 const MAX_IMAGE_BYTES = 8 * 1024 * 1024;
 const MAX_DOCUMENT_BYTES = 512 * 1024;
@@ -62,10 +64,10 @@ function decode(text: Buffer | undefined, maxBytes: number): Buffer {
 /** Fetches a session's images and documents from its host, and checks what comes back. */
 export class SessionFiles {
   readonly #roster: Roster;
-  readonly #carrier: Carrier;
+  readonly #carrier: AuditedCarrier;
   #fetches = 0;
 
-  constructor(roster: Roster, carrier: Carrier) {
+  constructor(roster: Roster, carrier: AuditedCarrier) {
     this.#roster = roster;
     this.#carrier = carrier;
   }
@@ -139,8 +141,11 @@ export class SessionFiles {
     }
     this.#fetches += 1;
     try {
-      const params = [encode({ sessionId: ref.id, ...which })];
-      const { result } = await this.#carrier.send({ host, lane: 'files', method, params });
+      const params = Members.from({ sessionId: ref.id, ...which });
+      const { result } = await this.#carrier.send(
+        { host, id: ref.id, lane: 'files', method, params: params.parts() },
+        { actor, route: ROUTES.get(method) as SessionRoute, params },
+      );
       return await inSlices(pick(result, FILE));
     } finally {
       this.#fetches -= 1;

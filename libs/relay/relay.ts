@@ -8,10 +8,13 @@ import type { SessionQuery } from '#directory/session-list';
 import { SessionTopic } from '#directory/session-watch';
 import { admitSession } from '#fleet/admission';
 import type { Fleet } from '#fleet/context';
-import { callHub } from '#fleet/forward';
+import { callHub, forwardRequest, hubCallOf } from '#fleet/forward';
 import type { Links } from '#fleet/links';
 import type { Roster, RosterHost } from '#fleet/roster';
 import { address, type Addressed, sessionOf, sourceHost } from './address.ts';
+import { AuditLog } from './audit-log.ts';
+import { AuditedCarrier } from './audited-carrier.ts';
+import { auditHubCall } from './audited-hub-call.ts';
 import type { Call } from './call.ts';
 import { type Answer, Carrier } from './carrier.ts';
 import { listThreads, recordChange, recordDeletion } from './directory.ts';
@@ -41,7 +44,7 @@ interface Ended {
 /** Starts timing a call. The returned function ends that. */
 export type StartTimer = (lane: string) => () => void;
 
-/** Carries calls to hosts and their answers back. It keeps nothing that must survive it. */
+/** Carries calls to hosts and their answers back. It records each call that changes something. */
 export class Relay {
   readonly files: SessionFiles;
   readonly #fleet: Fleet;
@@ -49,6 +52,8 @@ export class Relay {
   readonly #links: Links;
   readonly #feeds: Feeds;
   readonly #carrier: Carrier;
+  readonly #audit: AuditLog;
+  readonly #audited: AuditedCarrier;
   readonly #fanOut: FanOut;
   readonly #startTimer: StartTimer;
 
@@ -59,8 +64,10 @@ export class Relay {
     this.#links = links;
     this.#feeds = new Feeds(roster, links);
     this.#carrier = new Carrier(links);
+    this.#audit = new AuditLog(fleet);
+    this.#audited = new AuditedCarrier(this.#carrier, this.#audit);
     this.#fanOut = new FanOut(roster, links);
-    this.files = new SessionFiles(roster, this.#carrier);
+    this.files = new SessionFiles(roster, this.#audited);
     fleet.wakeups.on(SessionTopic.live, (ref) => {
       for (const feed of this.#feeds.of(String(ref))) feed.refresh();
     });
@@ -88,12 +95,31 @@ export class Relay {
     }
   }
 
+  /** `evener/host/request`: a call about the hub of a named host. */
+  forwardToHost(
+    actor: Actor,
+    request: { host: string; method: string; params: Parts },
+  ): Promise<Buffer> {
+    const { host, method } = request;
+    const audited = { actor, host: host.trim(), method, call: hubCallOf(method) };
+    return auditHubCall(this.#audit, audited, () =>
+      forwardRequest({ roster: this.#roster, links: this.#links }, actor, request),
+    );
+  }
+
+  /** Writes the events that still wait. The caller has stopped taking calls. */
+  close(): Promise<void> {
+    return this.#audit.close();
+  }
+
   async #route(route: Route, call: Call): Promise<void> {
     const { actor, method, params } = call;
     if (route.to === 'all') return call.reply(await this.#fanOut.run(call, route.lane));
     if (route.to === 'default') {
       const host = await this.#roster.requireDefault(actor);
-      return call.reply([await callHub(this.#links, host, route, method, params.parts())]);
+      const send = (): Promise<Buffer> => callHub(this.#links, host, route, method, params.parts());
+      const audited = { actor, host: host.name, method, call: route };
+      return call.reply([await auditHubCall(this.#audit, audited, send)]);
     }
     if (route.to !== 'ref') {
       const next = "Call it on a host's own hub.";
@@ -139,7 +165,7 @@ export class Relay {
     call: Call,
     { host, id: askedId, params: given }: Addressed,
   ): Promise<void> {
-    const { method, subscriptions } = call;
+    const { actor, method, subscriptions } = call;
     const params = await inSlices(given.splice(paramsShape(method), toHost(host.name)));
     const askedRef = formatRef(host.name, askedId ?? '');
     // Before a turn, so that the client misses nothing of it.
@@ -148,8 +174,8 @@ export class Relay {
     const isAwake = this.#feeds.of(askedRef).some((feed) => feed.isLive);
     const lane = route.wakes && !isAwake ? 'slow' : route.lane;
 
-    const answer = await this.#carrier
-      .send({ host, id: askedId, lane, method, params })
+    const answer = await this.#audited
+      .send({ host, id: askedId, lane, method, params }, { actor, route, params: given })
       .catch((error: unknown) => {
         if (followsFirst) subscriptions?.leave(askedRef);
         throw error;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AppWireClient } from '#appwire/client';
+import { endLostTurns } from '#appwire/last-turn';
 import {
   type Escalation,
   isLive,
@@ -13,6 +14,7 @@ import {
 } from '#appwire/threads';
 import { Inbox, type Notification } from './inbox.ts';
 import { type SessionEvent, Transcript } from './transcript.ts';
+import { isWaitEvent, type WaitEvent, Waiting } from './waiting.ts';
 
 /** Reading again after this much silence finds a connection that died without a word. */
 const QUIET_MS = 20_000;
@@ -57,6 +59,7 @@ function isStartOf(turnId: string | undefined): (turn: Turn) => boolean {
 
 /** A session's events, each once and in order, across resyncs, restarts and reconnections. */
 export class SessionFeed {
+  readonly waiting = new Waiting();
   #transcript: Transcript;
   #approvals: Escalation[] = [];
   #thread!: Thread;
@@ -104,11 +107,19 @@ export class SessionFeed {
   }
 
   async *events(): AsyncGenerator<SessionEvent> {
+    for await (const event of this.eventsAndWaits()) if (!isWaitEvent(event)) yield event;
+  }
+
+  /** Also says when a turn begins and ceases to wait for a person. */
+  async *eventsAndWaits(): AsyncGenerator<SessionEvent | WaitEvent> {
     for (;;) {
+      yield* this.waiting.changes();
       this.#setApprovals(this.#thread.evener.pendingEscalations ?? []);
       if (isLive(this.#thread.status.type)) {
         for await (const notification of this.#inbox.drain(QUIET_MS)) {
           yield* this.#applyNotification(notification);
+          this.waiting.applyNotification(notification);
+          yield* this.waiting.changes();
         }
       } else {
         this.#inbox.close();
@@ -191,7 +202,8 @@ export class SessionFeed {
   }
 
   *#apply(turns: Turn[], overlays: OverlayItem[] | undefined): Generator<SessionEvent> {
-    yield* this.#transcript.applyTurns(turns);
+    this.waiting.applyThread(this.#thread);
+    yield* this.#transcript.applyTurns(endLostTurns(turns, this.#thread.status.type));
     for (const overlay of overlays ?? []) yield* this.#transcript.applyOverlay(overlay);
   }
 

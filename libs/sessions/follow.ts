@@ -1,6 +1,7 @@
 import type { Actor } from '#api/actor';
 import { DroverError, invalidRequest } from '#api/error';
 import type { TurnView } from '#api/sessions';
+import { outcomeOfEnd, type TurnOutcome } from '#appwire/last-turn';
 import { pause } from '#fleet/repeat';
 import type { Relay } from '#relay/relay';
 import { type OpenFeed, SessionFeed } from './feed.ts';
@@ -8,6 +9,7 @@ import { InnerRpc } from './inner-rpc.ts';
 import { Position } from './position.ts';
 import type { SessionEvent } from './transcript.ts';
 import { blameHost, turnView } from './views.ts';
+import { isWaitEvent, type WaitEvent } from './waiting.ts';
 
 /** A hub may answer `turn/start` before its history shows the turn. */
 const HISTORY_LAG_PAUSES_MS = [250, 1000];
@@ -23,10 +25,10 @@ export interface Following {
 }
 
 /** `reset` withdraws what the reader has of that turn, which then comes again as the host has it. */
-export type StreamEvent = SessionEvent | { type: 'reset'; turnId: string };
+export type StreamEvent = SessionEvent | WaitEvent | { type: 'reset'; turnId: string };
 
 export interface Placed {
-  event: StreamEvent;
+  event: StreamEvent & { outcome?: TurnOutcome };
   /** Where to resume after it. */
   position: string;
 }
@@ -48,6 +50,12 @@ async function openTurn(
   );
 }
 
+function viewOf({ feed, recent }: OpenFeed, turnId: string): TurnView {
+  const { current } = feed.waiting;
+  const waitingFor = current?.turnId === turnId ? current.waitingFor : undefined;
+  return { ...turnView(turnId, recent), waitingFor };
+}
+
 /** The turn once it has ended, or as it stands after `waitMs`. */
 export async function awaitTurn(
   following: Following,
@@ -56,7 +64,7 @@ export async function awaitTurn(
 ): Promise<TurnView> {
   const { relay, actor, signal } = following;
   const look = async (): Promise<TurnView> =>
-    turnView(turnId, (await openTurn(new InnerRpc(relay, actor), following, turnId)).recent);
+    viewOf(await openTurn(new InnerRpc(relay, actor), following, turnId), turnId);
   if (waitMs === 0) return look();
 
   const waiting = new AbortController();
@@ -64,7 +72,7 @@ export async function awaitTurn(
   signal.throwIfAborted();
   signal.addEventListener('abort', () => waiting.abort(signal.reason));
   const { feed, recent } = await openTurn(rpc, following, turnId);
-  const first = turnView(turnId, recent);
+  const first = viewOf({ feed, recent }, turnId);
   if (first.status !== 'inProgress') return first;
 
   rpc.bePatient();
@@ -83,6 +91,12 @@ export async function awaitTurn(
   return look();
 }
 
+function withOutcome(event: StreamEvent): Placed['event'] {
+  return event.type === 'end'
+    ? { ...event, outcome: outcomeOfEnd(event.status, event.error) }
+    : event;
+}
+
 async function* placed(
   backlog: StreamEvent[],
   feed: SessionFeed,
@@ -90,16 +104,21 @@ async function* placed(
   from: Position | undefined,
 ): AsyncGenerator<Placed> {
   const positions = new Map(from && [[from.turnId, from]]);
+  let last = from;
   try {
-    for (const source of [backlog, feed.events()]) {
+    for (const source of [backlog, feed.eventsAndWaits()]) {
       for await (const event of source) {
         const { type, turnId } = event;
         if (only !== undefined && turnId !== only) continue;
-        const position = positions.get(turnId) ?? new Position(turnId);
-        if (type !== 'reset') position.pass(event);
+        if (isWaitEvent(event)) {
+          yield { event, position: (last ?? new Position(turnId)).toString() };
+          continue;
+        }
+        const position = (last = positions.get(turnId) ?? new Position(turnId));
+        if (event.type !== 'reset') position.pass(event);
         if (type === 'end') positions.delete(turnId);
         else if (positions.size < MAX_OPEN_TURNS) positions.set(turnId, position);
-        yield { event, position: position.toString() };
+        yield { event: withOutcome(event), position: position.toString() };
         if (only !== undefined && type === 'end') return;
       }
     }

@@ -15,6 +15,7 @@ import { formatRef } from '#appwire/refs';
 import { encode, small } from '#appwire/splice';
 import type { MutationReceipt, Thread, ThreadReadResult, Turn, TurnsPage } from '#appwire/threads';
 import { listSessions } from '#directory/session-list';
+import { findOwner, ownerOf } from '#directory/session-owners';
 import type { Fleet } from '#fleet/context';
 import { forwardRequest } from '#fleet/forward';
 import { hostStatus } from '#fleet/hosts';
@@ -62,8 +63,10 @@ export async function pageSessions(
     limit,
     cursor,
   });
-  const views = sessions.map(({ host: name, id, thread, staleSince }) => ({
+  const views = sessions.map(({ host: name, id, thread, staleSince, state, owner }) => ({
     ...sessionView(thread as Thread),
+    ...state,
+    owner,
     ref: formatRef(name, id),
     host: name,
     lastSeenAt: staleSince,
@@ -113,7 +116,11 @@ export async function startSession(
       nonInteractive,
       input: text === undefined ? undefined : [{ type: 'text', text }],
     })
-    .then(({ thread, turn }) => ({ ...sessionView(thread), turnId: turn?.id || undefined }))
+    .then(({ thread, turn }) => ({
+      ...sessionView(thread),
+      owner: ownerOf(actor),
+      turnId: turn?.id || undefined,
+    }))
     .catch(blameHost);
   if (name === undefined) return started;
   // The session exists even if its name is refused.
@@ -125,7 +132,7 @@ export async function startSession(
 
 /** The session and its newest page of history, or the page before `cursor`. */
 export function readSession(
-  { relay }: SessionServices,
+  { fleet, relay }: SessionServices,
   actor: Actor,
   ref: string,
   cursor: string | undefined,
@@ -140,8 +147,10 @@ export function readSession(
     const { data, nextCursor } = cursor
       ? await rpc.call<TurnsPage>('thread/turns/list', { ref, cursor })
       : { data: thread.turns, nextCursor: olderCursor };
-    const turns = turnViews(data ?? [], overlay ?? []);
-    return { ...sessionView(thread), turns, nextCursor: nextCursor || undefined };
+    const view = sessionView(thread);
+    const turns = turnViews(data ?? [], overlay ?? [], view);
+    const owner = await findOwner(fleet.db, view.host, view.ref.slice(view.host.length + 1));
+    return { ...view, owner, turns, nextCursor: nextCursor || undefined };
   };
   return read().catch(blameHost);
 }

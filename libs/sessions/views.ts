@@ -1,7 +1,9 @@
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
 import type { SessionView, TurnView } from '#api/sessions';
+import { endLostTurns, outcomeOfEnd } from '#appwire/last-turn';
 import type { OverlayItem, Thread, Turn } from '#appwire/threads';
+import { lastTurnInHistory, sessionState } from '#directory/session-state';
 import { type SessionEvent, Transcript } from './transcript.ts';
 
 /** The last second of the year 9999. */
@@ -21,7 +23,7 @@ export function sessionView(thread: Thread): SessionView {
   return {
     ref,
     host: ref.slice(0, ref.indexOf(':')),
-    status: textOf(thread.status?.type),
+    ...sessionState(thread, lastTurnInHistory(thread), { reachable: true }),
     title: textOf(thread.name) || textOf(thread.preview),
     cwd: textOf(thread.cwd),
     createdAt: timeOf(thread.createdAt),
@@ -31,7 +33,14 @@ export function sessionView(thread: Thread): SessionView {
 }
 
 export function turnView(id: string, events: SessionEvent[]): TurnView {
-  const view: TurnView = { id, status: 'inProgress', input: '', output: '', message: '' };
+  const view: TurnView = {
+    id,
+    status: 'inProgress',
+    outcome: 'running',
+    input: '',
+    output: '',
+    message: '',
+  };
   let previous: SessionEvent | undefined;
   for (const event of events) {
     if (event.turnId !== id) continue;
@@ -40,7 +49,7 @@ export function turnView(id: string, events: SessionEvent[]): TurnView {
     previous = event;
     if (event.type === 'end') {
       const { status, exitCode, error } = event;
-      Object.assign(view, { status, exitCode, error });
+      Object.assign(view, { status, outcome: outcomeOfEnd(status, error), exitCode, error });
     } else if (event.type === 'input' || event.type === 'output' || event.type === 'message') {
       view[event.type] += event.text;
     }
@@ -49,13 +58,19 @@ export function turnView(id: string, events: SessionEvent[]): TurnView {
 }
 
 /** One page of history, with what its running turn has streamed so far. */
-export function turnViews(turns: Turn[], overlays: OverlayItem[]): TurnView[] {
+export function turnViews(page: Turn[], overlays: OverlayItem[], session: SessionView): TurnView[] {
+  const turns = endLostTurns(page, session.status);
   const transcript = new Transcript();
   const events = [
     ...transcript.applyTurns(turns),
     ...overlays.flatMap((overlay) => [...transcript.applyOverlay(overlay)]),
   ];
-  return turns.map(({ id, status }) => ({ ...turnView(id, events), status }));
+  return turns.map((turn) => ({
+    ...turnView(turn.id, events),
+    status: turn.status,
+    outcome: outcomeOfEnd(turn.status, turn.error?.message),
+    waitingFor: turn.id === session.lastTurn?.id ? session.waitingFor : undefined,
+  }));
 }
 
 /** A host's answer is read as the protocol types it. One of another shape or size fails so. */

@@ -234,7 +234,7 @@ export interface Routes {
      */
     body: {
       /**
-       * The labels that a host must all have. Empty means every host.
+       * The labels that a host must all have, or `*` for every host
        */
       selector?: string;
       /**
@@ -314,7 +314,7 @@ export interface Routes {
      */
     body: {
       /**
-       * The labels that a host must all have. Empty means every host.
+       * The labels that a host must all have, or `*` for every host
        */
       selector?: string;
       /**
@@ -394,7 +394,7 @@ export interface Routes {
      */
     body: {
       /**
-       * The labels that a host must all have. Empty means every host.
+       * The labels that a host must all have, or `*` for every host
        */
       selector?: string;
       /**
@@ -1303,7 +1303,7 @@ export interface Routes {
           rollout?: {
             release: string;
             /**
-             * The labels that a host must all have. Empty means every host.
+             * The labels that a host must all have, or `*` for every host
              */
             selector?: string;
             /**
@@ -1349,7 +1349,7 @@ export interface Routes {
           };
           restart?: {
             /**
-             * The labels that a host must all have. Empty means every host.
+             * The labels that a host must all have, or `*` for every host
              */
             selector?: string;
             /**
@@ -1521,7 +1521,7 @@ export interface Routes {
         rollout?: {
           release: string;
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -1567,7 +1567,7 @@ export interface Routes {
         };
         restart?: {
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -1654,7 +1654,7 @@ export interface Routes {
         rollout?: {
           release: string;
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -1700,7 +1700,7 @@ export interface Routes {
         };
         restart?: {
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -1852,7 +1852,7 @@ export interface Routes {
         rollout?: {
           release: string;
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -1898,7 +1898,7 @@ export interface Routes {
         };
         restart?: {
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -2050,7 +2050,7 @@ export interface Routes {
         rollout?: {
           release: string;
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -2096,7 +2096,7 @@ export interface Routes {
         };
         restart?: {
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -2335,7 +2335,7 @@ export interface Routes {
         rollout?: {
           release: string;
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -2381,7 +2381,7 @@ export interface Routes {
         };
         restart?: {
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -2533,7 +2533,7 @@ export interface Routes {
         rollout?: {
           release: string;
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -2579,7 +2579,7 @@ export interface Routes {
         };
         restart?: {
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -2731,7 +2731,7 @@ export interface Routes {
         rollout?: {
           release: string;
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -2777,7 +2777,7 @@ export interface Routes {
         };
         restart?: {
           /**
-           * The labels that a host must all have. Empty means every host.
+           * The labels that a host must all have, or `*` for every host
            */
           selector?: string;
           /**
@@ -3263,7 +3263,7 @@ export interface Routes {
        */
       model?: string;
       /**
-       * The labels that a host must all have. Empty means every host.
+       * The labels that a host must all have, or `*` for every host
        */
       selector?: string;
     };
@@ -3457,7 +3457,7 @@ export interface Routes {
         ref: string;
         host: string;
         /**
-         * The host's word for it
+         * The host's word for it, or `unknown` if that was `active` and the host is away
          */
         status: string;
         /**
@@ -3474,6 +3474,28 @@ export interface Routes {
          */
         updatedAt?: string;
         activeTurnId?: string;
+        lastTurn?: {
+          id?: string;
+          /**
+           * `lost`: the session's process ended during it, as when its host went down. `unknown`: it was running when its host was last heard.
+           */
+          outcome: 'running' | 'completed' | 'failed' | 'interrupted' | 'lost' | 'unknown';
+          /**
+           * Of the command that it ended with
+           */
+          exitCode?: number;
+        };
+        /**
+         * Present while it waits for a person
+         */
+        waitingFor?: 'approval' | 'question';
+        /**
+         * Who started it. A session that was not started through Drover has none.
+         */
+        owner?: {
+          name: string;
+          tokenId?: string;
+        };
         /**
          * Present while its host is away: when this was last known
          */
@@ -3518,7 +3540,7 @@ export interface Routes {
       ref: string;
       host: string;
       /**
-       * The host's word for it
+       * The host's word for it, or `unknown` if that was `active` and the host is away
        */
       status: string;
       /**
@@ -3535,6 +3557,28 @@ export interface Routes {
        */
       updatedAt?: string;
       activeTurnId?: string;
+      lastTurn?: {
+        id?: string;
+        /**
+         * `lost`: the session's process ended during it, as when its host went down. `unknown`: it was running when its host was last heard.
+         */
+        outcome: 'running' | 'completed' | 'failed' | 'interrupted' | 'lost' | 'unknown';
+        /**
+         * Of the command that it ended with
+         */
+        exitCode?: number;
+      };
+      /**
+       * Present while it waits for a person
+       */
+      waitingFor?: 'approval' | 'question';
+      /**
+       * Who started it. A session that was not started through Drover has none.
+       */
+      owner?: {
+        name: string;
+        tokenId?: string;
+      };
       /**
        * Present while its host is away: when this was last known
        */
@@ -3560,7 +3604,7 @@ export interface Routes {
       ref: string;
       host: string;
       /**
-       * The host's word for it
+       * The host's word for it, or `unknown` if that was `active` and the host is away
        */
       status: string;
       /**
@@ -3577,6 +3621,28 @@ export interface Routes {
        */
       updatedAt?: string;
       activeTurnId?: string;
+      lastTurn?: {
+        id?: string;
+        /**
+         * `lost`: the session's process ended during it, as when its host went down. `unknown`: it was running when its host was last heard.
+         */
+        outcome: 'running' | 'completed' | 'failed' | 'interrupted' | 'lost' | 'unknown';
+        /**
+         * Of the command that it ended with
+         */
+        exitCode?: number;
+      };
+      /**
+       * Present while it waits for a person
+       */
+      waitingFor?: 'approval' | 'question';
+      /**
+       * Who started it. A session that was not started through Drover has none.
+       */
+      owner?: {
+        name: string;
+        tokenId?: string;
+      };
       /**
        * Present while its host is away: when this was last known
        */
@@ -3587,6 +3653,14 @@ export interface Routes {
       turns: {
         id: string;
         status: 'inProgress' | 'completed' | 'failed' | 'interrupted';
+        /**
+         * `lost`: the session's process ended during it, as when its host went down.
+         */
+        outcome: 'running' | 'completed' | 'failed' | 'interrupted' | 'lost';
+        /**
+         * Present while it waits for a person
+         */
+        waitingFor?: 'approval' | 'question';
         input: string;
         /**
          * Of its commands
@@ -3659,6 +3733,14 @@ export interface Routes {
     reply: {
       id: string;
       status: 'inProgress' | 'completed' | 'failed' | 'interrupted';
+      /**
+       * `lost`: the session's process ended during it, as when its host went down.
+       */
+      outcome: 'running' | 'completed' | 'failed' | 'interrupted' | 'lost';
+      /**
+       * Present while it waits for a person
+       */
+      waitingFor?: 'approval' | 'question';
       input: string;
       /**
        * Of its commands
@@ -3701,7 +3783,7 @@ export interface Routes {
         ref: string;
         host: string;
         /**
-         * The host's word for it
+         * The host's word for it, or `unknown` if that was `active` and the host is away
          */
         status: string;
         /**
@@ -3718,6 +3800,28 @@ export interface Routes {
          */
         updatedAt?: string;
         activeTurnId?: string;
+        lastTurn?: {
+          id?: string;
+          /**
+           * `lost`: the session's process ended during it, as when its host went down. `unknown`: it was running when its host was last heard.
+           */
+          outcome: 'running' | 'completed' | 'failed' | 'interrupted' | 'lost' | 'unknown';
+          /**
+           * Of the command that it ended with
+           */
+          exitCode?: number;
+        };
+        /**
+         * Present while it waits for a person
+         */
+        waitingFor?: 'approval' | 'question';
+        /**
+         * Who started it. A session that was not started through Drover has none.
+         */
+        owner?: {
+          name: string;
+          tokenId?: string;
+        };
         /**
          * Present while its host is away: when this was last known
          */
@@ -4320,7 +4424,7 @@ export interface HostMutation {
   remnantId?: string;
 }
 /**
- * Absent fields keep their value; empty ones are cleared.
+ * Absent fields keep their value; empty ones are cleared. A pin can only be replaced.
  */
 export interface UpdateHostBody {
   /**
@@ -4400,6 +4504,10 @@ export interface SshProbeBody {
    * What messages call it
    */
   name: string;
+  /**
+   * Use this host's jump hosts and login key, in place of those that are left out
+   */
+  asHost?: string;
   /**
    * [user@]host[:port], [v6]:port or ssh://…
    */
@@ -4623,7 +4731,7 @@ export interface ImportPlanBody {
    */
   prune?: boolean;
   /**
-   * The labels that a host must all have. Empty means every host.
+   * The labels that a host must all have, or `*` for every host
    */
   pruneSelector?: string;
   /**
@@ -4690,7 +4798,7 @@ export interface ImportBody {
    */
   prune?: boolean;
   /**
-   * The labels that a host must all have. Empty means every host.
+   * The labels that a host must all have, or `*` for every host
    */
   pruneSelector?: string;
   /**
@@ -4846,7 +4954,7 @@ export interface RolloutSpec {
    */
   restart?: boolean;
   /**
-   * The labels that a host must all have. Empty means every host.
+   * The labels that a host must all have, or `*` for every host
    */
   selector?: string;
   /**
@@ -5114,7 +5222,7 @@ export interface PushBody {
    */
   hosts?: string[];
   /**
-   * The labels that a host must all have. Empty means every host.
+   * The labels that a host must all have, or `*` for every host
    */
   selector?: string;
   /**

@@ -5,7 +5,7 @@ import type { OperationView } from '#api/operations';
 import { encode } from '#appwire/splice';
 import type { Services } from '#controller/services';
 import { checkMutationId, invalidField } from '#fleet/entry';
-import { forwardRequest, hubCallOf } from '#fleet/forward';
+import { hubCallOf } from '#fleet/forward';
 import { hostStatus, listHosts } from '#fleet/hosts';
 import { addHost, type Guarded, removeHost, updateHost } from '#fleet/registry';
 import { recoverTeardown, retryTeardown } from '#fleet/teardown';
@@ -167,7 +167,7 @@ export function hostMethods(services: Services): Methods {
         if (typeof host !== 'string' || typeof method !== 'string')
           throw invalidRequest('host and method are required.');
         const params = [call.params.raw('params') ?? encode({})];
-        call.reply([await forwardRequest(services, call.actor, { host, method, params })]);
+        call.reply([await services.relay.forwardToHost(call.actor, { host, method, params })]);
       },
       orderKey: (params) => {
         const method = params.get('method');

@@ -8,22 +8,25 @@ const SESSION = {
   cwd: '/srv/app',
   createdAt: EARLIER,
   updatedAt: NOW,
+  owner: { name: 'ci' },
 };
 const TURN = {
   id: 'turn_m1',
   status: 'completed',
+  outcome: 'completed',
   input: 'make test',
   output: '12 passed\n',
   message: '',
   exitCode: 0,
 };
+const LAST_TURN = { id: TURN.id, outcome: 'completed', exitCode: 0 };
 const OUTPUT = { type: 'output', turnId: TURN.id, text: TURN.output };
 const STREAM = `event: output\ndata: ${JSON.stringify(OUTPUT)}\n\n`;
 const ON_SESSION = { params: { ref: SESSION.ref } };
 const ON_TURN = { params: { ref: SESSION.ref, turnId: TURN.id } };
 
 export const SESSIONS: Examples = {
-  listSessions: { reply: { sessions: [SESSION] } },
+  listSessions: { reply: { sessions: [{ ...SESSION, lastTurn: LAST_TURN }] } },
   startSession: {
     body: { host: 'build', cwd: '/srv/app', text: 'make test' },
     reply: { ...SESSION, status: 'active', turnId: TURN.id },

@@ -1,0 +1,72 @@
+import type { Actor } from '#api/actor';
+import type { Members } from '#appwire/members';
+import { LOCAL_SOURCE } from '#appwire/protocol';
+import { formatRef } from '#appwire/refs';
+import { encode, pick, shapeOf, small } from '#appwire/splice';
+import { inSlices } from '#appwire/work';
+import { pause } from '#fleet/repeat';
+import {
+  appliedEvents,
+  type AuditedCall,
+  endsWork,
+  eventTypeOf,
+  mayHaveRun,
+  needsTurnLookup,
+  textOf,
+  unknownEvent,
+} from './audit-events.ts';
+import type { AuditLog } from './audit-log.ts';
+import type { Answer, Carrier, Errand } from './carrier.ts';
+import type { SessionRoute } from './routes.ts';
+
+const TURN_LOOKUP_MS = 2_000;
+const ACTIVE_TURN = shapeOf({ thread: { evener: { activeTurnId: 'turnId' } } });
+
+export interface Caller {
+  actor: Actor;
+  route: SessionRoute;
+  /** As the caller gave them. */
+  params: Members;
+}
+
+/** Every call that acts in a session passes here, whichever door it came by, and leaves its events. */
+export class AuditedCarrier {
+  constructor(
+    private readonly carrier: Carrier,
+    private readonly log: AuditLog,
+  ) {}
+
+  async send(errand: Errand, { actor, route, params }: Caller): Promise<Answer> {
+    const { host, id, method } = errand;
+    const type = eventTypeOf(route, method, params);
+    // A share link can fetch only the images that its transcript shows.
+    if (!type || actor.share) return this.carrier.send(errand);
+    this.log.requireRoom({ endsWork: endsWork(type) });
+    const turnId = needsTurnLookup(method) ? await this.#runningTurn(errand) : undefined;
+    const call: AuditedCall = { type, host: host.name, id, method, params, turnId };
+
+    const answer = await this.carrier.send(errand).catch(async (error: unknown) => {
+      // A file whose answer was lost reached nobody.
+      if (mayHaveRun(error) && type !== 'session.file_read')
+        await this.log.record(actor, [unknownEvent(call)]);
+      throw error;
+    });
+    const events = await appliedEvents(call, answer.result).catch(() => [unknownEvent(call)]);
+    await this.log.record(actor, events);
+    return answer;
+  }
+
+  async #runningTurn({ host, id = '' }: Errand): Promise<string | undefined> {
+    const params = [encode({ ref: formatRef(LOCAL_SOURCE, id), includeTurns: false })];
+    const read = async (): Promise<unknown> => {
+      const errand = { host, lane: 'reads', method: 'thread/read', params } as const;
+      const { result, bridge } = await this.carrier.send(errand);
+      this.carrier.unsubscribeSoon(bridge, id);
+      return small((await inSlices(pick(result, ACTIVE_TURN))).turnId);
+    };
+    const done = new AbortController();
+    const turnId = await Promise.race([read().catch(() => {}), pause(TURN_LOOKUP_MS, done.signal)]);
+    done.abort();
+    return textOf(turnId);
+  }
+}
