@@ -1,4 +1,5 @@
 import { WireCode, WireError, wireError } from '#appwire/errors';
+import { describeFailure } from '#hub/host/full-disk';
 
 export function invalidParams(message: string): WireError {
   return wireError(WireCode.invalidParams, 'invalidParams', message);
@@ -19,7 +20,7 @@ export function actionUnavailable(message: string): WireError {
 
 export function cannotLaunch(cause: unknown): WireError {
   if (cause instanceof WireError) return cause;
-  return wireError(WireCode.unavailable, 'hubLaunch', (cause as Error).message);
+  return wireError(WireCode.unavailable, 'hubLaunch', describeFailure(cause));
 }
 
 export function notFound(message: string): WireError {
@@ -54,5 +55,5 @@ export function mutationConflict(clientMutationId: string, message: string): Wir
 
 export function toWireError(error: unknown): WireError {
   if (error instanceof WireError) return error;
-  return wireError(WireCode.internal, 'internal', (error as Error).message);
+  return wireError(WireCode.internal, 'internal', describeFailure(error));
 }

@@ -7,7 +7,7 @@ const NEWLINE = 0x0a;
  * It throws once a line passes `maxBytes`, which node:readline cannot do.
  */
 export function splitLines(
-  onLine: (line: string) => void,
+  onLine: (line: string, bytes: number) => void,
   maxBytes: number = MAX_FRAME_BYTES,
 ): (chunk: Buffer) => void {
   let held: Buffer[] = [];
@@ -23,11 +23,11 @@ export function splitLines(
     let start = 0;
     for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
       hold(chunk.subarray(start, end));
-      const line = Buffer.concat(held, heldBytes).toString();
+      const line = Buffer.concat(held, heldBytes);
       held = [];
       heldBytes = 0;
       start = end + 1;
-      onLine(line);
+      onLine(line.toString(), line.length);
     }
     if (start < chunk.length) hold(chunk.subarray(start));
   };

@@ -1,4 +1,5 @@
 /** The parts of AppWire's session types that Drover reads or the bundled hub writes. */
+import type { StoredOutput } from './output.ts';
 
 export type ThreadStatusType =
   | 'idle'
@@ -95,6 +96,8 @@ export interface ThreadItem {
   version?: number;
   roundId?: string;
   completedAtEntry?: number;
+  /** The bundled hub's tool calls say where all of their output is. */
+  drover?: { output?: StoredOutput };
 }
 
 export interface Turn {

@@ -63,6 +63,7 @@ const TABLE: [methods: readonly string[], route: Route][] = [
 
   [family('thread/', 'read turns/list'), read],
   [['drover/approval/read'], read],
+  [['drover/output/read'], like(read, { lane: 'files' })],
   [family('evener/', 'tasks/list jobs/list jobs/output jobs/get subagentPreview'), read],
   [
     family(

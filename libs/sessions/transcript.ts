@@ -1,5 +1,5 @@
 import type { OverlayItem, ProgressStatus, ThreadItem, Turn } from '#appwire/threads';
-import { unseenPart } from './unseen.ts';
+import { unseenPart } from '#appwire/unseen';
 
 /** Far more than one read can return, so nothing that is forgotten comes by again. */
 const MAX_REMEMBERED = 4096;

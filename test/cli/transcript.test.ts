@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { OverlayItem, ThreadItem, Turn } from '#appwire/threads';
 import { type SessionEvent, Transcript } from '#sessions/transcript';
-import { unseenPart } from '#sessions/unseen';
+import { unseenPart } from '#appwire/unseen';
 
 const NOTICE = '[earlier output dropped]\n';
 

@@ -85,6 +85,18 @@ export class Client {
     return (await this.lastTurn(thread))!.items!.at(-1)!;
   }
 
+  /** Every byte of a tool call's output. */
+  async wholeOutput(thread: Thread, item: ThreadItem): Promise<Buffer> {
+    const { id: outputId, start, end } = item.drover!.output!;
+    const pages: Buffer[] = [];
+    for (let offset = start; offset < end; offset += pages.at(-1)!.length) {
+      const params = { ref: thread.evener.ref, outputId, offset };
+      pages.push(Buffer.from((await this.call('drover/output/read', params)).data, 'base64'));
+      expect(pages.at(-1)!.length).toBeGreaterThan(0);
+    }
+    return Buffer.concat(pages);
+  }
+
   async run(thread: Thread, command: string): Promise<ThreadItem> {
     await this.send(thread, command);
     return this.outcome(thread);

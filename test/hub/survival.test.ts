@@ -43,7 +43,7 @@ test('a killed session ends its command and its turn', async ({ host, client }) 
   const abandoned = await client.lastTurn(thread);
   expect(abandoned).toMatchObject({
     status: 'interrupted',
-    items: [{}, { status: 'interrupted' }],
+    items: [{}, { status: 'interrupted', output: `${command}\n` }],
   });
 
   expect((await client.run(thread, 'echo again')).output).toBe('again\n');

@@ -42,17 +42,20 @@ test('a turn streams its output through the bridge and records it', async ({ hos
   ]);
 });
 
-test('long output keeps its end, cut at a whole character', async ({ host, client }) => {
+test('an item carries the end of long output, cut at a whole character', async ({
+  host,
+  client,
+}) => {
   const thread = await host.startThread(client, 'yes €€€ | head -n 500000; echo end');
   const { output = '' } = await client.outcome(thread);
   expect(Buffer.byteLength(output)).toBeLessThanOrEqual(256 * 1024);
   expect(Buffer.byteLength(output)).toBeGreaterThan(190 * 1024);
-  expect(output).toMatch(/^\[earlier output dropped\]\n[€\n]+end\n$/);
+  expect(output).toMatch(/^\[earlier output not shown\]\n[€\n]+end\n$/);
 });
 
 test('endless output leaves the session able to answer and to stop', async ({ host, client }) => {
-  const thread = await host.startThread(client, 'yes');
-  await expect.poll(() => client.paramsOf('overlay/upserted').length).toBeGreaterThan(10);
+  const thread = await host.startThread(client, 'while :; do seq 50000; done');
+  await expect.poll(() => client.paramsOf('overlay/upserted').length).toBeGreaterThan(3);
   const { overlay } = await client.read(thread);
   expect(overlay![0]!.item.output!.length).toBeLessThanOrEqual(256 * 1024);
   await client.call('turn/interrupt', mutation(thread));

@@ -18,6 +18,7 @@ const PASSED: Record<string, string[]> = {
   ],
   'thread/turns/list': [...VIEW, 'cursor', 'before'],
   'thread/unsubscribe': [],
+  'drover/output/read': ['outputId', 'offset', 'maxBytes'],
 };
 
 /** The methods of a socket that was opened with a share link's secret. */

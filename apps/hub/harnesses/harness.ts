@@ -53,7 +53,8 @@ export interface ToolCall {
 }
 
 export interface ToolReport {
-  write(output: string): void;
+  /** Throws once the output cannot be kept, and the tool must then be stopped. */
+  write(output: Buffer): void;
   /** For a tool that is described anew, with all of its output, whenever it changes. */
   restate(call: ToolCall, output: string): void;
   finish(outcome: ToolOutcome): void;

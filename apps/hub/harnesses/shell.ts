@@ -31,7 +31,7 @@ export function shellHarness(cwd: string): Harness {
         description: headline(command),
         argumentsJson: JSON.stringify({ command }),
       });
-      const exitCode = await runCommand(command, cwd, (text) => tool.write(text), interrupted);
+      const exitCode = await runCommand(command, cwd, (bytes) => tool.write(bytes), interrupted);
       const ownStatus = exitCode === 0 ? 'completed' : 'failed';
       tool.finish({ status: interrupted.aborted ? 'interrupted' : ownStatus, exitCode });
       return 'completed';
@@ -42,7 +42,7 @@ export function shellHarness(cwd: string): Harness {
 async function runCommand(
   command: string,
   cwd: string,
-  onOutput: (text: string) => void,
+  onOutput: (bytes: Buffer) => void,
   interrupted: AbortSignal,
 ): Promise<number> {
   const child = spawn('/bin/sh', ['-c', SUPERVISOR, 'sh', command], {
@@ -76,12 +76,13 @@ async function runCommand(
     timers.push(setTimeout(stop, BACKGROUND_LINGER_MS));
   });
   const closed = once(child, 'close');
-  // The decoder holds back a character that is split between two chunks.
-  await once(output.setEncoding('utf8').on('data', onOutput), 'end');
-  signalGroup('SIGKILL');
-  await closed;
-
-  interrupted.removeEventListener('abort', stop);
-  for (const timer of timers) clearTimeout(timer);
+  try {
+    for await (const bytes of output) onOutput(bytes as Buffer);
+  } finally {
+    signalGroup('SIGKILL');
+    await closed;
+    interrupted.removeEventListener('abort', stop);
+    for (const timer of timers) clearTimeout(timer);
+  }
   return exitCode;
 }

@@ -3,7 +3,7 @@ import { isObject } from '#appwire/protocol';
 import type { TurnInput } from './images.ts';
 import { readLog } from './line-log.ts';
 import { checkIsRetry, type Mutation } from './mutation.ts';
-import { ledgerPath, type QueueSummary } from './session-files.ts';
+import { ledgerPath, type QueueSummary, readSummary } from './session-files.ts';
 
 interface Changes {
   queue: TurnInput & { entryId: string };
@@ -34,7 +34,14 @@ export class Ledger {
 
   static async load(directory: string): Promise<Ledger> {
     const ledger = new Ledger(basename(directory));
-    await readLog(ledgerPath(directory), isLine, (line, bytes) => ledger.apply(line, bytes));
+    await readLog(ledgerPath(directory), {
+      isLine,
+      apply: (line, bytes) => ledger.apply(line, bytes),
+      skip(bytes, lineNumber) {
+        ledger.bytes += bytes;
+        if (lineNumber !== undefined) ledger.#passDamage(directory);
+      },
+    });
     return ledger;
   }
 
@@ -86,6 +93,13 @@ export class Ledger {
   projectionOf(entryId: string): 'pending' | 'reflected' | 'removed' {
     if (this.#cancelled.has(entryId)) return 'removed';
     return this.#waiting.some((line) => line.entryId === entryId) ? 'pending' : 'reflected';
+  }
+
+  /** A damaged line may have cancelled a queued turn, or cleared the session. */
+  #passDamage(directory: string): void {
+    this.#waiting = [];
+    this.#everQueued += 1;
+    this.instanceId = readSummary(directory).instanceId ?? this.instanceId;
   }
 
   /** The line that a mutation already wrote, if this is a retry. */

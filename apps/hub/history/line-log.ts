@@ -7,26 +7,25 @@ import {
   ftruncateSync,
   openSync,
 } from 'node:fs';
-import { WireCode, wireError } from '#appwire/errors';
 import { splitLines } from '#appwire/lines';
 import { parseJson } from '#hub/host/files';
 
+export interface LogReader<Line> {
+  isLine(value: unknown): value is Line;
+  apply(line: Line, bytes: number): void;
+  /** Hears of a line that cannot be read. A blank one has no `lineNumber`, as nothing is lost. */
+  skip(bytes: number, lineNumber?: number): void;
+}
+
 /** Reads a file of JSON lines, ignoring a last one that a crash left unfinished. */
-export async function readLog<Line>(
-  path: string,
-  isLine: (value: unknown) => value is Line,
-  apply: (line: Line, bytes: number) => void,
-): Promise<void> {
+export async function readLog<Line>(path: string, reader: LogReader<Line>): Promise<void> {
   if (!existsSync(path)) return;
   let lineNumber = 0;
-  const feed = splitLines((text) => {
+  const feed = splitLines((text, bytes) => {
     lineNumber += 1;
     const line = parseJson(text);
-    if (!isLine(line)) {
-      const message = `line ${lineNumber} of ${path} is damaged. Restore the file.`;
-      throw wireError(WireCode.internal, 'transcriptHistoryFailed', message);
-    }
-    apply(line, Buffer.byteLength(text) + 1);
+    if (reader.isLine(line)) reader.apply(line, bytes + 1);
+    else reader.skip(bytes + 1, text.trim() === '' ? undefined : lineNumber);
   });
   for await (const chunk of createReadStream(path)) feed(chunk as Buffer);
 }

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { Ledger } from './ledger.ts';
+import { abandonment, abandonmentSources } from './recovery.ts';
 import { ledgerPath } from './session-files.ts';
 import { Transcript } from './transcript.ts';
 
@@ -8,8 +9,8 @@ const KEEP_MS = 60_000;
 
 interface Kept {
   transcript: Transcript;
-  /** The state of the files before they were read. */
-  stamp: string;
+  /** The state of each file that it was made from, before that was read. */
+  stamps: Map<string, string>;
   expiry: NodeJS.Timeout;
 }
 
@@ -19,18 +20,21 @@ export class SavedTranscripts {
 
   /** Shows a turn that has not ended just as the session's next process would record it. */
   async load(directory: string): Promise<Transcript> {
-    const ledgerStamp = stampOf(ledgerPath(directory));
     const kept = this.#kept.get(directory);
     this.forget(directory);
-    if (kept && kept.stamp === ledgerStamp + stampOf(kept.transcript.path)) {
-      return this.#keep(directory, kept.transcript, kept.stamp);
+    if (kept && [...kept.stamps].every(([path, stamp]) => stampOf(path) === stamp)) {
+      return this.#keep(directory, kept.transcript, kept.stamps);
     }
+    const stamps = new Map<string, string>();
+    const aboutToRead = (path: string): unknown => stamps.set(path, stampOf(path));
+    aboutToRead(ledgerPath(directory));
     const { instanceId } = await Ledger.load(directory);
-    const stamp = ledgerStamp + stampOf(Transcript.empty(directory, instanceId).path);
+    aboutToRead(Transcript.empty(directory, instanceId).path);
     const transcript = await Transcript.load(directory, instanceId);
-    const abandonment = transcript.abandonment();
-    if (abandonment) transcript.apply(abandonment, 0);
-    return this.#keep(directory, transcript, stamp);
+    for (const path of abandonmentSources(transcript)) aboutToRead(path);
+    const ending = abandonment(transcript);
+    if (ending) transcript.apply(ending, 0);
+    return this.#keep(directory, transcript, stamps);
   }
 
   forget(directory: string): void {
@@ -38,17 +42,17 @@ export class SavedTranscripts {
     this.#kept.delete(directory);
   }
 
-  #keep(directory: string, transcript: Transcript, stamp: string): Transcript {
+  #keep(directory: string, transcript: Transcript, stamps: Kept['stamps']): Transcript {
     this.forget(directory);
     const [oldest] = this.#kept.keys();
     if (oldest !== undefined && this.#kept.size >= MAX_KEPT) this.forget(oldest);
     const expiry = setTimeout(() => this.forget(directory), KEEP_MS).unref();
-    this.#kept.set(directory, { transcript, stamp, expiry });
+    this.#kept.set(directory, { transcript, stamps, expiry });
     return transcript;
   }
 }
 
 function stampOf(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false });
-  return `${stats?.size}@${stats?.ctimeMs};`;
+  return `${stats?.size}@${stats?.ctimeMs}`;
 }

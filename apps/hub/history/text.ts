@@ -31,10 +31,3 @@ export function within<Item>(items: Item[]): Item[] {
   );
   return end < 0 ? items : items.slice(0, end);
 }
-
-/** The end of a text: at most `maxBytes` of UTF-8, starting at a whole character. */
-export function tail(text: string, maxBytes: number): string {
-  const bytes = Buffer.from(text).subarray(-maxBytes);
-  const firstWhole = bytes.findIndex((byte) => (byte & 0xc0) !== 0x80);
-  return firstWhole < 0 ? '' : bytes.toString('utf8', firstWhole);
-}

@@ -1,5 +1,6 @@
 import { isObject } from '#appwire/protocol';
 import type { Snapshot, ThreadItem, Turn, Usage } from '#appwire/threads';
+import { DamageReport } from './damage.ts';
 import { readLog } from './line-log.ts';
 import { checkIsRetry, type Mutation } from './mutation.ts';
 import { transcriptPath } from './session-files.ts';
@@ -20,6 +21,8 @@ export class Transcript {
   readonly #mutations = new Map<string, Mutation & { turnId: string }>();
   /** The size of the file at each version. */
   readonly #lengths = [0];
+  #lastTurnId = '';
+  #lastTurnNumber = 0;
 
   private constructor(
     readonly path: string,
@@ -32,7 +35,20 @@ export class Transcript {
 
   static async load(directory: string, instanceId: string): Promise<Transcript> {
     const transcript = Transcript.empty(directory, instanceId);
-    await readLog(transcript.path, isEntry, (entry, bytes) => transcript.apply(entry, bytes));
+    const damage = new DamageReport(transcript);
+    await readLog(transcript.path, {
+      isLine: isEntry,
+      apply(entry, bytes) {
+        damage.noteBefore(entry.turn);
+        transcript.#catchUpWith(entry);
+        transcript.apply(entry, bytes);
+      },
+      skip(bytes, lineNumber) {
+        transcript.#lengths.push((transcript.#lengths.pop() ?? 0) + bytes);
+        if (lineNumber !== undefined) damage.add(lineNumber);
+      },
+    });
+    damage.finish();
     return transcript;
   }
 
@@ -43,6 +59,15 @@ export class Transcript {
   /** The version that the next entry gives to what it holds. */
   get nextVersion(): number {
     return this.#lengths.length;
+  }
+
+  get lastTurn(): Turn | undefined {
+    return this.turns.get(this.#lastTurnId);
+  }
+
+  /** Counting the turns would repeat an id after one was lost to damage. */
+  get nextTurnId(): string {
+    return `turn_m${this.#lastTurnNumber + 1}`;
   }
 
   /** Undefined if no turn reported any. */
@@ -69,14 +94,38 @@ export class Transcript {
   apply(entry: Entry, bytes: number): void {
     const { turn, items, mutation } = entry;
     const version = this.nextVersion;
-    this.turns.set(turn.id, { ...turn, version });
+    this.show(
+      { ...turn, version },
+      items.map((item) => ({ ...item, version })),
+    );
+    if (mutation) this.#mutations.set(mutation.id, { ...mutation, turnId: turn.id });
+    this.#lengths.push(this.snapshot.length + bytes);
+  }
+
+  /** Changes what readers see, without an entry in the file. */
+  show(turn: Turn, items: ThreadItem[]): void {
+    if (!this.turns.has(turn.id)) {
+      this.#lastTurnId = turn.id;
+      const number = Number(/\d+$/.exec(turn.id)?.[0] ?? 0);
+      this.#lastTurnNumber = Math.max(this.#lastTurnNumber, number);
+    }
+    this.turns.set(turn.id, turn);
     for (const item of items) {
       const index = this.#itemIndexes.get(item.id) ?? this.items.length;
       this.#itemIndexes.set(item.id, index);
-      this.items[index] = { ...item, version };
+      this.items[index] = item;
     }
-    if (mutation) this.#mutations.set(mutation.id, { ...mutation, turnId: turn.id });
-    this.#lengths.push(this.snapshot.length + bytes);
+  }
+
+  /** The identity of an item that the next entry introduces. */
+  placeItem(turnId: string): Pick<ThreadItem, 'id' | 'turnId' | 'transcriptKey' | 'position'> {
+    const entry = this.nextVersion;
+    return {
+      id: `item_${entry}`,
+      turnId,
+      transcriptKey: `apptranscript-item-v2:${turnId}:${entry - 1}:0`,
+      position: { entry, item: 0 },
+    };
   }
 
   /** The turn that a mutation already acted on, if this is a retry. */
@@ -86,20 +135,26 @@ export class Transcript {
     return earlier && this.turns.get(earlier.turnId);
   }
 
-  /** The entry that ends the turn which a dead process left running, if there is one. */
-  abandonment(): Entry | undefined {
-    const turn = [...this.turns.values()].at(-1);
-    if (turn?.status !== 'inProgress') return undefined;
-    const error = { message: "The session's process ended during this turn." };
-    return {
-      turn: { ...turn, status: 'interrupted', error },
-      items: this.items
-        .filter((item) => item.status === 'inProgress')
-        .map((item) => ({ ...item, status: 'interrupted', completedAtEntry: this.nextVersion })),
-    };
+  /** Counts the versions that damaged lines held, so that no new item takes an old one's id. */
+  #catchUpWith({ items }: Entry): void {
+    const versions = items.map((item) => item.completedAtEntry ?? item.position?.entry ?? 0);
+    const { length } = this.snapshot;
+    // Every lost line had some bytes, which bounds a number that is itself damaged.
+    const version = Math.min(Math.max(0, ...versions), length);
+    while (this.nextVersion < version) this.#lengths.push(length);
   }
 }
 
 function isEntry(value: unknown): value is Entry {
-  return isObject(value) && isObject(value.turn) && Array.isArray(value.items);
+  if (!isObject(value) || !hasTexts(value.turn, 'id', 'status')) return false;
+  const { items, mutation } = value;
+  return (
+    Array.isArray(items) &&
+    items.every((item) => hasTexts(item, 'id', 'type', 'turnId')) &&
+    (mutation === undefined || hasTexts(mutation, 'id'))
+  );
+}
+
+function hasTexts(value: unknown, ...fields: string[]): boolean {
+  return isObject(value) && fields.every((field) => typeof value[field] === 'string');
 }

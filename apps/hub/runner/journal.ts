@@ -1,16 +1,20 @@
-import { rmSync } from 'node:fs';
-import type { ThreadItem, Turn } from '#appwire/threads';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import type { Turn } from '#appwire/threads';
 import { imagesPath } from '#hub/history/images';
 import { Ledger, type LedgerLine } from '#hub/history/ledger';
 import { appendToLog } from '#hub/history/line-log';
+import { outputsPath } from '#hub/history/output';
+import { abandonment, fullDiskPath } from '#hub/history/recovery';
 import { ledgerPath } from '#hub/history/session-files';
 import { type Entry, Transcript } from '#hub/history/transcript';
+import { forgetSpeech } from '#hub/history/unfinished-speech';
+import { isFullDisk } from '#hub/host/full-disk';
 import type { Publish } from './protocol.ts';
 
 /** The writing side of a transcript and its ledger. Only the holder of the lock may open one. */
 export class Journal {
   private constructor(
-    private readonly directory: string,
+    readonly directory: string,
     public transcript: Transcript,
     readonly ledger: Ledger,
     readonly bootGeneration: string,
@@ -22,8 +26,9 @@ export class Journal {
     const transcript = await Transcript.load(directory, ledger.instanceId);
     const journal = new Journal(directory, transcript, ledger, String(boots), publish);
     journal.#dropStartedFromQueue();
-    const abandonment = transcript.abandonment();
-    if (abandonment) journal.append(abandonment);
+    const ending = abandonment(transcript);
+    if (ending) journal.append(ending);
+    forgetSpeech(directory);
     return journal;
   }
 
@@ -33,12 +38,14 @@ export class Journal {
     const cleared = this.transcript;
     this.transcript = Transcript.empty(this.directory, line.instanceId);
     rmSync(cleared.path, { force: true });
-    rmSync(imagesPath(this.directory), { recursive: true, force: true });
+    for (const folder of [imagesPath(this.directory), outputsPath(this.directory)]) {
+      rmSync(folder, { recursive: true, force: true });
+    }
   }
 
   /** Nobody hears of an entry before it is on disk. */
   append(entry: Entry): void {
-    const bytes = appendToLog(this.transcript.path, this.transcript.snapshot.length, entry);
+    const bytes = this.#write(entry);
     const version = this.transcript.nextVersion;
     this.transcript.apply(entry, bytes);
     if (entry.mutation) this.#dropStartedFromQueue();
@@ -55,19 +62,20 @@ export class Journal {
   }
 
   appendNotice(turn: Turn, eventKind: string, text: string): void {
-    const item = { type: 'systemMessage', eventKind, text, ...this.placeItem(turn.id) };
+    const item = { type: 'systemMessage', eventKind, text, ...this.transcript.placeItem(turn.id) };
     this.append({ turn, items: [{ ...item, status: 'completed' }] });
   }
 
-  /** The identity of an item that the next entry introduces. */
-  placeItem(turnId: string): Pick<ThreadItem, 'id' | 'turnId' | 'transcriptKey' | 'position'> {
-    const entry = this.transcript.nextVersion;
-    return {
-      id: `item_${entry}`,
-      turnId,
-      transcriptKey: `apptranscript-item-v2:${turnId}:${entry - 1}:0`,
-      position: { entry, item: 0 },
-    };
+  #write(entry: Entry): number {
+    const marker = fullDiskPath(this.directory);
+    try {
+      const bytes = appendToLog(this.transcript.path, this.transcript.snapshot.length, entry);
+      if (existsSync(marker)) rmSync(marker);
+      return bytes;
+    } catch (error) {
+      if (isFullDisk(error)) writeFileSync(marker, '', { mode: 0o600 });
+      throw error;
+    }
   }
 
   #dropStartedFromQueue(): void {

@@ -104,11 +104,17 @@ export interface HistoryUpdate {
   items: ThreadItem[];
 }
 
+export interface OverlayDelta extends Pick<ThreadItem, 'drover'> {
+  key: string;
+  field: 'text' | 'output';
+  delta: string;
+}
+
 /** AppWire's notifications of the same names, before the hub adds the thread's address. */
 export type ContentEvent =
   | { method: 'history/updated'; params: HistoryUpdate }
   | { method: 'overlay/upserted'; params: { item: OverlayItem } }
-  | { method: 'overlay/delta'; params: { key: string; field: 'text' | 'output'; delta: string } }
+  | { method: 'overlay/delta'; params: OverlayDelta }
   | { method: 'overlay/end'; params: { roundId: string } };
 
 export type SessionEvent = ContentEvent | { method: 'state'; params: SessionState };

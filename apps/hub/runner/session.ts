@@ -13,6 +13,7 @@ import { type PageQuery, readPage } from '#hub/history/pages';
 import * as files from '#hub/history/session-files';
 import { headline } from '#hub/history/text';
 import { writeStateFile } from '#hub/host/files';
+import { describeFailure } from '#hub/host/full-disk';
 import { actionUnavailable, cannotLaunch, mutationConflict } from '#hub/refusals';
 import { Approvals } from './approvals.ts';
 import { Journal } from './journal.ts';
@@ -213,8 +214,7 @@ export class Session {
 
   #notice(kind: NoticeKind, text: string): void {
     if (this.#active) return this.#active.run.notice(kind, text);
-    const { turns, items } = this.journal.transcript;
-    const last = [...turns.values()].at(-1);
+    const { lastTurn: last, items } = this.journal.transcript;
     if (last && items.at(-1)?.text !== text) this.journal.appendNotice(last, kind, text);
   }
 
@@ -258,7 +258,7 @@ export class Session {
   }
 
   #begin(input: TurnInput, mutation: Mutation | undefined): Turn {
-    const id = `turn_m${this.journal.transcript.turns.size + 1}`;
+    const id = this.journal.transcript.nextTurnId;
     const turn: Turn = { id, itemsView: 'fragment', status: 'inProgress', startedAt: Date.now() };
     const images = input.images?.map((image) => imageInHistory(this.directory, image));
     const message = {
@@ -267,7 +267,9 @@ export class Session {
       images,
       clientMutationId: mutation?.id,
     };
-    const items = [{ ...message, ...this.journal.placeItem(id), status: 'completed' as const }];
+    const items = [
+      { ...message, ...this.journal.transcript.placeItem(id), status: 'completed' as const },
+    ];
     durably(mutation, () => this.journal.append({ turn, items, mutation }));
 
     const run = new TurnRun(turn, this.journal, this.approvals, this.publish);
@@ -286,7 +288,7 @@ export class Session {
     try {
       ownStatus = await this.#harness.runTurn(input, run, interrupted);
     } catch (cause) {
-      error = { message: (cause as Error).message };
+      error = { message: describeFailure(cause) };
     }
     const status = interrupted.aborted ? 'interrupted' : ownStatus;
     run.finish(status, error);
@@ -332,7 +334,7 @@ function durably(mutation: Mutation | undefined, write: () => void): void {
   try {
     write();
   } catch (error) {
-    const message = `cannot write the session's history: ${(error as Error).message}`;
+    const message = `cannot write the session's history: ${describeFailure(error)}`;
     throw wireError(WireCode.internal, 'mutationOutcomeUnknown', message, {
       clientMutationId: mutation?.id,
       mutationOutcome: 'unknown',

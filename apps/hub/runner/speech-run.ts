@@ -1,5 +1,6 @@
 import type { OverlayItem, ThreadItem, Turn } from '#appwire/threads';
 import type { SpeechType } from '#hub/harnesses/harness';
+import { beginSpeech, continueSpeech, forgetSpeech } from '#hub/history/unfinished-speech';
 import type { Journal } from './journal.ts';
 import { FRAME_INTERVAL_MS, type Publish } from './protocol.ts';
 
@@ -22,6 +23,8 @@ export class SpeechRun {
   ) {
     this.#roundId = `r${journal.transcript.nextVersion}`;
     this.#sent = opening;
+    const head = { type, turnId: turn.id, roundId: this.#roundId, startedAt: this.#startedAt };
+    beginSpeech(journal.directory, head, opening);
     publish({ method: 'overlay/upserted', params: { item: this.overlay } });
   }
 
@@ -38,6 +41,7 @@ export class SpeechRun {
   }
 
   write(text: string): void {
+    continueSpeech(this.journal.directory, text);
     this.#unsent += text;
     if (!this.#throttle) this.#flush();
   }
@@ -47,12 +51,13 @@ export class SpeechRun {
     clearTimeout(this.#throttle);
     const item: ThreadItem = {
       ...this.overlay.item,
-      ...this.journal.placeItem(this.turn.id),
+      ...this.journal.transcript.placeItem(this.turn.id),
       status,
       startedAt: this.#startedAt,
       completedAt: Date.now(),
     };
     this.journal.append({ turn: this.turn, items: [item] });
+    forgetSpeech(this.journal.directory);
     this.publish({ method: 'overlay/end', params: { roundId: this.#roundId } });
   }
 

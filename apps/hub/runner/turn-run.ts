@@ -4,6 +4,7 @@ import { addCost, type Cost, formatCost } from '#hub/history/agent-state';
 import { head } from '#hub/history/text';
 import type { Approvals } from './approvals.ts';
 import type { Journal } from './journal.ts';
+import { OutputAllowance } from './output-allowance.ts';
 import type { Publish } from './protocol.ts';
 import { SpeechRun } from './speech-run.ts';
 import { ToolRun } from './tool-run.ts';
@@ -16,6 +17,7 @@ const MAX_SPEECH_LENGTH = 128 * 1024;
 /** What one turn has produced, on its way to subscribers and into history. */
 export class TurnRun implements harness.TurnReport {
   readonly #startedAtByte: number;
+  readonly #allowance = new OutputAllowance();
   #tools: ToolRun[] = [];
   #speech: SpeechRun | undefined;
   #usage: Usage | undefined;
@@ -41,7 +43,7 @@ export class TurnRun implements harness.TurnReport {
       throw new Error(`it had over ${MAX_RUNNING_TOOLS} tool calls running at once.`);
     }
     this.#beginItem();
-    const tool = new ToolRun(call, this.turn, this.journal, this.publish);
+    const tool = new ToolRun(call, this.turn, this.journal, this.#allowance, this.publish);
     this.#tools.push(tool);
     return tool;
   }

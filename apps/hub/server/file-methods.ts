@@ -1,9 +1,12 @@
 import * as Type from 'typebox';
+import { isOutputId, MAX_OUTPUT_PAGE_BYTES, type OutputPage, READ_OUTPUT } from '#appwire/output';
 import { imagesPath, MAX_IMAGE_BYTES, mediaTypeOf, sha256 } from '#hub/history/images';
+import { outputPath, readBytes, sizeOf } from '#hub/history/output';
 import { readInside } from '#hub/host/confined-file';
 import { invalidParams } from '#hub/refusals';
 import type { SessionRegistry } from '#hub/sessions/registry';
 import { method, type Methods, Name, OptionalName, Path } from './method.ts';
+import { idToRead, TargetFields } from './targets.ts';
 
 const MIB = 1024 * 1024;
 const MAX_DOCUMENT_BYTES = MIB / 2;
@@ -11,9 +14,25 @@ const MAX_HASHED_BYTES = 16 * MIB;
 
 const ImageParams = Type.Object({ sessionId: Name, sha: OptionalName, path: Type.Optional(Path) });
 const DocumentParams = Type.Object({ sessionId: Name, path: Path });
+const OutputParams = Type.Object({
+  ...TargetFields,
+  outputId: Name,
+  offset: Type.Optional(Type.Integer({ minimum: 0, maximum: Number.MAX_SAFE_INTEGER })),
+  maxBytes: Type.Optional(Type.Integer({ minimum: 1, maximum: MAX_OUTPUT_PAGE_BYTES })),
+});
 
 export function fileMethods(sessions: SessionRegistry): Methods {
   return {
+    // It reads the file itself, so a session without a process answers too.
+    [READ_OUTPUT]: method(OutputParams, (params): OutputPage => {
+      const { outputId, offset = 0, maxBytes = MAX_OUTPUT_PAGE_BYTES } = params;
+      if (!isOutputId(outputId)) throw invalidParams("outputId must be an item's drover.output.id");
+      const path = outputPath(sessions.get(idToRead(params)).directory, outputId);
+      const totalBytes = sizeOf(path);
+      const bytes = readBytes(path, offset, Math.min(maxBytes, totalBytes - offset));
+      return { data: bytes.toString('base64'), totalBytes };
+    }),
+
     'evener/session/image': method(ImageParams, async ({ sessionId, sha, path }) => {
       if (Boolean(sha) === Boolean(path)) throw invalidParams('give exactly one of sha and path');
       const { directory, record } = sessions.get(sessionId);

@@ -1,8 +1,9 @@
 import { createReadStream, createWriteStream } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import * as Type from 'typebox';
 import type { ThreadItem } from '#appwire/threads';
+import { linkOutputs } from '#hub/history/output';
 import {
   type SessionSummary,
   SHELL,
@@ -96,6 +97,7 @@ async function copyHistory(
     createWriteStream(transcriptPath(directory, basename(directory)), { mode: 0o600, flush: true }),
   );
   const items = transcript.items.filter(({ position }) => (position?.entry ?? 0) < endEntry);
+  linkOutputs(items, dirname(transcript.path), directory);
   const summary: SessionSummary = {
     boots: 0,
     preview: headline(items[0]?.text ?? ''),

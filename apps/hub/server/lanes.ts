@@ -1,8 +1,14 @@
 import { WireCode, wireError } from '#appwire/errors';
+import { READ_OUTPUT } from '#appwire/output';
 import { isObject } from '#appwire/protocol';
 import { actionUnavailable } from '#hub/refusals';
 
-const CONCURRENT_METHODS = new Set(['thread/read', 'thread/turns/list', 'evener/activity/read']);
+const CONCURRENT_METHODS = new Set([
+  'thread/read',
+  'thread/turns/list',
+  'evener/activity/read',
+  READ_OUTPUT,
+]);
 /** These may wait a minute for an agent, and no later request can depend on them meanwhile. */
 const STARTING_METHODS = new Set(['thread/start', 'model/list']);
 const RETRY_SAFE = /^(turn\/.*|thread\/clear|notes\/human\/set|urls\/remove)$/;

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WireCode, wireError } from '#appwire/errors';
 import { logPath } from '#hub/history/session-files';
 import { readSmallFile } from '#hub/host/files';
+import { DISK_FULL, isOnFullDisk } from '#hub/host/full-disk';
 import type { SessionLink } from './link.ts';
 
 const LAUNCH_TIMEOUT_MS = 20_000;
@@ -45,6 +46,7 @@ export async function launchSession(
   child.kill('SIGKILL');
   const why = failure ?? `it was not ready within ${LAUNCH_TIMEOUT_MS / 1000} s`;
   const said = readSmallFile(logPath(directory))?.trim().slice(-QUOTED_LOG_LENGTH) ?? '';
-  const message = `cannot start the session's process: ${why}. ${said}`.trim();
+  const cause = isOnFullDisk(directory) ? DISK_FULL : said;
+  const message = `cannot start the session's process: ${why}. ${cause}`.trim();
   throw wireError(WireCode.unavailable, 'hubLaunch', message);
 }

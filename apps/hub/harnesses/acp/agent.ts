@@ -4,6 +4,7 @@ import type { AgentLaunch } from '#hub/harnesses/catalog';
 import { WELL_KNOWN } from '#hub/harnesses/well-known';
 import { clip } from '#hub/history/text';
 import { BUILD_VERSION } from '#hub/host/build';
+import { describeFailure } from '#hub/host/full-disk';
 import { type Abilities, abilitiesIn, contextIdIn, modeIn, type ModelChoice } from './answers.ts';
 import { AgentProcess } from './process.ts';
 import { Excess, wireTo } from './wire.ts';
@@ -51,7 +52,7 @@ export class Agent {
         try {
           listener.onUpdate(params);
         } catch (error) {
-          void this.stop(`was stopped: ${(error as Error).message}`);
+          void this.stop(`was stopped: ${describeFailure(error)}`);
         }
       })
       .onRequest('session/request_permission', async ({ params, signal }) => ({

@@ -6,6 +6,7 @@ import type { Harness, NoticeKind, TurnEnding, TurnReport } from '#hub/harnesses
 import { imagesPath, type TurnInput } from '#hub/history/images';
 import type { SessionRecord } from '#hub/history/session-files';
 import { headline } from '#hub/history/text';
+import { describeFailure } from '#hub/host/full-disk';
 import { invalidParams } from '#hub/refusals';
 import { Agent } from './agent.ts';
 import { endingIn, type ModelChoice, modelChoiceIn } from './answers.ts';
@@ -239,7 +240,7 @@ export class AgentHarness implements Harness {
       const verdict = await decide(turn.tools.questionIn(request), policy, turn.report, withdrawn);
       return outcomeOf(verdict, request.options);
     } catch (error) {
-      void agent.stop(`was stopped: ${(error as Error).message}`);
+      void agent.stop(`was stopped: ${describeFailure(error)}`);
       return CANCELLED;
     }
   }

@@ -1,15 +1,12 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import { isObject } from '#appwire/protocol';
 import type { Question, ToolCall, ToolReport, TurnReport } from '#hub/harnesses/harness';
-import { clip, headline, tail } from '#hub/history/text';
+import { clip, headline } from '#hub/history/text';
 import { CallDetails } from './call-details.ts';
 import { textOf, unifiedDiff } from './content.ts';
 
 const KIB = 1024;
 const MAX_ARGUMENTS_BYTES = 64 * KIB;
-const MAX_DIFF_BYTES = 128 * KIB;
-/** More than a tool's item keeps, so that the cut and its notice are the item's. */
-const MAX_TEXT_BYTES = 512 * KIB;
 const MAX_ID_LENGTH = 256;
 /** Where agents that send no content put a command's output. */
 const OUTPUT_FIELDS = ['formatted_output', 'aggregated_output', 'output', 'stdout', 'error'];
@@ -84,10 +81,10 @@ function merge(earlier: Facts, update: acp.ToolCallUpdate): Facts {
   if (rawInput !== undefined && rawInput !== null) facts.argumentsJson = argumentsOf(rawInput);
   const diffs = content?.filter((part) => part.type === 'diff') ?? [];
   // The update that ends an edit often has only a word of success in place of its diff.
-  if (diffs.length > 0) facts.diff = clip(unifiedDiff(diffs), MAX_DIFF_BYTES);
+  if (diffs.length > 0) facts.diff = unifiedDiff(diffs);
   const texts = content?.flatMap((part) => (part.type === 'content' ? textOf(part.content) : []));
   const text = texts?.join('\n') || (facts.diff ? undefined : outputIn(rawOutput));
-  if (text !== undefined || content) facts.text = tail(text ?? '', MAX_TEXT_BYTES);
+  if (text !== undefined || content) facts.text = text ?? '';
   return facts;
 }
 

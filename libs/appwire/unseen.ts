@@ -17,17 +17,26 @@ function overlap(earlier: string, later: string): number {
 }
 
 /**
- * The part of `current` that someone who has seen `seen` has yet to see. A hub drops the start of
- * long output, may put a line of notice in its place, and gives no offset, so the two are aligned
- * by their content.
+ * What follows in `current` after the end of `seen`, if `current` is a later window on the same
+ * text. Its first line may be a notice of the cut.
  */
-export function unseenPart(seen: string, current: string): string {
-  if (current.startsWith(seen)) return current.slice(seen.length);
-  if (seen.startsWith(current)) return '';
+export function partAfterOverlap(seen: string, current: string): string | undefined {
   for (const kept of [current, current.slice(current.indexOf('\n') + 1)]) {
     const shared = overlap(seen, kept);
     if (shared >= MIN_OVERLAP) return kept.slice(shared);
   }
+  return undefined;
+}
+
+/**
+ * The part of `current` that someone who has seen `seen` has yet to see. Evener's hub drops the
+ * start of long output and gives no offset, so the two are aligned by their content.
+ */
+export function unseenPart(seen: string, current: string): string {
+  if (current.startsWith(seen)) return current.slice(seen.length);
+  if (seen.startsWith(current)) return '';
+  const added = partAfterOverlap(seen, current);
+  if (added !== undefined) return added;
   const found = seen.length >= MIN_OVERLAP ? current.indexOf(seen) : -1;
   return found < 0 ? current : current.slice(found + seen.length);
 }

@@ -1,0 +1,57 @@
+// How a turn ends in history when the process that ran it could not record its end.
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { ThreadItem, Turn } from '#appwire/threads';
+import { DISK_FULL } from '#hub/host/full-disk';
+import { excerptOf, outputPath, sizeOf } from './output.ts';
+import type { Entry, Transcript } from './transcript.ts';
+import { readSpeech, speechPath } from './unfinished-speech.ts';
+
+/** An empty file, which a full disk still has room for. It says that the last write failed. */
+export const fullDiskPath = (directory: string): string => join(directory, 'disk-full');
+
+/** The entry that ends the turn which a dead process left running, if there is one. */
+export function abandonment(transcript: Transcript): Entry | undefined {
+  const turn = transcript.lastTurn;
+  if (turn?.status !== 'inProgress') return undefined;
+  const directory = dirname(transcript.path);
+  const ending: Partial<Turn> = existsSync(fullDiskPath(directory))
+    ? { status: 'failed', error: { message: DISK_FULL } }
+    : {
+        status: 'interrupted',
+        error: { message: "The session's process ended during this turn." },
+      };
+  const tools = runningItems(transcript).map((item) => ({
+    ...cutShort(item, directory),
+    completedAtEntry: transcript.nextVersion,
+  }));
+  return { turn: { ...turn, ...ending }, items: [...tools, ...lastWords(transcript, turn)] };
+}
+
+/** The files besides the transcript that `abandonment` reads. */
+export function abandonmentSources(transcript: Transcript): string[] {
+  const directory = dirname(transcript.path);
+  const ids = runningItems(transcript).flatMap((item) => item.drover?.output?.id ?? []);
+  const outputs = ids.map((id) => outputPath(directory, id));
+  return [fullDiskPath(directory), speechPath(directory), ...outputs];
+}
+
+/** A tool call whose end is not on record, with all that it had printed. */
+export function cutShort(item: ThreadItem, directory: string): ThreadItem {
+  const id = item.drover?.output?.id;
+  const end = id === undefined ? 0 : sizeOf(outputPath(directory, id));
+  const printed = id === undefined ? {} : excerptOf(directory, { id, start: 0, end });
+  return { ...item, ...printed, status: 'interrupted' };
+}
+
+function runningItems({ items }: Transcript): ThreadItem[] {
+  return items.filter((item) => item.status === 'inProgress');
+}
+
+function lastWords(transcript: Transcript, turn: Turn): ThreadItem[] {
+  const speech = readSpeech(dirname(transcript.path));
+  if (speech?.turnId !== turn.id) return [];
+  // The process may have died between recording the message and removing the file.
+  if (transcript.items.some(({ roundId }) => roundId === speech.roundId)) return [];
+  return [{ ...speech, ...transcript.placeItem(turn.id), status: 'interrupted' }];
+}
