@@ -148,12 +148,28 @@ describe('a rate limit', () => {
     expect(await tryFrom('192.0.2.99', 'wrong', unproxied)).toBe(429);
   });
 
-  test('locks nobody out without Redis, and a revoke still closes a socket', async () => {
+  test('holds on each replica without Redis, and a revoke still closes a socket', async () => {
     const reader = await fleet.api.withToken(['read']);
-    const { client } = await Rpc.connect(fleet.live[1]!.url, reader.token);
+    const elsewhere = new Rest(fleet.live[1]!.url, reader.token);
+    const { client } = await Rpc.connect(elsewhere.url, reader.token);
+    await reader.get('/v1/hosts');
     await fleet.redis.stop();
-    for (let count = 0; count <= LIMIT; count++) await reader.get('/v1/hosts');
-    await reader.ok('DELETE', '/v1/tokens/self');
+    // The socket and that request were counted through Redis, and still count.
+    for (let count = 2; count < LIMIT; count++) await reader.get('/v1/hosts');
+    const refused = await reader.send('GET', '/v1/hosts');
+    expect([refused.status, refused.headers.get('retry-after')]).toEqual([
+      429,
+      expect.stringMatching(/^[1-6]?\d$/),
+    ]);
+
+    const guesser = new Rest(reader.url, 'wrong');
+    const guess = async () =>
+      (await guesser.send('GET', '/v1/hosts', undefined, { 'x-forwarded-for': '192.0.2.200' }))
+        .status;
+    for (let count = 0; count < LOGINS; count++) expect(await guess()).toBe(401);
+    expect(await guess()).toBe(429);
+
+    await elsewhere.ok('DELETE', '/v1/tokens/self');
     expect(await client.closed).toContain('1008');
   });
 });
