@@ -1,15 +1,17 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { quote } from 'shlex';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { reseal } from '#access/sealed-columns';
 import { Sealer } from '#access/sealer';
-import { readArchive } from '#controller/backup/archive';
+import { openArchive, readArchive } from '#controller/backup/archive';
 import { openDatabase } from '#store/database';
 import { tablesHolding } from '#store/tables';
-import { Cli } from '#test/cli/command';
+import { Cli, Running } from '#test/cli/command';
 import { Rest, Rpc } from '#test/support/clients';
+import { debianProgram } from '#test/support/debian';
 import { useFleet } from '#test/support/fleet';
 import {
   API_KEY,
@@ -50,6 +52,15 @@ async function contents(url: string) {
   return tables;
 }
 
+/** Decrypts with the real `age`, which takes a passphrase only from a terminal. */
+async function openWithAge(name: string, secret: string) {
+  const command = [await debianProgram('age'), '-d', '-o', inDir(`${name}.gz`), inDir(name)];
+  const age = new Running(['script', '-qec', command.map(quote).join(' '), '/dev/null'], {});
+  const { status, stdout } = await age.answer('passphrase', `${secret}\r`);
+  expect(status, stdout).toBe(0);
+  return gunzipSync(await readFile(inDir(`${name}.gz`))).toString();
+}
+
 beforeAll(async () => {
   lived = await liveIn(fleet);
   await addTestRelease(fleet, '2.0.0');
@@ -75,7 +86,14 @@ test('a backup is taken in mid-deploy, with the key under a passphrase or with a
   expect(bare.status).toBe(0);
   expect(bare.stderr).toContain('DOES NOT INCLUDE THE SECRET KEY');
   expect((await stat(inDir('locked'))).mode & 0o777).toBe(0o600);
-  const text = gunzipSync(await readFile(inDir('locked'))).toString();
+});
+
+test('`age` opens a backup with its passphrase, or else the secret key, and it shows no secret', async () => {
+  const text = await openWithAge('locked', PASSPHRASE);
+  expect(text).toContain('behind.invalid');
+  expect(await openWithAge('bare', fleet.secretKey)).toContain('behind.invalid');
+  expect(await openArchive(inDir('locked'), [fleet.secretKey])).toBeUndefined();
+  expect(await admin.ok('restore', '--check', inDir('bare.gz'))).toContain('The backup is whole');
   for (const secret of [fleet.secretKey, fleet.token, API_KEY, 'PRIVATE KEY', PASSPHRASE]) {
     expect(text).not.toContain(secret);
     expect(text).not.toContain(Buffer.from(secret).toString('hex'));
@@ -98,8 +116,28 @@ test('a backup that fails leaves no file, and replaces none', async () => {
   expect(await readdir(fleet.dir)).toEqual(before);
 });
 
-test('a backup that is cut short or damaged anywhere is refused', async () => {
+test('a backup that is cut short or changed anywhere is refused', async () => {
   const whole = await readFile(inDir('bare'));
+  const payload = whole.indexOf('\n', whole.indexOf('\n--- ') + 1) + 1;
+  const firstChunkEnd = payload + 16 + 64 * 1024 + 16;
+  const spoilt = [
+    ...[30, payload - 1, payload, payload + 16, firstChunkEnd, whole.length - 1].map((length) =>
+      whole.subarray(0, length),
+    ),
+    ...[payload - 10, payload, whole.length >> 1, whole.length - 1].map((at) =>
+      whole.map((byte, index) => (index === at ? byte ^ 1 : byte)),
+    ),
+    Buffer.concat([whole, whole]),
+  ];
+  for (const bytes of spoilt) {
+    await writeFile(inDir('spoilt'), bytes);
+    const reading = openArchive(inDir('spoilt'), [fleet.secretKey]).then((it) => readArchive(it!));
+    await expect(reading).rejects.toThrow('is cut short or damaged');
+  }
+});
+
+test('so is one that is not encrypted', async () => {
+  const whole = await readFile(inDir('bare.gz'));
   const lines = gunzipSync(whole)
     .toString()
     .split(/(?<=\n)/);
@@ -119,7 +157,7 @@ test('a backup that is cut short or damaged anywhere is refused', async () => {
   ];
   for (const [bytes, problem] of cases) {
     await writeFile(inDir('spoilt'), bytes);
-    await expect(readArchive(inDir('spoilt'))).rejects.toThrow(problem);
+    await expect(readArchive({ path: inDir('spoilt') })).rejects.toThrow(problem);
   }
 });
 

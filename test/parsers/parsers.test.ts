@@ -230,7 +230,7 @@ describe('damaged input is read or refused', () => {
       fc.tuple(texts, fc.constantFrom(Infinity, Infinity, -1, 20)),
       async ([text, end]) => {
         await writeFile(join(dir, 'backup'), gzipSync(text).subarray(0, end));
-        return readArchive(join(dir, 'backup'));
+        return readArchive({ path: join(dir, 'backup') });
       },
       { numRuns: RUNS.numRuns / 5 },
     );

@@ -12,9 +12,14 @@ function passphraseOption(): Option {
 }
 
 export function addUpkeepCommands(program: Command): void {
-  addCommand(program, 'backup <file>', 'write a consistent backup while serving; - is stdout')
+  addCommand(program, 'backup <file>', 'write an encrypted backup while serving; - is stdout')
     .addOption(passphraseOption())
-    .addOption(new Option('--without-key', 'leave the secret key out').conflicts('passphraseFile'))
+    .addOption(
+      new Option(
+        '--without-key',
+        'encrypt it under the secret key, and leave that key out',
+      ).conflicts('passphraseFile'),
+    )
     .option('--force', 'replace the file if it exists')
     .addHelpText('after', DIRECT)
     .addHelpText('after', examples('drover backup drover.backup'))

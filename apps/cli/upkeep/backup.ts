@@ -25,7 +25,7 @@ async function choosePassphrase(options: BackupOptions): Promise<string | undefi
   if (options.withoutKey) return undefined;
   const given = givenPassphrase(options);
   const asks = given === undefined && process.stdin.isTTY;
-  const question = 'Passphrase for the secret key (none leaves the key out): ';
+  const question = 'Passphrase (with none, only the secret key opens the backup): ';
   const passphrase = asks ? (await askSecret(question)).trim() : given;
   if (!passphrase) return undefined;
   checkPassphrase(passphrase);
@@ -102,7 +102,9 @@ export async function backup(file: string, options: BackupOptions): Promise<void
   );
 
   const includesKey = passphrase !== undefined;
-  const withKey = includesKey ? ', with the secret key under your passphrase' : '';
+  const withKey = includesKey
+    ? ', with the secret key, encrypted under your passphrase'
+    : ', encrypted under the secret key';
   const done = `Backed up ${totalRows} rows as of ${takenAt}${withKey}.`;
   if (file === '-') note(done);
   else new Output(options).result({ file, takenAt, rows: totalRows, includesKey }, done);

@@ -9,7 +9,7 @@ import { unreadable } from '#cli/terminal/input';
 import { note, Output } from '#cli/terminal/output';
 import { agrees, askSecret } from '#cli/terminal/prompt';
 import { inTemporaryDirectory } from '#cli/terminal/temporary';
-import { readArchive, type Summary } from '#controller/backup/archive';
+import { type Archive, openArchive, readArchive, type Summary } from '#controller/backup/archive';
 import { unlockKeys } from '#controller/backup/passphrase';
 import {
   refuseIfInUse,
@@ -57,22 +57,56 @@ async function asFile(file: string, use: (path: string) => Promise<void>): Promi
   });
 }
 
-/** The keys that open the backup: this installation's own, or those under the passphrase. */
-async function keysFor(
-  { secretKeyIds, lockedKeys }: Summary,
-  { stores, dataDir }: Settings,
-  options: RestoreOptions,
-): Promise<string[]> {
+async function ownKeys({ stores, dataDir }: Settings): Promise<string[]> {
   const files = stores.databaseUrl ? [] : [DataFile.secretKey, DataFile.oldSecretKey];
   const kept = await Promise.all(files.map((name) => readDataFile(dataDir, name)));
-  const own = [stores.secretKey, stores.oldSecretKey, ...kept].filter((key) => key !== undefined);
-  const suffice = secretKeyIds.every((id) => own.some((key) => secretKeyId(key) === id));
-  const given = givenPassphrase(options);
-  // A check also tries the passphrase, which is all that is left when the keys are lost.
-  if (suffice && !(options.check && given && lockedKeys)) return own;
+  return [stores.secretKey, stores.oldSecretKey, ...kept].filter((key) => key !== undefined);
+}
 
-  const asks = lockedKeys && !given && process.stdin.isTTY;
-  const passphrase = asks ? (await askSecret("The backup's passphrase: ")).trim() : given;
+interface Secrets {
+  own: string[];
+  /** Given, or typed once it was needed. */
+  passphrase: string | undefined;
+}
+
+async function needPassphrase(secrets: Secrets): Promise<string | undefined> {
+  if (secrets.passphrase === undefined && process.stdin.isTTY) {
+    secrets.passphrase = (await askSecret("The backup's passphrase: ")).trim();
+  }
+  return secrets.passphrase;
+}
+
+async function open(path: string, secrets: Secrets): Promise<Archive> {
+  async function* candidates(): AsyncIterable<string> {
+    const given = secrets.passphrase;
+    yield* new Set(given ? [given, ...secrets.own] : secrets.own);
+    const typed = !given && (await needPassphrase(secrets));
+    if (typed) yield typed;
+  }
+  const archive = await openArchive(path, candidates());
+  if (archive) return archive;
+  const problem = secrets.passphrase
+    ? 'The passphrase does not open the backup, and neither does a secret key at hand.'
+    : 'The backup is encrypted under a passphrase or another secret key.';
+  throw invalidRequest(
+    `${problem} Nothing was written.`,
+    'Give its passphrase as DROVER_BACKUP_PASSPHRASE. If it was taken without one, give the key ' +
+      'that it was taken with as DROVER_OLD_SECRET_KEY.',
+  );
+}
+
+/** The keys that open the backup's values: this installation's own, or those that it includes. */
+async function keysFor(
+  { secretKeyIds, lockedKeys }: Summary,
+  secrets: Secrets,
+  { check }: RestoreOptions,
+): Promise<string[]> {
+  const { own } = secrets;
+  const suffice = secretKeyIds.every((id) => own.some((key) => secretKeyId(key) === id));
+  // A check also tries the passphrase, which is all that is left when the keys are lost.
+  if (suffice && !(check && secrets.passphrase && lockedKeys)) return own;
+
+  const passphrase = lockedKeys && (await needPassphrase(secrets));
   if (lockedKeys && passphrase) return unlockKeys(lockedKeys, passphrase);
   const asOldKey = 'the key that it was taken with as DROVER_OLD_SECRET_KEY.';
   const bothKeys = 'the two keys of the rotation that it was taken in, as they were set then.';
@@ -113,9 +147,11 @@ async function shouldRevoke({ revokeTokens, keepTokens }: RestoreOptions): Promi
 export function restore(file: string, options: RestoreOptions): Promise<void> {
   const [settings, output] = [readSettings(process.env), new Output(options)];
   return asFile(file, async (path) => {
-    const backup = await readArchive(path);
+    const secrets = { own: await ownKeys(settings), passphrase: givenPassphrase(options) };
+    const archive = await open(path, secrets);
+    const backup = await readArchive(archive);
     refuseIfNewer(backup);
-    const keys = await keysFor(backup, settings, options);
+    const keys = await keysFor(backup, secrets, options);
     const { takenAt, version, totalRows: rows } = backup;
     if (options.check) {
       const text = `The backup is whole: ${rows} rows as of ${takenAt}, by Drover ${version}. Its key is at hand.`;
@@ -124,7 +160,7 @@ export function restore(file: string, options: RestoreOptions): Promise<void> {
     const restored = await withDirectStore(settings, note, async ({ db, secretKeys: [own] }) => {
       await db.transaction().execute(refuseIfInUse);
       const revokeTokens = await shouldRevoke(options);
-      return restoreBackup(db, { path, backup, revokeTokens, sealer: new Sealer(own, ...keys) });
+      return restoreBackup(db, { archive, backup, revokeTokens, sealer: new Sealer(own, ...keys) });
     });
     output.result({ takenAt, version, rows, ...restored }, describe(backup, restored));
   });

@@ -4,7 +4,7 @@ import { invalidRequest } from '#api/error';
 import { MIGRATIONS } from '#migrations/index';
 import type { Tx } from '#store/database';
 import { applyMigrations } from '#store/migrate';
-import { type Batch, readArchive, type Summary } from './archive.ts';
+import { type Archive, type Batch, readArchive, type Summary } from './archive.ts';
 import { type Columns, isOwnTable, listForeignKeys, listSequences, listTables } from './catalog.ts';
 
 const SCRATCH_SCHEMA = 'drover_restore';
@@ -69,20 +69,20 @@ async function advanceSequences(
   }
 }
 
-function fillFromArchive(tx: Tx, path: string): Promise<void> {
-  return refill(tx, (tables) => readArchive(path, (batch) => insertBatch(tx, tables, batch)));
+function fillFromArchive(tx: Tx, archive: Archive): Promise<void> {
+  return refill(tx, (tables) => readArchive(archive, (batch) => insertBatch(tx, tables, batch)));
 }
 
 /** Rebuilds the backup's own schema beside the real one, and migrates the rows there. */
 async function fillThroughMigrations(
   tx: Tx,
-  path: string,
+  archive: Archive,
   backup: Summary,
 ): Promise<Record<string, number>> {
   const [real, scratch] = [sql.id(await currentSchema(tx)), sql.id(SCRATCH_SCHEMA)];
   await sql`create schema ${scratch}; set local search_path = ${scratch}`.execute(tx);
   await applyMigrations(tx, backup.migrations);
-  await fillFromArchive(tx, path);
+  await fillFromArchive(tx, archive);
   await advanceSequences(tx, backup.sequences, 0);
   await applyMigrations(tx);
   const sequences = await listSequences(tx);
@@ -103,10 +103,11 @@ async function fillThroughMigrations(
  * Replaces every row of a migrated database. Sequences skip ahead, so that an id, generation or
  * cursor which a client got after the backup never comes to mean something else.
  */
-export async function loadBackup(tx: Tx, path: string, backup: Summary): Promise<void> {
+export async function loadBackup(tx: Tx, archive: Archive, backup: Summary): Promise<void> {
   let { sequences } = backup;
-  if (backup.migrations.length === Object.keys(MIGRATIONS).length) await fillFromArchive(tx, path);
-  else sequences = await fillThroughMigrations(tx, path, backup);
+  if (backup.migrations.length === Object.keys(MIGRATIONS).length)
+    await fillFromArchive(tx, archive);
+  else sequences = await fillThroughMigrations(tx, archive, backup);
   const ageSec = Math.max(0, Math.round((Date.now() - Date.parse(backup.takenAt)) / 1000));
   await advanceSequences(tx, sequences, SKIPPED_IDS.atOnce + ageSec * SKIPPED_IDS.perSecond);
 }

@@ -17,7 +17,10 @@ function sealerOf(passphrase: string, salt: string): Sealer {
 export function checkPassphrase(passphrase: string): void {
   if (passphrase.length >= MIN_CHARS) return;
   const message = `The passphrase is shorter than ${MIN_CHARS} characters.`;
-  throw invalidRequest(message, 'Choose a longer one: it guards every SSH key and API key.');
+  throw invalidRequest(
+    message,
+    'Choose a longer one: it guards the whole backup, with every SSH key and API key.',
+  );
 }
 
 export function lockKeys(secretKeys: string[], passphrase: string): LockedKeys {

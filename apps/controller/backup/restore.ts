@@ -19,12 +19,12 @@ import {
 } from '#store/migrate';
 import { TABLES, tablesHolding } from '#store/tables';
 import { NOW } from '#store/values';
-import type { Summary } from './archive.ts';
+import type { Archive, Summary } from './archive.ts';
 import { beginBulkWork, listTables } from './catalog.ts';
 import { loadBackup } from './load.ts';
 
 export interface RestoreOptions {
-  path: string;
+  archive: Archive;
   /** What `readArchive` found there. */
   backup: Summary;
   /** Opens the backup's values, and seals with the key of the replicas that will serve them. */
@@ -141,7 +141,7 @@ export function restoreBackup(db: Db, options: RestoreOptions): Promise<Restored
     await sql`lock table ${sql.join(Object.keys(TABLES).map((name) => sql.id(name)))}`.execute(tx);
     await refuseIfInUse(tx);
 
-    await loadBackup(tx, options.path, options.backup);
+    await loadBackup(tx, options.archive, options.backup);
     await reseal(tx, options.sealer);
     return settle(tx, options);
   });

@@ -17,6 +17,7 @@ import {
   writeArchive,
 } from './archive.ts';
 import { beginBulkWork, type Columns, isOwnTable, listSequences, listTables } from './catalog.ts';
+import type { Lock } from './encryption.ts';
 import { lockKeys } from './passphrase.ts';
 
 const BATCH_BYTES = 4 * 1024 * 1024;
@@ -24,7 +25,7 @@ const MAX_BATCH_ROWS = 2000;
 
 export interface BackupOptions {
   secretKeys: [string, ...string[]];
-  /** Without one, the backup does not include the secret key. */
+  /** Without one, the backup is encrypted under the secret key, and does not include it. */
   passphrase: string | undefined;
 }
 
@@ -72,7 +73,7 @@ async function knownMigrations(tx: Tx): Promise<string[]> {
 async function headerOf(
   tx: Tx,
   { secretKeys, passphrase }: BackupOptions,
-): Promise<{ header: Header; unopened: string[] }> {
+): Promise<{ header: Header; lock: Lock; unopened: string[] }> {
   const migrations = await knownMigrations(tx);
   const installation =
     migrations.length > 0 &&
@@ -97,7 +98,12 @@ async function headerOf(
     secretKeyIds: [...byKey.keys()],
     lockedKeys: passphrase === undefined ? undefined : lockKeys(used, passphrase),
   };
-  return { header, unopened };
+  // In a rotation, the newest of the keys that a restore needs anyway.
+  const lock: Lock =
+    passphrase === undefined
+      ? { kind: 'secretKey', secret: used[0]! }
+      : { kind: 'passphrase', secret: passphrase };
+  return { header, lock, unopened };
 }
 
 /**
@@ -112,7 +118,7 @@ export function takeBackup(
   const snapshot = db.transaction().setIsolationLevel('repeatable read').setAccessMode('read only');
   return snapshot.execute(async (tx) => {
     await beginBulkWork(tx);
-    const { header, unopened } = await headerOf(tx, options);
+    const { header, lock, unopened } = await headerOf(tx, options);
     const tables = await listTables(tx);
     const end: End = { totalRows: 0, sequences: await listSequences(tx) };
     const kept = tablesHolding('state', 'bookkeeping');
@@ -128,7 +134,7 @@ export function takeBackup(
       }
       yield end;
     }
-    await writeArchive(entries(), destination);
+    await writeArchive(entries(), lock, destination);
     const leftOut = [...tables.keys()].filter((name) => !isOwnTable(name));
     return { ...header, ...end, leftOut, unopened };
   });
