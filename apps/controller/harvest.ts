@@ -3,17 +3,23 @@ import { Harvester } from '#directory/harvester';
 import type { SessionHost } from '#directory/session-table';
 import { watchSessions } from '#directory/session-watch';
 import { countTurns } from '#usage/ledger';
+import { SpendMeter } from '#usage/meter';
+import { countOpenTurn } from '#usage/open-turns';
 import type { Services } from './services.ts';
 
-/** Follows a host's sessions, and feeds their finished turns to search and usage. */
+/** Follows a host's sessions, and feeds their turns to search and usage. */
 export function watchAndHarvest(
   { fleet, settings }: Pick<Services, 'fleet' | 'settings'>,
   host: SessionHost,
   client: AppWireClient,
 ): void {
+  const meter = new SpendMeter(fleet, host, client);
   const harvester = new Harvester(fleet, host, client, {
     keepsText: settings.indexesMessages,
-    onHarvest: (tx, harvest) => countTurns(tx, host, harvest, settings.retention.usageDays),
+    async onHarvest(tx, id, harvest) {
+      await countTurns(tx, host, harvest, settings.retention.usageDays);
+      meter.follow(id, await countOpenTurn(tx, host, id, harvest));
+    },
     resubscribe: (id) => reread(id),
   });
   const reread = watchSessions(fleet, host, client, harvester);

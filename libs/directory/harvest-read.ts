@@ -34,22 +34,36 @@ export interface Message {
   text: string;
 }
 
-export interface FinishedTurn {
+/** What a hub says that a turn or a session has spent. */
+export interface Reported {
+  usage?: JsonObject;
+  cost?: unknown;
+}
+
+export interface FinishedTurn extends Reported {
   id: string;
   startedAt?: number;
   completedAt?: number;
-  usage?: JsonObject;
-  cost: unknown;
+  isCompleted: boolean;
+  /** False if the last harvest had it too. */
+  isNew: boolean;
 }
 
 export interface Harvest extends Progress {
   /** False if this starts over, and replaces whatever was taken before. */
   continues: boolean;
+  /** The entry that this goes on from, and whether it holds every turn since. */
+  afterEntry: number;
+  isWhole: boolean;
   instanceId: string;
   project: string;
   model: string;
   updatedAtMs?: number;
   hasOpenTurn: boolean;
+  /** The newest turn, if it has not ended. It is not running if the session's process has died. */
+  openTurn?: Reported & { id: string };
+  isRunning: boolean;
+  totals: Reported;
   turns: FinishedTurn[];
   /** Newest first. */
   messages: Message[];
@@ -77,15 +91,23 @@ function isMessage({ type, source }: JsonObject): boolean {
   );
 }
 
-function finishedTurn({ id, startedAt, completedAt, usage, cost }: JsonObject): FinishedTurn {
+function reportedIn({ usage, cost }: JsonObject): Reported {
   const { inputTokens, outputTokens, cacheReadTokens, totalTokens } = objectOf(usage);
   const counts = Object.entries({ inputTokens, outputTokens, cacheReadTokens, totalTokens });
   return {
-    id: textOf(id, 256),
-    startedAt: positive(startedAt),
-    completedAt: positive(completedAt),
     usage: Object.fromEntries(counts.map(([name, count]) => [name, positive(count)])),
     cost: textOf(cost, 128),
+  };
+}
+
+function finishedTurn(turn: JsonObject, isNew: boolean): FinishedTurn {
+  return {
+    id: textOf(turn.id, 256),
+    startedAt: positive(turn.startedAt),
+    completedAt: positive(turn.completedAt),
+    isCompleted: turn.status === 'completed',
+    isNew,
+    ...reportedIn(turn),
   };
 }
 
@@ -93,6 +115,7 @@ function finishedTurn({ id, startedAt, completedAt, usage, cost }: JsonObject): 
 class Gathering {
   readonly turns = new Map<string, FinishedTurn>();
   readonly messages: Message[] = [];
+  openTurn: Harvest['openTurn'];
   newestEntry: number;
   firstOpenEntry = Infinity;
   hasCaughtUp = false;
@@ -105,11 +128,14 @@ class Gathering {
   takePage(turns: unknown): void {
     for (const turn of newestFirst(turns)) {
       const isOpen = turn.status === 'inProgress';
-      if (!isOpen && this.turns.size < MAX_TURNS) {
-        const finished = finishedTurn(turn);
-        this.turns.set(finished.id, finished);
+      if (isOpen && this.turns.size === 0) {
+        this.openTurn ??= { id: textOf(turn.id, 256), ...reportedIn(turn) };
       }
       for (const item of newestFirst(turn.items)) this.#takeItem(item, isOpen);
+      if (!isOpen && this.turns.size < MAX_TURNS) {
+        const finished = finishedTurn(turn, !this.hasCaughtUp);
+        this.turns.set(finished.id, finished);
+      }
     }
   }
 
@@ -153,23 +179,34 @@ export async function readHarvest(
 
   gathered.takePage(thread.turns);
   let cursor = read.olderCursor;
+  let isWhole = true;
   for (let pages = 1; cursor && !gathered.hasCaughtUp && pages < MAX_PAGES; pages++) {
     const asked = client.request('thread/turns/list', { ...params, cursor });
     const page = objectOf(await asked.catch(endIfUnreadable));
     gathered.takePage(page.data);
     cursor = page.nextCursor;
+    isWhole &&= 'data' in page;
   }
   const updatedAt = positive(thread.updatedAt);
+  const evener = objectOf(thread.evener);
+  const activeTurnId = textOf(evener.activeTurnId, 256);
+  // A turn that has no item yet is on no page.
+  const isUnlisted = activeTurnId !== '' && !gathered.turns.has(activeTurnId);
   return {
     transcript,
     throughEntry: Math.min(gathered.newestEntry, gathered.firstOpenEntry - 1),
     continues,
+    afterEntry: gathered.afterEntry,
+    isWhole: isWhole && (gathered.hasCaughtUp || !cursor),
     instanceId,
     // Short enough, at three bytes a character, to be part of an index's key.
     project: textOf(thread.projectPath, 512) || textOf(thread.cwd, 512),
     model: textOf(thread.modelProvider, 200),
     updatedAtMs: updatedAt && updatedAt * 1000,
     hasOpenTurn: gathered.firstOpenEntry < Infinity,
+    openTurn: gathered.openTurn ?? (isUnlisted ? { id: activeTurnId } : undefined),
+    isRunning: activeTurnId !== '' || objectOf(thread.status).type === 'active',
+    totals: reportedIn(evener),
     turns: [...gathered.turns.values()],
     messages: gathered.messages,
   };

@@ -23,7 +23,7 @@ type Lane = keyof typeof READERS;
 export interface HarvestOptions {
   keepsText: boolean;
   /** Runs in the transaction that records the progress. It may be given a turn more than once. */
-  onHarvest(tx: Tx, harvest: Harvest): Promise<void>;
+  onHarvest(tx: Tx, id: string, harvest: Harvest): Promise<void>;
   /** Reading a live session subscribes to its content. This puts the watcher's own selection back. */
   resubscribe(id: string): void;
 }
@@ -160,7 +160,7 @@ export class Harvester {
     const harvest = await readHarvest(this.client, id, progress).finally(() => {
       if (session.isLive) this.options.resubscribe(id);
     });
-    const alongside = (tx: Tx): Promise<void> => this.options.onHarvest(tx, harvest);
+    const alongside = (tx: Tx): Promise<void> => this.options.onHarvest(tx, id, harvest);
     const isSaved = await run(() => saveHarvest(db, session, harvest, { keepsText, alongside }));
     if (!isSaved) throw new Error('its row changed while its history was read');
   }

@@ -23,7 +23,7 @@ const RETRY_MS = 2_000;
 const MAX_WATCHED = 5000;
 /** Without a limit a hub lists only its newest saved sessions, so the first list asks for more. */
 const FIRST_LIST_LIMIT = 2000;
-const NO_CONTENT = Object.fromEntries(CONTENT_FLAGS.map((flag) => [flag, false]));
+export const NO_CONTENT = Object.fromEntries(CONTENT_FLAGS.map((flag) => [flag, false]));
 
 /** Notifications after which a session's row may be out of date. */
 const ROW_CHANGING = new Set([

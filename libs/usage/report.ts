@@ -25,22 +25,28 @@ export interface UsageFilter {
   model?: string | null;
 }
 
-/** The `from` and `where` of a query on `usage_days`, to which more conditions may be added. */
+const COLUMNS = sql`day, host, incarnation_id, project, model, currency, labels,
+  input_tokens, output_tokens, cache_read_tokens, total_tokens, cost`;
+
+/** A turn's running figures may be saved just after its final ones, and then do not count. */
+const SPENDING = sql`(select ${COLUMNS}, turns from usage_days
+  union all select ${COLUMNS}, 0 from usage_open_turns as turn
+    where not exists (select from usage_turns where usage_turns.place = turn.place))`;
+
+/** The `from` and `where` of a query on all spending, to which more conditions may be added. */
 export function usageMatching({ selectors, ...columns }: UsageFilter): RawBuilder<unknown> {
   const conditions = [
     sql`true`,
     ...selectors
       .filter((selector) => Object.keys(selector).length > 0)
-      .map(
-        (selector) => sql`coalesce(hosts.labels, usage_days.labels) @> ${json(selector)}::jsonb`,
-      ),
+      .map((selector) => sql`coalesce(hosts.labels, spending.labels) @> ${json(selector)}::jsonb`),
     ...(['host', 'project', 'model'] as const).flatMap((column) => {
       const value = columns[column];
       return value ? [sql`${sql.ref(column)} = ${storable(value)}`] : [];
     }),
   ];
-  return sql`from usage_days left join hosts
-    on hosts.name = usage_days.host and hosts.incarnation_id = usage_days.incarnation_id
+  return sql`from ${SPENDING} as spending left join hosts
+    on hosts.name = spending.host and hosts.incarnation_id = spending.incarnation_id
     where ${sql.join(conditions, sql` and `)}`;
 }
 

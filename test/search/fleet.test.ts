@@ -191,3 +191,26 @@ test('an offline host is a notice and stays searchable, and a new watcher catche
   expect(stranger.received('evener/notices/changed')).toEqual([]);
   stranger.client.close();
 });
+
+test('a budget counts a turn while it runs, and once when it has ended', async () => {
+  const rpc = await fleet.rpc();
+  const cwd = join(host.home, '.config');
+  const thread = await rpc.startSession(host, { harness: 'scripted', cwd });
+  await cli.ok('budget', 'set', 'tight', '--cost', '10', '--project', cwd);
+  const budget = async () =>
+    (await fleet.api.get('/v1/budgets')).budgets.find(({ name }: any) => name === 'tight');
+  const [more, end] = [join(host.home, 'more'), join(host.home, 'end')];
+  const costing = (amount: number) =>
+    update('usage_update', { used: 1, size: 10, cost: { amount, currency: 'USD' } });
+  const steps = [costing(2), { waitFor: more }, costing(90), { waitFor: end }];
+  await rpc.startTurn(thread, spending(100, 91, ...steps));
+  await expect.poll(budget).toMatchObject({ spent: 2, state: 'ok' });
+  await appendFile(more, '');
+  await expect.poll(budget).toMatchObject({ spent: 90, percent: 900, state: 'exceeded' });
+  await expect.poll(async () => (await budgetEvents()).at(-1)).toBe('budget.exceeded');
+
+  await appendFile(end, '');
+  await expect.poll(total).toMatchObject({ turns: 4 });
+  expect(await budget()).toMatchObject({ spent: 91 });
+  expect(await fleet.sql('select from usage_open_turns')).toEqual([]);
+});

@@ -109,6 +109,27 @@ test("a turn is taken when its history ends, however far that lags behind the se
   await expect.poll(selections).toEqual([63]);
 });
 
+test("a running turn counts by the growth of its session's totals, until its own figures replace that", async () => {
+  const busy = session('busy', { evener: { activeTurnId: 'turn_m2', ...using(100, '~$1.00') } });
+  busy.status = 'active';
+  busy.add(['done'], using(100, '~$1.00'));
+  const turn = busy.add(['iguana'], { status: 'inProgress' });
+  show(busy);
+  await expect.poll(() => spent('busy')).toMatchObject({ turns: 1, totalTokens: 100 });
+  Object.assign(busy.fields.evener, using(150, '~$3.00'));
+  await expect
+    .poll(() => spent('busy'))
+    .toMatchObject({ turns: 1, totalTokens: 150, cost: { USD: 3 } });
+
+  Object.assign(turn, { status: 'completed', ...using(60, '~$2.50') });
+  busy.status = 'idle';
+  busy.fields.evener = using(160, '~$3.50');
+  tell(busy);
+  await expect
+    .poll(() => spent('busy'))
+    .toMatchObject({ turns: 2, totalTokens: 160, cost: { USD: 3.5 } });
+});
+
 test('a history that is rebuilt is indexed anew, and not counted again', async () => {
   const rebuilt = session('rebuilt');
   const turn = rebuilt.add(['echidna'], using(7));
