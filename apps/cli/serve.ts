@@ -1,9 +1,12 @@
 import { once } from 'node:events';
 import { pino } from 'pino';
+import type { VaultMasker } from '#access/vault-masker';
 import { registerAdminToken } from '#access/token-admin';
 import { mintToken } from '#access/tokens';
 import { SYSTEM } from '#api/actor';
 import { type DroverError, explain, invalidRequest } from '#api/error';
+import { maskFrame } from '#appwire/masked-frame';
+import { finish } from '#appwire/work';
 import type { Role } from '#controller/role';
 import { startServer } from '#controller/server';
 import { openStore } from '#controller/services';
@@ -14,10 +17,15 @@ const SHUTDOWN_DEADLINE_MS = 25_000;
 /** Runs a replica until SIGTERM or SIGINT, or until the database no longer suits it. */
 export async function serve({ role }: { role: Role }): Promise<void> {
   const settings = readSettings(process.env);
+  let masker: VaultMasker | undefined;
   const log = pino({
     level: settings.logLevel,
     timestamp: pino.stdTimeFunctions.isoTime,
     formatters: { level: (level) => ({ level }) },
+    hooks: {
+      streamWrite: (line) =>
+        masker ? finish(maskFrame(masker.current, Buffer.from(line))).toString() : line,
+    },
   });
   const signalled = new Promise<string>((resolve) => {
     process.once('SIGTERM', resolve).once('SIGINT', resolve);
@@ -28,7 +36,16 @@ export async function serve({ role }: { role: Role }): Promise<void> {
   const unfit = new AbortController();
   const dismissed = once(unfit.signal, 'abort').then(() => undefined);
   const onUnfit = (reason: DroverError): void => unfit.abort(reason);
-  const stop = await startServer({ settings, role, log, bundledHub, consoleDir, onUnfit });
+  const onMasker = (given: VaultMasker): void => void (masker = given);
+  const stop = await startServer({
+    settings,
+    role,
+    log,
+    bundledHub,
+    consoleDir,
+    onUnfit,
+    onMasker,
+  });
 
   const signal = await Promise.race([signalled, dismissed]);
   if (signal) log.info({ signal }, 'stopping');

@@ -4,6 +4,7 @@ import { type DroverError, hasCode } from '#api/error';
 import { Scheduler } from '#automation/schedules/scheduler';
 import { watchDrift } from '#automation/drift';
 import { RolloutWorker } from '#automation/rollouts/worker';
+import { scrubCopiedText } from '#directory/scrub';
 import { purgeMessages } from '#directory/search-index';
 import { Topic } from '#fleet/context';
 import { advanceRotation, MOVE_KEY } from '#fleet/key-rotation';
@@ -69,16 +70,19 @@ export async function startPresence(
   const { announcer } = services.navigation;
   await lease.renew();
   await roster.refresh();
+  await fleet.masker.refresh();
   const checkTokens = coalesce(() => standing.check());
   const navigating = keepNavigating(services);
   const listeners = [
     () => navigating.stopListening(),
     fleet.wakeups.on(Topic.hosts, () => roster.invalidate()),
+    fleet.wakeups.on(Topic.vault, () => void fleet.masker.refresh().catch(() => {})),
     fleet.wakeups.on(Topic.tokens, () => void checkTokens().catch(() => {})),
   ];
   const stops = [
     every(fleet.log, tickOf(services), 'lease', () => lease.renew()),
     every(fleet.log, tickOf(services), 'tokens', checkTokens),
+    every(fleet.log, tickOf(services), 'masked keys', () => fleet.masker.refresh()),
     every(fleet.log, tickOf(services), 'client settings', services.clientSettings.refresh),
     every(fleet.log, tickOf(services), 'installation', () => followInstallation(fleet, onUnfit)),
     every(fleet.log, tickOf(services), 'roster', () => roster.refresh().then(links.confirmClosed)),
@@ -147,6 +151,7 @@ export function startWork(services: Services): Stop {
     every(log, tickMs, 'schedules', () => scheduler.tick()),
     () => scheduler.stop(),
     every(log, tickMs, 'budgets', () => checkBudgets(fleet.db, timing.leaseMs / 2)),
+    every(log, tickMs, 'copied keys', () => scrubCopiedText(fleet, endings.draining)),
     every(log, tickMs, 'remnants', () => retryDueRemnants(fleet)),
     every(log, tickMs, 'key rotation', () => advanceRotation(fleet)),
     every(log, tickMs, 'revokes', () => credentials.resumeRevokes()),

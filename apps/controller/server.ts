@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { registerAdminToken } from '#access/token-admin';
 import { mintToken } from '#access/tokens';
+import type { VaultMasker } from '#access/vault-masker';
 import { SYSTEM } from '#api/actor';
 import type { DroverError } from '#api/error';
 import { formatHostPort } from '#ssh/address';
@@ -27,6 +28,8 @@ export interface ServerOptions {
   consoleDir: URL;
   /** The database has become one that this replica must not go on with. */
   onUnfit: (reason: DroverError) => void;
+  /** Is given what masks the vault's keys, before any host is reached. */
+  onMasker?: (masker: VaultMasker) => void;
 }
 
 async function warnAboutRedis({ queues, fleet: { log } }: Services): Promise<void> {
@@ -75,6 +78,7 @@ export async function startServer({
   bundledHub,
   consoleDir,
   onUnfit,
+  onMasker,
 }: ServerOptions): Promise<Stop> {
   const stops: Stop[] = [];
   const stop = async (): Promise<void> => {
@@ -95,6 +99,7 @@ export async function startServer({
 
     const services = await assemble(settings, stores, role, log);
     stops.push(() => services.close());
+    onMasker?.(services.fleet.masker);
     await warnAboutRedis(services);
     if (!given.databaseUrl) await keepLocalAdmin(services, dataDir);
     stops.push(await startPresence(services, onUnfit));

@@ -5,12 +5,13 @@ import { openInstallation } from '#access/installation';
 import { Sealer } from '#access/sealer';
 import { Standing } from '#access/standing';
 import { Vault } from '#access/vault';
+import { VaultMasker } from '#access/vault-masker';
 import type { Actor } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { SearchQuery, SearchResults } from '#api/search';
 import { hostNotices, NoticeBoard } from '#directory/notices';
 import { searchSessions } from '#directory/search';
-import type { Fleet } from '#fleet/context';
+import { type Fleet, Topic } from '#fleet/context';
 import { Credentials } from '#fleet/credentials';
 import { Jobs } from '#fleet/jobs';
 import { Links } from '#fleet/links';
@@ -26,6 +27,7 @@ import type { Log } from '#queue/redis';
 import { Wakeups } from '#queue/wakeups';
 import { Relay } from '#relay/relay';
 import { type Db, openDatabase } from '#store/database';
+import { maskingPlugin } from '#store/masked-columns';
 import { migrate } from '#store/migrate';
 import { budgetNotices } from '#usage/notices';
 import type { Webhooks } from '#webhooks/context';
@@ -103,7 +105,9 @@ export async function assemble(
 ): Promise<Services> {
   const { timing, ssh, replicaName, protocolVersion } = settings;
   const store = await openStore(stores, log);
-  const { db, sealer, installation } = store;
+  const { sealer, installation } = store;
+  const masker = new VaultMasker(store.db, sealer);
+  const db = store.db.withPlugin(maskingPlugin(() => masker.current));
 
   // Named after the installation, so that several can share one Redis.
   const namespace = `drover:${installation.id}`;
@@ -118,12 +122,15 @@ export async function assemble(
   };
   const jobs = new Jobs({ db, wakeups, timing, log }, queues.jobs);
   const identity = { replicaId: randomUUID(), replicaName, protocolVersion };
-  const fleet: Fleet = { ...store, ...identity, wakeups, jobs, log, timing, ssh };
+  const fleet: Fleet = { ...store, ...identity, db, masker, wakeups, jobs, log, timing, ssh };
 
   const lease = new ReplicaLease(fleet, { watches: role !== 'relay' });
   const roster = new Roster(db);
   const links = new Links(fleet, roster, lease);
-  const vault = new Vault(db, sealer, (provider, stored) => {
+  const vault = new Vault(db, sealer, async (provider, stored) => {
+    // The key is stored whether or not this works, and the next tick tries again.
+    await masker.refresh().catch(() => {});
+    wakeups.publish(Topic.vault);
     const params = JSON.stringify({ provider, activeSource: stored ? 'store' : 'none' });
     wakeups.publish(BROADCAST_TOPIC, { method: 'evener/auth/updated', params } satisfies Broadcast);
   });

@@ -1,6 +1,11 @@
 // Knows every key that the vault holds or has held, so that Drover can mask what hubs do not.
 import { sql } from 'kysely';
-import { fingerprintsOf, type KeyFingerprint, type NamedKey } from '#appwire/key-patterns';
+import {
+  fingerprintsOf,
+  isWorthRemembering,
+  type KeyFingerprint,
+  type NamedKey,
+} from '#appwire/key-patterns';
 import { Masker } from '#appwire/masker';
 import type { Db, Tx } from '#store/database';
 import type { Sealer } from './sealer.ts';
@@ -13,6 +18,7 @@ export async function retireKey(
   sealer: Sealer,
   key: NamedKey & { revision: string },
 ): Promise<void> {
+  if (!isWorthRemembering(key)) return;
   const { revision } = key;
   const fingerprints = JSON.stringify(fingerprintsOf(key));
   await tx
@@ -87,6 +93,10 @@ export class VaultMasker {
       const opened = sealer.tryOpen(`retired key ${revision}`, sealed_fingerprints);
       return opened ? (JSON.parse(opened.secret) as KeyFingerprint[]) : [];
     });
-    return new Masker(keys, fingerprints);
+    // A stream holds back what may begin a key. If that went by the key itself, anyone who can make
+    // a session print could guess a key of another host's one character at a time.
+    return new Masker([], [...keys.flatMap(fingerprintsOf), ...fingerprints], {
+      keepsLength: true,
+    });
   }
 }

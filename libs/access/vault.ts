@@ -50,9 +50,13 @@ export function checkedKey(given: string): string {
 export class Vault {
   readonly #db: Db;
   readonly #sealer: Sealer;
-  readonly #onChange: (provider: string, stored: boolean) => void;
+  readonly #onChange: (provider: string, stored: boolean) => Promise<void>;
 
-  constructor(db: Db, sealer: Sealer, onChange: (provider: string, stored: boolean) => void) {
+  constructor(
+    db: Db,
+    sealer: Sealer,
+    onChange: (provider: string, stored: boolean) => Promise<void>,
+  ) {
     this.#db = db;
     this.#sealer = sealer;
     this.#onChange = onChange;
@@ -105,7 +109,7 @@ export class Vault {
       await recordEvent(tx, actor, { type: 'credential.set', data: { provider, revision } });
       return { provider, revision, updatedAt: timestamp(updated_at) };
     });
-    this.#onChange(provider, true);
+    await this.#onChange(provider, true);
     return view;
   }
 
@@ -127,7 +131,7 @@ export class Vault {
       await recordEvent(tx, actor, { type: 'credential.cleared', data: { provider } });
       return true;
     });
-    if (cleared) this.#onChange(provider, false);
+    if (cleared) await this.#onChange(provider, false);
     return cleared;
   }
 

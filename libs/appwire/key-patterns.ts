@@ -1,10 +1,14 @@
-// What a masker looks for: a key that it knows, or the fingerprint of one that has been forgotten.
+// What a masker looks for: a key that it knows, or the fingerprint of one.
 import { createHash, randomBytes } from 'node:crypto';
 import { isObject } from './protocol.ts';
 
 /** A shorter value is a placeholder such as "none", and masking it would mangle ordinary text. */
 export const MIN_MASKED_BYTES = 8;
+/** Text that matches this much of a key's beginning is a piece of that key, and no coincidence. */
+export const OPENING_BYTES = 24;
 const MAX_HEAD_BYTES = 8;
+/** A shorter key could be found by guessing its opening, and then its rest. */
+const MIN_BYTES_FOR_OPENING = 32;
 const SECRET_MEMBER = /(key|secret|token|password)$/i;
 const SPACE = 0x20;
 
@@ -22,6 +26,8 @@ export interface KeyFingerprint {
   isOneWord: boolean;
   salt: string;
   sha256: string;
+  /** Of the first `OPENING_BYTES`, if the key is long enough. */
+  openingSha256?: string;
 }
 
 export interface KeyPattern {
@@ -31,6 +37,16 @@ export interface KeyPattern {
   head: Buffer;
   /** Whether `candidate` is the key or, if it is shorter, could be the key's beginning. */
   fits(candidate: Buffer): boolean;
+}
+
+/** How much of a key's beginning, such as "sk-ant-api03-", may be shown without giving it away. */
+export function harmlessBytesOf({ bytes }: KeyPattern): number {
+  return Math.floor(Math.min(16, bytes / 2, Math.max(8, bytes / 4)));
+}
+
+/** A short word was a placeholder or a slip, and must not stay masked once it has been replaced. */
+export function isWorthRemembering({ value }: NamedKey): boolean {
+  return !/^[a-z]{0,15}$/i.test(value);
 }
 
 export function patternsOfKey({ provider, value }: NamedKey): KeyPattern[] {
@@ -45,14 +61,21 @@ export function patternsOfKey({ provider, value }: NamedKey): KeyPattern[] {
 export function fingerprintsOf({ provider, value }: NamedKey): KeyFingerprint[] {
   return spellingsOf(value).map((key) => {
     const salt = randomBytes(16).toString('hex');
-    const head = key.toString('hex', 0, Math.min(MAX_HEAD_BYTES, Math.floor(key.length / 4)));
-    const sha256 = digest(salt, key);
-    return { provider, bytes: key.length, head, isOneWord: isOneWord(key), salt, sha256 };
+    const opening = key.length >= MIN_BYTES_FOR_OPENING && key.subarray(0, OPENING_BYTES);
+    return {
+      provider,
+      bytes: key.length,
+      head: key.toString('hex', 0, Math.min(MAX_HEAD_BYTES, Math.floor(key.length / 4))),
+      isOneWord: isOneWord(key),
+      salt,
+      sha256: digest(salt, key),
+      openingSha256: opening ? digest(salt, opening) : undefined,
+    };
   });
 }
 
 export function patternOfFingerprint(fingerprint: KeyFingerprint): KeyPattern {
-  const { provider, bytes, salt, sha256 } = fingerprint;
+  const { provider, bytes, salt, sha256, openingSha256 } = fingerprint;
   const head = Buffer.from(fingerprint.head, 'hex');
   return {
     provider,
@@ -62,6 +85,10 @@ export function patternOfFingerprint(fingerprint: KeyFingerprint): KeyPattern {
       const shared = Math.min(head.length, candidate.length);
       if (head.compare(candidate, 0, shared, 0, shared) !== 0) return false;
       if (fingerprint.isOneWord && !isOneWord(candidate)) return false;
+      const hasOpening = openingSha256 !== undefined && candidate.length >= OPENING_BYTES;
+      if (hasOpening && digest(salt, candidate.subarray(0, OPENING_BYTES)) !== openingSha256) {
+        return false;
+      }
       return candidate.length < bytes || digest(salt, candidate) === sha256;
     },
   };
@@ -75,16 +102,30 @@ function isOneWord(bytes: Buffer): boolean {
   return bytes.every((byte) => byte > SPACE);
 }
 
+function inJson(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
+}
+
+/** Go's encoder also escapes what HTML gives a meaning. */
+function inGoJson(text: string): string {
+  return inJson(text).replace(/[<>&]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`);
+}
+
 /** As it is, inside a JSON string, and inside JSON that is itself inside a JSON string. */
 function spellingsOf(value: string): Buffer[] {
-  const escape = (text: string): string => JSON.stringify(text).slice(1, -1);
-  const spellings = [value, ...secretMembersOf(value)]
-    .filter((secret) => Buffer.byteLength(secret) >= MIN_MASKED_BYTES)
-    .flatMap((secret) => [secret, escape(secret), escape(escape(secret))]);
+  const spellings = secretsIn(value)
+    .flatMap((secret) => [secret, inJson(secret), inGoJson(secret)])
+    .flatMap((spelling) => [spelling, inJson(spelling), inGoJson(spelling)]);
   return [...new Set(spellings)].map((spelling) => Buffer.from(spelling));
 }
 
 /** A key may be a JSON document, such as a service account's, which programs print in other layouts. */
+function secretsIn(value: string): string[] {
+  const isLong = (secret: string): boolean => Buffer.byteLength(secret) >= MIN_MASKED_BYTES;
+  const members = secretMembersOf(value).filter(isLong);
+  return members.length > 0 ? members : [value].filter(isLong);
+}
+
 function secretMembersOf(value: string): string[] {
   const secrets: string[] = [];
   try {

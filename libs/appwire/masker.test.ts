@@ -1,7 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { fingerprintsOf, type NamedKey } from './key-patterns.ts';
+import { maskFrame } from './masked-frame.ts';
 import { Masker, MaskingStream } from './masker.ts';
+import { finish } from './work.ts';
 
 const KEY = 'sk-ant-api03-Zq81mXw4TtLk09bbYcE7';
 const MASK = '[masked anthropic key]';
@@ -56,7 +58,49 @@ describe.each([
     expect(stream.writeText(KEY.slice(1, 20))).toBe('');
     expect(stream.release().toString()).toBe('');
     expect(stream.writeText(`${KEY.slice(20)}.`)).toBe(`${MASK}.`);
-    expect(masker.unfinishedText(`${KEY} ${KEY.slice(0, 20)}`)).toBe(`${MASK} `);
+    expect(stream.writeText('Paste it: sk-ant-')).toBe('Paste it: ');
+    expect(stream.release().toString()).toBe('sk-ant-');
+  });
+
+  test('masks an excerpt that ends inside a key, and no other', () => {
+    const masker = maskerOf(KEY);
+    expect(masker.excerpt(`${KEY} ${KEY.slice(0, 28)}…`)).toBe(`${MASK} ${MASK}`);
+    for (const text of ['use sk-ant-api03-…', `${KEY.slice(0, 14)}${'x'.repeat(14)}`]) {
+      expect(masker.excerpt(text)).toBe(text);
+    }
+  });
+
+  test('masks only whole characters of the strings in a frame', () => {
+    const masker = maskerOf(KEY, '1234567890', 'nvapi-0123', 'a<b>"c"&d');
+    const mask = (json: string) => finish(maskFrame(masker, Buffer.from(json))).toString();
+    const spared = String.raw`{"at": 1234567890, "text": "\nvapi-0123 \"sk-ant\""}`;
+    expect(mask(spared)).toBe(spared);
+    expect(mask(String.raw`["\\", "a\u003cb\u003e\"c\"\u0026d"]`)).toBe(`["\\\\", "${MASK}"]`);
+    for (let before = 16_340; before < 16_390; before++) {
+      const value = [
+        1234567890,
+        `${'\n'.repeat(before >> 1)}${'.'.repeat(before & 1)}${KEY}${KEY}`,
+      ];
+      expect(JSON.parse(mask(JSON.stringify(value)))).toEqual(masker.json(value));
+    }
+  });
+
+  test('can keep the length of what it masks, however that is cut or spelled', () => {
+    const values = [KEY, `${KEY.slice(-4)}overlaps`, 'a"b"c"d"é'];
+    const fingerprints = values.flatMap((value) =>
+      fingerprintsOf({ provider: 'anthropic', value }),
+    );
+    const masker = new Masker([], fingerprints, { keepsLength: true });
+    const text = `<${KEY}overlaps> ${values[2]}.`;
+    const masked = `<${MASK.padEnd(KEY.length + 8, '*')}> [masked]**.`;
+    for (let cut = 0; cut < text.length; cut++) {
+      const stream = new MaskingStream(() => masker);
+      const first = stream.writeText(text.slice(0, cut));
+      expect(first + stream.end(Buffer.from(text.slice(cut))).toString()).toBe(masked);
+    }
+    expect(finish(maskFrame(masker, Buffer.from(JSON.stringify(text)))).toString()).toBe(
+      `"${masked}"`,
+    );
   });
 
   test('masks the strings of a JSON value', () => {

@@ -1,30 +1,50 @@
 // Replaces API keys with `[masked PROVIDER key]` in texts, JSON values and streams of bytes.
 import {
+  harmlessBytesOf,
   type KeyFingerprint,
   type KeyPattern,
   type NamedKey,
+  OPENING_BYTES,
   patternOfFingerprint,
   patternsOfKey,
 } from './key-patterns.ts';
 import { isObject } from './protocol.ts';
 
-/** So few bytes, such as "sk-", give no key away. */
-const MAX_RELEASED_BYTES = 3;
+/** How long a source may be quiet before its stream is asked to `release`. */
+export const RELEASE_AFTER_MS = 250;
 const NOTHING = Buffer.alloc(0);
 
-interface Match {
+export interface Match {
   start: number;
   end: number;
   provider: string;
 }
 
+interface Search {
+  /** Every whole key, in order. */
+  matches: Match[];
+  /** Where the first key that the bytes may end inside of begins, or else their length. */
+  undecidedFrom: number;
+  /** The keys that they may end inside of. */
+  undecided: KeyPattern[];
+}
+
 /** A fixed set of keys. Whatever holds none of them is returned as it is, and not copied. */
 export class Masker {
+  readonly longestBytes: number;
+  readonly #keepsLength: boolean;
   /** Keys of one provider begin alike, so one search serves them all. */
   readonly #groups: { head: Buffer; patterns: KeyPattern[] }[] = [];
 
-  constructor(keys: readonly NamedKey[] = [], fingerprints: readonly KeyFingerprint[] = []) {
+  /** `keepsLength` is for text whose byte offsets someone else has counted already. */
+  constructor(
+    keys: readonly NamedKey[] = [],
+    fingerprints: readonly KeyFingerprint[] = [],
+    { keepsLength = false } = {},
+  ) {
+    this.#keepsLength = keepsLength;
     const patterns = [...keys.flatMap(patternsOfKey), ...fingerprints.map(patternOfFingerprint)];
+    this.longestBytes = patterns.reduce((longest, { bytes }) => Math.max(longest, bytes), 0);
     for (const pattern of patterns) {
       const group = this.#groups.find(({ head }) => head.equals(pattern.head));
       if (group) group.patterns.push(pattern);
@@ -36,6 +56,18 @@ export class Masker {
     return this.#groups.length === 0;
   }
 
+  /** Text that holds none of these holds no key. */
+  get heads(): Buffer[] {
+    return this.#groups.map(({ head }) => head);
+  }
+
+  /** What stands for so many bytes of a key. Without a provider, it continues the mask before it. */
+  maskOf(provider: string | undefined, bytes: number): Buffer {
+    const labels = provider === undefined ? [] : [`[masked ${provider} key]`, '[masked]'];
+    if (!this.#keepsLength) return Buffer.from(labels[0] ?? '');
+    return Buffer.from((labels.find(({ length }) => length <= bytes) ?? '').padEnd(bytes, '*'));
+  }
+
   bytes(bytes: Buffer): Buffer {
     return new MaskingStream(() => this).end(bytes);
   }
@@ -44,9 +76,14 @@ export class Masker {
     return this.isEmpty ? text : asText(text, (bytes) => this.bytes(bytes));
   }
 
-  /** For a text that will grow or that was cut: an ending that may be part of a key is left off. */
-  unfinishedText(text: string): string {
-    return this.isEmpty ? text : new MaskingStream(() => this).writeText(text);
+  /** For a text that may have been cut short inside a key, with or without an ellipsis. */
+  excerpt(text: string): string {
+    const masked = this.text(text);
+    const bytes = Buffer.from(masked.replace(/(…|\.{3})$/, ''));
+    const { undecidedFrom, undecided } = this.search(bytes);
+    if (!undecided[0] || bytes.length - undecidedFrom < OPENING_BYTES) return masked;
+    const mask = this.maskOf(undecided[0].provider, bytes.length - undecidedFrom);
+    return Buffer.concat([bytes.subarray(0, undecidedFrom), mask]).toString();
   }
 
   /** Masks every string in a JSON value, the names of members included. */
@@ -59,9 +96,9 @@ export class Masker {
     return Object.fromEntries(members) as Value;
   }
 
-  /** Every whole key in order, and where the first key that `bytes` may end inside of begins. */
-  search(bytes: Buffer): { matches: Match[]; undecidedFrom: number } {
+  search(bytes: Buffer): Search {
     const matches: Match[] = [];
+    const undecided: KeyPattern[] = [];
     let undecidedFrom = bytes.length;
     for (const { head, patterns } of this.#groups) {
       for (const start of placesOf(head, bytes)) {
@@ -69,11 +106,15 @@ export class Masker {
           const end = start + pattern.bytes;
           if (!pattern.fits(bytes.subarray(start, end))) continue;
           if (end <= bytes.length) matches.push({ start, end, provider: pattern.provider });
-          else undecidedFrom = Math.min(undecidedFrom, start);
+          else {
+            undecided.push(pattern);
+            undecidedFrom = Math.min(undecidedFrom, start);
+          }
         }
       }
     }
-    return { matches: matches.sort((a, b) => a.start - b.start || b.end - a.end), undecidedFrom };
+    matches.sort((a, b) => a.start - b.start || b.end - a.end);
+    return { matches, undecidedFrom, undecided };
   }
 }
 
@@ -97,6 +138,11 @@ export class MaskingStream {
     return this.#held.length > this.#given;
   }
 
+  /** Whether what comes next can be masked without knowing what came before. */
+  get isSettled(): boolean {
+    return this.#held.length === 0;
+  }
+
   write(chunk: Buffer): Buffer {
     return this.#take(chunk, false);
   }
@@ -112,27 +158,39 @@ export class MaskingStream {
 
   /**
    * For a source that has gone quiet after a word such as "Progress", whose last letter could begin
-   * a key. Gives out what is held if it is only a few bytes. If a key does follow, its rest is masked.
+   * a key. Gives out what is held if that gives no key away. If a key does follow, its rest is masked.
    */
   release(): Buffer {
-    if (this.#held.length > MAX_RELEASED_BYTES) return NOTHING;
-    const released = this.#held.subarray(this.#given);
-    this.#given = this.#held.length;
-    return released;
+    const { length } = this.#held;
+    const { undecided } = this.#masker().search(this.#held);
+    const isHarmless = undecided.every((pattern) => length <= harmlessBytesOf(pattern));
+    return isHarmless ? this.#giveUpTo(length) : NOTHING;
+  }
+
+  /** Gives out what `other` has released, if the two hold the same bytes. */
+  follow(other: MaskingStream): Buffer {
+    return this.#held.equals(other.#held) ? this.#giveUpTo(other.#given) : NOTHING;
+  }
+
+  #giveUpTo(end: number): Buffer {
+    const bytes = this.#held.subarray(this.#given, end);
+    this.#given = Math.max(this.#given, end);
+    return bytes;
   }
 
   #take(chunk: Buffer, isLast: boolean): Buffer {
     const bytes = this.#held.length === 0 ? chunk : Buffer.concat([this.#held, chunk]);
-    const { matches, undecidedFrom } = this.#masker().search(bytes);
+    const masker = this.#masker();
+    const { matches, undecidedFrom } = masker.search(bytes);
     const decided = isLast ? bytes.length : undecidedFrom;
     if (matches.length === 0 && decided === bytes.length && this.#held.length === 0) return chunk;
 
     const parts: Buffer[] = [];
     for (const { start, end, provider } of matches) {
       if (start >= decided) break;
-      if (start >= this.#masked) {
-        parts.push(bytes.subarray(this.#given, start), Buffer.from(`[masked ${provider} key]`));
-      }
+      const length = Math.max(0, end - Math.max(start, this.#given));
+      const mask = masker.maskOf(start >= this.#masked ? provider : undefined, length);
+      parts.push(bytes.subarray(this.#given, start), mask);
       this.#masked = Math.max(this.#masked, end);
       this.#given = Math.max(this.#given, end);
     }

@@ -1,7 +1,10 @@
 import { type Insertable, type RawBuilder, sql } from 'kysely';
+import { maskFrame } from '#appwire/masked-frame';
+import type { Masker } from '#appwire/masker';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
 import { isLive, type Thread } from '#appwire/threads';
+import { finish } from '#appwire/work';
 import type { RosterHost } from '#fleet/roster';
 import { type Db, lockUntilCommit, transact } from '#store/database';
 import type { Database } from '#store/schema';
@@ -93,6 +96,27 @@ export function saveSession(
   askedAt?: Moment,
 ): Promise<void> {
   return upsert(db, toRow(host, thread), askedAt);
+}
+
+/** Masks a stored row, unless a host has replaced it meanwhile. True if that changed it. */
+export async function maskSavedSession(
+  db: Db,
+  masker: Masker,
+  saved: Pick<Row, 'host' | 'id' | 'incarnation_id' | 'thread'>,
+): Promise<boolean> {
+  const masked = finish(maskFrame(masker, Buffer.from(saved.thread))).toString();
+  const [row] = toRow(
+    { name: saved.host, incarnation_id: saved.incarnation_id },
+    JSON.parse(masked),
+  );
+  if (!row || row.thread === saved.thread) return false;
+  const { thread, title, search } = row;
+  await db
+    .updateTable('sessions')
+    .set({ thread, title, search })
+    .where((columns) => columns.and(saved))
+    .execute();
+  return true;
 }
 
 /**

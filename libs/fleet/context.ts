@@ -1,5 +1,6 @@
 import type { Installation } from '#access/installation';
 import type { Sealer } from '#access/sealer';
+import type { VaultMasker } from '#access/vault-masker';
 import type { Log } from '#queue/redis';
 import type { Wakeups } from '#queue/wakeups';
 import type { Db } from '#store/database';
@@ -28,6 +29,7 @@ export interface SshPolicy {
 export interface Fleet {
   readonly db: Db;
   readonly sealer: Sealer;
+  readonly masker: VaultMasker;
   readonly wakeups: Wakeups;
   readonly jobs: Jobs;
   readonly log: Log;
@@ -43,6 +45,7 @@ export interface Fleet {
 export const Topic = {
   hosts: 'hosts',
   tokens: 'tokens',
+  vault: 'vault',
   gate: (host: string): string => `gate ${host}`,
   links: (host: string): string => `links ${host}`,
   operation: (id: number): string => `operation ${id}`,

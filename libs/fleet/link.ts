@@ -9,6 +9,8 @@ const SLOW_LANES = Array.from({ length: 8 }, (_, index) => `slow ${index}`);
 /** Each bridge is a process on the host, so one for a burst or a rare selection does not stay. */
 const SPARE_IDLE_MS = 30_000;
 const KEPT_LANES = new Set(['reads', 'mutations', 'slow 0', 'feed 0']);
+/** These carry a hub's settings, which a client that read them masked would write back masked. */
+const UNMASKED_LANES = new Set(['queries', 'settings', 'keys']);
 
 /** A bridge that stays open until `release`. */
 export interface Lease {
@@ -121,12 +123,13 @@ export class Link {
     const existing = this.#lanes.get(name);
     if (existing && existing.bridge?.client.isOpen !== false) return existing;
 
-    const { protocolVersion } = this.#fleet;
+    const { protocolVersion, masker } = this.#fleet;
     const opening = openBridge(
       this.#ssh,
       hubLocation(this.#host),
       protocolVersion,
       this.#mayForward,
+      UNMASKED_LANES.has(name) ? undefined : () => masker.current,
     );
     const lane: Lane = { name, opening, openedAt: performance.now(), leases: 0 };
     this.#lanes.set(name, lane);

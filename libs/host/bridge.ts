@@ -4,6 +4,8 @@ import { DroverError, explain } from '#api/error';
 import { WireCode, WireError } from '#appwire/errors';
 import { BIG_FRAME_BYTES, Intake } from '#appwire/intake';
 import { intakeLines } from '#appwire/line-intake';
+import { maskFrame } from '#appwire/masked-frame';
+import type { Masker } from '#appwire/masker';
 import type { InitializeResult } from '#appwire/protocol';
 import { RawClient } from '#appwire/raw-client';
 import { type Parts, sizeOf } from '#appwire/splice';
@@ -42,12 +44,14 @@ function hubUnavailable(host: string, cause: string): DroverError {
 
 /**
  * The caller closes `client`. No frame moves in either direction once `mayForward` is false.
+ * The keys that `masker` knows are masked in each frame before anything reads it.
  */
 export async function openBridge(
   ssh: SshPool,
   location: HubLocation,
   protocolVersion: string,
   mayForward: () => boolean = () => true,
+  masker?: () => Masker,
 ): Promise<Bridge> {
   const script = await startScript(ssh, bridgeScript, locationVariables(location));
   const { channel } = script;
@@ -76,7 +80,9 @@ export async function openBridge(
 
   let connectionLost = false;
   let exited = false;
-  const feed = intakeLines(intake, (line) => client.receiveRaw(line));
+  const feed = intakeLines(intake, function* (line) {
+    yield* client.receiveRaw(masker ? yield* maskFrame(masker(), line) : line);
+  });
   channel.on('data', (chunk: Buffer) => {
     if (!client.isOpen) return;
     try {

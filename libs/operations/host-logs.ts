@@ -13,6 +13,10 @@ const FOLLOW_TIMEOUT_MS = 24 * 60 * 60_000;
 
 let readers = 0;
 
+async function* masked({ masker }: Fleet, lines: AsyncIterable<string>): AsyncIterable<string> {
+  for await (const text of lines) yield masker.current.text(text);
+}
+
 /**
  * Hands `send` the hub's log once the host has answered. It changes nothing, so it needs no job,
  * and it works on a host that is not attached.
@@ -49,7 +53,7 @@ export async function sendHubLog(
     await withSsh(fleet, host, [readerGone, timeUp.signal], async (ssh) => {
       const seen = await inspectHost(ssh, hubLocation(host));
       await checkHubLog(ssh, seen, follow);
-      await send(readHubLog(ssh, seen, { lines, follow }));
+      await send(masked(fleet, readHubLog(ssh, seen, { lines, follow })));
     });
   } finally {
     readers -= 1;

@@ -1,5 +1,6 @@
 import { hasCode } from '#api/error';
 import { NoReply, WireError } from '#appwire/errors';
+import type { Masker } from '#appwire/masker';
 import { pack, type Packet } from '#appwire/packet';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
@@ -10,6 +11,7 @@ import type { Work } from '#appwire/work';
 import type { Lease } from '#fleet/link';
 import { backoff } from '#fleet/repeat';
 import type { Bridge } from '#host/bridge';
+import { OverlayMasks } from './overlay-masks.ts';
 import { fromHost } from './rewrite.ts';
 import { resultShape } from './shapes.ts';
 
@@ -42,6 +44,7 @@ export interface FeedOptions {
   id: string;
   /** The bits of the content that this feed leaves out. */
   excluded: number;
+  masker: () => Masker;
   /** The feed bridge of this host and selection. */
   connect(): Promise<Lease>;
   onOtherRef(id: string): void;
@@ -53,6 +56,7 @@ export class Feed {
   readonly subscribers = new Set<Subscriber>();
   readonly ref: string;
   readonly excluded: number;
+  readonly masks: OverlayMasks;
   /** Differs from the id in the ref after a clear. */
   threadId: string;
   readonly #options: FeedOptions;
@@ -76,6 +80,11 @@ export class Feed {
     this.#localRef = formatRef(LOCAL_SOURCE, options.id);
     this.threadId = options.id;
     this.excluded = options.excluded;
+    this.masks = new OverlayMasks(options.masker, (delta) => {
+      const method = 'overlay/delta';
+      const params = { threadId: this.threadId, ref: this.ref, ...delta };
+      this.deliver(method, pack([encode({ method, params })]));
+    });
   }
 
   /** Whether the host is sending this feed's events. It sends none for a saved session. */
@@ -220,7 +229,8 @@ export class Feed {
     let result: Parts;
     try {
       const origin = { name: this.#options.host, features: handshake.features };
-      result = yield* splice(answer, resultShape('thread/read'), fromHost(origin));
+      const masked = yield* this.masks.read(answer);
+      result = yield* splice(masked, resultShape('thread/read'), fromHost(origin));
       const { threadId, status, boot, ref } = yield* pick(answer, STATE);
       if (!status) throw new RangeError('it holds no thread');
       const { id = this.#options.id } = parseRef(small(ref)) ?? {};

@@ -1,4 +1,5 @@
 import { SYSTEM } from '#api/actor';
+import type { Masker } from '#appwire/masker';
 import { pack } from '#appwire/packet';
 import type { RawListener } from '#appwire/raw-client';
 import { formatRef } from '#appwire/refs';
@@ -34,12 +35,14 @@ const HEADS = new Map([...AUDIENCES.keys()].map((method) => [method, headOf(meth
 export class Feeds {
   readonly #roster: Roster;
   readonly #links: Links;
+  readonly #masker: () => Masker;
   /** By ref, then by the bits of the content that the feed leaves out. */
   readonly #feeds = new Map<string, Map<number, Feed>>();
   /** After a clear, a hub also takes a ref made of the new thread id. This gives the real ref's id. */
   readonly #aliases = new Map<string, string>();
 
-  constructor(roster: Roster, links: Links) {
+  constructor(roster: Roster, links: Links, masker: () => Masker) {
+    this.#masker = masker;
     this.#roster = roster;
     this.#links = links;
   }
@@ -55,6 +58,7 @@ export class Feeds {
         host,
         id,
         excluded,
+        masker: this.#masker,
         connect: () => this.#connect(host, excluded),
         onOtherRef: (realId) => {
           this.#addAlias(ref, realId);
@@ -140,6 +144,8 @@ export class Feeds {
       const feed = find(small(state?.threadId));
       if (!feed) return;
       if (state) noteState(feed, method, small(state.threadId), small(state.status));
+      const masked = yield* feed.masks.notification(method, params);
+      if (masked !== params) parts = yield* splice(masked, notificationShape(method), edit);
       feed.deliver(method, pack([HEADS.get(method) ?? headOf(method), ...parts, CLOSE]));
     };
   }

@@ -23,6 +23,7 @@ import { FanOut } from './fan-out.ts';
 import type { Subscriber } from './feed.ts';
 import { Feeds } from './feeds.ts';
 import { SessionFiles } from './files.ts';
+import { OverlayMasks } from './overlay-masks.ts';
 import { fromHost, toHost } from './rewrite.ts';
 import type { Route, SessionRoute } from './routes.ts';
 import { paramsShape, resultShape } from './shapes.ts';
@@ -62,7 +63,7 @@ export class Relay {
     this.#fleet = fleet;
     this.#roster = roster;
     this.#links = links;
-    this.#feeds = new Feeds(roster, links);
+    this.#feeds = new Feeds(roster, links, () => fleet.masker.current);
     this.#carrier = new Carrier(links);
     this.#audit = new AuditLog(fleet);
     this.#audited = new AuditedCarrier(this.#carrier, this.#audit);
@@ -181,7 +182,11 @@ export class Relay {
         throw error;
       });
     const origin = { name: host.name, features: answer.bridge.handshake.features };
-    const result = await inSlices(splice(answer.result, resultShape(method), fromHost(origin)));
+    const masked =
+      method === 'thread/read'
+        ? await inSlices(OverlayMasks.inRead(this.#fleet.masker.current, answer.result))
+        : answer.result;
+    const result = await inSlices(splice(masked, resultShape(method), fromHost(origin)));
     const id = (route.rows === 'changes' && (await threadIdIn(answer.result))) || askedId;
     await this.#afterwards(route, method, host, id, answer);
 

@@ -1,0 +1,92 @@
+// What Drover does about keys in the answers of a hub that masks nothing.
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { Cli } from '#test/cli/command';
+import { History, serveHistories } from '#test/search/history';
+import { Rpc } from '#test/support/clients';
+import { useFleet } from '#test/support/fleet';
+import { ScriptedHub } from '#test/support/scripted-hub';
+
+const fleet = useFleet({ release: null, env: { DROVER_LEASE_MS: '2000', DROVER_RATE_LIMIT: '0' } });
+const cli = Cli.of(fleet);
+const histories = new Map<string, History>();
+const KEY = 'sk-ant-api03-Zq81mXw4TtLk09bbYcE7uu52RfA';
+const MASK = '[masked anthropic key]'.padEnd(KEY.length, '*');
+let hub: ScriptedHub;
+
+const setKey = (provider: string, value: string) =>
+  fleet.api.ok('PUT', `/v1/credentials/${provider}`, { value });
+const search = (q: string) => fleet.api.get(`/v1/search?q=${q}`);
+
+beforeAll(async () => {
+  hub = await ScriptedHub.attach(fleet, 'far');
+  serveHistories(hub, histories);
+  await setKey('anthropic', KEY);
+});
+
+async function show(id: string, word: string, key: string) {
+  const history = new History(id, { preview: `use ${key.slice(0, 30)}…` });
+  history.add([`${word} ${key}`, { type: 'commandExecution', output: `KEY=${key}\n` }]);
+  histories.set(id, history);
+  hub.tellWatcher(JSON.stringify({ method: 'thread/started', params: { ref: `local:${id}` } }));
+  await expect.poll(async () => (await search(word)).inSessions).toHaveLength(1);
+}
+
+/** Search keeps words in lower case. */
+async function tablesWith(text: string) {
+  const tables = await fleet.sql(`select tablename from pg_tables where schemaname = 'public'`);
+  const found = [];
+  for (const { tablename } of tables) {
+    const rows = await fleet.sql(`select from ${tablename} t where t::text ilike '%${text}%'`);
+    if (rows.length > 0) found.push(tablename);
+  }
+  return found;
+}
+
+test('a key is in no table, export or share link, also after it has been replaced', async () => {
+  await show('told', 'albatross', KEY);
+  expect(await tablesWith('Zq81mXw4')).toEqual([]);
+  expect(JSON.stringify(await search('albatross'))).toContain('masked');
+
+  await setKey('anthropic', 'sk-ant-api03-another-key-of-the-same-kind');
+  const { url } = await fleet.api.post('/v1/sessions/far:told/shares', {});
+  for (const session of ['far:told', url]) {
+    const exported = await cli.ok('session', 'export', session, '--format', 'json');
+    expect(exported).toContain(`KEY=${MASK}`);
+    expect(exported).not.toContain('Zq81mXw4');
+  }
+});
+
+test('a key that is streamed in pieces is masked, and a word that only begins like one is not held', async () => {
+  await show('live', 'badger', KEY);
+  const { secret } = await fleet.api.post('/v1/sessions/far:live/shares', {});
+  const rpc = await Rpc.connect(fleet.api.url, secret);
+  onTestFinished(() => rpc.client.close());
+  await rpc.call('thread/read', { ref: 'far:live', includeTurns: true, subscribe: true });
+  const heard = () =>
+    rpc.notifications.map(({ params }) => params.delta ?? params.item?.item.text ?? '').join('');
+  const say = (delta: string) =>
+    hub.notify('local:live', 'overlay/delta', { key: 'said', field: 'text', delta });
+
+  const item = { type: 'agentMessage', status: 'inProgress', text: `It is ${KEY.slice(0, 20)}` };
+  hub.notify('local:live', 'overlay/upserted', { item: { key: 'said', item } });
+  for (const character of `${KEY.slice(20)}. Progress`) say(character);
+  await expect.poll(heard).toBe(`It is ${MASK}. Progress`);
+});
+
+test('what was stored before a key entered the vault is masked then', async () => {
+  const late = 'sk-proj-Hh73kkQp0aZx55LmWv1c9NdEe4Tt';
+  await show('early', 'capybara', late);
+  expect(await tablesWith('Hh73kkQp')).toContain('search_messages');
+  await setKey('openai', late);
+  await expect.poll(() => tablesWith('Hh73kkQp')).toEqual([]);
+  expect((await search('capybara')).inSessions).toHaveLength(1);
+});
+
+test("a key in a hub's error is masked in the host's status and its events", async () => {
+  hub.on('initialize', () => {
+    throw { code: -32603, message: `the provider refused ${KEY}` };
+  });
+  for (const { socket } of hub.peers) socket.destroy();
+  await expect.poll(async () => JSON.stringify(await fleet.api.host('far'))).toContain(MASK);
+  expect(await tablesWith('Zq81mXw4')).toEqual([]);
+});
