@@ -69,6 +69,9 @@ export const TurnView = Type.Object({
   waitingFor: Type.Optional(WaitingFor),
   input: Type.String({ examples: ['make test'] }),
   output: Type.String({ description: 'Of its commands', examples: ['12 passed\n'] }),
+  outputOmittedBytes: Type.Optional(
+    Type.Integer({ description: 'Left out of `output`, past 8 MiB. The stream has every byte.' }),
+  ),
   message: Type.String({ description: "The agent's replies", examples: [''] }),
   exitCode: Type.Optional(ExitCode),
   error: Type.Optional(Type.String()),

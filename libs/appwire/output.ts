@@ -1,8 +1,11 @@
 // A tool's whole output, which the bundled hub keeps in a file and serves by byte offset.
+import type { AppWireClient } from './client.ts';
+import { WireCode, WireError } from './errors.ts';
 import { isObject } from './protocol.ts';
 
 export const READ_OUTPUT = 'drover/output/read';
 export const MAX_OUTPUT_PAGE_BYTES = 1024 * 1024;
+export const CUT_NOTICE = '[earlier output not shown]\n';
 
 /** Where the rest of an output is. It comes as `drover.output` in an item or an overlay's delta. */
 export interface StoredOutput {
@@ -22,6 +25,23 @@ export interface OutputPage {
   /** Base64. */
   data: string;
   totalBytes: number;
+}
+
+/** The page that starts at `offset`, and stops before `end`. It is empty if the hub cannot serve it. */
+export async function readOutputPage(
+  client: AppWireClient,
+  ref: string,
+  outputId: string,
+  offset: number,
+  end: number,
+): Promise<OutputPage> {
+  const maxBytes = Math.min(MAX_OUTPUT_PAGE_BYTES, end - offset);
+  try {
+    return await client.request<OutputPage>(READ_OUTPUT, { ref, outputId, offset, maxBytes });
+  } catch (error) {
+    if (!(error instanceof WireError && error.code === WireCode.methodNotFound)) throw error;
+    return { data: '', totalBytes: 0 };
+  }
 }
 
 /** Undefined for a hub that stores no output, or one that describes it wrongly. */

@@ -38,6 +38,11 @@ function fenced(value: unknown): string {
   return `${fence}\n${text}\n${fence}\n\n`;
 }
 
+/** Part of an indented code block. Unlike a fence, that can begin before all its text is known. */
+export function markdownCode(text: string): string {
+  return plain(text).replaceAll('\n', '\n    ');
+}
+
 /** A quotation ends whatever its text left open, such as a code block. */
 function quoted(value: unknown): string {
   const text = plain(value).trimEnd();

@@ -3,18 +3,23 @@ import type { Actor } from '#api/actor';
 import { timestamp } from '#api/common';
 import type { SessionView } from '#api/sessions';
 import type { ExportFormat } from '#api/shares';
-import type { ThreadItem, Turn } from '#appwire/threads';
+import { storedOutputOf } from '#appwire/output';
+import type { OverlayItem, ThreadItem, Turn } from '#appwire/threads';
 import type { Relay } from '#relay/relay';
 import { markdownHead, markdownItem, markdownTurn, markdownTurnEnd } from './export-markdown.ts';
+import { jsonWithOutput, markdownWithOutput, type WholeOutput } from './export-output.ts';
 import { readNewest, turnsInOrder } from './history.ts';
 import { InnerRpc } from './inner-rpc.ts';
+import { readSpan } from './output-reader.ts';
 import { blameHost, sessionView } from './views.ts';
 
 interface Writer {
   head(session: SessionView, exportedAt: string): string;
   /** Both count from 1. */
   turn(turn: Turn, number: number): string;
-  item(item: ThreadItem, number: number): string;
+  beforeItem(number: number): string;
+  item(item: ThreadItem): string;
+  itemWithOutput(item: ThreadItem, output: WholeOutput): AsyncIterable<string>;
   turnEnd(turn: Turn): string;
   end: string;
 }
@@ -31,25 +36,66 @@ const WRITERS: Record<ExportFormat, Writer> = {
     head: (session, exportedAt) => `${openList({ session, exportedAt }, 'turns')}\n`,
     turn: ({ items: _items, ...turn }, number) =>
       `${number > 1 ? ',\n' : ''}${openList({ ...turn, ...PAGING }, 'items')}`,
-    item: (item, number) => `${number > 1 ? ',' : ''}\n${JSON.stringify(item)}`,
+    beforeItem: (number) => (number > 1 ? ',\n' : '\n'),
+    item: (item) => JSON.stringify(item),
+    itemWithOutput: jsonWithOutput,
     turnEnd: () => ']}',
     end: '\n]}\n',
   },
   markdown: {
     head: markdownHead,
     turn: markdownTurn,
+    beforeItem: () => '',
     item: markdownItem,
+    itemWithOutput: markdownWithOutput,
     turnEnd: markdownTurnEnd,
     end: '',
   },
 };
 
+interface Source {
+  rpc: InnerRpc;
+  session: SessionView;
+  overlays: OverlayItem[];
+}
+
+/** Only its overlay has what a running tool call has printed so far. */
+function asItStands(item: ThreadItem, overlays: OverlayItem[]): ThreadItem {
+  if (item.status !== 'inProgress' || item.transcriptKey === undefined) return item;
+  const running = overlays.find(({ historyKey }) => historyKey === item.transcriptKey)?.item;
+  return running ? { ...item, output: running.output, drover: running.drover } : item;
+}
+
+async function* writeItems(
+  writer: Writer,
+  { rpc, session, overlays }: Source,
+  { id: turnId, items }: Turn,
+  before: number,
+): AsyncGenerator<string> {
+  let text = '';
+  for (const [index, given] of (items ?? []).entries()) {
+    const { drover, ...item } = asItStands(given, overlays);
+    const output = storedOutputOf({ drover });
+    text += writer.beforeItem(before + index + 1);
+    if (!output || output.isExact) {
+      text += writer.item(item);
+      continue;
+    }
+    yield text;
+    text = '';
+    const span = { type: 'span', turnId, output, text: '', isFinal: true } as const;
+    const read: WholeOutput['read'] = () => readSpan(rpc, session.ref, span, output.start);
+    yield* writer.itemWithOutput(item, { ...output, read });
+  }
+  yield text;
+}
+
 async function* write(
   writer: Writer,
-  session: SessionView,
+  source: Source,
   parts: AsyncIterable<Turn>,
 ): AsyncGenerator<string> {
-  yield writer.head(session, timestamp(new Date()));
+  yield writer.head(source.session, timestamp(new Date()));
   let open: Turn | undefined;
   let [turns, items] = [0, 0];
   try {
@@ -59,7 +105,8 @@ async function* write(
         items = 0;
       }
       open = part;
-      yield (part.items ?? []).map((item) => writer.item(item, ++items)).join('');
+      yield* writeItems(writer, source, part, items);
+      items += part.items?.length ?? 0;
     }
     yield (open ? writer.turnEnd(open) : '') + writer.end;
   } catch (error) {
@@ -78,7 +125,8 @@ export async function exportSession(
     const newest = await readNewest(rpc, ref);
     rpc.bePatient();
     const parts = turnsInOrder(rpc, ref, newest, signal);
-    return write(WRITERS[format], sessionView(newest.thread), parts);
+    const source = { rpc, session: sessionView(newest.thread), overlays: newest.overlay ?? [] };
+    return write(WRITERS[format], source, parts);
   };
   return begin().catch(blameHost);
 }

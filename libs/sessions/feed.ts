@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AppWireClient } from '#appwire/client';
 import { endLostTurns } from '#appwire/last-turn';
+import { storedOutputOf } from '#appwire/output';
 import {
   type Escalation,
   isLive,
@@ -13,7 +14,9 @@ import {
   type TurnsPage,
 } from '#appwire/threads';
 import { Inbox, type Notification } from './inbox.ts';
-import { type SessionEvent, Transcript } from './transcript.ts';
+import { OutputReader } from './output-reader.ts';
+import { withCarriedOutput } from './output-tails.ts';
+import { type SessionEvent, Transcript, type TranscriptEvent } from './transcript.ts';
 import { isWaitEvent, type WaitEvent, Waiting } from './waiting.ts';
 
 /** Reading again after this much silence finds a connection that died without a word. */
@@ -50,7 +53,7 @@ export async function readThread(rpc: Rpc, ref: string): Promise<Thread> {
 export interface OpenFeed {
   feed: SessionFeed;
   /** What had happened when it was opened. The feed continues from there. */
-  recent: SessionEvent[];
+  recent: TranscriptEvent[];
 }
 
 function isStartOf(turnId: string | undefined): (turn: Turn) => boolean {
@@ -60,6 +63,7 @@ function isStartOf(turnId: string | undefined): (turn: Turn) => boolean {
 /** A session's events, each once and in order, across resyncs, restarts and reconnections. */
 export class SessionFeed {
   readonly waiting = new Waiting();
+  readonly outputs: OutputReader;
   #transcript: Transcript;
   #approvals: Escalation[] = [];
   #thread!: Thread;
@@ -71,6 +75,7 @@ export class SessionFeed {
     private readonly ref: string,
     private readonly options: FeedOptions = {},
   ) {
+    this.outputs = new OutputReader(rpc, ref);
     this.#transcript = this.#newTranscript();
   }
 
@@ -106,12 +111,30 @@ export class SessionFeed {
     return (await this.rpc.call<{ turn: Turn }>('turn/start', params)).turn.id;
   }
 
-  async *events(): AsyncGenerator<SessionEvent> {
-    for await (const event of this.eventsAndWaits()) if (!isWaitEvent(event)) yield event;
+  events(): AsyncGenerator<SessionEvent> {
+    return this.expand(this.changes());
   }
 
-  /** Also says when a turn begins and ceases to wait for a person. */
-  async *eventsAndWaits(): AsyncGenerator<SessionEvent | WaitEvent> {
+  /** Reads all of the outputs among `events`. */
+  async *expand(
+    events: Iterable<TranscriptEvent> | AsyncIterable<TranscriptEvent | WaitEvent>,
+  ): AsyncGenerator<SessionEvent> {
+    for await (const event of events) {
+      if (isWaitEvent(event)) continue;
+      if (event.type !== 'span') yield event;
+      else for await (const piece of this.outputs.read(event)) yield piece.event;
+    }
+  }
+
+  /** Gives only the end of long outputs among `recent`. The feed goes on from there. */
+  skim(recent: readonly TranscriptEvent[]): SessionEvent[] {
+    for (const event of recent)
+      if (event.type === 'span') this.outputs.skipTo(event.output.id, event.output.end);
+    return withCarriedOutput(recent);
+  }
+
+  /** Leaves outputs unread, and also says when a turn begins and ceases to wait for a person. */
+  async *changes(): AsyncGenerator<TranscriptEvent | WaitEvent> {
     for (;;) {
       yield* this.waiting.changes();
       this.#setApprovals(this.#thread.evener.pendingEscalations ?? []);
@@ -201,13 +224,13 @@ export class SessionFeed {
     return this.rpc.call('thread/turns/list', { ref: this.ref, cursor });
   }
 
-  *#apply(turns: Turn[], overlays: OverlayItem[] | undefined): Generator<SessionEvent> {
+  *#apply(turns: Turn[], overlays: OverlayItem[] | undefined): Generator<TranscriptEvent> {
     this.waiting.applyThread(this.#thread);
     yield* this.#transcript.applyTurns(endLostTurns(turns, this.#thread.status.type));
     for (const overlay of overlays ?? []) yield* this.#transcript.applyOverlay(overlay);
   }
 
-  *#applyNotification({ method, params }: Notification): Generator<SessionEvent> {
+  *#applyNotification({ method, params }: Notification): Generator<TranscriptEvent> {
     if (method === 'history/updated') {
       const { items, turns } = params as { items?: ThreadItem[]; turns?: Turn[] };
       for (const item of items ?? []) yield* this.#transcript.applyItem(item);
@@ -215,7 +238,8 @@ export class SessionFeed {
     } else if (method === 'overlay/upserted') {
       yield* this.#transcript.applyOverlay(params.item as OverlayItem);
     } else if (method === 'overlay/delta') {
-      yield* this.#transcript.applyDelta(params.key as string, params.delta as string);
+      const { key, delta } = params as { key: string; delta: string };
+      yield* this.#transcript.applyDelta(key, delta, storedOutputOf(params));
     } else if (method.startsWith('evener/sandbox/escalation/')) {
       const others = this.#approvals.filter((each) => each.escalationId !== params.escalationId);
       const added = method.endsWith('/requested') ? [params as unknown as Escalation] : [];

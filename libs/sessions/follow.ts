@@ -6,8 +6,9 @@ import { pause } from '#fleet/repeat';
 import type { Relay } from '#relay/relay';
 import { type OpenFeed, SessionFeed } from './feed.ts';
 import { InnerRpc } from './inner-rpc.ts';
+import { withOutput } from './output-tails.ts';
 import { Position } from './position.ts';
-import type { SessionEvent } from './transcript.ts';
+import type { OutputSpan, SessionEvent, TranscriptEvent } from './transcript.ts';
 import { blameHost, turnView } from './views.ts';
 import { isWaitEvent, type WaitEvent } from './waiting.ts';
 
@@ -24,13 +25,22 @@ export interface Following {
   signal: AbortSignal;
 }
 
-/** `reset` withdraws what the reader has of that turn, which then comes again as the host has it. */
-export type StreamEvent = SessionEvent | WaitEvent | { type: 'reset'; turnId: string };
+/** Withdraws what the reader has of that turn, which then comes again as the host has it. */
+interface Reset {
+  type: 'reset';
+  turnId: string;
+}
+
+export type StreamEvent = SessionEvent | WaitEvent | Reset;
 
 export interface Placed {
   event: StreamEvent & { outcome?: TurnOutcome };
   /** Where to resume after it. */
   position: string;
+}
+
+function isEndOf(turnId: string | undefined): (event: TranscriptEvent | WaitEvent) => boolean {
+  return (event) => event.type === 'end' && event.turnId === turnId;
 }
 
 async function openTurn(
@@ -50,21 +60,28 @@ async function openTurn(
   );
 }
 
-function viewOf({ feed, recent }: OpenFeed, turnId: string): TurnView {
-  const { current } = feed.waiting;
-  const waitingFor = current?.turnId === turnId ? current.waitingFor : undefined;
-  return { ...turnView(turnId, recent), waitingFor };
-}
-
-/** The turn once it has ended, or as it stands after `waitMs`. */
+/**
+ * The turn once it has ended, or as it stands after `waitMs`. It has the end of each long output,
+ * and with `maxOutputBytes` up to that much of them.
+ */
 export async function awaitTurn(
   following: Following,
   turnId: string,
   waitMs: number,
+  maxOutputBytes = 0,
 ): Promise<TurnView> {
-  const { relay, actor, signal } = following;
-  const look = async (): Promise<TurnView> =>
-    viewOf(await openTurn(new InnerRpc(relay, actor), following, turnId), turnId);
+  const { relay, actor, ref, signal } = following;
+  const viewOf = async (rpc: InnerRpc, { feed, recent }: OpenFeed): Promise<TurnView> => {
+    const own = recent.filter((event) => event.turnId === turnId);
+    const events = await withOutput(rpc, ref, own, maxOutputBytes).catch(blameHost);
+    const { current } = feed.waiting;
+    const waitingFor = current?.turnId === turnId ? current.waitingFor : undefined;
+    return { ...turnView(turnId, events), waitingFor };
+  };
+  const look = async (): Promise<TurnView> => {
+    const rpc = new InnerRpc(relay, actor);
+    return viewOf(rpc, await openTurn(rpc, following, turnId));
+  };
   if (waitMs === 0) return look();
 
   const waiting = new AbortController();
@@ -72,14 +89,12 @@ export async function awaitTurn(
   signal.throwIfAborted();
   signal.addEventListener('abort', () => waiting.abort(signal.reason));
   const { feed, recent } = await openTurn(rpc, following, turnId);
-  const first = viewOf({ feed, recent }, turnId);
-  if (first.status !== 'inProgress') return first;
+  if (recent.some(isEndOf(turnId))) return viewOf(rpc, { feed, recent });
 
   rpc.bePatient();
   const timer = setTimeout(() => waiting.abort(), waitMs);
   try {
-    for await (const event of feed.events())
-      if (event.turnId === turnId && event.type === 'end') break;
+    for await (const event of feed.changes()) if (isEndOf(turnId)(event)) break;
   } catch (error) {
     signal.throwIfAborted();
     if (!waiting.signal.aborted) blameHost(error);
@@ -97,16 +112,30 @@ function withOutcome(event: StreamEvent): Placed['event'] {
     : event;
 }
 
+async function* placedOutput(
+  feed: SessionFeed,
+  span: OutputSpan,
+  position: Position,
+): AsyncGenerator<Placed> {
+  const { id } = span.output;
+  for await (const { event, end } of feed.outputs.read(span)) {
+    position.offsets.set(id, end);
+    yield { event, position: position.toString() };
+  }
+  if (span.isFinal) position.offsets.delete(id);
+}
+
 async function* placed(
-  backlog: StreamEvent[],
+  backlog: (TranscriptEvent | Reset)[],
   feed: SessionFeed,
   only: string | undefined,
   from: Position | undefined,
 ): AsyncGenerator<Placed> {
   const positions = new Map(from && [[from.turnId, from]]);
   let last = from;
+  for (const [id, offset] of from?.offsets ?? []) feed.outputs.skipTo(id, offset);
   try {
-    for (const source of [backlog, feed.eventsAndWaits()]) {
+    for (const source of [backlog, feed.changes()]) {
       for await (const event of source) {
         const { type, turnId } = event;
         if (only !== undefined && turnId !== only) continue;
@@ -118,7 +147,8 @@ async function* placed(
         if (event.type !== 'reset') position.pass(event);
         if (type === 'end') positions.delete(turnId);
         else if (positions.size < MAX_OPEN_TURNS) positions.set(turnId, position);
-        yield { event: withOutcome(event), position: position.toString() };
+        if (event.type === 'span') yield* placedOutput(feed, event, position);
+        else yield { event: withOutcome(event), position: position.toString() };
         if (only !== undefined && type === 'end') return;
       }
     }
@@ -151,6 +181,6 @@ export async function follow(
   const unseen = from.remainderOf(recent);
   if (!unseen)
     return placed([{ type: 'reset', turnId: from.turnId }, ...recent], feed, turnId, undefined);
-  const isEnd = (event: SessionEvent): boolean => event.type === 'end' && event.turnId === turnId;
+  const isEnd = isEndOf(turnId);
   return recent.some(isEnd) && !unseen.some(isEnd) ? undefined : placed(unseen, feed, turnId, from);
 }

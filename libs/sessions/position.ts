@@ -1,58 +1,83 @@
 import { invalidRequest } from '#api/error';
-import type { SessionEvent } from './transcript.ts';
+import type { TranscriptEvent } from './transcript.ts';
 
 const FNV_OFFSET = 0x811c9dc5;
 const FNV_PRIME = 0x01000193;
-const FORM = /^([\w-]{1,1024})\.(\d{1,15})\.([\da-f]{1,8})$/;
+/** As many tool calls as the bundled hub runs at once. */
+const MAX_OPEN_OUTPUTS = 128;
+const FORM = new RegExp(
+  String.raw`^([\w-]{1,1024})\.(\d{1,15})\.([\da-f]{1,8})((?:\.[\w-]{1,36}~\d{1,15}){0,${MAX_OPEN_OUTPUTS}})$`,
+);
 
 /** An event without text counts as one character, so that a position can lie before or after it. */
-function textOf(event: SessionEvent): string {
+function textOf(event: TranscriptEvent): string {
+  if (event.type === 'span') return event.output.id;
   return 'text' in event ? event.text : '\0';
 }
 
 /**
- * How much of a turn a reader has. Hosts number nothing and cut text into other pieces each time,
- * so it is a count of characters, with a hash that shows whether the host still has the same ones.
+ * How much of a turn a reader has. Hosts number no messages and cut them into other pieces each
+ * time, so it is a count of characters, with a hash that shows whether the host still has the same
+ * ones. A stored output counts as its id, and has an offset of its own until the reader has it all.
  */
 export class Position {
+  readonly offsets = new Map<string, number>();
   #length = 0;
   #hash = FNV_OFFSET;
 
   constructor(readonly turnId: string) {}
 
   static parse(text: string): Position {
-    const [, turnId, length, hash] = FORM.exec(text) ?? [];
+    const [, turnId, length, hash, outputs = ''] = FORM.exec(text) ?? [];
     if (!turnId || !length || !hash) {
       throw invalidRequest('Last-Event-ID is not one that this stream gave.', 'Leave it out.');
     }
     const position = new Position(Buffer.from(turnId, 'base64url').toString());
     position.#length = Number(length);
     position.#hash = Number.parseInt(hash, 16);
+    for (const [, id = '', offset] of outputs.matchAll(/\.([\w-]+)~(\d+)/g))
+      position.offsets.set(id, Number(offset));
     return position;
   }
 
   toString(): string {
     const turn = Buffer.from(this.turnId).toString('base64url');
-    return `${turn}.${this.#length}.${this.#hash.toString(16)}`;
+    const outputs = [...this.offsets].map(([id, offset]) => `.${id}~${offset}`);
+    return `${turn}.${this.#length}.${this.#hash.toString(16)}${outputs.join('')}`;
   }
 
-  pass(event: SessionEvent): void {
+  pass(event: TranscriptEvent): void {
+    if (event.type !== 'span') return this.#add(textOf(event));
+    if (this.offsets.has(event.output.id)) return;
+    if (this.offsets.size === MAX_OPEN_OUTPUTS)
+      throw new RangeError(`a turn has over ${MAX_OPEN_OUTPUTS} tool calls running`);
+    this.offsets.set(event.output.id, 0);
     this.#add(textOf(event));
   }
 
   /** What `events` hold past this position. Undefined if the turn no longer begins as it did. */
-  remainderOf(events: readonly SessionEvent[]): SessionEvent[] | undefined {
+  remainderOf(events: readonly TranscriptEvent[]): TranscriptEvent[] | undefined {
     const replay = new Position(this.turnId);
-    const remainder = events.flatMap((event): SessionEvent[] => {
+    const begun = new Set<string>();
+    const remainder = events.flatMap((event): TranscriptEvent[] => {
+      if (event.turnId !== this.turnId) return [event];
       const missing = this.#length - replay.#length;
-      if (event.turnId !== this.turnId || missing === 0) return [event];
+      if (event.type === 'span') {
+        const { id } = event.output;
+        if (missing > 0 && !begun.has(id)) {
+          replay.#add(id);
+          begun.add(id);
+        }
+        return begun.has(id) && !this.offsets.has(id) ? [] : [event];
+      }
+      if (missing <= 0) return [event];
       const text = textOf(event);
       replay.#add(text.slice(0, missing));
       return 'text' in event && text.length > missing
         ? [{ ...event, text: text.slice(missing) }]
         : [];
     });
-    return replay.toString() === this.toString() ? remainder : undefined;
+    return replay.#length === this.#length && replay.#hash === this.#hash ? remainder : undefined;
   }
 
   #add(text: string): void {

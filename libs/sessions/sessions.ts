@@ -148,7 +148,7 @@ export function readSession(
       ? await rpc.call<TurnsPage>('thread/turns/list', { ref, cursor })
       : { data: thread.turns, nextCursor: olderCursor };
     const view = sessionView(thread);
-    const turns = turnViews(data ?? [], overlay ?? [], view);
+    const turns = await turnViews(rpc, data ?? [], overlay ?? [], view);
     const owner = await findOwner(fleet.db, view.host, view.ref.slice(view.host.length + 1));
     return { ...view, owner, turns, nextCursor: nextCursor || undefined };
   };

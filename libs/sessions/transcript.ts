@@ -1,9 +1,10 @@
+import { type StoredOutput, storedOutputOf } from '#appwire/output';
 import type { OverlayItem, ProgressStatus, ThreadItem, Turn } from '#appwire/threads';
 import { unseenPart } from '#appwire/unseen';
 
 /** Far more than one read can return, so nothing that is forgotten comes by again. */
 const MAX_REMEMBERED = 4096;
-/** Four times what a hub keeps of a running command's output. */
+/** Four times what a hub without stored outputs keeps of a running command's. */
 const MAX_KEPT_CHARACTERS = 1024 * 1024;
 
 export interface TurnEnd {
@@ -15,8 +16,30 @@ export interface TurnEnd {
   error?: string;
 }
 
+export interface OutputEvent {
+  type: 'output';
+  turnId: string;
+  text: string;
+  /** The bytes themselves, if they are not UTF-8. */
+  base64?: string;
+  /** How many bytes are left out here. `text` says so too. */
+  missingBytes?: number;
+}
+
 export type SessionEvent =
-  { type: 'input' | 'output' | 'message'; turnId: string; text: string } | TurnEnd;
+  { type: 'input' | 'message'; turnId: string; text: string } | OutputEvent | TurnEnd;
+
+/** How far an output that the hub stores has come. Spans overlap, and `OutputReader` reads them. */
+export interface OutputSpan {
+  type: 'span';
+  turnId: string;
+  output: StoredOutput;
+  /** What the hub sent of it. */
+  text: string;
+  isFinal: boolean;
+}
+
+export type TranscriptEvent = SessionEvent | OutputSpan;
 
 interface Passage {
   type: 'input' | 'output' | 'message';
@@ -32,7 +55,7 @@ const PASSAGE_TYPES: Record<string, Passage['type'] | undefined> = {
   commandExecution: 'output',
 };
 
-function remember<Value>(map: Map<string, Value>, key: string, value: Value): Value {
+export function remember<Value>(map: Map<string, Value>, key: string, value: Value): Value {
   map.set(key, value);
   const [oldest] = map.keys();
   if (map.size > MAX_REMEMBERED && oldest !== undefined) map.delete(oldest);
@@ -68,7 +91,7 @@ export class Transcript {
     return [{ ...first, items: first.items.slice(known) }, ...turns.slice(start + 1)];
   }
 
-  *applyTurns(turns: Turn[]): Generator<SessionEvent> {
+  *applyTurns(turns: Turn[]): Generator<TranscriptEvent> {
     for (const turn of turns) {
       for (const item of turn.items ?? []) yield* this.applyItem(item, turn.id);
       const known = this.#turns.get(turn.id);
@@ -79,13 +102,16 @@ export class Transcript {
     }
   }
 
-  *applyItem(item: ThreadItem, turnId: string = item.turnId ?? ''): Generator<SessionEvent> {
+  *applyItem(item: ThreadItem, turnId: string = item.turnId ?? ''): Generator<TranscriptEvent> {
     const passage = this.#passageOf(item, turnId);
     if (!passage || passage.isFinished) return;
     const text = (passage.type === 'output' ? item.output : item.text) ?? '';
-    if (item.status === 'inProgress') {
+    const output = passage.type === 'output' ? storedOutputOf(item) : undefined;
+    const isFinal = item.status !== 'inProgress';
+    if (output) yield { type: 'span', turnId, output, text, isFinal };
+    if (!isFinal) {
       // History lags behind the overlay of a running item.
-      if (text.startsWith(passage.seen)) yield* this.#advance(passage, text);
+      if (!output && text.startsWith(passage.seen)) yield* this.#advance(passage, text);
       return;
     }
     const stream = passage.type === 'message' && this.#streams.get(`${turnId} ${item.roundId}`);
@@ -94,12 +120,12 @@ export class Transcript {
       passage.seen ||= stream.seen.slice(0, text.length);
       Object.assign(stream, { seen: stream.seen.slice(text.length), isFinished: true });
     }
-    yield* this.#advance(passage, text);
+    if (!output) yield* this.#advance(passage, text);
     Object.assign(passage, { seen: '', isFinished: true });
     remember(this.#turns, turnId, { ...this.#turns.get(turnId), exitCode: item.exitCode });
   }
 
-  *applyOverlay({ key, kind, item, ...place }: OverlayItem): Generator<SessionEvent> {
+  *applyOverlay({ key, kind, item, ...place }: OverlayItem): Generator<TranscriptEvent> {
     const turnId = place.turnId ?? item.turnId ?? '';
     let passage: Passage | undefined;
     if (kind === 'tool') {
@@ -109,12 +135,16 @@ export class Transcript {
     }
     if (!passage || passage.isFinished) return;
     remember(this.#overlays, key, passage);
-    yield* this.#advance(passage, (kind === 'tool' ? item.output : item.text) ?? '');
+    const text = (kind === 'tool' ? item.output : item.text) ?? '';
+    const output = kind === 'tool' ? storedOutputOf(item) : undefined;
+    if (output) yield { type: 'span', turnId, output, text, isFinal: false };
+    else yield* this.#advance(passage, text);
   }
 
-  *applyDelta(key: string, text: string): Generator<SessionEvent> {
+  *applyDelta(key: string, text: string, output?: StoredOutput): Generator<TranscriptEvent> {
     const passage = this.#overlays.get(key);
     if (!passage || passage.isFinished || !text) return;
+    if (output) return yield { type: 'span', turnId: passage.turnId, output, text, isFinal: false };
     passage.seen += text;
     if (passage.seen.length > 2 * MAX_KEPT_CHARACTERS) {
       passage.seen = passage.seen.slice(-MAX_KEPT_CHARACTERS);
@@ -138,7 +168,7 @@ export class Transcript {
     return this.#streams.get(key) ?? remember(this.#streams, key, fresh);
   }
 
-  *#advance(passage: Passage, current: string): Generator<SessionEvent> {
+  *#advance(passage: Passage, current: string): Generator<TranscriptEvent> {
     const text = unseenPart(passage.seen, current);
     passage.seen = current;
     if (text) yield { type: passage.type, turnId: passage.turnId, text };

@@ -4,6 +4,8 @@ import type { SessionView, TurnView } from '#api/sessions';
 import { endLostTurns, outcomeOfEnd } from '#appwire/last-turn';
 import type { OverlayItem, Thread, Turn } from '#appwire/threads';
 import { lastTurnInHistory, sessionState } from '#directory/session-state';
+import type { Rpc } from './feed.ts';
+import { MAX_ANSWER_OUTPUT_BYTES, withOutput } from './output-tails.ts';
 import { type SessionEvent, Transcript } from './transcript.ts';
 
 /** The last second of the year 9999. */
@@ -53,18 +55,26 @@ export function turnView(id: string, events: SessionEvent[]): TurnView {
     } else if (event.type === 'input' || event.type === 'output' || event.type === 'message') {
       view[event.type] += event.text;
     }
+    if (event.type === 'output' && event.missingBytes)
+      view.outputOmittedBytes = (view.outputOmittedBytes ?? 0) + event.missingBytes;
   }
   return view;
 }
 
 /** One page of history, with what its running turn has streamed so far. */
-export function turnViews(page: Turn[], overlays: OverlayItem[], session: SessionView): TurnView[] {
+export async function turnViews(
+  rpc: Rpc,
+  page: Turn[],
+  overlays: OverlayItem[],
+  session: SessionView,
+): Promise<TurnView[]> {
   const turns = endLostTurns(page, session.status);
   const transcript = new Transcript();
-  const events = [
+  const read = [
     ...transcript.applyTurns(turns),
     ...overlays.flatMap((overlay) => [...transcript.applyOverlay(overlay)]),
   ];
+  const events = await withOutput(rpc, session.ref, read, MAX_ANSWER_OUTPUT_BYTES);
   return turns.map((turn) => ({
     ...turnView(turn.id, events),
     status: turn.status,

@@ -30,6 +30,8 @@ export interface CallOptions {
   timeoutMs?: number;
   /** For an answer that is text, and may go on for a long time. */
   onLine?: (line: string) => void;
+  /** The same for text whose lines may be too long to hold. The answer waits for each call. */
+  onText?: (text: string) => Promise<void>;
   /** The media type to ask for, where a route has several. */
   accept?: string;
   /** Whether to try again while a server that was there is away. The default is: for a write. */
@@ -176,6 +178,10 @@ export class Rest {
       if (options.onLine && response.statusCode === 200) {
         const feed = splitLines(options.onLine, MAX_REPLY_BYTES);
         for await (const chunk of response as AsyncIterable<Buffer>) feed(chunk);
+        return undefined;
+      }
+      if (options.onText && response.statusCode === 200) {
+        for await (const text of response.setEncoding('utf8')) await options.onText(text as string);
         return undefined;
       }
       const text = await this.#readText(response);

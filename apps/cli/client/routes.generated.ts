@@ -3667,6 +3667,10 @@ export interface Routes {
          */
         output: string;
         /**
+         * Left out of `output`, past 8 MiB. The stream has every byte.
+         */
+        outputOmittedBytes?: number;
+        /**
          * The agent's replies
          */
         message: string;
@@ -3746,6 +3750,10 @@ export interface Routes {
        * Of its commands
        */
       output: string;
+      /**
+       * Left out of `output`, past 8 MiB. The stream has every byte.
+       */
+      outputOmittedBytes?: number;
       /**
        * The agent's replies
        */

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { once } from 'node:events';
 import { open, rename } from 'node:fs/promises';
 import { type Command, Option } from 'commander';
 import { DroverError, hasCode, invalidRequest } from '#api/error';
@@ -20,22 +20,22 @@ interface ExportOptions extends JsonOption {
   output?: string;
 }
 
-type Write = (text: string) => void;
+type Write = (text: string) => Promise<void>;
 
 async function download(given: string, format: ExportFormat, write: Write): Promise<void> {
   const [, url, token] = LINK.exec(given) ?? [];
   const rest = url ? new Rest({ url: normaliseUrl(url, 'The link'), token }) : await Rest.connect();
   const clean = format === 'json' ? safeJsonText : safeText;
   let hasBegun = false;
-  const onLine = (line: string): void => {
+  const onText = (text: string): Promise<void> => {
     hasBegun = true;
-    write(`${clean(line)}\n`);
+    return write(text.split('\n').map(clean).join('\n'));
   };
   const input = { params: { ref: url ? SHARED_REF : given }, query: { format } };
   try {
     await rest.request('GET /v1/sessions/{ref}/export', {
       ...input,
-      onLine,
+      onText,
       timeoutMs: TIMEOUT_MS,
     });
   } catch (error) {
@@ -44,6 +44,10 @@ async function download(given: string, format: ExportFormat, write: Write): Prom
     if (!hasBegun || !hasCode(error, 'store_unavailable')) throw error;
     throw new DroverError(error.code, 'The export was cut short.', 'Run it again.');
   }
+}
+
+async function toStdout(text: string): Promise<void> {
+  if (!process.stdout.write(text)) await once(process.stdout, 'drain');
 }
 
 /** The file appears only when it is whole. */
@@ -55,13 +59,7 @@ async function intoFile(path: string, fill: (write: Write) => Promise<void>): Pr
   const partial = `${path}.${randomUUID()}.partial`;
   await removingAfter(partial, async () => {
     await using file = await open(partial, 'wx', 0o600);
-    await fill((text) => {
-      try {
-        writeFileSync(file.fd, text);
-      } catch (error) {
-        throw unwritable(error);
-      }
-    });
+    await fill((text) => file.appendFile(text).catch((error) => Promise.reject(unwritable(error))));
     await rename(partial, path);
   }).catch((error: unknown) => {
     throw error instanceof DroverError ? error : unwritable(error);
@@ -70,7 +68,7 @@ async function intoFile(path: string, fill: (write: Write) => Promise<void>): Pr
 
 async function exportSession(given: string, { json, format, output }: ExportOptions) {
   const chosen = format ?? (json || output?.endsWith('.json') ? 'json' : 'markdown');
-  if (output === undefined) return download(given, chosen, (text) => process.stdout.write(text));
+  if (output === undefined) return download(given, chosen, toStdout);
   await intoFile(output, (write) => download(given, chosen, write));
   note(`Wrote ${output}.`);
 }

@@ -73,7 +73,7 @@ async function runTurn(feed: SessionFeed, text: string, json: boolean): Promise<
     if (event.type !== 'end') continue;
     printer.finish();
     if (event.status !== 'completed') note(`Turn ${describeEnd(event)}`);
-    process.exitCode = exitStatusOf(event);
+    process.exitCode = exitStatusOf(event) || (printer.hasGap ? 1 : 0);
     return;
   }
 }

@@ -70,9 +70,10 @@ async function tail(ref: string, { json = false, follow }: JsonOption & { follow
   const printer = new EventPrinter(json);
   using rpc = await Rpc.connect();
   const { feed, recent } = await SessionFeed.open(rpc, ref);
-  for (const event of recent) await printer.print(event);
+  for await (const event of feed.expand(recent)) await printer.print(event);
   if (follow) for await (const event of feed.events()) await printer.print(event);
   printer.finish();
+  if (printer.hasGap) process.exitCode = 1;
 }
 
 async function list(options: ListOptions) {

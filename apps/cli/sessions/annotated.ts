@@ -1,5 +1,5 @@
 import type { OverlayItem, ThreadItem } from '#appwire/threads';
-import { type SessionEvent, Transcript } from '#sessions/transcript';
+import { type SessionEvent, Transcript, type TranscriptEvent } from '#sessions/transcript';
 
 const MAX_REMEMBERED = 4096;
 const MAX_THOUGHT_CHARACTERS = 200;
@@ -22,7 +22,7 @@ export class AnnotatedTranscript extends Transcript {
   readonly #shown = new Set<string>();
   #input = '';
 
-  override *applyItem(item: ThreadItem, turnId = item.turnId ?? ''): Generator<SessionEvent> {
+  override *applyItem(item: ThreadItem, turnId = item.turnId ?? ''): Generator<TranscriptEvent> {
     const { type, status, text = '' } = item;
     if (type === 'userMessage') this.#input = text.trim();
     if (type === 'commandExecution') yield* this.#title(item, turnId);
@@ -37,7 +37,7 @@ export class AnnotatedTranscript extends Transcript {
     }
   }
 
-  override *applyOverlay(overlay: OverlayItem): Generator<SessionEvent> {
+  override *applyOverlay(overlay: OverlayItem): Generator<TranscriptEvent> {
     const { kind, item, callId, turnId = item.turnId ?? '' } = overlay;
     if (kind === 'tool') yield* this.#title({ callId, ...item }, turnId);
     yield* super.applyOverlay(overlay);

@@ -38,7 +38,7 @@ export class Attachment {
     });
     this.#screen = screen;
     screen.say(`Attached to ${this.ref}. ${KEYS}`);
-    for (const event of recent) this.#show(event);
+    for (const event of feed.skim(recent)) this.#show(event);
     await Promise.race([this.#follow(feed), screen.closed]);
     await this.#actions;
   }

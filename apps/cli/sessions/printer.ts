@@ -1,7 +1,9 @@
 import { once } from 'node:events';
 import { statusOf } from '#cli/terminal/exit';
+import { note } from '#cli/terminal/output';
 import { safeJson, safeText, splitUnfinished } from '#cli/terminal/text';
-import type { SessionEvent, TurnEnd } from '#sessions/transcript';
+import { bytesOf } from '#sessions/output-reader';
+import type { OutputEvent, SessionEvent, TurnEnd } from '#sessions/transcript';
 
 /** What a shell would report for the turn. */
 export function exitStatusOf({ status, exitCode = 0 }: TurnEnd): number {
@@ -16,8 +18,10 @@ export function describeEnd({ status, exitCode, error }: TurnEnd): string | unde
   return exitCode ? `exit status ${exitCode}` : undefined;
 }
 
-/** Writes events to stdout, as text or as one JSON object a line. */
+/** Writes events to stdout, as text or as one JSON object a line. A pipe gets output unchanged. */
 export class EventPrinter {
+  /** Whether the host could not give some of the output. */
+  hasGap = false;
   #isMidLine = false;
   #held = '';
   #lastType: SessionEvent['type'] | undefined;
@@ -26,8 +30,11 @@ export class EventPrinter {
 
   /** Waits for a slow reader, whose backlog would otherwise pile up here. */
   async print(event: SessionEvent): Promise<void> {
-    const text = this.isJson ? `${safeJson(event)}\n` : this.#render(event);
-    if (text !== '' && !process.stdout.write(text)) await once(process.stdout, 'drain');
+    const isGap = event.type === 'output' && event.missingBytes !== undefined;
+    this.hasGap ||= isGap;
+    if (isGap && !this.isJson) return note(event.text.trimEnd());
+    const data = this.isJson ? `${safeJson(event)}\n` : this.#render(event);
+    if (data.length > 0 && !process.stdout.write(data)) await once(process.stdout, 'drain');
   }
 
   /** Keeps the shell's prompt off the last line of output. A pipe gets no byte added. */
@@ -37,8 +44,9 @@ export class EventPrinter {
     this.#isMidLine = false;
   }
 
-  #render(event: SessionEvent): string {
+  #render(event: SessionEvent): string | Buffer {
     const lineBreak = this.#isMidLine && event.type !== this.#lastType ? '\n' : '';
+    if (event.type === 'output' && !process.stdout.isTTY) return this.#unchanged(event, lineBreak);
     const carried = event.type === this.#lastType ? this.#held : '';
     const [ready, held] = splitUnfinished(carried + this.#textOf(event));
     const text = lineBreak + safeText(ready);
@@ -46,6 +54,12 @@ export class EventPrinter {
     this.#lastType = event.type;
     if (text !== '') this.#isMidLine = !text.endsWith('\n');
     return text;
+  }
+
+  #unchanged(event: OutputEvent, lineBreak: string): Buffer {
+    this.#lastType = event.type;
+    this.#isMidLine = !event.text.endsWith('\n');
+    return Buffer.concat([Buffer.from(lineBreak), bytesOf(event)]);
   }
 
   #textOf(event: SessionEvent): string {

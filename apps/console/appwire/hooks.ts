@@ -1,6 +1,8 @@
-import { useEffect, useMemo, useSyncExternalStore } from 'react';
+import { useCallback, useEffect, useMemo, useSyncExternalStore } from 'react';
+import type { StoredOutput } from '#appwire/output';
 import type { Connection } from './connection.ts';
 import { type Followed, Follower } from './follower.ts';
+import { readOutput } from './output.ts';
 import type { Store } from './store.ts';
 
 export function useStore<State>(store: Store<State>): State {
@@ -11,6 +13,7 @@ export interface LiveSession extends Followed {
   isDisconnected: boolean;
   loadOlder: () => void;
   readAgain: () => void;
+  readOutput: (output: StoredOutput) => Promise<Blob>;
 }
 
 export function useLiveSession(connection: Connection, ref: string): LiveSession {
@@ -21,5 +24,6 @@ export function useLiveSession(connection: Connection, ref: string): LiveSession
     isDisconnected: useStore(connection).isLost,
     loadOlder: follower.loadOlder,
     readAgain: follower.read,
+    readOutput: useCallback((output) => readOutput(connection, ref, output), [connection, ref]),
   };
 }

@@ -1,3 +1,4 @@
+import { type StoredOutput, storedOutputOf } from '#appwire/output';
 import type { OverlayItem, ThreadItem } from '#appwire/threads';
 import { type History, keyOf } from './history.ts';
 
@@ -34,12 +35,16 @@ export class Overlays {
     if (this.#byKey.size > MAX_OVERLAYS) this.#remove(({ key }) => key === oldest);
   }
 
-  extend(key: string, field: 'text' | 'output', delta: string): void {
+  extend(key: string, field: 'text' | 'output', delta: string, reached?: StoredOutput): void {
     const overlay = this.#byKey.get(key);
     if (!overlay) return;
     const whole = (overlay.item[field] ?? '') + delta;
     const kept = whole.length > MAX_CHARACTERS ? `…${whole.slice(-MAX_CHARACTERS / 2)}` : whole;
-    this.#byKey.set(key, { ...overlay, item: { ...overlay.item, [field]: kept } });
+    const earlier = storedOutputOf(overlay.item);
+    const output = earlier &&
+      reached && { ...reached, isExact: earlier.isExact && reached.isExact };
+    const item = { ...overlay.item, [field]: kept, ...(output && { drover: { output } }) };
+    this.#byKey.set(key, { ...overlay, item });
   }
 
   reset(streamId: string): void {

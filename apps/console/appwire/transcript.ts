@@ -1,3 +1,4 @@
+import { storedOutputOf } from '#appwire/output';
 import type { JsonObject } from '#appwire/protocol';
 import type {
   ItemPosition,
@@ -114,7 +115,12 @@ export class Transcript {
     else if (method === 'overlay/end') this.#overlays.end(params.roundId as string);
     else if (method === 'overlay/delta') {
       const field = params.field === 'output' ? 'output' : 'text';
-      this.#overlays.extend(params.key as string, field, params.delta as string);
+      this.#overlays.extend(
+        params.key as string,
+        field,
+        params.delta as string,
+        storedOutputOf(params),
+      );
     }
     return this.isValid;
   }

@@ -15,11 +15,14 @@ export async function downloadExport(
     headers: secret ? { authorization: `Bearer ${secret}` } : {},
     signal: AbortSignal.timeout(EXPORT_TIMEOUT_MS),
   });
+  const file = await response.blob().catch(() => Promise.reject(new Unreachable()));
+  saveFile(file, `${ref.replace(':', '-')}.${format === 'json' ? 'json' : 'md'}`);
+}
+
+export function saveFile(file: Blob, name: string): void {
   const link = document.createElement('a');
-  link.href = URL.createObjectURL(
-    await response.blob().catch(() => Promise.reject(new Unreachable())),
-  );
-  link.download = `${ref.replace(':', '-')}.${format === 'json' ? 'json' : 'md'}`;
+  link.href = URL.createObjectURL(file);
+  link.download = name;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), KEEP_FILE_MS);
 }

@@ -16,6 +16,7 @@ import { type DiffLine, diffLines, isDiff } from './diff-lines.ts';
 import { Images } from './images.tsx';
 import { Diff, MAX_DIFF_LINES, Output } from './output.tsx';
 import { formatElapsed, outputLines } from './text.ts';
+import { WholeOutput } from './whole-output.tsx';
 
 const PREVIEW_LINES = 10;
 const PREVIEW_DIFF_LINES = 24;
@@ -102,6 +103,7 @@ export function ToolCall({ item, isOpen, onToggle }: Foldable): ReactNode {
       {!diff && isShown && all > 0 && (
         <Output label="Output" text={lines.slice(-shown).join('\n')} />
       )}
+      {isShown && <WholeOutput item={item} />}
       {isOpen && all === 0 && !error && <small className="tool-note">No output</small>}
       {error && (
         <p className="tool-note toned verbatim" data-tone="danger">

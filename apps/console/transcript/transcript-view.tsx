@@ -7,6 +7,7 @@ import type { LiveSession } from '#console/appwire/hooks.ts';
 import type { Row } from '#console/appwire/rows.ts';
 import { Button, Empty, Loading, Notice, Spinner } from '#console/ui/index.ts';
 import { RowList, type RowListHandle } from './row-list.tsx';
+import { ReadOutputContext } from './whole-output.tsx';
 
 const FIRST_INDEX = 10_000_000;
 
@@ -89,13 +90,15 @@ export function TranscriptView({ session, at, ref, children }: TranscriptViewPro
     <div className="transcript">
       <div className="transcript-rows">
         {rows.length > 0 && !isSeeking ? (
-          <RowList
-            key={era}
-            ref={ref}
-            session={session}
-            firstIndex={firstIndex}
-            foundKey={foundKey}
-          />
+          <ReadOutputContext value={session.readOutput}>
+            <RowList
+              key={era}
+              ref={ref}
+              session={session}
+              firstIndex={firstIndex}
+              foundKey={foundKey}
+            />
+          </ReadOutputContext>
         ) : (
           <div className="entry transcript-instead">{instead()}</div>
         )}

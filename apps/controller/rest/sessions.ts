@@ -18,6 +18,7 @@ import {
 } from '#api/sessions';
 import type { Services } from '#controller/services';
 import { awaitTurn, follow, type Following, type Placed } from '#sessions/follow';
+import { MAX_ANSWER_OUTPUT_BYTES } from '#sessions/output-tails';
 import { placeSession } from '#sessions/placement';
 import { interruptTurn, locate, pageSessions, readSession, sendTurn } from '#sessions/sessions';
 import { type Api, described, REPEATABLE } from './api.ts';
@@ -153,7 +154,7 @@ export function sessionRoutes(api: Api, services: Services): void {
     },
     ({ params, query: { waitSec = 0 } }, reply) =>
       whileFollowing(services, reply, params.ref, (following) =>
-        awaitTurn(following, params.turnId, waitSec * 1000),
+        awaitTurn(following, params.turnId, waitSec * 1000, MAX_ANSWER_OUTPUT_BYTES),
       ),
   );
 

@@ -3,13 +3,12 @@ import { isUtf8 } from 'node:buffer';
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { cutCharacterLength, type StoredOutput } from '#appwire/output';
+import { CUT_NOTICE, cutCharacterLength, type StoredOutput } from '#appwire/output';
 import type { ThreadItem } from '#appwire/threads';
 
 /** An item carries an output whole up to this size, and only its tail after that. */
 export const MAX_CARRIED_BYTES = 256 * 1024;
 const TAIL_BYTES = 192 * 1024;
-const CUT_NOTICE = '[earlier output not shown]\n';
 
 export type OutputRange = Pick<StoredOutput, 'id' | 'start' | 'end' | 'repeatedBytes'>;
 
