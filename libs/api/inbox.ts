@@ -10,6 +10,13 @@ const needFields = {
   escalationId: Type.Optional(
     Type.String({ description: 'For `evener/sandbox/escalation/resolve`' }),
   ),
+  outcome: Type.Optional(
+    Type.Enum(['failed', 'lost'], {
+      description:
+        "Of an error's turn. `lost`: its process ended during it, as when its host went down.",
+    }),
+  ),
+  turnId: Type.Optional(Type.String({ description: 'Of an error' })),
   tool: Type.Optional(Type.String()),
   options: Type.Optional(Type.Array(Type.String(), { description: "A question's first answers" })),
 };

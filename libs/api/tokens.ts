@@ -3,6 +3,7 @@ import { SCOPES } from './actor.ts';
 import { CLOSED, DAY_SEC, patterned, Timestamp } from './common.ts';
 import { LabelSet, Selector, SelectorFilter } from './labels.ts';
 import { NextCursor, pageFields } from './pages.ts';
+import { SessionOwner } from './sessions.ts';
 
 export const DEFAULT_OVERLAP_SEC = 60 * 60;
 
@@ -55,6 +56,33 @@ export const IssuedToken = Type.Object({
   ),
 });
 export type IssuedToken = Static<typeof IssuedToken>;
+
+export const RevokeTokenQuery = Type.Object(
+  {
+    stopSessions: Type.Optional(
+      Type.Boolean({ description: 'Also stop the sessions that the answer names' }),
+    ),
+  },
+  CLOSED,
+);
+
+const TokenSession = Type.Object({
+  ref: Type.String({ examples: ['alpha:01JD8X'] }),
+  status: Type.String({ description: 'Before any stop', examples: ['active'] }),
+  owner: SessionOwner,
+  stopped: Type.Boolean(),
+  error: Type.Optional(Type.String({ description: 'Why it is not known to have stopped' })),
+});
+export type TokenSession = Static<typeof TokenSession>;
+
+export const RevokedToken = Type.Object({
+  ...tokenFields,
+  sessions: Type.Array(TokenSession, {
+    description: 'The sessions with a process that it or its descendants started, up to 1,000',
+  }),
+  hasMoreSessions: Type.Optional(Type.Boolean()),
+});
+export type RevokedToken = Static<typeof RevokedToken>;
 
 export const TokenList = Type.Object({ tokens: Type.Array(TokenView), nextCursor: NextCursor });
 export type TokenList = Static<typeof TokenList>;

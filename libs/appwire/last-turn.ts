@@ -5,7 +5,7 @@ import { isLive, type ProgressStatus, type Turn } from './threads.ts';
 export const TURN_OUTCOMES = ['running', 'completed', 'failed', 'interrupted', 'lost'] as const;
 export type TurnOutcome = (typeof TURN_OUTCOMES)[number];
 
-/** How the error of a lost turn begins in the bundled hub's history. */
+/** The error of a lost turn. */
 export const PROCESS_ENDED = "The session's process ended during this turn.";
 
 /** What became of a session's newest turn. The bundled hub gives it as a thread's `drover.lastTurn`. */
@@ -14,16 +14,16 @@ export interface LastTurn {
   outcome: TurnOutcome;
   /** Of a shell's command. */
   exitCode?: number;
-  /** Unix milliseconds. */
-  startedAt?: number;
-  /** It was lost, and someone has stopped the session since it began, so nobody needs to be told. */
-  isDismissed?: boolean;
+  /** The first line of why it failed. */
+  error?: string;
+  /** It failed or was lost, and nobody has stopped the session since. */
+  isUnattended?: boolean;
 }
 
 /** AppWire has no status for a lost turn, so it is an interrupted one whose error says so. */
 export function outcomeOfEnd(status: ProgressStatus, error: unknown): TurnOutcome {
   if (status === 'inProgress') return 'running';
-  const isLost = status === 'interrupted' && String(error).startsWith(PROCESS_ENDED);
+  const isLost = status === 'interrupted' && error === PROCESS_ENDED;
   return isLost ? 'lost' : status;
 }
 

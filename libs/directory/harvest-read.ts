@@ -1,10 +1,12 @@
 // Reads what is new in one session's history. A hub pages only backward from the newest item.
 import type { AppWireClient } from '#appwire/client';
 import { WireError } from '#appwire/errors';
+import type { LastTurn } from '#appwire/last-turn';
 import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { RelayedError } from '#appwire/raw-client';
 import { formatRef } from '#appwire/refs';
 import { storable } from '#store/values';
+import { lastTurnInHistory } from './session-state.ts';
 import { sliceText } from './words.ts';
 
 /** A page has up to 40 items. */
@@ -60,6 +62,7 @@ export interface Harvest extends Progress {
   model: string;
   updatedAtMs?: number;
   hasOpenTurn: boolean;
+  lastTurn?: LastTurn;
   /** The newest turn, if it has not ended. It is not running if the session's process has died. */
   openTurn?: Reported & { id: string };
   isRunning: boolean;
@@ -203,6 +206,7 @@ export async function readHarvest(
     project: textOf(thread.projectPath, 512) || textOf(thread.cwd, 512),
     model: textOf(thread.modelProvider, 200),
     updatedAtMs: updatedAt && updatedAt * 1000,
+    lastTurn: lastTurnInHistory(thread),
     hasOpenTurn: gathered.firstOpenEntry < Infinity,
     openTurn: gathered.openTurn ?? (isUnlisted ? { id: activeTurnId } : undefined),
     isRunning: activeTurnId !== '' || objectOf(thread.status).type === 'active',

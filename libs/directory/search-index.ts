@@ -4,6 +4,7 @@ import { isObject } from '#appwire/protocol';
 import { type Db, transact, type Tx } from '#store/database';
 import { json } from '#store/values';
 import { type Harvest, MAX_MESSAGES, MAX_SESSION_CHARS, type Progress } from './harvest-read.ts';
+import { saveHarvestedTurn } from './harvested-turn.ts';
 import { DELETED } from './session-table.ts';
 import { vectorOf } from './words.ts';
 
@@ -145,6 +146,7 @@ export function saveHarvest(
         .execute();
     }
     if (messages.length > 0) await addMessages(tx, session, messages);
+    await saveHarvestedTurn(tx, session, harvest.lastTurn);
     await alongside(tx);
     return true;
   });

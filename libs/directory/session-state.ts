@@ -4,6 +4,7 @@ import type { SessionState } from '#api/sessions';
 import { type LastTurn, outcomeOf, TURN_OUTCOMES } from '#appwire/last-turn';
 import { isObject, type JsonObject } from '#appwire/protocol';
 import { isLive } from '#appwire/threads';
+import { storable } from '#store/values';
 import { MAX_ID_CHARS } from './session-table.ts';
 
 /** The status of a session that was `active` when its host was last heard. */
@@ -22,25 +23,27 @@ function integerOf(value: unknown): number | undefined {
 }
 
 function checked(given: unknown): LastTurn | undefined {
-  const { id, outcome: word, exitCode, startedAt, isDismissed } = objectOf(given);
+  const { id, outcome: word, exitCode, error, isUnattended } = objectOf(given);
   const outcome = TURN_OUTCOMES.find((known) => known === word);
   if (!outcome) return undefined;
   return {
-    id: (typeof id === 'string' && id.slice(0, MAX_ID_CHARS)) || undefined,
+    id: (typeof id === 'string' && storable(id.slice(0, MAX_ID_CHARS))) || undefined,
     outcome,
     exitCode: integerOf(exitCode),
-    startedAt: integerOf(startedAt),
-    isDismissed: isDismissed === true || undefined,
+    error: typeof error === 'string' ? error : undefined,
+    isUnattended: isUnattended === true || undefined,
   };
 }
 
 /** From a thread that was read with its newest turns. This works on any hub. */
 export function lastTurnInHistory(thread: unknown): LastTurn | undefined {
-  const { turns, status } = objectOf(thread);
+  const { turns, status, evener } = objectOf(thread);
   const turn: unknown = Array.isArray(turns) ? turns.at(-1) : undefined;
   if (!isObject(turn)) return undefined;
   const outcome = outcomeOf(turn, isLive(String(objectOf(status).type)));
-  return checked({ id: turn.id, outcome, startedAt: turn.startedAt });
+  // Whoever stopped it by force knows.
+  const isUnattended = outcome === 'lost' && !objectOf(evener).resumeRequired;
+  return checked({ id: turn.id, outcome, isUnattended });
 }
 
 /** `inHistory` stands in for a hub that does not say, and may be a moment behind the thread. */
@@ -50,7 +53,8 @@ export function lastTurnOf(thread: unknown, inHistory: unknown): LastTurn | unde
   if (type === 'active') return checked({ id: objectOf(evener).activeTurnId, outcome: 'running' });
   const reported = checked(objectOf(drover).lastTurn);
   if (reported) return reported;
-  const found = checked(inHistory);
+  // What was found in history may be from before a clear.
+  const found = objectOf(evener).turnCount === 0 ? undefined : checked(inHistory);
   if (type === 'systemError') return { id: found?.id, outcome: 'failed' };
   return found;
 }

@@ -38,7 +38,7 @@ export async function storeHostChanges(tx: Tx, changes: HostChange[]): Promise<v
     from jsonb_populate_recordset(null::navigation_hosts, ${json(present)})`.execute(tx);
 }
 
-/** Drops a removed host's saved sessions. Those that ran have changes to announce, and go one by one. */
+/** Drops a removed host's saved sessions. Those that ran or are in the inbox go one by one. */
 export async function dropLeftovers(tx: Tx, changes: HostChange[]): Promise<void> {
   for (const { name, before, after } of changes) {
     if (!before || before.incarnation_id === after?.incarnation_id) continue;
@@ -46,6 +46,7 @@ export async function dropLeftovers(tx: Tx, changes: HostChange[]): Promise<void
       .deleteFrom('navigation_rows')
       .where('host', '=', name)
       .where('running', '=', false)
+      .where('id', 'not in', tx.selectFrom('inbox_items').select('id').where('host', '=', name))
       .execute();
     await tx.deleteFrom('navigation_tallies').where('host', '=', name).execute();
   }

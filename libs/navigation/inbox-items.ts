@@ -21,15 +21,16 @@ const idOf = (item: Item): string => `${refOf(item)} ${item.key}`;
 
 /** The event leaves the text out: a command may hold a secret, and events are kept for long. */
 function eventData(item: Item): object {
-  const { kind, escalationId } = item.need;
-  return { ref: refOf(item), kind, escalationId };
+  const { kind, escalationId, outcome, turnId } = item.need;
+  return { ref: refOf(item), kind, escalationId, outcome, turnId };
 }
 
 /** Follows what hosts last said, so a host that goes offline and comes back pages nobody again. */
 export async function updateInbox(tx: Tx, sessions: Needy[]): Promise<void> {
   const wanted = sessions.flatMap(({ host, id, facts }) =>
     [...(facts?.needs ?? [])].map(([key, need]) => {
-      const since_ms = (need.kind !== 'approval' && facts?.turnEndedMs) || undefined;
+      const isTurnEnd = need.kind !== 'approval' && need.outcome !== 'lost';
+      const since_ms = (isTurnEnd && facts?.turnEndedMs) || undefined;
       return { host, id, key, need, since_ms };
     }),
   );

@@ -6,6 +6,7 @@ import type { InboxPage, InboxQuery, SessionCounts } from '#api/inbox';
 import { MAX_PAGE } from '#api/pages';
 import { requireSources } from '#directory/session-list';
 import type { Db } from '#store/database';
+import { Urgency } from './classify.ts';
 import { decodeCursor, encodeCursor } from './cursor.ts';
 import { refOf } from './keys.ts';
 import { isVisibleTo } from './views.ts';
@@ -16,6 +17,12 @@ const Place = Type.Tuple([
   Type.String(),
   Type.String(),
 ]);
+
+/** The stored counts leave out a lost or failed turn whose session is not live with an error. */
+const NEEDS_YOU = sql<number>`needs_you + errors + (
+  select count(distinct id) from inbox_items item join navigation_rows using (host, id)
+  where host = navigation_hosts.name and online and need ->> 'kind' = 'error' and tier is not null
+    and (urgency is null or urgency > ${Urgency.warns}))`;
 
 /** What needs a person, oldest first. It asks no host. */
 export async function listInbox(db: Db, actor: Actor, asked: InboxQuery): Promise<InboxPage> {
@@ -60,7 +67,7 @@ export async function countSessions(db: Db, actor: Actor): Promise<SessionCounts
   requireScope(actor, 'read');
   const hosts = await db
     .selectFrom('navigation_hosts')
-    .select(['name as host', 'live', 'working', sql<number>`needs_you + errors`.as('needsYou')])
+    .select(['name as host', 'live', 'working', NEEDS_YOU.as('needsYou')])
     .where(isVisibleTo(actor.selector))
     .orderBy('name')
     .execute();

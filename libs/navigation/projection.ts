@@ -41,13 +41,19 @@ async function loadHosts(tx: Tx): Promise<Changes['hosts']> {
   return new Map(hosts.map((host) => [host.name, host]));
 }
 
-/** What a change of a host touches: its projects, and the sessions that run there. */
+/** What a change of a host touches: its projects, and the sessions that run there or need someone. */
 async function touchedBy(tx: Tx, names: string[]): Promise<Touched> {
   const sessions = await tx
     .selectFrom('navigation_rows')
     .select(['host', 'id'])
     .where('running', '=', true)
     .where(sql<boolean>`host = any(${names})`)
+    .union(
+      tx
+        .selectFrom('inbox_items')
+        .select(['host', 'id'])
+        .where(sql<boolean>`host = any(${names})`),
+    )
     .execute();
   return { sessions, projects: await projectsOn(tx, names) };
 }

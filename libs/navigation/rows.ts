@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { sql } from 'kysely';
 import type { JsonObject } from '#appwire/protocol';
+import { HARVESTED_TURN } from '#directory/session-state';
 import { DELETED } from '#directory/session-table';
 import type { Tx } from '#store/database';
 import { json, NOW } from '#store/values';
@@ -18,12 +19,14 @@ export interface RowChange extends SessionKey {
 interface Source extends SessionKey, Circumstances {
   before: Row | null;
   thread: string | null;
+  harvested: unknown;
   incarnationId: string;
 }
 
 async function loadSources(tx: Tx, keys: SessionKey[]): Promise<Source[]> {
   const { rows } = await sql<Source>`
     select asked.host, asked.id, to_jsonb(stored) as before, sessions.thread,
+      ${HARVESTED_TURN} as harvested,
       known.incarnation_id as "incarnationId", known.online, marks.archived,
       marks.pin_section_id as "pinSectionId", marks.unread,
       greatest(marks.seen_through_ms,
@@ -76,11 +79,13 @@ async function recountProjects(tx: Tx, changes: RowChange[]): Promise<void> {
 export async function refreshRows(tx: Tx, keys: SessionKey[]): Promise<RowChange[]> {
   const needy: Needy[] = [];
   const refreshed = (await loadSources(tx, keys)).map((source): RowChange => {
-    const { host, id, thread } = source;
-    const facts = thread === null ? undefined : factsOf(host, id, JSON.parse(thread) as JsonObject);
+    const { host, id, thread, harvested } = source;
+    const facts =
+      thread === null ? undefined : factsOf(host, id, JSON.parse(thread) as JsonObject, harvested);
     const after = facts && rowOf(facts, source.incarnationId, source);
-    if (source.before?.running || after?.running)
-      needy.push({ host, id, facts: source.archived ? undefined : facts });
+    // What a session without a process needs lapses when its age archives it.
+    const isArchived = source.archived || (after?.tier === 'archived' && !after.running);
+    needy.push({ host, id, facts: isArchived ? undefined : facts });
     return { host, id, before: source.before ?? undefined, after };
   });
   const changes = refreshed.filter(isChanged);

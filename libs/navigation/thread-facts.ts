@@ -3,11 +3,14 @@ import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import type { Need } from '#api/inbox';
 import type { SessionValue } from '#api/navigation';
+import type { LastTurn } from '#appwire/last-turn';
 import { type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
+import { lastTurnOf } from '#directory/session-state';
 import * as clamp from './clamp.ts';
 
 export const NO_PROJECT = 'no-project';
+const LOST = 'Its last turn was lost: its process or its host went down.';
 const MAX_APPROVALS = 20;
 const MAX_DIR_BYTES = 4096;
 
@@ -95,23 +98,35 @@ function approvalsOf(evener: JsonObject): Need[] {
     }));
 }
 
-function needsOf(value: SessionValue, approvals: Need[], turn: number): Map<string, Need> {
-  const { question, failure } = value;
-  const needs = [...approvals];
+function errorOf({ state, failure }: SessionValue, last: LastTurn | undefined): Need | undefined {
+  const turnId = clamp.whole(last?.id, clamp.ID_LENGTH);
+  if (state !== 'errored' && !last?.isUnattended) return undefined;
+  if (last?.outcome === 'lost') return { kind: 'error', outcome: 'lost', turnId, text: LOST };
+  const text = failure?.title ?? failure?.cause_kind ?? clamp.line(last?.error, 80) ?? '';
+  return { kind: 'error', outcome: 'failed', turnId, text };
+}
+
+function needsOf(value: SessionValue, given: Need[], turn: number): Map<string, Need> {
+  const { question } = value;
+  const needs = [...given];
   if (value.ask_pending)
     needs.push({ kind: 'question', text: question?.text ?? '', options: question?.options });
-  if (value.state === 'errored')
-    needs.push({ kind: 'error', text: failure?.title ?? failure?.cause_kind ?? '' });
   // With the turn, so that the same failure twice in quick succession is two needs.
-  const keyOf = ({ kind, escalationId }: Need): string =>
+  const keyOf = ({ kind, escalationId, outcome, turnId }: Need): string =>
     createHash('sha256')
-      .update(`${kind} ${escalationId ?? turn}`)
+      .update(`${kind} ${escalationId ?? (outcome === 'lost' ? `lost ${turnId}` : turn)}`)
       .digest('base64url')
       .slice(0, 16);
   return new Map(needs.map((need) => [keyOf(need), need]));
 }
 
-export function factsOf(host: string, id: string, thread: JsonObject): ThreadFacts {
+/** `harvested` is the last turn that was found in its history. */
+export function factsOf(
+  host: string,
+  id: string,
+  thread: JsonObject,
+  harvested?: unknown,
+): ThreadFacts {
   const evener = clamp.members(thread.evener);
   // A status that this build does not know counts as live elsewhere too.
   const state = STATES.get(clamp.members(thread.status).type) ?? 'idle';
@@ -153,6 +168,8 @@ export function factsOf(host: string, id: string, thread: JsonObject): ThreadFac
     question: isAsking ? questionOf(evener) : undefined,
     failure: state === 'errored' ? failureOf(evener) : undefined,
   };
+  const error = errorOf(value, lastTurnOf(thread, harvested));
+  const needs = error && (live || !isSubagent) ? [...approvals, error] : approvals;
   return {
     value,
     projectKey,
@@ -161,6 +178,6 @@ export function factsOf(host: string, id: string, thread: JsonObject): ThreadFac
     isTest: thread.threadSource === 'test',
     updatedSec,
     turnEndedMs,
-    needs: needsOf(value, approvals, turnEndedMs || clamp.count(evener.turnCount)),
+    needs: needsOf(value, needs, turnEndedMs || clamp.count(evener.turnCount)),
   };
 }

@@ -35,7 +35,10 @@ export interface Routes {
     params: {
       id: string;
     };
-    reply: TokenView;
+    query?: {
+      stopSessions?: boolean;
+    };
+    reply: RevokedToken;
   };
   'POST /v1/tokens/{id}/rotate': {
     params: {
@@ -4040,6 +4043,14 @@ export interface Routes {
          * For `evener/sandbox/escalation/resolve`
          */
         escalationId?: string;
+        /**
+         * Of an error's turn. `lost`: its process ended during it, as when its host went down.
+         */
+        outcome?: 'failed' | 'lost';
+        /**
+         * Of an error
+         */
+        turnId?: string;
         tool?: string;
         /**
          * A question's first answers
@@ -4214,6 +4225,69 @@ export interface TokenView {
    * Until when the secret from before a rotation works
    */
   overlapEndsAt?: string;
+}
+export interface RevokedToken {
+  id: string;
+  name: string;
+  /**
+   * @minItems 1
+   * @maxItems 64
+   */
+  scopes: (
+    'read' | 'sessions:write' | 'hosts:operate' | 'hosts:write' | 'credentials:write' | 'admin'
+  )[];
+  /**
+   * The labels that a host must all have. Empty means every host.
+   */
+  selector: string;
+  state: 'active' | 'expired' | 'revoked';
+  /**
+   * The token with which this one ends
+   */
+  ownerId?: string;
+  /**
+   * RFC 3339
+   */
+  createdAt: string;
+  /**
+   * RFC 3339
+   */
+  expiresAt?: string;
+  /**
+   * RFC 3339
+   */
+  revokedAt?: string;
+  /**
+   * RFC 3339
+   */
+  lastUsedAt?: string;
+  /**
+   * Until when the secret from before a rotation works
+   */
+  overlapEndsAt?: string;
+  /**
+   * The sessions with a process that it or its descendants started, up to 1,000
+   */
+  sessions: {
+    ref: string;
+    /**
+     * Before any stop
+     */
+    status: string;
+    /**
+     * Who started it. A session that was not started through Drover has none.
+     */
+    owner: {
+      name: string;
+      tokenId?: string;
+    };
+    stopped: boolean;
+    /**
+     * Why it is not known to have stopped
+     */
+    error?: string;
+  }[];
+  hasMoreSessions?: boolean;
 }
 export interface RotateTokenBody {
   /**

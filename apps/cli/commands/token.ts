@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { type Scope, SCOPES } from '#api/actor';
 import { DroverError } from '#api/error';
-import type { IssuedToken, TokenView } from '#api/tokens';
-import { Rest } from '#cli/client/rest';
-import { type Columns, note, Output } from '#cli/terminal/output';
+import type { IssuedToken, TokenSession, TokenView } from '#api/tokens';
+import { HOST_WORK, Rest } from '#cli/client/rest';
+import { type Columns, note, Output, table } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { addCommand, examples, type JsonOption, seconds, yesOption } from './options.ts';
 
@@ -83,12 +83,37 @@ async function rotate(given: string, options: JsonOption & { overlap?: number })
   note(overlapEndsAt ? `The old one works until ${overlapEndsAt}.` : 'The old one has ended.');
 }
 
-async function revoke(given: string, options: Confirmable & JsonOption) {
+const SESSION_COLUMNS: Columns<TokenSession> = {
+  SESSION: (session) => session.ref,
+  'STARTED BY': (session) => session.owner.name,
+  STATE: ({ stopped, error, status }) =>
+    stopped ? 'stopped' : error ? `not stopped: ${error}` : status,
+};
+
+async function revoke(
+  given: string,
+  options: Confirmable & JsonOption & { stopSessions?: boolean },
+) {
+  const { stopSessions } = options;
   const rest = await Rest.connect();
   const { id, name } = await findToken(rest, given);
-  await confirm(options, `Revoke "${name}"? The tokens and webhooks that it created end too.`);
-  const revoked = await rest.request('DELETE /v1/tokens/{id}', { params: { id } });
-  new Output(options).result(revoked, `Revoked "${name}".`);
+  const also = stopSessions ? ', and their sessions stop' : '';
+  await confirm(
+    options,
+    `Revoke "${name}"? The tokens and webhooks that it created end too${also}.`,
+  );
+  const input = { params: { id }, query: { stopSessions }, ...HOST_WORK };
+  const revoked = await rest.request('DELETE /v1/tokens/{id}', input);
+  const { sessions, hasMoreSessions } = revoked;
+  const named = sessions.length > 0 ? `\n${table(sessions, SESSION_COLUMNS)}` : '';
+  new Output(options).result(revoked, `Revoked "${name}".${named}`);
+
+  const left = sessions.filter(({ stopped }) => !stopped).length;
+  if (left === 0 && !hasMoreSessions) return;
+  const message = `${hasMoreSessions ? 'More' : left} of its sessions may still run.`;
+  const next = `To stop them, run \`drover token revoke ${id} --stop-sessions\`.`;
+  if (stopSessions) throw new DroverError('action_unavailable', message, next);
+  note(`${message} ${next}`);
 }
 
 async function takeOver(given: string, options: JsonOption) {
@@ -138,8 +163,9 @@ export function addTokenCommands(program: Command): void {
     .action(rotate);
 
   addCommand(token, 'revoke <token>', 'end a token and all that it created')
+    .option('--stop-sessions', 'also stop the sessions that they started (default: only name them)')
     .addOption(yesOption())
-    .addHelpText('after', examples('drover token revoke ci --yes'))
+    .addHelpText('after', examples('drover token revoke ci --stop-sessions --yes'))
     .action(revoke);
 
   addCommand(token, 'take-over <token>', 'keep a token alive when its creator is revoked')

@@ -1,9 +1,19 @@
 import { type ReactNode, useState } from 'react';
+import { Link } from 'wouter';
 import { type Scope, SCOPES } from '#api/actor';
-import type { TokenView } from '#api/tokens';
+import type { TokenSession, TokenView } from '#api/tokens';
 import { lackOf, signIn } from '#console/api/caller.ts';
 import { api, useCaller } from '#console/api/index.ts';
-import { Checkbox, Field, FormDialog, Input, Notice, Select } from '#console/ui/index.ts';
+import { sessionHref } from '#console/sessions/state.tsx';
+import {
+  Checkbox,
+  Field,
+  FormDialog,
+  Input,
+  Notice,
+  Select,
+  STAY_OPEN,
+} from '#console/ui/index.ts';
 import { type Issued, OverlapField } from './secret-dialog.tsx';
 
 const DAY_SEC = 86_400;
@@ -112,6 +122,20 @@ export function RotateToken({
   );
 }
 
+function LeftRunning({ sessions }: { sessions: TokenSession[] }): ReactNode {
+  return (
+    <ul aria-label="Its sessions">
+      {sessions.map(({ ref, owner, error }) => (
+        <li key={ref}>
+          <Link href={sessionHref(ref)}>{ref}</Link>{' '}
+          <span className="muted">started by {owner.name}</span>
+          {error && <p>{error}</p>}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
 export function RevokeToken({
   token: { id, name },
   onClose,
@@ -120,19 +144,49 @@ export function RevokeToken({
   onClose: () => void;
 }): ReactNode {
   const isOwn = useCaller()?.id === id;
+  const [stops, setStops] = useState(false);
+  const [left, setLeft] = useState<TokenSession[]>();
+  const revoke = async (stopSessions: boolean): Promise<unknown> => {
+    const input = { params: { id }, query: { stopSessions } };
+    const { sessions, hasMoreSessions } = await api('DELETE /v1/tokens/{id}', input);
+    const running = sessions.filter(({ stopped }) => !stopped);
+    if (running.length === 0 && !hasMoreSessions) return undefined;
+    setLeft(running);
+    return STAY_OPEN;
+  };
+  if (left) {
+    return (
+      <FormDialog
+        danger
+        key="sessions"
+        title={`Sessions of ${name} still run`}
+        submit="Stop sessions"
+        dismiss="Leave them running"
+        onSubmit={() => revoke(true)}
+        onClose={onClose}
+      >
+        <LeftRunning sessions={left} />
+      </FormDialog>
+    );
+  }
   return (
     <FormDialog
       danger
       title={`Revoke ${name}?`}
       submit="Revoke token"
       done={`Revoked ${name}.`}
-      onSubmit={() => api('DELETE /v1/tokens/{id}', { params: { id } })}
+      onSubmit={() => revoke(stops)}
       onClose={onClose}
     >
       <p>
         It stops working at once, and so do the tokens, webhooks and share links that it created.
         Their schedules and its own fire no more. This cannot be undone.
       </p>
+      <Checkbox
+        label="Also stop the sessions that they started"
+        checked={stops}
+        onChange={({ target }) => setStops(target.checked)}
+      />
       {isOwn && (
         <Notice tone="warning" title="You are signed in with it, and will be signed out." />
       )}

@@ -5,7 +5,7 @@ import { type ReactNode, useState } from 'react';
 import { Link } from 'wouter';
 import type { InboxItem } from '#api/inbox';
 import type { ThreadReadResult } from '#appwire/threads';
-import { useApiList } from '#console/api/index.ts';
+import { useAction, useApiList } from '#console/api/index.ts';
 import { call } from '#console/appwire/calls.ts';
 import { Answer, Approval } from '#console/transcript/approval.tsx';
 import { spellOut } from '#console/transcript/text.ts';
@@ -74,6 +74,7 @@ function Review({ item, onClose }: { item: InboxItem; onClose: () => void }): Re
 function Item({ item, onReview }: { item: InboxItem; onReview: () => void }): ReactNode {
   const { kind, ref, title, host, project, since, text, tool, options, reachable } = item;
   const { icon: Icon, tone } = KINDS[kind];
+  const stop = useAction((stopped: string) => call('thread/shutdown', { ref: stopped }));
   return (
     <li className="need">
       <span className="need-icon" data-tone={tone}>
@@ -88,6 +89,17 @@ function Item({ item, onReview }: { item: InboxItem; onReview: () => void }): Re
             {host} · {project} · <Time at={since} /> {!reachable && <Badge>Host offline</Badge>}
           </small>
         </div>
+        {kind === 'error' && (
+          <Button
+            small
+            needs="sessions:write"
+            disabled={!reachable}
+            busy={stop.isPending}
+            onClick={() => stop.mutate(ref)}
+          >
+            Stop
+          </Button>
+        )}
         {kind === 'approval' ? (
           <Button small disabled={!reachable} onClick={onReview}>
             Review
@@ -133,7 +145,7 @@ export function InboxPage(): ReactNode {
         {() =>
           shown.length === 0 ? (
             <Empty icon={Inbox} title={kind ? 'Nothing of this kind' : 'Nothing needs you'}>
-              Requests for approval, questions and failed turns appear here.
+              Requests for approval, questions, and failed or lost turns appear here.
             </Empty>
           ) : (
             <ul className="listed" aria-label="Inbox">

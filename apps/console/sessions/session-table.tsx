@@ -4,8 +4,7 @@ import { Link } from 'wouter';
 import type { SessionView } from '#api/sessions';
 import { useApiPages } from '#console/api/index.ts';
 import { type Column, Empty, Loaded, LoadMore, Table, Time } from '#console/ui/index.ts';
-import { useInbox } from './inbox-page.tsx';
-import { sessionHref, SessionState } from './state.tsx';
+import { LastTurn, sessionHref, SessionState } from './state.tsx';
 
 const PAGE = 50;
 /** A session's status changes without an event. */
@@ -14,9 +13,17 @@ const POLL_MS = 4000;
 export const SHOWN = {
   all: { label: 'All', status: undefined },
   working: { label: 'Working', status: 'active' },
-  live: { label: 'Live', status: 'active,idle,awaiting,warning,systemError,restartRequired' },
+  live: {
+    label: 'Live',
+    status: 'active,idle,awaiting,warning,systemError,restartRequired,unknown',
+  },
   ended: { label: 'Ended', status: 'closed,notLoaded' },
 };
+
+function stateIn({ status, lastSeenAt, waitingFor, lastTurn }: SessionView): string {
+  if (lastSeenAt) return 'offline';
+  return waitingFor ?? (lastTurn?.outcome === 'lost' ? 'lost' : status);
+}
 
 const COLUMNS: Column<SessionView>[] = [
   {
@@ -33,10 +40,22 @@ const COLUMNS: Column<SessionView>[] = [
       </>
     ),
   },
-  { header: 'State', width: '140px', cell: ({ status }) => <SessionState state={status} /> },
+  { header: 'State', width: '140px', cell: (session) => <SessionState state={stateIn(session)} /> },
+  {
+    header: 'Last turn',
+    width: '110px',
+    secondary: true,
+    cell: ({ lastTurn }) => <LastTurn turn={lastTurn} />,
+  },
+  {
+    header: 'Owner',
+    width: '12%',
+    secondary: true,
+    cell: ({ owner }) => <span className="truncate">{owner?.name}</span>,
+  },
   {
     header: 'Host',
-    width: '18%',
+    width: '14%',
     secondary: true,
     cell: ({ host }) => <span className="truncate">{host}</span>,
   },
@@ -61,16 +80,9 @@ export function SessionTable({ host, status, start }: SessionTableProps): ReactN
   const sessions = useApiPages(
     'GET /v1/sessions',
     { query },
-    { on: ['host', 'inbox'], pollMs: POLL_MS },
+    { on: ['host', 'inbox', 'session'], pollMs: POLL_MS },
   );
-  const needs = new Map(useInbox().data?.map(({ ref, kind }) => [ref, kind]));
-  const withNeed = (session: SessionView): [string, SessionView] => [
-    session.ref,
-    {
-      ...session,
-      status: session.lastSeenAt ? 'offline' : (needs.get(session.ref) ?? session.status),
-    },
-  ];
+  const byRef = (session: SessionView): [string, SessionView] => [session.ref, session];
   const empty =
     host || status ? (
       <Empty icon={MessagesSquare} title="No session matches these filters" />
@@ -87,7 +99,7 @@ export function SessionTable({ host, status, start }: SessionTableProps): ReactN
             label="Sessions"
             columns={COLUMNS}
             // A session that moves between two reads is on two pages.
-            rows={[...new Map(pages.flatMap((page) => page.sessions.map(withNeed))).values()]}
+            rows={[...new Map(pages.flatMap((page) => page.sessions.map(byRef))).values()]}
             rowKey={({ ref }) => ref}
             href={({ ref }) => sessionHref(ref)}
             empty={empty}

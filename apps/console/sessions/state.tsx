@@ -1,7 +1,8 @@
 import type { ReactNode } from 'react';
+import type { SessionView } from '#api/sessions';
 import type { ItemPosition, Thread } from '#appwire/threads';
 import type { Followed } from '#console/appwire/follower.ts';
-import { Status, type Tone } from '#console/ui/index.ts';
+import { Badge, Status, type Tone } from '#console/ui/index.ts';
 
 const MAX_TITLE_LENGTH = 120;
 
@@ -17,6 +18,7 @@ const STATES = new Map<string, [string, Tone]>([
   ['error', ['Failed', 'danger']],
   ['errored', ['Failed', 'danger']],
   ['systemError', ['Failed', 'danger']],
+  ['lost', ['Turn lost', 'danger']],
   ['closed', ['Ended', 'neutral']],
   ['notLoaded', ['Ended', 'neutral']],
   ['ended', ['Ended', 'neutral']],
@@ -30,6 +32,22 @@ export function SessionState({ state }: { state: string }): ReactNode {
 
 export function stateOf({ status, evener }: Thread): string {
   return evener.pendingEscalations?.length ? 'approval' : status.type;
+}
+
+const OUTCOMES: Record<NonNullable<SessionView['lastTurn']>['outcome'], string> = {
+  running: 'Running',
+  completed: 'Completed',
+  failed: 'Failed',
+  interrupted: 'Interrupted',
+  lost: 'Lost',
+  unknown: 'Unknown',
+};
+
+export function LastTurn({ turn }: { turn: SessionView['lastTurn'] }): ReactNode {
+  if (!turn) return null;
+  const label = turn.exitCode ? `Exit ${turn.exitCode}` : OUTCOMES[turn.outcome];
+  const wentWrong = Boolean(turn.exitCode) || turn.outcome === 'failed' || turn.outcome === 'lost';
+  return wentWrong ? <Badge tone="danger">{label}</Badge> : <span className="muted">{label}</span>;
 }
 
 /** No notification brings a preview, so the first prompt stands in for one until the next read. */

@@ -9,6 +9,8 @@ import {
 import {
   CreateTokenBody,
   IssuedToken,
+  RevokedToken,
+  RevokeTokenQuery,
   RotateTokenBody,
   TokenList,
   TokenParams,
@@ -17,9 +19,11 @@ import {
 } from '#api/tokens';
 import type { Services } from '#controller/services';
 import { Topic } from '#fleet/context';
+import { sessionsOfToken } from '#sessions/token-sessions';
 import { type Api, described, REPEATABLE } from './api.ts';
 
-export function tokenRoutes(api: Api, { fleet: { db, wakeups } }: Pick<Services, 'fleet'>): void {
+export function tokenRoutes(api: Api, services: Services): void {
+  const { db, wakeups } = services.fleet;
   const onToken = { params: TokenParams, response: { 200: TokenView } };
   const announce = (): void => wakeups.publish(Topic.tokens);
 
@@ -85,8 +89,16 @@ export function tokenRoutes(api: Api, { fleet: { db, wakeups } }: Pick<Services,
   api.delete(
     '/tokens/:id',
     {
-      schema: { ...described('revokeToken', 'End a token and all it created', 'any'), ...onToken },
+      schema: {
+        ...described('revokeToken', 'End a token and all it created', 'any'),
+        params: TokenParams,
+        querystring: RevokeTokenQuery,
+        response: { 200: RevokedToken },
+      },
     },
-    ({ actor, params }) => revokeToken(db, actor, params.id).finally(announce),
+    async ({ actor, params, query }) => {
+      const token = await revokeToken(db, actor, params.id).finally(announce);
+      return { ...token, ...(await sessionsOfToken(services, actor, token.id, query)) };
+    },
   );
 }

@@ -1,6 +1,7 @@
 // How a turn ends in history when the process that ran it could not record its end.
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { PROCESS_ENDED } from '#appwire/last-turn';
 import type { ThreadItem, Turn } from '#appwire/threads';
 import { DISK_FULL } from '#hub/host/full-disk';
 import { excerptOf, outputPath, sizeOf } from './output.ts';
@@ -10,17 +11,18 @@ import { readSpeech, speechPath } from './unfinished-speech.ts';
 /** An empty file, which a full disk still has room for. It says that the last write failed. */
 export const fullDiskPath = (directory: string): string => join(directory, 'disk-full');
 
+export function abandonedEnding(directory: string): Pick<Turn, 'status' | 'error'> {
+  return existsSync(fullDiskPath(directory))
+    ? { status: 'failed', error: { message: DISK_FULL } }
+    : { status: 'interrupted', error: { message: PROCESS_ENDED } };
+}
+
 /** The entry that ends the turn which a dead process left running, if there is one. */
 export function abandonment(transcript: Transcript): Entry | undefined {
   const turn = transcript.lastTurn;
   if (turn?.status !== 'inProgress') return undefined;
   const directory = dirname(transcript.path);
-  const ending: Partial<Turn> = existsSync(fullDiskPath(directory))
-    ? { status: 'failed', error: { message: DISK_FULL } }
-    : {
-        status: 'interrupted',
-        error: { message: "The session's process ended during this turn." },
-      };
+  const ending = abandonedEnding(directory);
   const tools = runningItems(transcript).map((item) => ({
     ...cutShort(item, directory),
     completedAtEntry: transcript.nextVersion,

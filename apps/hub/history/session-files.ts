@@ -18,6 +18,8 @@ export interface SessionRecord {
   nonInteractive?: boolean;
   /** Set by a force stop, and lifted only by `thread/resume`. */
   resumeRequired?: boolean;
+  /** When it was made or last stopped. A turn that began before then needs nobody's attention. */
+  attendedAt?: number;
 }
 
 export interface QueueSummary {

@@ -141,17 +141,18 @@ export async function runSessionProcess(
     };
   }
 
-  async function stop(): Promise<void> {
+  async function stop({ isLoss = false } = {}): Promise<void> {
     if (isStopping) return;
     isStopping = true;
     setTimeout(() => process.exit(0), STOP_DEADLINE_MS);
-    await session.end();
+    await session.end({ isLoss });
     server.close(() => process.exit(0));
     // An interrupt that waited for the same turn gets its answer out first.
     setImmediate(() => hubs.forEach((hub) => hub.destroySoon()));
   }
 
-  process.on('SIGTERM', () => void stop());
+  // The hub asks over the socket. A signal comes from the system, as when the host shuts down.
+  process.on('SIGTERM', () => void stop({ isLoss: true }));
   rmSync(SOCKET_NAME, { force: true });
   await once(server.listen(SOCKET_NAME), 'listening');
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { WireCode, wireError } from '#appwire/errors';
+import { PROCESS_ENDED } from '#appwire/last-turn';
 import type { Turn } from '#appwire/threads';
 import type { Catalog } from '#hub/harnesses/catalog';
 import type { Harness, NoticeKind, TurnEnding } from '#hub/harnesses/harness';
@@ -51,6 +52,8 @@ export class Session {
   /** Why the last turn failed, if it did. */
   #failure: string | undefined;
   #isEnding = false;
+  /** The running turn is being ended although nobody asked for that. */
+  #isLoss = false;
 
   private constructor(
     private readonly directory: string,
@@ -188,8 +191,9 @@ export class Session {
   }
 
   /** Stops the running turn, and leaves the queue to the session's next process. */
-  async end(): Promise<void> {
+  async end({ isLoss }: { isLoss: boolean }): Promise<void> {
     this.#isEnding = true;
+    this.#isLoss = isLoss && this.#active?.interruption.signal.aborted === false;
     await this.#stopTurn();
     await this.#harness.close?.();
   }
@@ -291,7 +295,7 @@ export class Session {
       error = { message: describeFailure(cause) };
     }
     const status = interrupted.aborted ? 'interrupted' : ownStatus;
-    run.finish(status, error);
+    run.finish(status, this.#isLoss ? { message: PROCESS_ENDED } : error);
     this.#active = undefined;
     this.#failure = status === 'failed' ? headline(error?.message ?? '') : undefined;
     try {

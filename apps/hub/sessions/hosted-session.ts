@@ -2,9 +2,11 @@ import { rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { NoReply } from '#appwire/errors';
+import type { LastTurn } from '#appwire/last-turn';
 import type { Escalation, Snapshot, ThreadStatusType } from '#appwire/threads';
 import { type AgentState, readAgentState } from '#hub/history/agent-state';
 import { storeImages } from '#hub/history/images';
+import { LastTurnCache } from '#hub/history/last-turn';
 import { checkInstance, type IncomingMutation } from '#hub/history/mutation';
 import { type Changes, changesSince, type PageQuery, readPage } from '#hub/history/pages';
 import type { SavedTranscripts } from '#hub/history/saved';
@@ -44,7 +46,10 @@ export class HostedSession {
   #link: SessionLink | undefined;
   /** What subscribers were last told. */
   #announced: HubThread | undefined;
+  readonly #lastTurns = new LastTurnCache();
   #isLaunching = false;
+  /** Its link has broken, and whether its process lives is not yet known. */
+  #isInDoubt = false;
   #isDeleted = false;
   #forceStoppedAt = -Infinity;
   #queue: Promise<unknown> = Promise.resolve();
@@ -85,7 +90,14 @@ export class HostedSession {
   }
 
   get thread(): HubThread {
-    return threadOf(this.#facts);
+    return threadOf({ ...this.#facts, lastTurn: this.#lastTurn });
+  }
+
+  get #lastTurn(): LastTurn | undefined {
+    if (this.status === 'active')
+      return { id: this.#link?.state?.activeTurnId, outcome: 'running' };
+    const path = files.transcriptPath(this.directory, this.instanceId);
+    return this.#lastTurns.get(path, this.record, this.#link !== undefined || this.#isInDoubt);
   }
 
   get agentState(): AgentState {
@@ -238,6 +250,7 @@ export class HostedSession {
 
   /** The process answers by ending, so the second attempt finds the session saved. */
   shutdown(): Promise<void> {
+    this.#noteAttended();
     return this.#againIfProcessEnds(() =>
       this.#liveOrSaved<void>(
         (link) => link.call('shutdown', {}),
@@ -253,6 +266,7 @@ export class HostedSession {
       const identity = link && identityIn(this.directory);
       if (expected) checkIdentity(expected, identity);
       this.#forceStoppedAt = performance.now();
+      this.#noteAttended();
       // The kill comes first, so that a full disk cannot prevent it.
       if (link && identity) await killProcess(link, identity);
       this.#amend({ resumeRequired: true });
@@ -276,6 +290,17 @@ export class HostedSession {
   rename(name: string): void {
     this.#amend({ name });
     this.audience.announce('evener/thread/name/changed', { name });
+  }
+
+  /** A full disk must not prevent a stop. The hub then remembers this only while it runs. */
+  #noteAttended(): void {
+    if (this.#isDeleted) return;
+    this.#record = { ...this.#record, attendedAt: Date.now() };
+    try {
+      this.#amend({});
+    } catch (error) {
+      console.error(`cannot save a session's record: ${(error as Error).message}`);
+    }
   }
 
   #amend(change: Partial<files.SessionRecord>): void {
@@ -333,6 +358,7 @@ export class HostedSession {
     if (event.method !== 'state') return this.audience.relay(event);
     const { summary, status, activeTurnId, approvals } = event.params;
     this.#summary = summary;
+    this.#lastTurns.forget();
     // A process greets the hub before its link is in place, so the event is the better witness.
     const thread = threadOf({ ...this.#facts, status, activeTurnId, approvals });
     announceChanges(this.audience, this.#announced, thread);
@@ -342,9 +368,12 @@ export class HostedSession {
   #onLost(link: SessionLink): void {
     if (link !== this.#link) return;
     this.#link = undefined;
+    this.#isInDoubt = true;
     void this.#exclusively(async () => {
       // A process drops a hub that has fallen behind, so a lost link need not mean that it ended.
       const isAlive = await this.#connect().catch(() => undefined);
+      this.#isInDoubt = false;
+      this.#lastTurns.forget();
       if (isAlive || link.state?.activeTurnId) this.audience.announce('evener/thread/resync', {});
       if (isAlive) return;
       const closed = threadOf({ ...this.#facts, status: 'closed' });

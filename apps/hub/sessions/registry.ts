@@ -79,7 +79,7 @@ export class SessionRegistry {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
     try {
       await steps.fill?.(directory);
-      writeStateFile(recordPath(directory), record);
+      writeStateFile(recordPath(directory), { ...record, attendedAt: record.createdAt });
       const session = this.get(id);
       await steps.start?.(session);
       return session;

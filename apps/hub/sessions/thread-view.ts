@@ -1,3 +1,4 @@
+import type { LastTurn } from '#appwire/last-turn';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
 import {
@@ -28,6 +29,7 @@ export interface SessionFacts {
   activeTurnId?: string;
   approvals?: PendingApproval[];
   failure?: string;
+  lastTurn?: LastTurn;
 }
 
 interface QueueState {
@@ -55,6 +57,7 @@ export type HubThread = Thread & {
   projectId: string;
   projectPath: string;
   forkedFromId?: string;
+  drover?: { lastTurn: LastTurn };
   evener: AgentFields & {
     queue: QueueState;
     humanNote?: string;
@@ -89,6 +92,7 @@ export function threadOf(facts: SessionFacts): HubThread {
     cwd: record.cwd,
     cliVersion: BUILD_VERSION,
     source: LOCAL_SOURCE,
+    drover: facts.lastTurn && { lastTurn: facts.lastTurn },
     evener: {
       ref,
       instanceId,

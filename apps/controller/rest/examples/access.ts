@@ -9,7 +9,15 @@ export const TOKENS: Examples = {
   createToken: { body: RIGHTS, reply: { ...TOKEN, token: 'drv_…' } },
   listTokens: { reply: { tokens: [USED] } },
   getToken: { params: { id: 'self' }, reply: USED },
-  revokeToken: { ...ON_TOKEN, reply: { ...USED, state: 'revoked', revokedAt: NOW } },
+  revokeToken: {
+    ...ON_TOKEN,
+    reply: {
+      ...USED,
+      state: 'revoked',
+      revokedAt: NOW,
+      sessions: [{ ref: 'build:01JD8X', status: 'active', owner: { name: 'ci' }, stopped: false }],
+    },
+  },
   rotateToken: {
     ...ON_TOKEN,
     body: { overlapSec: 600 },
