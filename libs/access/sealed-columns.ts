@@ -19,6 +19,7 @@ export const SEALED_COLUMNS: Record<SealedColumn | 'idempotency_keys.fingerprint
   'installation.sealed_ssh_key': `'${SSH_KEY_PURPOSE}'`,
   'installation.sealed_old_ssh_key': `'${SSH_KEY_PURPOSE}'`,
   'hosts.sealed_key': `'login key ' || name`,
+  'remnants.sealed_key': `'login key ' || host`,
   'credentials.sealed_value': `'credential ' || provider`,
   'retired_keys.sealed_fingerprints': `'retired key ' || revision`,
   'webhooks.sealed_secrets': `'webhook ' || id`,
@@ -48,18 +49,26 @@ function columnPlace([name, purpose]: [string, string]): Place {
   };
 }
 
-const JUMP_KEYS: Place = {
-  name: 'hosts.jumps',
-  table: 'hosts',
-  values: sql`select name as address, 'login key ' || name as purpose,
-    decode(jump ->> 'sealedKey', 'base64') as sealed
-    from hosts, jsonb_array_elements(jumps) jump where jump ->> 'sealedKey' is not null`,
-  replace: (name, old, fresh) => sql`update hosts set jumps =
-    replace(jumps::text, ${old.toString('base64')}, ${fresh.toString('base64')})::jsonb
-    where name = ${name}`,
-};
+/** `id` is the column that tells the rows apart, and `host` the one with the host's name. */
+function jumpKeysPlace(table: string, id: string, host: string): Place {
+  const [from, key] = [sql.id(table), sql.id(id)];
+  return {
+    name: `${table}.jumps`,
+    table,
+    values: sql`select ${key}::text as address, 'login key ' || ${sql.id(host)} as purpose,
+      decode(jump ->> 'sealedKey', 'base64') as sealed
+      from ${from}, jsonb_array_elements(jumps) jump where jump ->> 'sealedKey' is not null`,
+    replace: (address, old, fresh) => sql`update ${from} set jumps =
+      replace(jumps::text, ${old.toString('base64')}, ${fresh.toString('base64')})::jsonb
+      where ${key} = ${address}`,
+  };
+}
 
-const PLACES = [...Object.entries(SEALED_COLUMNS).map(columnPlace), JUMP_KEYS];
+const PLACES = [
+  ...Object.entries(SEALED_COLUMNS).map(columnPlace),
+  jumpKeysPlace('hosts', 'name', 'name'),
+  jumpKeysPlace('remnants', 'id', 'host'),
+];
 
 interface Found {
   place: Place;

@@ -6,6 +6,8 @@ import { invalidRequest } from '#api/error';
 import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import { NOW } from '#store/values';
+import { refuseMisspelling, warningAbout } from './provider-names.ts';
+import { holdersOf, requestRevokes, stopWithholding } from './revokes.ts';
 import type { Sealer } from './sealer.ts';
 import { retireKey } from './vault-masker.ts';
 
@@ -77,7 +79,7 @@ export class Vault {
     actor: Actor,
     name: string,
     given: string,
-    check?: (revision: string | undefined) => void,
+    { check, force }: { check?: (revision: string | undefined) => void; force?: boolean } = {},
   ): Promise<CredentialView> {
     requireScope(actor, 'credentials:write');
     requireWholeFleet(actor, 'Changing the vault');
@@ -88,6 +90,7 @@ export class Vault {
       const stored = await this.#open(tx);
       const previous = stored.find((credential) => credential.provider === provider);
       check?.(previous?.revision);
+      if (!previous && !force) refuseMisspelling(provider);
       if (!previous && stored.length >= MAX_CREDENTIALS) {
         throw invalidRequest(`The vault holds its limit of ${MAX_CREDENTIALS} keys.`, 'Clear one.');
       }
@@ -106,15 +109,16 @@ export class Vault {
         if (previous) await retireKey(tx, this.#sealer, previous);
         await tx.updateTable('installation').set({ scrub_due_at: NOW }).execute();
       }
+      await stopWithholding(tx, provider);
       await recordEvent(tx, actor, { type: 'credential.set', data: { provider, revision } });
       return { provider, revision, updatedAt: timestamp(updated_at) };
     });
     await this.#onChange(provider, true);
-    return view;
+    return { ...view, warning: warningAbout(provider) };
   }
 
-  /** False if there was no such key. Hosts keep their copies until a revoke. */
-  async clear(actor: Actor, name: string): Promise<boolean> {
+  /** Returns the hosts on which that has revoked the key, or undefined if there was none. */
+  async clear(actor: Actor, name: string): Promise<Set<string> | undefined> {
     requireScope(actor, 'credentials:write');
     requireWholeFleet(actor, 'Changing the vault');
     const provider = providerName(name);
@@ -124,12 +128,14 @@ export class Vault {
         .where('provider', '=', provider)
         .returning(['sealed_value', 'revision'])
         .executeTakeFirst();
-      if (!deleted) return false;
+      if (!deleted) return undefined;
       // A key that no longer opens can still be cleared.
       const value = this.#sealer.tryOpen(`credential ${provider}`, deleted.sealed_value)?.secret;
       if (value) await retireKey(tx, this.#sealer, { provider, value, revision: deleted.revision });
       await recordEvent(tx, actor, { type: 'credential.cleared', data: { provider } });
-      return true;
+      const holders = await holdersOf(tx, provider);
+      await requestRevokes(tx, actor, provider, holders);
+      return new Set(holders);
     });
     if (cleared) await this.#onChange(provider, false);
     return cleared;

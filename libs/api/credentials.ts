@@ -5,12 +5,23 @@ import { NextCursor } from './pages.ts';
 
 export const CredentialParams = Type.Object({ provider: Type.String() });
 
-export const SetCredentialBody = Type.Object({ value: Type.String() }, CLOSED);
+const flag = (description: string) => Type.Optional(Type.Boolean({ description }));
+
+export const SetCredentialBody = Type.Object(
+  { value: Type.String(), force: flag('Take a name that looks like a misspelling') },
+  CLOSED,
+);
+
+export const ClearCredentialQuery = Type.Object(
+  { report: flag('Answer 200 with what each host did, in place of 204') },
+  CLOSED,
+);
 
 export const CredentialView = Type.Object({
   provider: Type.String(),
   revision: Type.String({ description: 'Changes with the key and says nothing about it' }),
   updatedAt: Timestamp,
+  warning: Type.Optional(Type.String({ description: 'On storing a key that hosts may not take' })),
 });
 export type CredentialView = Static<typeof CredentialView>;
 
@@ -30,6 +41,7 @@ export const PushBody = Type.Object(
     providers: Type.Optional(
       Type.Array(Type.String(), { minItems: 1, maxItems: 256, description: 'Default: every key' }),
     ),
+    force: flag('Also send keys that were revoked on these hosts. Needs `hosts`.'),
   },
   CLOSED,
 );
@@ -56,7 +68,12 @@ export const HostKeyReport = Type.Object({
 });
 export type HostKeyReport = Static<typeof HostKeyReport>;
 
-export const KeyReport = Type.Object({ hosts: Type.Array(HostKeyReport) });
+export const KeyReport = Type.Object({
+  hosts: Type.Array(HostKeyReport),
+  problem: Type.Optional(
+    Type.String({ description: 'Says so if skips kept a push from doing what was asked' }),
+  ),
+});
 export type KeyReport = Static<typeof KeyReport>;
 
 export const CredentialStatus = Type.Object({

@@ -1,10 +1,18 @@
+import type { Selectable } from 'kysely';
+import { holdersOf, requestRevokes, withheldFrom, withhold } from '#access/revokes';
 import { providerName, type Vault } from '#access/vault';
 import { type Actor, canSee, requireScope, SYSTEM } from '#api/actor';
 import { timestamp } from '#api/common';
-import type { CredentialStatus, HostKeyReport, PushBody, RevokeBody } from '#api/credentials';
-import { DroverError, explain, hasCode } from '#api/error';
-import { recordEvent } from '#events/log';
+import type {
+  CredentialStatus,
+  HostKeyReport,
+  KeyReport,
+  PushBody,
+  RevokeBody,
+} from '#api/credentials';
+import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
 import { transact } from '#store/database';
+import type { Database } from '#store/schema';
 import { currentMoment, fromNow, NOW } from '#store/values';
 import type { Fleet } from './context.ts';
 import { chooseHosts } from './host-choice.ts';
@@ -12,11 +20,27 @@ import { IS_ATTACHED } from './hosts.ts';
 import { mapInTurns } from './in-turns.ts';
 import type { KeyResult } from './key-transfer.ts';
 import { type KeySync, SYNC_KEYS } from './key-worker.ts';
+import { pushProblem, REVOKED_HERE } from './push-outcome.ts';
 import { notAttached, type Roster, type RosterHost } from './roster.ts';
 
 const HOSTS_AT_ONCE = 8;
 
 type Status = CredentialStatus['statuses'][number];
+
+function namesOf(hosts: RosterHost[]): string[] {
+  return hosts.map(({ name }) => name);
+}
+
+function stateOf(
+  row: Selectable<Database['credential_deliveries']>,
+  revision?: string,
+): Status['state'] {
+  if (row.state === 'revoking') return 'revoking';
+  if (row.withheld) return 'revoked';
+  if (row.state === 'revoked') return 'missing';
+  if (row.state !== 'delivered') return row.state;
+  return row.revision === revision ? 'current' : 'outdated';
+}
 
 /** Gets the vault's keys onto hosts and off them again, and knows which host has which. */
 export class Credentials {
@@ -42,8 +66,12 @@ export class Credentials {
   }
 
   /** One host's failure is that host's result, and does not stop the others. */
-  async push(actor: Actor, request: PushBody): Promise<HostKeyReport[]> {
+  async push(actor: Actor, request: PushBody): Promise<KeyReport> {
     requireScope(actor, 'credentials:write');
+    const { force } = request;
+    if (force && !request.hosts) {
+      throw invalidRequest('A forced push must name its hosts.', 'Add --host for each.');
+    }
     const askedAt = await currentMoment(this.#fleet.db);
     const stored = await this.#storedProviders();
     const providers = [...new Set(request.providers?.map(providerName) ?? stored)].sort();
@@ -57,9 +85,18 @@ export class Credentials {
         ? request.hosts
         : await chooseHosts(this.#fleet.db, actor, request);
     const hosts = await this.#select(actor, names, (host) => host.intent === 'attached');
-    return mapInTurns(hosts, HOSTS_AT_ONCE, (host) =>
-      this.#syncOrReport(actor, host, { push: { providers, askedAt } }, providers),
+    const reports = await mapInTurns(hosts, HOSTS_AT_ONCE, (host) =>
+      this.#pushOrReport(actor, host, { providers, askedAt, force }),
     );
+    return { hosts: reports, problem: pushProblem(request, reports) };
+  }
+
+  /** Deletes a key from the vault, and revokes it on its holders. Undefined if there was none. */
+  async clear(actor: Actor, name: string): Promise<HostKeyReport[] | undefined> {
+    const holders = await this.#vault.clear(actor, name);
+    if (!holders) return undefined;
+    const hosts = await this.#select(actor, undefined, (host) => holders.has(host.name));
+    return this.#carryOutRevoke(actor, providerName(name), hosts);
   }
 
   /** Committed before any host is asked, so one that is offline is cleared when it returns. */
@@ -76,8 +113,9 @@ export class Credentials {
         .executeTakeFirst();
       const known = await tx
         .selectFrom('credential_deliveries')
-        .select(['host', 'may_hold'])
+        .select('host')
         .where('provider', '=', provider)
+        .limit(1)
         .execute();
       if (!stored && known.length === 0 && !request.hosts) {
         const message = `Drover has no key for ${provider}, and has pushed none.`;
@@ -87,32 +125,14 @@ export class Credentials {
           'Check the name, or name the hosts to clear it on.',
         );
       }
-      const holding = new Set(known.filter((row) => row.may_hold).map((row) => row.host));
-      const chosen = candidates.filter((host) => request.hosts ?? holding.has(host.name));
-      if (chosen.length === 0) return [];
-
-      const revoking = { state: 'revoking', may_hold: true, reason: null } as const;
-      await tx
-        .insertInto('credential_deliveries')
-        .values(
-          chosen.map(({ name: host, incarnation_id }) => ({
-            host,
-            incarnation_id,
-            provider,
-            ...revoking,
-          })),
-        )
-        .onConflict((conflict) =>
-          conflict.columns(['host', 'provider']).doUpdateSet({ ...revoking, at: NOW }),
-        )
-        .execute();
-      const asked = { type: 'credential.revoke_requested', data: { provider } } as const;
-      for (const { name } of chosen) await recordEvent(tx, actor, { ...asked, host: name });
+      const holders = new Set(await holdersOf(tx, provider));
+      const chosen = candidates.filter((host) => request.hosts ?? holders.has(host.name));
+      // A host that has missed the key so far must not get it from the next push either.
+      if (stored) await withhold(tx, provider, namesOf(candidates));
+      await requestRevokes(tx, actor, provider, namesOf(chosen));
       return chosen;
     });
-    return mapInTurns(hosts, HOSTS_AT_ONCE, (host) =>
-      this.#syncOrReport(actor, host, { revoked: provider }, [provider]),
-    );
+    return this.#carryOutRevoke(actor, provider, hosts);
   }
 
   /** Queues the revokes that wait for hosts which are now attached. */
@@ -149,10 +169,10 @@ export class Credentials {
         const row = byKey.get(`${provider} ${host}`);
         if (!revisions.has(provider) && row?.state !== 'revoking') return [];
         if (!row) return [{ provider, host, state: 'missing', drift: true }];
-        const fresh = row.revision === revisions.get(provider) ? 'current' : 'outdated';
-        const state = row.state === 'delivered' ? fresh : row.state;
-        const [reason, at] = [row.reason ?? undefined, timestamp(row.at)];
-        return [{ provider, host, state, drift: state !== 'current', reason, at }];
+        const state = stateOf(row, revisions.get(provider));
+        const reason = (state === 'revoked' ? null : row.reason) ?? undefined;
+        const drift = state !== 'current' && state !== 'revoked';
+        return [{ provider, host, state, drift, reason, at: timestamp(row.at) }];
       }),
     );
   }
@@ -178,19 +198,32 @@ export class Credentials {
     return this.#fleet.jobs.run(SYNC_KEYS, actor, host.name, work);
   }
 
-  async #syncOrReport(
+  async #pushOrReport(
     actor: Actor,
     host: RosterHost,
-    work: KeySync,
-    providers: string[],
+    push: NonNullable<KeySync['push']>,
   ): Promise<HostKeyReport> {
-    const action: KeyResult['action'] = work.push ? 'failed' : 'pending';
     try {
-      return await this.#sync(actor, host, work);
+      return await this.#sync(actor, host, { push });
     } catch (error) {
-      if (action === 'failed' && hasCode(error, 'store_unavailable')) throw error;
-      const results = providers.map((instance) => ({ instance, action, reason: explain(error) }));
+      if (hasCode(error, 'store_unavailable')) throw error;
+      const withheld = push.force ? [] : await withheldFrom(this.#fleet.db, host.name);
+      const results = push.providers.map((instance): KeyResult =>
+        withheld.includes(instance)
+          ? { instance, action: 'skipped', reason: REVOKED_HERE }
+          : { instance, action: 'failed', reason: explain(error) },
+      );
       return { host: host.name, results, liveSessions: [] };
     }
+  }
+
+  #carryOutRevoke(actor: Actor, provider: string, hosts: RosterHost[]): Promise<HostKeyReport[]> {
+    return mapInTurns(hosts, HOSTS_AT_ONCE, (host) =>
+      this.#sync(actor, host, { revoked: provider }).catch((error: unknown): HostKeyReport => ({
+        host: host.name,
+        results: [{ instance: provider, action: 'pending', reason: explain(error) }],
+        liveSessions: [],
+      })),
+    );
   }
 }

@@ -4,6 +4,7 @@ import type { OpenedCredential } from '#access/vault';
 import type { HostKeyReport } from '#api/credentials';
 import { DroverError, explain } from '#api/error';
 import type { AppWireClient } from '#appwire/client';
+import { WireCode, WireError } from '#appwire/errors';
 import { isObject } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
 import { isLive, type Thread } from '#appwire/threads';
@@ -88,6 +89,21 @@ export async function sendKey(
   } catch (error) {
     return { instance, action: 'failed', reason: scrub(explain(error)) };
   }
+}
+
+export async function clearKey(
+  client: AppWireClient,
+  instances: Instances,
+  provider: string,
+): Promise<void> {
+  const match = matchProvider(instances, provider);
+  await client
+    .request('evener/auth/apiKey/clear', { provider: match?.name ?? provider })
+    .catch((error: unknown) => {
+      // A hub that does not know the provider has no key for it, and would refuse for ever.
+      const isUnknown = error instanceof WireError && error.code === WireCode.invalidParams;
+      if (match || !isUnknown) throw error;
+    });
 }
 
 /** A session reads its keys when its process starts, so these may still hold an old one. */

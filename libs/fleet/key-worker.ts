@@ -1,4 +1,5 @@
 import { sql, type Updateable } from 'kysely';
+import { withheldFrom } from '#access/revokes';
 import type { OpenedCredential, Vault } from '#access/vault';
 import type { HostKeyReport } from '#api/credentials';
 import { explain } from '#api/error';
@@ -12,6 +13,7 @@ import type { Fleet } from './context.ts';
 import { confirmGate, type GateClaim, withGate } from './gate.ts';
 import type { Job, JobKind } from './jobs.ts';
 import {
+  clearKey,
   type Instances,
   type KeyResult,
   listInstances,
@@ -22,13 +24,14 @@ import {
   sendKey,
 } from './key-transfer.ts';
 import type { Links } from './links.ts';
+import { REVOKED_HERE } from './push-outcome.ts';
 import type { Roster, RosterHost } from './roster.ts';
 
 const TIMEOUT_MS = 2 * 60_000;
 
 export interface KeySync {
-  /** The keys to push, and when that was asked for. */
-  push?: { providers: string[]; askedAt: Moment };
+  /** The keys to push, when that was asked for, and whether revoked ones go too. */
+  push?: { providers: string[]; askedAt: Moment; force?: boolean };
   /** The revoke to report on, whichever job carries it out. */
   revoked?: string;
 }
@@ -46,6 +49,20 @@ interface Sync {
   turn: GateClaim;
   client: AppWireClient;
   instances: Instances;
+  /** The providers whose pushed key was the very one that the host had. */
+  unchanged: Set<string>;
+}
+
+type Push = NonNullable<KeySync['push']>;
+
+/** Not the host's gate, which a deploy may hold: only work on its keys takes turns here. */
+export function withKeysGate<Result>(
+  fleet: Fleet,
+  { host, signal }: Job<unknown>,
+  work: (turn: GateClaim) => Promise<Result>,
+): Promise<Result> {
+  const want = { host: `${host}:keys`, purpose: 'keys', waitMs: TIMEOUT_MS, signal };
+  return withGate(fleet, want, work);
 }
 
 type Delivery = Updateable<Database['credential_deliveries']> & {
@@ -83,9 +100,9 @@ function updateDelivery(tx: Tx, { name }: RosterHost, provider: string) {
  * whether it might have held one before, or else why the key must not go.
  */
 function announcePush(
-  { fleet, host, turn }: Sync,
-  provider: string,
-  askedAt: Moment,
+  { fleet, host, turn, unchanged }: Sync,
+  { provider, revision }: OpenedCredential,
+  { askedAt, force }: Push,
 ): Promise<boolean | string> {
   return transact(fleet.db, async (tx) => {
     await confirmGate(tx, turn);
@@ -98,16 +115,29 @@ function announcePush(
       .forShare()
       .executeTakeFirst();
     if (!wanted) return 'the key was revoked or cleared after this push was asked for';
+    // This one orders it against an update or removal, which notes the keys that it must clear.
+    const sameEntry = await tx
+      .selectFrom('hosts')
+      .select('name')
+      .where('name', '=', host.name)
+      .where('generation', '=', host.generation)
+      .where('removed_at', 'is', null)
+      .forShare()
+      .executeTakeFirst();
+    if (!sameEntry) return 'the host was edited or removed during this push';
     const earlier = await tx
       .selectFrom('credential_deliveries')
-      .select(['may_hold', 'state'])
+      .select(['may_hold', 'state', 'withheld', 'revision'])
       .where('host', '=', host.name)
       .where('provider', '=', provider)
       .executeTakeFirst();
+    if (earlier?.withheld && !force) return REVOKED_HERE;
+    if (earlier?.state === 'delivered' && earlier.revision === revision) unchanged.add(provider);
     if (earlier?.state === 'revoking') return 'a revoke of this key is still pending on the host';
     await saveDelivery(tx, host, provider, {
       state: 'failed',
       may_hold: true,
+      withheld: false,
       reason: 'the push did not finish',
     });
     return earlier?.may_hold ?? false;
@@ -117,14 +147,17 @@ function announcePush(
 async function push(
   sync: Sync,
   instance: string,
-  askedAt: Moment,
+  asked: Push,
   credential: OpenedCredential | undefined,
 ): Promise<KeyResult> {
   const { fleet, job, host } = sync;
   if (!credential) return { instance, action: 'skipped', reason: 'the key has left the vault' };
+  if (!asked.force && (await withheldFrom(fleet.db, host.name)).includes(instance)) {
+    return { instance, action: 'skipped', reason: REVOKED_HERE };
+  }
   const match = matchProvider(sync.instances, instance);
   const unsent = reasonToSkip(match, credential.value);
-  const heldBefore = match && !unsent ? await announcePush(sync, instance, askedAt) : undefined;
+  const heldBefore = match && !unsent ? await announcePush(sync, credential, asked) : undefined;
   if (typeof heldBefore === 'string') return { instance, action: 'skipped', reason: heldBefore };
   const sent = match && heldBefore !== undefined;
   const result: KeyResult = sent
@@ -152,7 +185,7 @@ async function push(
       instance,
       sent && state === 'skipped' ? { ...change, may_hold: heldBefore } : change,
     );
-    const data = { provider: instance, state, revision: credential.revision };
+    const data = { provider: instance, state, revision: credential.revision, force: asked.force };
     await recordEvent(tx, job.actor, { type: 'credential.pushed', host: host.name, data });
   });
   return result;
@@ -162,8 +195,7 @@ async function revoke(
   { fleet, job, host, turn, client, instances }: Sync,
   provider: string,
 ): Promise<void> {
-  const name = matchProvider(instances, provider)?.name ?? provider;
-  const failure = await client.request('evener/auth/apiKey/clear', { provider: name }).then(
+  const failure = await clearKey(client, instances, provider).then(
     () => undefined,
     (error: unknown) => storable(explain(error).slice(0, 500)),
   );
@@ -206,14 +238,7 @@ export async function syncKeys(
     .selectFrom('credential_deliveries')
     .select(['provider', 'state', 'reason'])
     .where('host', '=', host.name);
-  // Not the host's gate, which a deploy may hold: only pushes and revokes take turns here.
-  const want = {
-    host: `${host.name}:keys`,
-    purpose: 'keys',
-    waitMs: TIMEOUT_MS,
-    signal: job.signal,
-  };
-  return withGate(fleet, want, async (turn) => {
+  return withKeysGate(fleet, job, async (turn) => {
     const { client } = await (await links.toAttached(host)).bridge('keys');
     const sync = {
       fleet,
@@ -222,6 +247,7 @@ export async function syncKeys(
       turn,
       client,
       instances: await listInstances(host.name, client),
+      unchanged: new Set<string>(),
     };
     for (const { provider } of await deliveries.where('state', '=', 'revoking').execute())
       await revoke(sync, provider);
@@ -234,7 +260,7 @@ export async function syncKeys(
       );
       for (const name of pushing.providers) {
         job.signal.throwIfAborted();
-        results.push(await push(sync, name, pushing.askedAt, stored.get(name)));
+        results.push(await push(sync, name, pushing, stored.get(name)));
       }
     }
     const row = revoked && (await deliveries.where('provider', '=', revoked).executeTakeFirst());
@@ -246,7 +272,10 @@ export async function syncKeys(
         reason: pending ? (row.reason ?? undefined) : undefined,
       });
     }
-    const changed = results.some(({ action }) => action === 'updated' || action === 'cleared');
+    const changed = results.some(
+      ({ action, instance }) =>
+        action === 'cleared' || (action === 'updated' && !sync.unchanged.has(instance)),
+    );
     return {
       host: host.name,
       results,

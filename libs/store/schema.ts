@@ -19,6 +19,10 @@ export interface HostFacts {
   binary?: string;
   /** The machine's own name and Drover's directory there, which two names of one host share. */
   account?: string;
+  /** Where the hub keeps its state, API keys included. */
+  stateRoot?: string;
+  /** Equal for hosts that read the same `authorized_keys`. */
+  keysFile?: string;
   /** The PATH that the hub is run with. */
   searchPath?: string;
   /** SHA-256 of the installed binary. */
@@ -52,6 +56,12 @@ export interface StoredJump {
   /** Base64. Without one, the login uses Drover's own key. */
   sealedKey?: string;
   hostKey?: { fingerprint: string; type?: string };
+}
+
+export interface StoredMachine {
+  entry: HostEntry;
+  host_key: NonNullable<StoredJump['hostKey']> | null;
+  facts: HostFacts;
 }
 
 export interface Pair {
@@ -237,6 +247,20 @@ export interface Database
     host_view: Json<HostView>;
     uninstall: boolean;
     uninstalled: Generated<boolean>;
+    /** About the machine that an update has pointed the host away from. It does not hold the name. */
+    former: Generated<boolean>;
+    /** Drover has not yet logged in with the new entry, which may lead to this same machine. */
+    undecided: Generated<boolean>;
+    /** With `sealed_key` and `jumps`, the way in to a machine that is still to be cleaned. */
+    machine: NullableJson<StoredMachine>;
+    sealed_key: Buffer | null;
+    jumps: DefaultedJson<StoredJump[]>;
+    /** Those whose keys are still to be cleared there. */
+    providers: DefaultedJson<string[]>;
+    /** Drover has still to take its keys off the machine. */
+    withdraw: Generated<boolean>;
+    /** Only Drover's line is left to take out, so this no longer counts as needing that line. */
+    leaving: Generated<boolean>;
     reason: string;
     created_at: Generated<Date>;
     /** Until then, the update or remove that made it is still waiting for confirmation. */
@@ -333,6 +357,8 @@ export interface Database
     revision: string | null;
     /** Whether some key that Drover sent may be on the host. */
     may_hold: boolean;
+    /** Revoked, and not set since, so that only a forced push sends it. */
+    withheld: Generated<boolean>;
     reason: string | null;
     at: Generated<Date>;
   };

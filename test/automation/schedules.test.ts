@@ -195,6 +195,15 @@ test('a push reaches the hosts that its creator sees at that time', async () => 
   await reaches(schedule, 'succeeded');
   expect(await fleet.events('alpha')).toContain('credential.pushed');
 
+  await fleet.api.post('/v1/credentials/anthropic/revoke');
+  const afterRevoke = await create({ push: {} }, undefined, creator);
+  await makeDue(afterRevoke);
+  const [keptBack] = await reaches(afterRevoke, 'succeeded');
+  expect(keptBack.message).toContain('Revoked keys were not sent.');
+  expect((await fleet.events('alpha')).findLast((type) => type.startsWith('credential.'))).toBe(
+    'credential.revoked',
+  );
+
   await fleet.api.ok('PUT', '/v1/hosts/alpha/labels', { labels: { team: 'web' } });
   await makeDue(schedule);
   const [, second] = await reaches(schedule, 'succeeded', 'failed');

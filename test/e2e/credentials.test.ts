@@ -5,6 +5,7 @@ import { Redis } from 'ioredis';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { FORWARDED_METHODS } from '#fleet/forward';
+import { Cli } from '#test/cli/command';
 import type { Rpc } from '#test/support/clients';
 import { hubRecord, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
@@ -16,6 +17,7 @@ const fleet = useFleet({
   release: null,
   env: { DROVER_LEASE_MS: '3000', DROVER_LOG_LEVEL: 'debug' },
 });
+const cli = Cli.of(fleet);
 let rpc: Rpc;
 let other: Rpc;
 let host: SshHost;
@@ -128,6 +130,7 @@ test('a new key makes hosts outdated, and its push names the sessions that hold 
   expect(await rpc.finishedCommand(thread, turn.id)).toMatchObject({ output: 'sk-ant\n' });
   await setKey('anthropic', 'sk-ant');
   expect(await statusOn(host, 'anthropic')).toMatchObject({ state: 'current' });
+  expect(await push(host, 'anthropic')).toMatchObject({ liveSessions: [] });
 
   await setKey('anthropic', 'sk-rotated');
 
@@ -139,7 +142,7 @@ test('a new key makes hosts outdated, and its push names the sessions that hold 
   });
 });
 
-test('a revoke clears a key on the hosts, and on an offline one when it returns', async () => {
+test('clearing a key revokes it on the hosts, and on an offline one when it returns', async () => {
   const proxy = await Proxy.start(fleet.sshd.port);
   onTestFinished(() => proxy.close());
   const away = await fleet.attachHost('offline-one', { address: proxy.address });
@@ -149,9 +152,8 @@ test('a revoke clears a key on the hosts, and on an offline one when it returns'
   expect(
     (await fleet.api.post('/v1/credential-pushes', { providers: ['anthropic'] })).hosts,
   ).toMatchObject([{ results: [{ action: 'updated' }] }, { results: [{ action: 'failed' }] }]);
-  await fleet.api.ok('DELETE', '/v1/credentials/anthropic');
 
-  const { hosts } = await fleet.api.post('/v1/credentials/anthropic/revoke');
+  const { hosts } = await fleet.api.ok('DELETE', '/v1/credentials/anthropic?report=true');
 
   expect(hosts).toMatchObject([
     { host: host.name, results: [{ action: 'cleared' }], liveSessions: [expect.any(String)] },
@@ -187,6 +189,64 @@ test('a revoke that arrives during a push wins', async () => {
   expect(await revoking).toMatchObject({ hosts: [{ results: [{ action: 'cleared' }] }] });
   expect(await readFile(keysFile(host), 'utf8')).not.toContain('sk-leaked');
   expect((await fleet.api.send('POST', '/v1/credentials/antropic/revoke')).status).toBe(404);
+});
+
+test('a revoked key stays away until it is set again, or forced on the host by name', async () => {
+  const held = () => readFile(keysFile(host), 'utf8');
+  const revoke = () => fleet.api.post('/v1/credentials/anthropic/revoke', { hosts: [host.name] });
+  const pushArgs = ['credential', 'push', 'anthropic', '--host', host.name];
+
+  expect(await cli.run(...pushArgs)).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(/skipped.*revoked/),
+    stderr: expect.stringContaining('nothing was pushed'),
+  });
+  await rpc.call('evener/host/pushCredentials', { host: host.name });
+  // This host did not hold the key when it was revoked everywhere.
+  await fleet.api.post('/v1/credential-pushes', { hosts: ['offline-one'] });
+  expect(await statusOn({ ...host, name: 'offline-one' }, 'anthropic')).toMatchObject({
+    state: 'revoked',
+  });
+  expect(await cli.refusal('credential', 'push', '--force')).toContain('must name its hosts');
+  expect(await held()).not.toContain('sk-leaked');
+  expect(await statusOn(host, 'anthropic')).toMatchObject({ state: 'revoked', drift: false });
+
+  await cli.ok(...pushArgs, '--force');
+  expect(await held()).toContain('sk-leaked');
+  expect(await statusOn(host, 'anthropic')).toMatchObject({ state: 'current' });
+
+  await revoke();
+  await setKey('anthropic', 'sk-leaked');
+  expect(await statusOn(host, 'anthropic')).toMatchObject({ state: 'missing', drift: true });
+  await push(host, 'anthropic');
+  expect(await held()).toContain('sk-leaked');
+
+  expect(await rpc.call('evener/auth/apiKey/clear', { provider: 'anthropic' })).toBeDefined();
+  expect(await held()).not.toContain('sk-leaked');
+  await setKey('anthropic', 'sk-fresh');
+});
+
+test('a misspelt provider is refused, and a key that no host takes is a problem', async () => {
+  const put = (name: string, force?: boolean) =>
+    fleet.api.send('PUT', `/v1/credentials/${name}`, { value: 'sk-slip', force });
+  for (const name of ['antropic', 'anhtropic', 'anthropics', 'open-ai', 'gogle', 'openruter']) {
+    expect(await put(name)).toMatchObject({
+      status: 400,
+      body: { detail: expect.stringContaining('misspelling') },
+    });
+  }
+  expect((await put('openai2')).body.warning).toContain('named "openai2"');
+  expect((await put('antropic', true)).status).toBe(200);
+
+  const asked = { hosts: [host.name], providers: ['anthropic', 'antropic'] };
+  expect((await fleet.api.post('/v1/credential-pushes', asked)).problem).toBe(
+    'No host took the key for antropic.',
+  );
+  expect(
+    await fleet.api.post('/v1/credentials/antropic/revoke', { hosts: [host.name] }),
+  ).toMatchObject({
+    hosts: [{ results: [{ action: 'cleared' }] }],
+  });
 });
 
 test('a host that is pointed at another account no longer counts as having the key', async () => {

@@ -104,8 +104,16 @@ test('stores a key, shows which host lacks it, and pushes, revokes and deletes i
   await button(page, 'Revoke on hosts').click();
   await row(page, /build anthropic Cleared/).waitFor();
   await button(page, 'Done').click();
+  await page.goto(`${page.url()}?show=all`);
+  await row(page, /build anthropic Revoked/).waitFor();
+  await button(page, 'Push…').click();
+  await button(page, 'Push anyway').click();
+  await row(page, /build anthropic Added/).waitFor();
+  await button(page, 'Done').click();
   await choose(page, 'Actions for anthropic', 'Delete');
   await button(page, 'Delete from vault').click();
+  await row(page, /build anthropic Cleared/).waitFor();
+  await button(page, 'Done').click();
   await page.getByText('The vault is empty').waitFor();
 });
 

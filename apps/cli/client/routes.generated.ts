@@ -1302,7 +1302,26 @@ export interface Routes {
              */
             timeoutSec?: number;
           };
-          push?: PushBody;
+          push?: {
+            /**
+             * Default: every host that has been attached and not detached
+             *
+             * @minItems 1
+             * @maxItems 10000
+             */
+            hosts?: string[];
+            /**
+             * The labels that a host must all have, or `*` for every host
+             */
+            selector?: string;
+            /**
+             * Default: every key
+             *
+             * @minItems 1
+             * @maxItems 256
+             */
+            providers?: string[];
+          };
           rollout?: {
             release: string;
             /**
@@ -1520,7 +1539,26 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: PushBody;
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have, or `*` for every host
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
         rollout?: {
           release: string;
           /**
@@ -1653,7 +1691,26 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: PushBody;
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have, or `*` for every host
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
         rollout?: {
           release: string;
           /**
@@ -1851,7 +1908,26 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: PushBody;
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have, or `*` for every host
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
         rollout?: {
           release: string;
           /**
@@ -2049,7 +2125,26 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: PushBody;
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have, or `*` for every host
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
         rollout?: {
           release: string;
           /**
@@ -2334,7 +2429,26 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: PushBody;
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have, or `*` for every host
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
         rollout?: {
           release: string;
           /**
@@ -2532,7 +2646,26 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: PushBody;
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have, or `*` for every host
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
         rollout?: {
           release: string;
           /**
@@ -2730,7 +2863,26 @@ export interface Routes {
            */
           timeoutSec?: number;
         };
-        push?: PushBody;
+        push?: {
+          /**
+           * Default: every host that has been attached and not detached
+           *
+           * @minItems 1
+           * @maxItems 10000
+           */
+          hosts?: string[];
+          /**
+           * The labels that a host must all have, or `*` for every host
+           */
+          selector?: string;
+          /**
+           * Default: every key
+           *
+           * @minItems 1
+           * @maxItems 256
+           */
+          providers?: string[];
+        };
         rollout?: {
           release: string;
           /**
@@ -3397,6 +3549,10 @@ export interface Routes {
     params: {
       provider: string;
     };
+    query?: {
+      report?: boolean;
+    };
+    reply: KeyReport;
   };
   'POST /v1/credentials/{provider}/revoke': {
     params: {
@@ -5295,26 +5451,6 @@ export interface Difference {
   expected: string;
   actual: string;
 }
-export interface PushBody {
-  /**
-   * Default: every host that has been attached and not detached
-   *
-   * @minItems 1
-   * @maxItems 10000
-   */
-  hosts?: string[];
-  /**
-   * The labels that a host must all have, or `*` for every host
-   */
-  selector?: string;
-  /**
-   * Default: every key
-   *
-   * @minItems 1
-   * @maxItems 256
-   */
-  providers?: string[];
-}
 export interface RemnantList {
   remnants: RemnantView[];
   /**
@@ -5398,21 +5534,24 @@ export interface CredentialView {
    * RFC 3339
    */
   updatedAt: string;
+  /**
+   * On storing a key that hosts may not take
+   */
+  warning?: string;
 }
 export interface SetCredentialBody {
   value: string;
-}
-export interface RevokeBody {
   /**
-   * Default: every host that Drover may have given this key
-   *
-   * @minItems 1
-   * @maxItems 10000
+   * Take a name that looks like a misspelling
    */
-  hosts?: string[];
+  force?: boolean;
 }
 export interface KeyReport {
   hosts: HostKeyReport[];
+  /**
+   * Says so if skips kept a push from doing what was asked
+   */
+  problem?: string;
 }
 export interface HostKeyReport {
   host: string;
@@ -5425,6 +5564,39 @@ export interface HostKeyReport {
    * Refs of sessions that may still hold the old key
    */
   liveSessions: string[];
+}
+export interface RevokeBody {
+  /**
+   * Default: every host that Drover may have given this key
+   *
+   * @minItems 1
+   * @maxItems 10000
+   */
+  hosts?: string[];
+}
+export interface PushBody {
+  /**
+   * Default: every host that has been attached and not detached
+   *
+   * @minItems 1
+   * @maxItems 10000
+   */
+  hosts?: string[];
+  /**
+   * The labels that a host must all have, or `*` for every host
+   */
+  selector?: string;
+  /**
+   * Default: every key
+   *
+   * @minItems 1
+   * @maxItems 256
+   */
+  providers?: string[];
+  /**
+   * Also send keys that were revoked on these hosts. Needs `hosts`.
+   */
+  force?: boolean;
 }
 export interface CredentialStatus {
   statuses: {

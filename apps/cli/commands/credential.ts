@@ -32,7 +32,7 @@ function readValue(provider: string, file: string | undefined): Promise<string> 
   return process.stdin.isTTY ? askSecret(`Key for ${provider}: `) : readStdin(MAX_VALUE_KIB);
 }
 
-/** Prints a report, and throws if any host failed. */
+/** Prints a report, and throws unless it did what was asked. */
 function showReport(report: KeyReport, options: JsonOption, ifEmpty: string): void {
   const rows = report.hosts.flatMap(({ host, results }) =>
     results.map((row) => ({ host, ...row })),
@@ -54,6 +54,10 @@ function showReport(report: KeyReport, options: JsonOption, ifEmpty: string): vo
     note('Drover clears the key from pending hosts when they return.');
   }
   const failed = new Set(rows.filter((row) => row.action === 'failed').map((row) => row.host));
+  if (failed.size === 0 && report.problem) {
+    const next = rows.length > 0 ? 'Each row gives its reason.' : 'Attach one, then push again.';
+    throw new DroverError('host_command_failed', report.problem, next);
+  }
   if (failed.size === 0) return;
   throw new DroverError(
     'host_command_failed',
@@ -62,15 +66,16 @@ function showReport(report: KeyReport, options: JsonOption, ifEmpty: string): vo
   );
 }
 
-async function set(provider: string, options: JsonOption & { file?: string }) {
+async function set(provider: string, options: JsonOption & { file?: string; force?: boolean }) {
   const rest = await Rest.connect();
-  const body = { value: await readValue(provider, options.file) };
+  const body = { value: await readValue(provider, options.file), force: options.force };
   const stored = await rest.request('PUT /v1/credentials/{provider}', {
     params: { provider },
     body,
   });
   const text = `Stored the key for ${stored.provider}. \`drover credential push\` sends it to hosts.`;
   new Output(options).result(stored, text);
+  if (stored.warning) note(stored.warning);
 }
 
 async function list(options: JsonOption) {
@@ -80,22 +85,27 @@ async function list(options: JsonOption) {
 }
 
 async function clear(provider: string, options: JsonOption) {
-  await (
-    await Rest.connect()
-  ).request('DELETE /v1/credentials/{provider}', { params: { provider } });
-  new Output(options).result(
-    { provider, cleared: true },
-    `The vault has no key for ${provider} now. ` +
-      `Hosts keep theirs until \`drover credential revoke ${provider}\`.`,
-  );
+  const rest = await Rest.connect();
+  const report = await rest.request('DELETE /v1/credentials/{provider}', {
+    ...HOST_WORK,
+    params: { provider },
+    query: { report: true },
+  });
+  const cleared = { provider, cleared: true, ...report };
+  note(`The vault has no key for ${provider} now.`);
+  showReport(cleared, options, 'No host held it.');
 }
 
-async function push(providers: string[], options: HostOptions & { selector?: string }) {
+async function push(
+  providers: string[],
+  options: HostOptions & { selector?: string; force?: boolean },
+) {
   const rest = await Rest.connect();
   const body = {
     hosts: options.host,
     selector: options.selector,
     providers: providers.length > 0 ? providers : undefined,
+    force: options.force,
   };
   const report = await rest.request('POST /v1/credential-pushes', { ...HOST_WORK, body });
   showReport(report, options, 'No host is attached.');
@@ -124,6 +134,7 @@ export function addCredentialCommands(program: Command): void {
     .description('keep API keys in the vault, and on the hosts');
   addCommand(credential, 'set <provider>', 'store a key from a hidden prompt, stdin or a file')
     .option('--file <file>', 'read the key from this file')
+    .option('--force', 'take a name that looks like a misspelling')
     .addHelpText(
       'after',
       examples(
@@ -135,12 +146,13 @@ export function addCredentialCommands(program: Command): void {
   addCommand(credential, 'list', 'list the stored keys, without their values')
     .addHelpText('after', examples('drover credential list'))
     .action(list);
-  addCommand(credential, 'clear <provider>', 'delete a key from the vault only')
+  addCommand(credential, 'clear <provider>', 'delete a key from the vault and from the hosts')
     .addHelpText('after', examples('drover credential clear openai'))
     .action(clear);
   addCommand(credential, 'push [providers...]', 'send keys (default: all) to hosts')
     .option('--host <name>', 'only this host; may be repeated (default: all attached)', repeated)
     .addOption(selectorOption().conflicts('host'))
+    .option('--force', 'with --host, also send keys that were revoked there')
     .addHelpText(
       'after',
       examples(
@@ -153,7 +165,11 @@ export function addCredentialCommands(program: Command): void {
   addCommand(credential, 'status', 'show which hosts lack the current keys')
     .addHelpText('after', examples('drover credential status'))
     .action(status);
-  addCommand(credential, 'revoke <provider>', 'clear a key on hosts, offline ones on their return')
+  addCommand(
+    credential,
+    'revoke <provider>',
+    'clear a key on hosts, and keep pushes from restoring it',
+  )
     .option('--host <name>', 'only this host; may be repeated (default: all that got it)', repeated)
     .addOption(yesOption())
     .addHelpText('after', examples('drover credential revoke openai --host build-1 --yes'))

@@ -16,6 +16,7 @@ import {
   plural,
   Status,
   Table,
+  toast,
   type Tone,
 } from '#console/ui/index.ts';
 
@@ -23,7 +24,9 @@ const USUAL_PROVIDERS = ['anthropic', 'google', 'openai', 'openrouter'];
 const MAX_LINKED_SESSIONS = 20;
 
 export type Asked =
-  { to: 'set' | 'push'; provider?: string } | { to: 'revoke' | 'clear'; provider: string };
+  | { to: 'set' | 'push'; provider?: string }
+  | { to: 'revoke' | 'clear'; provider: string }
+  | { to: 'force'; provider: string; host: string };
 
 interface AskedProps {
   asked: Asked;
@@ -31,8 +34,12 @@ interface AskedProps {
   onClose: () => void;
 }
 
-export function push(provider?: string, host?: string): Promise<KeyReport> {
-  const body = { providers: provider ? [provider] : undefined, hosts: host ? [host] : undefined };
+export function push(provider?: string, host?: string, force?: boolean): Promise<KeyReport> {
+  const body = {
+    providers: provider ? [provider] : undefined,
+    hosts: host ? [host] : undefined,
+    force,
+  };
   return api('POST /v1/credential-pushes', { body });
 }
 
@@ -48,6 +55,7 @@ function SetKey({ asked, onReport, onClose }: AskedProps): ReactNode {
       params,
       body: { value: value.trim() },
     });
+    if (stored.warning) toast(stored.warning, 'danger');
     if (pushes) onReport(await push(stored.provider));
   };
   return (
@@ -95,15 +103,17 @@ export function CredentialDialog(props: AskedProps): ReactNode {
       >
         <p>
           Drover clears it on every host that it may have given it to, and on an offline one when
-          that returns. Sessions that are running keep the key until they are stopped, and the vault
-          keeps its copy. If it has leaked, revoke it with the provider too.
+          that returns. The vault keeps its copy, but no push sends it to these hosts until you
+          store it again. If it has leaked, revoke it with the provider too.
         </p>
       </FormDialog>
     );
   }
   if (asked.to === 'clear') {
     const clear = (): Promise<unknown> =>
-      api('DELETE /v1/credentials/{provider}', { params: asked });
+      api('DELETE /v1/credentials/{provider}', { params: asked, query: { report: true } }).then(
+        (report) => report.hosts.length > 0 && onReport(report),
+      );
     return (
       <FormDialog
         danger
@@ -114,8 +124,22 @@ export function CredentialDialog(props: AskedProps): ReactNode {
         onClose={onClose}
       >
         <p>
-          It leaves the vault for good. Hosts keep their copies: to clear those, revoke it first.
+          It leaves the vault for good. Drover also clears it on every host that it may have given
+          it to, and on an offline one when that returns.
         </p>
+      </FormDialog>
+    );
+  }
+  if (asked.to === 'force') {
+    return (
+      <FormDialog
+        danger
+        title={`Give ${asked.host} the revoked ${asked.provider} key?`}
+        submit="Push anyway"
+        onSubmit={() => push(asked.provider, asked.host, true).then(onReport)}
+        onClose={onClose}
+      >
+        <p>The key was revoked on this host. Pushing it undoes that.</p>
       </FormDialog>
     );
   }
@@ -128,8 +152,8 @@ export function CredentialDialog(props: AskedProps): ReactNode {
       onClose={onClose}
     >
       <p>
-        Every attached host that your token reaches gets it, in place of the one that it has. That
-        includes a host on which it was revoked.
+        Every attached host that your token reaches gets it, in place of the one that it has. A host
+        on which it was revoked is skipped.
       </p>
     </FormDialog>
   );
@@ -176,6 +200,7 @@ export function ReportDialog({
   return (
     <Dialog wide title="What the hosts did" onClose={onClose}>
       <div className="stack">
+        {report.problem && <Notice tone="danger" title={report.problem} />}
         {holding.length > 0 && (
           <Notice
             tone="warning"

@@ -42,9 +42,9 @@ const SHOWN = [
 
 function Coverage({ copies }: { copies: Copy[] }): ReactNode {
   if (copies.length === 0) return <span className="muted">–</span>;
-  const current = copies.filter(({ drift }) => !drift).length;
+  const current = copies.filter(({ state }) => state === 'current').length;
   return (
-    <Status tone={current === copies.length ? 'success' : 'warning'}>
+    <Status tone={copies.some(({ drift }) => drift) ? 'warning' : 'success'}>
       {current} of {plural(copies.length, 'host')}
     </Status>
   );
@@ -119,6 +119,7 @@ function PushOne({
 function copyColumns(
   keys: CredentialView[],
   onReport: (report: KeyReport) => void,
+  ask: (asked: Asked) => void,
 ): Column<Copy>[] {
   return [
     {
@@ -144,11 +145,16 @@ function copyColumns(
       unnamed: true,
       align: 'right',
       width: '76px',
-      cell: (copy) =>
-        copy.drift &&
-        keys.some(({ provider }) => provider === copy.provider) && (
-          <PushOne copy={copy} onReport={onReport} />
-        ),
+      cell: (copy) => {
+        const { provider, host, state, drift } = copy;
+        if (state === 'revoking' || !keys.some((key) => key.provider === provider)) return null;
+        if (state !== 'revoked') return drift && <PushOne copy={copy} onReport={onReport} />;
+        return (
+          <Button small needs={WRITE} onClick={() => ask({ to: 'force', provider, host })}>
+            Push…
+          </Button>
+        );
+      },
     },
   ];
 }
@@ -207,7 +213,7 @@ export function CredentialsPage(): ReactNode {
             {(rows) => (
               <Table
                 label="Keys on hosts"
-                columns={copyColumns(keys.data ?? [], setReport)}
+                columns={copyColumns(keys.data ?? [], setReport, setAsked)}
                 rows={rows.filter(({ drift }) => drift || shown === 'all')}
                 rowKey={({ host, provider }) => `${host} ${provider}`}
                 empty={<Empty icon={CircleCheck} title="No host has drifted" />}

@@ -1,5 +1,6 @@
 import { Type } from 'typebox';
 import {
+  ClearCredentialQuery,
   CredentialList,
   CredentialParams,
   CredentialStatus,
@@ -47,7 +48,7 @@ export function credentialRoutes(
         response: { 200: CredentialView },
       },
     },
-    ({ actor, params, body }) => vault.set(actor, params.provider, body.value),
+    ({ actor, params, body }) => vault.set(actor, params.provider, body.value, body),
   );
 
   api.delete(
@@ -56,16 +57,18 @@ export function credentialRoutes(
       schema: {
         ...described(
           'clearCredential',
-          'Delete a key from the vault, but not from hosts',
+          'Delete a key from the vault, and revoke it on the hosts that hold it',
           'credentials:write',
           'whole fleet',
         ),
         params: CredentialParams,
-        response: { 204: Type.Null() },
+        querystring: ClearCredentialQuery,
+        response: { 200: KeyReport, 204: Type.Null() },
       },
     },
-    async ({ actor, params }, reply) => {
-      if (await vault.clear(actor, params.provider)) return reply.code(204).send(null);
+    async ({ actor, params, query }, reply) => {
+      const hosts = await credentials.clear(actor, params.provider);
+      if (hosts) return query.report ? { hosts } : reply.code(204).send(null);
       throw new DroverError(
         'not_found',
         'The vault has no such key.',
@@ -104,7 +107,7 @@ export function credentialRoutes(
         response: { 200: KeyReport },
       },
     },
-    async ({ actor, body }) => ({ hosts: await credentials.push(actor, body) }),
+    ({ actor, body }) => credentials.push(actor, body),
   );
 
   api.get(

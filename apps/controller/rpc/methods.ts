@@ -22,7 +22,7 @@ export function methodsOf(services: Services): ReadonlyMap<string, Method> {
     ...sessionMethods(services),
     ...searchMethods(services),
     ...updateMethods(services),
-    ...vaultMethods(services.vault),
+    ...vaultMethods(services),
   };
   return new Map(
     [...ROUTES].map(([name, { scope, to }]): [string, Method] => {

@@ -1,11 +1,11 @@
 import { Type } from 'typebox';
-import { providerName, type Vault } from '#access/vault';
+import { USUAL_PROVIDERS } from '#access/provider-names';
+import { providerName } from '#access/vault';
 import type { Actor } from '#api/actor';
 import { DroverError } from '#api/error';
+import type { Services } from '#controller/services';
 import { answered, type Method, type Methods } from './method.ts';
 
-/** Offered to clients even before a key is stored. Any other name can be set too. */
-const USUAL_PROVIDERS = ['anthropic', 'google', 'openai', 'openrouter'];
 const NO_REVISION = 'none';
 
 const text = Type.Optional(Type.String());
@@ -34,7 +34,7 @@ function inOrder(method: Method): Method {
 }
 
 /** Sent to Drover itself, AppWire's key methods concern its vault. */
-export function vaultMethods(vault: Vault): Methods {
+export function vaultMethods({ vault, credentials }: Services): Methods {
   const statuses = async (actor: Actor): Promise<ReturnType<typeof statusOf>[]> => {
     const stored = new Map(
       (await vault.list(actor)).map(({ provider, revision }) => [provider, revision]),
@@ -81,7 +81,7 @@ export function vaultMethods(vault: Vault): Methods {
     ),
     'evener/auth/apiKey/clear': inOrder(
       answered(KeyParams, async (actor, { provider = '' }) => {
-        await vault.clear(actor, provider);
+        await credentials.clear(actor, provider);
         return statusOf(providerName(provider), undefined);
       }),
     ),
@@ -90,7 +90,7 @@ export function vaultMethods(vault: Vault): Methods {
         KeyParams,
         async (actor, { provider = '', value = '', expectedSource, expectedRevision }) => {
           let action = 'added';
-          const saved = await vault.set(actor, provider, value, (revision) => {
+          const check = (revision: string | undefined): void => {
             const { activeSource, configRevision } = statusOf(provider, revision);
             if (
               (expectedRevision || configRevision) !== configRevision ||
@@ -103,7 +103,8 @@ export function vaultMethods(vault: Vault): Methods {
               );
             }
             if (revision !== undefined) action = 'updated';
-          });
+          };
+          const saved = await vault.set(actor, provider, value, { check });
           return { action, status: statusOf(saved.provider, saved.revision) };
         },
       ),

@@ -2,6 +2,7 @@ import { narrowedSelector } from '#access/token-admin';
 import { type Actor, canSee } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { ScheduledPush } from '#api/schedules';
+import { pushProblem, REVOKED_HERE } from '#fleet/push-outcome';
 import { pause } from '#fleet/repeat';
 import { isWanted, type RosterHost } from '#fleet/roster';
 import type { Attempt } from './attempt.ts';
@@ -41,7 +42,7 @@ export async function runPush(
   await awaitReconnects(attempt, actor, hosts);
   const { sent = false } = attempt.progress;
   await attempt.save({ sent: true });
-  const reports = await attempt.services.credentials
+  const { hosts: reports } = await attempt.services.credentials
     .push(actor, { hosts, providers })
     .catch(async (error: unknown) => {
       if (!hasCode(error, 'store_unavailable')) await attempt.save({ sent });
@@ -54,8 +55,22 @@ export async function runPush(
     return failure ? [`${host}: ${failure.reason}`] : [];
   });
   const reached = `Hosts reached: ${reports.length - failures.length} of ${reports.length}.`;
+  // Keeping a revoked key back is what its revoke asked for, and no failure of the schedule's.
+  const offered = reports
+    .map((report) => ({
+      ...report,
+      results: report.results.filter(({ reason }) => reason !== REVOKED_HERE),
+    }))
+    .filter(({ results }) => results.length > 0);
+  const problem = offered.length > 0 && pushProblem({ hosts, providers }, offered);
+  const problems = problem ? [problem, ...failures] : failures;
+  const keptBack = reports.some(({ results }) =>
+    results.some(({ reason }) => reason === REVOKED_HERE),
+  )
+    ? ['Revoked keys were not sent.']
+    : [];
   return {
-    state: failures.length > 0 ? 'failed' : 'succeeded',
-    message: [reached, ...failures.slice(0, NAMED_FAILURES)].join(' '),
+    state: problems.length > 0 ? 'failed' : 'succeeded',
+    message: [reached, ...keptBack, ...problems.slice(0, NAMED_FAILURES)].join(' '),
   };
 }
