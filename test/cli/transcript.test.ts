@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { OverlayItem, ThreadItem, Turn } from '#appwire/threads';
-import { type SessionEvent, Transcript } from '#sessions/transcript';
+import { Transcript, type TranscriptEvent } from '#sessions/transcript';
 import { unseenPart } from '#appwire/unseen';
 
 const NOTICE = '[earlier output dropped]\n';
@@ -10,7 +10,7 @@ function numbered(from: number, to: number): string {
   return Array.from({ length: to - from }, (_, index) => `line ${from + index}\n`).join('');
 }
 
-function textOf(...batches: Iterable<SessionEvent>[]): string {
+function textOf(...batches: Iterable<TranscriptEvent>[]): string {
   const events = batches.flatMap((batch) => [...batch]);
   return events.map((event) => (event.type === 'end' ? `<${event.status}>` : event.text)).join('');
 }
@@ -19,7 +19,7 @@ function turnOf(status: Turn['status'], ...items: ThreadItem[]): Turn {
   return { id: 't1', itemsView: 'fragment', status, items };
 }
 
-describe('finding the unseen part of output', () => {
+describe('finding the unseen part of output from a hub that gives no offsets', () => {
   test('continues exactly wherever the hub cut the start, with or without a notice', () => {
     const size = fc.integer({ min: 0, max: 300 });
     fc.assert(

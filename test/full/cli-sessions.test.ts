@@ -47,11 +47,16 @@ describe('sessions', () => {
     expect(await cli.refusal('session', 'tail', 'box:none')).toContain('drover session list');
   });
 
-  test('control sequences are stripped from text and rows, and exact in JSON', async () => {
+  test('control sequences are stripped on a terminal and in rows, and exact in a pipe', async () => {
     const name = 'tab\there\nand \u001b[31mred';
     const { ref } = await cli.json('session', 'start', 'box', '--name', name);
     const command = String.raw`printf '\033]0;title\007\302\233xok\b\r\n'`;
-    expect(await cli.ok('session', 'send', ref, command)).toBe('ok\\u0008\n');
+    expect((await cli.onTerminal('session', 'send', ref, command).ended).stdout).toBe(
+      'ok\\u0008\r\n',
+    );
+    expect(await cli.ok('session', 'send', ref, command)).toBe(
+      '\u001b]0;title\u0007\u009bxok\b\r\n',
+    );
 
     const lines = await cli.ok('session', 'send', ref, command, '--json');
     expect(lines.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
@@ -93,13 +98,6 @@ describe('sessions', () => {
     expect({ status, stdout, lost: proxy.lost }).toEqual({ status: 0, stdout: expected, lost: 1 });
     await expect.poll(() => tail.stdout).toBe(`> ${command}\n${expected}`);
     expect(await readFile(join(host.home, 'runs'), 'utf8')).toBe('ran\n');
-  });
-
-  test('output longer than the hub keeps is still printed whole', async () => {
-    const { ref } = await newSession();
-    const command =
-      'for n in $(seq 0 19); do seq $((n * 5000 + 1)) $((n * 5000 + 5000)); sleep 0.05; done';
-    expect(await cli.ok('session', 'send', ref, command)).toBe(numbers(100_000));
   });
 
   test('tail fetches the pages that it missed, and wakes with a stopped session', async () => {
@@ -154,8 +152,11 @@ describe('credentials', () => {
 
     expect(await cli.rows('credential', 'push')).toContainEqual(['box', 'google', 'added', '']);
     const { ref, run } = await newSession();
-    const { output } = await run('echo $ANTHROPIC_API_KEY $OPENAI_API_KEY $GEMINI_API_KEY');
-    expect(output).toBe('sk-typed sk-piped sk-filed\n');
+    // A key as it is would come back masked.
+    const { output } = await run(
+      'echo $ANTHROPIC_API_KEY $OPENAI_API_KEY $GEMINI_API_KEY | tr a-z A-Z',
+    );
+    expect(output).toBe('SK-TYPED SK-PIPED SK-FILED\n');
 
     expect(await cli.refusal('credential', 'revoke', 'openai')).toContain('Add --yes');
     const revoked = await cli.run('credential', 'revoke', 'openai', '--yes');

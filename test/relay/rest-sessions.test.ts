@@ -191,20 +191,36 @@ describe('streams', () => {
       .toMatchObject([{ text: 'echo three' }, { text: 'three\n' }, { type: 'end' }]);
   });
 
-  test('a reader whose place the host no longer keeps is told to start the turn again', async () => {
+  test('a reader resumes from any byte of a long burst', async () => {
     const { wait, open } = latch();
-    const { turn } = await start({ text: `echo first; ${wait}; seq 1 100000` });
+    const { turn } = await start({ text: `echo first; ${wait}; seq 1 100000; printf '\\377'` });
     const before = await Stream.open(turn);
     await expect.poll(() => before.output).toBe('first\n');
     const place = before.lastId;
     await open();
     await before.ended;
-    expect(before.output).toMatch(/^first\n[^]*\n100000\n$/);
+    const burst = `${Array.from({ length: 100_000 }, (_, n) => `${n + 1}\n`).join('')}\ufffd`;
+    expect(before.output === `first\n${burst}`).toBe(true);
 
     const after = await Stream.open(turn, place);
     await after.ended;
+    expect(after.output === burst).toBe(true);
+    expect(Buffer.from(after.events.at(-2).base64, 'base64').at(-1)).toBe(0o377);
+  });
+
+  test('a reader whose turn was replaced by a clear is told to start it again', async () => {
+    const { ref, turn, run } = await start({ text: 'echo old' });
+    const before = await Stream.open(turn);
+    await before.ended;
+    const rpc = (method: string, params: object) => fleet.api.post('/v1/rpc', { method, params });
+    const expectedInstanceId = (await rpc('thread/read', { ref })).thread.evener.instanceId;
+    await rpc('thread/clear', { ref, expectedInstanceId, clientMutationId: 'clear' });
+    await run('echo new');
+
+    const after = await Stream.open(turn, before.lastId);
+    await after.ended;
     expect(after.events.map(({ type }) => type)).toEqual(['reset', 'input', 'output', 'end']);
-    expect(after.output).toBe((await fleet.api.get(turn)).output);
+    expect(after.output).toBe('new\n');
   });
 
   test('a stream and a wait end when their token is revoked or their host is relabelled', async () => {
