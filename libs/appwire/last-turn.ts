@@ -27,6 +27,14 @@ export function outcomeOfEnd(status: ProgressStatus, error: unknown): TurnOutcom
   return isLost ? 'lost' : status;
 }
 
+/** A stream's event as its reader gets it: an `end` also tells a lost turn from an interrupted one. */
+export function withOutcome<
+  Event extends { type: string; status?: ProgressStatus; error?: string },
+>(event: Event): Event & { outcome?: TurnOutcome } {
+  const { type, status, error } = event;
+  return type === 'end' && status ? { ...event, outcome: outcomeOfEnd(status, error) } : event;
+}
+
 /** For a turn as a host gave it. One that is open in a session without a process is lost too. */
 export function outcomeOf(
   { status, error }: { status?: unknown; error?: unknown },

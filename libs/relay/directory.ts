@@ -16,6 +16,7 @@ import {
 import { inSlices, type Work } from '#appwire/work';
 import { forgetIndexed } from '#directory/search-index';
 import { type ListedSession, listSessions, type SessionQuery } from '#directory/session-list';
+import { UNKNOWN } from '#directory/session-state';
 import { forgetSession, saveSession } from '#directory/session-table';
 import { SessionTopic } from '#directory/session-watch';
 import type { Fleet } from '#fleet/context';
@@ -33,7 +34,8 @@ function droverOf({ thread, state, owner, staleSince }: ListedSession): JsonObje
   const { drover } = thread as JsonObject;
   return {
     ...(isObject(drover) ? drover : {}),
-    ...state,
+    lastTurn: state.lastTurn,
+    waitingFor: state.waitingFor,
     owner,
     reachable: staleSince === undefined ? undefined : false,
     lastSeenAt: staleSince,
@@ -43,8 +45,13 @@ function droverOf({ thread, state, owner, staleSince }: ListedSession): JsonObje
 function* rowsOf(sessions: ListedSession[]): Work<Parts[]> {
   const rows: Parts[] = [];
   for (const session of sessions) {
-    const { host, thread, features } = session;
-    const row = encode({ ...(thread as JsonObject), source: host, drover: droverOf(session) });
+    const { host, thread, state, features } = session;
+    const row = encode({
+      ...(thread as JsonObject),
+      ...(state.status === UNKNOWN && { status: { type: UNKNOWN } }),
+      source: host,
+      drover: droverOf(session),
+    });
     try {
       rows.push([
         Buffer.concat(yield* splice(row, typeShape('Thread'), fromHost({ name: host, features }))),

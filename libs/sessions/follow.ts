@@ -1,7 +1,7 @@
 import type { Actor } from '#api/actor';
 import { DroverError, invalidRequest } from '#api/error';
 import type { TurnView } from '#api/sessions';
-import { outcomeOfEnd, type TurnOutcome } from '#appwire/last-turn';
+import { type TurnOutcome, withOutcome } from '#appwire/last-turn';
 import { pause } from '#fleet/repeat';
 import type { Relay } from '#relay/relay';
 import { type OpenFeed, SessionFeed } from './feed.ts';
@@ -104,12 +104,6 @@ export async function awaitTurn(
   }
   // Read again, so that the answer does not depend on when the wait began.
   return look();
-}
-
-function withOutcome(event: StreamEvent): Placed['event'] {
-  return event.type === 'end'
-    ? { ...event, outcome: outcomeOfEnd(event.status, event.error) }
-    : event;
 }
 
 async function* placedOutput(
