@@ -122,6 +122,27 @@ export class IdempotencyKeys {
     return row?.pinned ? (JSON.parse(row.pinned) as string) : value;
   }
 
+  /** The first value that this token gave under `name`, for a request that has an id but no key. */
+  async pinByName(tokenId: string, name: string, value: string): Promise<string> {
+    // No Idempotency-Key has a tab, so the two cannot meet.
+    const key = `pin\t${createHash('sha256').update(name).digest('base64url')}`;
+    const expires_at = fromNow(this.#settings.retentionMs);
+    const { pinned } = await this.#db
+      .insertInto('idempotency_keys')
+      .values({
+        token_id: tokenId,
+        key,
+        fingerprint: this.#sealer.seal(`request ${tokenId} ${key}`, ''),
+        pinned: JSON.stringify(value),
+        lease_expires_at: NOW,
+        expires_at,
+      })
+      .onConflict((conflict) => conflict.columns(['token_id', 'key']).doUpdateSet({ expires_at }))
+      .returning('pinned')
+      .executeTakeFirstOrThrow();
+    return pinned ? (JSON.parse(pinned) as string) : value;
+  }
+
   async keep(claim: Claim, { status, contentType, body }: KeptAnswer): Promise<void> {
     const sealed_answer = this.#sealer.seal(purposeOf(claim), body);
     await this.#update(claim, { status, content_type: contentType ?? null, sealed_answer });

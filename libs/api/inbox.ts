@@ -18,6 +18,7 @@ const needFields = {
   ),
   turnId: Type.Optional(Type.String({ description: 'Of an error' })),
   tool: Type.Optional(Type.String()),
+  denyOnlyReason: Type.Optional(Type.String({ description: 'Why it cannot be approved' })),
   options: Type.Optional(Type.Array(Type.String(), { description: "A question's first answers" })),
 };
 

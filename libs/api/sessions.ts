@@ -75,6 +75,9 @@ export const TurnView = Type.Object({
   message: Type.String({ description: "The agent's replies", examples: [''] }),
   exitCode: Type.Optional(ExitCode),
   error: Type.Optional(Type.String()),
+  deniedRequests: Type.Optional(
+    Type.Integer({ description: 'Requests for approval that were denied as nobody was there' }),
+  ),
 });
 export type TurnView = Static<typeof TurnView>;
 
@@ -146,7 +149,12 @@ export const SendBody = Type.Object(
 );
 
 export const InterruptBody = Type.Object(
-  { mutationId: Type.Optional(ClientId) },
+  {
+    turnId: Type.Optional(
+      Type.String({ ...TurnId, description: 'The turn to end. Default: the one that runs now' }),
+    ),
+    mutationId: Type.Optional(ClientId),
+  },
   { ...CLOSED, examples: [{}] },
 );
 

@@ -46,6 +46,16 @@ export function wireError(
   return new WireError({ code, message, data: { evenerErrorInfo: info, ...extra } });
 }
 
+/** Refuses a `turn/interrupt` whose `expectedTurnId` is not the running turn. */
+export function turnHasEnded(clientMutationId: unknown): WireError {
+  const message = 'the turn that this was meant for is not running; the one that is was left alone';
+  return wireError(WireCode.conflict, 'conflict', message, {
+    clientMutationId,
+    mutationOutcome: 'notAccepted',
+    retryDisposition: 'none',
+  });
+}
+
 /** A call got no answer. If it was `sent`, it may have run. */
 export class NoReply extends Error {
   constructor(

@@ -30,6 +30,14 @@ export interface ThreadCapabilities {
   pageBefore?: boolean;
 }
 
+/** What a session of the bundled hub does beyond AppWire. */
+export interface DroverCapabilities {
+  /** `turn/interrupt` takes `expectedTurnId`. */
+  expectedTurnId?: boolean;
+  /** It knows a `clientMutationId` again after a clear. */
+  lastingMutationIds?: boolean;
+}
+
 export interface ItemPosition {
   entry: number;
   item: number;
@@ -138,6 +146,7 @@ export interface Thread {
   source: string;
   name?: string;
   turns?: Turn[];
+  drover?: { capabilities?: DroverCapabilities };
   evener: {
     ref: string;
     instanceId?: string;

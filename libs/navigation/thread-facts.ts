@@ -94,6 +94,7 @@ function approvalsOf(evener: JsonObject): Need[] {
       kind: 'approval',
       escalationId: clamp.whole(given.escalationId, 1024),
       tool: clamp.line(given.tool, clamp.ID_LENGTH),
+      denyOnlyReason: clamp.line(clamp.members(given.drover).denyOnlyReason, 256),
       text: clamp.line(given.command, 512) ?? clamp.line(given.deniedPath, 512) ?? '',
     }));
 }

@@ -50,6 +50,31 @@ export async function readThread(rpc: Rpc, ref: string): Promise<Thread> {
   return (await rpc.call<ThreadReadResult>('thread/read', { ref })).thread;
 }
 
+/** The params that end one turn and never a later one. An empty id says that none was running. */
+export function interruptionOf(thread: Thread, turnId = runningTurnOf(thread)): object {
+  return { ...mutationOn(thread), expectedTurnId: turnId };
+}
+
+/** Empty for an idle session, and undefined if a turn runs that its hub does not name. */
+export function runningTurnOf({ status, evener }: Thread): string | undefined {
+  return evener.activeTurnId || (status.type === 'active' ? undefined : '');
+}
+
+export async function pendingApprovals(rpc: Rpc, ref: string): Promise<Escalation[]> {
+  return ((await readThread(rpc, ref)).evener.pendingEscalations ?? []).slice(0, MAX_APPROVALS);
+}
+
+/** Only for showing it: its hub takes this read to mean that all of it has been seen. */
+export async function wholeApproval(
+  rpc: Rpc,
+  ref: string,
+  request: Escalation,
+): Promise<Escalation> {
+  if (!request.drover?.isCut) return request;
+  const params = { ref, escalationId: request.escalationId };
+  return { ...(await rpc.call<Escalation>('drover/approval/read', params)), ref: request.ref };
+}
+
 export interface OpenFeed {
   feed: SessionFeed;
   /** What had happened when it was opened. The feed continues from there. */

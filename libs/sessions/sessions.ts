@@ -24,7 +24,7 @@ import type { Roster } from '#fleet/roster';
 import { requireRef, sourceHost } from '#relay/address';
 import { inPlainTerms } from '#relay/refusals';
 import type { Relay } from '#relay/relay';
-import { mutationOn, readThread } from './feed.ts';
+import { mutationOn, readThread, runningTurnOf } from './feed.ts';
 import { InnerRpc } from './inner-rpc.ts';
 import { blameHost, sessionView, turnViews } from './views.ts';
 
@@ -159,14 +159,31 @@ export interface Mutation {
   ref: string;
   /** The host applies a mutation once for each id. */
   mutationId?: string;
-  /** Holds a retry to the instance that its first attempt saw. A clear makes a host forget ids. */
-  pin?: (instanceId: string) => Promise<string>;
+  /** Holds a retry to the instance and the turn that its first attempt saw. */
+  pin?: (seen: string) => Promise<string>;
+  /** The same by `mutationId`, for a hub whose clear forgets those. */
+  pinById?: (ref: string, seen: string) => Promise<string>;
+}
+
+/** What a mutation is meant for. */
+interface Aim {
+  expectedInstanceId: string | undefined;
+  expectedTurnId?: string;
+}
+
+async function aimOf(thread: Thread, { pin, pinById }: Mutation, turnId?: string): Promise<Aim> {
+  const { instanceId, ref } = thread.evener;
+  if (!instanceId) return { expectedInstanceId: instanceId, expectedTurnId: turnId };
+  let seen = turnId === undefined ? instanceId : `${instanceId}\n${turnId}`;
+  if (pinById && !thread.drover?.capabilities?.lastingMutationIds) seen = await pinById(ref, seen);
+  const [expectedInstanceId, expectedTurnId = turnId] = ((await pin?.(seen)) ?? seen).split('\n');
+  return { expectedInstanceId, expectedTurnId };
 }
 
 function clearedMeanwhile(ref: string): DroverError {
   return outcomeUnknown(
     `${ref} was cleared after an earlier attempt, which may have taken effect.`,
-    'Check whether it did. To send it again, use a new key.',
+    'Check whether it did. To send it again, use a new key or mutationId.',
   );
 }
 
@@ -174,18 +191,19 @@ async function mutate(
   { relay }: SessionServices,
   actor: Actor,
   method: string,
-  { ref, mutationId = randomUUID(), pin }: Mutation,
+  mutation: Mutation & { turnId?: string },
   fields: object,
 ): Promise<TurnReceipt> {
+  const { ref, mutationId = randomUUID() } = mutation;
   requireScope(actor, 'sessions:write');
   let wasCleared = false;
   try {
     const thread = await readThread(new InnerRpc(relay, asReader(actor)), ref);
-    const { instanceId } = thread.evener;
-    const expectedInstanceId = pin && instanceId ? await pin(instanceId) : instanceId;
-    wasCleared = expectedInstanceId !== instanceId;
-    const ids = { expectedInstanceId, clientMutationId: mutationId };
-    const params = { ...mutationOn(thread), ...ids, ...fields };
+    const turnId =
+      method === 'turn/interrupt' ? (mutation.turnId ?? runningTurnOf(thread)) : undefined;
+    const aim = await aimOf(thread, mutation, turnId);
+    wasCleared = aim.expectedInstanceId !== thread.evener.instanceId;
+    const params = { ...mutationOn(thread), ...aim, clientMutationId: mutationId, ...fields };
     const { turn, receipt } = await new InnerRpc(relay, actor).call<{
       turn?: Turn;
       receipt?: MutationReceipt;
@@ -210,7 +228,7 @@ export function sendTurn(
 export function interruptTurn(
   services: SessionServices,
   actor: Actor,
-  mutation: Mutation,
+  mutation: Mutation & { turnId?: string },
 ): Promise<TurnReceipt> {
   return mutate(services, actor, 'turn/interrupt', mutation, {});
 }

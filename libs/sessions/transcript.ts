@@ -1,3 +1,4 @@
+import { isUnaskedDenial } from '#appwire/denials';
 import { type StoredOutput, storedOutputOf } from '#appwire/output';
 import type { OverlayItem, ProgressStatus, ThreadItem, Turn } from '#appwire/threads';
 import { unseenPart } from '#appwire/unseen';
@@ -14,6 +15,8 @@ export interface TurnEnd {
   /** Of the command that the turn ended with. */
   exitCode?: number;
   error?: string;
+  /** How many requests for approval were denied because nobody was there to answer. */
+  deniedRequests?: number;
 }
 
 export interface OutputEvent {
@@ -74,7 +77,8 @@ export class Transcript {
   readonly #overlays = new Map<string, Passage>();
   /** By round: a reply as it was streamed, before history gave it an identity. */
   readonly #streams = new Map<string, Passage>();
-  readonly #turns = new Map<string, { exitCode?: number; hasEnded?: boolean }>();
+  readonly #turns = new Map<string, { exitCode?: number; denials?: number; hasEnded?: boolean }>();
+  readonly #denials = new Map<string, true>();
 
   knowsAnyOf(turns: Turn[]): boolean {
     return turns.some(({ id, items }) =>
@@ -98,11 +102,13 @@ export class Transcript {
       if (turn.status === 'inProgress' || turn.hasLaterItems || known?.hasEnded) continue;
       remember(this.#turns, turn.id, { hasEnded: true });
       const { id: turnId, status, error } = turn;
-      yield { type: 'end', turnId, status, exitCode: known?.exitCode, error: error?.message };
+      const { exitCode, denials: deniedRequests } = known ?? {};
+      yield { type: 'end', turnId, status, exitCode, error: error?.message, deniedRequests };
     }
   }
 
   *applyItem(item: ThreadItem, turnId: string = item.turnId ?? ''): Generator<TranscriptEvent> {
+    if (isUnaskedDenial(item)) this.#countDenial(item, turnId);
     const passage = this.#passageOf(item, turnId);
     if (!passage || passage.isFinished) return;
     const text = (passage.type === 'output' ? item.output : item.text) ?? '';
@@ -150,6 +156,13 @@ export class Transcript {
       passage.seen = passage.seen.slice(-MAX_KEPT_CHARACTERS);
     }
     yield { type: passage.type, turnId: passage.turnId, text };
+  }
+
+  #countDenial(item: ThreadItem, turnId: string): void {
+    if (this.#denials.has(keyOf(item, turnId))) return;
+    remember(this.#denials, keyOf(item, turnId), true);
+    const known = this.#turns.get(turnId);
+    remember(this.#turns, turnId, { ...known, denials: (known?.denials ?? 0) + 1 });
   }
 
   #passageOf(item: ThreadItem, turnId: string): Passage | undefined {

@@ -15,7 +15,7 @@ function timeOf(seconds: number): string | undefined {
   return seconds > 0 && seconds <= MAX_SECONDS ? timestamp(new Date(seconds * 1000)) : undefined;
 }
 
-function textOf(value: unknown): string {
+export function textOf(value: unknown): string {
   return typeof value === 'string' ? value : '';
 }
 
@@ -50,8 +50,14 @@ export function turnView(id: string, events: SessionEvent[]): TurnView {
     if (isNextReply && view.message !== '') view.message += '\n\n';
     previous = event;
     if (event.type === 'end') {
-      const { status, exitCode, error } = event;
-      Object.assign(view, { status, outcome: outcomeOfEnd(status, error), exitCode, error });
+      const { status, exitCode, error, deniedRequests } = event;
+      Object.assign(view, {
+        status,
+        outcome: outcomeOfEnd(status, error),
+        exitCode,
+        error,
+        deniedRequests,
+      });
     } else if (event.type === 'input' || event.type === 'output' || event.type === 'message') {
       view[event.type] += event.text;
     }

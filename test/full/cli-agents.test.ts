@@ -41,7 +41,7 @@ test('a script lists, approves and denies requests while send waits', async () =
   );
   await sending.shows('Waiting for approval of execute: rm a');
   const [[id = '', ...row] = []] = await cli.rows('session', 'approvals', ref);
-  expect(row).toEqual(['execute', 'rm a', '']);
+  expect(row).toEqual(['execute', 'rm a', '', 'Tidy\\n', '']);
   expect(await cli.ok('session', 'approve', ref, id)).toBe('Approved execute: rm a\n');
 
   await sending.shows('rm\\x1b[2J b');
@@ -54,9 +54,81 @@ test('a script lists, approves and denies requests while send waits', async () =
 
 test('run picks a model, and denies requests when it is not interactive', async () => {
   const run = ['session', 'run', 'box', '--harness', 'scripted', '--non-interactive', '--model'];
-  const output = await cli.ok(...run, 'large', script(asking('rm a'), { report: true }));
-  expect(output).toMatch(/^the-reject_once.*"model":"large"/s);
+  const denied = await cli.run(...run, 'large', script(asking('rm a'), { report: true }));
+  expect(denied.stdout).toMatch(/^the-reject_once.*"model":"large"/s);
+  expect(denied).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('1 request was denied'),
+  });
+  const ref = /box:\S+/.exec(denied.stderr)![0];
+  expect(await fleet.api.get(`/v1/sessions/${ref}/turns/turn_m1`)).toMatchObject({
+    deniedRequests: 1,
+  });
+  expect(await cli.ok('session', 'send', ref, 'hello')).toBe('You said hello');
   expect(await cli.refusal(...run, 'huge', 'hello')).toContain('it has small, large');
+});
+
+test('every door shows all of a long request, and approves it only then', async () => {
+  const { ref } = await newSession();
+  const rewrite = (toolCallId: string) => ({ ask: { toolCallId, rewriteLines: 45_000 } });
+  const sending = cli.start('session', 'send', ref, script(...['a', 'b', 'c'].map(rewrite)));
+  await sending.shows('That is only a part of it.');
+  expect(await cli.refusal('session', 'approve', ref)).toContain('only a part of this request');
+  expect(await cli.ok('session', 'approvals', ref)).toContain('+new line 44999');
+  await cli.ok('session', 'approve', ref);
+
+  const path = `/v1/sessions/${ref}/approvals`;
+  await expect.poll(() => fleet.api.get(path)).toMatchObject({ approvals: [{ isCut: true }] });
+  const one = `${path}/${(await fleet.api.get(path)).approvals[0].escalationId}`;
+  await expect(fleet.api.post(one, { approve: true })).rejects.toThrow('only a part');
+  expect((await fleet.api.get(one)).details).toMatch(/\+new line 44999\n$/);
+  await fleet.api.post(one, { approve: true });
+  await expect(fleet.api.get(one)).rejects.toThrow('no such request');
+
+  const view = cli.onTerminal('session', 'attach', ref);
+  await view.shows(QUESTION);
+  expect(view.stdout).toContain('| +new line 44999');
+  view.child.stdin.write('y\r');
+  expect((await sending.ended).stdout.match(/the-allow_once/g)).toHaveLength(3);
+});
+
+test('a question is shown with its choices, and can only be denied', async () => {
+  const { ref } = await newSession();
+  const ask = { title: 'Empty wh\u200bich?', choices: ['production', 'staging'] };
+  const sending = cli.start('session', 'send', ref, script({ ask }));
+  await sending.shows('It can only be denied.');
+  const { stdout } = await cli.onTerminal('session', 'approvals', ref).ended;
+  expect(stdout).toMatch(/Empty wh\\u\{200b}ich.*production.*staging.*can only be denied/s);
+  await expect.poll(() => cli.ok('inbox')).toContain('(can only be denied)');
+  expect(await cli.refusal('session', 'approve', ref)).toContain('would not say which');
+  await cli.ok('session', 'deny', ref);
+  expect((await sending.ended).stdout).toBe('the-reject_once');
+});
+
+test.for([
+  [['run', 'box', '--harness', 'scripted'], 'notLoaded'],
+  [['run', 'box', '--harness', 'scripted', '--keep'], 'idle'],
+  [['send'], 'idle'],
+] as const)('SIGTERM to %j ends its turn', async ([words, status]) => {
+  const sentTo = words[0] === 'send' ? [(await newSession()).ref] : [];
+  const prompt = script({ say: 'Begun' }, { waitFor: 'never' });
+  const running = cli.start('session', ...words, ...sentTo, prompt);
+  await running.shows('Begun');
+  running.child.kill('SIGTERM');
+  const ended = await running.ended;
+  expect(ended.status).toBe(143);
+  const session = await fleet.api.get(`/v1/sessions/${/box:[\w-]+/.exec(ended.stderr)![0]}`);
+  expect(session).toMatchObject({ status, turns: [{ status: 'interrupted' }] });
+});
+
+test('a run whose prompt is refused leaves no live session', async () => {
+  const { status, stderr } = await cli.feed('x'.repeat(70_000), 'session', 'run', 'box', '--keep');
+  expect({ status, stderr }).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('64 KiB'),
+  });
+  const session = await fleet.api.get(`/v1/sessions/${/box:\S+/.exec(stderr)![0]}`);
+  expect(session.status).toBe('notLoaded');
 });
 
 test('send says on stderr that the context is new', async () => {

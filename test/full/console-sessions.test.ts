@@ -220,6 +220,28 @@ test('the inbox lists what waits, and a reader can see it but answer nothing', a
   await reader.getByText('The session cannot be read.').waitFor();
 });
 
+test('a long request is read whole before Approve, and a question has no Approve', async () => {
+  const ref = await startAgent(
+    fleet,
+    host,
+    'Rewrite the table',
+    { ask: { title: 'Rewrite', rewriteLines: 45_000 } },
+    { ask: { toolCallId: 'which', title: 'Empty which?', choices: ['production', 'staging'] } },
+  );
+  const page = await browser.open(fleet.api, `/sessions/${ref}`);
+  const request = page.getByRole('region', { name: 'Request for approval' });
+  await button(page, 'Approve').waitFor();
+  expect(await request.textContent()).toContain('+new line 44999');
+  await button(page, 'Approve').click();
+
+  await request.getByText('approving would not say which').waitFor();
+  expect(await request.textContent()).toContain('staging');
+  expect(await button(page, 'Approve').count()).toBe(0);
+  await expectPresentable(page, 'session-question');
+  await button(page, 'Deny').click();
+  await transcriptOf(page).getByText('the-reject_once').waitFor();
+});
+
 test('a share link shows the live transcript with its images, read-only, until it is revoked', async () => {
   const ref = await startAgent(fleet, host, 'Review the sidebar');
   const owner = await browser.open(fleet.api, `/sessions/${ref}`);

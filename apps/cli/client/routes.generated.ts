@@ -3600,6 +3600,74 @@ export interface Routes {
     body: ReleaseVersion;
     reply: ReleaseVersion;
   };
+  'GET /v1/sessions/{ref}/approvals': {
+    params: {
+      ref: string;
+    };
+    reply: {
+      approvals: {
+        escalationId: string;
+        tool: string;
+        /**
+         * The command, or its title
+         */
+        action: string;
+        path: string;
+        /**
+         * Its text, diffs, paths and input
+         */
+        details: string;
+        /**
+         * True only in a list. Read the request itself for the rest.
+         */
+        isCut: boolean;
+        /**
+         * Why it cannot be approved
+         */
+        denyOnlyReason?: string;
+      }[];
+    };
+  };
+  'GET /v1/sessions/{ref}/approvals/{escalationId}': {
+    params: {
+      ref: string;
+      escalationId: string;
+    };
+    reply: {
+      escalationId: string;
+      tool: string;
+      /**
+       * The command, or its title
+       */
+      action: string;
+      path: string;
+      /**
+       * Its text, diffs, paths and input
+       */
+      details: string;
+      /**
+       * True only in a list. Read the request itself for the rest.
+       */
+      isCut: boolean;
+      /**
+       * Why it cannot be approved
+       */
+      denyOnlyReason?: string;
+    };
+  };
+  'POST /v1/sessions/{ref}/approvals/{escalationId}': {
+    params: {
+      ref: string;
+      escalationId: string;
+    };
+    body: {
+      approve: boolean;
+    };
+    reply: {
+      escalationId: string;
+      approved: boolean;
+    };
+  };
   'GET /v1/sessions': {
     query?: {
       host?: string;
@@ -3838,6 +3906,10 @@ export interface Routes {
          */
         exitCode?: number;
         error?: string;
+        /**
+         * Requests for approval that were denied as nobody was there
+         */
+        deniedRequests?: number;
       }[];
       /**
        * Absent on the last page
@@ -3872,6 +3944,10 @@ export interface Routes {
       ref: string;
     };
     body: {
+      /**
+       * The turn to end. Default: the one that runs now
+       */
+      turnId?: string;
       /**
        * Chosen by the caller. Sending it again returns the first result.
        */
@@ -3922,6 +3998,10 @@ export interface Routes {
        */
       exitCode?: number;
       error?: string;
+      /**
+       * Requests for approval that were denied as nobody was there
+       */
+      deniedRequests?: number;
     };
   };
   'GET /v1/sessions/{ref}/turns/{turnId}/events': {
@@ -4208,6 +4288,10 @@ export interface Routes {
          */
         turnId?: string;
         tool?: string;
+        /**
+         * Why it cannot be approved
+         */
+        denyOnlyReason?: string;
         /**
          * A question's first answers
          */

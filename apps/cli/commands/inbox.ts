@@ -11,7 +11,8 @@ const COLUMNS: Columns<InboxItem> = {
   NEEDS: (item) => (item.reachable ? item.kind : `${item.kind} (offline)`),
   SESSION: (item) => item.ref,
   TITLE: (item) => item.title,
-  ABOUT: (item) => item.text || item.tool,
+  ABOUT: ({ text, tool, denyOnlyReason }) =>
+    denyOnlyReason ? `${text || tool} (can only be denied)` : text || tool,
 };
 
 async function list(options: JsonOption & Pick<InboxQuery, 'kind' | 'host'>) {

@@ -2,10 +2,16 @@ import type { Command } from 'commander';
 import { invalidRequest } from '#api/error';
 import type { Escalation } from '#appwire/threads';
 import { Rpc } from '#cli/client/rpc';
-import { answerRequest, describeRequest, spellOut } from '#cli/sessions/approvals';
+import {
+  answerRequest,
+  describeRequest,
+  detailsOf,
+  howToAnswer,
+  spellOut,
+} from '#cli/sessions/approvals';
 import { Attachment } from '#cli/sessions/attachment';
 import { type Columns, Output } from '#cli/terminal/output';
-import { readThread } from '#sessions/feed';
+import { pendingApprovals, wholeApproval } from '#sessions/feed';
 import { examples, type JsonOption } from './options.ts';
 
 const COLUMNS: Columns<Escalation> = {
@@ -13,6 +19,8 @@ const COLUMNS: Columns<Escalation> = {
   TOOL: (request) => request.tool,
   ACTION: (request) => spellOut(request.command ?? ''),
   PATH: (request) => spellOut(request.deniedPath),
+  DETAILS: (request) => spellOut(request.outputSoFar ?? ''),
+  'DENY ONLY': (request) => request.drover?.denyOnlyReason,
 };
 
 async function attach(ref: string, { json }: JsonOption) {
@@ -28,19 +36,24 @@ async function attach(ref: string, { json }: JsonOption) {
   process.exit(0);
 }
 
-async function pendingIn(rpc: Rpc, ref: string): Promise<Escalation[]> {
-  return (await readThread(rpc, ref)).evener.pendingEscalations ?? [];
-}
-
 async function list(ref: string, options: JsonOption) {
   using rpc = await Rpc.connect();
-  const approvals = await pendingIn(rpc, ref);
-  new Output(options).list({ approvals }, approvals, COLUMNS, 'Nothing waits for approval.');
+  const approvals: Escalation[] = [];
+  for (const request of await pendingApprovals(rpc, ref))
+    approvals.push(await wholeApproval(rpc, ref, request));
+  const output = new Output(options);
+  if (output.isJson || !process.stdout.isTTY || approvals.length === 0)
+    return output.list({ approvals }, approvals, COLUMNS, 'Nothing waits for approval.');
+  // A diff does not fit in a table.
+  const blocks = approvals.map((request) =>
+    [describeRequest(request), ...detailsOf(request), howToAnswer(ref, request)].join('\n'),
+  );
+  output.say(blocks.join('\n\n'));
 }
 
 async function answer(ref: string, id: string | undefined, approve: boolean, options: JsonOption) {
   using rpc = await Rpc.connect();
-  const pending = await pendingIn(rpc, ref);
+  const pending = await pendingApprovals(rpc, ref);
   const [request, another] = pending.filter((each) => id === undefined || each.escalationId === id);
   const listing = `\`drover session approvals ${ref}\` shows what is waiting.`;
   if (!request) {
@@ -58,7 +71,7 @@ export function addAttachCommands(onSession: (name: string, summary: string) => 
   onSession('attach', 'watch a session, send it prompts and answer its requests')
     .addHelpText('after', examples('drover session attach "$session"'))
     .action(attach);
-  onSession('approvals', "list the agent's requests that wait for an answer")
+  onSession('approvals', 'show all of each request that waits for an answer')
     .addHelpText('after', examples('drover session approvals "$session"'))
     .action(list);
   for (const [name, summary] of [

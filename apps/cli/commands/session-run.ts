@@ -1,16 +1,13 @@
 import type { Command } from 'commander';
-import { explain, invalidRequest } from '#api/error';
+import { explain, hasCode, invalidRequest } from '#api/error';
 import type { StartedSession } from '#api/sessions';
 import { Rest } from '#cli/client/rest';
 import { Rpc } from '#cli/client/rpc';
-import { AnnotatedTranscript, isAnnotation } from '#cli/sessions/annotated';
-import { noteRequests } from '#cli/sessions/approvals';
-import { describeEnd, EventPrinter, exitStatusOf } from '#cli/sessions/printer';
-import { whileWatching } from '#cli/terminal/exit';
+import { SentTurn } from '#cli/sessions/sent-turn';
 import { readStdin } from '#cli/terminal/input';
 import { note } from '#cli/terminal/output';
+import { cancelOnSigterm } from '#cli/terminal/termination';
 import { safeJson } from '#cli/terminal/text';
-import { SessionFeed } from '#sessions/feed';
 import { addCommand, examples, type JsonOption, someLabels } from './options.ts';
 
 const START_TIMEOUT_MS = 2 * 60_000;
@@ -57,36 +54,6 @@ export async function textToSend(words: string[]): Promise<string> {
   throw invalidRequest('There is nothing to send.', 'Give the text as an argument or on stdin.');
 }
 
-async function runTurn(feed: SessionFeed, text: string, json: boolean): Promise<void> {
-  const printer = new EventPrinter(json);
-  const turnId = await feed.startTurn(text);
-  for await (const event of feed.events()) {
-    if (event.turnId !== turnId || event.type === 'input') continue;
-    if (isAnnotation(event)) {
-      if (!event.isNotice) continue;
-      printer.finish();
-      note(event.text);
-      continue;
-    }
-    // As text, stdout holds the command's output and nothing else.
-    if (json || event.type !== 'end') await printer.print(event);
-    if (event.type !== 'end') continue;
-    printer.finish();
-    if (event.status !== 'completed') note(`Turn ${describeEnd(event)}`);
-    process.exitCode = exitStatusOf(event) || (printer.hasGap ? 1 : 0);
-    return;
-  }
-}
-
-export async function watchTurn(rpc: Rpc, ref: string, text: string, json: boolean): Promise<void> {
-  const { feed } = await SessionFeed.open(rpc, ref, {
-    newTranscript: () => new AnnotatedTranscript(),
-    onApprovals: noteRequests(ref),
-  });
-  const farewell = `The turn carries on. \`drover session interrupt ${ref}\` ends it.`;
-  await whileWatching(farewell, () => runTurn(feed, text, json));
-}
-
 /** With a selector there is no host, and so the first argument is already text. */
 function hostAndWords(command: Command): [host: string | undefined, words: string[]] {
   const { args } = command;
@@ -109,14 +76,33 @@ async function run(command: Command) {
   // A token that could not watch the turn fails here, before there is a session to leave behind.
   if (host === undefined) await rpc.call('thread/list', { limit: 1 });
   else await rpc.call('evener/host/status', { name: host });
-  const { ref } = await startSession(host, options);
-  if (json) process.stdout.write(`${safeJson({ type: 'session', ref })}\n`);
-  else note(`Session ${ref}`);
-  await watchTurn(rpc, ref, text, json);
-  if (keep) return;
+  const turn = new SentTurn(rpc, text, json);
+  const starting = startSession(host, options);
+  let ref: string | undefined;
+  const warning = (): string => `${ref ?? 'A session'} may still be running.`;
+  const cancel = async (): Promise<string> => {
+    await turn.withdraw();
+    ({ ref } = await starting);
+    if (keep) return turn.interrupt(ref);
+    await rpc.call('thread/shutdown', { ref });
+    return `Stopped ${ref}.`;
+  };
   // The exit status is the turn's, whatever becomes of its session.
-  await rpc.callOnce('thread/shutdown', { ref }).catch((error: unknown) => {
-    note(`${ref} may still be running. ${explain(error)}`);
+  const stop = (): Promise<unknown> =>
+    rpc.callOnce('thread/shutdown', { ref }).catch((error: unknown) => {
+      note(`${warning()} ${explain(error)}`);
+    });
+
+  await cancelOnSigterm({ cancel, warning }, async () => {
+    ({ ref } = await starting);
+    if (json) process.stdout.write(`${safeJson({ type: 'session', ref })}\n`);
+    else note(`Session ${ref}`);
+    await turn.run(ref).catch(async (error: unknown) => {
+      // A turn that may be running is left to finish. A session without one is of no use.
+      if (!turn.hasStarted && !hasCode(error, 'outcome_unknown')) await stop();
+      throw error;
+    });
+    if (!keep) await stop();
   });
 }
 

@@ -2,9 +2,11 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseRef } from '#appwire/refs';
 import type { Thread, ThreadStatusType } from '#appwire/threads';
 import { Rpc } from '#cli/client/rpc';
-import { mutationOn, readThread, SessionFeed } from '#sessions/feed';
+import { interruptionOf, readThread, SessionFeed } from '#sessions/feed';
 import { EventPrinter } from '#cli/sessions/printer';
+import { SentTurn } from '#cli/sessions/sent-turn';
 import { type Columns, note, Output } from '#cli/terminal/output';
+import { cancelOnSigterm } from '#cli/terminal/termination';
 import { addCommand, examples, type JsonOption, repeated, upTo } from './options.ts';
 import { addAttachCommands } from './session-attach.ts';
 import {
@@ -12,7 +14,6 @@ import {
   type StartOptions,
   startSession,
   textToSend,
-  watchTurn,
   withStartOptions,
 } from './session-run.ts';
 import { addSessionSearchCommand } from './session-search.ts';
@@ -63,7 +64,9 @@ async function start(host: string | undefined, options: StartOptions) {
 async function send(ref: string, words: string[], { json = false }: JsonOption) {
   const text = await textToSend(words);
   using rpc = await Rpc.connect();
-  await watchTurn(rpc, ref, text, json);
+  const turn = new SentTurn(rpc, text, json);
+  const warning = (): string => `The turn of ${ref} may still be running.`;
+  await cancelOnSigterm({ cancel: () => turn.interrupt(ref), warning }, () => turn.run(ref));
 }
 
 async function tail(ref: string, { json = false, follow }: JsonOption & { follow: boolean }) {
@@ -92,9 +95,10 @@ async function list(options: ListOptions) {
   if (cursor) note('There are more. Raise --limit to see them.');
 }
 
-async function interrupt(ref: string, options: JsonOption) {
+async function interrupt(ref: string, options: JsonOption & { turn?: string }) {
   using rpc = await Rpc.connect();
-  const result = await rpc.call<object>('turn/interrupt', mutationOn(await readThread(rpc, ref)));
+  const params = interruptionOf(await readThread(rpc, ref), options.turn);
+  const result = await rpc.call<object>('turn/interrupt', params);
   new Output(options).result({ ref, ...result }, `Interrupted the turn of ${ref}.`);
 }
 
@@ -142,9 +146,10 @@ export function addSessionCommands(session: Command): void {
   addSessionSearchCommand(session);
   addAttachCommands(onSession);
   onSession('interrupt', 'end the running turn')
+    .option('--turn <id>', 'only if it is this one')
     .addHelpText('after', examples('drover session interrupt "$session"'))
     .action(interrupt);
-  onSession('stop', "end the session's process, and keep its history")
+  onSession('stop', "end the session's process, drop its queue, and keep its history")
     .addHelpText('after', examples('drover session stop "$session"'))
     .action(stop);
 }

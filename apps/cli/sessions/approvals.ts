@@ -3,12 +3,22 @@ import type { Rpc } from '#cli/client/rpc';
 import { note } from '#cli/terminal/output';
 import { safeCell } from '#cli/terminal/text';
 
-/** Control sequences are removed from other text, but here that could hide part of a command. */
+/** Removing a control sequence, or printing an invisible character, could hide part of a request. */
 export function spellOut(text: string): string {
-  return text.replace(
-    /(?![\t\n])\p{Cc}/gu,
-    (found) => `\\x${found.charCodeAt(0).toString(16).padStart(2, '0')}`,
-  );
+  return text.replace(/(?![\t\n])[\p{Cc}\p{Cf}]/gu, (found) => {
+    const code = (found.codePointAt(0) ?? 0).toString(16);
+    return code.length > 2 ? `\\u{${code}}` : `\\x${code.padStart(2, '0')}`;
+  });
+}
+
+/** What the one line leaves out. Each line has a margin, so that none can pass for Drover's own. */
+export function detailsOf({ outputSoFar }: Escalation): string[] {
+  const text = spellOut(outputSoFar?.replace(/\n$/, '') ?? '');
+  return text === '' ? [] : [`  | ${text.replaceAll('\n', '\n  | ')}`];
+}
+
+export function whyDenyOnly({ drover }: Escalation): string | undefined {
+  return drover?.denyOnlyReason && safeCell(`${drover.denyOnlyReason} It can only be denied.`);
 }
 
 /** On one line, so that no part of it can pass for other output. */
@@ -26,13 +36,23 @@ export async function answerRequest(
   await rpc.callOnce('evener/sandbox/escalation/resolve', { ref, escalationId, approve });
 }
 
+export function howToAnswer(ref: string, request: Escalation): string {
+  const named = safeCell(`${ref} ${request.escalationId}`);
+  const denyOnly = whyDenyOnly(request);
+  if (denyOnly) return `${denyOnly} Run \`drover session deny ${named}\`.`;
+  if (request.drover?.isCut)
+    return `That is only a part of it. \`drover session approvals ${ref}\` shows it all.`;
+  return `Answer with \`drover session approve ${named}\`, or with deny.`;
+}
+
 /** For a command that only watches, and would otherwise seem to hang. */
 export function noteRequests(ref: string): (pending: Escalation[]) => void {
   let noted: string[] = [];
   return (pending) => {
     for (const request of pending.filter(({ escalationId }) => !noted.includes(escalationId))) {
       note(`\nWaiting for approval of ${describeRequest(request)}`);
-      note(`Answer with \`drover session approve ${ref} ${request.escalationId}\`, or with deny.`);
+      for (const details of detailsOf(request)) note(details);
+      note(howToAnswer(ref, request));
     }
     noted = pending.map(({ escalationId }) => escalationId);
   };

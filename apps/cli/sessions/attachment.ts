@@ -1,15 +1,14 @@
 import { explain } from '#api/error';
 import type { Escalation } from '#appwire/threads';
 import type { Rpc } from '#cli/client/rpc';
-import { mutationOn, readThread, SessionFeed } from '#sessions/feed';
+import { interruptionOf, mutationOn, readThread, SessionFeed, wholeApproval } from '#sessions/feed';
 import type { SessionEvent } from '#sessions/transcript';
 import { AnnotatedTranscript, isAnnotation } from './annotated.ts';
-import { answerRequest, describeRequest, spellOut } from './approvals.ts';
+import { answerRequest, describeRequest, detailsOf, whyDenyOnly } from './approvals.ts';
 import { describeEnd } from './printer.ts';
 import { Screen } from './screen.ts';
 
 const ANSWER = /^(y|ye|yes|n|no)$/i;
-const KEPT_OUTPUT_CHARACTERS = 16 * 1024;
 const KEYS = 'Enter sends, Ctrl-C interrupts the turn, and Ctrl-D leaves it running.';
 
 /** One person's view of a session, and their part in it. */
@@ -18,7 +17,10 @@ export class Attachment {
   /** The request that an answer goes to. */
   #asked: Escalation | undefined;
   #lastType: SessionEvent['type'] | undefined;
-  #recentOutput = '';
+  /** Whether all of that request is on the screen. */
+  #isShown = false;
+  /** The newest turn on the screen, which is the one that Ctrl-C means. */
+  #turnId: string | undefined;
   #actions: Promise<void> = Promise.resolve();
 
   constructor(
@@ -34,7 +36,7 @@ export class Attachment {
     });
     using screen = new Screen({
       onEntry: (text) => this.#onEntry(text),
-      onInterrupt: () => this.#act(() => this.#interrupt()),
+      onInterrupt: () => this.#interrupt(this.#turnId),
     });
     this.#screen = screen;
     screen.say(`Attached to ${this.ref}. ${KEYS}`);
@@ -51,13 +53,11 @@ export class Attachment {
     const screen = this.#screen;
     if (event.type !== this.#lastType) screen.endLine();
     this.#lastType = event.type;
+    if (event.turnId) this.#turnId = event.turnId;
     if (event.type === 'end') screen.say(`[${describeEnd(event) ?? 'done'}]`);
     else if (event.type === 'input') screen.say(event.text.trimEnd().replace(/^/gm, '> '));
     else if (isAnnotation(event)) screen.say(event.text);
-    else {
-      screen.write(event.text);
-      this.#recentOutput = (this.#recentOutput + event.text).slice(-KEPT_OUTPUT_CHARACTERS);
-    }
+    else screen.write(event.text);
   }
 
   #ask(request: Escalation | undefined): void {
@@ -66,20 +66,33 @@ export class Attachment {
     // An answer that was typed for one request must not go to the next.
     if (ANSWER.test(screen.typed.trim())) screen.discardTyped();
     this.#asked = request;
-    if (request) {
-      const preview = spellOut(request.outputSoFar?.trimEnd() ?? '');
-      if (!this.#recentOutput.includes(preview)) screen.say(preview);
-      screen.say(`? ${describeRequest(request)}`);
-    }
-    screen.setLabel(request ? 'Allow it? [y/n] ' : '> ');
+    this.#isShown = false;
+    if (!request) return screen.setLabel('> ');
+    if (!request.drover?.isCut) return this.#showRequest(request);
+    screen.setLabel('Reading a request; n denies it. ');
+    this.#act(async () => this.#showRequest(await wholeApproval(this.rpc, this.ref, request)));
+  }
+
+  #showRequest(request: Escalation): void {
+    if (request.escalationId !== this.#asked?.escalationId) return;
+    const screen = this.#screen;
+    const denyOnly = whyDenyOnly(request);
+    for (const details of detailsOf(request)) screen.say(details);
+    screen.say(`? ${describeRequest(request)}`);
+    if (denyOnly) screen.say(denyOnly);
+    screen.setLabel(denyOnly ? 'Enter n to deny it: ' : 'Allow it? [y/n] ');
+    this.#isShown = true;
   }
 
   #onEntry(text: string): void {
     const request = this.#asked;
-    if (!request) this.#act(() => this.#send(text));
-    else if (ANSWER.test(text.trim())) {
-      this.#act(() => answerRequest(this.rpc, this.ref, request, /^y/i.test(text.trim())));
-    } else this.#screen.say('Answer y or n first. The up arrow brings back what you typed.');
+    if (!request) return this.#act(() => this.#send(text));
+    if (!ANSWER.test(text.trim()))
+      return this.#screen.say('Answer y or n first. The up arrow brings back what you typed.');
+    const approve = /^y/i.test(text.trim());
+    if (approve && !this.#isShown)
+      return this.#screen.say('This request has not been shown yet, so it was not approved.');
+    this.#act(() => answerRequest(this.rpc, this.ref, request, approve));
   }
 
   /** Keeps the person's actions in order. One that fails does not end the view. */
@@ -97,9 +110,12 @@ export class Attachment {
     if (isBusy) this.#screen.say('[queued until this turn ends]');
   }
 
-  async #interrupt(): Promise<void> {
-    const thread = await readThread(this.rpc, this.ref);
-    if (!thread.evener.activeTurnId) return this.#screen.say('No turn is running. Ctrl-D leaves.');
-    await this.rpc.call('turn/interrupt', mutationOn(thread));
+  #interrupt(turnId: string | undefined): void {
+    this.#act(async () => {
+      const thread = await readThread(this.rpc, this.ref);
+      if (!thread.evener.activeTurnId)
+        return this.#screen.say('No turn is running. Ctrl-D leaves.');
+      await this.rpc.call('turn/interrupt', interruptionOf(thread, turnId));
+    });
   }
 }

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { describeDenials } from '#appwire/denials';
 import { statusOf } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
 import { safeJson, safeText, splitUnfinished } from '#cli/terminal/text';
@@ -6,15 +7,21 @@ import { bytesOf } from '#sessions/output-reader';
 import type { OutputEvent, SessionEvent, TurnEnd } from '#sessions/transcript';
 
 /** What a shell would report for the turn. */
-export function exitStatusOf({ status, exitCode = 0 }: TurnEnd): number {
+export function exitStatusOf({ status, exitCode = 0, deniedRequests }: TurnEnd): number {
   if (status === 'interrupted') return statusOf('SIGINT');
-  if (status !== 'completed') return 1;
+  if (status !== 'completed' || (deniedRequests && !exitCode)) return 1;
   return Number.isInteger(exitCode) && exitCode >= 0 && exitCode <= 255 ? exitCode : 1;
 }
 
 /** Nothing, for a turn that went well. */
-export function describeEnd({ status, exitCode, error }: TurnEnd): string | undefined {
+export function describeEnd({
+  status,
+  exitCode,
+  error,
+  deniedRequests,
+}: TurnEnd): string | undefined {
   if (status !== 'completed') return error ? `${status}: ${error}` : status;
+  if (deniedRequests) return describeDenials(deniedRequests);
   return exitCode ? `exit status ${exitCode}` : undefined;
 }
 

@@ -63,7 +63,8 @@ export class Outbox extends Store<readonly Mutation[]> {
     const earlier = this.get().find(({ method }) => method === 'turn/interrupt');
     if (earlier?.state === 'sending') return;
     const others = this.get().filter((each) => each !== earlier);
-    this.#update([this.#create(thread, 'turn/interrupt', {}), ...others]);
+    const fields = { expectedTurnId: thread.evener.activeTurnId };
+    this.#update([this.#create(thread, 'turn/interrupt', fields), ...others]);
   }
 
   cancelQueued(thread: Thread, index: number): void {

@@ -7,7 +7,7 @@ import type { InboxItem } from '#api/inbox';
 import type { ThreadReadResult } from '#appwire/threads';
 import { useAction, useApiList } from '#console/api/index.ts';
 import { call } from '#console/appwire/calls.ts';
-import { Answer, Approval } from '#console/transcript/approval.tsx';
+import { AnswerableApproval } from '#console/transcript/approval.tsx';
 import { spellOut } from '#console/transcript/text.ts';
 import {
   Badge,
@@ -59,9 +59,7 @@ function Review({ item, onClose }: { item: InboxItem; onClose: () => void }): Re
       <Loaded query={read}>
         {() =>
           request ? (
-            <Approval request={request}>
-              <Answer sessionRef={ref} escalationId={request.escalationId} onAnswered={onClose} />
-            </Approval>
+            <AnswerableApproval sessionRef={ref} request={request} onAnswered={onClose} />
           ) : (
             <Notice>This request was answered, or its turn has ended.</Notice>
           )
@@ -118,6 +116,7 @@ function Item({ item, onReview }: { item: InboxItem; onReview: () => void }): Re
             {text ? ' ' : 'Its last turn failed. '}Send it a message, or stop it.
           </span>
         )}
+        {item.denyOnlyReason && <span className="muted"> (can only be denied)</span>}
         {options && <span className="muted"> {options.join(' / ')}</span>}
       </p>
     </li>

@@ -61,8 +61,8 @@ export function SessionActions({ thread }: { thread: Thread }): ReactNode {
           onSubmit={() => call('thread/shutdown', { ref })}
         >
           <p>
-            Its process on {thread.source} ends, and so does any turn that is running. The
-            transcript is kept, and a new message starts it again.
+            Its process on {thread.source} ends, and so does any turn that is running. Queued
+            messages are dropped. The transcript is kept, and a new message starts it again.
           </p>
         </FormDialog>
       )}

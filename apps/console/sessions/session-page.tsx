@@ -2,7 +2,7 @@ import { type ReactNode, useMemo, useRef } from 'react';
 import { Link, useParams } from 'wouter';
 import { useCaller, useCan } from '#console/api/index.ts';
 import { useLiveSession } from '#console/appwire/hooks.ts';
-import { Answer, Approval } from '#console/transcript/approval.tsx';
+import { AnswerableApproval } from '#console/transcript/approval.tsx';
 import type { RowListHandle } from '#console/transcript/row-list.tsx';
 import { TranscriptView } from '#console/transcript/transcript-view.tsx';
 import { Notice, Page, useUrlState } from '#console/ui/index.ts';
@@ -41,9 +41,12 @@ export function SessionPage(): ReactNode {
     >
       <TranscriptView ref={list} session={session} at={positionIn(at)}>
         {request && (
-          <Approval key={request.escalationId} request={request} others={others.length}>
-            <Answer sessionRef={ref} escalationId={request.escalationId} />
-          </Approval>
+          <AnswerableApproval
+            key={request.escalationId}
+            sessionRef={ref}
+            request={request}
+            others={others.length}
+          />
         )}
         {thread && <Queue thread={thread} desk={canWrite ? desk : undefined} />}
         <Unsent desk={desk} />

@@ -1,20 +1,22 @@
+import { useQuery } from '@tanstack/react-query';
 import { ShieldQuestion } from 'lucide-react';
 import type { MouseEvent, ReactNode } from 'react';
 import type { Escalation } from '#appwire/threads';
 import { useAction } from '#console/api/index.ts';
 import { call } from '#console/appwire/calls.ts';
-import { Badge, Button, ErrorNotice } from '#console/ui/index.ts';
+import { Badge, Button, ErrorNotice, Notice } from '#console/ui/index.ts';
 import { diffLines, isDiff } from './diff-lines.ts';
 import { Diff, MAX_DIFF_LINES, Output } from './output.tsx';
 import { spellOut } from './text.ts';
 
 interface AnswerProps {
   sessionRef: string;
-  escalationId: string;
+  request: Escalation;
   onAnswered?: () => void;
 }
 
-export function Answer({ sessionRef: ref, escalationId, onAnswered }: AnswerProps): ReactNode {
+function Answer({ sessionRef: ref, request, onAnswered }: AnswerProps): ReactNode {
+  const { escalationId, drover } = request;
   const answer = useAction(
     (approve: boolean) => call('evener/sandbox/escalation/resolve', { ref, escalationId, approve }),
     { showsError: true },
@@ -29,14 +31,50 @@ export function Answer({ sessionRef: ref, escalationId, onAnswered }: AnswerProp
   });
   return (
     <>
+      {drover?.denyOnlyReason && (
+        <Notice>{drover.denyOnlyReason} Deny it, and tell the agent what you want.</Notice>
+      )}
       <ErrorNotice error={answer.error} />
       <footer className="row">
         <Button {...propsFor(false)}>Deny</Button>
-        <Button variant="primary" {...propsFor(true)}>
-          Approve
-        </Button>
+        {!drover?.denyOnlyReason && !drover?.isCut && (
+          <Button variant="primary" {...propsFor(true)}>
+            Approve
+          </Button>
+        )}
       </footer>
     </>
+  );
+}
+
+/** A request with its answers. One that came cut is read whole before Approve is offered. */
+export function AnswerableApproval({
+  others,
+  ...props
+}: AnswerProps & { others?: number }): ReactNode {
+  const { sessionRef: ref, request: given } = props;
+  const { escalationId } = given;
+  const whole = useQuery({
+    queryKey: ['whole approval', ref, escalationId],
+    queryFn: ({ signal }) =>
+      call<Escalation>('drover/approval/read', { ref, escalationId }, signal),
+    enabled: given.drover?.isCut === true,
+    staleTime: Infinity,
+    refetchInterval: false,
+    meta: { on: [] },
+    gcTime: 0,
+  });
+  const request = whole.data ?? given;
+  return (
+    <Approval request={request} others={others}>
+      <ErrorNotice error={whole.error} />
+      {whole.isError && (
+        <Button small onClick={() => void whole.refetch()}>
+          Read it again
+        </Button>
+      )}
+      <Answer {...props} request={request} />
+    </Approval>
   );
 }
 
@@ -56,6 +94,7 @@ export function Approval({ request, others = 0, children }: ApprovalProps): Reac
         <ShieldQuestion />
         <strong>Waiting for approval</strong>
         <span className="muted">{spellOut(tool ?? '')}</span>
+        {request.drover?.isCut && <Badge tone="warning">Only a part is shown</Badge>}
         {others > 0 && <Badge>{others} more</Badge>}
       </header>
       <div className="approval-request" tabIndex={0} role="group" aria-label="What is asked">

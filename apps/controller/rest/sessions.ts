@@ -1,4 +1,4 @@
-import type { FastifyReply } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { DroverError } from '#api/error';
 import {
@@ -20,8 +20,16 @@ import type { Services } from '#controller/services';
 import { awaitTurn, follow, type Following, type Placed } from '#sessions/follow';
 import { MAX_ANSWER_OUTPUT_BYTES } from '#sessions/output-tails';
 import { placeSession } from '#sessions/placement';
-import { interruptTurn, locate, pageSessions, readSession, sendTurn } from '#sessions/sessions';
+import {
+  interruptTurn,
+  locate,
+  type Mutation,
+  pageSessions,
+  readSession,
+  sendTurn,
+} from '#sessions/sessions';
 import { type Api, described, REPEATABLE } from './api.ts';
+import { approvalRoutes } from './approvals.ts';
 import { sendEvents, type ServerEvent, whileAllowed } from './streams.ts';
 
 const EXAMPLE = 'event: output\ndata: {"type":"output","turnId":"turn_m1","text":"ok\\n"}\n\n';
@@ -67,7 +75,22 @@ function stream(
   });
 }
 
+/** What makes a repeated request apply once: its `mutationId`, or else its `Idempotency-Key`. */
+function retryOf(
+  { idempotency }: Services,
+  { actor, retryId, pin }: FastifyRequest,
+  mutationId: string | undefined,
+): Omit<Mutation, 'ref'> {
+  const tokenId = actor.token?.id;
+  if (mutationId === undefined || !tokenId) return { mutationId: mutationId ?? retryId, pin };
+  const pinById = (ref: string, seen: string): Promise<string> =>
+    idempotency.pinByName(tokenId, `${ref} ${mutationId}`, seen);
+  return { mutationId, pin, pinById };
+}
+
 export function sessionRoutes(api: Api, services: Services): void {
+  approvalRoutes(api, services);
+
   api.get(
     '/sessions',
     {
@@ -121,8 +144,8 @@ export function sessionRoutes(api: Api, services: Services): void {
         response: { 202: TurnReceipt },
       },
     },
-    async ({ actor, params, body, retryId, pin }, reply) => {
-      const turn = { ...params, mutationId: retryId, ...body, pin };
+    async ({ actor, params, body }, reply) => {
+      const turn = { ...params, ...body, ...retryOf(services, reply.request, body.mutationId) };
       return reply.code(202).send(await sendTurn(services, actor, turn));
     },
   );
@@ -138,8 +161,12 @@ export function sessionRoutes(api: Api, services: Services): void {
         response: { 200: TurnReceipt },
       },
     },
-    ({ actor, params, body, retryId, pin }) =>
-      interruptTurn(services, actor, { ...params, mutationId: retryId, ...body, pin }),
+    ({ actor, params, body }, { request }) =>
+      interruptTurn(services, actor, {
+        ...params,
+        ...body,
+        ...retryOf(services, request, body.mutationId),
+      }),
   );
 
   api.get(

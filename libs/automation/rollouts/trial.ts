@@ -4,6 +4,7 @@ import { explain, hasCode, isAboutHost } from '#api/error';
 import type { TurnView } from '#api/sessions';
 import { asHolder, rolloutHolder } from '#fleet/cordon';
 import { lookAtHub } from '#operations/hub-look';
+import { describeDenials } from '#appwire/denials';
 import { awaitTurn } from '#sessions/follow';
 import { InnerRpc } from '#sessions/inner-rpc';
 import { interruptTurn, sendTurn, startSession } from '#sessions/sessions';
@@ -63,10 +64,12 @@ async function followCheck(
   if (isRunning && leftMs > 0) return {};
 
   // The verdict stands even if its session cannot be put away.
-  if (isRunning) await interruptTurn(services, SYSTEM, { ref }).catch(() => {});
+  if (isRunning) await interruptTurn(services, SYSTEM, { ref, turnId }).catch(() => {});
   await new InnerRpc(services.relay, SYSTEM).call('thread/shutdown', { ref }).catch(() => {});
   if (isRunning) return failTrial(step, `The check did not end in ${checkTimeoutSec} s.`);
   if (turn.status !== 'completed' || turn.exitCode) return failTrial(step, describeFailure(turn));
+  if (turn.deniedRequests)
+    return failTrial(step, `In the check, ${describeDenials(turn.deniedRequests)}.`);
   return { state: 'soaking', message: 'The check passed.' };
 }
 

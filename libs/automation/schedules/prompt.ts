@@ -4,6 +4,7 @@ import { type Actor, SYSTEM } from '#api/actor';
 import { DroverError, hasCode } from '#api/error';
 import { DEFAULT_PROMPT_TIMEOUT_SEC, type ScheduledPrompt } from '#api/schedules';
 import type { TurnView } from '#api/sessions';
+import { describeDenials } from '#appwire/denials';
 import { awaitTurn } from '#sessions/follow';
 import { InnerRpc } from '#sessions/inner-rpc';
 import { placeSession } from '#sessions/placement';
@@ -74,7 +75,12 @@ async function send(attempt: Attempt, prompt: ScheduledPrompt): Promise<void> {
   throw new DroverError('host_command_failed', `${ref} named no turn.`, 'Read the session.');
 }
 
-function outcomeOf(ref: string, { status, exitCode, error }: TurnView): Outcome {
+function outcomeOf(ref: string, { status, exitCode, error, deniedRequests }: TurnView): Outcome {
+  if (status === 'completed' && deniedRequests)
+    return {
+      state: 'failed',
+      message: `In the turn of ${ref}, ${describeDenials(deniedRequests)}.`,
+    };
   if (status === 'completed' && !exitCode)
     return { state: 'succeeded', message: `The turn of ${ref} completed.` };
   const how =
@@ -94,7 +100,7 @@ async function watch(attempt: Attempt, prompt: ScheduledPrompt): Promise<Outcome
   if (leftMs > 0 || turn.status === 'completed' || turn.status === 'failed')
     return outcomeOf(ref, turn);
   try {
-    if (turn.status === 'inProgress') await interruptTurn(services, SYSTEM, { ref });
+    if (turn.status === 'inProgress') await interruptTurn(services, SYSTEM, { ref, turnId });
   } catch (error) {
     // It has just ended by itself, and the next look will say how.
     if (hasCode(error, 'conflict')) return undefined;

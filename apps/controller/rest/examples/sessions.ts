@@ -24,6 +24,15 @@ const OUTPUT = { type: 'output', turnId: TURN.id, text: TURN.output };
 const STREAM = `event: output\ndata: ${JSON.stringify(OUTPUT)}\n\n`;
 const ON_SESSION = { params: { ref: SESSION.ref } };
 const ON_TURN = { params: { ref: SESSION.ref, turnId: TURN.id } };
+const APPROVAL = {
+  escalationId: 'approval_1',
+  tool: 'execute',
+  action: 'rm -r dist',
+  path: '',
+  details: 'Clean up\n',
+  isCut: false,
+};
+const ON_APPROVAL = { params: { ref: SESSION.ref, escalationId: APPROVAL.escalationId } };
 
 export const SESSIONS: Examples = {
   listSessions: { reply: { sessions: [{ ...SESSION, lastTurn: LAST_TURN }] } },
@@ -37,6 +46,13 @@ export const SESSIONS: Examples = {
   getTurn: { ...ON_TURN, reply: TURN },
   streamTurn: { ...ON_TURN, text: STREAM },
   streamSession: { ...ON_SESSION, text: STREAM },
+  listApprovals: { ...ON_SESSION, reply: { approvals: [APPROVAL] } },
+  getApproval: { ...ON_APPROVAL, reply: APPROVAL },
+  answerApproval: {
+    ...ON_APPROVAL,
+    body: { approve: true },
+    reply: { escalationId: APPROVAL.escalationId, approved: true },
+  },
   listInbox: {
     reply: {
       items: [

@@ -1,4 +1,5 @@
 import type * as acp from '@agentclientprotocol/sdk';
+import { DENIED_UNASKED } from '#appwire/denials';
 import type { AgentLaunch } from '#hub/harnesses/catalog';
 import type { Question, TurnReport, Verdict } from '#hub/harnesses/harness';
 import { headline } from '#hub/history/text';
@@ -28,7 +29,8 @@ export async function decide(
   if (policy.autoApprove && question.canApprove) {
     return record('approved', 'Approved by auto_approve');
   }
-  if (policy.nonInteractive) return record('denied', 'Denied, as the session is not interactive');
+  if (policy.nonInteractive)
+    return record('denied', `${DENIED_UNASKED} the session is not interactive`);
 
   const waiting = new AbortController();
   const giveUp = (): void => waiting.abort();
@@ -40,7 +42,10 @@ export async function decide(
   withdrawn.addEventListener('abort', giveUp);
   const verdict = await report.ask(question, waiting.signal).finally(() => clearTimeout(expiry));
   if (hasExpired) {
-    return record('denied', `Denied, as nobody answered in ${policy.approvalTimeoutSeconds} s`);
+    return record(
+      'denied',
+      `${DENIED_UNASKED} nobody answered in ${policy.approvalTimeoutSeconds} s`,
+    );
   }
   if (verdict === 'withdrawn') return verdict;
   return record(verdict, verdict === 'approved' ? 'Approved' : 'Denied');

@@ -1,0 +1,82 @@
+import { DroverError } from '#api/error';
+import type { Rpc } from '#cli/client/rpc';
+import { whileWatching } from '#cli/terminal/exit';
+import { note } from '#cli/terminal/output';
+import { interruptionOf, readThread, SessionFeed } from '#sessions/feed';
+import { AnnotatedTranscript, isAnnotation } from './annotated.ts';
+import { noteRequests } from './approvals.ts';
+import { describeEnd, EventPrinter, exitStatusOf } from './printer.ts';
+
+/** The one turn that `run` or `send` starts and watches. */
+export class SentTurn {
+  #started: Promise<string> | undefined;
+  #isWithdrawn = false;
+  #hasStarted = false;
+
+  constructor(
+    private readonly rpc: Rpc,
+    private readonly text: string,
+    private readonly isJson: boolean,
+  ) {}
+
+  get hasStarted(): boolean {
+    return this.#hasStarted;
+  }
+
+  /** Sets the process's exit status to the turn's. */
+  async run(ref: string): Promise<void> {
+    const { feed } = await SessionFeed.open(this.rpc, ref, {
+      newTranscript: () => new AnnotatedTranscript(),
+      onApprovals: noteRequests(ref),
+    });
+    if (this.#isWithdrawn) return;
+    const started = (this.#started = feed.startTurn(this.text));
+    const farewell = `The turn carries on. \`drover session interrupt ${ref}\` ends it.`;
+    await whileWatching(farewell, async () => this.#watch(feed, await started));
+  }
+
+  /** Keeps the turn from being sent. Resolves once a send that is on its way has arrived. */
+  async withdraw(): Promise<void> {
+    this.#isWithdrawn = true;
+    await this.#started?.catch(() => {});
+  }
+
+  /** Ends this turn and no other, and says what became of it. */
+  async interrupt(ref: string): Promise<string> {
+    await this.withdraw();
+    const turnId = await this.#started;
+    if (turnId === undefined) return 'Nothing was sent.';
+    const params = interruptionOf(await readThread(this.rpc, ref), turnId);
+    const wasRunning = await this.rpc.call('turn/interrupt', params).then(
+      () => true,
+      (error: unknown) => {
+        if (error instanceof DroverError && error.data?.evenerErrorInfo === 'conflict')
+          return false;
+        throw error;
+      },
+    );
+    return wasRunning ? `Interrupted the turn of ${ref}.` : 'The turn had already ended.';
+  }
+
+  async #watch(feed: SessionFeed, turnId: string): Promise<void> {
+    this.#hasStarted = true;
+    const printer = new EventPrinter(this.isJson);
+    for await (const event of feed.events()) {
+      if (event.turnId !== turnId || event.type === 'input') continue;
+      if (isAnnotation(event)) {
+        if (!event.isNotice) continue;
+        printer.finish();
+        note(event.text);
+        continue;
+      }
+      // As text, stdout holds the command's output and nothing else.
+      if (this.isJson || event.type !== 'end') await printer.print(event);
+      if (event.type !== 'end') continue;
+      printer.finish();
+      if (event.status !== 'completed') note(`Turn ${describeEnd(event)}`);
+      else if (event.deniedRequests) note(`The work may be incomplete: ${describeEnd(event)}.`);
+      process.exitCode = exitStatusOf(event) || (printer.hasGap ? 1 : 0);
+      return;
+    }
+  }
+}
