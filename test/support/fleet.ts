@@ -190,3 +190,8 @@ export function useFleet(options?: FleetOptions) {
   });
   return fleet;
 }
+
+export async function sessionPid({ home }: SshHost, ref: string): Promise<number> {
+  const path = join(home, '.local/state/evener/sessions', ref.split(':')[1]!, 'summary.json');
+  return JSON.parse(await readFile(path, 'utf8')).process.pid;
+}

@@ -1,5 +1,6 @@
 import { Brain, ChevronRight, CircleStop, Info, TriangleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { outcomeOfEnd } from '#appwire/last-turn';
 import type { Turn } from '#appwire/threads';
 import { Notice } from '#console/ui/index.ts';
 import { Images } from './images.tsx';
@@ -55,9 +56,10 @@ export function ItemEntry(props: Foldable): ReactNode {
 
 export function TurnEnd({ turn }: { turn: Turn }): ReactNode {
   const { status, error, durationMs, usage, cost } = turn;
-  if (status === 'failed' && error) {
+  const isLost = outcomeOfEnd(status, error?.message) === 'lost';
+  if ((status === 'failed' || isLost) && error) {
     return (
-      <Notice tone="warning" title="The turn failed.">
+      <Notice tone="warning" title={isLost ? 'The turn was lost.' : 'The turn failed.'}>
         <span className="verbatim">{error.message}</span>
       </Notice>
     );

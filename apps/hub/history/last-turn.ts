@@ -86,8 +86,9 @@ export class LastTurnCache {
   }
 }
 
-function isUnattended(outcome: TurnOutcome, turn: Turn, { attendedAt }: SessionRecord): boolean {
+function isUnattended(outcome: TurnOutcome, turn: Turn, record: SessionRecord): boolean {
+  const { attendedAt, resumeRequired } = record;
   // An earlier hub noted no stops. It reported a failure while the process lived, and no loss.
-  if (attendedAt === undefined) return outcome === 'lost';
+  if (attendedAt === undefined) return outcome === 'lost' && !resumeRequired;
   return (outcome === 'lost' || outcome === 'failed') && (turn.startedAt ?? 0) > attendedAt;
 }
