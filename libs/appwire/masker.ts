@@ -162,9 +162,30 @@ export class MaskingStream {
    */
   release(): Buffer {
     const { length } = this.#held;
-    const { undecided } = this.#masker().search(this.#held);
+    const { matches, undecided } = this.#masker().search(this.#held);
     const isHarmless = undecided.every((pattern) => length <= harmlessBytesOf(pattern));
-    return isHarmless ? this.#giveUpTo(length) : NOTHING;
+    return isHarmless && matches.length === 0 ? this.#giveUpTo(length) : NOTHING;
+  }
+
+  /**
+   * Gives out all that is held, as a mask if it is surely a piece of a key. Unlike `end`, it still
+   * masks the rest of a key that follows. The masker must keep lengths.
+   */
+  flush(): Buffer {
+    if (!this.isHolding) return NOTHING;
+    const [masker, from, { length }] = [this.#masker(), this.#given, this.#held];
+    const [key] = masker.search(this.#held).undecided;
+    this.#given = length;
+    if (!key || length < OPENING_BYTES) return masker.bytes(this.#held).subarray(from);
+    const mask = masker.maskOf(this.#masked > 0 ? undefined : key.provider, length - from);
+    this.#masked = length;
+    return mask;
+  }
+
+  /** For bytes that have been counted already, so that none can be held back. */
+  writeAll(chunk: Buffer): Buffer {
+    const [written, rest] = [this.write(chunk), this.flush()];
+    return rest.length === 0 ? written : Buffer.concat([written, rest]);
   }
 
   /** Gives out what `other` has released, if the two hold the same bytes. */

@@ -52,6 +52,11 @@ function isText(value: Buffer | undefined): value is Buffer {
   return value?.[0] === QUOTE && value.length <= MAX_TEXT_BYTES;
 }
 
+/** A hub that stores an output has counted the bytes that this text carries, so none is held back. */
+function write(stream: MaskingStream, text: string, stored: Buffer | undefined): string {
+  return stored ? stream.writeAll(Buffer.from(text)).toString() : stream.writeText(text);
+}
+
 /** The endings of one subscription's overlays that are held back, because they may begin a key. */
 export class OverlayMasks {
   readonly #held = new Map<string, Held>();
@@ -88,8 +93,7 @@ export class OverlayMasks {
 
   *#delta(params: Buffer): Work<Buffer> {
     const found = yield* pick(params, DELTA);
-    // A hub that stores output has masked it, and has counted the bytes that this delta carries.
-    if (!isText(found.delta) || found.stored) return params;
+    if (!isText(found.delta)) return params;
     const mayBeginKey = this.#mayBeginKey(found.delta);
     if (!mayBeginKey && this.#held.size === 0) return params;
     const key = String(small(found.key)).slice(0, MAX_KEY_CHARS);
@@ -97,7 +101,7 @@ export class OverlayMasks {
     const earlier = this.#held.get(key);
     if (!mayBeginKey && !earlier) return params;
     const stream = earlier?.stream ?? new MaskingStream(this.masker);
-    const text = stream.writeText((yield* parseBounded(found.delta)) as string);
+    const text = write(stream, (yield* parseBounded(found.delta)) as string, found.stored);
     this.#keep(key, { field, stream });
     return changed(params, [[found.delta, text]]);
   }
@@ -113,12 +117,12 @@ export class OverlayMasks {
       const key = String(small(found.key)).slice(0, MAX_KEY_CHARS);
       const earlier = this.#held.get(key);
       this.#held.delete(key);
-      if (found.stored || (small(found.status) ?? 'inProgress') !== 'inProgress') continue;
+      if ((small(found.status) ?? 'inProgress') !== 'inProgress') continue;
       for (const field of FIELDS) {
         const old = found[field];
         if (!isText(old) || !this.#mayBeginKey(old)) continue;
         const stream = new MaskingStream(this.masker);
-        const text = stream.writeText((yield* parseBounded(old)) as string);
+        const text = write(stream, (yield* parseBounded(old)) as string, found.stored);
         changes.push([old, text + (earlier ? stream.follow(earlier.stream).toString() : '')]);
         this.#keep(key, { field, stream });
       }

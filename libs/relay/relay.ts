@@ -1,5 +1,6 @@
 import { type Actor, hasScope, requireScope } from '#api/actor';
 import { DroverError } from '#api/error';
+import { READ_OUTPUT } from '#appwire/output';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
 import { type Parts, splice } from '#appwire/splice';
@@ -23,6 +24,7 @@ import { FanOut } from './fan-out.ts';
 import type { Subscriber } from './feed.ts';
 import { Feeds } from './feeds.ts';
 import { SessionFiles } from './files.ts';
+import { maskedPageRead } from './output-masks.ts';
 import { OverlayMasks } from './overlay-masks.ts';
 import { fromHost, toHost } from './rewrite.ts';
 import type { Route, SessionRoute } from './routes.ts';
@@ -167,7 +169,9 @@ export class Relay {
     { host, id: askedId, params: given }: Addressed,
   ): Promise<void> {
     const { actor, method, subscriptions } = call;
-    const params = await inSlices(given.splice(paramsShape(method), toHost(host.name)));
+    const page = method === READ_OUTPUT && maskedPageRead(this.#fleet.masker.current, given);
+    const asked = page ? page.params : given;
+    const params = await inSlices(asked.splice(paramsShape(method), toHost(host.name)));
     const askedRef = formatRef(host.name, askedId ?? '');
     // Before a turn, so that the client misses nothing of it.
     const followsFirst =
@@ -182,10 +186,11 @@ export class Relay {
         throw error;
       });
     const origin = { name: host.name, features: answer.bridge.handshake.features };
-    const masked =
-      method === 'thread/read'
-        ? await inSlices(OverlayMasks.inRead(this.#fleet.masker.current, answer.result))
-        : answer.result;
+    let masked = answer.result;
+    if (page) masked = await inSlices(page.mask(masked));
+    if (method === 'thread/read') {
+      masked = await inSlices(OverlayMasks.inRead(this.#fleet.masker.current, masked));
+    }
     const result = await inSlices(splice(masked, resultShape(method), fromHost(origin)));
     const id = (route.rows === 'changes' && (await threadIdIn(answer.result))) || askedId;
     await this.#afterwards(route, method, host, id, answer);

@@ -57,11 +57,11 @@ test('a crash fails the turn with its stderr, without the key', async ({ host, c
   const thread = await startAgent(host, client, { features: ['login', 'resume'], settings });
   expect(await report(client, thread)).toMatchObject({
     cwd: host.home,
-    env: { ANTHROPIC_API_KEY: KEY.value, COLOUR: 'blue' },
+    env: { ANTHROPIC_API_KEY: expect.stringContaining('[masked'), COLOUR: 'blue' },
   });
   const turn = await play(client, thread, { startJob: true }, { crash: 'Out of luck with' });
   expect(turn.status).toBe('failed');
-  expect(turn.error?.message).toMatch(/exited with status 7.*Out of luck with \[redacted]$/s);
+  expect(turn.error?.message).toMatch(/exited with status 7.*Out of luck with \[masked.*$/s);
   expect(isRunning(Number(textsOf(turn, 'agentMessage')[0]))).toBe(false);
   expect((await report(client, thread)).prompts).toBe(3);
 });
@@ -71,7 +71,7 @@ test('a key is masked where a long error is cut', async ({ host, client }) => {
   await client.call('evener/auth/apiKey/set', { ...KEY, value });
   const thread = await startAgent(host, client, { settings: 'env = { A_KEY = "sk-secret" }' });
   const turn = await play(client, thread, { fail: `${'x'.repeat(1800)} ${value}` });
-  expect(turn.error?.message).toContain('x [redacted]"');
+  expect(turn.error?.message).toContain('x [masked anthropic key]');
   expect(turn.error?.message).not.toContain('secret');
 });
 

@@ -25,8 +25,9 @@ test('a stored key reaches new sessions and nothing else', async ({ host, client
   expect(statSync(join(host.stateRoot, 'api-keys.json')).mode & 0o777).toBe(0o600);
 
   const seenByNewSession = async () =>
-    (await client.outcome(await host.startThread(client, 'echo "[$ANTHROPIC_API_KEY]"'))).output;
-  expect(await seenByNewSession()).toBe('[sk-test-secret]\n');
+    (await client.outcome(await host.startThread(client, 'echo "[${ANTHROPIC_API_KEY#sk-}]"')))
+      .output;
+  expect(await seenByNewSession()).toBe('[test-secret]\n');
   expect(JSON.stringify(replies) + host.log).not.toContain(key.value);
   expect(host.pidsUsing(key.value)).toEqual([]);
 

@@ -18,9 +18,9 @@ for (const [version, dir] of keptFixtures('hub-state')) {
     const named = (name: string) => answers.threads.find((thread: any) => thread.name === name);
     const { receipt } = await client.send(named('worked'), 'echo "héllo ✓"', 'first-turn');
     expect(receipt).toMatchObject({ disposition: 'replayed', turnId: 'turn_m1' });
-    expect(await client.run(named('worked'), 'echo "$ANTHROPIC_API_KEY"')).toMatchObject({
+    expect(await client.run(named('worked'), 'echo "${ANTHROPIC_API_KEY#a-}"')).toMatchObject({
       turnId: 'turn_m4',
-      output: 'a-made-up-key\n',
+      output: 'made-up-key\n',
     });
 
     const stopped = named('stopped with a queue');

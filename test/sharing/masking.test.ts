@@ -73,6 +73,38 @@ test('a key that is streamed in pieces is masked, and a word that only begins li
   await expect.poll(heard).toBe(`It is ${MASK}. Progress`);
 });
 
+test('a key in a stored output is masked, wherever its pages and its deltas begin and end', async () => {
+  await show('paged', 'bison', KEY);
+  const filler = 'x'.repeat(1024 * 1024 - 20);
+  const file = Buffer.from(`${filler}${KEY}.`);
+  hub.on('drover/output/read', ({ params: { offset, maxBytes } }) => {
+    if (maxBytes > 1024 * 1024) throw { code: -32602, message: 'maxBytes is too large' };
+    return { data: file.toString('base64', offset, offset + maxBytes), totalBytes: file.length };
+  });
+  const { secret } = await fleet.api.post('/v1/sessions/far:paged/shares', {});
+  const rpc = await Rpc.connect(fleet.api.url, secret);
+  onTestFinished(() => rpc.client.close());
+  async function readFrom(start: number, maxBytes?: number) {
+    let text = '';
+    while (start + text.length < file.length) {
+      const params = { ref: 'far:paged', outputId: 'o', offset: start + text.length, maxBytes };
+      text += atob((await rpc.call('drover/output/read', params)).data);
+    }
+    return text;
+  }
+  expect((await readFrom(0)).slice(filler.length)).toBe(`${MASK}.`);
+  expect(await readFrom(filler.length, 3)).toBe(`${MASK}.`);
+
+  await rpc.call('thread/read', { ref: 'far:paged', includeTurns: true, subscribe: true });
+  for (const delta of [KEY.slice(0, 10), KEY.slice(10, 30), `${KEY.slice(30)}.`]) {
+    const drover = { output: { id: 'o' } };
+    hub.notify('local:paged', 'overlay/delta', { key: 'tool', field: 'output', delta, drover });
+  }
+  await expect
+    .poll(() => rpc.notifications.map(({ params }) => params.delta ?? '').join(''))
+    .toBe(`${KEY.slice(0, 10)}${'[masked]'.padEnd(KEY.length - 10, '*')}.`);
+});
+
 test('what was stored before a key entered the vault is masked then', async () => {
   const late = 'sk-proj-Hh73kkQp0aZx55LmWv1c9NdEe4Tt';
   await show('early', 'capybara', late);

@@ -8,6 +8,7 @@ import { isObject, type JsonObject } from '#appwire/protocol';
 import { SHELL } from '#hub/history/session-files';
 import { readConfigTable } from '#hub/host/config';
 import { codexHome, removeCodexCopies, setUpCodex } from '#hub/keys/codex';
+import { KeyMasks } from '#hub/keys/masks';
 import { PROVIDERS } from '#hub/keys/providers';
 import { KeyStore } from '#hub/keys/store';
 import { actionUnavailable } from '#hub/refusals';
@@ -47,6 +48,7 @@ export interface AgentLaunch {
   mode?: string;
   autoApprove: boolean;
   approvalTimeoutSeconds: number;
+  masks: KeyMasks;
   /** False once a pushed key that it gets has been added, replaced or cleared. */
   hasCurrentKeys(): boolean;
   /** Deletes what it may have saved of keys that were replaced or cleared while it ran. */
@@ -55,10 +57,16 @@ export interface AgentLaunch {
 
 /** The harnesses of this host. Each call reads hub.toml and the keys, so neither needs a restart. */
 export class Catalog {
+  readonly keys: KeyStore;
+  readonly masks: KeyMasks;
+
   constructor(
     private readonly configPath: string,
     private readonly stateRoot: string,
-  ) {}
+  ) {
+    this.keys = new KeyStore(stateRoot);
+    this.masks = new KeyMasks(this.keys);
+  }
 
   /** The default comes first. */
   list(): { id: string; label: string }[] {
@@ -86,11 +94,14 @@ export class Catalog {
     const settings = this.#settingsOf(this.choose(name));
     const [word, ...args] = settings.command ?? wellKnown?.command ?? [];
     if (word === undefined) throw this.#badSetting(`harnesses.${name} needs a command`);
-    const providers =
-      settings.providers ?? (wellKnown?.provider ? [wellKnown.provider] : undefined);
-    const keysNow = (): Record<string, string> => this.pushedKeys(providers, settings.env);
+    const agent = agentBehind(name, [word, ...args]);
+    const ids = settings.providers ?? (agent?.provider ? [agent.provider] : PROVIDER_IDS);
+    const given = PROVIDERS.filter(
+      ({ id, envVar }) => ids.includes(id) && settings.env?.[envVar] === undefined,
+    );
+    const keysNow = (): Record<string, string> => this.keys.environment(given);
     const keys = keysNow();
-    const env = { ...process.env, ...keys, ...settings.env };
+    const env = { ...environmentFor(ids), ...keys, ...settings.env };
     const program = findProgram(word, env.PATH);
     if (program === undefined) {
       const where = word.includes('/') ? 'an executable file' : `on the hub's PATH (${env.PATH})`;
@@ -100,7 +111,6 @@ export class Catalog {
           `or give its full path as the command of [harnesses.${name}] in ${this.configPath}.`,
       );
     }
-    const agent = agentBehind(name, [word, ...args]);
     const asking = agent?.asking({ args, env, cwd });
     const authMethod = settings.auth_method ?? agent?.authMethod;
     const usesPushedKey = 'OPENAI_API_KEY' in keys && authMethod === agent?.authMethod;
@@ -117,7 +127,15 @@ export class Catalog {
       mode: asking?.mode,
       autoApprove: settings.auto_approve ?? false,
       approvalTimeoutSeconds: settings.approval_timeout_seconds ?? DAY_SECONDS,
-      hasCurrentKeys: () => isDeepStrictEqual(keys, keysNow()),
+      masks: this.masks,
+      hasCurrentKeys() {
+        try {
+          return isDeepStrictEqual(keys, keysNow());
+        } catch {
+          // The next launch reports the damaged file.
+          return false;
+        }
+      },
       removeOldKeys() {
         if (!codex) return;
         const current = Object.values(keysNow());
@@ -125,15 +143,6 @@ export class Catalog {
         removeCodexCopies(codexHome(env), old);
       },
     };
-  }
-
-  /** The stored keys of these providers as variables, except for those that `own` outranks. */
-  pushedKeys(providers = PROVIDER_IDS, own: Record<string, string> = {}): Record<string, string> {
-    const given = PROVIDERS.filter(({ id, envVar }) => providers.includes(id) && !(envVar in own));
-    const stored = Object.entries(new KeyStore(this.stateRoot).environment());
-    return Object.fromEntries(
-      stored.filter(([name]) => given.some(({ envVar }) => envVar === name)),
-    );
   }
 
   /** Deletes what any harness may have saved of a key. */
@@ -190,6 +199,12 @@ export class Catalog {
 }
 
 /** Relative places do not count: a session's directory must not choose the program. */
+/** The hub's own environment, without the keys of other providers than these. */
+function environmentFor(ids: string[]): NodeJS.ProcessEnv {
+  const others = PROVIDERS.filter(({ id }) => !ids.includes(id)).map(({ envVar }) => envVar);
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !others.includes(name)));
+}
+
 function findProgram(word: string, searchPath = process.env.PATH ?? ''): string | undefined {
   const candidates = word.includes('/')
     ? [word.startsWith('~/') ? join(homedir(), word.slice(2)) : word]

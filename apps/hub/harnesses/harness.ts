@@ -21,7 +21,10 @@ export type TurnEnding = 'completed' | 'interrupted';
 export type NoticeKind = 'warning' | 'model_switch' | 'approval_decision';
 export type SpeechType = 'agentMessage' | 'reasoning';
 
-/** How a harness shows what it is doing. A call throws once the turn has produced too much. */
+/**
+ * How a harness shows what it is doing. A call throws once the turn has produced too much.
+ * Keys are masked in speech and in tools' output. The harness masks the rest, before it cuts any.
+ */
 export interface TurnReport {
   startTool(call: ToolCall): ToolReport;
   /** Continues the passage before it, unless the type or `messageId` differs. */

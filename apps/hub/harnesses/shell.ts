@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { headline } from '#hub/history/text';
+import type { Catalog } from './catalog.ts';
 import type { Harness } from './harness.ts';
 
 const TERM_TO_KILL_MS = 2000;
@@ -21,17 +22,24 @@ trap : TERM
 { trap : TERM; (exec /bin/sh -c -- "$1" 2>&1 3>&-); echo $? >&3; } | { trap '' TERM; cat; }
 `;
 
-/** Each turn is one command, run in a fresh shell. */
-export function shellHarness(cwd: string): Harness {
+/** Each turn is one command, run in a fresh shell with the keys that are stored then. */
+export function shellHarness(cwd: string, { keys, masks }: Catalog): Harness {
   return {
     async runTurn({ text: command }, report, interrupted) {
       if (!existsSync(cwd)) throw new Error(`${cwd} no longer exists. Create it and try again.`);
+      const env = { ...process.env, ...keys.environment() };
+      const shown = masks.current.text(command);
       const tool = report.startTool({
         toolName: 'shell',
-        description: headline(command),
-        argumentsJson: JSON.stringify({ command }),
+        description: headline(shown),
+        argumentsJson: JSON.stringify({ command: shown }),
       });
-      const exitCode = await runCommand(command, cwd, (bytes) => tool.write(bytes), interrupted);
+      const exitCode = await runCommand(
+        command,
+        { cwd, env },
+        (bytes) => tool.write(bytes),
+        interrupted,
+      );
       const ownStatus = exitCode === 0 ? 'completed' : 'failed';
       tool.finish({ status: interrupted.aborted ? 'interrupted' : ownStatus, exitCode });
       return 'completed';
@@ -41,12 +49,12 @@ export function shellHarness(cwd: string): Harness {
 
 async function runCommand(
   command: string,
-  cwd: string,
+  place: { cwd: string; env: NodeJS.ProcessEnv },
   onOutput: (bytes: Buffer) => void,
   interrupted: AbortSignal,
 ): Promise<number> {
   const child = spawn('/bin/sh', ['-c', SUPERVISOR, 'sh', command], {
-    cwd,
+    ...place,
     detached: true,
     stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
   });

@@ -6,7 +6,8 @@ import { checkIsRetry, type Mutation } from './mutation.ts';
 import { ledgerPath, type QueueSummary, readSummary } from './session-files.ts';
 
 interface Changes {
-  queue: TurnInput & { entryId: string };
+  /** `isMasked` says that the text had a key, so that this is not what was asked for. */
+  queue: TurnInput & { entryId: string; isMasked?: boolean };
   cancel: TurnInput & { entryId: string };
   note: { note: string };
   clear: { instanceId: string };

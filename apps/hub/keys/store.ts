@@ -1,10 +1,25 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import {
+  fingerprintsOf,
+  isWorthRemembering,
+  type KeyFingerprint,
+  type NamedKey,
+} from '#appwire/key-patterns';
 import { readStateFile, writeStateFile } from '#hub/host/files';
 import { type Provider, PROVIDERS } from './providers.ts';
 
+/** A key has one fingerprint, or a few if JSON spells it in other ways. */
+const MAX_RETIRED_FINGERPRINTS = 256;
+
 /** A revision is random, so it says nothing about the key. */
 type StoredKeys = Record<string, { value: string; revision: string } | undefined>;
+
+interface Content {
+  keys: StoredKeys;
+  /** Of the keys that were replaced or cleared, newest first. Programs may still print those. */
+  retired: KeyFingerprint[];
+}
 
 export interface AuthStatus {
   provider: string;
@@ -21,15 +36,15 @@ export interface AuthStatus {
 
 /** api-keys.json. Every method is synchronous, so a check and the write after it are one step. */
 export class KeyStore {
-  readonly #path: string;
+  readonly path: string;
 
   constructor(stateRoot: string) {
-    this.#path = join(stateRoot, 'api-keys.json');
+    this.path = join(stateRoot, 'api-keys.json');
   }
 
   /** A stored key outranks one in the hub's environment. */
   status({ id, envVar }: Provider): AuthStatus {
-    const stored = this.#read()[id];
+    const stored = this.#read().keys[id];
     const isInherited = Boolean(process.env[envVar]);
     const fallback = isInherited ? `env:${envVar}` : 'none';
     return {
@@ -46,26 +61,36 @@ export class KeyStore {
     };
   }
 
-  set({ id }: Provider, value: string): void {
-    this.#write({ ...this.#read(), [id]: { value, revision: randomUUID() } });
+  /** Returns the key that the host no longer has, if there is one. No `value` clears the key. */
+  replace({ id: provider }: Provider, value: string | undefined): string | undefined {
+    const { keys, retired } = this.#read();
+    const old = keys[provider]?.value === value ? undefined : keys[provider]?.value;
+    const gone = old === undefined ? [] : [{ provider, value: old }].filter(isWorthRemembering);
+    const stored = value === undefined ? undefined : { value, revision: randomUUID() };
+    writeStateFile(this.path, {
+      keys: { ...keys, [provider]: stored },
+      retired: [...gone.flatMap(fingerprintsOf), ...retired].slice(0, MAX_RETIRED_FINGERPRINTS),
+    } satisfies Content);
+    return old;
   }
 
-  clear({ id }: Provider): void {
-    this.#write({ ...this.#read(), [id]: undefined });
-  }
-
-  environment(): Record<string, string> {
-    const keys = this.#read();
+  environment(providers = PROVIDERS): Record<string, string> {
+    const { keys } = this.#read();
     return Object.fromEntries(
-      PROVIDERS.flatMap(({ id, envVar }) => (keys[id] ? [[envVar, keys[id].value]] : [])),
+      providers.flatMap(({ id, envVar }) => (keys[id] ? [[envVar, keys[id].value]] : [])),
     );
   }
 
-  #read(): StoredKeys {
-    return readStateFile<{ keys?: StoredKeys }>(this.#path)?.keys ?? {};
+  /** All that there is to mask. */
+  known(): { keys: NamedKey[]; retired: KeyFingerprint[] } {
+    const { keys, retired } = this.#read();
+    const named = Object.entries(keys).flatMap(([provider, key]) =>
+      key ? { provider, value: key.value } : [],
+    );
+    return { keys: named, retired };
   }
 
-  #write(keys: StoredKeys): void {
-    writeStateFile(this.#path, { keys });
+  #read(): Content {
+    return { keys: {}, retired: [], ...readStateFile<Partial<Content>>(this.path) };
   }
 }

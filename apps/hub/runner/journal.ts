@@ -9,6 +9,7 @@ import { ledgerPath } from '#hub/history/session-files';
 import { type Entry, Transcript } from '#hub/history/transcript';
 import { forgetSpeech } from '#hub/history/unfinished-speech';
 import { isFullDisk } from '#hub/host/full-disk';
+import type { KeyMasks } from '#hub/keys/masks';
 import type { Publish } from './protocol.ts';
 
 /** The writing side of a transcript and its ledger. Only the holder of the lock may open one. */
@@ -18,13 +19,19 @@ export class Journal {
     public transcript: Transcript,
     readonly ledger: Ledger,
     readonly bootGeneration: string,
+    readonly masks: KeyMasks,
     private readonly publish: Publish,
   ) {}
 
-  static async open(directory: string, boots: number, publish: Publish): Promise<Journal> {
+  static async open(
+    directory: string,
+    boots: number,
+    masks: KeyMasks,
+    publish: Publish,
+  ): Promise<Journal> {
     const ledger = await Ledger.load(directory);
     const transcript = await Transcript.load(directory, ledger.instanceId);
-    const journal = new Journal(directory, transcript, ledger, String(boots), publish);
+    const journal = new Journal(directory, transcript, ledger, String(boots), masks, publish);
     journal.#dropStartedFromQueue();
     const ending = abandonment(transcript);
     if (ending) journal.append(ending);
@@ -44,7 +51,8 @@ export class Journal {
   }
 
   /** Nobody hears of an entry before it is on disk. */
-  append(entry: Entry): void {
+  append(given: Entry): void {
+    const entry = { ...this.masks.current.json(given), mutation: given.mutation };
     const bytes = this.#write(entry);
     const version = this.transcript.nextVersion;
     this.transcript.apply(entry, bytes);

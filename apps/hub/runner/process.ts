@@ -2,12 +2,13 @@ import { once } from 'node:events';
 import { existsSync, rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { dirname } from 'node:path';
-import { format } from 'node:util';
+import { formatWithOptions } from 'node:util';
 import { parseFrame } from '#appwire/frames';
 import { splitLines } from '#appwire/lines';
 import { Catalog } from '#hub/harnesses/catalog';
 import { lockPath, recordPath, SOCKET_NAME } from '#hub/history/session-files';
 import { holdLock } from '#hub/host/lock';
+import type { KeyMasks } from '#hub/keys/masks';
 import { methodNotFound, toWireError } from '#hub/refusals';
 import type { Lifecycle, SessionCalls, SessionEvent } from './protocol.ts';
 import { Pulse } from './pulse.ts';
@@ -34,7 +35,8 @@ export async function runSessionProcess(
 ): Promise<void> {
   // The socket is bound by a relative name, which keeps it within the limit on socket paths.
   process.chdir(directory);
-  boundLog();
+  const catalog = new Catalog(configPath, dirname(dirname(directory)));
+  guardLog(catalog.masks);
   if ((await holdLock(lockPath(directory), LOCK_WAIT_MS)) === undefined) {
     throw new Error('another process is running this session');
   }
@@ -47,7 +49,6 @@ export async function runSessionProcess(
   const pulse = new Pulse();
   let isStopping = false;
   let changedAt = Date.now();
-  const catalog = new Catalog(configPath, dirname(dirname(directory)));
   const session = await Session.open(directory, catalog, publish);
   const idleTimer = setTimeout(() => {
     if (!session.isBusy) void stop();
@@ -157,15 +158,18 @@ export async function runSessionProcess(
   await once(server.listen(SOCKET_NAME), 'listening');
 }
 
-/** The SDK logs each message that it cannot read, and an agent may send those without end. */
-function boundLog(): void {
+/** The SDK logs each message that it cannot read. An agent may send those without end, or with a key. */
+function guardLog(masks: KeyMasks): void {
   let room = MAX_LOG_CHARACTERS;
   console.error = (...values: unknown[]): void => {
     if (room <= 0) return;
-    const line = format(...values).slice(0, room);
+    // Node would cut a long string, perhaps inside a key.
+    const text = formatWithOptions({ maxStringLength: null }, ...values);
+    const line = masks.current.text(text).slice(0, room);
     room -= line.length + 1;
     process.stderr.write(`${line}\n`);
   };
+  console.warn = console.error;
 }
 
 function send(hub: Socket, frame: object): void {

@@ -36,6 +36,9 @@ const MAX_QUEUED_TURNS = 32;
 /** Every row of a list carries its session's queue. */
 const MAX_QUEUED_KIB = 128;
 
+const PROMPT_LOST =
+  "This prompt had an API key in it, so it was not kept when the session's process ended. Send it again.";
+
 interface ActiveTurn {
   run: TurnRun;
   interruption: AbortController;
@@ -45,6 +48,8 @@ interface ActiveTurn {
 /** A session as its own process sees it. It runs one turn at a time. */
 export class Session {
   readonly approvals = new Approvals(() => this.#announce());
+  /** The queued prompts that have a key in them, which the ledger has only masked. */
+  readonly #unmasked = new WeakMap<LedgerLine, string>();
   #harness!: Harness;
   #active: ActiveTurn | undefined;
   #describeAgent: (() => AgentSummary) | undefined;
@@ -70,11 +75,11 @@ export class Session {
     const startedAt = new Date(performance.timeOrigin).toISOString();
     const summary = { ...earlier, boots, process: { boot: boots, pid: process.pid, startedAt } };
     writeStateFile(files.summaryPath(directory), summary);
-    const journal = await Journal.open(directory, summary.boots, publish);
+    const journal = await Journal.open(directory, summary.boots, catalog.masks, publish);
     const session = new Session(directory, journal, publish, { ...summary, ...factsIn(journal) });
     session.#harness =
       record.harness === files.SHELL
-        ? shellHarness(record.cwd)
+        ? shellHarness(record.cwd, catalog)
         : await session.#agentHarness(record, catalog);
     return session;
   }
@@ -153,7 +158,12 @@ export class Session {
         const limit = `${MAX_QUEUED_TURNS} turns and ${MAX_QUEUED_KIB} KiB`;
         throw mutationConflict(mutation.id, `a queue holds ${limit}; wait, or cancel a turn`);
       }
-      return { kind: 'queue', mutation, entryId: ledger.nextEntryId, ...input };
+      const masked = this.journal.masks.current.json(input);
+      const line = { kind: 'queue', mutation, entryId: ledger.nextEntryId, ...masked } as const;
+      if (masked.text === input.text) return line;
+      const marked = { ...line, isMasked: true };
+      this.#unmasked.set(marked, input.text);
+      return marked;
     });
     const projectionState = ledger.projectionOf(outcome.line.entryId);
     if (projectionState === 'pending') this.runQueue();
@@ -171,7 +181,8 @@ export class Session {
     });
   }
 
-  setNote(note: string, mutation: IncomingMutation): LedgerOutcome<'note'> {
+  setNote(given: string, mutation: IncomingMutation): LedgerOutcome<'note'> {
+    const note = this.journal.masks.current.text(given);
     return this.#recordOnce<'note'>(mutation, () => ({ kind: 'note', mutation, note }));
   }
 
@@ -187,7 +198,10 @@ export class Session {
 
   runQueue(): void {
     const [next] = this.journal.ledger.waiting;
-    if (next && !this.#active && !this.#isEnding) this.#begin(next, next.mutation);
+    if (!next || this.#active || this.#isEnding) return;
+    const text = this.#unmasked.get(next);
+    const refusal = next.isMasked && text === undefined ? PROMPT_LOST : undefined;
+    this.#begin({ ...next, text: text ?? next.text }, next.mutation, refusal);
   }
 
   /** Stops the running turn, and leaves the queue to the session's next process. */
@@ -261,7 +275,8 @@ export class Session {
     throw mutationConflict(mutationId, message);
   }
 
-  #begin(input: TurnInput, mutation: Mutation | undefined): Turn {
+  /** With a `refusal`, the turn fails for that reason and nothing runs. */
+  #begin(input: TurnInput, mutation: Mutation | undefined, refusal?: string): Turn {
     const id = this.journal.transcript.nextTurnId;
     const turn: Turn = { id, itemsView: 'fragment', status: 'inProgress', startedAt: Date.now() };
     const images = input.images?.map((image) => imageInHistory(this.directory, image));
@@ -279,20 +294,26 @@ export class Session {
     const run = new TurnRun(turn, this.journal, this.approvals, this.publish);
     const interruption = new AbortController();
     // The harness starts a moment later, so that the turn is announced before its first tool.
-    const ended = Promise.resolve().then(() => this.#run(run, input, interruption.signal));
+    const ended = Promise.resolve().then(() => this.#run(run, input, interruption.signal, refusal));
     this.#active = { run, interruption, ended };
     this.#announce();
     return turn;
   }
 
   /** If the ending cannot be written, the rejection ends the process, which ends the turn too. */
-  async #run(run: TurnRun, input: TurnInput, interrupted: AbortSignal): Promise<void> {
+  async #run(
+    run: TurnRun,
+    input: TurnInput,
+    interrupted: AbortSignal,
+    refusal?: string,
+  ): Promise<void> {
     let error: Turn['error'];
     let ownStatus: TurnEnding | 'failed' = 'failed';
     try {
+      if (refusal) throw new Error(refusal);
       ownStatus = await this.#harness.runTurn(input, run, interrupted);
     } catch (cause) {
-      error = { message: describeFailure(cause) };
+      error = { message: this.journal.masks.current.text(describeFailure(cause)) };
     }
     const status = interrupted.aborted ? 'interrupted' : ownStatus;
     run.finish(status, this.#isLoss ? { message: PROCESS_ENDED } : error);

@@ -5,6 +5,7 @@ import type { OverlayItem, ThreadItem, Turn } from '#appwire/threads';
 import type { ToolCall, ToolOutcome, ToolReport } from '#hub/harnesses/harness';
 import { excerptOf, MAX_CARRIED_BYTES, OutputFile, readBytes } from '#hub/history/output';
 import type { Journal } from './journal.ts';
+import { MaskedWriter } from './masked-writer.ts';
 import type { OutputAllowance } from './output-allowance.ts';
 import { FRAME_INTERVAL_MS, type Publish } from './protocol.ts';
 import { RestatedOutput } from './restatement.ts';
@@ -17,6 +18,7 @@ const MAX_CHARACTER_BYTES = 4;
 export class ToolRun implements ToolReport {
   readonly #startedAt = Date.now();
   readonly #file: OutputFile;
+  readonly #writer: MaskedWriter;
   readonly #restated = new RestatedOutput();
   /** Always what subscribers have been sent, so that a read and the deltas after it fit together. */
   #item: ThreadItem & { drover: { output: StoredOutput } };
@@ -36,6 +38,10 @@ export class ToolRun implements ToolReport {
   ) {
     const { transcript, directory } = journal;
     this.#file = new OutputFile(directory);
+    this.#writer = new MaskedWriter(journal.masks, (bytes) => {
+      this.#file.append(bytes);
+      if (!this.#throttle) this.#flush();
+    });
     this.#item = {
       type: 'commandExecution',
       ...transcript.placeItem(turn.id),
@@ -62,13 +68,14 @@ export class ToolRun implements ToolReport {
   }
 
   write(output: Buffer): void {
-    this.allowance.spend(output, (allowed) => this.#file.append(allowed));
+    this.allowance.spend(output, (allowed) => this.#writer.write(allowed));
     if (!this.#throttle) this.#flush();
   }
 
   restate(call: ToolCall, output: string): void {
     const { text, repeatedBytes } = this.#restated.compare(output);
     if (repeatedBytes !== undefined) {
+      this.#writer.flush();
       // `repeatedBytes` helps only a reader who has all of what is replaced.
       this.#flush();
       this.#range = { start: this.#file.size, repeatedBytes };
@@ -80,6 +87,7 @@ export class ToolRun implements ToolReport {
   }
 
   finish(outcome: ToolOutcome): void {
+    this.#writer.flush();
     this.#flush();
     clearTimeout(this.#throttle);
     const completedAt = Date.now();

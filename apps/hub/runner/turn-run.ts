@@ -2,8 +2,10 @@ import type { OverlayItem, ProgressStatus, Turn, Usage } from '#appwire/threads'
 import type * as harness from '#hub/harnesses/harness';
 import { addCost, type Cost, formatCost } from '#hub/history/agent-state';
 import { head } from '#hub/history/text';
+import { describeFailure } from '#hub/host/full-disk';
 import type { Approvals } from './approvals.ts';
 import type { Journal } from './journal.ts';
+import { MaskedSpeech, type Passage } from './masked-speech.ts';
 import { OutputAllowance } from './output-allowance.ts';
 import type { Publish } from './protocol.ts';
 import { SpeechRun } from './speech-run.ts';
@@ -18,6 +20,7 @@ const MAX_SPEECH_LENGTH = 128 * 1024;
 export class TurnRun implements harness.TurnReport {
   readonly #startedAtByte: number;
   readonly #allowance = new OutputAllowance();
+  readonly #said: MaskedSpeech;
   #tools: ToolRun[] = [];
   #speech: SpeechRun | undefined;
   #usage: Usage | undefined;
@@ -30,6 +33,7 @@ export class TurnRun implements harness.TurnReport {
     private readonly publish: Publish,
   ) {
     this.#startedAtByte = journal.transcript.snapshot.length;
+    this.#said = new MaskedSpeech(journal.masks, (passage, text) => this.#speak(passage, text));
   }
 
   get overlays(): OverlayItem[] {
@@ -42,6 +46,7 @@ export class TurnRun implements harness.TurnReport {
     if (this.#tools.length >= MAX_RUNNING_TOOLS) {
       throw new Error(`it had over ${MAX_RUNNING_TOOLS} tool calls running at once.`);
     }
+    this.#said.flush();
     this.#beginItem();
     const tool = new ToolRun(call, this.turn, this.journal, this.#allowance, this.publish);
     this.#tools.push(tool);
@@ -49,20 +54,11 @@ export class TurnRun implements harness.TurnReport {
   }
 
   say(type: harness.SpeechType, text: string, messageId?: string): void {
-    for (let rest = text; rest !== '';) {
-      const piece = head(rest, MAX_SPEECH_LENGTH);
-      rest = rest.slice(piece.length);
-      const speech = this.#speech;
-      const isSame = speech?.type === type && (!messageId || messageId === speech.messageId);
-      if (isSame && speech.length + piece.length <= MAX_SPEECH_LENGTH) speech.write(piece);
-      else {
-        this.#beginItem();
-        this.#speech = new SpeechRun(type, messageId, piece, this.turn, this.journal, this.publish);
-      }
-    }
+    this.#said.say({ type, messageId }, text);
   }
 
   notice(kind: harness.NoticeKind, text: string): void {
+    this.#said.flush();
     this.#beginItem();
     this.journal.appendNotice(this.turn, kind, text);
   }
@@ -78,6 +74,12 @@ export class TurnRun implements harness.TurnReport {
 
   finish(status: Exclude<ProgressStatus, 'inProgress'>, error: Turn['error']): void {
     this.approvals.withdrawAll();
+    try {
+      this.#said.flush();
+    } catch (cause) {
+      // Its last few characters took the turn past a limit, which is no reason to leave it open.
+      [status, error] = ['failed', error ?? { message: describeFailure(cause) }];
+    }
     this.#endSpeech(status === 'completed' ? status : 'interrupted');
     // A tool that never reported its end is not known to have succeeded.
     const outcome = { status: status === 'failed' ? status : 'interrupted' } as const;
@@ -88,6 +90,20 @@ export class TurnRun implements harness.TurnReport {
     const spent = { usage: this.#usage, cost: this.#cost && formatCost(this.#cost) };
     const turn = { ...this.turn, status, error, completedAt, durationMs, ...spent };
     this.journal.append({ turn, items: [] });
+  }
+
+  #speak({ type, messageId }: Passage, text: string): void {
+    for (let rest = text; rest !== '';) {
+      const piece = head(rest, MAX_SPEECH_LENGTH);
+      rest = rest.slice(piece.length);
+      const speech = this.#speech;
+      const isSame = speech?.type === type && (!messageId || messageId === speech.messageId);
+      if (isSame && speech.length + piece.length <= MAX_SPEECH_LENGTH) speech.write(piece);
+      else {
+        this.#beginItem();
+        this.#speech = new SpeechRun(type, messageId, piece, this.turn, this.journal, this.publish);
+      }
+    }
   }
 
   /** Items take their places in the order in which they began. */

@@ -3,6 +3,7 @@ import { isOutputId, MAX_OUTPUT_PAGE_BYTES, type OutputPage, READ_OUTPUT } from 
 import { imagesPath, MAX_IMAGE_BYTES, mediaTypeOf, sha256 } from '#hub/history/images';
 import { outputPath, readBytes, sizeOf } from '#hub/history/output';
 import { readInside } from '#hub/host/confined-file';
+import type { KeyMasks } from '#hub/keys/masks';
 import { invalidParams } from '#hub/refusals';
 import type { SessionRegistry } from '#hub/sessions/registry';
 import { method, type Methods, Name, OptionalName, Path } from './method.ts';
@@ -21,7 +22,7 @@ const OutputParams = Type.Object({
   maxBytes: Type.Optional(Type.Integer({ minimum: 1, maximum: MAX_OUTPUT_PAGE_BYTES })),
 });
 
-export function fileMethods(sessions: SessionRegistry): Methods {
+export function fileMethods(sessions: SessionRegistry, masks: KeyMasks): Methods {
   return {
     // It reads the file itself, so a session without a process answers too.
     [READ_OUTPUT]: method(OutputParams, (params): OutputPage => {
@@ -46,9 +47,12 @@ export function fileMethods(sessions: SessionRegistry): Methods {
 
     'evener/session/document': method(DocumentParams, async ({ sessionId, path }) => {
       const { cwd } = sessions.get(sessionId).record;
-      const { bytes, size, modifiedAt } = await readInside(cwd, path, (fileSize) =>
-        fileSize > MAX_HASHED_BYTES ? MAX_DOCUMENT_BYTES : MAX_HASHED_BYTES,
+      const masker = masks.current;
+      // A key may cross the end of what is sent.
+      const { size, modifiedAt, ...file } = await readInside(cwd, path, (fileSize) =>
+        fileSize > MAX_HASHED_BYTES ? MAX_DOCUMENT_BYTES + masker.longestBytes : MAX_HASHED_BYTES,
       );
+      const bytes = masker.bytes(file.bytes);
       return {
         data: bytes.toString('base64', 0, MAX_DOCUMENT_BYTES),
         totalSize: size,

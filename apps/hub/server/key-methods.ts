@@ -1,6 +1,7 @@
 import * as Type from 'typebox';
+import type { Catalog } from '#hub/harnesses/catalog';
 import { findProvider, type Provider, PROVIDERS } from '#hub/keys/providers';
-import type { AuthStatus, KeyStore } from '#hub/keys/store';
+import type { AuthStatus } from '#hub/keys/store';
 import { conflict, invalidParams } from '#hub/refusals';
 import { method, type Methods, Name, OptionalName } from './method.ts';
 
@@ -17,7 +18,12 @@ const ConditionalSetParams = Type.Object({
 
 type Broadcast = (method: string, params: object) => void;
 
-export function keyMethods(keys: KeyStore, broadcast: Broadcast): Methods {
+export function keyMethods(catalog: Catalog, broadcast: Broadcast): Methods {
+  const { keys } = catalog;
+  const replace = (provider: Provider, value: string | undefined): void => {
+    const old = keys.replace(provider, value);
+    if (old !== undefined) catalog.removeCopiesOf(old);
+  };
   const announce = (provider: Provider, originClientId: string | undefined): AuthStatus => {
     const status = keys.status(provider);
     const { activeSource } = status;
@@ -47,13 +53,13 @@ export function keyMethods(keys: KeyStore, broadcast: Broadcast): Methods {
 
     'evener/auth/apiKey/set': method(Type.Object(SetFields), (params) => {
       const provider = knownProvider(params.provider);
-      keys.set(provider, checkedKey(params.value));
+      replace(provider, checkedKey(params.value));
       return announce(provider, params.originClientId);
     }),
 
     'evener/auth/apiKey/clear': method(ProviderParams, (params) => {
       const provider = knownProvider(params.provider);
-      keys.clear(provider);
+      replace(provider, undefined);
       return announce(provider, params.originClientId);
     }),
 
@@ -75,7 +81,7 @@ export function keyMethods(keys: KeyStore, broadcast: Broadcast): Methods {
         const reason = `the hub's environment sets ${provider.envVar}`;
         return { action: 'skipped', reason, status };
       }
-      keys.set(provider, value);
+      replace(provider, value);
       const action = status.activeSource === 'store' ? 'updated' : 'added';
       return { action, status: announce(provider, params.originClientId) };
     }),

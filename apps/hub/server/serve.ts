@@ -11,7 +11,6 @@ import { endpointPath, type EndpointRecord, hubLockPath } from '#hub/host/endpoi
 import { readSmallFile, writePrivateFile } from '#hub/host/files';
 import { holdLock } from '#hub/host/lock';
 import { tokenPath } from '#hub/host/token';
-import { KeyStore } from '#hub/keys/store';
 import { SessionRegistry } from '#hub/sessions/registry';
 import { agentMethods } from './agent-methods.ts';
 import { Connection } from './connection.ts';
@@ -42,8 +41,7 @@ export async function serve(config: HubConfig): Promise<void> {
   const connections = new Map<WebSocket, Connection>();
   const broadcast = (method: string, params: object): void =>
     connections.forEach((connection) => connection.notify(method, params));
-  const keys = new KeyStore(stateRoot);
-  const sessions = new SessionRegistry(config, keys);
+  const sessions = new SessionRegistry(config);
   const catalog = new Catalog(config.path, stateRoot);
   const methods = new Map(
     Object.entries({
@@ -54,9 +52,9 @@ export async function serve(config: HubConfig): Promise<void> {
       ...forkMethod(sessions),
       ...deleteMethods(sessions),
       ...daemonMethods(config, sessions),
-      ...fileMethods(sessions),
+      ...fileMethods(sessions, catalog.masks),
       ...pathMethods(sessions),
-      ...keyMethods(keys, broadcast),
+      ...keyMethods(catalog, broadcast),
       ...runningMethod(config, sessions, startedAt),
     }),
   );

@@ -62,7 +62,7 @@ export function sessionMethods(catalog: Catalog, sessions: SessionRegistry): Met
     }),
 
     'evener/thread/name/set': method(RenameParams, (params, { caller }) => {
-      const name = params.name.trim();
+      const name = catalog.masks.current.text(params.name.trim());
       if (name === '') throw invalidParams('name must not be blank');
       const session = sessions.get(idToChange(params));
       session.checkNotBarred(caller);

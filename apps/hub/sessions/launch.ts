@@ -14,14 +14,12 @@ const QUOTED_LOG_LENGTH = 500;
 export interface LaunchSettings {
   idleSeconds: number;
   configPath: string;
-  /** Added to the hub's own environment. */
-  environment: Record<string, string>;
 }
 
 /** Starts a process that shares nothing with the hub, and returns once `dial` reaches it. */
 export async function launchSession(
   directory: string,
-  { idleSeconds, configPath, environment }: LaunchSettings,
+  { idleSeconds, configPath }: LaunchSettings,
   dial: () => Promise<SessionLink | undefined>,
 ): Promise<SessionLink> {
   const log = openSync(logPath(directory), 'w', 0o600);
@@ -29,7 +27,6 @@ export async function launchSession(
   const child = spawn(process.execPath, args, {
     detached: true,
     stdio: ['ignore', log, log],
-    env: { ...process.env, ...environment },
   });
   closeSync(log);
   child.unref();

@@ -2,10 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { SavedTranscripts } from '#hub/history/saved';
-import { readRecord, recordPath, type SessionRecord, SHELL } from '#hub/history/session-files';
+import { readRecord, recordPath, type SessionRecord } from '#hub/history/session-files';
 import type { HubConfig } from '#hub/host/config';
 import { writeStateFile } from '#hub/host/files';
-import type { KeyStore } from '#hub/keys/store';
 import { actionUnavailable, mutationUnavailable, notFound } from '#hub/refusals';
 import { HostedSession } from './hosted-session.ts';
 import type { LaunchSettings } from './launch.ts';
@@ -20,10 +19,7 @@ export class SessionRegistry {
   readonly #deleted = new Set<string>();
   readonly #saved = new SavedTranscripts();
 
-  constructor(
-    private readonly config: HubConfig,
-    private readonly keys: KeyStore,
-  ) {
+  constructor(private readonly config: HubConfig) {
     this.#root = join(config.stateRoot, 'sessions');
   }
 
@@ -105,14 +101,12 @@ export class SessionRegistry {
     const directory = join(this.#root, id);
     const record = SESSION_ID.test(id) ? readRecord(directory) : undefined;
     if (!record) return undefined;
-    const session = new HostedSession(directory, record, this.#saved, () =>
-      this.#admitLaunch(record),
-    );
+    const session = new HostedSession(directory, record, this.#saved, () => this.#admitLaunch());
     this.#known.set(id, session);
     return session;
   }
 
-  #admitLaunch({ harness }: SessionRecord): LaunchSettings {
+  #admitLaunch(): LaunchSettings {
     const { maxLiveSessions, sessionIdleSeconds } = this.config;
     const live = [...this.#known.values()].filter((session) => session.hasProcess).length;
     if (live >= maxLiveSessions) {
@@ -121,8 +115,6 @@ export class SessionRegistry {
           'Shut one down, or raise max_live_sessions in hub.toml.',
       );
     }
-    // An agent is given the keys that are stored each time it starts.
-    const environment = harness === SHELL ? this.keys.environment() : {};
-    return { idleSeconds: sessionIdleSeconds, configPath: this.config.path, environment };
+    return { idleSeconds: sessionIdleSeconds, configPath: this.config.path };
   }
 }

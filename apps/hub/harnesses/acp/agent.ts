@@ -136,8 +136,13 @@ export class Agent {
     return `Check on the host that ${clip(command, 300)} runs, and that it speaks ACP.`;
   }
 
-  #request(method: string, params: object, options?: acp.SendRequestOptions): Promise<unknown> {
-    return this.#connection.agent.request(method, params, options);
+  async #request(
+    method: string,
+    params: object,
+    options?: acp.SendRequestOptions,
+  ): Promise<unknown> {
+    const answer: unknown = await this.#connection.agent.request(method, params, options);
+    return this.launch.masks.current.json(answer);
   }
 
   async #greet(): Promise<Abilities> {

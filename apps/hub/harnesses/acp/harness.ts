@@ -16,6 +16,7 @@ import { CANCELLED, decide, outcomeOf } from './permissions.ts';
 import { ToolCalls } from './tool-calls.ts';
 
 const CANCEL_GRACE_MS = 5000;
+const KEY_CHECK_MS = 1000;
 
 /** The stop reasons that leave the work undone. */
 const FAILURES = new Map([
@@ -52,17 +53,37 @@ export class AgentHarness implements Harness {
   readonly #name: string;
   readonly #memory: AgentMemory;
   #run: Run | undefined;
+  #isInTurn = false;
+  /** Resolves once the last run has gone. Codex lets one process at a time have a conversation. */
+  #stopped: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly session: AgentSession) {
     this.#name = session.record.harness;
     this.#memory = session.memory;
+    setInterval(() => this.#stopIfKeysChanged(), KEY_CHECK_MS).unref();
   }
 
   async prepare(): Promise<void> {
+    await this.#stopped;
     await this.#ensureRun().ready;
   }
 
   async runTurn(
+    input: TurnInput,
+    report: TurnReport,
+    interrupted: AbortSignal,
+  ): Promise<TurnEnding> {
+    this.#stopIfKeysChanged();
+    this.#isInTurn = true;
+    try {
+      await this.#stopped;
+      return interrupted.aborted ? 'interrupted' : await this.#prompt(input, report, interrupted);
+    } finally {
+      this.#isInTurn = false;
+    }
+  }
+
+  async #prompt(
     input: TurnInput,
     report: TurnReport,
     interrupted: AbortSignal,
@@ -81,7 +102,7 @@ export class AgentHarness implements Harness {
       if (interrupted.aborted) return 'interrupted';
       const blocks = this.#blocksOf(input);
       this.#memory.amendConversation({ contextId });
-      run.turn = { report, tools: new ToolCalls(report), interrupted };
+      run.turn = { report, tools: new ToolCalls(report, this.session.catalog.masks), interrupted };
       const { stopReason = 'end_turn', usage } = endingIn(
         await run.agent.prompt(contextId, blocks),
       );
@@ -120,13 +141,20 @@ export class AgentHarness implements Harness {
   async close(): Promise<void> {
     const run = this.#run;
     this.#run = undefined;
-    await run?.agent.stop();
+    if (run) this.#stopped = run.agent.stop();
+    await this.#stopped;
+  }
+
+  /** An agent reads its keys as it starts. The next turn starts it again, with its context. */
+  #stopIfKeysChanged(): void {
+    if (this.#isInTurn || this.#run?.contextId === undefined) return;
+    if (!this.#run.agent.launch.hasCurrentKeys()) void this.close();
   }
 
   #ensureRun(): Run {
     if (this.#run?.agent.isOpen) return this.#run;
     const { catalog, record } = this.session;
-    const agent = new Agent(catalog.launchOf(this.#name), record.cwd, {
+    const agent = new Agent(catalog.launchOf(this.#name, record.cwd), record.cwd, {
       onUpdate: (notification) => this.#onUpdate(run, notification),
       onPermission: (request, withdrawn) => this.#onPermission(run, request, withdrawn),
     });
@@ -202,6 +230,7 @@ export class AgentHarness implements Harness {
   #onUpdate(run: Run, { sessionId, update }: acp.SessionNotification): void {
     if (run.contextId !== undefined && sessionId !== run.contextId) return;
     const { turn } = run;
+    const masker = this.session.catalog.masks.current;
     switch (update.sessionUpdate) {
       case 'agent_message_chunk':
       case 'agent_thought_chunk': {
@@ -212,15 +241,15 @@ export class AgentHarness implements Harness {
       case 'tool_call_update':
         return void turn?.tools.apply(update, update.sessionUpdate === 'tool_call');
       case 'plan':
-        return this.#memory.setPlan(update.entries);
+        return this.#memory.setPlan(masker.json(update.entries));
       case 'available_commands_update':
-        return this.#memory.setCommands(update.availableCommands);
+        return this.#memory.setCommands(masker.json(update.availableCommands));
       case 'usage_update': {
         const cost = this.#memory.setUsage(update);
         return turn?.report.spend({ cost });
       }
       case 'config_option_update': {
-        const choice = modelChoiceIn(update);
+        const choice = modelChoiceIn(masker.json(update));
         if (!choice) return;
         run.choice = choice;
         return this.#memory.amend({ models: choice.models, model: choice.model });

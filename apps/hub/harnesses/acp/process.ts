@@ -4,6 +4,7 @@ import type { Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import type { AgentLaunch } from '#hub/harnesses/catalog';
+import type { KeyMasks } from '#hub/keys/masks';
 
 const KEPT_STDERR_CHARACTERS = 16 * 1024;
 const QUOTED_STDERR_CHARACTERS = 2000;
@@ -38,9 +39,11 @@ export class AgentProcess {
   readonly ended: Promise<string>;
   readonly #lifeline: Writable;
   readonly #secrets: string[];
+  readonly #masks: KeyMasks;
   #stderr = '';
 
-  constructor({ program, args, env }: AgentLaunch, cwd: string) {
+  constructor({ program, args, env, masks }: AgentLaunch, cwd: string) {
+    this.#masks = masks;
     // The longest first, since one may be part of another.
     this.#secrets = Object.entries(env)
       .flatMap(([name, value = '']) =>
@@ -104,6 +107,7 @@ export class AgentProcess {
 
   /** Must come before any cut, which could leave a part of a secret that no longer matches. */
   redact(text: string): string {
-    return this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
+    const masked = this.#masks.current.text(text);
+    return this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), masked);
   }
 }

@@ -2,6 +2,7 @@ import type * as acp from '@agentclientprotocol/sdk';
 import { isObject } from '#appwire/protocol';
 import type { Question, ToolCall, ToolReport, TurnReport } from '#hub/harnesses/harness';
 import { clip, headline } from '#hub/history/text';
+import type { KeyMasks } from '#hub/keys/masks';
 import { CallDetails } from './call-details.ts';
 import { textOf, unifiedDiff } from './content.ts';
 
@@ -35,13 +36,19 @@ export class ToolCalls {
   readonly #finished = new Set<string>();
   readonly #details = new CallDetails();
 
-  constructor(private readonly report: TurnReport) {}
+  constructor(
+    private readonly report: TurnReport,
+    private readonly masks: KeyMasks,
+  ) {}
 
   /** Some agents use an id again, and some update a call that they never announced. */
   apply(update: acp.ToolCallUpdate, isAnnouncement: boolean): Facts {
     const id = update.toolCallId.slice(-MAX_ID_LENGTH);
     const known = this.#running.get(id);
-    const facts = merge(known?.facts ?? NO_FACTS, update);
+    const { name, title, rawInput } = update;
+    // The output is masked as it is written, since an update may end inside a key.
+    const masked = { ...update, ...this.masks.current.json({ name, title, rawInput }) };
+    const facts = merge(known?.facts ?? NO_FACTS, masked);
     if (!known && !isAnnouncement && this.#finished.has(id)) return facts;
     const tool = known?.tool ?? this.report.startTool(callOf(facts));
     tool.restate(callOf(facts), facts.diff + facts.text);
@@ -61,11 +68,11 @@ export class ToolCalls {
   questionIn(request: acp.RequestPermissionRequest): Question {
     const { toolCall } = request;
     const facts = this.apply({ ...toolCall, status: 'pending' }, true);
-    return {
+    return this.masks.current.json({
       tool: callOf(facts).toolName,
       kind: facts.kind,
       ...this.#details.describe(toolCall.toolCallId.slice(-MAX_ID_LENGTH), request),
-    };
+    });
   }
 }
 
