@@ -92,7 +92,7 @@ test('a key is masked in all that an agent reports', async ({ host, client }) =>
     thread,
     ...`It is ${KEY}, yes😀s`.split('').map((say) => ({ say })),
     update('tool_call', { toolCallId: 't', title: cutInside, rawInput: { key: KEY } }),
-    output(`KEY=${KEY.slice(0, 20)}`),
+    output(`KEY=${KEY.slice(0, 16)}`),
     output(`KEY=${KEY}\n`, 'completed'),
     update('plan', { entries: [{ content: KEY, priority: 'low', status: 'pending' }] }),
     { ask: { title: cutInside, content: [{ type: 'diff', path: '/p/.env', newText: KEY }] } },
