@@ -68,7 +68,17 @@ describe('sessions', () => {
     const list = () => cli.rows('session', 'list', '--search', 'red', '--status', 'idle');
     await expect
       .poll(list)
-      .toEqual([[ref, 'idle', expect.any(String), host.home, 'tab\\there\\nand red']]);
+      .toEqual([
+        [
+          ref,
+          'idle',
+          expect.any(String),
+          host.home,
+          'tab\\there\\nand red',
+          'completed',
+          'bootstrap',
+        ],
+      ]);
   });
 
   test('each byte arrives once across a lost answer, a hub restart and a reconnect', async () => {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
+import { Rest } from '#test/support/clients';
 import { expectPresentable, useBrowser } from '#test/support/console';
 import {
   agentHost,
@@ -14,7 +15,7 @@ import {
   toolCall,
   transcriptOf,
 } from '#test/support/console-sessions';
-import { useFleet } from '#test/support/fleet';
+import { sessionPid, useFleet } from '#test/support/fleet';
 import { script, update } from '#test/support/scripted-agent';
 
 const fleet = useFleet();
@@ -309,4 +310,34 @@ test('a session without a name takes its title from the first prompt', async () 
   await page.getByRole('heading', { name: 'Untitled session' }).waitFor();
   await send(page, 'echo first');
   await expect.poll(() => page.getByRole('heading').allTextContents()).toContain('echo first');
+});
+
+test('shows a lost turn, and stops the sessions of a revoked token', async () => {
+  const made = await fleet.api.post('/v1/tokens', { name: 'ci', scopes: ['sessions:write'] });
+  const ci = new Rest(fleet.api.url, made.token);
+  const start = (name: string, text: string) =>
+    ci.post('/v1/sessions', { host: 'build', name, text });
+  const running = await start('Soak', 'sleep 600');
+  const { ref } = await start('Package', 'sleep 600');
+  process.kill(await sessionPid(host, ref), 'SIGKILL');
+
+  const page = await browser.open(fleet.api, '/sessions');
+  await page.getByRole('row', { name: /^Package.*Turn lost Lost ci/ }).waitFor();
+  await page.goto(`/sessions/${ref}`);
+  await transcriptOf(page).getByText('The turn was lost.').waitFor();
+  await page.goto('/inbox');
+  const item = page.getByRole('listitem').filter({ hasText: 'Its last turn was lost' });
+  await item.getByRole('button', { name: 'Stop' }).click();
+  await item.waitFor({ state: 'detached' });
+
+  await page.goto('/tokens');
+  await button(page, 'Actions for ci').click();
+  await page.getByRole('menuitem', { name: 'Revoke' }).click();
+  await button(page, 'Revoke token').click();
+  const named = page.getByRole('list', { name: 'Its sessions' });
+  expect(await named.getByRole('link').textContent()).toBe(running.ref);
+  await expectPresentable(page, 'token-sessions');
+  await button(page, 'Stop sessions').click();
+  await named.waitFor({ state: 'detached' });
+  expect(await fleet.api.get(`/v1/sessions/${running.ref}`)).toMatchObject({ status: 'notLoaded' });
 });

@@ -1,12 +1,13 @@
-import { appendFile, readFile } from 'node:fs/promises';
+import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { Cli } from '#test/cli/command';
 import { ListingHub, sessionOf } from '#test/navigation/listing-hub';
 import { Rest, Rpc } from '#test/support/clients';
-import { hubRecord, useFleet } from '#test/support/fleet';
+import { hubRecord, sessionPid, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
+import { schedulesOf } from '#test/support/schedules';
 import { agentTable, script } from '#test/support/scripted-agent';
 
 const fleet = useFleet({ tcp: true });
@@ -40,9 +41,10 @@ const listed = async (ref: string) =>
 const inboxOf = async (ref: string) =>
   (await fleet.api.get('/v1/inbox')).items.filter((item: any) => item.ref === ref);
 
-async function pidOf(ref: string): Promise<number> {
-  const path = join(box.home, '.local/state/evener/sessions', ref.split(':')[1]!, 'summary.json');
-  return JSON.parse(await readFile(path, 'utf8')).process.pid;
+/** What `drover session list` prints of it: its status, last turn and owner. */
+async function printed(ref: string) {
+  const [row] = await cli.rows('session', 'list', '--search', ref.split(':')[1]!);
+  return [row![1], ...row!.slice(5)];
 }
 
 async function streamed(path: string) {
@@ -94,6 +96,7 @@ describe('the audit log', () => {
       await expect.poll(pending).toHaveLength(1);
       expect(await listed(ref)).toMatchObject({ waitingFor: 'approval' });
       expect(await bob.get(turn)).toMatchObject({ outcome: 'running', waitingFor: 'approval' });
+      if (approve) expect((await printed(ref))[1]).toBe('waits for approval');
       const [{ escalationId }] = await pending();
       answered.push(escalationId);
       await call(bob, 'evener/sandbox/escalation/resolve', { ref, escalationId, approve });
@@ -170,12 +173,13 @@ describe('a lost turn', () => {
       await expect.poll(() => listed(ref)).toMatchObject({ lastTurn: { outcome: 'running' } });
     network.cut();
     process.kill((await hubRecord(box)).pid, 'SIGKILL');
-    process.kill(await pidOf(crashed.ref), 'SIGKILL');
-    process.kill(await pidOf(shutDown.ref), 'SIGTERM');
+    process.kill(await sessionPid(box, crashed.ref), 'SIGKILL');
+    process.kill(await sessionPid(box, shutDown.ref), 'SIGTERM');
     await expect
       .poll(() => listed(crashed.ref))
       .toMatchObject({ status: 'unknown', lastTurn: { outcome: 'unknown' } });
     expect((await fleet.api.get('/v1/sessions?status=active')).sessions).toEqual([]);
+    expect(await printed(crashed.ref)).toEqual(['unknown', 'unknown', 'dan']);
     const refused = await cli.run('token', 'revoke', 'dan', '--stop-sessions', '--yes');
     expect(refused).toMatchObject({ status: 1, stdout: expect.stringContaining('not stopped') });
 
@@ -189,6 +193,7 @@ describe('a lost turn', () => {
       expect(await fleet.api.get(turn)).toMatchObject({ status: 'interrupted', outcome: 'lost' });
       expect((await (await streamed(turn)).events()).at(-1)).toMatchObject(lost);
     }
+    expect(await printed(crashed.ref)).toEqual(['notLoaded', 'lost', 'dan']);
     expect((await fleet.api.get('/v1/events?type=inbox.error')).events).toHaveLength(2);
     expect((await fleet.api.get('/v1/session-counts')).hosts).toMatchObject([{ needsYou: 2 }]);
 
@@ -196,6 +201,34 @@ describe('a lost turn', () => {
     await fleet.api.post(`/v1/sessions/${shutDown.ref}/turns`, { text: 'true' });
     await expect.poll(async () => (await fleet.api.get('/v1/inbox')).items).toEqual([]);
     expect(await listed(crashed.ref)).toMatchObject({ lastTurn: { outcome: 'lost' } });
+  });
+
+  test('fails the command or schedule that ran it, and stays in the inbox', async () => {
+    const eve = await newToken('eve');
+    const { create, reaches } = schedulesOf(fleet);
+    const schedule = await create({ prompt: { host: 'box', text: 'sleep 600' } }, undefined, eve);
+    await eve.post(`/v1/schedules/${schedule.id}/run`);
+    const run = cli
+      .with({ DROVER_TOKEN: eve.token })
+      .run('session', 'run', 'box', '--json', 'sleep 600');
+    const prompted = async (): Promise<string[]> =>
+      (await eventsOf('eve')).flatMap(({ type, data }: any) =>
+        type === 'session.prompted' ? data.ref : [],
+      );
+    await expect.poll(prompted).toHaveLength(2);
+    const refs = await prompted();
+    for (const ref of refs) process.kill(await sessionPid(box, ref), 'SIGKILL');
+
+    expect(await run).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining('"outcome":"lost"'),
+      stderr: expect.stringContaining('Turn lost'),
+    });
+    expect((await reaches(schedule, 'failed'))[0].message).toContain('was lost');
+    for (const ref of refs) {
+      await expect.poll(() => inboxOf(ref)).toMatchObject([{ outcome: 'lost' }]);
+      await call(eve, 'thread/shutdown', { ref });
+    }
   });
 
   test('is not one that somebody stopped by force', async () => {

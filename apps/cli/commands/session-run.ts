@@ -102,7 +102,8 @@ async function run(command: Command) {
       if (!turn.hasStarted && !hasCode(error, 'outcome_unknown')) await stop();
       throw error;
     });
-    if (!keep) await stop();
+    // After a lost turn there is no process, and a stop would only take it out of the inbox.
+    if (!keep && !turn.wasLost) await stop();
   });
 }
 

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { SessionView } from '#api/sessions';
 import { parseRef } from '#appwire/refs';
 import type { Thread, ThreadStatusType } from '#appwire/threads';
 import { Rpc } from '#cli/client/rpc';
@@ -20,7 +21,7 @@ import { addSessionSearchCommand } from './session-search.ts';
 
 const MAX_LISTED = 10_000;
 const PAGE_SIZE = 100;
-const STATUSES: ThreadStatusType[] = [
+const STATUSES: (ThreadStatusType | 'unknown')[] = [
   'idle',
   'active',
   'awaiting',
@@ -29,14 +30,24 @@ const STATUSES: ThreadStatusType[] = [
   'notLoaded',
   'systemError',
   'restartRequired',
+  'unknown',
 ];
 
-const COLUMNS: Columns<Thread> = {
+type Listed = Thread & { drover?: Pick<SessionView, 'lastTurn' | 'waitingFor' | 'owner'> };
+
+function lastTurnCell({ drover: { lastTurn, waitingFor } = {} }: Listed): string | undefined {
+  if (waitingFor) return waitingFor === 'approval' ? 'waits for approval' : 'waits for an answer';
+  return lastTurn?.exitCode ? `exit ${lastTurn.exitCode}` : lastTurn?.outcome;
+}
+
+const COLUMNS: Columns<Listed> = {
   SESSION: (thread) => thread.evener.ref,
   STATUS: (thread) => thread.status.type,
   UPDATED: (thread) => new Date(thread.updatedAt * 1000).toJSON()?.replace(/\.\d+/, ''),
   DIRECTORY: (thread) => thread.cwd,
   TITLE: (thread) => thread.name || thread.preview,
+  'LAST TURN': lastTurnCell,
+  OWNER: (thread) => thread.drover?.owner?.name,
 };
 
 interface ListOptions extends JsonOption {
@@ -81,13 +92,13 @@ async function tail(ref: string, { json = false, follow }: JsonOption & { follow
 
 async function list(options: ListOptions) {
   const filters = { sourceIds: options.host, statuses: options.status, searchTerm: options.search };
-  const sessions: Thread[] = [];
+  const sessions: Listed[] = [];
   let cursor: string | undefined;
   using rpc = await Rpc.connect();
   do {
     const limit = Math.min(PAGE_SIZE, options.limit - sessions.length);
     const params = { ...filters, limit, cursor };
-    const page = await rpc.call<{ data: Thread[]; nextCursor?: string }>('thread/list', params);
+    const page = await rpc.call<{ data: Listed[]; nextCursor?: string }>('thread/list', params);
     sessions.push(...page.data);
     cursor = page.data.length > 0 ? page.nextCursor : undefined;
   } while (cursor && sessions.length < options.limit);

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { describeDenials } from '#appwire/denials';
+import { outcomeOfEnd, withOutcome } from '#appwire/last-turn';
 import { statusOf } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
 import { safeJson, safeText, splitUnfinished } from '#cli/terminal/text';
@@ -7,8 +8,8 @@ import { bytesOf } from '#sessions/output-reader';
 import type { OutputEvent, SessionEvent, TurnEnd } from '#sessions/transcript';
 
 /** What a shell would report for the turn. */
-export function exitStatusOf({ status, exitCode = 0, deniedRequests }: TurnEnd): number {
-  if (status === 'interrupted') return statusOf('SIGINT');
+export function exitStatusOf({ status, exitCode = 0, error, deniedRequests }: TurnEnd): number {
+  if (outcomeOfEnd(status, error) === 'interrupted') return statusOf('SIGINT');
   if (status !== 'completed' || (deniedRequests && !exitCode)) return 1;
   return Number.isInteger(exitCode) && exitCode >= 0 && exitCode <= 255 ? exitCode : 1;
 }
@@ -20,7 +21,7 @@ export function describeEnd({
   error,
   deniedRequests,
 }: TurnEnd): string | undefined {
-  if (status !== 'completed') return error ? `${status}: ${error}` : status;
+  if (status !== 'completed') return error ? `${outcomeOfEnd(status, error)}: ${error}` : status;
   if (deniedRequests) return describeDenials(deniedRequests);
   return exitCode ? `exit status ${exitCode}` : undefined;
 }
@@ -40,7 +41,7 @@ export class EventPrinter {
     const isGap = event.type === 'output' && event.missingBytes !== undefined;
     this.hasGap ||= isGap;
     if (isGap && !this.isJson) return note(event.text.trimEnd());
-    const data = this.isJson ? `${safeJson(event)}\n` : this.#render(event);
+    const data = this.isJson ? `${safeJson(withOutcome(event))}\n` : this.#render(event);
     if (data.length > 0 && !process.stdout.write(data)) await once(process.stdout, 'drain');
   }
 

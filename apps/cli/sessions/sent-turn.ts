@@ -1,4 +1,5 @@
 import { DroverError } from '#api/error';
+import { outcomeOfEnd } from '#appwire/last-turn';
 import type { Rpc } from '#cli/client/rpc';
 import { whileWatching } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
@@ -12,6 +13,7 @@ export class SentTurn {
   #started: Promise<string> | undefined;
   #isWithdrawn = false;
   #hasStarted = false;
+  #wasLost = false;
 
   constructor(
     private readonly rpc: Rpc,
@@ -21,6 +23,10 @@ export class SentTurn {
 
   get hasStarted(): boolean {
     return this.#hasStarted;
+  }
+
+  get wasLost(): boolean {
+    return this.#wasLost;
   }
 
   /** Sets the process's exit status to the turn's. */
@@ -75,6 +81,7 @@ export class SentTurn {
       printer.finish();
       if (event.status !== 'completed') note(`Turn ${describeEnd(event)}`);
       else if (event.deniedRequests) note(`The work may be incomplete: ${describeEnd(event)}.`);
+      this.#wasLost = outcomeOfEnd(event.status, event.error) === 'lost';
       process.exitCode = exitStatusOf(event) || (printer.hasGap ? 1 : 0);
       return;
     }

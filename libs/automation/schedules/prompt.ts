@@ -5,6 +5,7 @@ import { DroverError, hasCode } from '#api/error';
 import { DEFAULT_PROMPT_TIMEOUT_SEC, type ScheduledPrompt } from '#api/schedules';
 import type { TurnView } from '#api/sessions';
 import { describeDenials } from '#appwire/denials';
+import { isLive } from '#appwire/threads';
 import { awaitTurn } from '#sessions/follow';
 import { InnerRpc } from '#sessions/inner-rpc';
 import { placeSession } from '#sessions/placement';
@@ -75,7 +76,8 @@ async function send(attempt: Attempt, prompt: ScheduledPrompt): Promise<void> {
   throw new DroverError('host_command_failed', `${ref} named no turn.`, 'Read the session.');
 }
 
-function outcomeOf(ref: string, { status, exitCode, error, deniedRequests }: TurnView): Outcome {
+function outcomeOf(ref: string, turn: TurnView): Outcome {
+  const { status, outcome, exitCode, error, deniedRequests } = turn;
   if (status === 'completed' && deniedRequests)
     return {
       state: 'failed',
@@ -84,7 +86,7 @@ function outcomeOf(ref: string, { status, exitCode, error, deniedRequests }: Tur
   if (status === 'completed' && !exitCode)
     return { state: 'succeeded', message: `The turn of ${ref} completed.` };
   const how =
-    status === 'interrupted' ? 'was interrupted' : exitCode ? `exited with ${exitCode}` : 'failed';
+    status === 'interrupted' ? `was ${outcome}` : exitCode ? `exited with ${exitCode}` : 'failed';
   return { state: 'failed', message: `The turn of ${ref} ${how}. ${error ?? ''}`.trim() };
 }
 
@@ -97,7 +99,7 @@ async function watch(attempt: Attempt, prompt: ScheduledPrompt): Promise<Outcome
   const following = { relay: services.relay, actor: SYSTEM, ref, signal };
   const turn = await awaitTurn(following, turnId, Math.min(WATCH_MS, leftMs));
   if (leftMs > 0 && turn.status === 'inProgress') return undefined;
-  if (leftMs > 0 || turn.status === 'completed' || turn.status === 'failed')
+  if (leftMs > 0 || (turn.outcome !== 'running' && turn.outcome !== 'interrupted'))
     return outcomeOf(ref, turn);
   try {
     if (turn.status === 'inProgress') await interruptTurn(services, SYSTEM, { ref, turnId });
@@ -128,5 +130,7 @@ export async function tidyPrompt(attempt: Attempt, { keep }: ScheduledPrompt): P
   const { session: ref, turnId } = attempt.progress;
   if (ref === undefined || (keep && turnId !== undefined)) return;
   const now = await readSession(attempt.services, SYSTEM, ref, undefined).catch(() => undefined);
+  // After a lost turn there is no process, and a stop would only take it out of the inbox.
+  if (now?.lastTurn?.outcome === 'lost' && !isLive(now.status)) return;
   if (now && (now.activeTurnId ?? turnId) === turnId) await shutDown(attempt, ref);
 }
