@@ -26,6 +26,7 @@ import { Feeds } from './feeds.ts';
 import { SessionFiles } from './files.ts';
 import { maskedPageRead } from './output-masks.ts';
 import { OverlayMasks } from './overlay-masks.ts';
+import { aimInterrupt } from './interrupts.ts';
 import { fromHost, toHost } from './rewrite.ts';
 import type { Route, SessionRoute } from './routes.ts';
 import { paramsShape, resultShape } from './shapes.ts';
@@ -144,6 +145,7 @@ export class Relay {
         if (params.raw('replaceSubscription'))
           to.params = to.params.with({ replaceSubscription: undefined });
       }
+      if (method === 'turn/interrupt') to.params = await aimInterrupt(this.#carrier, to);
       await this.#send(route, call, to);
     } catch (error) {
       throw explainFailure(error, to.host.name, route, params);

@@ -1,3 +1,5 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import type { Thread } from '#appwire/threads';
 import { type Client, mutation, says, test, waitFor } from './fixture.ts';
@@ -77,4 +79,67 @@ test('a bounded queue outlives its process and waits for a resume', async ({ hos
     id: 'turn_m3',
     items: [{}, { output: 'last\n' }],
   });
+});
+
+test('an interrupt that names its turn leaves the next one alone', async ({ host, client }) => {
+  const thread = await host.startThread(client, waitFor('never'));
+  await enqueue(client, thread, `${waitFor('go')}; echo next`);
+  const interrupt = { ...mutation(thread), expectedTurnId: 'turn_m1' };
+  for (const disposition of ['applied', 'replayed']) {
+    const { receipt } = await client.call('turn/interrupt', interrupt);
+    expect(receipt).toMatchObject({ disposition, turnId: 'turn_m1' });
+  }
+  const late = await client.refusal('turn/interrupt', { ...interrupt, ...mutation(thread) });
+  expect(late).toMatchObject({ code: -32013, mutationOutcome: 'notAccepted' });
+  host.release('go');
+  expect((await client.outcome(thread)).output).toBe('next\n');
+});
+
+test.for([
+  ['a stop', 'thread/shutdown', false],
+  ['a force stop', 'evener/thread/forceStop', false],
+  ['a stop of a dead process', 'thread/shutdown', true],
+] as const)('%s drops the queue, and says so', async ([, method, isDead], { host, client }) => {
+  const thread = await host.startThread(client, waitFor('never'));
+  const { ref } = thread.evener;
+  await enqueue(client, thread, 'echo stale >>ran', 'stale');
+  if (isDead) process.kill(host.sessionPid(thread), 'SIGKILL');
+  await client.call(method, { ref });
+  expect((await client.read(thread)).thread.evener.queue).toEqual({ revision: 2 });
+
+  const later = await host.dial();
+  await later.call('thread/resume', { ref });
+  const { receipt } = await enqueue(later, thread, 'echo stale >>ran', 'stale');
+  expect(receipt).toMatchObject({ disposition: 'replayed', projectionState: 'removed' });
+  await enqueue(later, thread, 'echo fresh >>ran; cat ran');
+  expect((await later.outcome(thread)).output).toBe('fresh\n');
+  const items = (await later.read(thread)).thread.turns!.flatMap((turn) => turn.items!);
+  expect(items.filter(({ eventKind }) => eventKind === 'warning')).toMatchObject([
+    { text: expect.stringMatching(/did not run: echo stale >>ran$/) },
+  ]);
+});
+
+test('a prompt does not run again when the lines of its turn are damaged', async ({
+  host,
+  client,
+}) => {
+  const thread = await host.startThread(client);
+  const { ref } = thread.evener;
+  const sent = { ...mutation(thread), input: says('echo sent >>ran') };
+  await client.call('turn/start', sent);
+  await client.outcome(thread);
+  await enqueue(client, thread, 'echo queued >>ran');
+  await client.outcome(thread);
+  await client.call('thread/shutdown', { ref });
+  const path = join(host.sessionDirectory(thread), 'transcript.jsonl');
+  const lines = readFileSync(path, 'utf8').split('\n');
+  const isDamaged = (line: string, index: number) => index === 0 || line.includes('turn_m2');
+  writeFileSync(
+    path,
+    lines.map((line, index) => (isDamaged(line, index) ? `\0${line}` : line)).join('\n'),
+  );
+
+  await client.call('thread/resume', { ref });
+  expect((await client.call('turn/start', sent)).receipt.disposition).toBe('replayed');
+  expect((await client.run(thread, 'cat ran')).output).toBe('sent\nqueued\n');
 });

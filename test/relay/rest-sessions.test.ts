@@ -320,6 +320,60 @@ describe('retries', () => {
     expect(await readFile(join(box.home, 'count'), 'utf8')).toBe('ran\n');
   });
 
+  test('a mutationId does not run again after a clear, or a stop after that', async () => {
+    const { ref, session } = await start();
+    const body = { text: 'echo ran >> once', mutationId: 'once' };
+    await fleet.api.post(`${session}/turns`, body);
+    await fleet.api.get(`${session}/turns/turn_m1?waitSec=60`);
+    const rpc = (method: string, params: object) => fleet.api.post('/v1/rpc', { method, params });
+    const expectedInstanceId = (await rpc('thread/read', { ref })).thread.evener.instanceId;
+    await rpc('thread/clear', { ref, expectedInstanceId, clientMutationId: 'clear' });
+
+    await expect(fleet.api.post(`${session}/turns`, body)).rejects.toThrow('was applied before');
+    await rpc('thread/shutdown', { ref });
+    await expect(fleet.api.post(`${session}/turns`, body)).rejects.toThrow('was applied before');
+    expect((await fleet.api.get(session)).turns).toEqual([]);
+  });
+
+  test("Drover holds a send to its instance, and an interrupt to its turn, for a hub that can't", async () => {
+    onTestFinished(() => scripted.reset());
+    const evener = { ref: 'local:s9', instanceId: 'first', activeTurnId: 'next' };
+    scripted.on('thread/read', (request) => scripted.read(request, { evener }));
+    scripted.on('turn/interrupt', () => ({ receipt: { turnId: 'next' } }));
+    scripted.on('turn/start', ({ params }) =>
+      params.expectedInstanceId === evener.instanceId
+        ? { turn: { id: 'next' } }
+        : Promise.reject(hubError(-32013, 'conflict')),
+    );
+    const post = (path: string, body: object) =>
+      fleet.api.post(`/v1/sessions/scripted:s9/${path}`, body);
+
+    await expect(post('interrupt', { turnId: 'seen' })).rejects.toThrow('left alone');
+    await post('interrupt', { turnId: 'next' });
+    const sent = scripted.calls('turn/interrupt');
+    expect(sent.map(({ params }) => 'expectedTurnId' in params)).toEqual([false]);
+
+    const body = { text: 'hello', mutationId: 'mine' };
+    await post('turns', body);
+    evener.instanceId = 'second';
+    await expect(post('turns', body)).rejects.toThrow('was cleared');
+    await post('turns', { ...body, mutationId: 'another' });
+  });
+
+  test('a retried interrupt spares a turn that began after its first attempt', async () => {
+    const { session } = await start();
+    const key = randomUUID();
+    const interrupt = () => keyed(`${session}/interrupt`, {}, key);
+    await fleet.api.post(`${session}/turns`, { text: 'sleep 60' });
+    await interrupt();
+    // As if the first attempt had never reached the host.
+    await fleet.sql(`update idempotency_keys set status = null, sealed_answer = null,
+      retry_id = gen_random_uuid(), lease_expires_at = now() where key = '${key}'`);
+    const { turnId } = await fleet.api.post(`${session}/turns`, { text: 'sleep 60' });
+    expect((await interrupt()).status).toBe(409);
+    expect(await fleet.api.post(`${session}/interrupt`, { turnId })).toMatchObject({ turnId });
+  });
+
   test('a session whose name is refused is still reported', async () => {
     scripted.on('thread/start', () => ({ thread: threadOf('local:s4') }));
     scripted.on('evener/thread/name/set', () => Promise.reject(hubError(-32603, 'internal')));

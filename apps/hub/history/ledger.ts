@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { isObject } from '#appwire/protocol';
 import type { TurnInput } from './images.ts';
 import { readLog } from './line-log.ts';
-import { checkIsRetry, type Mutation } from './mutation.ts';
+import { appliedBeforeClear, checkIsRetry, type Mutation } from './mutation.ts';
 import { ledgerPath, type QueueSummary, readSummary } from './session-files.ts';
 
 interface Changes {
@@ -10,7 +10,8 @@ interface Changes {
   queue: TurnInput & { entryId: string; isMasked?: boolean };
   cancel: TurnInput & { entryId: string };
   note: { note: string };
-  clear: { instanceId: string };
+  /** `appliedIds` are those of the mutations that the cleared transcript held. */
+  clear: { instanceId: string; appliedIds?: string[] };
 }
 
 export type LedgerKind = keyof Changes;
@@ -29,6 +30,7 @@ export class Ledger {
   #waiting: LedgerLine<'queue'>[] = [];
   #everQueued = 0;
   readonly #cancelled = new Set<string>();
+  readonly #clearedIds = new Set<string>();
   readonly #lines = new Map<string, LedgerLine>();
 
   private constructor(public instanceId: string) {}
@@ -83,12 +85,22 @@ export class Ledger {
         break;
       case 'clear':
         this.instanceId = line.instanceId;
+        for (const id of line.appliedIds ?? []) this.#clearedIds.add(id);
         this.#waiting = [];
     }
   }
 
   dropStarted(hasStarted: (mutation: Mutation) => boolean): void {
     this.#waiting = this.#waiting.filter(({ mutation }) => !hasStarted(mutation));
+  }
+
+  /** Drops what an earlier summary shows to have left, in case the transcript has lost its start. */
+  dropLeft({ revision, entries }: QueueSummary): void {
+    const everQueued = (revision + entries.length) / 2;
+    this.#waiting = this.#waiting.filter(
+      ({ entryId }) =>
+        Number(entryId.slice(1)) > everQueued || entries.some(({ id }) => id === entryId),
+    );
   }
 
   projectionOf(entryId: string): 'pending' | 'reflected' | 'removed' {
@@ -106,6 +118,8 @@ export class Ledger {
   /** The line that a mutation already wrote, if this is a retry. */
   lineOf(mutation: Mutation): LedgerLine | undefined {
     const earlier = this.#lines.get(mutation.id);
+    const isReplay = earlier?.mutation.paramsHash === mutation.paramsHash;
+    if (!isReplay && this.#clearedIds.has(mutation.id)) throw appliedBeforeClear(mutation);
     checkIsRetry(earlier?.mutation, mutation);
     return earlier;
   }

@@ -20,6 +20,8 @@ export interface SessionRecord {
   resumeRequired?: boolean;
   /** When it was made or last stopped. A turn that began before then needs nobody's attention. */
   attendedAt?: number;
+  /** What was still queued when it was last stopped. Its next process takes these out. */
+  droppedQueueIds?: string[];
 }
 
 export interface QueueSummary {

@@ -19,6 +19,7 @@ export class Transcript {
   readonly items: ThreadItem[] = [];
   readonly #itemIndexes = new Map<string, number>();
   readonly #mutations = new Map<string, Mutation & { turnId: string }>();
+  readonly #starts = new Map<string, Mutation>();
   /** The size of the file at each version. */
   readonly #lengths = [0];
   #lastTurnId = '';
@@ -81,6 +82,15 @@ export class Transcript {
     return total;
   }
 
+  get mutationIds(): string[] {
+    return [...this.#mutations.keys()];
+  }
+
+  /** The request that began a turn. */
+  startOf(turnId: string): Mutation | undefined {
+    return this.#starts.get(turnId);
+  }
+
   lengthAt(version: number): number {
     return this.#lengths[version] ?? 0;
   }
@@ -94,6 +104,7 @@ export class Transcript {
   apply(entry: Entry, bytes: number): void {
     const { turn, items, mutation } = entry;
     const version = this.nextVersion;
+    if (mutation && !this.turns.has(turn.id)) this.#starts.set(turn.id, mutation);
     this.show(
       { ...turn, version },
       items.map((item) => ({ ...item, version })),

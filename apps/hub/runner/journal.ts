@@ -52,7 +52,10 @@ export class Journal {
 
   /** Nobody hears of an entry before it is on disk. */
   append(given: Entry): void {
-    const entry = { ...this.masks.current.json(given), mutation: given.mutation };
+    // A turn's last lines repeat what began it, so that one damaged line cannot make a retry run.
+    const start =
+      given.turn.status === 'inProgress' ? undefined : this.transcript.startOf(given.turn.id);
+    const entry = { ...this.masks.current.json(given), mutation: given.mutation ?? start };
     const bytes = this.#write(entry);
     const version = this.transcript.nextVersion;
     this.transcript.apply(entry, bytes);

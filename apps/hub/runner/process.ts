@@ -89,7 +89,7 @@ export async function runSessionProcess(
       else if (call.method === 'prepare') session.prepare().then(() => succeed({}), fail);
       else if (call.method === 'setModel') {
         session.setModel(call.params.model).then(() => succeed({}), fail);
-      } else if (call.method === 'shutdown') void stop();
+      } else if (call.method === 'shutdown') void stop({ dropsQueue: true });
       // Answered in the same tick, so no event falls between a read's content and its line.
       else succeed(resultOf(call));
     } catch (error) {
@@ -142,11 +142,11 @@ export async function runSessionProcess(
     };
   }
 
-  async function stop({ isLoss = false } = {}): Promise<void> {
+  async function stop({ isLoss = false, dropsQueue = false } = {}): Promise<void> {
     if (isStopping) return;
     isStopping = true;
     setTimeout(() => process.exit(0), STOP_DEADLINE_MS);
-    await session.end({ isLoss });
+    await session.end({ isLoss, dropsQueue });
     server.close(() => process.exit(0));
     // An interrupt that waited for the same turn gets its answer out first.
     setImmediate(() => hubs.forEach((hub) => hub.destroySoon()));

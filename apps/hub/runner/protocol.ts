@@ -1,4 +1,5 @@
 import type {
+  DroverCapabilities,
   Escalation,
   MutationReceipt,
   OverlayItem,
@@ -20,6 +21,8 @@ import type { SessionSummary } from '#hub/history/session-files';
  */
 export const SESSION_PROTOCOL = 2;
 
+export const CAPABILITIES: DroverCapabilities = { expectedTurnId: true, lastingMutationIds: true };
+
 /** Bounds the rate of an overlay's frames, however fast its text arrives. */
 export const FRAME_INTERVAL_MS = 20;
 
@@ -27,6 +30,8 @@ export type PendingApproval = Omit<Escalation, 'threadId' | 'ref'>;
 
 export interface SessionState {
   protocol: number;
+  /** A process that an earlier build started has fewer than this build's. */
+  capabilities?: DroverCapabilities;
   status: 'idle' | 'active' | 'systemError';
   activeTurnId?: string;
   approvals?: PendingApproval[];

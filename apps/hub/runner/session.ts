@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { WireCode, wireError } from '#appwire/errors';
+import { turnHasEnded, WireCode, wireError } from '#appwire/errors';
 import { PROCESS_ENDED } from '#appwire/last-turn';
 import type { Turn } from '#appwire/threads';
 import type { Catalog } from '#hub/harnesses/catalog';
@@ -17,8 +17,10 @@ import { writeStateFile } from '#hub/host/files';
 import { describeFailure } from '#hub/host/full-disk';
 import { actionUnavailable, cannotLaunch, mutationConflict } from '#hub/refusals';
 import { Approvals } from './approvals.ts';
+import { dropQueued } from './drop-queued.ts';
 import { Journal } from './journal.ts';
 import {
+  CAPABILITIES,
   type HistoryView,
   type LedgerOutcome,
   type MutationOutcome,
@@ -76,6 +78,8 @@ export class Session {
     const summary = { ...earlier, boots, process: { boot: boots, pid: process.pid, startedAt } };
     writeStateFile(files.summaryPath(directory), summary);
     const journal = await Journal.open(directory, summary.boots, catalog.masks, publish);
+    if (earlier.queue) journal.ledger.dropLeft(earlier.queue);
+    dropQueued(journal, record.droppedQueueIds ?? []);
     const session = new Session(directory, journal, publish, { ...summary, ...factsIn(journal) });
     session.#harness =
       record.harness === files.SHELL
@@ -92,6 +96,7 @@ export class Session {
     const resting = this.#failure === undefined ? 'idle' : 'systemError';
     return {
       protocol: SESSION_PROTOCOL,
+      capabilities: CAPABILITIES,
       status: this.#active ? 'active' : resting,
       activeTurnId: this.#active?.run.turn.id,
       approvals: this.approvals.pending,
@@ -143,6 +148,7 @@ export class Session {
     if (earlier) return { turn: earlier, replayed: true };
     const turn = this.#active?.run.turn;
     if (!turn) throw mutationConflict(mutation.id, 'no turn is running');
+    if ((mutation.expectedTurnId ?? turn.id) !== turn.id) throw turnHasEnded(mutation.id);
     durably(mutation, () => this.journal.append({ turn, items: [], mutation }));
     await this.#stopTurn();
     return { turn, replayed: false };
@@ -192,7 +198,8 @@ export class Session {
         throw mutationConflict(mutation.id, 'a turn is running or queued; end or cancel it first');
       }
       this.#failure = undefined;
-      return { kind: 'clear', mutation, instanceId: randomUUID() };
+      const appliedIds = this.journal.transcript.mutationIds;
+      return { kind: 'clear', mutation, instanceId: randomUUID(), appliedIds };
     });
   }
 
@@ -204,11 +211,12 @@ export class Session {
     this.#begin({ ...next, text: text ?? next.text }, next.mutation, refusal);
   }
 
-  /** Stops the running turn, and leaves the queue to the session's next process. */
-  async end({ isLoss }: { isLoss: boolean }): Promise<void> {
+  /** Stops the running turn. A queue that is not dropped waits for the session's next process. */
+  async end({ isLoss, dropsQueue }: { isLoss: boolean; dropsQueue: boolean }): Promise<void> {
     this.#isEnding = true;
     this.#isLoss = isLoss && this.#active?.interruption.signal.aborted === false;
     await this.#stopTurn();
+    if (dropsQueue) this.#dropQueue();
     await this.#harness.close?.();
   }
 
@@ -234,6 +242,18 @@ export class Session {
     if (this.#active) return this.#active.run.notice(kind, text);
     const { lastTurn: last, items } = this.journal.transcript;
     if (last && items.at(-1)?.text !== text) this.journal.appendNotice(last, kind, text);
+  }
+
+  #dropQueue(): void {
+    const entryIds = this.journal.ledger.waiting.map(({ entryId }) => entryId);
+    if (entryIds.length === 0) return;
+    try {
+      dropQueued(this.journal, entryIds);
+    } catch (error) {
+      // The hub drops what is left, once this process has gone.
+      console.error(`cannot drop the queue: ${describeFailure(error)}`);
+    }
+    this.#announce();
   }
 
   async #stopTurn(): Promise<void> {

@@ -16,6 +16,10 @@ const NO_STEERING = 'a running turn cannot be steered; interrupt it, or queue an
 const Id = Type.String({ minLength: 1, maxLength: 256 });
 const MutationFields = { ...TargetFields, clientMutationId: Id, expectedInstanceId: Id };
 const MutationParams = Type.Object(MutationFields);
+const InterruptParams = Type.Object({
+  ...MutationFields,
+  expectedTurnId: Type.Optional(Type.String({ maxLength: 256 })),
+});
 const InputParams = Type.Object({ ...MutationFields, input: Input });
 const CancelParams = Type.Object({
   ...MutationFields,
@@ -52,8 +56,11 @@ export function mutationMethods(sessions: SessionRegistry): Methods {
       return { turn, receipt: { ...receipt, turnId: turn.id } };
     }),
 
-    'turn/interrupt': method(MutationParams, async (params, { caller }) => {
-      const mutation = mutationOf(params, 'interrupt');
+    'turn/interrupt': method(InterruptParams, async (params, { caller }) => {
+      const mutation = {
+        ...mutationOf(params, 'interrupt'),
+        expectedTurnId: params.expectedTurnId,
+      };
       const session = target(params);
       session.checkNotBarred(caller);
       const { turn, replayed } = await session.interrupt(mutation);

@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { isAbsolute, resolve } from 'node:path';
 import * as Type from 'typebox';
+import type { Turn } from '#appwire/threads';
 import type { Catalog } from '#hub/harnesses/catalog';
 import { SHELL } from '#hub/history/session-files';
 import { invalidParams } from '#hub/refusals';
@@ -34,18 +35,18 @@ export function sessionMethods(catalog: Catalog, sessions: SessionRegistry): Met
       const cwd = await existingDirectory(params.cwd);
       const { model, nonInteractive } = { ...params.launchOverrides, ...params };
       const record = { harness, cwd, nonInteractive, createdAt: Date.now() };
+      let turn: Turn | typeof NO_TURN = NO_TURN;
       const session = await sessions.create(record, {
         async start(made) {
           await made.resume(caller);
           if (first) made.keepImages(first.files);
-          if (!model || harness === SHELL) return;
-          const named = modelNamed(model, harness, made.agentState.models);
-          await made.mutate(caller, 'setModel', { model: named });
+          if (model && harness !== SHELL) {
+            const named = modelNamed(model, harness, made.agentState.models);
+            await made.mutate(caller, 'setModel', { model: named });
+          }
+          if (first) ({ turn } = await (await made.wake(caller)).call('startTurn', first.input));
         },
       });
-      if (!first) return { thread: session.thread, turn: NO_TURN };
-      const link = await session.wake(caller);
-      const { turn } = await link.call('startTurn', first.input);
       return { thread: session.thread, turn };
     }),
 

@@ -15,11 +15,12 @@ import type { Transcript } from '#hub/history/transcript';
 import { writeStateFile } from '#hub/host/files';
 import { actionUnavailable, invalidParams, mutationConflict, notFound } from '#hub/refusals';
 import { denyOnly, notPending } from '#hub/runner/approvals';
-import type {
-  HistoryView,
-  MutationOutcome,
-  SessionCalls,
-  SessionEvent,
+import {
+  CAPABILITIES,
+  type HistoryView,
+  type MutationOutcome,
+  type SessionCalls,
+  type SessionEvent,
 } from '#hub/runner/protocol';
 import { announceApprovals, announceChanges, announceStatus } from './announcements.ts';
 import { Audience, type Subscriber } from './audience.ts';
@@ -90,7 +91,8 @@ export class HostedSession {
   }
 
   get thread(): HubThread {
-    return threadOf({ ...this.#facts, lastTurn: this.#lastTurn });
+    const capabilities = this.#link ? this.#link.state?.capabilities : CAPABILITIES;
+    return threadOf({ ...this.#facts, lastTurn: this.#lastTurn, capabilities });
   }
 
   get #lastTurn(): LastTurn | undefined {
@@ -254,7 +256,7 @@ export class HostedSession {
     return this.#againIfProcessEnds(() =>
       this.#liveOrSaved<void>(
         (link) => link.call('shutdown', {}),
-        () => Promise.resolve(),
+        () => Promise.resolve(this.#dropQueue()),
       ),
     );
   }
@@ -269,6 +271,7 @@ export class HostedSession {
       this.#noteAttended();
       // The kill comes first, so that a full disk cannot prevent it.
       if (link && identity) await killProcess(link, identity);
+      this.#dropQueue();
       this.#amend({ resumeRequired: true });
     });
     // Subscribers hear of the end before the caller does.
@@ -301,6 +304,14 @@ export class HostedSession {
     } catch (error) {
       console.error(`cannot save a session's record: ${(error as Error).message}`);
     }
+  }
+
+  /** For a queue that no process dropped. If this cannot be saved, the stop says so. */
+  #dropQueue(): void {
+    if (this.#isDeleted) return;
+    this.#summary = files.readSummary(this.directory);
+    const droppedQueueIds = this.#summary.queue?.entries.map(({ id }) => id) ?? [];
+    if (droppedQueueIds.length > 0) this.#amend({ droppedQueueIds });
   }
 
   #amend(change: Partial<files.SessionRecord>): void {

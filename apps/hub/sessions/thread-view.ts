@@ -2,6 +2,7 @@ import type { LastTurn } from '#appwire/last-turn';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
 import {
+  type DroverCapabilities,
   isLive,
   type Thread,
   type ThreadCapabilities,
@@ -30,6 +31,7 @@ export interface SessionFacts {
   approvals?: PendingApproval[];
   failure?: string;
   lastTurn?: LastTurn;
+  capabilities?: DroverCapabilities;
 }
 
 interface QueueState {
@@ -57,7 +59,7 @@ export type HubThread = Thread & {
   projectId: string;
   projectPath: string;
   forkedFromId?: string;
-  drover?: { lastTurn: LastTurn };
+  drover: { lastTurn?: LastTurn };
   evener: AgentFields & {
     queue: QueueState;
     humanNote?: string;
@@ -92,7 +94,7 @@ export function threadOf(facts: SessionFacts): HubThread {
     cwd: record.cwd,
     cliVersion: BUILD_VERSION,
     source: LOCAL_SOURCE,
-    drover: facts.lastTurn && { lastTurn: facts.lastTurn },
+    drover: { lastTurn: facts.lastTurn, capabilities: facts.capabilities },
     evener: {
       ref,
       instanceId,
@@ -100,7 +102,7 @@ export function threadOf(facts: SessionFacts): HubThread {
       lastTurnEndedAt: summary.lastTurnEndedAt,
       activeTurnId,
       capabilities: capabilitiesOf(facts),
-      queue: queueOf(summary.queue),
+      queue: queueOf(stillQueued(facts)),
       humanNote: summary.note || undefined,
       resumeRequired: record.resumeRequired,
       pendingEscalations: escalations.length > 0 ? escalations : undefined,
@@ -130,7 +132,14 @@ function agentFieldsOf({ record, summary: { agent, usage } }: SessionFacts): Age
   };
 }
 
-function queueOf({ revision, entries }: QueueSummary = { revision: 0, entries: [] }): QueueState {
+/** A summary goes on listing what a stop dropped until the session has another process. */
+function stillQueued({ record, summary }: Pick<SessionFacts, 'record' | 'summary'>): QueueSummary {
+  const { revision = 0, entries: listed = [] } = summary.queue ?? {};
+  const entries = listed.filter(({ id }) => !record.droppedQueueIds?.includes(id));
+  return { revision: revision + listed.length - entries.length, entries };
+}
+
+function queueOf({ revision, entries }: QueueSummary): QueueState {
   if (entries.length === 0) return { revision };
   return {
     revision,
@@ -147,7 +156,7 @@ function capabilitiesOf({ record, summary, status }: SessionFacts): ThreadCapabi
   const isFree = takesMutations && status !== 'active';
   return {
     send: isFree,
-    clear: isFree && !summary.queue?.entries.length,
+    clear: isFree && stillQueued({ record, summary }).entries.length === 0,
     queue: takesMutations,
     sharedNotes: takesMutations,
     interrupt: status === 'active',
