@@ -1,4 +1,5 @@
 import { prunePairings } from '#access/pairing';
+import { pruneSignIns } from '#access/sign-ins';
 import { pruneTokens } from '#access/token-admin';
 import { hasCode } from '#api/error';
 import { pruneRollouts } from '#automation/rollouts/records';
@@ -51,6 +52,7 @@ export async function sweep({
     () => pruneEvents(db, retention.eventDays),
     () => pruneShares(db, retention.tokenDays),
     () => prunePairings(db),
+    () => pruneSignIns(db),
     () => pruneTokens(db, retention.tokenDays),
     () => pruneClientSettings(db),
   ];

@@ -10,7 +10,7 @@ import { fromNow, json, NOW } from '#store/values';
 import { isManagedBy, lockOwner } from './ownership.ts';
 import { comparisonOf, isLowOrder, reachableOrigin, sealEnvelope } from './pairing-bytes.ts';
 import { issueToken } from './token-admin.ts';
-import { hashToken, IS_LIVE_TOKEN } from './tokens.ts';
+import { hashToken, IS_KEPT_TOKEN, IS_LIVE_TOKEN } from './tokens.ts';
 
 const INVITATION_MS = 10 * 60_000;
 const FIRST_USE_MS = 60 * 60_000;
@@ -220,7 +220,7 @@ export async function prunePairings(db: Db): Promise<void> {
       .set({ revoked_at: NOW })
       .where('use_by', '<', NOW)
       .where('last_used_at', 'is', null)
-      .where(IS_LIVE_TOKEN)
+      .where(IS_KEPT_TOKEN)
       .returning(['id', 'name'])
       .execute();
     for (const token of unused)

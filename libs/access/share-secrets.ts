@@ -7,19 +7,24 @@ import { SHARE_PREFIX, type ShareView } from '#api/shares';
 import { formatRef } from '#appwire/refs';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
-import { hashToken, IS_LIVE_TOKEN, USE_RESOLUTION_MS } from './tokens.ts';
+import { hashToken, IS_KEPT_TOKEN, USE_RESOLUTION_MS } from './tokens.ts';
 
 /** For a query that has `shares`, and its owner as `tokens`. */
 export const SHARE_STATE = sql<ShareView['state']>`(case
   when shares.revoked_at is not null or tokens.revoked_at is not null then 'revoked'
-  when shares.expires_at <= ${NOW} or not ${IS_LIVE_TOKEN} then 'expired'
+  when shares.expires_at <= ${NOW} or not ${IS_KEPT_TOKEN} then 'expired'
+  when shares.suspended then 'suspended'
   when exists (select from hosts where hosts.name = shares.host and hosts.removed_at is null
     and hosts.incarnation_id = shares.incarnation_id and hosts.labels @> tokens.selector)
   then 'active' else 'lapsed' end)`;
 
+/** It may work again: a lapsed link does if its host comes back into its creator's selector. */
+export const IS_OPEN_SHARE = sql<boolean>`${SHARE_STATE} in ('active', 'lapsed', 'suspended')`;
+
 const ENDINGS = {
   revoked: 'was revoked',
   expired: 'has expired',
+  suspended: 'is suspended, because Drover was restored from a backup',
   lapsed: "has lapsed with its creator's rights",
 };
 

@@ -4,9 +4,10 @@ import { DroverError } from '#api/error';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 import { activeShares, shareEnded } from './share-secrets.ts';
+import { signedInBrowsers, signedOut } from './sign-ins.ts';
 import { IS_IN_OVERLAP, IS_LIVE_TOKEN, unauthenticated, USE_RESOLUTION_MS } from './tokens.ts';
 
-interface Holder extends Pick<Actor, 'token' | 'share'> {
+interface Holder extends Pick<Actor, 'token' | 'share' | 'browserId'> {
   readonly end: (reason: DroverError) => void;
 }
 
@@ -27,10 +28,10 @@ export class Standing {
     this.#silence = setInterval(() => this.#end([...this.#holders], unverified), silenceMs).unref();
   }
 
-  /** Calls `end` once if the actor's token or link ends. Returns the function that stops watching. */
-  watch({ token, share }: Actor, end: Holder['end']): () => void {
+  /** Calls `end` once if the actor's token, link or sign-in ends. Returns the function that stops watching. */
+  watch({ token, share, browserId }: Actor, end: Holder['end']): () => void {
     if (!token && !share) return () => {};
-    const holder = { token, share, end };
+    const holder = { token, share, browserId, end };
     this.#holders.add(holder);
     return () => this.#holders.delete(holder);
   }
@@ -41,6 +42,10 @@ export class Standing {
     const shareIds = [...new Set(holders.flatMap(({ share }) => share?.id ?? []))];
     const valid = ids.length > 0 ? await this.#validSecrets(ids) : new Set();
     const active = new Set(shareIds.length > 0 ? await activeShares(this.#db, shareIds) : []);
+    const browserIds = [...new Set(holders.flatMap(({ browserId }) => browserId ?? []))];
+    const signedIn = new Set(
+      browserIds.length > 0 ? await signedInBrowsers(this.#db, browserIds) : [],
+    );
     this.#silence.refresh();
     const ended = holders.filter(
       ({ token }) => token && !valid.has(`${token.id} ${token.generation}`),
@@ -48,6 +53,8 @@ export class Standing {
     this.#end(ended, unauthenticated('This token was revoked or replaced, or has expired.'));
     const unshared = holders.filter(({ share }) => share && !active.has(share.id));
     this.#end(unshared, shareEnded('has ended'));
+    const gone = holders.filter(({ browserId }) => browserId && !signedIn.has(browserId));
+    this.#end(gone, signedOut());
   }
 
   close(): void {

@@ -24,20 +24,25 @@ import { recordEvent } from '#events/log';
 import { type Db, transact, type Tx } from '#store/database';
 import { DAY_MS, fromNow, isUuid, json, NOW } from '#store/values';
 import { familyOf, isManagedBy, lockOwner, type Token } from './ownership.ts';
-import { hashToken, IS_IN_OVERLAP, IS_LIVE_TOKEN, mintToken } from './tokens.ts';
+import { hashToken, IS_IN_OVERLAP, IS_KEPT_TOKEN, IS_LIVE_TOKEN, mintToken } from './tokens.ts';
 
 const MAX_TOKENS = 10_000;
 /** So that no token short of an admin's can use up the whole table. */
 const MAX_TOKENS_PER_FAMILY = 1000;
 
-type Found = Token & { live: boolean; overlap: boolean };
+type Found = Token & { kept: boolean; overlap: boolean };
 
 function selectTokens(db: Db | Tx, actor: Actor) {
   return db
     .selectFrom('tokens')
     .selectAll()
-    .select([IS_LIVE_TOKEN.as('live'), IS_IN_OVERLAP.as('overlap')])
+    .select([IS_KEPT_TOKEN.as('kept'), IS_IN_OVERLAP.as('overlap')])
     .where(isManagedBy(actor, 'tokens.id'));
+}
+
+function stateOf({ kept, suspended, revoked_at }: Found): TokenView['state'] {
+  if (kept) return suspended ? 'suspended' : 'active';
+  return revoked_at ? 'revoked' : 'expired';
 }
 
 function viewToken(token: Found): TokenView {
@@ -47,13 +52,13 @@ function viewToken(token: Found): TokenView {
     name: token.name,
     scopes: token.scopes,
     selector: formatSelector(token.selector),
-    state: token.live ? 'active' : token.revoked_at ? 'revoked' : 'expired',
+    state: stateOf(token),
     ownerId: token.owner_id ?? undefined,
     createdAt: timestamp(token.created_at),
     expiresAt: at(token.expires_at),
     revokedAt: at(token.revoked_at),
     lastUsedAt: at(token.last_used_at),
-    overlapEndsAt: token.live && token.overlap ? at(token.old_expires_at) : undefined,
+    overlapEndsAt: token.kept && token.overlap ? at(token.old_expires_at) : undefined,
   };
 }
 
@@ -64,9 +69,9 @@ async function requireToken(db: Db | Tx, actor: Actor, given: string): Promise<F
   throw new DroverError('not_found', 'There is no such token.', 'See `drover token list`.');
 }
 
-async function requireLiveToken(tx: Tx, actor: Actor, id: string): Promise<Found> {
+async function requireKeptToken(tx: Tx, actor: Actor, id: string): Promise<Found> {
   const token = await requireToken(tx, actor, id);
-  if (token.live) return token;
+  if (token.kept) return token;
   throw new DroverError('conflict', `Token "${token.name}" has ended.`, 'Create another.');
 }
 
@@ -77,7 +82,7 @@ export async function getToken(db: Db, actor: Actor, id: string): Promise<TokenV
 /** Oldest first. */
 export async function listTokens(db: Db, actor: Actor, query: TokenQuery): Promise<TokenList> {
   const rows = await selectTokens(db, actor)
-    .$if(!query.all, (tokens) => tokens.where(IS_LIVE_TOKEN))
+    .$if(!query.all, (tokens) => tokens.where(IS_KEPT_TOKEN))
     .execute();
   const { items, nextCursor } = pageOf(rows, oldestFirst, query);
   return { tokens: items.map(viewToken), nextCursor };
@@ -127,18 +132,18 @@ async function makeRoom(tx: Tx, rateKey: string | null): Promise<void> {
     limits.unshift({ limit: MAX_TOKENS_PER_FAMILY, among, holder: "This token's family" });
   }
   for (const { limit, among, holder } of limits) {
-    const { all, live } = await tx
+    const { all, kept } = await tx
       .selectFrom('tokens')
       .select(sql<number>`count(*)`.as('all'))
-      .select(sql<number>`count(*) filter (where ${IS_LIVE_TOKEN})`.as('live'))
+      .select(sql<number>`count(*) filter (where ${IS_KEPT_TOKEN})`.as('kept'))
       .where(among)
       .executeTakeFirstOrThrow();
-    if (live >= limit) {
+    if (kept >= limit) {
       throw new DroverError('conflict', `${holder} holds ${limit} tokens.`, 'Revoke one.');
     }
     if (all < limit) continue;
     await sql`delete from tokens where id in (select id from tokens
-      where ${among} and not ${IS_LIVE_TOKEN} order by created_at limit 1)`.execute(tx);
+      where ${among} and not ${IS_KEPT_TOKEN} order by created_at limit 1)`.execute(tx);
   }
 }
 
@@ -204,14 +209,15 @@ export function rotateToken(
   const token = mintToken();
   return transact(db, async (tx) => {
     const caller = await lockOwner(tx, actor);
-    const old = await requireLiveToken(tx, actor, id);
+    const old = await requireKeptToken(tx, actor, id);
     checkWithinLife(actor, caller, old.expires_at);
     // A caller that never got the last rotation's answer has only the secret from before it.
     const isRetry = actor.token?.id === old.id && actor.token.generation !== old.generation;
     const overlap = {
       old_hash: old.hash,
       old_generation: old.generation,
-      old_expires_at: fromNow(overlapSec * 1000),
+      // A suspended token's secret may be one that was replaced after the backup.
+      old_expires_at: fromNow(old.suspended ? 0 : overlapSec * 1000),
     };
     await tx
       .updateTable('tokens')
@@ -234,7 +240,7 @@ export function revokeToken(db: Db, actor: Actor, id: string): Promise<TokenView
       .updateTable('tokens')
       .set({ revoked_at: NOW })
       .where('id', 'in', familyOf(token.id))
-      .where(IS_LIVE_TOKEN)
+      .where(IS_KEPT_TOKEN)
       .returning('id')
       .execute();
     if (revoked.length > 0) {
@@ -246,13 +252,28 @@ export function revokeToken(db: Db, actor: Actor, id: string): Promise<TokenView
   });
 }
 
+/** Lifts a restore's suspension from this token alone, and not from what it created. */
+export function reinstateToken(db: Db, actor: Actor, id: string): Promise<TokenView> {
+  requireScope(actor, 'admin');
+  requireWholeFleet(actor, 'Reinstating a token');
+  return transact(db, async (tx) => {
+    await lockOwner(tx, actor);
+    const token = await requireKeptToken(tx, actor, id);
+    if (!token.suspended) return viewToken(token);
+    await tx.updateTable('tokens').set({ suspended: false }).where('id', '=', token.id).execute();
+    const data = { id: token.id, name: token.name };
+    await recordEvent(tx, actor, { type: 'token.reinstated', data });
+    return viewToken({ ...token, suspended: false });
+  });
+}
+
 /** Makes the admin its owner, so that it outlives the token that created it. */
 export function takeOverToken(db: Db, actor: Actor, id: string): Promise<TokenView> {
   requireScope(actor, 'admin');
   requireWholeFleet(actor, 'Taking over a token');
   return transact(db, async (tx) => {
     const owner = await lockOwner(tx, actor);
-    const token = await requireLiveToken(tx, actor, id);
+    const token = await requireKeptToken(tx, actor, id);
     const family = familyOf(token.id);
     if (
       await selectTokens(tx, actor)
@@ -271,7 +292,7 @@ export function takeOverToken(db: Db, actor: Actor, id: string): Promise<TokenVi
   });
 }
 
-/** Stores an admin token that has no owner. False if it was stored before and has been revoked. */
+/** Stores an admin token that has no owner. False if it was stored before and no longer works. */
 export async function registerAdminToken(
   db: Db,
   actor: Actor,

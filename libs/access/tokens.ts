@@ -5,15 +5,20 @@ import { DroverError } from '#api/error';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 
+export const TOKEN_PREFIX = 'drv_';
+
 /** A secret's last use is written at most this often. */
 export const USE_RESOLUTION_MS = 60_000;
 
 /**
- * For a query that has `tokens`. A token is revoked with its owner and never outlives it, so its
- * own row is enough to tell.
+ * For a query that has `tokens`: it has not ended, though it may be suspended. A token is revoked
+ * with its owner and never outlives it, so its own row is enough to tell.
  */
-export const IS_LIVE_TOKEN = sql<boolean>`(tokens.revoked_at is null
+export const IS_KEPT_TOKEN = sql<boolean>`(tokens.revoked_at is null
   and coalesce(tokens.expires_at > ${NOW}, true))`;
+
+/** It may be used now. */
+export const IS_LIVE_TOKEN = sql<boolean>`(${IS_KEPT_TOKEN} and not tokens.suspended)`;
 
 export const IS_IN_OVERLAP = sql<boolean>`coalesce(tokens.old_expires_at > ${NOW}, false)`;
 
@@ -23,7 +28,7 @@ export function hashToken(token: string): Buffer {
 }
 
 export function mintToken(): string {
-  return `drv_${randomBytes(32).toString('base64url')}`;
+  return TOKEN_PREFIX + randomBytes(32).toString('base64url');
 }
 
 export function unauthenticated(message: string): DroverError {
@@ -31,7 +36,7 @@ export function unauthenticated(message: string): DroverError {
   return new DroverError('unauthenticated', message, next);
 }
 
-/** The rights that a token has now, for work that it started earlier. Undefined if it has ended. */
+/** The rights that a token has now, for work that it started earlier. Undefined unless it is live. */
 export async function findActor(db: Db, tokenId: string): Promise<Actor | undefined> {
   const row = await db
     .selectFrom('tokens')
@@ -44,21 +49,33 @@ export async function findActor(db: Db, tokenId: string): Promise<Actor | undefi
   return { name, scopes, selector, token: { id, generation, rateKey: row.rate_key ?? id } };
 }
 
+function suspended(id: string): DroverError {
+  return new DroverError(
+    'unauthenticated',
+    'This token is suspended, because Drover was restored from a backup.',
+    `An admin can run \`drover token reinstate ${id}\`. \`drover token bootstrap\` makes an admin's token.`,
+  );
+}
+
 /** Turns a token into the actor behind it. */
-export async function authenticate(db: Db, token: string): Promise<Actor> {
-  const hash = hashToken(token);
+export function authenticate(db: Db, token: string): Promise<Actor> {
+  return authenticateHash(db, hashToken(token));
+}
+
+export async function authenticateHash(db: Db, hash: Buffer): Promise<Actor> {
   const row = await db
     .selectFrom('tokens')
-    .select(['id', 'name', 'scopes', 'selector', 'hash', 'rate_key', 'revoked_at'])
-    .select(['generation', 'old_generation', IS_LIVE_TOKEN.as('live'), IS_IN_OVERLAP.as('overlap')])
+    .select(['id', 'name', 'scopes', 'selector', 'hash', 'rate_key', 'revoked_at', 'suspended'])
+    .select(['generation', 'old_generation', IS_KEPT_TOKEN.as('kept'), IS_IN_OVERLAP.as('overlap')])
     .select(sql<boolean | null>`last_used_at > ${fromNow(-USE_RESOLUTION_MS)}`.as('used_lately'))
     .where((where) => where.or([where('hash', '=', hash), where('old_hash', '=', hash)]))
     .executeTakeFirst();
   if (!row) throw unauthenticated('This token is not known here.');
-  if (!row.live)
+  if (!row.kept)
     throw unauthenticated(`This token ${row.revoked_at ? 'was revoked' : 'has expired'}.`);
   const isNewest = row.hash.equals(hash);
   if (!isNewest && !row.overlap) throw unauthenticated('This token was replaced by a rotation.');
+  if (row.suspended) throw suspended(row.id);
 
   const { id, name, scopes, selector } = row;
   if (!row.used_lately) {

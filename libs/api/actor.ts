@@ -28,6 +28,8 @@ export interface Actor {
     readonly generation: number;
     readonly rateKey: string;
   };
+  /** The browser whose cookie stood for the token. */
+  readonly browserId?: string;
   /** For whoever holds a share link, in place of a token. */
   readonly share?: { readonly id: string; readonly ref: string };
 }

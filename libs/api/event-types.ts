@@ -1,8 +1,8 @@
 import { invalidRequest } from './error.ts';
 
 const VERBS = {
-  token: ['created', 'rotated', 'revoked', 'taken_over'],
-  share: ['created', 'revoked'],
+  token: ['created', 'rotated', 'revoked', 'reinstated', 'taken_over'],
+  share: ['created', 'revoked', 'reinstated'],
   preferences: ['changed'],
   host: [
     'added',

@@ -36,8 +36,8 @@ const shareFields = {
   id: Type.String(),
   ref: Ref,
   name: Type.Optional(Type.String()),
-  state: Type.Enum(['active', 'expired', 'revoked', 'lapsed'], {
-    description: '`lapsed`: its creator may no longer read the session',
+  state: Type.Enum(['active', 'expired', 'revoked', 'lapsed', 'suspended'], {
+    description: '`lapsed`: its creator may no longer read the session. `suspended`: by a restore',
   }),
   ownerId: Type.Optional(Type.String({ description: 'The token that created it' })),
   createdAt: Timestamp,

@@ -35,7 +35,9 @@ const tokenFields = {
   name: Type.String({ examples: ['ci'] }),
   scopes: Scopes,
   selector: SelectorFilter,
-  state: Type.Enum(['active', 'expired', 'revoked']),
+  state: Type.Enum(['active', 'expired', 'revoked', 'suspended'], {
+    description: '`suspended`: by a restore, until an admin reinstates it',
+  }),
   ownerId: Type.Optional(Type.String({ description: 'The token with which this one ends' })),
   createdAt: Timestamp,
   expiresAt: Type.Optional(Timestamp),

@@ -69,6 +69,9 @@ const webhookFields = {
   types: Types,
   selector: SelectorFilter,
   paused: Type.Boolean(),
+  suspended: Type.Optional(
+    Type.Boolean({ description: 'Events wait, because a restore has suspended its token' }),
+  ),
   ownerId: Type.String({
     description: 'The token with which it ends',
     examples: ['6f1c2a7e-3b9d-4c55-8e0a-d41b7c9f2e63'],

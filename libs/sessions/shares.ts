@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { type Selectable, sql } from 'kysely';
 import { isManagedBy, lockOwner } from '#access/ownership';
-import { beyondShare, mintShareSecret, SHARE_STATE } from '#access/share-secrets';
+import { beyondShare, IS_OPEN_SHARE, mintShareSecret, SHARE_STATE } from '#access/share-secrets';
 import { hashToken } from '#access/tokens';
-import { type Actor, requireScope } from '#api/actor';
+import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
 import { oldestFirst, pageOf } from '#api/pages';
@@ -29,9 +29,6 @@ import { blameHost } from './views.ts';
 const MAX_SHARES = 10_000;
 /** So that no one token, with those it makes, can use up the whole table. */
 const MAX_SHARES_PER_FAMILY = 1000;
-
-/** A lapsed link works again if its host comes back into its creator's selector. */
-const IS_OPEN = sql<boolean>`${SHARE_STATE} in ('active', 'lapsed')`;
 
 type Found = Selectable<Database['shares']> & Pick<ShareView, 'state'>;
 
@@ -84,7 +81,7 @@ export async function getShare(db: Db, actor: Actor, id: string): Promise<ShareV
 /** Oldest first. */
 export async function listShares(db: Db, actor: Actor, query: ShareQuery): Promise<ShareList> {
   requireScope(actor, 'read');
-  let selected = selectManaged(db, actor).$if(!query.all, (shares) => shares.where(IS_OPEN));
+  let selected = selectManaged(db, actor).$if(!query.all, (shares) => shares.where(IS_OPEN_SHARE));
   if (query.ref !== undefined) {
     const { source, id } = requireRef(query.ref);
     selected = selected.where('host', '=', source).where('session_id', '=', id);
@@ -99,8 +96,8 @@ async function makeRoom(tx: Tx, family: string): Promise<void> {
   const isKin = sql<boolean>`coalesce(tokens.rate_key, tokens.id) = ${family}`;
   const { all, open, kin } = await selectShares(tx)
     .select(sql<number>`count(*)`.as('all'))
-    .select(sql<number>`count(*) filter (where ${IS_OPEN})`.as('open'))
-    .select(sql<number>`count(*) filter (where ${isKin} and ${IS_OPEN})`.as('kin'))
+    .select(sql<number>`count(*) filter (where ${IS_OPEN_SHARE})`.as('open'))
+    .select(sql<number>`count(*) filter (where ${isKin} and ${IS_OPEN_SHARE})`.as('kin'))
     .executeTakeFirstOrThrow();
   const full = (message: string): DroverError =>
     new DroverError('conflict', message, 'End one with `drover share revoke`.');
@@ -110,7 +107,7 @@ async function makeRoom(tx: Tx, family: string): Promise<void> {
   if (all < MAX_SHARES) return;
   const ended = selectShares(tx)
     .select('shares.id')
-    .where(sql<boolean>`not ${IS_OPEN}`);
+    .where(sql<boolean>`not ${IS_OPEN_SHARE}`);
   await tx
     .deleteFrom('shares')
     .where('id', 'in', ended.orderBy('shares.created_at').limit(1))
@@ -181,6 +178,26 @@ export function revokeShare(db: Db, actor: Actor, id: string): Promise<ShareView
       await recordEvent(tx, actor, { type: 'share.revoked', host: revoked.host, data });
     }
     return viewShare(await requireShare(tx, actor, id));
+  });
+}
+
+/** Lifts a restore's suspension, whether or not the link's creator is still suspended. */
+export function reinstateShare(db: Db, actor: Actor, id: string): Promise<ShareView> {
+  requireScope(actor, 'admin');
+  requireWholeFleet(actor, 'Reinstating a share link');
+  return transact(db, async (tx) => {
+    await lockOwner(tx, actor);
+    const share = await requireShare(tx, actor, id);
+    if (share.state === 'revoked' || share.state === 'expired') {
+      const next = 'Make another with `drover session share`.';
+      throw new DroverError('conflict', 'This share link has ended.', next);
+    }
+    if (!share.suspended) return viewShare(share);
+    await tx.updateTable('shares').set({ suspended: false }).where('id', '=', id).execute();
+    const view = viewShare(await requireShare(tx, actor, id));
+    const data = { id: view.id, ref: view.ref, name: view.name };
+    await recordEvent(tx, actor, { type: 'share.reinstated', host: share.host, data });
+    return view;
   });
 }
 

@@ -112,6 +112,8 @@ export interface Database
     last_used_at: Date | null;
     /** A paired device's token is revoked if it is still unused then. */
     use_by: Date | null;
+    /** By a restore, until an admin reinstates it. */
+    suspended: Generated<boolean>;
   };
   idempotency_keys: {
     token_id: string;

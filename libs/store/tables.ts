@@ -17,6 +17,8 @@ export const TABLES: Record<keyof Database, TableRule> = {
   tokens: { holds: 'bookkeeping', kept: ['DROVER_TOKEN_RETENTION_DAYS'] },
   shares: { holds: 'state', kept: ['DROVER_TOKEN_RETENTION_DAYS'] },
   pairings: { holds: 'leases', kept: { bound: 'Ten minutes' } },
+  // Not backed up, so a restore undoes no sign-out.
+  sign_ins: { holds: 'leases', kept: { bound: 'About 200 for each token, for a year after use' } },
   client_settings: { holds: 'state', kept: { bound: 'Three for each selector that a token has' } },
   idempotency_keys: { holds: 'bookkeeping', kept: ['DROVER_IDEMPOTENCY_HOURS'] },
   events: { holds: 'bookkeeping', kept: ['DROVER_EVENT_RETENTION_DAYS'] },

@@ -112,6 +112,10 @@ export async function ping(
     const found = await requireWebhook(tx, actor, webhookId);
     const earlier = tx.selectFrom('webhook_deliveries').select('id').where('id', '=', id);
     if (await earlier.executeTakeFirst()) return found;
+    if (!found.live) {
+      const next = 'Run `drover token reinstate` on that token, or `drover webhook take-over`.';
+      throw new DroverError('conflict', "A restore has suspended this webhook's token.", next);
+    }
     if (found.pending >= 2 * MAX_PENDING) {
       const message = `${found.pending} deliveries to this webhook are pending.`;
       throw new DroverError('conflict', message, 'Its delivery log shows how attempts end.');

@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { type Selectable, sql } from 'kysely';
 import { isManagedBy, lockOwner } from '#access/ownership';
 import { narrowedSelector } from '#access/token-admin';
-import { IS_LIVE_TOKEN } from '#access/tokens';
+import { IS_KEPT_TOKEN, IS_LIVE_TOKEN } from '#access/tokens';
 import { type Actor, hasScope, requireScope, requireWholeFleet, SYSTEM } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError } from '#api/error';
@@ -28,6 +28,10 @@ import { MAX_WEBHOOKS, type Webhooks } from './context.ts';
 const MAX_WEBHOOKS_PER_FAMILY = 50;
 
 /** For a query that has `webhooks`. One ends with its owner, in the same commit. */
+const IS_KEPT_WEBHOOK = sql<boolean>`exists (
+  select from tokens where tokens.id = webhooks.owner_id and ${IS_KEPT_TOKEN})`;
+
+/** Nothing is sent while its owner is suspended. */
 export const IS_LIVE_WEBHOOK = sql<boolean>`exists (
   select from tokens where tokens.id = webhooks.owner_id and ${IS_LIVE_TOKEN})`;
 
@@ -36,7 +40,11 @@ export const IS_IN_OVERLAP = sql<boolean>`coalesce(webhooks.overlap_ends_at > ${
 export const PENDING_COUNT = sql<number>`(select count(*) from webhook_deliveries
   where webhook_id = webhooks.id and state = 'pending')`;
 
-export type Webhook = Selectable<Database['webhooks']> & { overlap: boolean; pending: number };
+export type Webhook = Selectable<Database['webhooks']> & {
+  live: boolean;
+  overlap: boolean;
+  pending: number;
+};
 
 export function secretsPurpose(id: string): string {
   return `webhook ${id}`;
@@ -50,8 +58,8 @@ function selectWebhooks(db: Db | Tx, actor: Actor) {
   return db
     .selectFrom('webhooks')
     .selectAll()
-    .select([IS_IN_OVERLAP.as('overlap'), PENDING_COUNT.as('pending')])
-    .where(IS_LIVE_WEBHOOK)
+    .select([IS_LIVE_WEBHOOK.as('live'), IS_IN_OVERLAP.as('overlap'), PENDING_COUNT.as('pending')])
+    .where(IS_KEPT_WEBHOOK)
     .where(isManagedBy(actor, 'webhooks.owner_id'));
 }
 
@@ -64,6 +72,7 @@ function viewWebhook(webhook: Webhook): WebhookView {
     types,
     selector: formatSelector(webhook.selector),
     paused,
+    suspended: webhook.live ? undefined : true,
     ownerId: webhook.owner_id,
     pending,
     createdAt: timestamp(webhook.created_at),
@@ -115,7 +124,7 @@ export async function listWebhooks(db: Db, actor: Actor, query: PageQuery): Prom
 export async function dropEndedWebhooks(tx: Tx): Promise<void> {
   const ended = await tx
     .deleteFrom('webhooks')
-    .where(sql<boolean>`not ${IS_LIVE_WEBHOOK}`)
+    .where(sql<boolean>`not ${IS_KEPT_WEBHOOK}`)
     .returning(['id', 'url', 'owner_id'])
     .execute();
   for (const webhook of ended) {
@@ -234,7 +243,7 @@ export function takeOverWebhook(db: Db, actor: Actor, id: string): Promise<Webho
     await tx.updateTable('webhooks').set({ owner_id }).where('id', '=', id).execute();
     const data = { ...audited(webhook), formerOwnerId: webhook.owner_id };
     await recordEvent(tx, actor, { type: 'webhook.taken_over', data });
-    return viewWebhook({ ...webhook, owner_id });
+    return viewWebhook({ ...webhook, owner_id, live: true });
   });
 }
 

@@ -1,7 +1,10 @@
 // Cookies, origins, proxies and rate limits.
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { pruneSignIns, startSignIn } from '#access/sign-ins';
+import { hashToken } from '#access/tokens';
 import { dialAppWire } from '#appwire/dial';
 import { cookieName } from '#controller/entrance/cookie';
+import { openDatabase } from '#store/database';
 import { Rest, Rpc } from '#test/support/clients';
 import { useFleet } from '#test/support/fleet';
 
@@ -28,9 +31,22 @@ function visit(url: string, headers: Record<string, string> = {}, method = 'GET'
 }
 
 describe('a browser', () => {
+  const cookieFor = async (token: string, headers: Record<string, string> = {}) =>
+    (await visit(`${fleet.api.url}/auth/${token}`, headers)).headers
+      .getSetCookie()[0]!
+      .split(';')[0]!;
   const signIn = async () => {
     const { token, url } = await fleet.api.withToken(['read']);
-    return { token, url, cookie: `${cookieName(token)}=${token}` };
+    return { token, url, cookie: await cookieFor(token) };
+  };
+  const signOut = (cookie: string) =>
+    visit(`${fleet.api.url}/auth`, { cookie, origin: fleet.api.url }, 'DELETE');
+  let addresses = 0;
+  /** Asks the other replica, from a new address so that refusals do not add up. */
+  const whoHas = async (cookie: string) => {
+    const headers = { cookie, 'x-forwarded-for': `198.51.100.${++addresses}` };
+    const body: any = await (await visit(`${fleet.live[1]!.url}/v1/tokens/self`, headers)).json();
+    return body.scopes?.join() ?? body.detail;
   };
 
   test('gets a cookie named by the FNV-1a hash of its token', () => {
@@ -44,8 +60,10 @@ describe('a browser', () => {
     const response = await visit(`${url}/auth/${token}?next=/s/x%3Fa=1`);
     expect([response.status, response.headers.get('location')]).toEqual([302, '/s/x?a=1']);
     expect(response.headers.get('cache-control')).toBe('no-store');
-    expect(response.headers.get('set-cookie')!.split('; ').sort()).toEqual(
-      [cookie, 'HttpOnly', 'Max-Age=31536000', 'Path=/', 'SameSite=Lax'].sort(),
+    expect(response.headers.get('set-cookie')).toMatch(
+      new RegExp(
+        `^${cookieName(token)}=drc_\\S+; Max-Age=31536000; Path=/; HttpOnly; SameSite=Lax$`,
+      ),
     );
     for (const next of [
       '//site.invalid',
@@ -71,7 +89,7 @@ describe('a browser', () => {
     expect(fleet.replicas.map(({ output }) => output).join()).not.toContain(token);
   });
 
-  test('has its cookie renewed by opening a page, and not by what that page asks for', async () => {
+  test('has its cookie renewed by use', async () => {
     const { url, cookie } = await signIn();
     const answerTo = async (path: string, headers: Record<string, string>) => {
       const response = await visit(url + path, { referer: `${url}/`, ...headers });
@@ -80,9 +98,59 @@ describe('a browser', () => {
     const renewed = [200, expect.stringContaining(`${cookie}; Max-Age=31536000`)];
     for (const path of ['/', '/usage', '/v1/hosts']) {
       expect(await answerTo(path, { cookie, accept: 'text/html' }), path).toEqual(renewed);
-      expect(await answerTo(path, { cookie }), path).toEqual([200]);
     }
+    expect(await answerTo('/v1/hosts', { cookie })).toEqual(renewed);
     expect(await answerTo('/usage', { accept: 'text/html' })).toEqual([200]);
+  });
+
+  test('is signed out for good, with its socket, while its token and other browsers go on', async () => {
+    const { token, url, cookie } = await signIn();
+    const another = await cookieFor(token);
+    const socket = await dialAppWire(`${fleet.live[1]!.url}/rpc`, {
+      cookie,
+      origin: fleet.live[1]!.url,
+    });
+
+    expect((await signOut(cookie)).headers.get('set-cookie')).toContain('Max-Age=0');
+
+    expect(await whoHas(cookie)).toContain('signed out');
+    expect(await socket.closed).toContain('signed out');
+    expect(await whoHas(another)).toBe('read');
+    await new Rest(url, token).get('/v1/hosts');
+    expect(await whoHas(await cookieFor(token, { cookie }))).toBe('read');
+    expect(await whoHas(cookie)).toContain('signed out');
+  });
+
+  test('that changes its token does not go back to the earlier one through a late cookie', async () => {
+    const { cookie: earlier } = await signIn();
+    const { token } = await fleet.api.withToken(['hosts:write']);
+    const later = await cookieFor(token, { cookie: earlier });
+    expect(await whoHas(`${later}; ${earlier}`)).toBe('hosts:write');
+    await signOut(later);
+    expect(await whoHas(earlier)).toContain('signed out');
+  });
+
+  test('with a cookie from Drover 0.1.0, which holds the token, is signed in until it signs out', async () => {
+    const { token } = await fleet.api.withToken(['read']);
+    const cookie = `${cookieName(token)}=${token}`;
+    const fresh = await cookieFor(token);
+    expect(await whoHas(cookie)).toBe('read');
+    await signOut(cookie);
+    const db = openDatabase(fleet.postgres.url);
+    await pruneSignIns(db).finally(() => db.destroy());
+    expect(await whoHas(cookie)).toContain('signed out');
+    expect(await whoHas(fresh)).toBe('read');
+  });
+
+  test('is not signed out by a program that signs in with its token again and again', async () => {
+    const { token, cookie } = await signIn();
+    await whoHas(cookie);
+    const db = openDatabase(fleet.postgres.url);
+    onTestFinished(() => db.destroy());
+    for (let count = 0; count < 120; count++) await startSignIn(db, token, []);
+    expect(await whoHas(cookie)).toBe('read');
+    const kept = db.selectFrom('sign_ins').selectAll().where('token_hash', '=', hashToken(token));
+    expect(await kept.execute()).toHaveLength(101);
   });
 
   test('gets a Secure cookie only on the word of a trusted proxy', async () => {

@@ -188,10 +188,9 @@ test('a fresh stack with its own key takes the backup, adopts the fleet and depl
   expect(await fresh.refusal('restore', inDir('locked'))).toContain(`running (${unused.name})`);
   await unused.stop();
 
-  const restoring = fresh.start('restore', '-', '--json');
+  const restoring = fresh.start('restore', '-', '--keep-tokens', '--json');
   restoring.child.stdin.end(await readFile(inDir('locked')));
-  const { stdout, stderr } = await restoring.ended;
-  expect(stderr).toContain('--revoke-tokens');
+  const { stdout } = await restoring.ended;
   expect(JSON.parse(stdout)).toMatchObject({ hosts: 2, interruptedOperations: 1, activeTokens: 2 });
 
   const { installation, operations, events, ...copied } = await contents(env.DATABASE_URL);
@@ -243,12 +242,10 @@ test('a fresh stack with its own key takes the backup, adopts the fleet and depl
   expect(Number(deployed.id)).toBeGreaterThan(Number(late.id));
 });
 
-test('on a terminal, restore asks for the passphrase and offers to revoke the tokens', async () => {
+test('on a terminal, restore asks for the passphrase, and can revoke the tokens', async () => {
   const env = { DATABASE_URL: await createDatabase(fleet, 'asked'), DROVER_SECRET_KEY: OTHER_KEY };
-  const restoring = admin.with(env).onTerminal('restore', inDir('locked'));
-  await restoring.shows('passphrase: ');
-  restoring.child.stdin.write(`${PASSPHRASE}\r`);
-  const { status, stdout } = await restoring.answer("Revoke all of the backup's tokens?", 'y\r');
+  const restoring = admin.with(env).onTerminal('restore', inDir('locked'), '--revoke-tokens');
+  const { status, stdout } = await restoring.answer('passphrase: ', `${PASSPHRASE}\r`);
 
   expect(status, stdout).toBe(0);
   expect(stdout).toContain('drover token bootstrap');

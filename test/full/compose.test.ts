@@ -160,6 +160,7 @@ test('the secret key is rotated, and the old one dropped', async () => {
 
 test('a backup restores into a fresh stack that has its own secret key, and deploys again', async () => {
   const [lostKey, sshKey] = [await secretKey(), await api.get('/v1/ssh-key')];
+  const { id } = await api.get('/v1/tokens/self');
   expect(await follow('Back up')).toContain('The backup is whole');
   await project.stack.stop(['proxy', 'drover']);
   await project.stack.stop(['postgres', 'redis']);
@@ -170,6 +171,8 @@ test('a backup restores into a fresh stack that has its own secret key, and depl
 
   expect(await follow('Restore')).toContain('Adopted 2 of 2 hosts');
 
+  expect((await api.send('GET', '/v1/hosts')).body.detail).toContain('is suspended');
+  await shell(`${commandsUnder(FIRST_TOKEN)}drover token reinstate ${id}`);
   expect(freshKey).not.toBe(lostKey);
   expect(await secretKey()).toBe(freshKey);
   expect(await api.get('/v1/ssh-key')).toEqual(sshKey);

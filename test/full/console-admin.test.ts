@@ -2,6 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import type { Page } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
+import { cookieName } from '#controller/entrance/cookie';
 import type { SshHost } from '#embedded/sshd';
 import { Rest } from '#test/support/clients';
 import { expectPresentable, useBrowser } from '#test/support/console';
@@ -137,13 +138,22 @@ test('creates, rotates and revokes a token, whose own console offers only what i
   await button(limited, 'Rotate token').click();
   const rotated = await shownSecret(limited);
   expect(rotated).not.toBe(token);
-  const held = async () => (await limited.context().cookies()).map(({ value }) => value);
-  await expect.poll(held).toEqual([rotated]);
+  const held = async () => (await limited.context().cookies()).map(({ name }) => name);
+  await expect.poll(held).toEqual([cookieName(rotated)]);
   const writes = { Usage: 'New budget', Credentials: 'Add key', Webhooks: 'New webhook' };
   for (const [name, action] of Object.entries(writes)) {
     await limited.getByRole('link', { name }).click();
     expect(await button(limited, action).isDisabled()).toBe(true);
   }
+
+  await fleet.sql(`update tokens set suspended = true where name = 'ci'`);
+  await page.reload();
+  await row(page, /^ci Suspended/).waitFor();
+  await limited.getByRole('heading', { name: 'Sign in to Drover' }).waitFor();
+  await choose(page, 'Actions for ci', 'Reinstate');
+  await row(page, /^ci Suspended/).waitFor({ state: 'detached' });
+  await limited.reload();
+  await button(limited, 'Sign out').waitFor();
 
   await choose(page, 'Actions for ci', 'Revoke');
   await button(page, 'Revoke token').click();

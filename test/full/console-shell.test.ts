@@ -66,7 +66,12 @@ test('stays signed out when an answer to another tab arrives after the sign-out'
   await blocker.query('rollback');
 
   expect(await late).toBe(200);
-  expect(await page.context().cookies()).toEqual([]);
+  expect(await page.context().cookies()).toHaveLength(1);
+  await page.reload();
+  await page.getByRole('heading', { name: 'Sign in to Drover' }).waitFor();
+  await page.getByLabel('Token').fill(fleet.token);
+  await page.keyboard.press('Enter');
+  await page.getByRole('button', { name: 'Sign out' }).waitFor();
 });
 
 test("follows a token's scopes and selector, and asks for another once it is revoked", async () => {

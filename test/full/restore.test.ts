@@ -9,12 +9,14 @@ import { openDatabase } from '#store/database';
 import { applyMigrations } from '#store/migrate';
 import { Cli } from '#test/cli/command';
 import { startMachine } from '#test/ssh/machine';
-import { Rest } from '#test/support/clients';
+import { Rest, Rpc } from '#test/support/clients';
 import { useFleet } from '#test/support/fleet';
-import { createDatabase, query } from '#test/support/lived-in';
+import { createDatabase, LIVABLE, query } from '#test/support/lived-in';
+import { Receiver } from '#test/support/receiver';
 import { Replica } from '#test/support/replica';
+import { schedulesOf } from '#test/support/schedules';
 
-const fleet = useFleet();
+const fleet = useFleet({ env: LIVABLE });
 const PASSPHRASE = { DROVER_BACKUP_PASSPHRASE: 'four or five random words' };
 const admin = new Cli(() => ({ ...fleet.env, ...PASSPHRASE }));
 
@@ -38,6 +40,90 @@ function ownStores(name: string) {
   return { dataDir, serve, cli: new Cli(() => ({ ...env, ...PASSPHRASE })) };
 }
 
+test('a restore suspends every token and share link until an admin reinstates it', async () => {
+  const { api } = fleet;
+  const host = await fleet.attachHost();
+  const { ref } = (await (await fleet.rpc()).startSession(host, { cwd: '/' })).evener;
+  const create = (name: string) => api.post('/v1/tokens', { name, scopes: ['admin'] });
+  const [ci, leaked, rotated] = [
+    await create('ci'),
+    await create('leaked'),
+    await create('rotated'),
+  ];
+  const asCi = new Rest(api.url, ci.token);
+  const child = await asCi.withToken(['read']);
+  const [link, leakedLink] = [
+    await asCi.post(`/v1/sessions/${ref}/shares`, {}),
+    await asCi.post(`/v1/sessions/${ref}/shares`, {}),
+  ];
+  const receiver = await Receiver.start();
+  const webhook = await asCi.post('/v1/webhooks', { url: receiver.url, types: ['installation.*'] });
+  const schedule = await schedulesOf(fleet).create(
+    { push: { selector: 'env=none' } },
+    undefined,
+    asCi,
+  );
+  const file = join(fleet.dir, 'revoked.backup');
+  await admin.ok('backup', file);
+  await api.ok('DELETE', `/v1/tokens/${leaked.id}`);
+  await api.ok('DELETE', `/v1/shares/${leakedLink.id}`);
+  await api.post(`/v1/tokens/${rotated.id}/rotate`, { overlapSec: 0 });
+  await api.ok('DELETE', `/v1/hosts/${host.name}`);
+
+  const env = { DATABASE_URL: await createDatabase(fleet, 'suspended') };
+  const said = await admin.with(env).ok('restore', file);
+  expect(said).toContain('Tokens: 5. Share links: 2.');
+  expect(said).toContain('drover token bootstrap');
+  const replica = await fleet.startReplica(env);
+  onTestFinished(async () => {
+    await replica.stop();
+  });
+  const { url } = replica;
+  const answerTo = async (secret: string) => {
+    const path = secret.startsWith('drs_') ? '/v1/shares/self' : '/v1/tokens/self';
+    const { body } = await new Rest(url, secret).send('GET', path);
+    return body.detail ?? body.state;
+  };
+  for (const secret of [fleet.token, ci.token, leaked.token, link.secret, leakedLink.secret]) {
+    expect(await answerTo(secret)).toContain('is suspended');
+  }
+  expect((await fetch(`${url}/auth/${leaked.token}`, { redirect: 'manual' })).status).toBe(401);
+  await expect(Rpc.connect(url, leaked.token)).rejects.toThrow(/suspended|401/);
+
+  const { token } = await admin.with(env).json('token', 'bootstrap');
+  const cli = new Cli(() => ({ HOME: fleet.dir, DROVER_URL: url, DROVER_TOKEN: token }));
+  const restored = new Rest(url, token);
+  expect(await cli.ok('token', 'list')).toMatch(/leaked\s+suspended/);
+  expect(await cli.ok('webhook', 'list')).toContain('suspended');
+  expect(await cli.refusal('webhook', 'ping', webhook.id)).toContain('token reinstate');
+  const lesser = await restored.withToken(['admin'], { selector: 'env=dev' });
+  for (const path of [`tokens/${ci.id}`, `shares/${link.id}`]) {
+    expect((await lesser.send('POST', `/v1/${path}/reinstate`)).status).toBe(403);
+  }
+  expect(receiver.heard).toEqual([]);
+
+  await cli.ok('token', 'reinstate', 'ci');
+  expect(await answerTo(ci.token)).toBe('active');
+  expect(await answerTo(child.token)).toContain('is suspended');
+  expect(await answerTo(link.secret)).toContain('is suspended');
+  await cli.ok('share', 'reinstate', link.id);
+  expect(await answerTo(link.secret)).toBe('active');
+  expect(await answerTo(leakedLink.secret)).toContain('is suspended');
+  expect((await receiver.nth(1)).event.type).toBe('installation.restored');
+  await cli.ok('schedule', 'resume', schedule.id);
+
+  const renewed = await cli.json('token', 'rotate', 'rotated');
+  await cli.ok('token', 'reinstate', 'rotated');
+  expect(await answerTo(renewed.token)).toBe('active');
+  expect(await answerTo(rotated.token)).toContain('replaced');
+  await cli.ok('token', 'revoke', 'leaked', '--yes');
+  expect(await cli.refusal('token', 'reinstate', leaked.id)).toContain('has ended');
+  const { events } = await restored.get('/v1/events?actor=bootstrap');
+  expect(events.map(({ type }: any) => type)).toEqual(
+    expect.arrayContaining(['token.reinstated', 'share.reinstated']),
+  );
+});
+
 test('after a backup from before an SSH key rotation, the repair that Drover names works', async () => {
   const machine = await startMachine();
   const { publicKey } = await fleet.api.get('/v1/ssh-key');
@@ -58,9 +144,11 @@ test('after a backup from before an SSH key rotation, the repair that Drover nam
   await fleet.api.deploy('moved', { version: '2.0.0' });
   await fleet.live[0]!.stop();
 
-  const { cli, serve } = ownStores('restored');
+  const { cli, serve, dataDir } = ownStores('restored');
   expect(await cli.ok('restore', '--check', file)).toContain('The backup is whole');
-  expect(await cli.ok('restore', file, '--revoke-tokens')).toContain('drover host adopt --all');
+  const said = await cli.ok('restore', file);
+  expect(said).toContain(join(dataDir, 'admin-token'));
+  expect(said).toContain('drover host adopt --all');
   const { url } = await serve();
   expect((await new Rest(url, fleet.token).send('GET', '/v1/hosts')).status).toBe(401);
   const { status, stdout } = await cli.run('host', 'adopt', '--all', '--yes');

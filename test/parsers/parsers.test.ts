@@ -16,7 +16,7 @@ import { Calendar, parseMoment } from '#automation/schedules/calendar';
 import { WallClock } from '#automation/schedules/wall-clock';
 import { seconds } from '#cli/commands/options';
 import { readArchive } from '#controller/backup/archive';
-import { keptCookie, tokensInCookies } from '#controller/entrance/cookie';
+import { cookieName, keptCookie, ownCookies } from '#controller/entrance/cookie';
 import { readSettings } from '#controller/settings';
 import { formatCursor, parseCursor } from '#events/cursor';
 import { givenHostKey, usableKey } from '#fleet/given-keys';
@@ -151,11 +151,13 @@ describe('damaged input is read or refused', () => {
       return cost;
     }));
 
+  const cookie = { name: cookieName('drv_token'), secret: `drc_${'s'.repeat(43)}` };
   test('a cookie', () =>
-    expectReadOrRefused(damaged(`a=b; ${keptCookie('drv_secret', true)}`), (text) => {
-      const [token] = tokensInCookies(text);
-      expect([undefined, 'drv_secret']).toContain(token);
-      return token;
+    expectReadOrRefused(damaged(`a=b; ${keptCookie(cookie, true)}`), (text) => {
+      const [held] = ownCookies(text);
+      // What was read is sent back in a header.
+      if (held) expect(ownCookies(keptCookie(held, true))).toEqual([held]);
+      return held;
     }));
 
   const settings = {

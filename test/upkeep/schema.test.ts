@@ -15,6 +15,8 @@ const FIRST_RELEASED = '0005-upkeep';
 const NOT_SEALED = [
   'pairings.hash',
   'shares.hash',
+  'sign_ins.hash',
+  'sign_ins.token_hash',
   'plans.token_hash',
   'release_chunks.bytes',
   'tokens.hash',

@@ -47,6 +47,12 @@ export interface Routes {
     body: RotateTokenBody;
     reply: IssuedToken;
   };
+  'POST /v1/tokens/{id}/reinstate': {
+    params: {
+      id: string;
+    };
+    reply: TokenView;
+  };
   'POST /v1/tokens/{id}/take-over': {
     params: {
       id: string;
@@ -747,6 +753,10 @@ export interface Routes {
       selector: string;
       paused: boolean;
       /**
+       * Events wait, because a restore has suspended its token
+       */
+      suspended?: boolean;
+      /**
        * The token with which it ends
        */
       ownerId: string;
@@ -791,6 +801,10 @@ export interface Routes {
         selector: string;
         paused: boolean;
         /**
+         * Events wait, because a restore has suspended its token
+         */
+        suspended?: boolean;
+        /**
          * The token with which it ends
          */
         ownerId: string;
@@ -833,6 +847,10 @@ export interface Routes {
        */
       selector: string;
       paused: boolean;
+      /**
+       * Events wait, because a restore has suspended its token
+       */
+      suspended?: boolean;
       /**
        * The token with which it ends
        */
@@ -887,6 +905,10 @@ export interface Routes {
       selector: string;
       paused: boolean;
       /**
+       * Events wait, because a restore has suspended its token
+       */
+      suspended?: boolean;
+      /**
        * The token with which it ends
        */
       ownerId: string;
@@ -924,6 +946,10 @@ export interface Routes {
        */
       selector: string;
       paused: boolean;
+      /**
+       * Events wait, because a restore has suspended its token
+       */
+      suspended?: boolean;
       /**
        * The token with which it ends
        */
@@ -969,6 +995,10 @@ export interface Routes {
       selector: string;
       paused: boolean;
       /**
+       * Events wait, because a restore has suspended its token
+       */
+      suspended?: boolean;
+      /**
        * The token with which it ends
        */
       ownerId: string;
@@ -1010,6 +1040,10 @@ export interface Routes {
        */
       selector: string;
       paused: boolean;
+      /**
+       * Events wait, because a restore has suspended its token
+       */
+      suspended?: boolean;
       /**
        * The token with which it ends
        */
@@ -4108,9 +4142,9 @@ export interface Routes {
       ref: string;
       name?: string;
       /**
-       * `lapsed`: its creator may no longer read the session
+       * `lapsed`: its creator may no longer read the session. `suspended`: by a restore
        */
-      state: 'active' | 'expired' | 'revoked' | 'lapsed';
+      state: 'active' | 'expired' | 'revoked' | 'lapsed' | 'suspended';
       /**
        * The token that created it
        */
@@ -4157,9 +4191,9 @@ export interface Routes {
         ref: string;
         name?: string;
         /**
-         * `lapsed`: its creator may no longer read the session
+         * `lapsed`: its creator may no longer read the session. `suspended`: by a restore
          */
-        state: 'active' | 'expired' | 'revoked' | 'lapsed';
+        state: 'active' | 'expired' | 'revoked' | 'lapsed' | 'suspended';
         /**
          * The token that created it
          */
@@ -4199,9 +4233,9 @@ export interface Routes {
       ref: string;
       name?: string;
       /**
-       * `lapsed`: its creator may no longer read the session
+       * `lapsed`: its creator may no longer read the session. `suspended`: by a restore
        */
-      state: 'active' | 'expired' | 'revoked' | 'lapsed';
+      state: 'active' | 'expired' | 'revoked' | 'lapsed' | 'suspended';
       /**
        * The token that created it
        */
@@ -4236,9 +4270,46 @@ export interface Routes {
       ref: string;
       name?: string;
       /**
-       * `lapsed`: its creator may no longer read the session
+       * `lapsed`: its creator may no longer read the session. `suspended`: by a restore
        */
-      state: 'active' | 'expired' | 'revoked' | 'lapsed';
+      state: 'active' | 'expired' | 'revoked' | 'lapsed' | 'suspended';
+      /**
+       * The token that created it
+       */
+      ownerId?: string;
+      /**
+       * RFC 3339
+       */
+      createdAt: string;
+      /**
+       * RFC 3339
+       */
+      expiresAt: string;
+      /**
+       * RFC 3339
+       */
+      revokedAt?: string;
+      /**
+       * RFC 3339
+       */
+      lastUsedAt?: string;
+    };
+  };
+  'POST /v1/shares/{id}/reinstate': {
+    params: {
+      id: string;
+    };
+    reply: {
+      id: string;
+      /**
+       * HOST:ID
+       */
+      ref: string;
+      name?: string;
+      /**
+       * `lapsed`: its creator may no longer read the session. `suspended`: by a restore
+       */
+      state: 'active' | 'expired' | 'revoked' | 'lapsed' | 'suspended';
       /**
        * The token that created it
        */
@@ -4389,7 +4460,10 @@ export interface IssuedToken {
    * The labels that a host must all have. Empty means every host.
    */
   selector: string;
-  state: 'active' | 'expired' | 'revoked';
+  /**
+   * `suspended`: by a restore, until an admin reinstates it
+   */
+  state: 'active' | 'expired' | 'revoked' | 'suspended';
   /**
    * The token with which this one ends
    */
@@ -4440,7 +4514,10 @@ export interface TokenView {
    * The labels that a host must all have. Empty means every host.
    */
   selector: string;
-  state: 'active' | 'expired' | 'revoked';
+  /**
+   * `suspended`: by a restore, until an admin reinstates it
+   */
+  state: 'active' | 'expired' | 'revoked' | 'suspended';
   /**
    * The token with which this one ends
    */
@@ -4480,7 +4557,10 @@ export interface RevokedToken {
    * The labels that a host must all have. Empty means every host.
    */
   selector: string;
-  state: 'active' | 'expired' | 'revoked';
+  /**
+   * `suspended`: by a restore, until an admin reinstates it
+   */
+  state: 'active' | 'expired' | 'revoked' | 'suspended';
   /**
    * The token with which this one ends
    */

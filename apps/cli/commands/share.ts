@@ -40,6 +40,12 @@ async function revoke(id: string, options: JsonOption) {
   new Output(options).result(share, `Revoked the link to ${share.ref}.`);
 }
 
+async function reinstate(id: string, options: JsonOption) {
+  const rest = await Rest.connect();
+  const share = await rest.request('POST /v1/shares/{id}/reinstate', { params: { id } });
+  new Output(options).result(share, `Reinstated the link to ${share.ref}.`);
+}
+
 export function addShareCommands(program: Command, session: Command): void {
   addExportCommand(session);
   addCommand(session, 'share', 'make a read-only link to a session, and show it once')
@@ -58,4 +64,7 @@ export function addShareCommands(program: Command, session: Command): void {
   addCommand(share, 'revoke <id>', 'end a link, also for those who are reading')
     .addHelpText('after', examples('drover share revoke 3d0c6b52-8a41-4f7e-b1c9-52e7a0d4f816'))
     .action(revoke);
+  addCommand(share, 'reinstate <id>', 'let a link that a restore suspended work again')
+    .addHelpText('after', examples('drover share reinstate 3d0c6b52-8a41-4f7e-b1c9-52e7a0d4f816'))
+    .action(reinstate);
 }

@@ -36,7 +36,7 @@ function readTokens(rest: Rest, all?: boolean): Promise<TokenView[]> {
   return rest.list('GET /v1/tokens', 'tokens', { query: { all } });
 }
 
-/** By its id, by `self`, or by a name that only one active token has. */
+/** By its id, by `self`, or by a name that only one active or suspended token has. */
 async function findToken(rest: Rest, given: string): Promise<TokenView> {
   const named =
     given === 'self' ? [] : (await readTokens(rest)).filter(({ name }) => name === given);
@@ -116,6 +116,13 @@ async function revoke(
   note(`${message} ${next}`);
 }
 
+async function reinstate(given: string, options: JsonOption) {
+  const rest = await Rest.connect();
+  const { id, name } = await findToken(rest, given);
+  const reinstated = await rest.request('POST /v1/tokens/{id}/reinstate', { params: { id } });
+  new Output(options).result(reinstated, `Reinstated "${name}".`);
+}
+
 async function takeOver(given: string, options: JsonOption) {
   const rest = await Rest.connect();
   const { id, name } = await findToken(rest, given);
@@ -167,6 +174,10 @@ export function addTokenCommands(program: Command): void {
     .addOption(yesOption())
     .addHelpText('after', examples('drover token revoke ci --stop-sessions --yes'))
     .action(revoke);
+
+  addCommand(token, 'reinstate <token>', 'let a token that a restore suspended work again')
+    .addHelpText('after', examples('drover token reinstate ci'))
+    .action(reinstate);
 
   addCommand(token, 'take-over <token>', 'keep a token alive when its creator is revoked')
     .addHelpText('after', examples('drover token take-over ci'))

@@ -29,11 +29,15 @@ export function addUpkeepCommands(program: Command): void {
 
   addCommand(program, 'restore <file>', 'restore a backup into an unused database; - is stdin')
     .addOption(passphraseOption())
-    .option('--revoke-tokens', "revoke the backup's tokens (default: ask, or else keep them)")
-    .addOption(new Option('--keep-tokens', 'keep them without asking').conflicts('revokeTokens'))
+    .option('--revoke-tokens', "revoke the backup's tokens for good (default: suspend them)")
+    .addOption(
+      new Option('--keep-tokens', 'suspend nothing: what was revoked since works again').conflicts(
+        'revokeTokens',
+      ),
+    )
     .option('--check', 'only check that the backup is whole and that its key is at hand')
     .addHelpText('after', DIRECT)
-    .addHelpText('after', examples('drover restore drover.backup --revoke-tokens'))
+    .addHelpText('after', examples('drover restore drover.backup'))
     .action(async (file: string, options: RestoreOptions) => {
       await (await import('#cli/upkeep/restore')).restore(file, options);
     });

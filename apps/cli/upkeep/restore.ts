@@ -7,23 +7,17 @@ import { Sealer, secretKeyId } from '#access/sealer';
 import { DroverError, invalidRequest } from '#api/error';
 import { unreadable } from '#cli/terminal/input';
 import { note, Output } from '#cli/terminal/output';
-import { agrees, askSecret } from '#cli/terminal/prompt';
+import { askSecret } from '#cli/terminal/prompt';
 import { inTemporaryDirectory } from '#cli/terminal/temporary';
 import { type Archive, openArchive, readArchive, type Summary } from '#controller/backup/archive';
 import { unlockKeys } from '#controller/backup/passphrase';
-import {
-  refuseIfInUse,
-  refuseIfNewer,
-  restoreBackup,
-  type Restored,
-} from '#controller/backup/restore';
+import { refuseIfNewer, restoreBackup, type Restored } from '#controller/backup/restore';
 import { DataFile, readDataFile } from '#controller/data-dir';
 import { withDirectStore } from '#controller/direct-store';
 import { readSettings, type Settings } from '#controller/settings';
 import { givenPassphrase, type PassphraseOption } from './store.ts';
 
 const PIPE_TIMEOUT_MS = 6 * 60 * 60_000;
-const TOKEN_RISK = 'A token or share link that was revoked after the backup was taken works again.';
 
 export interface RestoreOptions extends PassphraseOption {
   json?: boolean;
@@ -117,31 +111,34 @@ async function keysFor(
   );
 }
 
-function describe(backup: Summary, restored: Restored): string {
-  const { hosts, interruptedOperations, revokedTokens, activeTokens } = restored;
+function wayBackIn({ stores, dataDir }: Settings): string {
+  if (stores.databaseUrl)
+    return 'Make an admin token with `drover token bootstrap`, and use it from here on.';
+  return `Use the new admin token that the server puts in ${join(dataDir, DataFile.adminToken)}. Commands on this machine find it, unless DROVER_TOKEN or \`drover login\` gives another.`;
+}
+
+function describe(backup: Summary, restored: Restored, settings: Settings): string {
+  const { hosts, activeTokens, suspendedTokens, suspendedShares } = restored;
   const steps = [
     'Start the replicas.',
-    activeTokens === 0 && 'Make a token with `drover token bootstrap`.',
+    activeTokens === 0 && wayBackIn(settings),
     hosts > 0 && 'Run `drover host adopt --all`. Until then, Drover changes no host.',
+    suspendedTokens > 0 &&
+      'Go through `drover token list`, and `drover token reinstate` each that was not revoked or rotated since. Its webhooks wait until then.',
+    suspendedShares > 0 && 'Go through `drover share list`, and `drover share reinstate` likewise.',
     restored.pausedSchedules > 0 &&
       'Every schedule is paused. Go through `drover schedule list`, and resume those you want.',
   ].filter(Boolean);
-  return [
+  const facts = [
     `Restored the backup of ${backup.takenAt} as a new installation.`,
-    `Hosts: ${hosts}. Operations interrupted: ${interruptedOperations}.`,
-    activeTokens > 0
-      ? `Tokens kept: ${activeTokens}. ${TOKEN_RISK} Go through \`drover token list\` and \`drover share list\`.`
-      : `Tokens revoked: ${revokedTokens}.`,
-    '\nNext:',
-    ...steps.map((step, index) => `  ${index + 1}. ${step}`),
-  ].join('\n');
-}
-
-async function shouldRevoke({ revokeTokens, keepTokens }: RestoreOptions): Promise<boolean> {
-  if (revokeTokens || keepTokens) return revokeTokens === true;
-  if (process.stdin.isTTY) return agrees({}, `${TOKEN_RISK} Revoke all of the backup's tokens?`);
-  note("Keeping the backup's tokens. To revoke them instead, restore with --revoke-tokens.");
-  return false;
+    `Hosts: ${hosts}. Operations interrupted: ${restored.interruptedOperations}.`,
+    activeTokens > 0 &&
+      `Tokens kept: ${activeTokens}. A token or share link that was revoked after the backup works again.`,
+    restored.revokedTokens > 0 && `Tokens revoked: ${restored.revokedTokens}.`,
+    suspendedTokens + suspendedShares > 0 &&
+      `Suspended, in case they were revoked after the backup. Tokens: ${suspendedTokens}. Share links: ${suspendedShares}.`,
+  ].filter(Boolean);
+  return [...facts, '\nNext:', ...steps.map((step, index) => `  ${index + 1}. ${step}`)].join('\n');
 }
 
 export function restore(file: string, options: RestoreOptions): Promise<void> {
@@ -158,10 +155,9 @@ export function restore(file: string, options: RestoreOptions): Promise<void> {
       return output.result({ takenAt, version, rows }, text);
     }
     const restored = await withDirectStore(settings, note, async ({ db, secretKeys: [own] }) => {
-      await db.transaction().execute(refuseIfInUse);
-      const revokeTokens = await shouldRevoke(options);
-      return restoreBackup(db, { archive, backup, revokeTokens, sealer: new Sealer(own, ...keys) });
+      const tokens = options.keepTokens ? 'keep' : options.revokeTokens ? 'revoke' : 'suspend';
+      return restoreBackup(db, { archive, backup, tokens, sealer: new Sealer(own, ...keys) });
     });
-    output.result({ takenAt, version, rows, ...restored }, describe(backup, restored));
+    output.result({ takenAt, version, rows, ...restored }, describe(backup, restored, settings));
   });
 }

@@ -1,8 +1,8 @@
-import { Ban, Plus, RefreshCw, ScrollText } from 'lucide-react';
+import { Ban, Plus, RefreshCw, ScrollText, Undo2 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { navigate } from 'wouter/use-browser-location';
 import type { TokenView } from '#api/tokens';
-import { useApiList, useCaller } from '#console/api/index.ts';
+import { api, useAction, useApiList, useCaller } from '#console/api/index.ts';
 import {
   Badge,
   Button,
@@ -28,6 +28,12 @@ const SHOWN = [
   { value: 'all', label: 'All' },
 ];
 
+const STATES = { revoked: 'Revoked', expired: 'Expired', suspended: 'Suspended' };
+
+function hasEnded({ state }: TokenView): boolean {
+  return state === 'revoked' || state === 'expired';
+}
+
 function timeOrNever(at: string | undefined): ReactNode {
   return at ? <Time at={at} /> : <span className="muted">Never</span>;
 }
@@ -35,6 +41,7 @@ function timeOrNever(at: string | undefined): ReactNode {
 function columnsFor(
   callerId: string | undefined,
   ask: (asked: Asked) => void,
+  reinstate: (id: string) => void,
 ): Column<TokenView>[] {
   return [
     {
@@ -44,7 +51,7 @@ function columnsFor(
           <strong>{name}</strong>
           {id === callerId && <Badge tone="accent">You</Badge>}
           {state !== 'active' && (
-            <Badge tone="danger">{state === 'revoked' ? 'Revoked' : 'Expired'}</Badge>
+            <Badge tone={state === 'suspended' ? 'warning' : 'danger'}>{STATES[state]}</Badge>
           )}
         </span>
       ),
@@ -94,12 +101,18 @@ function columnsFor(
               needs: 'read',
               onSelect: () => navigate(`/events?actor=${token.id}`),
             },
-            token.state === 'active' && {
+            token.state === 'suspended' && {
+              label: 'Reinstate',
+              icon: Undo2,
+              needs: 'admin fleet',
+              onSelect: () => reinstate(token.id),
+            },
+            !hasEnded(token) && {
               label: 'Rotate…',
               icon: RefreshCw,
               onSelect: () => ask({ to: 'rotate', token }),
             },
-            token.state === 'active' && {
+            !hasEnded(token) && {
               label: 'Revoke…',
               icon: Ban,
               danger: true,
@@ -123,7 +136,10 @@ export function TokensPage(): ReactNode {
     { query: { all: shown === 'all' } },
     { on: ['token'] },
   );
-  const columns = columnsFor(useCaller()?.id, setAsked);
+  const reinstate = useAction((id: string) =>
+    api('POST /v1/tokens/{id}/reinstate', { params: { id } }),
+  );
+  const columns = columnsFor(useCaller()?.id, setAsked, reinstate.mutate);
   const close = (): void => setAsked(undefined);
   return (
     <Page

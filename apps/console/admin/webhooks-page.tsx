@@ -21,8 +21,9 @@ export const LIVE = { on: ['webhook'], pollMs: 4000 };
 
 const hrefOf = ({ id }: WebhookView): string => `/webhooks/${id}`;
 
-export function WebhookState({ paused, pending }: WebhookView): ReactNode {
+export function WebhookState({ paused, suspended, pending }: WebhookView): ReactNode {
   if (paused) return <Status>Paused</Status>;
+  if (suspended) return <Status>Token suspended</Status>;
   return pending > 0 ? (
     <Status tone="warning">{pending} waiting</Status>
   ) : (

@@ -2,6 +2,7 @@ import { type ReactNode, useState } from 'react';
 import type { ShareView } from '#api/shares';
 import { api, useAction, useApiList } from '#console/api/index.ts';
 import {
+  Badge,
   Button,
   type Column,
   Copyable,
@@ -27,8 +28,25 @@ function Revoke({ id }: ShareView): ReactNode {
   );
 }
 
+function Reinstate({ id }: ShareView): ReactNode {
+  const reinstate = useAction(() => api('POST /v1/shares/{id}/reinstate', { params: { id } }));
+  return (
+    <Button small needs="admin fleet" busy={reinstate.isPending} onClick={() => reinstate.mutate()}>
+      Reinstate
+    </Button>
+  );
+}
+
 const COLUMNS: Column<ShareView>[] = [
-  { header: 'Link', cell: ({ name }) => name ?? <span className="muted">Unnamed</span> },
+  {
+    header: 'Link',
+    cell: ({ name, state }) => (
+      <span className="row">
+        {name ?? <span className="muted">Unnamed</span>}
+        {state === 'suspended' && <Badge tone="warning">Suspended</Badge>}
+      </span>
+    ),
+  },
   { header: 'Last used', secondary: true, cell: ({ lastUsedAt }) => <Time at={lastUsedAt} /> },
   { header: 'Expires', cell: ({ expiresAt }) => <Time at={expiresAt} /> },
   {
@@ -36,7 +54,12 @@ const COLUMNS: Column<ShareView>[] = [
     unnamed: true,
     align: 'right',
     width: '90px',
-    cell: (link) => <Revoke {...link} />,
+    cell: (link) => (
+      <span className="row">
+        {link.state === 'suspended' && <Reinstate {...link} />}
+        <Revoke {...link} />
+      </span>
+    ),
   },
 ];
 

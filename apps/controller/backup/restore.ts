@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import { reseal } from '#access/sealed-columns';
 import type { Sealer } from '#access/sealer';
-import { IS_LIVE_TOKEN } from '#access/tokens';
 import { SYSTEM } from '#api/actor';
 import { DroverError } from '#api/error';
 import { pauseRestoredSchedules } from '#automation/schedules/records';
@@ -22,6 +21,7 @@ import { NOW } from '#store/values';
 import type { Archive, Summary } from './archive.ts';
 import { beginBulkWork, listTables } from './catalog.ts';
 import { loadBackup } from './load.ts';
+import { type RestoredAccess, settleAccess, type TokenChoice } from './suspend.ts';
 
 export interface RestoreOptions {
   archive: Archive;
@@ -29,16 +29,14 @@ export interface RestoreOptions {
   backup: Summary;
   /** Opens the backup's values, and seals with the key of the replicas that will serve them. */
   sealer: Sealer;
-  revokeTokens: boolean;
+  tokens: TokenChoice;
 }
 
-export interface Restored {
+export interface Restored extends RestoredAccess {
   installation: string;
   hosts: number;
   interruptedOperations: number;
   pausedSchedules: number;
-  revokedTokens: number;
-  activeTokens: number;
 }
 
 export function refuseIfNewer({ migrations, version }: Summary): void {
@@ -56,7 +54,7 @@ function inUse(why: string, next: string): DroverError {
 }
 
 /** A schema that replicas have only started on, and have left, is not in use. */
-export async function refuseIfInUse(tx: Tx): Promise<void> {
+async function refuseIfInUse(tx: Tx): Promise<void> {
   const applied = (await appliedMigrations(tx)).map(({ name }) => name);
   if (applied.length === 0) return;
   const elsewhere = 'Restore into a new database, data directory or compose stack.';
@@ -100,7 +98,7 @@ async function interruptOperations(tx: Tx): Promise<number> {
 }
 
 /** Turns the copied rows into an installation of their own, which assumes nothing about hosts. */
-async function settle(tx: Tx, { backup, revokeTokens }: RestoreOptions): Promise<Restored> {
+async function settle(tx: Tx, { backup, tokens }: RestoreOptions): Promise<Restored> {
   // With a new id, neither this installation nor the original can change the other's hosts.
   const installation = randomUUID();
   await tx.updateTable('installation').set({ id: installation }).execute();
@@ -110,14 +108,10 @@ async function settle(tx: Tx, { backup, revokeTokens }: RestoreOptions): Promise
     .select('name')
     .where('removed_at', 'is', null)
     .execute();
-  const tokens = await tx.selectFrom('tokens').select('id').where(IS_LIVE_TOKEN).execute();
-  if (revokeTokens) {
-    await tx.updateTable('tokens').set({ revoked_at: NOW }).where(IS_LIVE_TOKEN).execute();
-  }
-  const revokedTokens = revokeTokens ? tokens.length : 0;
+  const access = await settleAccess(tx, tokens);
   await recordEvent(tx, SYSTEM, {
     type: 'installation.restored',
-    data: { installation, from: backup.installation, takenAt: backup.takenAt, revokedTokens },
+    data: { installation, from: backup.installation, takenAt: backup.takenAt, ...access },
   });
   await pauseRestoredRollouts(tx);
   return {
@@ -125,8 +119,7 @@ async function settle(tx: Tx, { backup, revokeTokens }: RestoreOptions): Promise
     hosts: hosts.length,
     interruptedOperations: await interruptOperations(tx),
     pausedSchedules: await pauseRestoredSchedules(tx),
-    revokedTokens,
-    activeTokens: tokens.length - revokedTokens,
+    ...access,
   };
 }
 

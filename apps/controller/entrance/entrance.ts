@@ -1,5 +1,12 @@
 import type { IncomingMessage } from 'node:http';
 import { authenticateShare, beyondShare } from '#access/share-secrets';
+import {
+  authenticateSignIn,
+  endSignIns,
+  findSignIns,
+  signedOut,
+  startSignIn,
+} from '#access/sign-ins';
 import { authenticate } from '#access/tokens';
 import type { Actor } from '#api/actor';
 import { DroverError, hasCode } from '#api/error';
@@ -7,7 +14,7 @@ import { SHARE_PREFIX, SHARE_PROTOCOL } from '#api/shares';
 import type { Settings } from '#controller/settings';
 import type { RateCounter } from '#queue/rate-counter';
 import type { Db } from '#store/database';
-import { droppedCookie, keptCookie, tokensInCookies } from './cookie.ts';
+import { type Cookie, cookieName, droppedCookie, keptCookie, ownCookies } from './cookie.ts';
 import { type Peer, peerReader } from './peer.ts';
 
 export interface Admitted {
@@ -45,9 +52,8 @@ export function isVisit({ headers }: IncomingMessage): boolean {
   return headers.accept?.includes('text/html') ?? false;
 }
 
-/** What an open page asks for may be answered after a sign-out, which a renewal would undo. */
-function renewsCookie(request: IncomingMessage): boolean {
-  return isVisit(request) || request.headers.referer === undefined;
+function secretsOf(cookies: Cookie[]): string[] {
+  return cookies.map(({ secret }) => secret);
 }
 
 /** Finds out who is calling, for `/v1`, `/rpc` and the file routes alike. */
@@ -68,17 +74,18 @@ export class Entrance {
 
   /** By the bearer token, or without that header by the cookie. */
   async admit(request: IncomingMessage): Promise<Admitted> {
-    const { cookie } = request.headers;
     const peer = this.#peerOf(request);
     const bearer = bearerOf(request);
     if (bearer?.startsWith(SHARE_PREFIX)) throw beyondShare();
-    if (bearer) return { actor: (await this.#logIn(peer, [bearer])).actor, cookies: [] };
+    if (bearer) return this.#logIn(peer, () => this.#bySecret(bearer));
 
-    const held = tokensInCookies(cookie);
-    const isWrite = request.method !== 'GET' && request.method !== 'HEAD';
-    if (held.length > 0 && isWrite) this.requireOwnOrigin(request);
-    const { actor, token } = await this.#logIn(peer, held);
-    return { actor, cookies: renewsCookie(request) ? [keptCookie(token, peer.isSecure)] : [] };
+    const held = ownCookies(request.headers.cookie);
+    if (held.length === 0) {
+      const next = 'Send "Authorization: Bearer <token>"; `drover token bootstrap` makes one.';
+      throw new DroverError('unauthenticated', 'The request has no bearer token.', next);
+    }
+    if (request.method !== 'GET' && request.method !== 'HEAD') this.requireOwnOrigin(request);
+    return this.#logIn(peer, () => this.#byCookie(held, peer));
   }
 
   /**
@@ -88,8 +95,7 @@ export class Entrance {
   async admitShareToo(request: IncomingMessage): Promise<Admitted> {
     const secret = shareSecretOf(request);
     if (secret === undefined) return this.admit(request);
-    const { actor } = await this.#logIn(this.#peerOf(request), [secret], authenticateShare);
-    return { actor, cookies: [] };
+    return this.#logIn(this.#peerOf(request), () => this.#bySecret(secret, authenticateShare));
   }
 
   /** The start of a link for others: the public URL, or else the address that the caller used. */
@@ -106,22 +112,27 @@ export class Entrance {
   /** For a token in a URL. Its cookie takes the place of any that the browser had from Drover. */
   async signIn(request: IncomingMessage, token: string): Promise<string[]> {
     const peer = this.#peerOf(request);
-    await this.#logIn(peer, [token]);
-    const others = tokensInCookies(request.headers.cookie).filter((held) => held !== token);
+    await this.#logIn(peer, () => this.#bySecret(token));
+    const held = ownCookies(request.headers.cookie);
+    const secret = await startSignIn(this.#db, token, secretsOf(held));
+    const fresh = { name: cookieName(token), secret };
+    const others = held.filter(({ name }) => name !== fresh.name);
     const dropped = others.map((other) => droppedCookie(other, peer.isSecure));
-    return [keptCookie(token, peer.isSecure), ...dropped];
+    return [keptCookie(fresh, peer.isSecure), ...dropped];
   }
 
   /** `Set-Cookie` values that renew Drover's cookies, for a page that checks no token. */
   renew(request: IncomingMessage): string[] {
     const { isSecure } = this.#peerOf(request);
-    return tokensInCookies(request.headers.cookie).map((held) => keptCookie(held, isSecure));
+    return ownCookies(request.headers.cookie).map((held) => keptCookie(held, isSecure));
   }
 
-  /** `Set-Cookie` values that drop Drover's cookies. The tokens in them stay valid. */
-  signOut(request: IncomingMessage): string[] {
+  /** Ends the browser's sign-ins, and returns `Set-Cookie` values that drop their cookies. */
+  async signOut(request: IncomingMessage): Promise<string[]> {
     const { isSecure } = this.#peerOf(request);
-    return tokensInCookies(request.headers.cookie).map((held) => droppedCookie(held, isSecure));
+    const held = ownCookies(request.headers.cookie);
+    await endSignIns(this.#db, secretsOf(held));
+    return held.map((cookie) => droppedCookie(cookie, isSecure));
   }
 
   requireOwnOrigin(request: IncomingMessage): void {
@@ -137,30 +148,37 @@ export class Entrance {
     if (waitSec) throw tooMany(`${who} is past ${limit} requests a minute.`, waitSec);
   }
 
-  /** A good token always passes, so that one bad client cannot lock out those at its address. */
-  async #logIn(
-    peer: Peer,
-    tokens: string[],
-    identify = authenticate,
-  ): Promise<{ actor: Actor; token: string }> {
+  async #bySecret(secret: string, identify = authenticate): Promise<Admitted> {
+    return { actor: await identify(this.#db, secret), cookies: [] };
+  }
+
+  async #byCookie(held: Cookie[], { isSecure }: Peer): Promise<Admitted> {
     let refusal: DroverError | undefined;
-    for (const token of tokens) {
+    for (const signIn of await findSignIns(this.#db, secretsOf(held))) {
       try {
-        const actor = await identify(this.#db, token);
-        await this.charge(actor);
-        return { actor, token };
+        const actor = await authenticateSignIn(this.#db, signIn);
+        const used = held.filter(({ secret }) => secret === signIn.secret);
+        return { actor, cookies: used.map((cookie) => keptCookie(cookie, isSecure)) };
       } catch (error) {
         if (!hasCode(error, 'unauthenticated')) throw error;
         refusal ??= error;
       }
     }
-    if (!refusal) {
-      const next = 'Send "Authorization: Bearer <token>"; `drover token bootstrap` makes one.';
-      throw new DroverError('unauthenticated', 'The request has no bearer token.', next);
+    throw refusal ?? signedOut();
+  }
+
+  /** A good token always passes, so that one bad client cannot lock out those at its address. */
+  async #logIn(peer: Peer, identify: () => Promise<Admitted>): Promise<Admitted> {
+    try {
+      const admitted = await identify();
+      await this.charge(admitted.actor);
+      return admitted;
+    } catch (error) {
+      if (!hasCode(error, 'unauthenticated')) throw error;
+      const limit = this.#limits.failedLoginsPerMinute;
+      const waitSec = await this.#counter.waitFor(`login ${peer.network}`, limit);
+      if (!waitSec) throw error;
+      throw tooMany(`This address is past ${limit} failed logins a minute.`, waitSec);
     }
-    const limit = this.#limits.failedLoginsPerMinute;
-    const waitSec = await this.#counter.waitFor(`login ${peer.network}`, limit);
-    if (!waitSec) throw refusal;
-    throw tooMany(`This address is past ${limit} failed logins a minute.`, waitSec);
   }
 }

@@ -9,8 +9,8 @@ import {
 } from '#api/shares';
 import type { Services } from '#controller/services';
 import { Topic } from '#fleet/context';
-import { createShare, getShare, listShares, revokeShare } from '#sessions/shares';
-import { type Api, described, OPEN_TO_SHARES } from './api.ts';
+import { createShare, getShare, listShares, reinstateShare, revokeShare } from '#sessions/shares';
+import { type Api, described, OPEN_TO_SHARES, REPEATABLE } from './api.ts';
 
 export function shareRoutes(api: Api, services: Services): void {
   const { db, wakeups } = services.fleet;
@@ -59,6 +59,23 @@ export function shareRoutes(api: Api, services: Services): void {
       schema: { ...described('getShare', 'Show a share link', 'read'), ...onShare },
     },
     ({ actor, params }) => getShare(db, actor, params.id),
+  );
+
+  api.post(
+    '/shares/:id/reinstate',
+    {
+      config: REPEATABLE,
+      schema: {
+        ...described(
+          'reinstateShare',
+          'Let a link work again after a restore',
+          'admin',
+          'whole fleet',
+        ),
+        ...onShare,
+      },
+    },
+    ({ actor, params }) => reinstateShare(db, actor, params.id),
   );
 
   api.delete(

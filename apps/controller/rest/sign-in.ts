@@ -69,8 +69,11 @@ export function signInRoutes(app: Api, door: Door): void {
     return reply.code(204).send();
   });
 
-  app.delete('/auth', { schema: { hide: true } }, (request, reply) => {
+  app.delete('/auth', { schema: { hide: true } }, async (request, reply) => {
     door.entrance.requireOwnOrigin(request.raw);
-    return reply.header('set-cookie', door.entrance.signOut(request.raw)).code(204).send();
+    return reply
+      .header('set-cookie', await door.entrance.signOut(request.raw))
+      .code(204)
+      .send();
   });
 }

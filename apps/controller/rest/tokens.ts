@@ -2,6 +2,7 @@ import {
   createToken,
   getToken,
   listTokens,
+  reinstateToken,
   revokeToken,
   rotateToken,
   takeOverToken,
@@ -72,6 +73,23 @@ export function tokenRoutes(api: Api, services: Services): void {
     },
     ({ actor, params, body }) =>
       rotateToken(db, actor, params.id, body.overlapSec).finally(announce),
+  );
+
+  api.post(
+    '/tokens/:id/reinstate',
+    {
+      config: REPEATABLE,
+      schema: {
+        ...described(
+          'reinstateToken',
+          'Let a token work again after a restore',
+          'admin',
+          'whole fleet',
+        ),
+        ...onToken,
+      },
+    },
+    ({ actor, params }) => reinstateToken(db, actor, params.id),
   );
 
   api.post(

@@ -39,7 +39,8 @@ export interface Outcome {
 }
 
 export const TOKEN_ENDED: Outcome = {
-  pause: 'Its token was revoked or has expired. Resume it with another.',
+  pause:
+    'Its token was revoked or has expired, or a restore has suspended it. Resume it with another.',
   waitMs: 1000,
 };
 

@@ -34,12 +34,12 @@ export function requireRights(actor: Actor, action: ScheduleAction): void {
 export function ownerEnded(): DroverError {
   return new DroverError(
     'conflict',
-    'The token that owns this schedule was revoked or has expired.',
-    'An admin can keep the schedule with `drover schedule take-over`.',
+    'The token that owns this schedule was revoked or has expired, or a restore has suspended it.',
+    'An admin can keep the schedule with `drover schedule take-over`, or reinstate a suspended token.',
   );
 }
 
-/** The schedule's token as it is now. Undefined if it has ended. */
+/** The schedule's token as it is now. Undefined if it has ended or is suspended. */
 export async function presentOwner(
   db: Db | Tx,
   { owner_id, selector }: { owner_id: string | null; selector: Labels },

@@ -23,6 +23,7 @@ export const TOKENS: Examples = {
     body: { overlapSec: 600 },
     reply: { ...USED, overlapEndsAt: '2026-03-02T09:25:04Z', token: 'drv_…' },
   },
+  reinstateToken: { ...ON_TOKEN, reply: USED },
   takeOverToken: {
     ...ON_TOKEN,
     reply: { ...USED, ownerId: '1e9a5b30-d8c4-4f62-97b1-3c6e0a8d2f57' },

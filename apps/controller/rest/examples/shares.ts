@@ -31,5 +31,6 @@ export const SHARES: Examples = {
   },
   listShares: { reply: { shares: [SHARE] } },
   getShare: { ...ON_SHARE, reply: SHARE },
+  reinstateShare: { ...ON_SHARE, reply: SHARE },
   revokeShare: { ...ON_SHARE, reply: { ...SHARE, state: 'revoked', revokedAt: NOW } },
 };
