@@ -4,6 +4,7 @@ export async function up(db: Kysely<unknown>): Promise<void> {
   await sql`
     alter table tokens add column suspended boolean not null default false;
     alter table shares add column suspended boolean not null default false;
+    alter table credentials add column suspended boolean not null default false;
 
     create table sign_ins (
       hash bytea primary key,

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
 import { timestamp } from '#api/common';
 import type { CredentialView } from '#api/credentials';
-import { invalidRequest } from '#api/error';
+import { DroverError, invalidRequest } from '#api/error';
 import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import { NOW } from '#store/values';
@@ -68,10 +68,14 @@ export class Vault {
     requireScope(actor, 'read');
     const rows = await this.#db
       .selectFrom('credentials')
-      .select(['provider', 'revision', 'updated_at'])
+      .select(['provider', 'revision', 'updated_at', 'suspended'])
       .orderBy('provider')
       .execute();
-    return rows.map(({ updated_at, ...row }) => ({ ...row, updatedAt: timestamp(updated_at) }));
+    return rows.map(({ updated_at, suspended, ...row }) => ({
+      ...row,
+      updatedAt: timestamp(updated_at),
+      suspended: suspended || undefined,
+    }));
   }
 
   /** `check` sees the stored key's revision under the vault's lock, and may throw to refuse. */
@@ -101,7 +105,9 @@ export class Vault {
         .insertInto('credentials')
         .values({ provider, sealed_value, revision })
         .onConflict((conflict) =>
-          conflict.column('provider').doUpdateSet({ sealed_value, revision, updated_at: NOW }),
+          conflict
+            .column('provider')
+            .doUpdateSet({ sealed_value, revision, updated_at: NOW, suspended: false }),
         )
         .returning('updated_at')
         .executeTakeFirstOrThrow();
@@ -115,6 +121,31 @@ export class Vault {
     });
     await this.#onChange(provider, true);
     return { ...view, warning: warningAbout(provider) };
+  }
+
+  /** Lifts a restore's suspension. A revoke that the backup knew of still holds. */
+  async reinstate(actor: Actor, name: string): Promise<CredentialView> {
+    requireScope(actor, 'admin');
+    requireWholeFleet(actor, 'Reinstating a key');
+    const provider = providerName(name);
+    await transact(this.#db, async (tx) => {
+      const lifted = await tx
+        .updateTable('credentials')
+        .set({ suspended: false })
+        .where('provider', '=', provider)
+        .where('suspended', '=', true)
+        .returning(['provider', 'revision'])
+        .executeTakeFirst();
+      if (lifted)
+        await recordEvent(tx, actor, { type: 'credential.reinstated', data: { ...lifted } });
+    });
+    const view = (await this.list(actor)).find((stored) => stored.provider === provider);
+    if (view) return view;
+    throw new DroverError(
+      'not_found',
+      'The vault has no such key.',
+      'See `drover credential list`.',
+    );
   }
 
   /** Returns the hosts on which that has revoked the key, or undefined if there was none. */

@@ -21,6 +21,7 @@ export const CredentialView = Type.Object({
   provider: Type.String(),
   revision: Type.String({ description: 'Changes with the key and says nothing about it' }),
   updatedAt: Timestamp,
+  suspended: flag('A restore has suspended it, so it is not pushed'),
   warning: Type.Optional(Type.String({ description: 'On storing a key that hosts may not take' })),
 });
 export type CredentialView = Static<typeof CredentialView>;

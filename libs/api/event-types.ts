@@ -41,7 +41,7 @@ const VERBS = {
     'finished',
   ],
   drift: ['detected', 'cleared'],
-  credential: ['set', 'cleared', 'pushed', 'revoke_requested', 'revoked'],
+  credential: ['set', 'cleared', 'reinstated', 'pushed', 'revoke_requested', 'revoked'],
   webhook: ['created', 'updated', 'rotated', 'taken_over', 'pinged', 'redelivered', 'removed'],
   schedule: [
     'created',

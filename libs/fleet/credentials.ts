@@ -60,6 +60,7 @@ export class Credentials {
     const host = await this.#roster.require(actor, name.trim());
     const askedAt = await currentMoment(this.#fleet.db);
     const providers = await this.#storedProviders();
+    await this.#refuseSuspended(providers);
     if (providers.length > 0) return this.#sync(actor, host, { push: { providers, askedAt } });
     if (!host.attached) throw notAttached(host);
     return { host: host.name, results: [], liveSessions: [] };
@@ -80,6 +81,7 @@ export class Credentials {
       const message = missing ? `The vault has no key for ${missing}.` : 'The vault is empty.';
       throw new DroverError('not_found', message, 'Store one with `drover credential set`.');
     }
+    await this.#refuseSuspended(providers);
     const names =
       request.selector === undefined
         ? request.hosts
@@ -179,6 +181,19 @@ export class Credentials {
 
   async #storedProviders(): Promise<string[]> {
     return (await this.#vault.list(SYSTEM)).map(({ provider }) => provider);
+  }
+
+  /** Only a restore suspends a key, and no push outlives one, so the worker need not ask again. */
+  async #refuseSuspended(providers: string[]): Promise<void> {
+    const held = (await this.#vault.list(SYSTEM))
+      .filter(({ provider, suspended }) => suspended && providers.includes(provider))
+      .map(({ provider }) => provider);
+    if (held.length === 0) return;
+    throw new DroverError(
+      'conflict',
+      `A restore has suspended the key for ${held.join(', ')}, in case it was revoked after the backup.`,
+      'Run `drover credential reinstate` if it was not. Otherwise set a new key, or clear it.',
+    );
   }
 
   async #select(

@@ -347,6 +347,8 @@ export interface Database
     revision: string;
     /** Pushes that were asked for before this are not carried out. */
     revoke_asked_at: Date | null;
+    /** By a restore. It is not pushed until it is reinstated or set again. */
+    suspended: Generated<boolean>;
     updated_at: Generated<Date>;
   };
   /** Keys that have left the vault, as fingerprints by which they are still masked. */

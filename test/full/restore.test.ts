@@ -40,7 +40,7 @@ function ownStores(name: string) {
   return { dataDir, serve, cli: new Cli(() => ({ ...env, ...PASSPHRASE })) };
 }
 
-test('a restore suspends every token and share link until an admin reinstates it', async () => {
+test('a restore suspends every token, share link and API key until an admin reinstates it', async () => {
   const { api } = fleet;
   const host = await fleet.attachHost();
   const { ref } = (await (await fleet.rpc()).startSession(host, { cwd: '/' })).evener;
@@ -63,6 +63,9 @@ test('a restore suspends every token and share link until an admin reinstates it
     undefined,
     asCi,
   );
+  for (const provider of ['anthropic', 'openai']) {
+    await api.ok('PUT', `/v1/credentials/${provider}`, { value: `a-made-up-key-for-${provider}` });
+  }
   const file = join(fleet.dir, 'revoked.backup');
   await admin.ok('backup', file);
   await api.ok('DELETE', `/v1/tokens/${leaked.id}`);
@@ -72,7 +75,7 @@ test('a restore suspends every token and share link until an admin reinstates it
 
   const env = { DATABASE_URL: await createDatabase(fleet, 'suspended') };
   const said = await admin.with(env).ok('restore', file);
-  expect(said).toContain('Tokens: 5. Share links: 2.');
+  expect(said).toContain('Tokens: 5. Share links: 2. API keys: 2.');
   expect(said).toContain('drover token bootstrap');
   const replica = await fleet.startReplica(env);
   onTestFinished(async () => {
@@ -94,10 +97,10 @@ test('a restore suspends every token and share link until an admin reinstates it
   const cli = new Cli(() => ({ HOME: fleet.dir, DROVER_URL: url, DROVER_TOKEN: token }));
   const restored = new Rest(url, token);
   expect(await cli.ok('token', 'list')).toMatch(/leaked\s+suspended/);
-  expect(await cli.ok('webhook', 'list')).toContain('suspended');
-  expect(await cli.refusal('webhook', 'ping', webhook.id)).toContain('token reinstate');
+  expect(await restored.get(`/v1/webhooks/${webhook.id}`)).toMatchObject({ suspended: true });
+  expect((await restored.send('POST', `/v1/webhooks/${webhook.id}/ping`)).status).toBe(409);
   const lesser = await restored.withToken(['admin'], { selector: 'env=dev' });
-  for (const path of [`tokens/${ci.id}`, `shares/${link.id}`]) {
+  for (const path of [`tokens/${ci.id}`, `shares/${link.id}`, 'credentials/openai']) {
     expect((await lesser.send('POST', `/v1/${path}/reinstate`)).status).toBe(403);
   }
   expect(receiver.heard).toEqual([]);
@@ -110,17 +113,25 @@ test('a restore suspends every token and share link until an admin reinstates it
   expect(await answerTo(link.secret)).toBe('active');
   expect(await answerTo(leakedLink.secret)).toContain('is suspended');
   expect((await receiver.nth(1)).event.type).toBe('installation.restored');
-  await cli.ok('schedule', 'resume', schedule.id);
+  expect(await restored.get(`/v1/schedules/${schedule.id}`)).toMatchObject({ ownerId: ci.id });
 
-  const renewed = await cli.json('token', 'rotate', 'rotated');
-  await cli.ok('token', 'reinstate', 'rotated');
+  const renewed = await restored.post(`/v1/tokens/${rotated.id}/rotate`, {});
+  await restored.post(`/v1/tokens/${rotated.id}/reinstate`);
   expect(await answerTo(renewed.token)).toBe('active');
   expect(await answerTo(rotated.token)).toContain('replaced');
-  await cli.ok('token', 'revoke', 'leaked', '--yes');
-  expect(await cli.refusal('token', 'reinstate', leaked.id)).toContain('has ended');
+  await restored.ok('DELETE', `/v1/tokens/${leaked.id}`);
+  expect((await restored.send('POST', `/v1/tokens/${leaked.id}/reinstate`)).status).toBe(409);
+
+  const push = async () => (await restored.send('POST', '/v1/credential-pushes', {})).body;
+  expect((await push()).detail).toContain('suspended the key for anthropic, openai,');
+  await restored.ok('PUT', '/v1/credentials/anthropic', { value: 'a-key-that-replaces-it' });
+  expect((await push()).detail).toContain('suspended the key for openai,');
+  await cli.ok('credential', 'reinstate', 'openai');
+  expect((await push()).hosts).toMatchObject([{ host: host.name }]);
+
   const { events } = await restored.get('/v1/events?actor=bootstrap');
   expect(events.map(({ type }: any) => type)).toEqual(
-    expect.arrayContaining(['token.reinstated', 'share.reinstated']),
+    expect.arrayContaining(['token.reinstated', 'share.reinstated', 'credential.reinstated']),
   );
 });
 

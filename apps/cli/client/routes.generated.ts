@@ -3588,6 +3588,12 @@ export interface Routes {
     };
     reply: KeyReport;
   };
+  'POST /v1/credentials/{provider}/reinstate': {
+    params: {
+      provider: string;
+    };
+    reply: CredentialView;
+  };
   'POST /v1/credentials/{provider}/revoke': {
     params: {
       provider: string;
@@ -5698,6 +5704,10 @@ export interface CredentialView {
    * RFC 3339
    */
   updatedAt: string;
+  /**
+   * A restore has suspended it, so it is not pushed
+   */
+  suspended?: boolean;
   /**
    * On storing a key that hosts may not take
    */

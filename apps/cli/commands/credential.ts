@@ -17,6 +17,7 @@ const STORED_COLUMNS: Columns<CredentialView> = {
   PROVIDER: (credential) => credential.provider,
   REVISION: (credential) => credential.revision,
   UPDATED: (credential) => credential.updatedAt,
+  STATE: (credential) => (credential.suspended ? 'suspended' : 'active'),
 };
 
 const STATUS_COLUMNS: Columns<CredentialStatus['statuses'][number]> = {
@@ -96,6 +97,14 @@ async function clear(provider: string, options: JsonOption) {
   showReport(cleared, options, 'No host held it.');
 }
 
+async function reinstate(provider: string, options: JsonOption) {
+  const rest = await Rest.connect();
+  const stored = await rest.request('POST /v1/credentials/{provider}/reinstate', {
+    params: { provider },
+  });
+  new Output(options).result(stored, `Reinstated the key for ${stored.provider}.`);
+}
+
 async function push(
   providers: string[],
   options: HostOptions & { selector?: string; force?: boolean },
@@ -149,6 +158,9 @@ export function addCredentialCommands(program: Command): void {
   addCommand(credential, 'clear <provider>', 'delete a key from the vault and from the hosts')
     .addHelpText('after', examples('drover credential clear openai'))
     .action(clear);
+  addCommand(credential, 'reinstate <provider>', 'let a key that a restore suspended be pushed')
+    .addHelpText('after', examples('drover credential reinstate openai'))
+    .action(reinstate);
   addCommand(credential, 'push [providers...]', 'send keys (default: all) to hosts')
     .option('--host <name>', 'only this host; may be repeated (default: all attached)', repeated)
     .addOption(selectorOption().conflicts('host'))

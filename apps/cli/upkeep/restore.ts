@@ -118,7 +118,7 @@ function wayBackIn({ stores, dataDir }: Settings): string {
 }
 
 function describe(backup: Summary, restored: Restored, settings: Settings): string {
-  const { hosts, activeTokens, suspendedTokens, suspendedShares } = restored;
+  const { hosts, activeTokens, suspendedTokens, suspendedShares, suspendedCredentials } = restored;
   const steps = [
     'Start the replicas.',
     activeTokens === 0 && wayBackIn(settings),
@@ -126,6 +126,8 @@ function describe(backup: Summary, restored: Restored, settings: Settings): stri
     suspendedTokens > 0 &&
       'Go through `drover token list`, and `drover token reinstate` each that was not revoked or rotated since. Its webhooks wait until then.',
     suspendedShares > 0 && 'Go through `drover share list`, and `drover share reinstate` likewise.',
+    suspendedCredentials > 0 &&
+      'Go through `drover credential list`. A key is not pushed until you `drover credential reinstate` it or set it again.',
     restored.pausedSchedules > 0 &&
       'Every schedule is paused. Go through `drover schedule list`, and resume those you want.',
   ].filter(Boolean);
@@ -133,10 +135,10 @@ function describe(backup: Summary, restored: Restored, settings: Settings): stri
     `Restored the backup of ${backup.takenAt} as a new installation.`,
     `Hosts: ${hosts}. Operations interrupted: ${restored.interruptedOperations}.`,
     activeTokens > 0 &&
-      `Tokens kept: ${activeTokens}. A token or share link that was revoked after the backup works again.`,
+      `Tokens kept: ${activeTokens}. A token, share link or API key that was revoked after the backup works again.`,
     restored.revokedTokens > 0 && `Tokens revoked: ${restored.revokedTokens}.`,
-    suspendedTokens + suspendedShares > 0 &&
-      `Suspended, in case they were revoked after the backup. Tokens: ${suspendedTokens}. Share links: ${suspendedShares}.`,
+    suspendedTokens + suspendedShares + suspendedCredentials > 0 &&
+      `Suspended, in case they were revoked after the backup. Tokens: ${suspendedTokens}. Share links: ${suspendedShares}. API keys: ${suspendedCredentials}.`,
   ].filter(Boolean);
   return [...facts, '\nNext:', ...steps.map((step, index) => `  ${index + 1}. ${step}`)].join('\n');
 }

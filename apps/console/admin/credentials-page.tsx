@@ -1,9 +1,10 @@
-import { Ban, CircleCheck, KeyRound, Pencil, Plus, Trash2, Upload } from 'lucide-react';
+import { Ban, CircleCheck, KeyRound, Pencil, Plus, Trash2, Undo2, Upload } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { Link } from 'wouter';
 import type { CredentialStatus, CredentialView, KeyReport } from '#api/credentials';
-import { useAction, useApiList } from '#console/api/index.ts';
+import { api, useAction, useApiList } from '#console/api/index.ts';
 import {
+  Badge,
   Button,
   type Column,
   Empty,
@@ -50,9 +51,21 @@ function Coverage({ copies }: { copies: Copy[] }): ReactNode {
   );
 }
 
-function keyColumns(copies: Copy[], ask: (asked: Asked) => void): Column<CredentialView>[] {
+function keyColumns(
+  copies: Copy[],
+  ask: (asked: Asked) => void,
+  reinstate: (provider: string) => void,
+): Column<CredentialView>[] {
   return [
-    { header: 'Provider', cell: ({ provider }) => <strong>{provider}</strong> },
+    {
+      header: 'Provider',
+      cell: ({ provider, suspended }) => (
+        <span className="row">
+          <strong>{provider}</strong>
+          {suspended && <Badge tone="warning">Suspended</Badge>}
+        </span>
+      ),
+    },
     {
       header: 'Current on',
       cell: ({ provider }) => <Coverage copies={copies.filter((it) => it.provider === provider)} />,
@@ -63,11 +76,17 @@ function keyColumns(copies: Copy[], ask: (asked: Asked) => void): Column<Credent
       unnamed: true,
       align: 'right',
       width: '76px',
-      cell: ({ provider }) => (
+      cell: ({ provider, suspended }) => (
         <Menu
           small
           label={`Actions for ${provider}`}
           items={[
+            suspended === true && {
+              label: 'Reinstate',
+              icon: Undo2,
+              needs: 'admin fleet',
+              onSelect: () => reinstate(provider),
+            },
             {
               label: 'Push to hosts…',
               icon: Upload,
@@ -165,6 +184,9 @@ export function CredentialsPage(): ReactNode {
   const [shown, setShown] = useUrlState('show', 'drift');
   const [asked, setAsked] = useState<Asked>();
   const [report, setReport] = useState<KeyReport>();
+  const reinstate = useAction((provider: string) =>
+    api('POST /v1/credentials/{provider}/reinstate', { params: { provider } }),
+  );
   const add = (
     <Button variant="primary" icon={Plus} needs={VAULT} onClick={() => setAsked({ to: 'set' })}>
       Add key
@@ -192,7 +214,7 @@ export function CredentialsPage(): ReactNode {
         {(rows) => (
           <Table
             label="Keys"
-            columns={keyColumns(copies.data ?? [], setAsked)}
+            columns={keyColumns(copies.data ?? [], setAsked, reinstate.mutate)}
             rows={rows}
             rowKey={({ provider }) => provider}
             empty={

@@ -8,7 +8,7 @@ import { NOW } from '#store/values';
 /** A release without this migration would take what is suspended for active. */
 const SUSPENSION_MIGRATION = '0018-suspensions';
 
-/** What becomes of the backup's tokens. Only `keep` leaves share links usable. */
+/** What becomes of the backup's tokens. Only `keep` leaves share links and API keys usable. */
 export type TokenChoice = 'suspend' | 'revoke' | 'keep';
 
 export interface RestoredAccess {
@@ -16,6 +16,7 @@ export interface RestoredAccess {
   revokedTokens: number;
   suspendedTokens: number;
   suspendedShares: number;
+  suspendedCredentials: number;
 }
 
 async function revokeTokens(tx: Tx): Promise<number> {
@@ -30,7 +31,8 @@ async function revokeTokens(tx: Tx): Promise<number> {
 async function suspendAll(tx: Tx): Promise<void> {
   // The secret from before a rotation does not come back with its token.
   await sql`update tokens set suspended = true, old_expires_at = null where ${IS_KEPT_TOKEN};
-    update shares set suspended = true`.execute(tx);
+    update shares set suspended = true;
+    update credentials set suspended = true`.execute(tx);
 }
 
 export async function settleAccess(tx: Tx, choice: TokenChoice): Promise<RestoredAccess> {
@@ -40,9 +42,10 @@ export async function settleAccess(tx: Tx, choice: TokenChoice): Promise<Restore
     (select count(*) from tokens where ${IS_LIVE_TOKEN}) as "activeTokens",
     (select count(*) from tokens where suspended and ${IS_KEPT_TOKEN}) as "suspendedTokens",
     (select count(*) from shares join tokens on tokens.id = shares.owner_id
-      where shares.suspended and ${IS_OPEN_SHARE}) as "suspendedShares"`.execute(tx);
+      where shares.suspended and ${IS_OPEN_SHARE}) as "suspendedShares",
+    (select count(*) from credentials where suspended) as "suspendedCredentials"`.execute(tx);
   const left = rows[0]!;
-  if (left.suspendedTokens + left.suspendedShares > 0) {
+  if (left.suspendedTokens + left.suspendedShares + left.suspendedCredentials > 0) {
     await sql`update migrations set requires = name where name = ${SUSPENSION_MIGRATION}`.execute(
       tx,
     );

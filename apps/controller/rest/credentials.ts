@@ -78,6 +78,24 @@ export function credentialRoutes(
   );
 
   api.post(
+    '/credentials/:provider/reinstate',
+    {
+      config: REPEATABLE,
+      schema: {
+        ...described(
+          'reinstateCredential',
+          'Let a key be pushed again after a restore',
+          'admin',
+          'whole fleet',
+        ),
+        params: CredentialParams,
+        response: { 200: CredentialView },
+      },
+    },
+    ({ actor, params }) => vault.reinstate(actor, params.provider),
+  );
+
+  api.post(
     '/credentials/:provider/revoke',
     {
       config: REPEATABLE,

@@ -41,6 +41,7 @@ export const CREDENTIALS: Examples = {
   listCredentials: { reply: { credentials: [CREDENTIAL] } },
   setCredential: { ...ON_CREDENTIAL, body: { value: 'sk-…' }, reply: CREDENTIAL },
   clearCredential: ON_CREDENTIAL,
+  reinstateCredential: { ...ON_CREDENTIAL, reply: CREDENTIAL },
   revokeCredential: { ...ON_CREDENTIAL, body: { hosts: ['build'] }, reply: report('cleared') },
   pushCredentials: { body: { hosts: ['build'], providers: ['anthropic'] }, reply: report('added') },
   getCredentialStatus: {
