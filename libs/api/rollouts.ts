@@ -181,6 +181,9 @@ export const RolloutSummary = Type.Object({
   state: Type.Enum(ROLLOUT_STATES, {
     description: 'stopping: it will end failed or cancelled, once its active hosts have finished',
   }),
+  ok: Type.Optional(
+    Type.Boolean({ description: 'Once it has ended: whether it is complete with no host blocked' }),
+  ),
   reason: Type.Optional(Type.String({ description: 'Why it is paused, or did not complete' })),
   release: Type.Optional(Type.String()),
   rollbackOf: Type.Optional(Type.String()),

@@ -2,10 +2,8 @@ import { type Actor, hasScope, requireScope } from '#api/actor';
 import { type DrainStatus, MAX_LISTED_TURNS, OPERATOR } from '#api/cordons';
 import { DroverError, explain } from '#api/error';
 import { NoReply, WireError } from '#appwire/errors';
-import { LOCAL_SOURCE } from '#appwire/protocol';
-import { formatRef, parseRef } from '#appwire/refs';
-import type { Thread } from '#appwire/threads';
 import { recordEvent } from '#events/log';
+import { listRunningTurns } from '#host/running-turns';
 import { transact } from '#store/database';
 import { countStarts } from './admission.ts';
 import type { Fleet } from './context.ts';
@@ -15,7 +13,6 @@ import type { Links } from './links.ts';
 import { pause } from './repeat.ts';
 import type { Roster } from './roster.ts';
 
-const LIST_TIMEOUT_MS = 15_000;
 const POLL_MS = 500;
 const MAX_QUOTED_CHARS = 500;
 
@@ -25,7 +22,6 @@ export interface DrainServices {
   links: Links;
 }
 
-/** Asks the hub, because the session table can be half a minute behind. */
 async function sessionsAtWork(
   { roster, links }: DrainServices,
   actor: Actor,
@@ -33,13 +29,7 @@ async function sessionsAtWork(
 ): Promise<string[]> {
   const link = await links.toAttached(await roster.require(actor, name));
   const { bridge, release } = await link.lease('slow', 0);
-  const params = { sourceIds: [LOCAL_SOURCE], includeSubagents: true };
-  const answer = await bridge.client
-    .request<{ data?: (Partial<Thread> | null)[] } | null>('thread/list', params, LIST_TIMEOUT_MS)
-    .finally(release);
-  return (Array.isArray(answer?.data) ? answer.data : [])
-    .filter((thread) => thread?.status?.type === 'active')
-    .map((thread) => formatRef(name, parseRef(thread?.evener?.ref)?.id.slice(0, 256) ?? 'unknown'));
+  return listRunningTurns(bridge.client, name).finally(release);
 }
 
 /** One look at whether turns still run on a host. It does not wait for them, and changes nothing. */

@@ -87,7 +87,7 @@ export async function preflight(
       { reason: 'target-unit-findings' },
     );
   }
-  const killing = `Restarting ${supervisor?.service} ends every session on the host. Set KillMode=process in the unit to keep them.`;
+  const killing = `Restarting ${supervisor?.service} stops every session on the host, so it is refused while a turn runs. Set KillMode=process in the unit to keep them.`;
   return [
     ...(supervisor?.endsSessions ? [killing] : []),
     ...lingeringWarning(found, seen.user),

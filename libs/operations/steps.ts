@@ -15,6 +15,7 @@ import { isUpToDate } from './deployment.ts';
 import { awaitHealthy, type Expectation, type HealthyHub } from './hub-health.ts';
 import type { Checkpoint, Ledger } from './ledger.ts';
 import type { Operation } from './records.ts';
+import { refuseIfEndsTurns } from './spare-turns.ts';
 import { stageRelease } from './staging.ts';
 import { checkRestartable, factsOf, probeIfUp } from './survey.ts';
 
@@ -112,7 +113,7 @@ export class Steps {
   }
 
   async #goForward(): Promise<void> {
-    const { host, ledger, fenced, operation } = this.#attempt;
+    const { fleet, host, ledger, fenced, operation } = this.#attempt;
     const { deployment } = operation;
     if (deployment && this.#seen.digest !== deployment.digest && !this.#checkpoint.restartSent) {
       const installer = this.#installer(deployment);
@@ -131,7 +132,11 @@ export class Steps {
     const expected = this.#checkpoint.expected ?? this.#installedBuild();
     const launch = this.#launch('start');
     if (this.#checkpoint.step !== 'health') {
-      if (!this.#checkpoint.restartSent) await ledger.throwIfCancelled();
+      if (!this.#checkpoint.restartSent) {
+        const { build } = this.#checkpoint.before;
+        await refuseIfEndsTurns(fleet, fenced.ssh, this.#seen, build?.protocol);
+        await ledger.throwIfCancelled();
+      }
       await this.#save({ step: 'restart', expected, restartSent: true }, 'Restarting the hub.');
       await restartHub(fenced, this.#oldProcess(), launch);
       await this.#save(

@@ -187,6 +187,23 @@ test('a scheduled rollout keeps its release, and a restart uses the same machine
   }
 });
 
+test('a scheduled rollout does not undo a later upgrade, unless it was made after it', async () => {
+  const action = { rollout: { release: '2.0.0', selector: 'team=ml' } };
+  const stale = await create(action);
+  await fleet.addRelease('3.0.0');
+  await fleet.api.deploy('alpha', { version: '3.0.0' });
+  await makeDue(stale);
+  const [{ message, rolloutId }] = await reaches(stale, 'failed');
+  expect(message).toContain('alpha: It has moved on to release 3.0.0.');
+  expect(rolloutId).toBeUndefined();
+
+  const deliberate = await create(action);
+  await makeDue(deliberate);
+  expect(await reaches(deliberate, 'succeeded')).toMatchObject([
+    { message: expect.stringContaining('1 done') },
+  ]);
+});
+
 test('a push reaches the hosts that its creator sees at that time', async () => {
   await fleet.api.ok('PUT', '/v1/credentials/anthropic', { value: 'sk-scheduled' });
   const creator = await fleet.api.withToken(['read', 'credentials:write'], { selector: 'team=ml' });

@@ -77,8 +77,9 @@ test("a confirmed rollout changes each host once, and becomes its hosts' target"
     '--drain',
   );
   const { status, stdout } = await running.answer('Deploy 2 to 2 hosts? [y/N]', 'y\r');
-  expect(status, stdout).toBe(0);
   expect(stdout).toContain('Rollout 2 is complete: 2 done, 1 blocked.');
+  expect(stdout).toContain('1 blocked host did not change.');
+  expect(status).toBe(1);
   expect(await starts()).toEqual(['1 3 1 2', '1 2']);
   expect(await planned('web-2')).toBe('2');
   expect(await cli.json('drift')).toEqual({ hosts: [], compared: 2, changing: [] });

@@ -117,6 +117,21 @@ test('the plan warns of a KillMode that ends sessions, and of lingering that is 
   expect((await plan(host)).warnings).toHaveLength(1);
 });
 
+test('a unit that would kill a running turn is not restarted until the turn ends', async () => {
+  const host = await hostWith({ name: 'evener-hub.service', scope: 'user', killMode: 'mixed' });
+  await fleet.api.post(`/v1/hosts/${host.name}/attach`);
+  const { ref } = await fleet.api.post('/v1/sessions', { host: host.name, text: 'sleep 600' });
+
+  const result = { ok: false, message: expect.stringContaining(`the running turn of ${ref}`) };
+  expect(await restart(host)).toMatchObject({ result });
+  expect(await fleet.api.deploy(host.name, { version: 'v2' })).toMatchObject({ result });
+  expect(await serviceStarts(host)).toHaveLength(1);
+
+  await fleet.api.post(`/v1/sessions/${ref}/interrupt`, {});
+  expect(await restart(host)).toMatchObject({ state: 'complete' });
+  expect(await hubStarts(host)).toEqual(['v1', 'v1', 'v1']);
+});
+
 test('the plan warns where logind would end a hub that no service runs', async () => {
   const host = await fleet.attachHost();
   await putFile(host, 'services/starts', '');

@@ -5466,6 +5466,10 @@ export interface RolloutView {
    */
   state: 'running' | 'paused' | 'stopping' | 'complete' | 'failed' | 'cancelled';
   /**
+   * Once it has ended: whether it is complete with no host blocked
+   */
+  ok?: boolean;
+  /**
    * Why it is paused, or did not complete
    */
   reason?: string;
@@ -5555,6 +5559,10 @@ export interface RolloutSummary {
    * stopping: it will end failed or cancelled, once its active hosts have finished
    */
   state: 'running' | 'paused' | 'stopping' | 'complete' | 'failed' | 'cancelled';
+  /**
+   * Once it has ended: whether it is complete with no host blocked
+   */
+  ok?: boolean;
   /**
    * Why it is paused, or did not complete
    */

@@ -97,7 +97,7 @@ export function watchRollout(rest: Rest, first: RolloutView, output: Output): Pr
   });
 }
 
-/** Throws unless the rollout completes. */
+/** Throws unless the rollout completes with no host blocked. */
 export async function followRollout(
   rest: Rest,
   first: RolloutView,
@@ -108,8 +108,15 @@ export async function followRollout(
   output.say(`Rollout ${id}: ${describeWork(first)}, ${count(first.hosts.length, 'host')}.`);
   const ended = await watchRollout(rest, first, output);
   const counts = describeCounts(ended);
-  if (ended.state === 'complete')
-    return output.result(ended, `Rollout ${id} is complete: ${counts}.`);
+  if (ended.state === 'complete') {
+    output.result(ended, `Rollout ${id} is complete: ${counts}.`);
+    if (ended.ok) return;
+    throw new DroverError(
+      'host_command_failed',
+      `${count(ended.counts.blocked ?? 0, 'blocked host')} did not change.`,
+      `\`drover rollout status ${id}\` says why.`,
+    );
+  }
   output.result(ended);
   const ending = { paused: 'is paused', cancelled: 'was cancelled' }[ended.state as string];
   const canGoBack = ended.kind === 'deploy' && ended.hosts.some(({ changed }) => changed);

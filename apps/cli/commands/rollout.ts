@@ -185,7 +185,10 @@ export function addRolloutCommands(program: Command): void {
     .addHelpText('after', examples('drover rollout list --state paused'))
     .action(list);
   addCommand(rollout, 'status [id]', 'show a rollout and its hosts (default: the newest)')
-    .option('-f, --follow', 'follow it to its end, and fail unless it completes')
+    .option(
+      '-f, --follow',
+      'follow it to its end, and fail unless it completes with no host blocked',
+    )
     .addHelpText('after', examples('drover rollout status 3 --follow'))
     .action(status);
 

@@ -66,6 +66,7 @@ function summarise(rollout: Rollout, counts: Record<string, number>): RolloutSum
     id: String(rollout.id),
     kind: rollout.kind,
     state: rollout.state,
+    ok: rollout.finished_at ? rollout.state === 'complete' && !counts.blocked : undefined,
     reason: rollout.reason ?? undefined,
     release: rollout.version ?? undefined,
     rollbackOf: rollout.rollback_of?.toString(),

@@ -10,6 +10,7 @@ import type { Db, Tx } from '#store/database';
 import type { RolloutDraft } from '#store/schema-rollouts';
 import { isUuid, json, NOW, storable } from '#store/values';
 import { advance, changeRollouts } from './advance.ts';
+import { keepLaterReleases } from './later-releases.ts';
 import { draftRollout } from './plan.ts';
 import { listClaims, viewRollout } from './records.ts';
 import { requireRights } from './spec.ts';
@@ -131,12 +132,16 @@ export async function startUnattendedRollout(
   fleet: Fleet,
   actor: Actor,
   spec: RolloutSpec,
-  idempotencyId: string,
+  { idempotencyId, decidedAt }: { idempotencyId: string; decidedAt: Date },
   alongside: (tx: Tx, id: number) => Promise<void>,
 ): Promise<RolloutView> {
   requireRights(actor, spec);
   const clientId = `unattended ${idempotencyId}`;
-  const draft = await draftRollout(fleet, actor, spec);
+  const draft = await keepLaterReleases(
+    fleet.db,
+    await draftRollout(fleet, actor, spec),
+    decidedAt,
+  );
   const id = await changeRollouts(fleet, async (tx) => {
     const started =
       (await findStarted(tx, clientId)) ?? (await createRollout(tx, actor, draft, clientId));

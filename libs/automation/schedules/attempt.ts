@@ -15,6 +15,7 @@ export interface Attempt {
   readonly id: string;
   /** The schedule's name. */
   readonly title: string | undefined;
+  readonly scheduleCreatedAt: Date;
   /** How long ago the firing was made, as of this attempt's start. */
   readonly ageMs: number;
   readonly progress: Readonly<FiringProgress>;

@@ -42,6 +42,7 @@ function mayPass(error: DroverError): boolean {
 export class FiringAttempt implements Attempt {
   readonly id: string;
   readonly title: string | undefined;
+  readonly scheduleCreatedAt: Date;
   readonly ageMs: number;
   readonly signal: AbortSignal;
   progress: FiringProgress;
@@ -61,6 +62,7 @@ export class FiringAttempt implements Attempt {
     this.#stopping = stopping;
     this.id = firing.id;
     this.title = schedule.name ?? undefined;
+    this.scheduleCreatedAt = schedule.created_at;
     this.ageMs = firing.now.getTime() - firing.created_at.getTime();
     this.progress = firing.progress;
     this.signal = this.#ended.signal;

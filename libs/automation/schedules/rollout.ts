@@ -9,11 +9,11 @@ import type { Outcome } from './records.ts';
 const LOOK_MS = 500;
 const LOOKS_PER_ATTEMPT = 60;
 
-function outcomeOf({ id, state, counts, reason }: RolloutView): Outcome {
+function outcomeOf({ id, state, ok, counts, reason }: RolloutView): Outcome {
   const ending = state === 'failed' ? 'has failed' : `is ${state}`;
   const hosts = Object.entries(counts).map(([hostState, count]) => `${count} ${hostState}`);
   return {
-    state: state === 'complete' ? 'succeeded' : 'failed',
+    state: ok ? 'succeeded' : 'failed',
     message: `Rollout ${id} ${ending}: ${hosts.join(', ')}. ${reason ?? ''}`.trim(),
   };
 }
@@ -31,7 +31,7 @@ export async function runRollout(
       services.fleet,
       await attempt.begin(),
       spec,
-      attempt.id,
+      { idempotencyId: attempt.id, decidedAt: attempt.scheduleCreatedAt },
       (tx, id) => attempt.save({ rolloutId: String(id) }, tx),
     );
   const id = Number(attempt.progress.rolloutId);
