@@ -56,7 +56,10 @@ export const TABLES: Record<keyof Database, TableRule> = {
   navigation_hosts: { holds: 'bookkeeping', kept: { bound: 'One for each host' } },
   navigation_rows: { holds: 'bookkeeping', kept: ['DROVER_SESSIONS_PER_HOST'] },
   navigation_tallies: { holds: 'bookkeeping', kept: ['DROVER_SESSIONS_PER_HOST'] },
-  inbox_items: { holds: 'bookkeeping', kept: { bound: '22 for each live session' } },
+  inbox_items: {
+    holds: 'bookkeeping',
+    kept: { bound: '22 for each live session, and 1 for each other' },
+  },
   // Not backed up, so a restore starts new generations.
   navigation_views: {
     holds: 'leases',
