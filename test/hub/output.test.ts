@@ -56,6 +56,16 @@ test("an agent's tool output is kept whole, however the agent restates it", asyn
   const turn = await play(client, thread, ...windows, says('', 'completed'));
   expect(turn.items!.at(-1)).toMatchObject({ status: 'completed', output: numbered(0, 2500) });
 
+  const adds = (data: string, fields = {}) =>
+    update('tool_call_update', {
+      toolCallId: 'b',
+      _meta: { terminal_output_delta: { data } },
+      ...fields,
+    });
+  const ending = { status: 'completed', rawOutput: { exit_code: 0 } };
+  const pieces = await play(client, thread, adds('same\n'), adds('same\n'), adds('end', ending));
+  expect(pieces.items!.at(-1)).toMatchObject({ status: 'completed', output: 'same\nsame\nend' });
+
   const long = await play(client, thread, { toolOutput: { lines: 100_000 } });
   const whole = await client.wholeOutput(thread, long.items!.at(-1)!);
   expect(whole.toString() === numbered(0, 100_000)).toBe(true);

@@ -20,6 +20,8 @@ interface Facts {
   argumentsJson: string;
   diff: string;
   text: string;
+  /** Its output comes in pieces, and what else it reports is then no part of that. */
+  isStreamed?: boolean;
 }
 
 const NO_FACTS: Facts = {
@@ -52,6 +54,7 @@ export class ToolCalls {
     if (!known && !isAnnouncement && this.#finished.has(id)) return facts;
     const tool = known?.tool ?? this.report.startTool(callOf(facts));
     tool.restate(callOf(facts), facts.diff + facts.text);
+    tool.write(Buffer.from(pieceIn(update) ?? ''));
     if (update.status === 'completed' || update.status === 'failed') {
       this.#running.delete(id);
       this.#finished.add(id);
@@ -86,6 +89,7 @@ function merge(earlier: Facts, update: acp.ToolCallUpdate): Facts {
   if (name) facts.name = headline(name);
   if (title) facts.title = headline(title);
   if (rawInput !== undefined && rawInput !== null) facts.argumentsJson = argumentsOf(rawInput);
+  if (earlier.isStreamed || pieceIn(update)) return { ...facts, isStreamed: true };
   const diffs = content?.filter((part) => part.type === 'diff') ?? [];
   // The update that ends an edit often has only a word of success in place of its diff.
   if (diffs.length > 0) facts.diff = unifiedDiff(diffs);
@@ -93,6 +97,12 @@ function merge(earlier: Facts, update: acp.ToolCallUpdate): Facts {
   const text = texts?.join('\n') || (facts.diff ? undefined : outputIn(rawOutput));
   if (text !== undefined || content) facts.text = text ?? '';
   return facts;
+}
+
+/** Codex sends a command's output only this way. */
+function pieceIn({ _meta: meta }: acp.ToolCallUpdate): string | undefined {
+  const piece = meta?.terminal_output_delta;
+  return isObject(piece) && typeof piece.data === 'string' ? piece.data : undefined;
 }
 
 /** Stays JSON when it is cut, since clients parse it. */
