@@ -12,7 +12,15 @@ export interface PublishedAgent {
   env(modelUrl: string): Record<string, string>;
   /** Files for its home directory. */
   files?(modelUrl: string): Record<string, string>;
+  /** Where its user has saved a login of their own, which must stay as it is. */
+  login?: [path: string, content: string];
   write(path: string, content: string): ToolUse;
+  run(command: string): ToolUse;
+}
+
+function codexCommand(cmd: string): ToolUse {
+  const input = { cmd, sandbox_permissions: 'require_escalated', justification: 'To write.' };
+  return { name: 'exec_command', input };
 }
 
 export const PUBLISHED = new Map<string, PublishedAgent>(
@@ -22,30 +30,26 @@ export const PUBLISHED = new Map<string, PublishedAgent>(
       needsNode: 22,
       provider: 'anthropic',
       env: (url) => ({ ANTHROPIC_BASE_URL: url, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' }),
-      files: () => ({ '.claude/settings.json': '{"permissions":{"defaultMode":"default"}}' }),
+      run: (command) => ({ name: 'Bash', input: { command } }),
       write: (file_path, content) => ({ name: 'Write', input: { file_path, content } }),
     },
     codex: {
       npmPackage: '@agentclientprotocol/codex-acp@2.13.0',
       provider: 'openai',
-      env: () => ({ INITIAL_AGENT_MODE: 'read-only' }),
+      env: () => ({}),
       files: (url) => ({
         '.codex/config.toml': `model = "scripted"\nopenai_base_url = "${url}/v1"\n[analytics]\nenabled = false\n`,
       }),
-      write: (path, content) => ({
-        name: 'exec_command',
-        input: {
-          cmd: `echo ${content.trim()} > ${path}`,
-          sandbox_permissions: 'require_escalated',
-          justification: 'To write the file.',
-        },
-      }),
+      login: ['.codex/auth.json', '{"auth_mode":"apikey","OPENAI_API_KEY":"sk-the-users-own"}'],
+      run: codexCommand,
+      write: (path, content) => codexCommand(`echo ${content.trim()} > ${path}`),
     },
     gemini: {
       npmPackage: '@google/gemini-cli@0.72.0',
       provider: 'google',
       env: (url) => ({ GOOGLE_GEMINI_BASE_URL: url, GEMINI_MODEL: 'gemini-2.5-pro' }),
       files: () => ({ '.gemini/settings.json': '{"privacy":{"usageStatisticsEnabled":false}}' }),
+      run: (command) => ({ name: 'run_shell_command', input: { command } }),
       write: (file_path, content) => ({ name: 'write_file', input: { file_path, content } }),
     },
     opencode: {
@@ -55,11 +59,11 @@ export const PUBLISHED = new Map<string, PublishedAgent>(
       env: () => ({ OPENCODE_DISABLE_MODELS_FETCH: '1', OPENCODE_DISABLE_AUTOUPDATE: '1' }),
       files: (url) => ({
         '.config/opencode/opencode.json': JSON.stringify({
-          permission: { edit: 'ask', bash: 'ask' },
           enabled_providers: ['anthropic'],
           provider: { anthropic: { options: { baseURL: `${url}/v1` } } },
         }),
       }),
+      run: (command) => ({ name: 'bash', input: { command, description: 'List them' } }),
       write: (filePath, content) => ({ name: 'write', input: { filePath, content } }),
     },
     qwen: {
@@ -67,12 +71,8 @@ export const PUBLISHED = new Map<string, PublishedAgent>(
       needsNode: 22,
       provider: 'openai',
       env: (url) => ({ OPENAI_BASE_URL: `${url}/v1`, OPENAI_MODEL: 'scripted' }),
-      files: () => ({
-        '.qwen/settings.json': JSON.stringify({
-          tools: { approvalMode: 'default' },
-          privacy: { usageStatisticsEnabled: false },
-        }),
-      }),
+      files: () => ({ '.qwen/settings.json': '{"privacy":{"usageStatisticsEnabled":false}}' }),
+      run: (command) => ({ name: 'run_shell_command', input: { command, is_background: false } }),
       write: (file_path, content) => ({ name: 'write_file', input: { file_path, content } }),
     },
   }),

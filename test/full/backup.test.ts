@@ -216,8 +216,10 @@ test('a fresh stack with its own key takes the backup, adopts the fleet and depl
   const navigator = await Navigator.connect(url, fleet.token);
   expect(navigator.generationId).not.toBe((await fleet.rpc()).handshake.navigation.generationId);
   expect((await navigator.tree())['pinned Kept']).toMatchObject([{ ref: lived.thread.evener.ref }]);
-  const { turn } = await rpc.startTurn(lived.thread, 'echo "$ANTHROPIC_API_KEY"');
-  expect((await rpc.finishedCommand(lived.thread, turn.id)).output).toBe(`${API_KEY}\n`);
+  const { turn } = await rpc.startTurn(lived.thread, 'echo "$ANTHROPIC_API_KEY" | tr a-z A-Z');
+  expect((await rpc.finishedCommand(lived.thread, turn.id)).output).toBe(
+    `${API_KEY.toUpperCase()}\n`,
+  );
   rpc.client.close();
 
   const client = Cli.of(fleet).with({ DROVER_URL: url });
