@@ -10,17 +10,17 @@ import { Topic } from '#fleet/context';
 import { advanceRotation, MOVE_KEY } from '#fleet/key-rotation';
 import { SYNC_KEYS, syncKeys } from '#fleet/key-worker';
 import { coalesce, pause, repeat } from '#fleet/repeat';
-import { retryDueRemnants, UNINSTALL } from '#fleet/teardown';
+import { CLEAN_UP, retryDueRemnants } from '#fleet/teardown';
 import type { WatchListener } from '#fleet/watcher';
 import { Watchers } from '#fleet/watchers';
 import { ATTACH, runAttach } from '#operations/attach';
+import { runCleanUp } from '#operations/clean-up';
 import { ADOPT, runAdopt } from '#operations/fencing';
 import { runKeyMove } from '#operations/key-move';
 import { PLAN, runPlan } from '#operations/plan';
 import { processOperation, reconcileOperations } from '#operations/runner';
 import { INSTALL_SERVICE, runInstallService } from '#operations/service';
 import { REVIVE, runRevive } from '#operations/start-hub';
-import { runUninstall } from '#operations/uninstall';
 import type { Log } from '#queue/redis';
 import { hubWide } from '#relay/audiences';
 import { checkBudgets } from '#usage/budgets';
@@ -123,7 +123,7 @@ export function startWork(services: Services): Stop {
   jobs.handle(ADOPT, (job) => runAdopt(fleet, job));
   jobs.handle(INSTALL_SERVICE, (job) => runInstallService(fleet, job));
   jobs.handle(REVIVE, (job) => runRevive(fleet, job));
-  jobs.handle(UNINSTALL, (job) => runUninstall(fleet, job));
+  jobs.handle(CLEAN_UP, (job) => runCleanUp(fleet, job));
   jobs.handle(MOVE_KEY, (job) => runKeyMove(fleet, job));
   jobs.handle(SYNC_KEYS, (job) => syncKeys(fleet, services, job));
 

@@ -14,7 +14,7 @@ export async function withhold(tx: Tx, provider: string, hosts: string[]): Promi
     on conflict (host, provider) do update set withheld = true`.execute(tx);
 }
 
-export async function withheldFrom(db: Db, host: string): Promise<string[]> {
+export async function withheldFrom(db: Db | Tx, host: string): Promise<string[]> {
   const rows = await db
     .selectFrom('credential_deliveries')
     .select('provider')

@@ -123,8 +123,20 @@ const guardFields = {
   expectedIncarnationId: Type.Optional(Type.String({ minLength: 1 })),
 };
 
+const keepKeys = Type.Optional(
+  Type.Boolean({
+    description: "Leave the pushed keys and Drover's own on the machine that it leaves",
+  }),
+);
+
 export const UpdateHostBody = Type.Object(
-  { ...entryFields, address: Type.Optional(entryFields.address), ...accessFields, ...guardFields },
+  {
+    ...entryFields,
+    address: Type.Optional(entryFields.address),
+    ...accessFields,
+    ...guardFields,
+    keepKeys,
+  },
   {
     ...CLOSED,
     description:
@@ -169,6 +181,7 @@ export const RemoveHostQuery = Type.Object(
     uninstall: Type.Optional(
       Type.Boolean({ description: 'Also stop the hub and delete what Drover installed' }),
     ),
+    keepKeys,
   },
   CLOSED,
 );
@@ -180,6 +193,7 @@ export const HostMutation = Type.Object({
   }),
   host: HostView,
   remnantId: Type.Optional(Type.String()),
+  warning: Type.Optional(Type.String({ description: 'What is left on a machine, and why' })),
 });
 export type HostMutation = Static<typeof HostMutation>;
 
@@ -219,6 +233,12 @@ export const RemnantView = Type.Object({
   host: Type.String(),
   seam: Type.Enum(['update-host', 'remove-host']),
   uninstall: Type.Boolean(),
+  providers: Type.Optional(
+    Type.Array(Type.String(), { description: 'Those whose pushed keys are still on the machine' }),
+  ),
+  formerAddress: Type.Optional(
+    Type.String({ description: 'Where the host pointed before. Such a remnant blocks nothing.' }),
+  ),
   state: Type.Enum(['open', 'cleared', 'recovered']),
   reason: Type.String({ description: 'What has not been confirmed' }),
   createdAt: Timestamp,

@@ -102,6 +102,7 @@ async function readViews(db: Db | Tx, actor: Actor, name?: string): Promise<Host
       join
         .onRef('remnants.host', '=', 'hosts.name')
         .on('remnants.cleared_at', 'is', null)
+        .on('remnants.former', '=', false)
         .on('remnants.opens_at', '<=', NOW),
     )
     .selectAll('hosts')

@@ -12,20 +12,22 @@ import type { JobKind } from './jobs.ts';
 import { KEY_UNMOVED } from './login-keys.ts';
 
 const MOVES_AT_ONCE = 16;
-const UNINSTALLING = 'It is removed, but its uninstall is unfinished. See `drover remnant list`.';
+const UNCLEANED = 'Drover has still to clean a machine that it left. See `drover remnant list`.';
 
 /** Moves one host, and its jump hosts, to the newest key. */
 export const MOVE_KEY: JobKind<null, void> = { name: 'move-key', timeoutMs: 10 * 60_000 };
 
-/** A removed host counts for as long as its uninstall may have to log in. */
+/** No rotation reaches a host's former machine, which may accept only the old key. */
+const HAS_FORMER_MACHINE = sql<boolean>`exists (select from remnants
+  where remnants.host = hosts.name and machine is not null)`;
+
+/** A removed host counts for as long as its clean-up may have to log in. */
 function unmovedHosts(db: Db | Tx) {
-  return db
-    .selectFrom('hosts')
-    .where('key_moved', '=', false)
-    .where(
-      sql<boolean>`(removed_at is null or exists (select from remnants
-        where remnants.host = hosts.name and uninstall and not uninstalled and cleared_at is null))`,
-    );
+  return db.selectFrom('hosts').where(
+    sql<boolean>`(${HAS_FORMER_MACHINE} or not key_moved and (removed_at is null or exists (select from remnants
+        where remnants.host = hosts.name and cleared_at is null
+        and (withdraw or uninstall and not uninstalled))))`,
+  );
 }
 
 async function isRotating(db: Db | Tx): Promise<boolean> {
@@ -47,12 +49,12 @@ export async function rotationStatus(fleet: Fleet, actor: Actor): Promise<SshKey
   const { publicKey, oldPrivateKey } = await fleet.installation.reloadSshKeys();
   if (!oldPrivateKey) return { publicKey, finished: true, waiting: 0, stuck: [] };
   const unmoved = await unmovedHosts(fleet.db)
-    .select(['name', 'labels', 'removed_at', 'key_move_error'])
+    .select(['name', 'labels', 'removed_at', 'key_moved', 'key_move_error'])
     .orderBy('name')
     .execute();
   const visible = unmoved.filter((host) => canSee(actor, host.labels));
-  const stuck = visible.flatMap(({ name, removed_at, key_move_error }) => {
-    const reason = removed_at ? UNINSTALLING : key_move_error;
+  const stuck = visible.flatMap(({ name, removed_at, key_moved, key_move_error }) => {
+    const reason = removed_at || key_moved ? UNCLEANED : key_move_error;
     return reason ? [{ host: name, reason }] : [];
   });
   return { publicKey, finished: false, waiting: visible.length - stuck.length, stuck };
@@ -100,6 +102,7 @@ export async function advanceRotation(fleet: Fleet): Promise<void> {
   const due = unmovedHosts(db)
     .select('name')
     .where('removed_at', 'is', null)
+    .where('key_moved', '=', false)
     .where('key_move_at', '<=', NOW)
     .where('name', 'not in', moving)
     .orderBy('key_move_at')

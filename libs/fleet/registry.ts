@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { sql } from 'kysely';
+import { withheldFrom, withhold } from '#access/revokes';
 import {
   type Actor,
   canSee,
@@ -31,6 +32,7 @@ import {
   isSameMachine,
   normaliseEntry,
 } from './entry.ts';
+import { leaveUndecidedMachine, leftByRepointing } from './former-machines.ts';
 import { takeGateUntilCommit } from './gate.ts';
 import { chooseKey, choosePin, givenHostKey, unlockKeys } from './given-keys.ts';
 import {
@@ -42,9 +44,10 @@ import {
   staleGeneration,
 } from './hosts.ts';
 import { chooseJumps, withJumpPin } from './jumps.ts';
+import { changesRoute, leftByRemoval, NO_LEFTOVERS, pushedProviders } from './leftovers.ts';
 import { KEY_UNMOVED, sealLoginKey } from './login-keys.ts';
 import { findReceipt, type MutationKey, type Receipt, saveReceipt } from './receipts.ts';
-import { beginTeardown, refuseIfRemnant } from './remnants.ts';
+import { beginTeardown, findRemnant, refuseIfRemnant } from './remnants.ts';
 import { settleTeardown } from './teardown.ts';
 import { makeRoomForTombstone, retainSessions } from './tombstones.ts';
 
@@ -79,6 +82,12 @@ export interface UpdateHost extends Guarded, HostAccess {
   entry: (current: HostEntry) => Partial<HostEntry>;
   /** Replaces the pin of one of the jump hosts that it has. */
   jumpPin?: { address: string; hostKey: string };
+  keepKeys?: boolean;
+}
+
+export interface RemoveHost extends Guarded {
+  uninstall?: boolean;
+  keepKeys?: boolean;
 }
 
 type Applied = Receipt & { ambiguous?: true };
@@ -112,11 +121,12 @@ async function mutate(
   if (ambiguous) return { outcome: 'ambiguous', host };
 
   fleet.wakeups.publish(Topic.hosts);
-  if (!remnantId || (await settleTeardown(fleet, actor, remnantId, replayed))) {
-    return { outcome: 'committed', host };
-  }
+  if (!remnantId) return { outcome: 'committed', host };
+  const { state, warning } = await settleTeardown(fleet, actor, remnantId, replayed);
+  if (state !== 'failed') return { outcome: 'committed', host, warning };
   const outcome = 'committed-with-teardown-failure';
-  return { outcome, host: { ...host, openRemnantId: remnantId }, remnantId };
+  const openRemnantId = (await findRemnant(fleet.db, remnantId))?.former ? undefined : remnantId;
+  return { outcome, host: { ...host, openRemnantId }, remnantId, warning };
 }
 
 function addressesOf(jumps: { address: string }[]): string[] {
@@ -175,6 +185,8 @@ export async function applyAdd(
       'Remove one.',
     );
   }
+  const withheld = existing ? await withheldFrom(tx, name) : [];
+  await tx.deleteFrom('credential_deliveries').where('host', '=', name).execute();
   await tx.deleteFrom('hosts').where('name', '=', name).execute();
   await tx
     .insertInto('hosts')
@@ -191,6 +203,7 @@ export async function applyAdd(
       jumps: json(jumps),
     })
     .execute();
+  for (const provider of withheld) await withhold(tx, provider, [name]);
   const view = await requireView(tx, actor, name);
   const data = { entry, generation, labels, jumps: view.jumps };
   await recordEvent(tx, actor, { type: 'host.added', host: name, data });
@@ -260,12 +273,9 @@ export async function applyUpdate(
     })
     .where('name', '=', name)
     .execute();
-  const places = ['address', 'user', 'configPath'] as const;
-  if (
-    privateKey !== undefined ||
-    request.jumps ||
-    places.some((key) => entry[key] !== host.entry[key])
-  ) {
+  const mayHaveMoved = privateKey !== undefined || changesRoute(host, entry, jumps);
+  const left = mayHaveMoved && !request.keepKeys ? await leftByRepointing(tx, host) : NO_LEFTOVERS;
+  if (mayHaveMoved) {
     // It may be another hub now, which has none of the keys that were pushed.
     await tx
       .updateTable('credential_deliveries')
@@ -276,7 +286,7 @@ export async function applyUpdate(
   const view = await requireView(tx, actor, name);
   const data = { entry, generation: view.generation, hostKey: view.hostKey, jumps: view.jumps };
   await recordEvent(tx, actor, { type: 'host.updated', host: name, data });
-  return { host: view, remnantId: await beginTeardown(tx, host, view, false) };
+  return { host: view, remnantId: await beginTeardown(tx, host, view, left) };
 }
 
 /** Pins a key of the host or of one of its jump hosts. It is an update, so old links close. */
@@ -290,11 +300,7 @@ export function trustHost(
   return updateHost(fleet, actor, { ...guard, ...pin, entry: (current) => current });
 }
 
-export function removeHost(
-  fleet: Fleet,
-  actor: Actor,
-  request: Guarded & { uninstall?: boolean },
-): Promise<HostMutation> {
+export function removeHost(fleet: Fleet, actor: Actor, request: RemoveHost): Promise<HostMutation> {
   const name = request.name.trim();
   const { mutationId } = request;
   return mutate(fleet, actor, { mutationId, name, method: 'remove' }, (tx) =>
@@ -303,15 +309,16 @@ export function removeHost(
 }
 
 /** For a caller that holds the registry lock, and settles the teardown after its commit. */
-export async function applyRemove(
-  tx: Tx,
-  actor: Actor,
-  request: Guarded & { uninstall?: boolean },
-): Promise<Applied> {
-  const { name, uninstall = false } = request;
+export async function applyRemove(tx: Tx, actor: Actor, request: RemoveHost): Promise<Applied> {
+  const { name, uninstall = false, keepKeys = false } = request;
   if (uninstall) requireScope(actor, 'hosts:operate');
   const host = await claimHost(tx, actor, name, request);
   await makeRoomForTombstone(tx);
+  const isUnused = await leaveUndecidedMachine(tx, name, keepKeys);
+  const left = keepKeys
+    ? NO_LEFTOVERS
+    : leftByRemoval(host, isUnused ? [] : await pushedProviders(tx, name));
+  const logsIn = uninstall || left.withdraw;
   await tx
     .updateTable('hosts')
     .set({
@@ -319,21 +326,24 @@ export async function applyRemove(
       ...(await retainSessions(tx, name)),
       removed_at: NOW,
       presence_epoch: host.presence_epoch + 1,
-      // The uninstall needs the key; its remnant drops it on clearing.
-      sealed_key: uninstall ? host.sealed_key : null,
-      jumps: json(uninstall ? host.jumps : []),
+      // The clean-up needs the key; its remnant drops it on clearing.
+      sealed_key: logsIn ? host.sealed_key : null,
+      jumps: json(logsIn ? host.jumps : []),
     })
     .where('name', '=', name)
     .execute();
   await tx.deleteFrom('cordons').where('host', '=', name).execute();
   await tx.deleteFrom('plans').where('host', '=', name).execute();
+  // Only its revokes are remembered, in case the name is added again.
+  const withheld = await withheldFrom(tx, name);
   await tx.deleteFrom('credential_deliveries').where('host', '=', name).execute();
+  for (const provider of withheld) await withhold(tx, provider, [name]);
   await tx
     .updateTable('installation')
     .set({ default_host: null })
     .where('default_host', '=', name)
     .execute();
-  await recordEvent(tx, actor, { type: 'host.removed', host: name, data: { uninstall } });
+  await recordEvent(tx, actor, { type: 'host.removed', host: name, data: { uninstall, keepKeys } });
   const view = await requireView(tx, actor, name);
-  return { host: view, remnantId: await beginTeardown(tx, host, view, uninstall) };
+  return { host: view, remnantId: await beginTeardown(tx, host, view, { ...left, uninstall }) };
 }

@@ -10,10 +10,11 @@ import type { Database } from '#store/schema';
 import { DAY_MS, fromNow, isUuid, json, NOW } from '#store/values';
 import { busyTransient } from './gate.ts';
 import { escalationAge, type Host } from './hosts.ts';
+import type { Leftovers } from './leftovers.ts';
 
 /** How long an update or remove waits for every replica to confirm that its link has closed. */
 export const CONFIRM_WAIT_MS = 3_000;
-export const UNINSTALL_TIMEOUT_MS = 2 * 60_000;
+export const CLEAN_UP_TIMEOUT_MS = 2 * 60_000;
 const KEPT_PER_HOST = 64;
 
 export type Remnant = Selectable<Database['remnants']> & { open: boolean; age_sec: number };
@@ -47,11 +48,21 @@ export async function beginTeardown(
   tx: Tx,
   old: Host,
   view: HostView,
-  uninstall: boolean,
+  { uninstall = false, withdraw, providers }: Leftovers & { uninstall?: boolean },
 ): Promise<string | undefined> {
   const links = await unconfirmedLinks(tx, old.name, old.generation);
-  if (links.length === 0 && !uninstall) return undefined;
-  const opens = fromNow(uninstall ? UNINSTALL_TIMEOUT_MS : CONFIRM_WAIT_MS + 1_000);
+  const cleans = uninstall || withdraw;
+  if (links.length === 0 && !cleans) return undefined;
+  const { entry, host_key, facts, sealed_key, jumps } = old;
+  const wayIn = withdraw &&
+    !view.removed && {
+      machine: json({ entry, host_key, facts }),
+      sealed_key,
+      jumps: json(jumps),
+      undecided: true,
+      former: links.length === 0,
+    };
+  const opens = fromNow(cleans ? CLEAN_UP_TIMEOUT_MS : CONFIRM_WAIT_MS + 1_000);
   const { id } = await tx
     .insertInto('remnants')
     .values({
@@ -61,13 +72,20 @@ export async function beginTeardown(
       incarnation_id: old.incarnation_id,
       host_view: json(view),
       uninstall,
-      reason: uninstall ? 'The uninstall has not finished.' : unconfirmedReason(links),
+      withdraw,
+      providers: json(providers),
+      ...wayIn,
+      reason: cleans ? 'Drover has not finished cleaning the machine.' : unconfirmedReason(links),
       opens_at: opens,
       retry_at: opens,
     })
     .returning('id')
     .executeTakeFirstOrThrow();
   return id;
+}
+
+export function needsCleaning({ cleared_at, withdraw, uninstall, uninstalled }: Remnant): boolean {
+  return !cleared_at && (withdraw || (uninstall && !uninstalled));
 }
 
 function selectRemnants(db: Db | Tx) {
@@ -84,11 +102,17 @@ export async function findRemnant(db: Db | Tx, id: string): Promise<Remnant | un
   return isUuid(id) ? selectRemnants(db).where('id', '=', id).executeTakeFirst() : undefined;
 }
 
+/** The remnants that keep a way in to where this host pointed before, locked until the commit. */
+export function formerMachines(tx: Tx, name: string): Promise<Remnant[]> {
+  return selectRemnants(tx).where('host', '=', name).where('machine', 'is not', null).forUpdate().execute();
+}
+
 /** Throws while an earlier update or remove of this name is not known to be torn down. */
 export async function refuseIfRemnant(db: Db | Tx, name: string, caller?: 'add'): Promise<void> {
   const remnant = await selectRemnants(db)
     .where('host', '=', name)
     .where('cleared_at', 'is', null)
+    .where('former', '=', false)
     .executeTakeFirst();
   if (!remnant) return;
   if (!remnant.open) {
@@ -111,13 +135,15 @@ export async function clearRemnant(
   attestation?: Attestation,
 ): Promise<void> {
   const { id, host } = remnant;
-  await tx
-    .updateTable('hosts')
-    .set({ sealed_key: null, jumps: '[]' })
-    .where('name', '=', host)
-    .where('incarnation_id', '=', remnant.incarnation_id)
-    .where('removed_at', 'is not', null)
-    .execute();
+  if (remnant.seam === 'remove-host') {
+    await tx
+      .updateTable('hosts')
+      .set({ sealed_key: null, jumps: '[]' })
+      .where('name', '=', host)
+      .where('incarnation_id', '=', remnant.incarnation_id)
+      .where('removed_at', 'is not', null)
+      .execute();
+  }
   if (!remnant.open) {
     await tx.deleteFrom('remnants').where('id', '=', id).execute();
     return;
@@ -125,6 +151,7 @@ export async function clearRemnant(
   const { numUpdatedRows } = await tx
     .updateTable('remnants')
     .set({ cleared_at: NOW, attestation: attestation ? json(attestation) : null })
+    .set({ machine: null, sealed_key: null, jumps: '[]', undecided: false })
     .where('id', '=', id)
     .where('cleared_at', 'is', null)
     .executeTakeFirstOrThrow();
@@ -140,6 +167,8 @@ export function viewRemnant(remnant: Remnant): RemnantView {
     host,
     seam,
     uninstall,
+    providers: remnant.providers.length > 0 ? remnant.providers : undefined,
+    formerAddress: remnant.former ? remnant.machine?.entry.address : undefined,
     state: cleared_at ? (attestation ? 'recovered' : 'cleared') : 'open',
     reason: cleared_at ? '' : reason,
     createdAt: timestamp(remnant.created_at),

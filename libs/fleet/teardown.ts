@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { type Actor, canSee, requireScope, SYSTEM } from '#api/actor';
-import { DroverError, hasCode, invalidRequest } from '#api/error';
+import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
 import {
   type Attestation,
   ATTESTATION_STATEMENT,
@@ -11,28 +11,35 @@ import { recordEvent } from '#events/log';
 import { transact } from '#store/database';
 import { fromNow, NOW, storable } from '#store/values';
 import { type Fleet, Topic } from './context.ts';
-import { busyTransient, takeGateUntilCommit, withGate } from './gate.ts';
+import { busyTransient, takeGateUntilCommit } from './gate.ts';
 import { findHost, viewHost } from './hosts.ts';
 import type { JobKind } from './jobs.ts';
 import {
+  CLEAN_UP_TIMEOUT_MS,
   clearRemnant,
   CONFIRM_WAIT_MS,
   findRemnant,
+  needsCleaning,
   type Remnant,
   unconfirmedLinks,
   unconfirmedReason,
-  UNINSTALL_TIMEOUT_MS,
   viewRemnant,
 } from './remnants.ts';
 
 const RETRY_BATCH = 20;
 const RFC_3339 = /^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d{1,9})?([Zz]|[+-]\d\d:\d\d)$/;
 
-/** Marks the remnant `uninstalled` once the host is clean. */
-export const UNINSTALL: JobKind<{ remnantId: string }, void> = {
-  name: 'uninstall',
-  timeoutMs: UNINSTALL_TIMEOUT_MS,
+/** Cleans the machine that a remnant is about. Its result is a warning for the caller. */
+export const CLEAN_UP: JobKind<{ remnantId: string }, string | undefined> = {
+  name: 'clean-up',
+  timeoutMs: CLEAN_UP_TIMEOUT_MS,
 };
+
+export interface Teardown {
+  /** `waiting` is for an edit whose new entry has not shown yet where it leads. */
+  state: 'done' | 'waiting' | 'failed';
+  warning?: string;
+}
 
 async function noteFailure({ db }: Fleet, remnant: Remnant, reason: string): Promise<void> {
   await db
@@ -42,13 +49,8 @@ async function noteFailure({ db }: Fleet, remnant: Remnant, reason: string): Pro
     .execute();
 }
 
-/** Clears the remnant once its links are gone. False if they outlast `waitMs`. */
-async function confirmLinks(
-  fleet: Fleet,
-  actor: Actor,
-  remnant: Remnant,
-  waitMs: number,
-): Promise<boolean> {
+/** False if the old entry's links outlast `waitMs`. */
+async function confirmLinks(fleet: Fleet, remnant: Remnant, waitMs: number): Promise<boolean> {
   const { db, wakeups } = fleet;
   let links: { name: string }[] = [];
   await wakeups.until(Topic.links(remnant.host), waitMs, async () => {
@@ -56,59 +58,111 @@ async function confirmLinks(
     return links.length === 0 || undefined;
   });
   if (links.length > 0) await noteFailure(fleet, remnant, unconfirmedReason(links));
-  else await transact(db, (tx) => clearRemnant(tx, actor, remnant));
   return links.length === 0;
 }
 
-async function uninstall(fleet: Fleet, actor: Actor, remnant: Remnant): Promise<void> {
-  if (!remnant.uninstall || remnant.uninstalled) return;
-  try {
-    await fleet.jobs.run(UNINSTALL, actor, remnant.host, { remnantId: remnant.id });
-  } catch (error) {
-    if (!hasCode(error, 'host_busy_transient')) {
-      await noteFailure(fleet, remnant, `The uninstall failed: ${(error as Error).message}`);
-    }
+/** Throws if the failure leaves pushed keys or an install behind. Else it is only a warning. */
+async function judgeFailure(
+  fleet: Fleet,
+  actor: Actor,
+  id: string,
+  error: unknown,
+): Promise<string | undefined> {
+  const remnant = await findRemnant(fleet.db, id);
+  if (!remnant || hasCode(error, 'host_busy_transient', 'store_unavailable')) throw error;
+  const { providers, uninstall, uninstalled, undecided, machine, host } = remnant;
+  const address = machine?.entry.address ?? remnant.host_view.address;
+  if (providers.length > 0 || undecided || (uninstall && !uninstalled)) {
+    const left =
+      providers.length > 0
+        ? `The keys that Drover pushed (${providers.join(', ')}) are still on ${address}.`
+        : `The ${uninstall ? 'uninstall' : 'clean-up'} failed:`;
+    const cause = hasCode(error, 'host_command_failed', 'hub_unavailable')
+      ? explain(error)
+      : (error as Error).message;
+    await noteFailure(fleet, remnant, `${left} ${cause}`);
     throw error;
   }
+  // A machine that is gone for good, and holds no secret, must not keep its name from being used.
+  await fleet.db.updateTable('remnants').set({ withdraw: false }).where('id', '=', id).execute();
+  const { sealed_key: uploaded } = machine
+    ? remnant
+    : ((await findHost(fleet.db, host)) ?? remnant);
+  if (uploaded) return undefined;
+  const reason = storable((error as Error).message);
+  await transact(fleet.db, (tx) =>
+    recordEvent(tx, actor, { type: 'ssh_key.left', host, data: { address, reason } }),
+  );
+  return `Drover's key may still be in authorized_keys on ${address}; take it out by hand. ${reason}`;
 }
 
-/** Finishes what an update or remove began. False means that it is now an open remnant. */
+/** Takes a teardown as far as it goes now, and clears its remnant if that is the end. */
+async function advance(
+  fleet: Fleet,
+  actor: Actor,
+  remnant: Remnant,
+  waitMs: number,
+): Promise<Teardown> {
+  const { db, jobs } = fleet;
+  const { id, host } = remnant;
+  if (remnant.machine && !remnant.former) {
+    if (!(await confirmLinks(fleet, remnant, waitMs))) return { state: 'failed' };
+    await db.updateTable('remnants').set({ former: true }).where('id', '=', id).execute();
+  }
+  let warning: string | undefined;
+  if (needsCleaning(remnant)) {
+    warning = await jobs
+      .run(CLEAN_UP, actor, host, { remnantId: id })
+      .catch((error: unknown) => judgeFailure(fleet, actor, id, error));
+    const now = await findRemnant(db, id);
+    if (now && needsCleaning(now)) {
+      if (warning) await noteFailure(fleet, remnant, warning);
+      return { state: 'waiting', warning };
+    }
+  }
+  if (!(await confirmLinks(fleet, remnant, waitMs))) return { state: 'failed', warning };
+  await transact(db, (tx) => clearRemnant(tx, actor, remnant));
+  return { state: 'done', warning };
+}
+
+/** Finishes what an update or remove began. Unless that is done, it is now an open remnant. */
 export async function settleTeardown(
   fleet: Fleet,
   actor: Actor,
   id: string,
   isReplay: boolean,
-): Promise<boolean> {
+): Promise<Teardown> {
   const { db, wakeups, timing } = fleet;
   if (isReplay) {
     // The first caller may still be at work, and its verdict is the one to repeat.
-    const verdict = await wakeups.until(Topic.hosts, UNINSTALL_TIMEOUT_MS, async () => {
+    const state = await wakeups.until(Topic.hosts, CLEAN_UP_TIMEOUT_MS, async () => {
       const remnant = await findRemnant(db, id);
-      if (!remnant || remnant.cleared_at) return true;
-      return remnant.open ? false : undefined;
+      if (!remnant || remnant.cleared_at) return 'done' as const;
+      if (!remnant.open) return undefined;
+      return remnant.former && remnant.undecided ? ('waiting' as const) : ('failed' as const);
     });
-    return verdict ?? false;
+    return { state: state ?? 'failed' };
   }
 
   const remnant = await findRemnant(db, id);
-  if (!remnant) return true;
-  const done = await uninstall(fleet, actor, remnant).then(
-    () => confirmLinks(fleet, actor, remnant, CONFIRM_WAIT_MS),
-    () => false,
-  );
-  if (!done) {
+  if (!remnant) return { state: 'done' };
+  const teardown = await advance(fleet, actor, remnant, CONFIRM_WAIT_MS).catch((): Teardown => ({
+    state: 'failed',
+  }));
+  if (teardown.state !== 'done') {
     await transact(db, async (tx) => {
-      await tx
+      const { numUpdatedRows } = await tx
         .updateTable('remnants')
         .set({ opens_at: NOW, retry_at: fromNow(timing.leaseMs) })
         .where('id', '=', id)
-        .execute();
+        .executeTakeFirstOrThrow();
+      if (numUpdatedRows === 0n) return;
       const data = { remnantId: id, seam: remnant.seam };
       await recordEvent(tx, actor, { type: 'remnant.opened', host: remnant.host, data });
     });
   }
   wakeups.publish(Topic.hosts);
-  return done;
+  return teardown;
 }
 
 async function requireRemnant({ db }: Fleet, actor: Actor, id: string): Promise<Remnant> {
@@ -130,9 +184,8 @@ export async function retryTeardown(fleet: Fleet, actor: Actor, id: string): Pro
   let outcome: RemnantRetry['outcome'] = 'already-cleared';
   if (!remnant.cleared_at) {
     if (!remnant.open) throw busyTransient(remnant.host, 'an update or remove is finishing');
-    const want = { host: remnant.host, purpose: 'teardown' };
-    const done = await uninstall(fleet, actor, remnant).then(
-      () => withGate(fleet, want, () => confirmLinks(fleet, actor, remnant, CONFIRM_WAIT_MS)),
+    const done = await advance(fleet, actor, remnant, CONFIRM_WAIT_MS).then(
+      ({ state }) => state === 'done',
       (error: unknown) => {
         if (hasCode(error, 'host_unreachable', 'timed_out')) return false;
         throw error;
@@ -193,14 +246,15 @@ export async function recoverTeardown(
   return viewRemnant(await requireRemnant(fleet, actor, id));
 }
 
-/** Retries each open remnant that is due. The wait grows with its age, most for an uninstall. */
+/** Retries each open remnant that is due. The wait grows with its age, if a machine is to be cleaned. */
 export async function retryDueRemnants(fleet: Fleet): Promise<void> {
   const { db, timing } = fleet;
   const due = await db
     .updateTable('remnants')
     .set({
       retry_at: sql<Date>`greatest(${fromNow(timing.leaseMs)}, ${NOW} + case
-        when uninstall and not uninstalled then least(${NOW} - created_at, interval '1 hour')
+        when (withdraw or uninstall and not uninstalled) and (former or machine is null)
+        then least(${NOW} - created_at, interval '1 hour')
         else interval '0' end)`,
     })
     .where('id', 'in', (query) =>
@@ -220,8 +274,6 @@ export async function retryDueRemnants(fleet: Fleet): Promise<void> {
     const remnant = await findRemnant(db, id);
     if (!remnant) continue;
     // A failure is already written on the remnant, and the next round tries again.
-    void uninstall(fleet, SYSTEM, remnant)
-      .then(() => confirmLinks(fleet, SYSTEM, remnant, 0))
-      .catch(() => {});
+    void advance(fleet, SYSTEM, remnant, 0).catch(() => {});
   }
 }

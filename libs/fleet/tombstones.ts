@@ -62,4 +62,8 @@ export async function pruneTombstones(db: Db, days: number): Promise<void> {
     .where('removed_at', '<', fromNow(-days * DAY_MS))
     .where(sql<boolean>`not ${IS_PINNED}`)
     .execute();
+  await db
+    .deleteFrom('credential_deliveries')
+    .where('host', 'not in', db.selectFrom('hosts').select('name'))
+    .execute();
 }

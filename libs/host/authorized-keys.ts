@@ -30,3 +30,19 @@ export async function editAuthorizedKeys(
     throw translateFailure(ssh.name, error);
   }
 }
+
+/** Drops the lines of Drover's keys. False if there were none. The open connection stays usable. */
+export async function withdrawKeys(
+  ssh: SshPool,
+  { privateKey, oldPrivateKey }: { privateKey: string; oldPrivateKey?: string },
+): Promise<boolean> {
+  let hadKey = false;
+  for (const key of oldPrivateKey ? [oldPrivateKey, privateKey] : [privateKey]) {
+    const variables = { ACTION: 'withdraw', OLD: publicKeyOf(key), NEW: '', OWN: '' };
+    const { found } = await runScript(ssh, script, variables).catch((error: unknown) => {
+      throw translateFailure(ssh.name, error);
+    });
+    hadKey ||= found !== undefined;
+  }
+  return hadKey;
+}

@@ -47,6 +47,8 @@ export interface Inspection extends Supervision {
   user: string;
   /** Tells this account on this machine from others with the same host key. */
   account: string;
+  /** Equal for accounts that read the same `authorized_keys`. Empty if there is none. */
+  keysFile: string;
   /** Leads straight to this hub, for the calls that follow. */
   location: HubLocation;
   /** The path that the hub is run by, whether or not anything is there. */
@@ -103,6 +105,7 @@ export async function inspectHost(
     arch: ARCHITECTURES[text('arch')] ?? text('arch', 64),
     user,
     account: `${text('node', 256)}:${text('state')}`,
+    keysFile: text('keys_file'),
     location: { ...location, evenerPath: binary, searchPath: text('search_path', 16_384) },
     binary,
     target,
@@ -138,4 +141,14 @@ export async function inspectHost(
       ? { digest: text('previous_digest', 64), launchCheck: parseLaunchCheck(found.previous_check) }
       : undefined,
   };
+}
+
+/** Whether the hub's state directory exists, for when there is no hub to ask. */
+export async function hasHubState(
+  ssh: SshPool,
+  location: HubLocation,
+  stateRoot: string | undefined,
+): Promise<boolean> {
+  const variables = { ...locationVariables(location), HUB_STATE_ROOT: stateRoot };
+  return Boolean((await runScript(ssh, 'report root "$(state_root)"', variables)).root);
 }

@@ -8,9 +8,11 @@ import {
 } from './inspect.ts';
 import { withoutSecrets } from './logs.ts';
 import { type Endpoint, isLegacy, type LaunchCheck, parseEndpoint } from './reports.ts';
+import findInstalled from './scripts/find-installed.sh?raw';
 import statusScript from './scripts/launch-status.sh?raw';
 import log from './scripts/log.sh?raw';
 import restartScript from './scripts/restart.sh?raw';
+import stopScript from './scripts/stop.sh?raw';
 import stopping from './scripts/stopping.sh?raw';
 import supervisors from './scripts/supervisors.sh?raw';
 import uninstallScript from './scripts/uninstall.sh?raw';
@@ -90,10 +92,18 @@ export async function launchStatus(
   };
 }
 
-export async function uninstallHub(host: FencedHost, seen: Inspection): Promise<void> {
-  await host.change([supervisors, stopping, uninstallScript].join('\n'), {
-    ...launchVariables({ key: '', ...seen }),
-    ...stopVariables(seen.process),
-    TARGET: seen.target,
-  });
+function seenVariables(seen: Inspection): Variables {
+  return { ...launchVariables({ key: '', ...seen }), ...stopVariables(seen.process) };
+}
+
+export async function stopHub(host: FencedHost, seen: Inspection): Promise<void> {
+  await host.change([supervisors, stopping, stopScript].join('\n'), seenVariables(seen));
+}
+
+/** False if Drover installed a binary here and cannot find it, so has not seen it gone. */
+export async function uninstallHub(host: FencedHost, seen: Inspection): Promise<boolean> {
+  const script = [supervisors, stopping, findInstalled, stopScript, uninstallScript].join('\n');
+  return !(
+    'missing' in (await host.change(script, { ...seenVariables(seen), TARGET: seen.target }))
+  );
 }

@@ -5,6 +5,7 @@ import type { AttachResult } from '#api/hosts';
 import { awaitWatcher, requestWatcher, saveAttachError, saveFacts } from '#fleet/attachment';
 import { type Fleet, Topic } from '#fleet/context';
 import { withSsh } from '#fleet/dial';
+import { decideFormerMachine } from '#fleet/former-machines';
 import { confirmGate, type HeldGate, withGate } from '#fleet/gate';
 import { type Host, requireHost } from '#fleet/hosts';
 import type { Job, JobKind } from '#fleet/jobs';
@@ -92,6 +93,7 @@ async function visit(context: Visit): Promise<AttachResult | Operation> {
   const request = await transact(fleet.db, async (tx) => {
     await confirmGate(tx, gate);
     await saveFacts(tx, host, { ...factsOf(seen), ...facts });
+    await decideFormerMachine(tx, host, factsOf(seen));
     return requestWatcher(tx, fleet, job.actor, host);
   });
   await awaitWatcher(fleet, host, request, job.signal);

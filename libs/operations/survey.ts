@@ -8,18 +8,24 @@ import { inspectHost, type Inspection } from '#host/inspect';
 import { isHubFault, type ProbeEpoch, probeHub, type RunningHub } from '#host/probe';
 import type { SshPool } from '#ssh/pool';
 import type { HostFacts } from '#store/schema';
+import { storable } from '#store/values';
 
 const SYSTEMS = ['linux', 'darwin'];
 
-export function factsOf({
-  os,
-  arch,
-  account,
-  binary,
-  digest,
-  location: { searchPath },
-}: Inspection): HostFacts {
-  return { os, arch, account, searchPath, ...(digest && { binary, digest }) };
+/** What tells one hub, and one `authorized_keys`, from another. */
+export function identityOf({ account, keysFile, endpoint }: Inspection): HostFacts {
+  const stateRoot = endpoint?.hub_state_root;
+  return {
+    account: storable(account),
+    keysFile: storable(keysFile),
+    ...(stateRoot && { stateRoot: storable(stateRoot) }),
+  };
+}
+
+export function factsOf(seen: Inspection): HostFacts {
+  const { os, arch, binary, digest, location } = seen;
+  const { searchPath } = location;
+  return { os, arch, ...identityOf(seen), searchPath, ...(digest && { binary, digest }) };
 }
 
 /** Searches the host afresh, for the calls with which an operator follows up a repair. */

@@ -1,17 +1,15 @@
 import { sql } from 'kysely';
 import { DroverError } from '#api/error';
 import { recordEvent } from '#events/log';
-import type { Fleet } from '#fleet/context';
-import { hubLocation, withSsh } from '#fleet/dial';
-import { confirmGate, withJobGate } from '#fleet/gate';
-import { findHost, type Host } from '#fleet/hosts';
-import type { Job } from '#fleet/jobs';
-import { findRemnant } from '#fleet/remnants';
+import { hubLocation } from '#fleet/dial';
+import { confirmGate } from '#fleet/gate';
+import type { Host } from '#fleet/hosts';
 import { inspectHost, type Inspection } from '#host/inspect';
 import { uninstallHub } from '#host/lifecycle';
 import { type Db, transact } from '#store/database';
 import { storable } from '#store/values';
 import { raiseFence } from './fencing.ts';
+import type { Leaving } from './withdraw.ts';
 
 /** Attaching a running hub raises no fence, so the fence alone would not show such a twin. */
 async function refuseIfInUse(db: Db, host: Host, { account }: Inspection): Promise<void> {
@@ -30,28 +28,33 @@ async function refuseIfInUse(db: Db, host: Host, { account }: Inspection): Promi
   );
 }
 
-/** Cleans a removed host. Its open remnant keeps the tombstone, and with it the way in. */
-export function runUninstall(fleet: Fleet, job: Job<{ remnantId: string }>): Promise<void> {
+/** Stops a removed host's hub, and deletes what Drover installed. */
+export async function uninstall({
+  fleet,
+  job,
+  remnant,
+  host,
+  gate,
+  ssh,
+  seen,
+}: Leaving): Promise<void> {
   const { db } = fleet;
-  const { actor, host: name, input, signal } = job;
-  return withJobGate(fleet, job, 'teardown', async (gate) => {
-    const remnant = await findRemnant(db, input.remnantId);
-    const host = await findHost(db, name);
-    if (!host || !remnant || remnant.cleared_at || remnant.uninstalled) return;
-
-    await withSsh(fleet, host, [signal, gate.lost], async (ssh) => {
-      await refuseIfInUse(db, host, await inspectHost(ssh, hubLocation(host)));
-      const fenced = await raiseFence(fleet, host, gate, ssh);
-      await uninstallHub(fenced, await inspectHost(ssh, hubLocation(host)));
-    });
-    await transact(db, async (tx) => {
-      await confirmGate(tx, gate);
-      await tx
-        .updateTable('remnants')
-        .set({ uninstalled: true })
-        .where('id', '=', remnant.id)
-        .execute();
-      await recordEvent(tx, actor, { type: 'host.uninstalled', host: name });
-    });
+  await refuseIfInUse(db, host, seen);
+  const fenced = await raiseFence(fleet, host, gate, ssh);
+  if (!(await uninstallHub(fenced, await inspectHost(ssh, hubLocation(host))))) {
+    throw new DroverError(
+      'host_command_failed',
+      `The hub that Drover installed on ${host.name} is not at ${seen.target}, nor anywhere else that Drover looked.`,
+      'If it was moved, put it back and retry. If it is gone, run `drover remnant recover`.',
+    );
+  }
+  await transact(db, async (tx) => {
+    await confirmGate(tx, gate);
+    await tx
+      .updateTable('remnants')
+      .set({ uninstalled: true })
+      .where('id', '=', remnant.id)
+      .execute();
+    await recordEvent(tx, job.actor, { type: 'host.uninstalled', host: host.name });
   });
 }

@@ -249,15 +249,28 @@ test('a misspelt provider is refused, and a key that no host takes is a problem'
   });
 });
 
-test('a host that is pointed at another account no longer counts as having the key', async () => {
+test('an edit clears the keys on the account that the host leaves, and only then', async () => {
+  const proxy = await Proxy.start(fleet.sshd.port);
+  onTestFinished(() => proxy.close());
   const moved = await fleet.attachHost();
+  const edit = (body: object) => fleet.api.ok('PATCH', `/v1/hosts/${moved.name}`, body);
+  const held = () => readFile(keysFile(moved), 'utf8');
   await push(moved, 'anthropic');
 
-  await fleet.api.ok('PATCH', `/v1/hosts/${moved.name}`, {
-    keyPath: (await fleet.newMachine()).keyPath,
+  proxy.cut();
+  expect(await edit({ address: proxy.address })).toMatchObject({
+    outcome: 'committed',
+    warning: expect.stringContaining('whether that is the same machine'),
   });
+  proxy.restore();
+  await fleet.api.post(`/v1/hosts/${moved.name}/attach`);
+  expect((await fleet.api.get('/v1/remnants')).remnants).toMatchObject([{ state: 'cleared' }]);
+  expect(await held()).toContain('sk-fresh');
 
-  expect(await statusOn(moved, 'anthropic')).toMatchObject({ drift: true });
+  const { keyPath } = await fleet.newMachine();
+  expect(await edit({ keyPath })).toMatchObject({ outcome: 'committed' });
+  expect(await held()).not.toContain('sk-fresh');
+  expect(await statusOn(moved, 'anthropic')).toMatchObject({ state: 'missing' });
 });
 
 test('evener/host/request forwards its 48 methods, and nothing else', async () => {

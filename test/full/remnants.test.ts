@@ -1,15 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rename, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
+import { Cli } from '#test/cli/command';
+import { type Machine, proxyTo, startMachine } from '#test/ssh/machine';
 import type { Rpc } from '#test/support/clients';
 import { hubPath, hubRecord, installedDigest, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
 import { filesBesideHub } from '#test/support/releases';
 
 const fleet = useFleet();
+const cli = Cli.of(fleet);
 const attestation = {
   operator: 'on-call',
   statement: 'teardown-verified-absent',
@@ -289,4 +292,133 @@ test('an uninstall puts back a binary that Drover did not install', async () => 
 
   await expectHubStopped(url);
   expect(await installedDigest(host)).toBe(original);
+});
+
+test('an uninstall finds the hub at another path, and fails if it cannot see it gone', async () => {
+  const host = await fleet.attachHost();
+  const hidden = join(host.home, 'hidden');
+  await fleet.api.ok('PATCH', `/v1/hosts/${host.name}`, { evenerPath: '~/elsewhere/evener' });
+  await rename(hubPath(host), hidden);
+
+  const { remnantId } = await fleet.api.ok('DELETE', `/v1/hosts/${host.name}?uninstall=true`);
+  await postponeRetries();
+  expect(await reasonOf(remnantId)).toContain('nor anywhere else');
+
+  await rename(hidden, hubPath(host));
+  await cli.ok('remnant', 'retry', remnantId);
+  expect(await filesBesideHub(host)).toEqual([]);
+});
+
+const SECRET = 'sk-pushed-secret';
+const apiKeys = ({ home }: { home: string }) =>
+  readFile(join(home, '.local/state/evener/api-keys.json'), 'utf8');
+
+async function reasonOf(id: string) {
+  const { remnants } = await fleet.api.get('/v1/remnants');
+  return remnants.find((remnant: any) => remnant.id === id).reason;
+}
+
+async function pushTo(name: string) {
+  await fleet.api.ok('PUT', '/v1/credentials/anthropic', { value: SECRET });
+  await fleet.api.post('/v1/credential-pushes', { hosts: [name] });
+}
+
+async function machineWithDroverKey() {
+  const machine = await startMachine();
+  await machine.authorise((await fleet.api.get('/v1/ssh-key')).publicKey);
+  return machine;
+}
+
+async function attachWithDroverKey(
+  name: string,
+  { address, user }: Pick<Machine, 'address' | 'user'>,
+) {
+  await fleet.api.post('/v1/hosts', { name, address, user });
+  await fleet.api.post(`/v1/hosts/${name}/attach`);
+}
+
+test("a removal takes the pushed keys and Drover's line, once no other host needs them", async () => {
+  const machine = await machineWithDroverKey();
+  // Several accounts may keep their keys in one file.
+  const shared = join(machine.dir, 'shared_keys');
+  await rename(machine.keysFile, shared);
+  await symlink(shared, machine.keysFile);
+  const authorised = await machine.authorisedKeys();
+  await attachWithDroverKey('kept', machine);
+  await pushTo('kept');
+  await cli.ok('host', 'remove', 'kept', '--keep-keys', '--yes');
+  expect(await apiKeys(machine)).toContain(SECRET);
+
+  await attachWithDroverKey('one', machine);
+  await attachWithDroverKey('twin', { ...machine, address: (await proxyTo(machine)).address });
+  await Promise.all([pushTo('one'), pushTo('twin')]);
+  await cli.ok('host', 'remove', 'one', '--yes');
+  expect(await apiKeys(machine)).toContain(SECRET);
+  expect(await machine.authorisedKeys()).toBe(authorised);
+
+  await cli.ok('host', 'remove', 'twin', '--yes');
+  expect(await apiKeys(machine)).not.toContain(SECRET);
+  expect(await readFile(shared, 'utf8')).toBe(machine.ownLine);
+  expect((await fleet.events('twin')).slice(-2)).toEqual([
+    'credential.revoked',
+    'ssh_key.withdrawn',
+  ]);
+});
+
+test('keys on an unreachable host are a remnant, which clears them though the hub has stopped', async () => {
+  const machine = await machineWithDroverKey();
+  const proxy = await proxyTo(machine);
+  const login = { ...machine, address: proxy.address };
+  await attachWithDroverKey('keyless', login);
+  await attachWithDroverKey('away', login);
+  await pushTo('away');
+  await fleet.api.ok('PATCH', '/v1/hosts/away', { evenerPath: '~/mistyped' });
+  const { pid, loopback_url: url } = await hubRecord({ ...machine, name: 'away' });
+  proxy.cut();
+
+  expect(await fleet.api.ok('DELETE', '/v1/hosts/keyless')).toMatchObject({
+    outcome: 'committed',
+    warning: expect.stringContaining('may still be in authorized_keys'),
+  });
+  expect(await cli.refusal('host', 'remove', 'away', '--yes')).toContain(
+    '(anthropic) are still on',
+  );
+  process.kill(pid);
+  await expect.poll(() => expectHubStopped(url).then(() => true)).toBe(true);
+  proxy.restore();
+  await fleet.sql(`update remnants set retry_at = now() where host = 'away'`);
+
+  await expect.poll(() => fleet.events('away')).toContain('remnant.cleared');
+  expect(await apiKeys(machine)).not.toContain(SECRET);
+  expect(await machine.authorisedKeys()).toBe(machine.ownLine);
+  expect(existsSync(join(machine.home, '.local/state/evener/hub-endpoint.json'))).toBe(false);
+});
+
+test('a former machine is cleaned when it returns, and meanwhile the new one works', async () => {
+  const [old, next] = await Promise.all([machineWithDroverKey(), machineWithDroverKey()]);
+  const proxy = await proxyTo(old);
+  await attachWithDroverKey('moving', { ...old, address: proxy.address });
+  await pushTo('moving');
+  proxy.cut();
+
+  const move = ['--address', next.address, '--host-key', next.sshd.hostKeyFingerprint];
+  expect(await cli.refusal('host', 'update', 'moving', ...move)).toContain(proxy.address);
+  await postponeRetries();
+  await pushTo('moving');
+  expect(await apiKeys(old)).toContain(SECRET);
+  const { remnants } = await fleet.api.get('/v1/remnants');
+  const former = remnants.find(({ host }: any) => host === 'moving');
+  expect(former).toMatchObject({ formerAddress: proxy.address, providers: ['anthropic'] });
+
+  proxy.restore();
+  await cli.ok('remnant', 'retry', former.id);
+  expect(await apiKeys(old)).not.toContain(SECRET);
+  expect(await old.authorisedKeys()).toBe(old.ownLine);
+  expect(await apiKeys(next)).toContain(SECRET);
+
+  await fleet.api.post('/v1/credentials/anthropic/revoke', { hosts: ['moving'] });
+  await cli.ok('host', 'remove', 'moving', '--keep-keys', '--yes');
+  await attachWithDroverKey('moving', next);
+  await fleet.api.post('/v1/credential-pushes', { hosts: ['moving'] });
+  expect(await apiKeys(next)).not.toContain(SECRET);
 });

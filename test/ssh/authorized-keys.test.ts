@@ -35,5 +35,7 @@ test.each(SHELLS)('under %s, steps may be repeated or come out of order', async 
   expect(await after('add')).toBe(`${original}\n${added}`);
   expect(await after('remove')).toBe(others + added);
   expect(await after('add')).toBe(others + added);
+  await writeFile(file, original, 'latin1');
+  expect(await after('withdraw')).toBe(others);
   expect(await readdir(join(home, '.ssh'))).toEqual(['authorized_keys2']);
 });

@@ -93,6 +93,7 @@ export interface Routes {
       expectedGeneration?: number;
       expectedIncarnationId?: string;
       uninstall?: boolean;
+      keepKeys?: boolean;
     };
     reply: HostMutation;
   };
@@ -4830,6 +4831,10 @@ export interface HostMutation {
   outcome: 'committed' | 'committed-with-teardown-failure' | 'ambiguous';
   host: HostView;
   remnantId?: string;
+  /**
+   * What is left on a machine, and why
+   */
+  warning?: string;
 }
 /**
  * Absent fields keep their value; empty ones are cleared. A pin can only be replaced.
@@ -4887,6 +4892,10 @@ export interface UpdateHostBody {
   mutationId?: string;
   expectedGeneration?: number;
   expectedIncarnationId?: string;
+  /**
+   * Leave the pushed keys and Drover's own on the machine that it leaves
+   */
+  keepKeys?: boolean;
 }
 export interface TrustHostBody {
   /**
@@ -5641,6 +5650,14 @@ export interface RemnantView {
   host: string;
   seam: 'update-host' | 'remove-host';
   uninstall: boolean;
+  /**
+   * Those whose pushed keys are still on the machine
+   */
+  providers?: string[];
+  /**
+   * Where the host pointed before. Such a remnant blocks nothing.
+   */
+  formerAddress?: string;
   state: 'open' | 'cleared' | 'recovered';
   /**
    * What has not been confirmed

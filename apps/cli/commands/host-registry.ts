@@ -6,7 +6,7 @@ import type { HostMutation, HostView } from '#api/hosts';
 import { parseLabels } from '#api/labels';
 import { attachHost, readHost } from '#cli/client/hosts';
 import { HOST_WORK, Rest } from '#cli/client/rest';
-import { Output } from '#cli/terminal/output';
+import { note, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { addEntryOptions, entryFields, type EntryOptions } from './host-entry.ts';
 import { describeAttached } from './host-state.ts';
@@ -23,11 +23,17 @@ function guardOf(host: HostView) {
   };
 }
 
-function teardownFailure({ host, remnantId }: HostMutation): DroverError {
+async function teardownFailure(
+  rest: Rest,
+  { host, remnantId }: HostMutation,
+): Promise<DroverError> {
+  // A token that may edit hosts need not be one that may read remnants.
+  const remnants = await rest.list('GET /v1/remnants', 'remnants').catch(() => []);
+  const reason = remnants.find(({ id }) => id === remnantId)?.reason ?? '';
   return new DroverError(
     'remnant_open',
-    `The change to ${host.name} is saved, but its teardown is not confirmed.`,
-    `\`drover remnant list\` says why; then run \`drover remnant retry ${remnantId}\`.`,
+    `The change to ${host.name} is saved, but its teardown is not confirmed. ${reason}`.trim(),
+    `Drover keeps trying; \`drover remnant retry ${remnantId}\` tries now.`,
   );
 }
 
@@ -69,16 +75,19 @@ async function add(
 /** A change leaves a host unattached, so one that was meant to be attached is attached again. */
 async function reattach(rest: Rest, output: Output, before: HostView, updated: HostMutation) {
   try {
-    if (updated.outcome === 'committed-with-teardown-failure') throw teardownFailure(updated);
-    if (!WANTED_ATTACHED.includes(before.state)) return;
-    output.say(describeAttached(await attachHost(rest, before.name)));
-    updated.host = await readHost(rest, before.name);
+    if (updated.warning) note(updated.warning);
+    // Keys that are left on a former machine do not keep the new one from being used.
+    if (!updated.host.openRemnantId && WANTED_ATTACHED.includes(before.state)) {
+      output.say(describeAttached(await attachHost(rest, before.name)));
+      updated.host = await readHost(rest, before.name);
+    }
+    if (updated.remnantId) throw await teardownFailure(rest, updated);
   } finally {
     output.result(updated);
   }
 }
 
-async function update(name: string, options: EntryOptions & JsonOption) {
+async function update(name: string, options: EntryOptions & JsonOption & { keepKeys?: boolean }) {
   const [rest, output] = [await Rest.connect(), new Output(options)];
   const fields = await entryFields(rest, options);
   if (options.droverKey) fields.privateKey = '';
@@ -87,8 +96,12 @@ async function update(name: string, options: EntryOptions & JsonOption) {
     throw invalidRequest('There is nothing to change.', 'See `drover host update --help`.');
   }
   const before = await readHost(rest, name);
-  const body = { ...fields, ...guardOf(before) };
-  const updated = await rest.request('PATCH /v1/hosts/{name}', { params: { name }, body });
+  const body = { ...fields, ...guardOf(before), keepKeys: options.keepKeys };
+  const updated = await rest.request('PATCH /v1/hosts/{name}', {
+    ...HOST_WORK,
+    params: { name },
+    body,
+  });
   output.say(`Updated ${before.name}.`);
   await reattach(rest, output, before, updated);
 }
@@ -103,24 +116,27 @@ async function trust(name: string, hostKey: string, options: JsonOption & { jump
   await reattach(rest, output, before, updated);
 }
 
-async function remove(name: string, options: Confirmable & JsonOption & { uninstall?: boolean }) {
-  const { uninstall } = options;
+async function remove(
+  name: string,
+  options: Confirmable & JsonOption & { uninstall?: boolean; keepKeys?: boolean },
+) {
+  const { uninstall, keepKeys } = options;
   const rest = await Rest.connect();
   const host = await readHost(rest, name);
-  await confirm(
-    options,
-    uninstall
-      ? `Remove ${host.name}, stop its hub and delete what Drover installed there?`
-      : `Remove ${host.name}? Its hub and sessions keep running.`,
-  );
-  const query = { ...guardOf(host), uninstall };
+  const question = uninstall
+    ? `Remove ${host.name}, stop its hub and delete what Drover installed there?`
+    : `Remove ${host.name}? Its hub and sessions keep running.`;
+  const keys = keepKeys ? '' : " It loses the pushed API keys and Drover's SSH key.";
+  await confirm(options, question + keys);
+  const query = { ...guardOf(host), uninstall, keepKeys };
   const removed = await rest.request('DELETE /v1/hosts/{name}', {
     params: { name },
     ...HOST_WORK,
     query,
   });
   new Output(options).result(removed, `Removed ${host.name}.`);
-  if (removed.outcome === 'committed-with-teardown-failure') throw teardownFailure(removed);
+  if (removed.warning) note(removed.warning);
+  if (removed.remnantId) throw await teardownFailure(rest, removed);
 }
 
 export function addHostRegistryCommands(host: Command): void {
@@ -140,6 +156,7 @@ export function addHostRegistryCommands(host: Command): void {
 
   const updateCommand = addCommand(host, 'update <name>', 'change a host, and attach it again');
   addEntryOptions(updateCommand.option('--address <address>', 'where its sshd listens'))
+    .option('--keep-keys', 'if this points it at another machine, leave the keys on the old one')
     .addHelpText('after', "\nOptions left out keep their value. An empty one ('') is cleared.")
     .addHelpText(
       'after',
@@ -158,7 +175,8 @@ export function addHostRegistryCommands(host: Command): void {
     )
     .action(trust);
 
-  addCommand(host, 'remove <name>', 'forget a host')
+  addCommand(host, 'remove <name>', "forget a host, and take Drover's keys off it")
+    .option('--keep-keys', "leave the pushed API keys, and Drover's line in authorized_keys")
     .option('--uninstall', 'also stop its hub and delete what Drover installed; sessions stay')
     .addOption(yesOption())
     .addHelpText('after', examples('drover host remove build-1 --uninstall'))

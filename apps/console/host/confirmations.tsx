@@ -100,9 +100,17 @@ export function AdoptDialog({ host: { name }, onClose }: HostDialogProps): React
 export function RemoveDialog({ host, onClose }: HostDialogProps): ReactNode {
   const { name } = host;
   const lack = lackOf(useCaller(), 'hosts:operate');
-  const remove = async ({ uninstall }: Fields): Promise<void> => {
-    const query = { ...guardOf(host), uninstall: uninstall !== undefined };
-    const { remnantId } = await api('DELETE /v1/hosts/{name}', { params: { name }, query });
+  const remove = async ({ uninstall, keepKeys }: Fields): Promise<void> => {
+    const query = {
+      ...guardOf(host),
+      uninstall: uninstall !== undefined,
+      keepKeys: keepKeys !== undefined,
+    };
+    const { remnantId, warning } = await api('DELETE /v1/hosts/{name}', {
+      params: { name },
+      query,
+    });
+    if (warning) toast(warning, 'danger');
     // A remnant is dealt with on the host's own page.
     if (remnantId) return;
     toast(`${name} is removed.`);
@@ -121,12 +129,15 @@ export function RemoveDialog({ host, onClose }: HostDialogProps): ReactNode {
         the machine.
       </p>
       <p>
-        So do any API keys that were pushed, which Drover then cannot revoke.{' '}
-        {host.usesDroverKey
-          ? "Drover's own key can log in"
-          : 'Drover erases the uploaded login key, but that key is valid'}{' '}
-        until you take it out of <code>authorized_keys</code>.
+        Drover clears the API keys that it pushed, and takes its own key out of{' '}
+        <code>authorized_keys</code> unless another host needs it.
+        {!host.usesDroverKey && ' It erases its copy of the uploaded login key, which stays valid.'}
       </p>
+      <Checkbox
+        name="keepKeys"
+        label="Leave the keys on the machine"
+        hint="Drover can then no longer revoke them."
+      />
       <Checkbox
         name="uninstall"
         label="Also uninstall"

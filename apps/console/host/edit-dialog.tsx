@@ -64,8 +64,9 @@ export function EditDialog({ host, onClose }: HostDialogProps): ReactNode {
   const [move, setMove] = useState<Move>();
   const save = async (changes: UpdateHostBody): Promise<void> => {
     const body = { ...changes, ...guardOf(host) };
-    const { remnantId } = await api('PATCH /v1/hosts/{name}', { params, body });
-    if (!attachesAgain || remnantId) return;
+    const saved = await api('PATCH /v1/hosts/{name}', { params, body });
+    if (saved.warning) toast(saved.warning, 'danger');
+    if (!attachesAgain || saved.host.openRemnantId) return;
     await api('POST /v1/hosts/{name}/attach', { params }).catch((error: unknown) =>
       toast(`The edit is saved, but attaching failed. ${explain(error)}`, 'danger'),
     );

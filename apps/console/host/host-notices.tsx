@@ -14,7 +14,7 @@ import {
   Time,
 } from '#console/ui/index.ts';
 import { guardOf, type HostDialogProps } from './confirmations.tsx';
-import { Remnant } from './remnant.tsx';
+import { FormerMachines, Remnant } from './remnant.tsx';
 
 function TrustDialog({ host, onClose }: HostDialogProps): ReactNode {
   const params = { name: host.name };
@@ -95,6 +95,7 @@ export function HostNotices({ host }: { host: HostView }): ReactNode {
   return (
     <>
       {host.openRemnantId ? <Remnant id={host.openRemnantId} /> : <Fault host={host} />}
+      <FormerMachines name={host.name} />
       {host.removed && <Notice>This host was removed. Its history stays for a while.</Notice>}
       <Drift name={host.name} />
       {host.cordons?.map(({ holder, actor, reason, since }) => (

@@ -33,8 +33,8 @@ function AttestDialog({
       onClose={onClose}
     >
       <p>
-        Drover stops retrying, and frees the name {remnant.host}. Whatever is left stays as it is.
-        The event log records who attested.
+        Drover stops retrying{!remnant.formerAddress && `, and frees the name ${remnant.host}`}.
+        Whatever is left stays as it is. The event log records who attested.
       </p>
       <Field label="Who checked">
         <Input name="operator" required />
@@ -44,15 +44,24 @@ function AttestDialog({
   );
 }
 
+function useRemnants(): RemnantView[] {
+  return useApiList('GET /v1/remnants', 'remnants', {}, { on: ['remnant'] }).data ?? [];
+}
+
+function titleOf(remnant: RemnantView | undefined): string {
+  if (remnant?.formerAddress)
+    return `Drover's keys may still be on ${remnant.formerAddress}, where this host pointed before.`;
+  return `The last ${remnant?.seam === 'remove-host' ? 'removal' : 'change'} left a remnant, which holds this name until it clears.`;
+}
+
 export function Remnant({ id }: { id: string }): ReactNode {
-  const remnants = useApiList('GET /v1/remnants', 'remnants', {}, { on: ['remnant'] });
-  const remnant = remnants.data?.find((other) => other.id === id);
+  const remnant = useRemnants().find((other) => other.id === id);
   const [isAttesting, setIsAttesting] = useState(false);
   const again = useAction(() => retry(id), { done: 'The remnant is cleared.' });
   return (
     <Notice
       tone="danger"
-      title={`The last ${remnant?.seam === 'remove-host' ? 'removal' : 'change'} left a remnant, which holds this name until it clears.`}
+      title={titleOf(remnant)}
       actions={
         <>
           <Button small needs="hosts:write" busy={again.isPending} onClick={() => again.mutate()}>
@@ -70,4 +79,10 @@ export function Remnant({ id }: { id: string }): ReactNode {
       )}
     </Notice>
   );
+}
+
+export function FormerMachines({ name }: { name: string }): ReactNode {
+  return useRemnants()
+    .filter(({ host, formerAddress }) => host === name && formerAddress)
+    .map(({ id }) => <Remnant key={id} id={id} />);
 }

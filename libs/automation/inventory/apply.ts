@@ -91,5 +91,5 @@ export async function applyImport(
   const settled = await mapInTurns(teardowns, TEARDOWNS_AT_ONCE, ({ remnantId }) =>
     settleTeardown(fleet, actor, remnantId, false),
   );
-  return { ...plan, remnants: teardowns.filter((_, index) => !settled[index]) };
+  return { ...plan, remnants: teardowns.filter((_, index) => settled[index]?.state === 'failed') };
 }

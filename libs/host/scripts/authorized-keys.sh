@@ -1,6 +1,7 @@
 # Changes the lines of one key in authorized_keys, and no others. ACTION is "add", "remove" or "look";
 # OLD and NEW are each a key's type and base64. It needs no lock: adding only appends, and removing
 # keeps a file that lacks the new key as it is, so a late or repeated run cannot lock Drover out.
+# ACTION "withdraw" removes OLD with nothing in its place, when Drover leaves the account.
 # OWN is Drover's last key, if OLD is an uploaded one.
 
 # Sets OPTIONS to what precedes the key $2 on the line $1. Fails unless it is that line's own key,
@@ -54,7 +55,6 @@ without_old_key() {
 }
 
 remove_key() {
-  has_key "$1" "$NEW" || return 0
   # A symlink stays one, and the copy has the mode of the file that it replaces.
   real=$1
   if [ -L "$1" ]; then real=$(readlink -f "$1") || fail host_command_failed "cannot follow $1"; fi
@@ -75,6 +75,7 @@ for keys in "$HOME/.ssh/authorized_keys" "$HOME/.ssh/authorized_keys2"; do
   report found "$keys"
   case $ACTION in
     add) add_key "$keys" ;;
-    remove) remove_key "$keys" ;;
+    remove) if has_key "$keys" "$NEW"; then remove_key "$keys"; fi ;;
+    withdraw) remove_key "$keys" ;;
   esac
 done

@@ -16,6 +16,16 @@ report target "$target"
 report free_kib "$(df -Pk "$directory" | sed -n '$s/.* \([0-9][0-9]*\)  *[0-9][0-9]*% .*/\1/p')"
 if [ -d "$directory" ] && [ -w "$directory" ] && [ ! -d "$target" ]; then report writable yes; fi
 
+# Names the authorized_keys by its directory, which outlasts a rewrite. Machines may share one.
+keys=$(resolve "$HOME/.ssh/authorized_keys")
+if [ -f "$keys" ] && place=$(cd "${keys%/*}" && pwd -P); then
+  case $(df -P "$place" | sed -n '2s/ .*//p') in
+    *:* | //*) holder=network ;;
+    *) holder=$(uname -n).$(cat /etc/machine-id 2>/dev/null) ;;
+  esac
+  report keys_file "$holder:$(ls -di "$place")/${keys##*/}"
+fi
+
 check=
 if [ -f "$target" ]; then
   report digest "$(digest_of "$target")"

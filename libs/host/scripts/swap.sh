@@ -10,4 +10,7 @@ fi
 # The digests that Drover has installed lately: what an uninstall may delete.
 installed=$(tail -n 99 "$STATE/installed" 2>/dev/null)
 printf '%s\n' "$installed" "$DIGEST" >"$STATE/installed"
+# Where it put them, since the host's entry may name another path by then.
+targets=$(grep -svxF -e "$TARGET" "$STATE/targets" | tail -n 19)
+printf '%s\n' "$targets" "$TARGET" >"$STATE/targets"
 problem=$(LC_ALL=C mv -f "$STAGED" "$TARGET" 2>&1) || fail host_command_failed "$problem"
