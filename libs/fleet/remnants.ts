@@ -104,7 +104,11 @@ export async function findRemnant(db: Db | Tx, id: string): Promise<Remnant | un
 
 /** The remnants that keep a way in to where this host pointed before, locked until the commit. */
 export function formerMachines(tx: Tx, name: string): Promise<Remnant[]> {
-  return selectRemnants(tx).where('host', '=', name).where('machine', 'is not', null).forUpdate().execute();
+  return selectRemnants(tx)
+    .where('host', '=', name)
+    .where('machine', 'is not', null)
+    .forUpdate()
+    .execute();
 }
 
 /** Throws while an earlier update or remove of this name is not known to be torn down. */
