@@ -17,6 +17,7 @@ import { up as retiredKeys } from './0015-retired-keys.ts';
 import { up as openTurns } from './0016-open-turns.ts';
 import { up as keyCleanup } from './0017-key-cleanup.ts';
 import { up as suspensions } from './0018-suspensions.ts';
+import { up as shareEndsAndDismissals } from './0019-share-ends-and-dismissals.ts';
 
 /** In order. A released migration is never edited: add another. */
 export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
@@ -38,6 +39,7 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   '0016-open-turns': openTurns,
   '0017-key-cleanup': keyCleanup,
   '0018-suspensions': suspensions,
+  '0019-share-ends-and-dismissals': shareEndsAndDismissals,
 };
 
 /**

@@ -1,3 +1,5 @@
+import { revokeClearedShares } from '#access/cleared-shares';
+import { SYSTEM } from '#api/actor';
 import type { AppWireClient } from '#appwire/client';
 import { Harvester } from '#directory/harvester';
 import type { SessionHost } from '#directory/session-table';
@@ -18,6 +20,9 @@ export function watchAndHarvest(
     keepsText: settings.indexesMessages,
     async onHarvest(tx, id, harvest) {
       await countTurns(tx, host, harvest, settings.retention.usageDays);
+      const { instanceId: threadId, askedAt, continues } = harvest;
+      const seen = { host: host.name, sessionId: id, threadId, askedAt };
+      if (!continues) await revokeClearedShares(tx, SYSTEM, seen);
       meter.follow(id, await countOpenTurn(tx, host, id, harvest));
     },
     resubscribe: (id) => reread(id),

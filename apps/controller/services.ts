@@ -138,9 +138,10 @@ export async function assemble(
   const draining = new AbortController();
   setMaxListeners(0, draining.signal);
   const traffic = new Traffic();
-  const relay = new Relay(fleet, roster, links, (lane) =>
-    traffic.relaySeconds.startTimer({ lane }),
-  );
+  const relay = new Relay(fleet, roster, links, {
+    startTimer: (lane) => traffic.relaySeconds.startTimer({ lane }),
+    usageDays: settings.retention.usageDays,
+  });
   const counter = new RateCounter(stores.redisUrl, namespace);
   const retentionMs = settings.idempotencyHours * 60 * 60_000;
   return {

@@ -58,6 +58,8 @@ export interface Harvest extends Progress {
   afterEntry: number;
   isWhole: boolean;
   instanceId: string;
+  /** When the read began, by `performance.now()`. */
+  askedAt: number;
   project: string;
   model: string;
   updatedAtMs?: number;
@@ -74,6 +76,11 @@ export interface Harvest extends Progress {
 
 function textOf(value: unknown, maxChars: number): string {
   return typeof value === 'string' ? storable(sliceText(value, 0, maxChars)) : '';
+}
+
+/** A thread's id as Drover stores it. */
+export function threadIdOf(given: unknown, sessionId: string): string {
+  return textOf(given, 256) || sessionId;
 }
 
 function positive(value: unknown): number | undefined {
@@ -173,9 +180,10 @@ export async function readHarvest(
   progress: Progress | undefined,
 ): Promise<Harvest> {
   const params = { ref: formatRef(LOCAL_SOURCE, id), ...CONTENT };
+  const askedAt = performance.now();
   const read = objectOf(await client.request('thread/read', { ...params, includeTurns: true }));
   const thread = objectOf(read.thread);
-  const instanceId = textOf(thread.id, 256) || id;
+  const instanceId = threadIdOf(thread.id, id);
   const transcript = `${instanceId} ${textOf(objectOf(read.snapshot).incarnation, 512)}`;
   const continues = transcript === progress?.transcript;
   const gathered = new Gathering(continues ? progress.throughEntry : 0);
@@ -202,6 +210,7 @@ export async function readHarvest(
     afterEntry: gathered.afterEntry,
     isWhole: isWhole && (gathered.hasCaughtUp || !cursor),
     instanceId,
+    askedAt,
     // Short enough, at three bytes a character, to be part of an index's key.
     project: textOf(thread.projectPath, 512) || textOf(thread.cwd, 512),
     model: textOf(thread.modelProvider, 200),

@@ -7,9 +7,13 @@ import { json, NOW } from '#store/values';
 import { keyTable, refOf, type SessionKey } from './keys.ts';
 import type { ThreadFacts } from './thread-facts.ts';
 
+const MAX_DISMISSED = 64;
+
 export interface Needy extends SessionKey {
-  /** Absent if it can need nothing: it is gone, or archived. */
+  /** Absent if it can need nothing: it is gone, or its age has archived it. */
   facts: ThreadFacts | undefined;
+  archived: boolean | null;
+  dismissed: string[] | null;
 }
 
 interface Item extends SessionKey {
@@ -25,10 +29,25 @@ function eventData(item: Item): object {
   return { ref: refOf(item), kind, escalationId, outcome, turnId };
 }
 
+/** For a session that is being archived. What it needs later comes to the inbox as usual. */
+export async function dismissItems(tx: Tx, { host, id }: SessionKey): Promise<void> {
+  await sql`update session_marks set dismissed = (array(
+      select key from inbox_items where (host, id) = (${host}, ${id})) || dismissed)[:${sql.lit(MAX_DISMISSED)}]
+    where (host, id) = (${host}, ${id})`.execute(tx);
+}
+
+/** Where a mark does not say what was dismissed, only an approval is sure to be still wanted. */
+function needsOf({ facts, archived, dismissed }: Needy): [string, Need][] {
+  return [...(facts?.needs ?? [])].filter(
+    ([key, { kind }]) => !archived || (dismissed ? !dismissed.includes(key) : kind === 'approval'),
+  );
+}
+
 /** Follows what hosts last said, so a host that goes offline and comes back pages nobody again. */
 export async function updateInbox(tx: Tx, sessions: Needy[]): Promise<void> {
-  const wanted = sessions.flatMap(({ host, id, facts }) =>
-    [...(facts?.needs ?? [])].map(([key, need]) => {
+  const wanted = sessions.flatMap((session) =>
+    needsOf(session).map(([key, need]) => {
+      const { host, id, facts } = session;
       const isTurnEnd = need.kind !== 'approval' && need.outcome !== 'lost';
       const since_ms = (isTurnEnd && facts?.turnEndedMs) || undefined;
       return { host, id, key, need, since_ms };

@@ -10,6 +10,7 @@ import { recordEvent } from '#events/log';
 import { DEFAULT_HOST, hostNotFound } from '#fleet/hosts';
 import type { Tx } from '#store/database';
 import { DAY_MS, json, NOW } from '#store/values';
+import { dismissItems } from './inbox-items.ts';
 import { refOf, type SessionKey } from './keys.ts';
 import type { Touched } from './projection.ts';
 import { Id } from './request.ts';
@@ -185,6 +186,7 @@ export async function setArchived(
     )
     .returning('id')
     .executeTakeFirst();
+  if (archived) await dismissItems(tx, key);
   if (changed)
     await recordEvent(tx, actor, {
       type: 'mark.archived',

@@ -20,6 +20,7 @@ interface Source extends SessionKey, Circumstances {
   before: Row | null;
   thread: string | null;
   harvested: unknown;
+  dismissed: string[] | null;
   incarnationId: string;
 }
 
@@ -27,7 +28,7 @@ async function loadSources(tx: Tx, keys: SessionKey[]): Promise<Source[]> {
   const { rows } = await sql<Source>`
     select asked.host, asked.id, to_jsonb(stored) as before, sessions.thread,
       ${HARVESTED_TURN} as harvested,
-      known.incarnation_id as "incarnationId", known.online, marks.archived,
+      known.incarnation_id as "incarnationId", known.online, marks.archived, marks.dismissed,
       marks.pin_section_id as "pinSectionId", marks.unread,
       greatest(marks.seen_through_ms,
         (select extract(epoch from marks_since) * 1000 from installation))::bigint as "seenThroughMs",
@@ -79,13 +80,13 @@ async function recountProjects(tx: Tx, changes: RowChange[]): Promise<void> {
 export async function refreshRows(tx: Tx, keys: SessionKey[]): Promise<RowChange[]> {
   const needy: Needy[] = [];
   const refreshed = (await loadSources(tx, keys)).map((source): RowChange => {
-    const { host, id, thread, harvested } = source;
+    const { host, id, thread, harvested, archived, dismissed } = source;
     const facts =
       thread === null ? undefined : factsOf(host, id, JSON.parse(thread) as JsonObject, harvested);
     const after = facts && rowOf(facts, source.incarnationId, source);
     // What a session without a process needs lapses when its age archives it.
-    const isArchived = source.archived || (after?.tier === 'archived' && !after.running);
-    needy.push({ host, id, facts: isArchived ? undefined : facts });
+    const hasLapsed = after?.tier === 'archived' && !after.running && !archived;
+    needy.push({ host, id, facts: hasLapsed ? undefined : facts, archived, dismissed });
     return { host, id, before: source.before ?? undefined, after };
   });
   const changes = refreshed.filter(isChanged);

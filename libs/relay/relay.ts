@@ -19,6 +19,7 @@ import { auditHubCall } from './audited-hub-call.ts';
 import type { Call } from './call.ts';
 import { type Answer, Carrier } from './carrier.ts';
 import { listThreads, recordChange, recordDeletion } from './directory.ts';
+import { ERASES_HISTORY, Erasure } from './erasure.ts';
 import { explainFailure } from './failures.ts';
 import { FanOut } from './fan-out.ts';
 import type { Subscriber } from './feed.ts';
@@ -48,6 +49,12 @@ interface Ended {
 /** Starts timing a call. The returned function ends that. */
 export type StartTimer = (lane: string) => () => void;
 
+export interface RelayOptions {
+  startTimer: StartTimer;
+  /** How long usage is kept. */
+  usageDays: number;
+}
+
 /** Carries calls to hosts and their answers back. It records each call that changes something. */
 export class Relay {
   readonly files: SessionFiles;
@@ -58,10 +65,11 @@ export class Relay {
   readonly #carrier: Carrier;
   readonly #audit: AuditLog;
   readonly #audited: AuditedCarrier;
+  readonly #erasure: Erasure;
   readonly #fanOut: FanOut;
   readonly #startTimer: StartTimer;
 
-  constructor(fleet: Fleet, roster: Roster, links: Links, startTimer: StartTimer) {
+  constructor(fleet: Fleet, roster: Roster, links: Links, { startTimer, usageDays }: RelayOptions) {
     this.#startTimer = startTimer;
     this.#fleet = fleet;
     this.#roster = roster;
@@ -70,6 +78,7 @@ export class Relay {
     this.#carrier = new Carrier(links);
     this.#audit = new AuditLog(fleet);
     this.#audited = new AuditedCarrier(this.#carrier, this.#audit);
+    this.#erasure = new Erasure(fleet, links, this.#carrier, usageDays);
     this.#fanOut = new FanOut(roster, links);
     this.files = new SessionFiles(roster, this.#audited);
     fleet.wakeups.on(SessionTopic.live, (ref) => {
@@ -146,6 +155,7 @@ export class Relay {
           to.params = to.params.with({ replaceSubscription: undefined });
       }
       if (method === 'turn/interrupt') to.params = await aimInterrupt(this.#carrier, to);
+      if (ERASES_HISTORY.has(method) && to.id) await this.#erasure.countUnread(to.host, to.id);
       await this.#send(route, call, to);
     } catch (error) {
       throw explainFailure(error, to.host.name, route, params);
@@ -195,6 +205,8 @@ export class Relay {
     }
     const result = await inSlices(splice(masked, resultShape(method), fromHost(origin)));
     const id = (route.rows === 'changes' && (await threadIdIn(answer.result))) || askedId;
+    if (method === 'thread/clear' && id)
+      await this.#erasure.revokeShares(actor, host.name, id, answer);
     await this.#afterwards(route, method, host, id, answer);
 
     const follows = followsFirst || (route.subscribes && (await this.#follow(call, host, id)));

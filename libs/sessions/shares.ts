@@ -16,6 +16,7 @@ import {
   type ShareView,
 } from '#api/shares';
 import { formatRef } from '#appwire/refs';
+import { threadIdOf } from '#directory/harvest-read';
 import { recordEvent } from '#events/log';
 import { requireRef } from '#relay/address';
 import { type Db, transact, type Tx } from '#store/database';
@@ -130,8 +131,12 @@ export async function createShare(
   // A link shows images, which `read` alone may not fetch.
   requireScope(actor, 'sessions:write');
   // The host proves that the session exists, and says which ref its events carry.
-  const { source, id: sessionId } = await readThread(new InnerRpc(relay, actor), given)
-    .then((thread) => requireRef(thread.evener.ref))
+  const {
+    source,
+    id: sessionId,
+    threadId,
+  } = await readThread(new InnerRpc(relay, actor), given)
+    .then((thread) => ({ ...requireRef(thread.evener.ref), threadId: thread.id }))
     .catch(blameHost);
   const host = await roster.require(actor, source);
   const secret = mintShareSecret();
@@ -151,6 +156,7 @@ export async function createShare(
         host: host.name,
         incarnation_id: host.incarnation_id,
         session_id: sessionId,
+        thread_id: threadIdOf(threadId, sessionId),
         expires_at: sql`least(${fromNow(expiresInSec * 1000)}, ${owner.expires_at})`,
       })
       .execute();

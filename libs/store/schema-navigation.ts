@@ -22,6 +22,8 @@ export interface NavigationTables {
     id: string;
     /** Null leaves it to the session's age. */
     archived: boolean | null;
+    /** The keys of the inbox items that it had when it was archived. */
+    dismissed: string[] | null;
     pin_section_id: string | null;
     seen_through_ms: number | null;
     unread: Generated<boolean>;

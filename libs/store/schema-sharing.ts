@@ -11,6 +11,8 @@ export interface SharingTables {
     host: string;
     incarnation_id: string;
     session_id: string;
+    /** The conversation that was shared. Null stands for the session's first. */
+    thread_id: string | null;
     created_at: Generated<Date>;
     expires_at: Date;
     revoked_at: Date | null;

@@ -301,4 +301,13 @@ describe('the inbox', () => {
       .poll(events)
       .toEqual([...paged, 'inbox.cleared alpha:one', 'inbox.cleared alpha:two']);
   });
+
+  test('what an archived session needs later is listed, until it is archived again', async () => {
+    await alpha.put(sessionOf('two', approval('e2', 'git push')));
+    expect(await inbox('host=alpha')).toMatchObject([{ ref: 'alpha:two', escalationId: 'e2' }]);
+    await (
+      await connect()
+    ).mark('archive/set', { kind: 'session', id: 'alpha:two', archived: true });
+    expect(await inbox('host=alpha')).toEqual([]);
+  });
 });

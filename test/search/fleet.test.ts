@@ -1,11 +1,11 @@
 // Search, usage, budgets and notices, with the bundled hub and two replicas.
-import { appendFile } from 'node:fs/promises';
+import { appendFile, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { Cli } from '#test/cli/command';
 import { type Rest, Rpc } from '#test/support/clients';
-import { useFleet } from '#test/support/fleet';
+import { hubRecord, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
 import { agentTable, script, update } from '#test/support/scripted-agent';
 
@@ -213,4 +213,49 @@ test('a budget counts a turn while it runs, and once when it has ended', async (
   await expect.poll(total).toMatchObject({ turns: 4 });
   expect(await budget()).toMatchObject({ spent: 91 });
   expect(await fleet.sql('select from usage_open_turns')).toEqual([]);
+});
+
+test('a clear or a deletion first counts the turns that the watcher has not read', async () => {
+  const rpc = await fleet.rpc();
+  for (const method of ['thread/clear', 'evener/session/delete']) {
+    await fleet.sql('truncate usage_days, usage_turns, usage_open_turns');
+    const body = { host: 'box', harness: 'scripted', text: spending(70, 0.5) };
+    const { ref } = await fleet.api.post('/v1/sessions', body);
+    await expect.poll(total).toMatchObject({ turns: 1 });
+    const { instanceId } = (await rpc.call('thread/read', { ref })).thread.evener;
+    if (method !== 'thread/clear') await rpc.call('thread/shutdown', { ref });
+
+    await fleet.sql('truncate usage_days, usage_turns, usage_open_turns');
+    await fleet.sql('update search_sessions set through_entry = 0 where id = $1', [ref.slice(4)]);
+    const clear = { clientMutationId: 'clear', expectedInstanceId: instanceId };
+    await rpc.call(method, { ref, ...(method === 'thread/clear' && clear) });
+    expect(await total(), method).toMatchObject({ turns: 1, totalTokens: 70 });
+  }
+});
+
+test('a clear ends the links to that conversation, also when it is made on the host', async () => {
+  const rpc = await fleet.rpc();
+  const thread = await rpc.startSession(host);
+  const { ref, instanceId } = thread.evener;
+  const share = async () => (await fleet.api.post(`/v1/sessions/${ref}/shares`, {})).id;
+  const stateOf = async (id: string) => (await fleet.api.get(`/v1/shares/${id}`)).state;
+
+  const first = await share();
+  const clear = { ref, clientMutationId: 'one', expectedInstanceId: instanceId };
+  const cleared = (await rpc.call('thread/clear', clear)).thread;
+  expect(await stateOf(first)).toBe('revoked');
+
+  const second = await share();
+  await rpc.startTurn(cleared, 'true axolotl');
+  await expect.poll(() => mentions('axolotl')).toEqual([ref]);
+  expect(await stateOf(second)).toBe('active');
+  const token = await readFile(join(host.home, '.local/state/evener/auth-token'), 'utf8');
+  const direct = await Rpc.connect(`http://${(await hubRecord(host)).listen_addr}`, token.trim());
+  await direct.call('thread/clear', {
+    ref: `local:${ref.slice(4)}`,
+    clientMutationId: 'two',
+    expectedInstanceId: cleared.evener.instanceId,
+  });
+  direct.client.close();
+  await expect.poll(() => stateOf(second)).toBe('revoked');
 });

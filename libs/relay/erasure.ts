@@ -1,0 +1,63 @@
+// What Drover does around a call that takes a session's history away.
+import { revokeClearedShares } from '#access/cleared-shares';
+import type { Actor } from '#api/actor';
+import { explain } from '#api/error';
+import { NoReply, WireError } from '#appwire/errors';
+import { pick, shapeOf, small } from '#appwire/splice';
+import { inSlices } from '#appwire/work';
+import { type Harvest, type Progress, readHarvest, threadIdOf } from '#directory/harvest-read';
+import { indexSessions } from '#directory/search-index';
+import type { Fleet } from '#fleet/context';
+import type { Links } from '#fleet/links';
+import type { RosterHost } from '#fleet/roster';
+import { transact } from '#store/database';
+import { countTurns } from '#usage/ledger';
+import type { Answer, Carrier } from './carrier.ts';
+
+const THREAD_ID = shapeOf({ thread: { id: 'id' } });
+
+export const ERASES_HISTORY = new Set(['thread/clear', 'evener/session/delete']);
+
+export class Erasure {
+  constructor(
+    private readonly fleet: Fleet,
+    private readonly links: Links,
+    private readonly carrier: Carrier,
+    private readonly usageDays: number,
+  ) {}
+
+  /** The watcher may be behind, and could never count these turns afterwards. */
+  async countUnread(host: RosterHost, id: string): Promise<void> {
+    const { db } = this.fleet;
+    const [progress] = await indexSessions(db, host.name, [id]);
+    const harvest = await this.#read(host, id, progress);
+    if (harvest) await transact(db, (tx) => countTurns(tx, host, harvest, this.usageDays));
+  }
+
+  /** The watcher makes up for a failure, when it reads the cleared session. */
+  async revokeShares(actor: Actor, host: string, id: string, { result }: Answer): Promise<void> {
+    const askedAt = performance.now();
+    try {
+      const threadId = threadIdOf(small((await inSlices(pick(result, THREAD_ID))).id), id);
+      const seen = { host, sessionId: id, threadId, askedAt };
+      await transact(this.fleet.db, (tx) => revokeClearedShares(tx, actor, seen));
+    } catch (error) {
+      this.fleet.log.warn({ host, cause: explain(error) }, 'share links outlast a clear for now');
+    }
+  }
+
+  async #read(host: RosterHost, id: string, progress?: Progress): Promise<Harvest | undefined> {
+    const link = await this.links.toAttached(host);
+    const { bridge, release } = await link.lease('reads', 0);
+    try {
+      return await readHarvest(bridge.client, id, progress);
+    } catch (error) {
+      // A history that cannot be read must still be possible to delete.
+      if (error instanceof WireError || error instanceof NoReply) return undefined;
+      throw error;
+    } finally {
+      release();
+      this.carrier.unsubscribeSoon(bridge, id);
+    }
+  }
+}
