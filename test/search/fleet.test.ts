@@ -250,7 +250,7 @@ test('a clear ends the links to that conversation, also when it is made on the h
   await expect.poll(() => mentions('axolotl')).toEqual([ref]);
   expect(await stateOf(second)).toBe('active');
   const token = await readFile(join(host.home, '.local/state/evener/auth-token'), 'utf8');
-  const direct = await Rpc.connect(`http://${(await hubRecord(host)).listen_addr}`, token.trim());
+  const direct = await Rpc.connect((await hubRecord(host)).loopback_url, token.trim());
   await direct.call('thread/clear', {
     ref: `local:${ref.slice(4)}`,
     clientMutationId: 'two',
