@@ -57,6 +57,7 @@ export function paramsShape(method: string): Shape<Rule> {
 }
 
 export function resultShape(method: string): Shape<Rule> {
+  if (method === 'drover/approval/read') return typeShape('SandboxEscalationRequested');
   return typeShape(CATALOG.methods[method]?.result[0]);
 }
 

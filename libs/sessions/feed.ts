@@ -71,8 +71,7 @@ export async function wholeApproval(
   request: Escalation,
 ): Promise<Escalation> {
   if (!request.drover?.isCut) return request;
-  const params = { ref, escalationId: request.escalationId };
-  return { ...(await rpc.call<Escalation>('drover/approval/read', params)), ref: request.ref };
+  return rpc.call('drover/approval/read', { ref, escalationId: request.escalationId });
 }
 
 export interface OpenFeed {

@@ -33,7 +33,18 @@ async function clientWith(scopes: string[], selector?: object) {
 }
 
 describe('methods', () => {
-  test.each(routedTo('ref'))('%s goes to the host of its session', async (method) => {
+  test("the bundled hub's own methods go to the host of their session", async () => {
+    beta.on('drover/approval/read', ({ params }) => params);
+    beta.on('drover/output/read', ({ params }) => ({ data: '', totalBytes: 0, asked: params.ref }));
+    const request = { ref: 'beta:s1', escalationId: 'e1' };
+    expect(await rpc.call('drover/approval/read', request)).toEqual(request);
+    expect(beta.calls('drover/approval/read')).toMatchObject([{ params: { ref: 'local:s1' } }]);
+    const page = await rpc.call('drover/output/read', { ref: 'beta:s1', outputId: 'o', offset: 0 });
+    expect(page.asked).toBe('local:s1');
+  });
+
+  const published = routedTo('ref').filter((method) => !method.startsWith('drover/'));
+  test.each(published)('%s goes to the host of its session', async (method) => {
     const { params, result } = CATALOG.methods[method]!;
     const [sent, wanted] = [sample(params, asClient('beta')), sample(params, AS_HUB)];
     if ('source' in sent) [sent.source, wanted.source] = ['beta', undefined];
