@@ -25,6 +25,12 @@ describe.each([
   test.each([
     ['repeated keys', [KEY], `é${KEY}${KEY} sk-${KEY} sk-ant`, `é${MASK}${MASK} sk-${MASK} sk-ant`],
     ['a key that begins another', [KEY, `${KEY}-2`], `${KEY}-2 ${KEY}-`, `${MASK} ${MASK}-`],
+    [
+      'keys that begin alike',
+      [KEY, `sk-antX${KEY.slice(7)}`],
+      `sk-antX${KEY.slice(7)} ${KEY} sk-antY`,
+      `${MASK} ${MASK} sk-antY`,
+    ],
     ['keys that overlap', ['abcdefgh12', 'gh12345678'], '<abcdefgh12345678>', `<${MASK}>`],
     ['a key that overlaps itself', ['aaaaaaaa'], `<${'a'.repeat(30)}>`, `<${MASK}>`],
     ['an escaped key', ['pass"word\\1'], JSON.stringify(['pass"word\\1']), `["${MASK}"]`],

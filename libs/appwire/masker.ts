@@ -12,6 +12,8 @@ import { isObject } from './protocol.ts';
 
 /** How long a source may be quiet before its stream is asked to `release`. */
 export const RELEASE_AFTER_MS = 250;
+/** Google's keys differ after "AIzaSy", and a search for each would be slow. */
+const MIN_SHARED_BYTES = 6;
 const NOTHING = Buffer.alloc(0);
 
 export interface Match {
@@ -46,9 +48,14 @@ export class Masker {
     const patterns = [...keys.flatMap(patternsOfKey), ...fingerprints.map(patternOfFingerprint)];
     this.longestBytes = patterns.reduce((longest, { bytes }) => Math.max(longest, bytes), 0);
     for (const pattern of patterns) {
-      const group = this.#groups.find(({ head }) => head.equals(pattern.head));
-      if (group) group.patterns.push(pattern);
-      else this.#groups.push({ head: pattern.head, patterns: [pattern] });
+      const { head } = pattern;
+      const group = this.#groups.find(
+        (each) => each.head.equals(head) || sharedStart(each.head, head).length >= MIN_SHARED_BYTES,
+      );
+      if (group) {
+        group.head = sharedStart(group.head, head);
+        group.patterns.push(pattern);
+      } else this.#groups.push({ head, patterns: [pattern] });
     }
   }
 
@@ -222,6 +229,11 @@ export class MaskingStream {
     this.#masked = Math.max(0, this.#masked - decided);
     return Buffer.concat(parts);
   }
+}
+
+function sharedStart(a: Buffer, b: Buffer): Buffer {
+  const end = a.findIndex((byte, at) => byte !== b[at]);
+  return end < 0 ? a : a.subarray(0, end);
 }
 
 /** Where `head` occurs, and then where the last bytes could be its beginning. */
