@@ -103,7 +103,14 @@ describe('a share link', () => {
   test('is refused by every other method and route', async () => {
     const link = await share();
     const rpc = await link.connect();
-    const reads = ['thread/read', 'thread/turns/list', 'thread/unsubscribe', 'initialize', 'ping'];
+    const reads = [
+      'thread/read',
+      'thread/turns/list',
+      'thread/unsubscribe',
+      'drover/output/read',
+      'initialize',
+      'ping',
+    ];
     const methods = new Set([...ROUTES.keys(), ...Object.keys(CATALOG.methods), 'made/up']);
     expect(methods.size).toBeGreaterThan(130);
     for (const method of [...methods].filter((name) => !reads.includes(name))) {

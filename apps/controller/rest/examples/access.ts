@@ -40,7 +40,7 @@ const report = (action: string) => ({
 export const CREDENTIALS: Examples = {
   listCredentials: { reply: { credentials: [CREDENTIAL] } },
   setCredential: { ...ON_CREDENTIAL, body: { value: 'sk-…' }, reply: CREDENTIAL },
-  clearCredential: ON_CREDENTIAL,
+  clearCredential: { ...ON_CREDENTIAL, reply: report('cleared') },
   reinstateCredential: { ...ON_CREDENTIAL, reply: CREDENTIAL },
   revokeCredential: { ...ON_CREDENTIAL, body: { hosts: ['build'] }, reply: report('cleared') },
   pushCredentials: { body: { hosts: ['build'], providers: ['anthropic'] }, reply: report('added') },
