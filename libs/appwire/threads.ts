@@ -36,6 +36,8 @@ export interface DroverCapabilities {
   expectedTurnId?: boolean;
   /** It knows a `clientMutationId` again after a clear. */
   lastingMutationIds?: boolean;
+  /** Each turn gets the keys that the hub has when it begins. */
+  currentKeys?: boolean;
 }
 
 export interface ItemPosition {

@@ -106,11 +106,16 @@ export async function clearKey(
     });
 }
 
-/** A session reads its keys when its process starts, so these may still hold an old one. */
+function mayHoldOldKey({ status, drover }: Partial<Thread>): boolean {
+  const type = status?.type ?? 'closed';
+  return drover?.capabilities?.currentKeys ? type === 'active' : isLive(type);
+}
+
+/** The sessions that may still hold a key which has just been replaced or cleared. */
 export async function listLiveSessions(host: string, client: AppWireClient): Promise<string[]> {
   const { data } = await client.request<{ data: Partial<Thread>[] | null }>('thread/list', {});
   return (data ?? [])
-    .filter((thread) => isLive(thread.status?.type ?? 'closed'))
+    .filter(mayHoldOldKey)
     .flatMap((thread) => parseRef(thread.evener?.ref) ?? [])
     .slice(0, MAX_NAMED_SESSIONS)
     .map(({ id }) => formatRef(host, id));

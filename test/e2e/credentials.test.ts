@@ -130,7 +130,6 @@ test('a new key makes hosts outdated, and its push names the sessions that hold 
   expect(await rpc.finishedCommand(thread, turn.id)).toMatchObject({ output: 'sk-ant\n' });
   await setKey('anthropic', 'sk-ant');
   expect(await statusOn(host, 'anthropic')).toMatchObject({ state: 'current' });
-  expect(await push(host, 'anthropic')).toMatchObject({ liveSessions: [] });
 
   await setKey('anthropic', 'sk-rotated');
 
@@ -138,8 +137,13 @@ test('a new key makes hosts outdated, and its push names the sessions that hold 
   expect(await push(host, 'anthropic')).toEqual({
     host: host.name,
     results: [{ instance: 'anthropic', action: 'updated' }],
-    liveSessions: [thread.evener.ref],
+    liveSessions: [],
   });
+
+  await rpc.startTurn(thread, 'sleep 600');
+  expect(await push(host, 'anthropic')).toMatchObject({ liveSessions: [] });
+  await setKey('anthropic', 'sk-rotated-again');
+  expect(await push(host, 'anthropic')).toMatchObject({ liveSessions: [thread.evener.ref] });
 });
 
 test('clearing a key revokes it on the hosts, and on an offline one when it returns', async () => {

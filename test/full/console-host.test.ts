@@ -215,7 +215,9 @@ test('removal says what it leaves, and offers an uninstall only to a token that 
   );
   await chooseFromMenu(page, 'Remove');
 
-  expect(await page.getByRole('dialog').innerText()).toMatch(/cannot revoke.*authorized_keys/);
+  expect(await page.getByRole('dialog').innerText()).toMatch(
+    /clears the API keys.*authorized_keys/,
+  );
   expect(await page.getByLabel('Also uninstall').isDisabled()).toBe(true);
   await expectPresentable(page, 'host-remove');
   await confirm(page, 'Remove host');

@@ -48,7 +48,7 @@ function showReport(report: KeyReport, options: JsonOption, ifEmpty: string): vo
 
   const sessions = report.hosts.flatMap((host) => host.liveSessions);
   if (sessions.length > 0) {
-    note('These live sessions may hold the old key until `drover session stop` ends them:');
+    note('These sessions may still be using the old key. `drover session stop` ends that now:');
     for (const ref of sessions) note(`  ${ref}`);
   }
   if (rows.some((row) => row.action === 'pending')) {

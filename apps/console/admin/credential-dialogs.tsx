@@ -204,7 +204,7 @@ export function ReportDialog({
         {holding.length > 0 && (
           <Notice
             tone="warning"
-            title={`${plural(holding.length, 'session')} may hold the old key until stopped.`}
+            title={`${plural(holding.length, 'session')} may still be using the old key.`}
           >
             <span className="row">
               {holding.slice(0, MAX_LINKED_SESSIONS).map((ref) => (

@@ -21,7 +21,11 @@ import type { SessionSummary } from '#hub/history/session-files';
  */
 export const SESSION_PROTOCOL = 2;
 
-export const CAPABILITIES: DroverCapabilities = { expectedTurnId: true, lastingMutationIds: true };
+export const CAPABILITIES: DroverCapabilities = {
+  expectedTurnId: true,
+  lastingMutationIds: true,
+  currentKeys: true,
+};
 
 /** Bounds the rate of an overlay's frames, however fast its text arrives. */
 export const FRAME_INTERVAL_MS = 20;
