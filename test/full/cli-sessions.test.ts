@@ -161,7 +161,7 @@ describe('credentials', () => {
     ]);
 
     expect(await cli.rows('credential', 'push')).toContainEqual(['box', 'google', 'added', '']);
-    const { ref, run } = await newSession();
+    const { ref, run, rpc, thread } = await newSession();
     // A key as it is would come back masked.
     const { output } = await run(
       'echo $ANTHROPIC_API_KEY $OPENAI_API_KEY $GEMINI_API_KEY | tr a-z A-Z',
@@ -169,9 +169,11 @@ describe('credentials', () => {
     expect(output).toBe('SK-TYPED SK-PIPED SK-FILED\n');
 
     expect(await cli.refusal('credential', 'revoke', 'openai')).toContain('Add --yes');
+    await rpc.startTurn(thread, 'sleep 600');
     const revoked = await cli.run('credential', 'revoke', 'openai', '--yes');
     expect(revoked).toMatchObject({ status: 0, stdout: 'box\topenai\tcleared\t\n' });
     expect(revoked.stderr).toContain(ref);
+    await cli.ok('session', 'stop', ref);
     await cli.ok('credential', 'clear', 'openai');
     const stored = await cli.rows('credential', 'list');
     expect(stored.map(([provider]) => provider)).toEqual(['anthropic', 'google']);
