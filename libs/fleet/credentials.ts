@@ -18,6 +18,7 @@ import type { Fleet } from './context.ts';
 import { chooseHosts } from './host-choice.ts';
 import { IS_ATTACHED } from './hosts.ts';
 import { mapInTurns } from './in-turns.ts';
+import { removedHolders } from './kept-keys.ts';
 import type { KeyResult } from './key-transfer.ts';
 import { type KeySync, SYNC_KEYS } from './key-worker.ts';
 import { pushProblem, REVOKED_HERE } from './push-outcome.ts';
@@ -131,7 +132,8 @@ export class Credentials {
       const chosen = candidates.filter((host) => request.hosts ?? holders.has(host.name));
       // A host that has missed the key so far must not get it from the next push either.
       if (stored) await withhold(tx, provider, namesOf(candidates));
-      await requestRevokes(tx, actor, provider, namesOf(chosen));
+      const removed = request.hosts ? [] : await removedHolders(tx, actor, provider);
+      await requestRevokes(tx, actor, provider, [...namesOf(chosen), ...removed]);
       return chosen;
     });
     return this.#carryOutRevoke(actor, provider, hosts);

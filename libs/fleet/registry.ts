@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { sql } from 'kysely';
-import { withheldFrom, withhold } from '#access/revokes';
 import {
   type Actor,
   canSee,
@@ -44,6 +43,7 @@ import {
   staleGeneration,
 } from './hosts.ts';
 import { chooseJumps, withJumpPin } from './jumps.ts';
+import { forgetPushes, inheritKeys } from './kept-keys.ts';
 import { changesRoute, leftByRemoval, NO_LEFTOVERS, pushedProviders } from './leftovers.ts';
 import { KEY_UNMOVED, sealLoginKey } from './login-keys.ts';
 import { findReceipt, type MutationKey, type Receipt, saveReceipt } from './receipts.ts';
@@ -185,8 +185,8 @@ export async function applyAdd(
       'Remove one.',
     );
   }
-  const withheld = existing ? await withheldFrom(tx, name) : [];
-  await tx.deleteFrom('credential_deliveries').where('host', '=', name).execute();
+  const incarnationId = randomUUID();
+  await inheritKeys(tx, name, entry, incarnationId);
   await tx.deleteFrom('hosts').where('name', '=', name).execute();
   await tx
     .insertInto('hosts')
@@ -195,7 +195,7 @@ export async function applyAdd(
       entry: json(entry),
       generation,
       first_generation: existing?.first_generation ?? generation,
-      incarnation_id: randomUUID(),
+      incarnation_id: incarnationId,
       presence_epoch: (existing?.presence_epoch ?? 0) + 1,
       labels: json(labels),
       sealed_key: privateKey ? sealLoginKey(fleet, name, privateKey) : null,
@@ -203,7 +203,6 @@ export async function applyAdd(
       jumps: json(jumps),
     })
     .execute();
-  for (const provider of withheld) await withhold(tx, provider, [name]);
   const view = await requireView(tx, actor, name);
   const data = { entry, generation, labels, jumps: view.jumps };
   await recordEvent(tx, actor, { type: 'host.added', host: name, data });
@@ -334,10 +333,7 @@ export async function applyRemove(tx: Tx, actor: Actor, request: RemoveHost): Pr
     .execute();
   await tx.deleteFrom('cordons').where('host', '=', name).execute();
   await tx.deleteFrom('plans').where('host', '=', name).execute();
-  // Only its revokes are remembered, in case the name is added again.
-  const withheld = await withheldFrom(tx, name);
-  await tx.deleteFrom('credential_deliveries').where('host', '=', name).execute();
-  for (const provider of withheld) await withhold(tx, provider, [name]);
+  if (!keepKeys || isUnused) await forgetPushes(tx, name);
   await tx
     .updateTable('installation')
     .set({ default_host: null })

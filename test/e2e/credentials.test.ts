@@ -277,6 +277,29 @@ test('an edit clears the keys on the account that the host leaves, and only then
   expect(await statusOn(moved, 'anthropic')).toMatchObject({ state: 'missing' });
 });
 
+test('a key that a removal kept is still revoked when its machine comes back, under any name', async () => {
+  const kept = await fleet.attachHost();
+  const { address, user, keyPath } = kept;
+  const held = () => readFile(keysFile(kept), 'utf8');
+  const remove = (name: string) => fleet.api.ok('DELETE', `/v1/hosts/${name}?keepKeys=true`);
+  async function add(name: string) {
+    await fleet.api.post('/v1/hosts', { name, address, user, keyPath });
+    await fleet.api.post(`/v1/hosts/${name}/attach`);
+  }
+  await setKey('google', 'sk-kept');
+  await push(kept, 'google');
+  await remove(kept.name);
+  await add(kept.name);
+  expect(await statusOn(kept, 'google')).toMatchObject({ state: 'outdated' });
+
+  await remove(kept.name);
+  await fleet.api.post('/v1/credentials/google/revoke', {});
+  expect(await held()).toContain('sk-kept');
+  await add('renamed');
+  await expect.poll(held).not.toContain('sk-kept');
+  await fleet.api.ok('DELETE', '/v1/credentials/google');
+});
+
 test('evener/host/request forwards its 48 methods, and nothing else', async () => {
   const request = (method: string, params: object = {}, name = host.name) => ({
     host: name,
