@@ -86,6 +86,10 @@ export async function liveIn(fleet: TestFleet) {
   await schedules.reaches(schedule, 'failed');
   await fleet.addHost('gone', { address: `127.0.0.1:${await freePort()}` });
   await api.ok('DELETE', '/v1/hosts/gone?uninstall=true');
+  // A former machine's remnant keeps login keys like these, which would take two more machines.
+  await fleet.sql(`update remnants set sealed_key = hosts.sealed_key, jumps = jsonb_build_array(
+    jsonb_build_object('address', 'jump.invalid', 'sealedKey', translate(encode(hosts.sealed_key, 'base64'), E'\\n', '')))
+    from hosts where hosts.name = remnants.host and hosts.name = 'gone'`);
 
   const rpc = await fleet.rpc();
   const thread = await rpc.startSession(host, { cwd: '/' });
