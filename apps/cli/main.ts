@@ -1,7 +1,8 @@
 import { CommanderError } from 'commander';
 import { DroverError, explain } from '#api/error';
-import { endOnClosedPipe, Exit, statusOfError } from '#cli/terminal/exit';
+import { Exit, statusOfError } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
+import { endOnClosedPipe } from '#cli/terminal/termination';
 import { buildProgram } from './program.ts';
 
 const program = buildProgram().hook('preAction', (_program, command) => {

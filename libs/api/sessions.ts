@@ -78,6 +78,9 @@ export const TurnView = Type.Object({
   deniedRequests: Type.Optional(
     Type.Integer({ description: 'Requests for approval that were denied as nobody was there' }),
   ),
+  warnings: Type.Optional(
+    Type.Array(Type.String(), { description: 'From the hub, once the turn has ended. Up to 16.' }),
+  ),
 });
 export type TurnView = Static<typeof TurnView>;
 

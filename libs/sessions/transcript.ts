@@ -7,6 +7,8 @@ import { unseenPart } from '#appwire/unseen';
 const MAX_REMEMBERED = 4096;
 /** Four times what a hub without stored outputs keeps of a running command's. */
 const MAX_KEPT_CHARACTERS = 1024 * 1024;
+const MAX_WARNINGS = 16;
+const MAX_WARNING_CHARACTERS = 1024;
 
 export interface TurnEnd {
   type: 'end';
@@ -17,7 +19,12 @@ export interface TurnEnd {
   error?: string;
   /** How many requests for approval were denied because nobody was there to answer. */
   deniedRequests?: number;
+  /** From the hub, such as that a part of the turn's history could not be read. */
+  warnings?: string[];
 }
+
+/** What a turn's items have said about its end so far. */
+type Ending = Pick<TurnEnd, 'exitCode' | 'deniedRequests' | 'warnings'> & { hasEnded?: boolean };
 
 export interface OutputEvent {
   type: 'output';
@@ -77,8 +84,8 @@ export class Transcript {
   readonly #overlays = new Map<string, Passage>();
   /** By round: a reply as it was streamed, before history gave it an identity. */
   readonly #streams = new Map<string, Passage>();
-  readonly #turns = new Map<string, { exitCode?: number; denials?: number; hasEnded?: boolean }>();
-  readonly #denials = new Map<string, true>();
+  readonly #turns = new Map<string, Ending>();
+  readonly #notices = new Map<string, true>();
 
   knowsAnyOf(turns: Turn[]): boolean {
     return turns.some(({ id, items }) =>
@@ -102,13 +109,12 @@ export class Transcript {
       if (turn.status === 'inProgress' || turn.hasLaterItems || known?.hasEnded) continue;
       remember(this.#turns, turn.id, { hasEnded: true });
       const { id: turnId, status, error } = turn;
-      const { exitCode, denials: deniedRequests } = known ?? {};
-      yield { type: 'end', turnId, status, exitCode, error: error?.message, deniedRequests };
+      yield { type: 'end', turnId, status, error: error?.message, ...known };
     }
   }
 
   *applyItem(item: ThreadItem, turnId: string = item.turnId ?? ''): Generator<TranscriptEvent> {
-    if (isUnaskedDenial(item)) this.#countDenial(item, turnId);
+    if (item.type === 'systemMessage') this.#takeNotice(item, turnId);
     const passage = this.#passageOf(item, turnId);
     if (!passage || passage.isFinished) return;
     const text = (passage.type === 'output' ? item.output : item.text) ?? '';
@@ -158,11 +164,14 @@ export class Transcript {
     yield { type: passage.type, turnId: passage.turnId, text };
   }
 
-  #countDenial(item: ThreadItem, turnId: string): void {
-    if (this.#denials.has(keyOf(item, turnId))) return;
-    remember(this.#denials, keyOf(item, turnId), true);
-    const known = this.#turns.get(turnId);
-    remember(this.#turns, turnId, { ...known, denials: (known?.denials ?? 0) + 1 });
+  #takeNotice(item: ThreadItem, turnId: string): void {
+    if (this.#notices.has(keyOf(item, turnId))) return;
+    remember(this.#notices, keyOf(item, turnId), true);
+    const ending = this.#turns.get(turnId) ?? remember(this.#turns, turnId, {});
+    if (isUnaskedDenial(item)) ending.deniedRequests = (ending.deniedRequests ?? 0) + 1;
+    if (item.eventKind !== 'warning' || typeof item.text !== 'string') return;
+    const warning = item.text.slice(0, MAX_WARNING_CHARACTERS);
+    ending.warnings = [...(ending.warnings ?? []), warning].slice(0, MAX_WARNINGS);
   }
 
   #passageOf(item: ThreadItem, turnId: string): Passage | undefined {

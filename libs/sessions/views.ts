@@ -50,13 +50,14 @@ export function turnView(id: string, events: SessionEvent[]): TurnView {
     if (isNextReply && view.message !== '') view.message += '\n\n';
     previous = event;
     if (event.type === 'end') {
-      const { status, exitCode, error, deniedRequests } = event;
+      const { status, exitCode, error, deniedRequests, warnings } = event;
       Object.assign(view, {
         status,
         outcome: outcomeOfEnd(status, error),
         exitCode,
         error,
         deniedRequests,
+        warnings,
       });
     } else if (event.type === 'input' || event.type === 'output' || event.type === 'message') {
       view[event.type] += event.text;

@@ -136,13 +136,34 @@ describe('sessions', () => {
     expect(await send.ended).toMatchObject({ status: 130, stderr: 'Turn interrupted\n' });
   });
 
-  test('a closed pipe ends the command quietly', async () => {
-    const { ref, rpc } = await newSession();
+  test('a closed pipe ends the command quietly, and its turn too', async () => {
+    const { ref } = await newSession();
     const send = cli.start('session', 'send', ref, 'while echo more; do sleep 0.02; done');
     await send.shows('more');
     send.child.stdout.destroy();
     expect(await send.ended).toMatchObject({ status: 141, stderr: '' });
+    expect((await fleet.api.get(`/v1/sessions/${ref}`)).lastTurn.outcome).toBe('interrupted');
+
+    const run = cli.start('session', 'run', 'box', 'while echo more; do sleep 0.02; done');
+    await run.shows('more');
+    run.child.stdout.destroy();
+    const { status, stderr } = await run.ended;
+    expect(status).toBe(141);
+    const session = await fleet.api.get(`/v1/sessions/${/box:\S+/.exec(stderr)![0]}`);
+    expect(session.status).toBe('notLoaded');
+  });
+
+  test('tail and REST say that a line of the transcript is damaged', async () => {
+    const { ref, rpc, run } = await newSession();
+    await run('echo one');
     await rpc.call('thread/shutdown', { ref });
+    const id = ref.slice('box:'.length);
+    const path = join(host.home, '.local/state/evener/sessions', id, 'transcript.jsonl');
+    await writeFile(path, (await readFile(path, 'utf8')).replace('\n{', '\n?'));
+
+    const notice = expect.stringContaining('Line 2 of transcript.jsonl');
+    expect(await cli.run('session', 'tail', ref, '--no-follow')).toMatchObject({ stderr: notice });
+    expect((await fleet.api.get(`/v1/sessions/${ref}`)).turns[0].warnings).toEqual([notice]);
   });
 });
 

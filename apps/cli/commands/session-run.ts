@@ -6,7 +6,7 @@ import { Rpc } from '#cli/client/rpc';
 import { SentTurn } from '#cli/sessions/sent-turn';
 import { readStdin } from '#cli/terminal/input';
 import { note } from '#cli/terminal/output';
-import { cancelOnSigterm } from '#cli/terminal/termination';
+import { cancelWhenUnwanted } from '#cli/terminal/termination';
 import { safeJson } from '#cli/terminal/text';
 import { addCommand, examples, type JsonOption, someLabels } from './options.ts';
 
@@ -93,7 +93,7 @@ async function run(command: Command) {
       note(`${warning()} ${explain(error)}`);
     });
 
-  await cancelOnSigterm({ cancel, warning }, async () => {
+  await cancelWhenUnwanted({ cancel, warning }, async () => {
     ({ ref } = await starting);
     if (json) process.stdout.write(`${safeJson({ type: 'session', ref })}\n`);
     else note(`Session ${ref}`);

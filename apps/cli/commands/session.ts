@@ -4,10 +4,11 @@ import { parseRef } from '#appwire/refs';
 import type { Thread, ThreadStatusType } from '#appwire/threads';
 import { Rpc } from '#cli/client/rpc';
 import { interruptionOf, readThread, SessionFeed } from '#sessions/feed';
+import { AnnotatedTranscript } from '#cli/sessions/annotated';
 import { EventPrinter } from '#cli/sessions/printer';
 import { SentTurn } from '#cli/sessions/sent-turn';
 import { type Columns, note, Output } from '#cli/terminal/output';
-import { cancelOnSigterm } from '#cli/terminal/termination';
+import { cancelWhenUnwanted } from '#cli/terminal/termination';
 import { addCommand, examples, type JsonOption, repeated, upTo } from './options.ts';
 import { addAttachCommands } from './session-attach.ts';
 import {
@@ -77,13 +78,15 @@ async function send(ref: string, words: string[], { json = false }: JsonOption) 
   using rpc = await Rpc.connect();
   const turn = new SentTurn(rpc, text, json);
   const warning = (): string => `The turn of ${ref} may still be running.`;
-  await cancelOnSigterm({ cancel: () => turn.interrupt(ref), warning }, () => turn.run(ref));
+  await cancelWhenUnwanted({ cancel: () => turn.interrupt(ref), warning }, () => turn.run(ref));
 }
 
 async function tail(ref: string, { json = false, follow }: JsonOption & { follow: boolean }) {
   const printer = new EventPrinter(json);
   using rpc = await Rpc.connect();
-  const { feed, recent } = await SessionFeed.open(rpc, ref);
+  const { feed, recent } = await SessionFeed.open(rpc, ref, {
+    newTranscript: () => new AnnotatedTranscript(),
+  });
   for await (const event of feed.expand(recent)) await printer.print(event);
   if (follow) for await (const event of feed.events()) await printer.print(event);
   printer.finish();

@@ -6,6 +6,7 @@ import { note } from '#cli/terminal/output';
 import { safeJson, safeText, splitUnfinished } from '#cli/terminal/text';
 import { bytesOf } from '#sessions/output-reader';
 import type { OutputEvent, SessionEvent, TurnEnd } from '#sessions/transcript';
+import { isAnnotation } from './annotated.ts';
 
 /** What a shell would report for the turn. */
 export function exitStatusOf({ status, exitCode = 0, error, deniedRequests }: TurnEnd): number {
@@ -38,6 +39,7 @@ export class EventPrinter {
 
   /** Waits for a slow reader, whose backlog would otherwise pile up here. */
   async print(event: SessionEvent): Promise<void> {
+    if (isAnnotation(event)) return event.isNotice ? this.#note(event.text) : undefined;
     const isGap = event.type === 'output' && event.missingBytes !== undefined;
     this.hasGap ||= isGap;
     if (isGap && !this.isJson) return note(event.text.trimEnd());
@@ -50,6 +52,11 @@ export class EventPrinter {
     if (!this.#isMidLine || !process.stdout.isTTY) return;
     process.stdout.write('\n');
     this.#isMidLine = false;
+  }
+
+  #note(text: string): void {
+    this.finish();
+    note(text);
   }
 
   #render(event: SessionEvent): string | Buffer {

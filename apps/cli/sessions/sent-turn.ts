@@ -4,7 +4,7 @@ import type { Rpc } from '#cli/client/rpc';
 import { whileWatching } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
 import { interruptionOf, readThread, SessionFeed } from '#sessions/feed';
-import { AnnotatedTranscript, isAnnotation } from './annotated.ts';
+import { AnnotatedTranscript } from './annotated.ts';
 import { noteRequests } from './approvals.ts';
 import { describeEnd, EventPrinter, exitStatusOf } from './printer.ts';
 
@@ -69,12 +69,6 @@ export class SentTurn {
     const printer = new EventPrinter(this.isJson);
     for await (const event of feed.events()) {
       if (event.turnId !== turnId || event.type === 'input') continue;
-      if (isAnnotation(event)) {
-        if (!event.isNotice) continue;
-        printer.finish();
-        note(event.text);
-        continue;
-      }
       // As text, stdout holds the command's output and nothing else.
       if (this.isJson || event.type !== 'end') await printer.print(event);
       if (event.type !== 'end') continue;

@@ -46,17 +46,6 @@ export function statusOf(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];
 }
 
-/** A reader that has had enough, such as `head`, ends this process as SIGPIPE would. */
-export function endOnClosedPipe(): void {
-  for (const stream of [process.stdout, process.stderr]) {
-    stream.on('error', (error: NodeJS.ErrnoException) => {
-      if (error.code === 'EPIPE') process.exit(statusOf('SIGPIPE'));
-      if (stream === process.stdout) note(`drover: Cannot write the output (${error.code}).`);
-      process.exit(1);
-    });
-  }
-}
-
 function isOutOfSight(error: unknown): error is DroverError {
   return statusOfError(error) === Exit.tryLater || hasCode(error, 'hub_unavailable', 'timed_out');
 }

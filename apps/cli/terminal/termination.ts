@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { explain } from '#api/error';
-import { statusOf } from './exit.ts';
+import { Exit, statusOf } from './exit.ts';
 import { note } from './output.ts';
 
 const CANCEL_DEADLINE_MS = 20_000;
@@ -12,28 +12,53 @@ export interface Cancellation {
   warning(): string;
 }
 
-/** SIGTERM means that the work is no longer wanted, as when a CI job is cancelled. */
-export async function cancelOnSigterm(
+/** What a failed write does. Work that can be cancelled takes it over while it runs. */
+let onWriteFailed = (status: number): void => process.exit(status);
+
+/** A reader that has had enough, such as `head`, ends this process as SIGPIPE would. */
+export function endOnClosedPipe(): void {
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.on('error', (error: NodeJS.ErrnoException) => {
+      if (error.code === 'EPIPE') return onWriteFailed(statusOf('SIGPIPE'));
+      if (stream === process.stdout) note(`drover: Cannot write the output (${error.code}).`);
+      onWriteFailed(Exit.failed);
+    });
+  }
+}
+
+/**
+ * Work is no longer wanted after SIGTERM, as when a CI job is cancelled, or once its output has
+ * nowhere to go. Left alone, `yes | head` would go on filling the host's disk.
+ */
+export async function cancelWhenUnwanted(
   cancellation: Cancellation,
   work: () => Promise<void>,
 ): Promise<void> {
   let leaving: Promise<never> | undefined;
+  const exitAtOnce = onWriteFailed;
+  onWriteFailed = (status) => void (leaving ??= leave(cancellation, status));
   // The listener stays during the cancellation, since some supervisors send the signal twice.
-  const onSignal = (): void => void (leaving ??= leave(cancellation));
+  const onSignal = (): void => void (leaving ??= leave(cancellation, statusOf('SIGTERM')));
   process.on('SIGTERM', onSignal);
   try {
     await work();
   } finally {
     await leaving;
     process.off('SIGTERM', onSignal);
+    onWriteFailed = exitAtOnce;
   }
 }
 
-async function leave(cancellation: Cancellation): Promise<never> {
+async function leave(cancellation: Cancellation, status: number): Promise<never> {
+  // A closed pipe is an ordinary end, so only a failure to cancel is worth a word.
+  const isQuiet = status === statusOf('SIGPIPE');
   const said = await Promise.race([
-    cancellation.cancel().catch((error: unknown) => `${cancellation.warning()} ${explain(error)}`),
+    cancellation.cancel().then(
+      (done) => (isQuiet ? undefined : done),
+      (error: unknown) => `${cancellation.warning()} ${explain(error)}`,
+    ),
     sleep(CANCEL_DEADLINE_MS).then(() => cancellation.warning()),
   ]);
-  note(said);
-  process.exit(statusOf('SIGTERM'));
+  if (said) note(said);
+  process.exit(status);
 }
