@@ -3951,6 +3951,10 @@ export interface Routes {
          * Requests for approval that were denied as nobody was there
          */
         deniedRequests?: number;
+        /**
+         * From the hub, once the turn has ended. Up to 16.
+         */
+        warnings?: string[];
       }[];
       /**
        * Absent on the last page
@@ -4043,6 +4047,10 @@ export interface Routes {
        * Requests for approval that were denied as nobody was there
        */
       deniedRequests?: number;
+      /**
+       * From the hub, once the turn has ended. Up to 16.
+       */
+      warnings?: string[];
     };
   };
   'GET /v1/sessions/{ref}/turns/{turnId}/events': {
