@@ -111,6 +111,11 @@ test('stores a key, shows which host lacks it, and pushes, revokes and deletes i
   await button(page, 'Push anyway').click();
   await row(page, /build anthropic Added/).waitFor();
   await button(page, 'Done').click();
+  await fleet.sql('update credentials set suspended = true');
+  await page.reload();
+  await row(page, /^anthropic Suspended/).waitFor();
+  await choose(page, 'Actions for anthropic', 'Reinstate');
+  await row(page, /^anthropic Suspended/).waitFor({ state: 'detached' });
   await choose(page, 'Actions for anthropic', 'Delete');
   await button(page, 'Delete from vault').click();
   await row(page, /build anthropic Cleared/).waitFor();

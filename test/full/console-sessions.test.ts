@@ -256,6 +256,14 @@ test('a share link shows the live transcript with its images, read-only, until i
   const link = (await owner.locator('.copyable code').textContent())!;
   await expectPresentable(owner, 'session-share');
 
+  await fleet.sql('update shares set suspended = true');
+  await owner.reload();
+  await button(owner, 'Share').click();
+  await button(owner, 'Reinstate').waitFor();
+  await expectPresentable(owner, 'session-share-suspended');
+  await button(owner, 'Reinstate').click();
+  await button(owner, 'Reinstate').waitFor({ state: 'detached' });
+
   const guest = await browser.open({ url: fleet.api.url }, link);
   await transcriptOf(guest).getByText('You said Is this too tight?').waitFor();
   await expectPicture(guest);

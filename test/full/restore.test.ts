@@ -77,6 +77,11 @@ test('a restore suspends every token, share link and API key until an admin rein
   const said = await admin.with(env).ok('restore', file);
   expect(said).toContain('Tokens: 5. Share links: 2. API keys: 2.');
   expect(said).toContain('drover token bootstrap');
+  // Drover 0.1.0 knows no suspensions, and refuses a schema that requires a migration which it lacks.
+  const marks = 'select requires from migrations where requires is not null';
+  const mark = { requires: '0018-suspensions' };
+  expect(await query(env.DATABASE_URL, marks)).toContainEqual(mark);
+  expect(await fleet.sql(marks)).not.toContainEqual(mark);
   const replica = await fleet.startReplica(env);
   onTestFinished(async () => {
     await replica.stop();
