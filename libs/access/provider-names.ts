@@ -16,12 +16,17 @@ function isWithin(edits: number, a: string, b: string): boolean {
   );
 }
 
-export function refuseMisspelling(provider: string): void {
-  const meant = USUAL_PROVIDERS.find((usual) => {
+/** The usual provider of which this name looks like a misspelling. */
+export function meantProvider(provider: string): string | undefined {
+  return USUAL_PROVIDERS.find((usual) => {
     // A name such as openai2 is how people tell two accounts apart.
     const isVariant = provider.startsWith(usual) && !/^[a-z]/.test(provider.slice(usual.length));
     return !isVariant && isWithin(usual.length > 6 ? 2 : 1, provider, usual);
   });
+}
+
+export function refuseMisspelling(provider: string): void {
+  const meant = meantProvider(provider);
   if (!meant) return;
   throw invalidRequest(
     `"${provider}" looks like a misspelling of "${meant}", so nothing was stored.`,

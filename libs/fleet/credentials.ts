@@ -1,4 +1,5 @@
 import type { Selectable } from 'kysely';
+import { meantProvider } from '#access/provider-names';
 import { holdersOf, requestRevokes, withheldFrom, withhold } from '#access/revokes';
 import { providerName, type Vault } from '#access/vault';
 import { type Actor, canSee, requireScope, SYSTEM } from '#api/actor';
@@ -41,6 +42,17 @@ function stateOf(
   if (row.state === 'revoked') return 'missing';
   if (row.state !== 'delivered') return row.state;
   return row.revision === revision ? 'current' : 'outdated';
+}
+
+/** Named hosts may hold a key that Drover never had. But a slip must not be reported as cleared. */
+function refuseUnknownRevoke(provider: string, { hosts }: RevokeBody): void {
+  const meant = meantProvider(provider);
+  if (hosts && !meant) return;
+  throw new DroverError(
+    'not_found',
+    `Drover has no key for ${provider}, and has pushed none.`,
+    meant ? `Did you mean ${meant}?` : 'Check the name, or name the hosts to clear it on.',
+  );
 }
 
 /** Gets the vault's keys onto hosts and off them again, and knows which host has which. */
@@ -120,14 +132,7 @@ export class Credentials {
         .where('provider', '=', provider)
         .limit(1)
         .execute();
-      if (!stored && known.length === 0 && !request.hosts) {
-        const message = `Drover has no key for ${provider}, and has pushed none.`;
-        throw new DroverError(
-          'not_found',
-          message,
-          'Check the name, or name the hosts to clear it on.',
-        );
-      }
+      if (!stored && known.length === 0) refuseUnknownRevoke(provider, request);
       const holders = new Set(await holdersOf(tx, provider));
       const chosen = candidates.filter((host) => request.hosts ?? holders.has(host.name));
       // A host that has missed the key so far must not get it from the next push either.

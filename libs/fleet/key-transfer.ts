@@ -11,6 +11,7 @@ import { isLive, type Thread } from '#appwire/threads';
 
 const MAX_REASON_CHARS = 500;
 export const MAX_NAMED_SESSIONS = 1000;
+export const NO_SUCH_PROVIDER = 'the host has no provider of this name';
 const KEYLESS_SCHEMES = ['oauth-openai-codex', 'gcp-adc', 'none'];
 const HOST_ACTIONS = ['added', 'updated', 'skipped'] as const;
 
@@ -58,7 +59,7 @@ export function reasonToSkip(
   match: { auth?: string } | undefined,
   value: string,
 ): string | undefined {
-  if (!match) return 'the host has no provider of this name';
+  if (!match) return NO_SUCH_PROVIDER;
   if (/^[[{]/.test(value)) return 'the value is credential JSON, not an API key';
   if (KEYLESS_SCHEMES.includes(match.auth ?? '')) return `the host signs in with ${match.auth}`;
   return undefined;

@@ -20,6 +20,7 @@ import {
   listLiveSessions,
   matchProvider,
   MAX_NAMED_SESSIONS,
+  NO_SUCH_PROVIDER,
   reasonToSkip,
   sendKey,
 } from './key-transfer.ts';
@@ -266,10 +267,11 @@ export async function syncKeys(
     const row = revoked && (await deliveries.where('provider', '=', revoked).executeTakeFirst());
     if (row) {
       const pending = row.state === 'revoking';
+      const remark = matchProvider(sync.instances, row.provider) ? undefined : NO_SUCH_PROVIDER;
       results.push({
         instance: row.provider,
         action: pending ? 'pending' : 'cleared',
-        reason: pending ? (row.reason ?? undefined) : undefined,
+        reason: pending ? (row.reason ?? undefined) : remark,
       });
     }
     const changed = results.some(

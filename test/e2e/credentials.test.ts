@@ -239,9 +239,12 @@ test('a misspelt provider is refused, and a key that no host takes is a problem'
       body: { detail: expect.stringContaining('misspelling') },
     });
   }
+  const slip = await fleet.api.send('POST', '/v1/credentials/gogle/revoke', { hosts: [host.name] });
+  expect(slip.body.detail).toContain('no key for gogle');
   expect((await put('openai2')).body.warning).toContain('named "openai2"');
   expect((await put('antropic', true)).status).toBe(200);
 
+  await setKey('anthropic', 'sk-fresh');
   const asked = { hosts: [host.name], providers: ['anthropic', 'antropic'] };
   expect((await fleet.api.post('/v1/credential-pushes', asked)).problem).toBe(
     'No host took the key for antropic.',
@@ -249,7 +252,7 @@ test('a misspelt provider is refused, and a key that no host takes is a problem'
   expect(
     await fleet.api.post('/v1/credentials/antropic/revoke', { hosts: [host.name] }),
   ).toMatchObject({
-    hosts: [{ results: [{ action: 'cleared' }] }],
+    hosts: [{ results: [{ action: 'cleared', reason: 'the host has no provider of this name' }] }],
   });
 });
 

@@ -198,13 +198,13 @@ export class Catalog {
   }
 }
 
-/** Relative places do not count: a session's directory must not choose the program. */
 /** The hub's own environment, without the keys of other providers than these. */
 function environmentFor(ids: string[]): NodeJS.ProcessEnv {
   const others = PROVIDERS.filter(({ id }) => !ids.includes(id)).map(({ envVar }) => envVar);
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !others.includes(name)));
 }
 
+/** Relative places do not count: a session's directory must not choose the program. */
 function findProgram(word: string, searchPath = process.env.PATH ?? ''): string | undefined {
   const candidates = word.includes('/')
     ? [word.startsWith('~/') ? join(homedir(), word.slice(2)) : word]
