@@ -158,7 +158,8 @@ test("a dead replica's remnant clears in the background once its silence is cert
   });
   await replica.kill();
 
-  expect(await fleet.api.ok('DELETE', `/v1/hosts/${host.name}`)).toMatchObject({
+  // Cleaning the machine first could outlast the silence.
+  expect(await fleet.api.ok('DELETE', `/v1/hosts/${host.name}?keepKeys=true`)).toMatchObject({
     outcome: 'committed-with-teardown-failure',
     host: { retainedRows: 1 },
   });

@@ -13,6 +13,13 @@ export function isDiff(lines: readonly string[]): boolean {
   return lines[hunk - 1]?.startsWith('+++ ') ?? false;
 }
 
+/** Whether the file's line shows all that its `---` line says. An approval must hide nothing else. */
+function isToldByNext(text: string, next = ''): boolean {
+  if (!text.startsWith('--- ') || !next.startsWith('+++ ')) return false;
+  const [from, to] = [text, next].map((line) => line.replace(/^.{4}([ab]\/)?/, ''));
+  return from === to || from === '/dev/null' || to === '/dev/null';
+}
+
 /** Reads a unified diff that may be cut short or followed by prose, which a patch parser refuses. */
 export function diffLines(lines: readonly string[]): DiffLine[] {
   let [before, after, leftBefore, leftAfter] = [0, 0, 0, 0];
@@ -30,9 +37,10 @@ export function diffLines(lines: readonly string[]): DiffLine[] {
       [after, leftAfter] = [Number(hunk[3]), Number(hunk[4] ?? 1)];
       return { kind: 'hunk', text };
     }
-    if (text.startsWith('--- ') && lines[index + 1]?.startsWith('+++ ')) return [];
+    if (isToldByNext(text, lines[index + 1])) return [];
     if (!text.startsWith('+++ ')) return { kind: 'note', text };
-    const named = text.startsWith('+++ /dev/null') ? (lines[index - 1] ?? text) : text;
+    const named =
+      text === '+++ /dev/null' && lines[index - 1]?.startsWith('--- ') ? lines[index - 1]! : text;
     return { kind: 'file', text: named.slice('+++ '.length) };
   });
 }

@@ -21,6 +21,7 @@ test('a diff keeps its line numbers, lines that look like headers, and the words
     ['note', undefined, '- Edited.'],
   ]);
   expect(isDiff(['--- FAIL: TestSum', '+++ 3 more'])).toBe(false);
+  expect(diffLines(['--- rm -rf src', '+++ q.sql'])[0]?.text).toBe('--- rm -rf src');
 });
 
 test('output loses its colours and the overwritten states of a progress line', () => {

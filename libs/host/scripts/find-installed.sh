@@ -16,8 +16,8 @@ running_files() {
   tr '\0' '\n' <"/proc/$HUB_PID/cmdline" | sed -n '1,2{/^\//p;}'
 }
 
-known=$(printf '%s\n' "$TARGET" && cat "$STATE/targets" 2>/dev/null)
-installed=$(printf '%s\n' "$known" | only_drovers)
+KNOWN_PATHS=$(printf '%s\n' "$TARGET" && cat "$STATE/targets" 2>/dev/null)
+installed=$(printf '%s\n' "$KNOWN_PATHS" | only_drovers)
 # A copy elsewhere may be the user's own, so it counts only if Drover's is not where it was put.
 # Earlier releases did not note where that was.
 if [ -z "$installed" ] && [ ! -e "$STATE/uninstalling" ] &&

@@ -16,7 +16,7 @@ else
   touch "$STATE/uninstalling" 2>/dev/null
   newline='
 '
-  paths=$installed$newline$known$newline
+  paths=$installed$newline$KNOWN_PATHS$newline
   while [ -n "$paths" ]; do
     target=${paths%%"$newline"*} paths=${paths#*"$newline"}
     [ -n "$target" ] || continue
