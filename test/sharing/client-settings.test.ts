@@ -136,7 +136,7 @@ test("a selector's settings are forgotten with its last token", async () => {
 test('tokens share settings when their selectors are equal, even while Redis is away', async () => {
   const [writer] = await clients('a=1,b=2');
   const [, reader] = await clients('b=2,a=1', ['read']);
-  const [, whole] = await clients('');
+  const [, whole] = await clients('*');
   await fleet.redis.stop();
   const patch = (chord: string) => ({ expectedRevision: 0, config: keys(chord) });
   expect((await reader.refusal(`${KEYS}/patch`, patch('R'))).droverCode).toBe('forbidden');

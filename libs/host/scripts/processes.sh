@@ -63,10 +63,9 @@ is_hub() {
 holds_lock() {
   lock=$(state_root)/hub.lock
   if is_linux; then
-    for descriptor in "/proc/$1/fd/"*; do
-      [ "$(readlink "$descriptor")" = "$lock" ] && grep -q '^lock:' "/proc/$1/fdinfo/${descriptor##*/}" && return
-    done
-    return 1
+    grep -ls '^lock:' "/proc/$1/fdinfo/"* | while read -r info; do readlink "/proc/$1/fd/${info##*/}"; done |
+      grep -qxF -e "$lock"
+    return
   fi
   lsof -t -- "$lock" 2>/dev/null | grep -qx "$1"
 }
