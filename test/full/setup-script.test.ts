@@ -23,7 +23,15 @@ test('a fresh clone installs its dependencies once, then only builds', async () 
   await writeFile(join(clone, 'scripts/build.mjs'), `import 'esbuild'; console.log('built');`);
   const setUp = () =>
     promisify(execFile)(process.execPath, [join(clone, 'scripts/setup.mjs')], {
-      env: { ...process.env, NODE_ENV: 'production', npm_config_cache: join(clone, 'npm-cache') },
+      env: {
+        ...process.env,
+        NODE_ENV: 'production',
+        npm_config_cache: join(clone, 'npm-cache'),
+        npm_config_prefer_offline: 'true',
+        // Compiling the optional native addons would take most of this test's time.
+        CC: 'false',
+        CXX: 'false',
+      },
     });
 
   expect(await setUp()).toEqual({
