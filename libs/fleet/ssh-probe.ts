@@ -66,6 +66,8 @@ export async function probeSsh(fleet: Fleet, actor: Actor, given: SshProbeBody):
       return { hostKey: String(error.data?.presented), login: 'untried', trustOnFirstUse };
     }
     if (!hasCode(error, 'host_auth_failed') || error.data?.jump || !last.hostKey) throw error;
+    // Trying other keys would only hide the cause.
+    if (error.data?.wantsMore) throw error;
     return { hostKey: last.hostKey.fingerprint, login: 'refused', trustOnFirstUse };
   }
 }

@@ -1,4 +1,4 @@
-import { isIPv6 } from 'node:net';
+import { isIP, isIPv6 } from 'node:net';
 
 export interface SshAddress {
   user: string | undefined;
@@ -23,7 +23,7 @@ export function isSameSshd(first: string, second: string): boolean {
   return a === b;
 }
 
-/** Reads `[user@]host[:port]`, `[v6]:port`, a bare IPv6 address or `ssh://…`. */
+/** Reads `[user@]host[:port]`, `[ip]:port`, a bare IPv6 address or `ssh://…`. */
 export function parseSshAddress(text: string): SshAddress | undefined {
   const isUrl = /^ssh:\/\//i.test(text);
   const authority = isUrl ? text.slice('ssh://'.length).replace(/\/$/, '') : text;
@@ -35,8 +35,10 @@ export function parseSshAddress(text: string): SshAddress | undefined {
   if (user === '' || /\s/.test(authority)) return undefined;
   if (isIPv6(place)) return { user, host: place, port: 22 };
 
-  const [, v6, name, port = '22'] = /^(?:\[(.+)\]|(\w[\w.-]*))(?::(\d{1,5}))?$/.exec(place) ?? [];
-  const host = v6 !== undefined && isIPv6(v6) ? v6 : name;
+  const [, bracketed, name, port = '22'] =
+    /^(?:\[(.+)\]|(\w[\w.-]*))(?::(\d{1,5}))?$/.exec(place) ?? [];
+  // ssh puts an IPv4 address in brackets too, in what `ssh -G` prints and in known_hosts.
+  const host = bracketed !== undefined && isIP(bracketed) ? bracketed : name;
   if (host === undefined || Number(port) < 1 || Number(port) > 65535) return undefined;
   return { user, host, port: Number(port) };
 }

@@ -4,15 +4,21 @@ import type { Hop, SshTarget } from './target.ts';
 export type Stage = 'lookup' | 'tcp' | 'hostKey' | 'login';
 
 export type Fault =
-  | { kind: 'unreachable'; stage: Stage; cause: string }
+  | { kind: 'unreachable'; stage: Stage; cause: string; next?: string }
   /** Hung up before showing a host key, as an sshd does beyond its `MaxStartups`. */
   | { kind: 'dropped' }
   /** The hop before this one would not forward to it. */
   | { kind: 'notForwarded' }
   | { kind: 'keyChanged'; pinned: string; presented: string }
   | { kind: 'keyUnknown'; presented: string }
-  /** `cutOffAfter` counts the keys that were tried, if `MaxAuthTries` left others untried. */
-  | { kind: 'loginRefused'; hint?: string; cutOffAfter?: number };
+  | {
+      kind: 'loginRefused';
+      hint?: string;
+      /** What the server wants instead, where no other key would do. */
+      demand?: string;
+      /** Counts the keys that were tried, if `MaxAuthTries` left others untried. */
+      cutOffAfter?: number;
+    };
 
 /** Names no host, so that all who wait for one jump connection can each word it for their own. */
 export class HopFailure extends Error {
@@ -23,6 +29,14 @@ export class HopFailure extends Error {
 
 export function isFault(error: unknown, ...kinds: Fault['kind'][]): error is HopFailure {
   return error instanceof HopFailure && kinds.includes(error.fault.kind);
+}
+
+/** A server's words, on one short line. The end of a long banner is what explains a refusal. */
+export function quotable(text: string): string {
+  return text
+    .replace(/[\p{C}\s]+/gu, ' ')
+    .trim()
+    .slice(-200);
 }
 
 export function cannotReach(stage: Stage, cause: string): HopFailure {
@@ -57,7 +71,7 @@ export function describeFault(target: SshTarget, index: number, fault: Fault): D
 
   switch (fault.kind) {
     case 'unreachable':
-      return down(fault.stage, fault.cause, NEXT_BY_STAGE[fault.stage]);
+      return down(fault.stage, fault.cause, fault.next ?? NEXT_BY_STAGE[fault.stage]);
     case 'dropped':
       return down(
         'tcp',
@@ -86,6 +100,15 @@ export function describeFault(target: SshTarget, index: number, fault: Fault): D
         { ...at('hostKey'), presented: fault.presented },
       );
     case 'loginRefused':
+      if (fault.demand) {
+        return new DroverError(
+          'host_auth_failed',
+          `${subject} does not let user "${hop.user}" in: ${fault.demand}.`,
+          'Drover has only keys, and answers no question. Let a key be enough for that user, as ' +
+            '`AuthenticationMethods publickey` does in sshd_config. A second key can come from DROVER_SSH_AGENT.',
+          { ...at('login'), wantsMore: true },
+        );
+      }
       return new DroverError(
         'host_auth_failed',
         `${subject} refused the key for user "${hop.user}"${fault.hint ? ` (${fault.hint})` : ''}.`,

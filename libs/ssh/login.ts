@@ -1,11 +1,14 @@
 // Logging in to one hop.
 import type { Duplex } from 'node:stream';
-import ssh2, { type AnyAuthMethod, type Client, type ServerHostKeyAlgorithm } from 'ssh2';
-import { cannotReach, HopFailure, isFault } from './failure.ts';
+import ssh2, { type Client, type ServerHostKeyAlgorithm } from 'ssh2';
+import { Admission } from './admission.ts';
+import { cannotReach, HopFailure, isFault, quotable } from './failure.ts';
+import { noSharedKeyExchange } from './key-exchange.ts';
 import { describeHostKey, HOST_KEY_TYPES, type HostKey } from './keys.ts';
 import type { Hop, SshTarget } from './target.ts';
 
 const KEEPALIVES_MISSED = 3;
+const MAX_OPENING_BYTES = 16 * 1024;
 
 function algorithmsFor(keyType: string): ServerHostKeyAlgorithm[] {
   // An RSA key's own name stands for signing with SHA-1.
@@ -18,7 +21,7 @@ export interface Session {
   /** The stream that it runs over. */
   readonly socket: Duplex;
   readonly hostKey: Required<HostKey>;
-  /** The private key that the server accepted. Undefined if it was one of the agent's. */
+  /** The private key that the server accepted. Undefined if it took the agent's, or none. */
   readonly key: string | undefined;
   readonly closed: Promise<void>;
   close(): void;
@@ -46,9 +49,7 @@ function closeWhenSilent(socket: Duplex, intervalMs: number): void {
 function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
   // A tunnel can open and close in one read, and ssh2 would wait for a close that has passed.
   if (socket.destroyed) return Promise.reject(new HopFailure({ kind: 'dropped' }));
-  const { user: username, keys, keyTypes, agentSocket, timeoutMs } = attempt;
-  const methods: AnyAuthMethod[] = keys.map((key) => ({ type: 'publickey', username, key }));
-  if (agentSocket) methods.push({ type: 'agent', username, agent: agentSocket });
+  const { user: username, keyTypes, timeoutMs } = attempt;
   const client = new ssh2.Client();
   const closed = new Promise<void>((resolve) => client.once('close', resolve));
   const close = (): void => void socket.destroy();
@@ -56,45 +57,49 @@ function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
 
   return new Promise((resolve, reject) => {
     let hostKey: Required<HostKey> | undefined;
-    let offered = 0;
-    let hint: string | undefined;
+    let said = '';
+    let opening = Buffer.alloc(0);
     const fail = (error: unknown): void => {
       reject(error);
       close();
     };
+    const refuse = (): void => {
+      const refusal = admission.refusal();
+      fail(new HopFailure({ ...refusal, demand: refusal.demand && refusal.demand + said }));
+    };
+    const admission: Admission = new Admission(attempt, refuse);
     const lost = (cause: string): HopFailure =>
-      hostKey ? cannotReach('login', cause) : new HopFailure({ kind: 'dropped' });
+      hostKey ? cannotReach('login', cause + said) : new HopFailure({ kind: 'dropped' });
+    const keepOpening = (chunk: Buffer): void => {
+      opening = Buffer.concat([opening, chunk]);
+      if (hostKey || opening.length > MAX_OPENING_BYTES) socket.off('data', keepOpening);
+    };
 
+    // Tailscale SSH gives its reason for a refusal, or the address for an approval, as a banner.
+    client.on('banner', (text) => (said = `. It said "${quotable(text)}"`));
     // Stays for the connection's life: later errors surface as closed channels.
     client.on('error', ({ level, message }) => {
       // ssh2 goes on to the next key after trouble with the agent.
-      if (level === 'agent') hint = `ssh-agent: ${message}`;
+      if (level === 'agent') admission.agentTrouble = message;
       else if (/too many authentication failures/i.test(message)) {
-        const cutOffAfter = offered < methods.length ? offered : undefined;
-        hint = offered > keys.length ? 'the agent has more keys than its MaxAuthTries' : undefined;
-        fail(new HopFailure({ kind: 'loginRefused', hint, cutOffAfter }));
-      } else if (level === 'client-authentication') {
-        fail(new HopFailure({ kind: 'loginRefused', hint }));
-      } else if (level === 'handshake') fail(cannotReach('hostKey', message));
+        fail(new HopFailure(admission.cutOff()));
+      } else if (level === 'client-authentication') refuse();
+      else if (/no matching key exchange/.test(message)) fail(noSharedKeyExchange(opening));
+      else if (level === 'handshake') fail(cannotReach('hostKey', message));
       else if (level === 'client-socket' || /before handshake/.test(message)) fail(lost(message));
-      else fail(cannotReach(hostKey ? 'login' : 'tcp', message));
+      else fail(cannotReach(hostKey ? 'login' : 'tcp', message + said));
     });
     client.on('close', () => reject(lost('it closed the connection')));
     client.on('ready', () => {
       if (!hostKey || socket.destroyed) return;
       closeWhenSilent(socket, keepaliveInterval);
-      resolve({ client, socket, hostKey, key: keys[offered - 1], closed, close });
+      resolve({ client, socket, hostKey, key: admission.keyOnSuccess(), closed, close });
     });
     client.connect({
       sock: socket,
       username,
-      authHandler(wanted: string[] | null, partly: boolean | null) {
-        if (wanted && (partly || !wanted.includes('publickey'))) {
-          hint = `it asks for ${wanted.join(' or ').slice(0, 200)}, and Drover has only keys`;
-          return false;
-        }
-        return methods[offered++] ?? false;
-      },
+      authHandler: (wanted: string[] | null, partly: boolean | null) =>
+        admission.next(wanted, partly),
       readyTimeout: timeoutMs,
       keepaliveInterval,
       keepaliveCountMax: Infinity,
@@ -107,6 +112,7 @@ function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
           .catch(fail);
       },
     });
+    socket.prependListener('data', keepOpening);
   });
 }
 

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { MAX_INVENTORY_BYTES } from '#api/inventory';
+import { readInventory } from '#cli/inventory/read';
 import { fixture, useFiles } from './files.ts';
 
 const files = useFiles();
@@ -27,6 +28,45 @@ test('an Ansible inventory gives hosts with their groups as labels, from INI or 
   expect(hosts[5]?.jumps).toEqual([{ address: 'jump@bastion.example.com:2022' }]);
   expect(hosts[7]?.roots).toEqual(['/srv/app', '/srv/data']);
   expect(await sample('hosts.yml')).toEqual(hosts);
+});
+
+test('INI is read whatever its file is called', async () => {
+  expect(await files.hosts('ini.yml', await fixture('hosts.ini'))).toEqual(
+    await sample('hosts.ini'),
+  );
+  for (const text of ['[web]\nh\n', '# all\nh ansible_user=ci\n', 'h\n']) {
+    expect(await files.hosts('ini.yaml', text)).toMatchObject([{ name: 'h' }]);
+  }
+});
+
+test('the files of a directory are one inventory, in the order of their names', async () => {
+  const contents = {
+    '10-web.ini': '[web]\nw1 ansible_user=first',
+    '20-more/db.yml': 'db: {hosts: {d1: , w1: {ansible_user: second}}}',
+    '30-groups': '[prod:children]\nweb\ndb\n[db:vars]\nansible_port=2200',
+    'group_vars/prod.yml': 'ansible_user: ops',
+    'README.md': 'These are our hosts.',
+    '.hidden': 'h1',
+    '10-web.ini~': 'h2',
+  };
+  for (const [name, text] of Object.entries(contents)) await files.save(`site/${name}`, text);
+
+  expect((await readInventory(join(files.dir, 'site'), {})).hosts).toMatchObject([
+    { name: 'w1', user: 'second', address: 'w1:2200', labels: { 'group/prod': 'true' } },
+    { name: 'd1', user: 'ops', source: expect.stringContaining('db.yml:1') },
+  ]);
+  await files.save('site/40-cloud.py', '#!/usr/bin/env python3');
+  await expect(readInventory(join(files.dir, 'site'), {})).rejects.toThrow(/40-cloud.*a program/);
+});
+
+test('a ProxyCommand that only jumps is a jump host', async () => {
+  const jumpsOf = async (args: string) =>
+    (await files.hosts('a.ini', `h\n[all:vars]\nansible_ssh_common_args='${args}'`))[0]?.jumps;
+
+  expect(await jumpsOf('-o ProxyCommand="ssh -W %h:%p -q -p 2200 -J a ci@gate"')).toEqual([
+    { address: 'a' },
+    { address: 'gate:2200', user: 'ci' },
+  ]);
 });
 
 test('a row of CSV is a host', async () => {

@@ -73,6 +73,45 @@ Host b\n Port 23\n User cy\n ProxyJump ignored\n`;
     ]);
   });
 
+  test('a jump host may be an IPv4 address, which ssh prints in brackets', async () => {
+    expect(await chainOf('box', 'Host box\n ProxyJump a,jump@127.0.0.5\n')).toMatchObject([
+      { address: 'a:22' },
+      { address: '127.0.0.5:22', user: 'jump' },
+      { address: 'box:22' },
+    ]);
+    expect(await wayTo('box', 'Host box\n ProxyJump 10.0.0.1:2200\n')).toContain('10.0.0.1:2200');
+  });
+
+  test.each([
+    ['ssh -W %h:%p gate', 'bob@10.0.0.1:21 ci@box:22'],
+    [
+      "exec /usr/bin/ssh -qxW '[%h]:%p' -p2200 -l %r gate 2>/dev/null",
+      'ci@10.0.0.1:2200 ci@box:22',
+    ],
+    ['ssh ann@gate -o Port=9 -o "BatchMode yes" -W %h:%p', 'ann@10.0.0.1:9 ci@box:22'],
+    ['ssh -J z@outer gate nc %h %p', 'z@outer:22 bob@10.0.0.1:21 ci@box:22'],
+    ['ssh -W localhost:2022 gate', 'bob@10.0.0.1:21 ci@localhost:2022'],
+  ])('ProxyCommand %s is a jump host', async (command, way) => {
+    const config = `Host box\n User ci\n ProxyCommand ${command}\nHost gate\n HostName 10.0.0.1\n Port 21\n User bob\n`;
+
+    const chain = await chainOf('box', config);
+
+    expect(chain.map(({ user, address }) => `${user}@${address}`).join(' ')).toBe(way);
+    expect(chain.at(-1)?.knownAs).toBe('box');
+  });
+
+  test.each([
+    'ssh -W %h:%p $(pick-gate)',
+    'ssh -W %h:%p gate; true',
+    'ssh -F other -W %h:%p gate',
+    'ssh gate docker exec -i %h sshd -i',
+    'tsh -W %h:%p gate',
+  ])('ProxyCommand %s is more than a jump host', async (command) => {
+    await expect(chainOf('box', `Host box\n ProxyCommand ${command}\n`)).rejects.toThrow(
+      'box is reached with a ProxyCommand',
+    );
+  });
+
   test('a circle of jump hosts, and a ProxyCommand on any hop, are refused by name', async () => {
     await expect(chainOf('a', 'Host a\n ProxyJump b\nHost b\n ProxyJump a\n')).rejects.toThrow(
       'circle: a via b via a',

@@ -129,7 +129,10 @@ export function addHostInventoryCommands(host: Command): void {
     'what the file is (default: by its name or content)',
   );
   addCommand(host, 'import', 'show what a file of hosts would change, ask, then apply it all')
-    .argument('<file>', 'an ssh_config, an Ansible inventory, CSV or an export; - for stdin')
+    .argument(
+      '<file>',
+      'an ssh_config, an Ansible file or directory, CSV or an export; - for stdin',
+    )
     .addOption(format.choices(['ssh', 'ini', 'yaml', 'csv']))
     .option('--dry-run', 'only show the changes')
     .option('--prune', 'also remove the hosts that the file does not name')

@@ -1,6 +1,6 @@
 // Ansible's `group_vars` and `host_vars`, which stand beside an inventory.
 import { readdir, stat } from 'node:fs/promises';
-import { dirname, extname, join } from 'node:path';
+import { extname, join } from 'node:path';
 import { invalidRequest } from '#api/error';
 import type { AnsibleInventory, Group } from '#automation/inventory/formats/ansible-model';
 import type { Reading } from '#automation/inventory/formats/reading';
@@ -20,14 +20,21 @@ async function entriesOf(directory: string): Promise<string[]> {
   }
 }
 
-async function filesAt(path: string, depth = 0): Promise<string[]> {
+const holdsVariables = (entry: string): boolean =>
+  !/^\.|~$/.test(entry) && EXTENSIONS.includes(extname(entry));
+
+/** The file at `path`, or the wanted ones below it. */
+export async function filesAt(
+  path: string,
+  isWanted: (entry: string) => boolean,
+  depth = 0,
+): Promise<string[]> {
   if (depth > MAX_DEPTH) throw invalidRequest(`${path} is over ${MAX_DEPTH} directories deep.`);
   const found = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   if (!found.isDirectory()) return found.isFile() ? [path] : [];
   const files: string[] = [];
   for (const entry of await entriesOf(path)) {
-    if (/^\.|~$/.test(entry) || !EXTENSIONS.includes(extname(entry))) continue;
-    files.push(...(await filesAt(join(path, entry), depth + 1)));
+    if (isWanted(entry)) files.push(...(await filesAt(join(path, entry), isWanted, depth + 1)));
   }
   return files;
 }
@@ -37,7 +44,9 @@ async function load(directory: string, owners: Iterable<Group>, reading: Reading
   for (const owner of owners) {
     // Found among the entries, so that no name can lead out of the directory.
     const entry = EXTENSIONS.map((end) => owner.name + end).find((name) => entries.has(name));
-    for (const file of entry === undefined ? [] : await filesAt(join(directory, entry))) {
+    for (const file of entry === undefined
+      ? []
+      : await filesAt(join(directory, entry), holdsVariables)) {
       const text = await readInventoryText(file);
       if (text.startsWith('$ANSIBLE_VAULT')) {
         reading.note('Encrypted files are not read, so an address or user in one is missed', file);
@@ -52,9 +61,9 @@ async function load(directory: string, owners: Iterable<Group>, reading: Reading
 
 export async function loadVariableFiles(
   inventory: AnsibleInventory,
-  file: string,
+  directory: string,
   reading: Reading,
 ): Promise<void> {
-  await load(join(dirname(file), 'group_vars'), inventory.groups.values(), reading);
-  await load(join(dirname(file), 'host_vars'), inventory.hosts.values(), reading);
+  await load(join(directory, 'group_vars'), inventory.groups.values(), reading);
+  await load(join(directory, 'host_vars'), inventory.hosts.values(), reading);
 }

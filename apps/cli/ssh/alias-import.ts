@@ -86,7 +86,7 @@ class AliasImport {
         const next = 'Check that key on the machine, correct known_hosts, and run this again.';
         throw new DroverError(error.code, error.message, next);
       }
-      if (!hasCode(error, 'host_auth_failed')) throw error;
+      if (!hasCode(error, 'host_auth_failed') || error.data?.wantsMore) throw error;
       const { publicKey } = await this.#rest.request('GET /v1/ssh-key');
       const next = `Upload a key that it accepts, or add Drover's to ~/.ssh/authorized_keys there, and run this again:\n\n${publicKey}`;
       throw new DroverError(error.code, error.message, next);

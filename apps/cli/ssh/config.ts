@@ -6,6 +6,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { invalidRequest } from '#api/error';
 import { MAX_JUMPS } from '#api/hosts';
 import { formatHostPort, parseSshAddress, type SshAddress } from '#ssh/address';
+import { goesToItsHost, parseJumpCommand } from '#ssh/proxy-command';
 import { runOpenSsh } from './openssh.ts';
 
 const TAKEN_AS_IS =
@@ -33,7 +34,8 @@ export interface ConfigSource {
   cache?: Map<string, Promise<ConfiguredHop>>;
 }
 
-type Destination = Pick<SshAddress, 'host'> & Partial<SshAddress>;
+type Destination = Pick<SshAddress, 'host'> &
+  Partial<SshAddress> & { options?: [string, string][] };
 
 function account(): { homedir: string; username: string } {
   try {
@@ -116,7 +118,7 @@ function parseSettings(alias: string, dump: string): ConfiguredHop {
  * never run, and the block is taken to match or not.
  */
 async function dump(
-  { host, user, port }: Destination,
+  { host, user, port, options = [] }: Destination,
   file: string | undefined,
   matchExec: boolean,
 ): Promise<{ hop: ConfiguredHop; log: string }> {
@@ -124,6 +126,7 @@ async function dump(
     ...(file === undefined ? [] : ['-F', file]),
     ...(user === undefined ? [] : ['-l', user]),
     ...(port === undefined ? [] : ['-p', String(port)]),
+    ...options.flatMap(([name, value]) => ['-o', `${name}=${value}`]),
   ];
   const SHELL = existsSync(`/bin/${matchExec}`) ? `/bin/${matchExec}` : `/usr/bin/${matchExec}`;
   const { ok, stdout, stderr } = await runOpenSsh(
@@ -147,7 +150,12 @@ export async function filesRead(file: string): Promise<string[]> {
 }
 
 function lookUp(destination: Destination, source: ConfigSource): Promise<ConfiguredHop> {
-  const question = JSON.stringify([destination.host, destination.user, destination.port]);
+  const question = JSON.stringify([
+    destination.host,
+    destination.user,
+    destination.port,
+    destination.options,
+  ]);
   const answer = source.cache?.get(question) ?? askSsh(destination, source);
   source.cache?.set(question, answer);
   return answer;
@@ -188,16 +196,43 @@ export async function isConfigured(
 }
 
 function parseJump(text: string, alias: string): Destination {
-  const jump = parseSshAddress(text);
+  // ssh brackets any name of digits and dots, such as 10.1.
+  const jump = parseSshAddress(text.replace(/\[([\w.-]+)\]/, '$1'));
   if (!jump)
     throw invalidRequest(
-      `The ProxyJump of ${alias} names "${text}", which is no address.`,
+      `The jump host of ${alias} is "${text}", which is no address.`,
       TAKEN_AS_IS,
     );
   // Without a port of its own, it takes the one in its Host block.
   return /^(ssh:\/\/)?(.*@)?(\[.*\]|[^:]*):\d+\/?$/.test(text)
     ? jump
     : { ...jump, port: undefined };
+}
+
+/** The jump hosts that a hop names, first hop first, and the address that the last of them dials. */
+function wayTo(hop: ConfiguredHop): { jumps: Destination[]; address: string } {
+  const { alias, address, proxyJump, proxyCommand } = hop;
+  if (proxyCommand === undefined) {
+    return { jumps: proxyJump?.split(',').map((text) => parseJump(text, alias)) ?? [], address };
+  }
+  const { host = '', port } = parseSshAddress(address) ?? {};
+  const tokens: Record<string, string> = { '%': '%', h: host, n: alias, p: `${port}`, r: hop.user };
+  const expand = (text: string): string =>
+    text.replace(/%(.)/g, (whole, token: string) => tokens[token] ?? whole);
+  const command = parseJumpCommand(proxyCommand);
+  const onward =
+    command && parseSshAddress(goesToItsHost(command) ? address : expand(command.onward));
+  if (!onward) {
+    throw invalidRequest(
+      `${alias} is reached with a ProxyCommand, which Drover does not run. It reads only \`ssh -W %h:%p JUMP\`.`,
+      'Use ProxyJump instead, or give a name and an address with its port, such as user@host:22, that the replicas can reach.',
+    );
+  }
+  const options = command.options.map(([name, value]): [string, string] => [name, expand(value)]);
+  return {
+    jumps: [{ ...parseJump(expand(command.jump), alias), options }],
+    address: formatHostPort(onward.host, onward.port),
+  };
 }
 
 /** Every hop on the way to `destination`, the first hop first and the destination last. */
@@ -207,13 +242,16 @@ export async function resolveChain(
 ): Promise<ConfiguredHop[]> {
   let first = await lookUp(destination, source);
   const chain = [first];
-  // As in ssh, only the first of a list of jump hosts is reached by a ProxyJump of its own.
-  while (first.proxyJump !== undefined) {
-    const { alias, proxyJump } = first;
-    for (const text of proxyJump.split(',').toReversed()) {
-      first = await lookUp(parseJump(text, alias), source);
+  // As in ssh, only the first of a list of jump hosts is reached by jump hosts of its own.
+  for (;;) {
+    const { jumps, address } = wayTo(first);
+    if (jumps.length === 0) return chain;
+    chain[0] = { ...first, address };
+    for (const jump of jumps.toReversed()) {
+      first = await lookUp(jump, source);
       const isLoop =
-        first.proxyJump !== undefined && chain.some((hop) => isDeepStrictEqual(hop, first));
+        (first.proxyJump ?? first.proxyCommand) !== undefined &&
+        chain.some((hop) => isDeepStrictEqual(hop, first));
       chain.unshift(first);
       if (!isLoop && chain.length <= MAX_JUMPS + 1) continue;
       const way = chain
@@ -228,9 +266,4 @@ export async function resolveChain(
       );
     }
   }
-  if (first.proxyCommand === undefined) return chain;
-  throw invalidRequest(
-    `${first.alias} is reached with a ProxyCommand, which Drover does not run.`,
-    'Use ProxyJump instead, or give a name and an address with its port, such as user@host:22, that the replicas can reach.',
-  );
 }

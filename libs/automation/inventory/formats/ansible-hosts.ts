@@ -3,6 +3,7 @@ import { hasCode } from '#api/error';
 import type { InventoryHost, InventoryLogin } from '#api/inventory';
 import { checkLabels } from '#api/labels';
 import { mistakeAt, quoted } from '#automation/inventory/problems';
+import { goesToItsHost, parseJumpCommand, parseSshOption } from '#ssh/proxy-command';
 import type { AnsibleHost, AnsibleInventory, Group, Variables } from './ansible-model.ts';
 import { EXCLUDE_HINT, type Listing, type Reading, splitList, withPort } from './reading.ts';
 import { wordsOf } from './words.ts';
@@ -69,17 +70,48 @@ function sshOptionsOf(text: string, place: string): [string, string][] {
     const [flag, value] = [word.slice(0, 2), word.slice(2) || (words[index + 1] ?? '')];
     if (!flag.startsWith('-')) return [];
     if (flag !== '-o') return [[SSH_OPTIONS_BY_FLAG[flag] ?? flag, value]];
-    const [, name = '', rest = ''] = /^\s*(\w*)[\s=]*(.*)$/s.exec(value) ?? [];
-    return [[name, rest]];
+    return [parseSshOption(value)];
   });
 }
 
+function listedJumps(list: string): InventoryLogin[] {
+  return list === 'none' ? [] : list.split(',').map((address) => ({ address }));
+}
+
+/** Undefined if the command does more than jump. */
+function jumpsByCommand(
+  text: string,
+  place: string,
+  reading: Reading,
+): InventoryLogin[] | undefined {
+  const command = parseJumpCommand(text);
+  if (!command || !goesToItsHost(command)) return undefined;
+  const given = new Map<string, string>();
+  for (const [option, value] of command.options.toReversed()) {
+    if (/^(proxycommand|hostname)$/i.test(option)) return undefined;
+    if (/^(proxyjump|port|user|identityfile)$/i.test(option))
+      given.set(option.toLowerCase(), value);
+    else reading.note('Options for ssh that Drover does not use', option);
+  }
+  // Tokens such as %r stand for what only ssh knows.
+  if ([command.jump, ...given.values()].some((value) => value.includes('%'))) return undefined;
+  const at = command.jump.lastIndexOf('@');
+  const jump = {
+    address: withPort(command.jump.slice(at + 1), given.get('port'), place),
+    user: at < 0 ? given.get('user') : command.jump.slice(0, at),
+    key: given.get('identityfile'),
+  };
+  return [...listedJumps(given.get('proxyjump') ?? 'none'), jump];
+}
+
 function jumpsOf(unread: Unread, reading: Reading): InventoryLogin[] | undefined {
-  let proxy: string | undefined;
+  let jumps: InventoryLogin[] | undefined;
   for (const variable of SSH_ARGUMENTS) {
     const { text = '', place = '' } = unread.take(variable) ?? {};
     for (const [option, value] of sshOptionsOf(text, place)) {
-      if (/^proxyjump$/i.test(option)) proxy ??= value;
+      const byCommand = /^proxycommand$/i.test(option) && jumpsByCommand(value, place, reading);
+      if (byCommand) jumps ??= byCommand;
+      else if (/^proxyjump$/i.test(option)) jumps ??= listedJumps(value);
       // To pass over one of these would be to reach another machine or account.
       else if (/^(proxycommand|hostname|port|user|-F)$/i.test(option) && value !== 'none') {
         const next = `Use -J, ansible_host, ansible_port or ansible_user, or ${EXCLUDE_HINT}.`;
@@ -87,8 +119,7 @@ function jumpsOf(unread: Unread, reading: Reading): InventoryLogin[] | undefined
       } else reading.note('Options for ssh that Drover does not use', option);
     }
   }
-  if (proxy === undefined) return undefined;
-  return proxy === 'none' ? [] : proxy.split(',').map((address) => ({ address }));
+  return jumps;
 }
 
 function labelOf({ name, place }: Group, reading: Reading): [string, string][] {

@@ -24,9 +24,14 @@ function assignmentOf(text: string, place: string): [string, Tree] {
   throw mistakeAt(place, 'Something here is neither a host nor a variable.', next);
 }
 
-export function readAnsibleIni(text: string, file: string, problems: Problems): AnsibleInventory {
-  const inventory = new AnsibleInventory();
-  const declared = new Set<Group>([inventory.all, inventory.ungrouped]);
+/** `inventory` holds what earlier files have listed. */
+export function readAnsibleIni(
+  text: string,
+  file: string,
+  problems: Problems,
+  inventory = new AnsibleInventory(),
+): AnsibleInventory {
+  const declared = new Set<Group>(inventory.groups.values());
   let group = inventory.ungrouped;
   let kind = 'hosts';
 

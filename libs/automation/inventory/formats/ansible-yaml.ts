@@ -10,8 +10,11 @@ function membersOf(tree: Tree, what: string): Map<string, Tree> {
   throw mistakeAt(place, `${what} must be a map, with a colon after each name.`);
 }
 
-export function readAnsibleYaml(tree: Tree, problems: Problems): AnsibleInventory {
-  const inventory = new AnsibleInventory();
+export function readAnsibleYaml(
+  tree: Tree,
+  problems: Problems,
+  inventory = new AnsibleInventory(),
+): AnsibleInventory {
   const top = asMap(tree, 'An Ansible inventory');
   const dynamic = top.get('plugin') ?? top.get('_meta');
   if (dynamic) {
