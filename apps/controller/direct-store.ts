@@ -47,9 +47,10 @@ export async function withDirectStore<Result>(
   settings: Settings,
   say: (line: string) => void,
   work: (store: DirectStore) => Promise<Result>,
+  { onlyReads = false } = {},
 ): Promise<Result> {
   const { databaseUrl, secretKey, oldSecretKey, stop } = await reach(settings, say);
-  const db = openDatabase(databaseUrl, { queryTimeoutMs: BULK_TIMEOUT_MS });
+  const db = openDatabase(databaseUrl, { queryTimeoutMs: BULK_TIMEOUT_MS, onlyReads });
   try {
     return await work({ db, secretKeys: oldSecretKey ? [secretKey, oldSecretKey] : [secretKey] });
   } finally {

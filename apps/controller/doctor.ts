@@ -4,6 +4,7 @@ import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
 import { type Check, type Diagnosis, diagnosisOf } from '#api/diagnosis';
 import { listRemnants } from '#fleet/remnants';
 import { appliedMigrations, unknownMigrations } from '#store/migrate';
+import { readTls } from '#store/tls';
 import { fromNow, NOW } from '#store/values';
 import type { Services } from './services.ts';
 
@@ -20,12 +21,14 @@ function named(names: string[]): string {
   return names.slice(0, MAX_NAMED).join(', ') + more;
 }
 
-async function postgres({ fleet: { db } }: Services): Promise<Finding> {
+async function postgres({ fleet: { db }, settings: { stores } }: Services): Promise<Finding> {
   const { rows } = await sql<{ version: string; fsync: string }>`
     select current_setting('server_version') as version, current_setting('fsync') as fsync`.execute(
     db,
   );
   const detail = `Version ${rows[0]?.version} answers.`;
+  const weakness = stores.databaseUrl && readTls(stores.databaseUrl).weakness;
+  if (weakness) return warning(`${detail} ${weakness}.`, 'Use sslmode=verify-full.');
   return rows[0]?.fsync === 'on'
     ? ok(detail)
     : warning(`${detail} fsync is off.`, 'Turn it on, or a power cut may lose data.');
@@ -33,7 +36,12 @@ async function postgres({ fleet: { db } }: Services): Promise<Finding> {
 
 async function redis({ queues }: Services): Promise<Finding> {
   const policy = await queues.jobs.evictionPolicy();
-  if (policy === undefined)
+  const state = await queues.jobs.state();
+  if (state === 'read_only')
+    return failed('It is a read-only replica, so no job runs.', 'Point REDIS_URL at the primary.');
+  if (state === 'cluster')
+    return failed('It is in cluster mode, so no job runs.', 'Use a Redis with cluster mode off.');
+  if (policy === undefined || state === 'unreachable')
     return failed(
       `It does not answer (${queues.jobs.failure}), so no job runs.`,
       'Check Redis and REDIS_URL.',

@@ -8,6 +8,7 @@ import type { VaultMasker } from '#access/vault-masker';
 import { SYSTEM } from '#api/actor';
 import type { DroverError } from '#api/error';
 import { formatHostPort } from '#ssh/address';
+import { readTls } from '#store/tls';
 import { startPresence, startWork, type Stop } from './background.ts';
 import { DataFile } from './data-dir.ts';
 import { keptSecret, startPrivateStores, writeDataFile } from './private-stores.ts';
@@ -32,9 +33,21 @@ export interface ServerOptions {
   onMasker?: (masker: VaultMasker) => void;
 }
 
-async function warnAboutRedis({ queues, fleet: { log } }: Services): Promise<void> {
+async function checkRedis({ queues, fleet: { log } }: Services): Promise<void> {
   const policy = await queues.jobs.evictionPolicy();
-  if (policy === undefined) {
+  const state = await queues.jobs.state();
+  if (state === 'cluster') {
+    throw badSetting(
+      'REDIS_URL',
+      "cannot be used: this Redis is in cluster mode, which refuses the scripts that run Drover's jobs",
+      'Use a Redis with cluster mode off. Nothing needs copying: jobs are rebuilt from Postgres.',
+    );
+  } else if (state === 'read_only') {
+    log.warn(
+      { setting: 'REDIS_URL' },
+      'Redis is a read-only replica; unready until it takes writes',
+    );
+  } else if (policy === undefined || state === 'unreachable') {
     log.warn(
       { setting: 'REDIS_URL', cause: queues.jobs.failure },
       'Redis is not answering; no job runs until it does',
@@ -97,10 +110,13 @@ export async function startServer({
       stores = given;
     }
 
+    const { weakness } = readTls(stores.databaseUrl);
+    if (weakness) log.warn({ setting: 'DATABASE_URL' }, `${weakness}; use sslmode=verify-full`);
+
     const services = await assemble(settings, stores, role, log);
     stops.push(() => services.close());
     onMasker?.(services.fleet.masker);
-    await warnAboutRedis(services);
+    await checkRedis(services);
     if (!given.databaseUrl) await keepLocalAdmin(services, dataDir);
     stops.push(await startPresence(services, onUnfit));
 

@@ -79,7 +79,7 @@ export async function startPostgres(
       ],
       options: { cwd: '/', env: program.env, ...account.spawnOptions },
       logFile: join(home, 'postgres.log'),
-      readyLine: /database system is ready to accept connections/,
+      readyLine: /database system is ready to accept (read.only )?connections/,
       // A fast shutdown: TERM would wait for clients to leave.
       stopScript: stopBySignal('INT'),
     });

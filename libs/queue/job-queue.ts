@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { Queue, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
+import { RedisHealth, type RedisState } from './health.ts';
 import { connectRedis, type Log, redial, REDIS_TIMEOUT_MS, redisUnavailable } from './redis.ts';
 
 /** How many checks in a row may find work waiting beside an idle worker. */
@@ -21,18 +22,17 @@ export interface QueueOptions {
 export class JobQueue {
   readonly #options: QueueOptions;
   readonly #redis: Redis;
+  readonly #health: RedisHealth;
   readonly #queue: Queue;
   readonly #running = new Set<Promise<void>>();
   #stopWorker: (() => Promise<void>) | undefined;
   #watchdog: NodeJS.Timeout | undefined;
   #idleChecks = 0;
-  #failure: string | undefined;
 
   constructor(options: QueueOptions) {
     this.#options = options;
-    this.#redis = connectRedis(options.url)
-      .on('error', (error: NodeJS.ErrnoException) => (this.#failure = error.message || error.code))
-      .on('ready', () => (this.#failure = undefined));
+    this.#redis = connectRedis(options.url);
+    this.#health = new RedisHealth(this.#redis, options.namespace);
     this.#queue = new Queue(options.name, {
       connection: this.#redis,
       prefix: options.namespace,
@@ -46,7 +46,7 @@ export class JobQueue {
 
   /** Why Redis is away, such as a wrong password or certificate. */
   get failure(): string {
-    return this.#failure ?? 'no reply';
+    return this.#health.failure;
   }
 
   /** Waits briefly for the first connection, and returns Redis's eviction policy if it came. */
@@ -70,13 +70,15 @@ export class JobQueue {
     }
   }
 
+  /** A Redis that takes no writes is as good as unreachable. */
   async health(): Promise<'ok' | 'unreachable' | 'stuck'> {
-    try {
-      await this.#redis.ping();
-      return this.#idleChecks >= STUCK_CHECKS ? 'stuck' : 'ok';
-    } catch {
-      return 'unreachable';
-    }
+    const state = await this.state();
+    return state === 'ok' || state === 'stuck' ? state : 'unreachable';
+  }
+
+  async state(): Promise<RedisState | 'stuck'> {
+    const state = await this.#health.check();
+    return state === 'ok' && this.#idleChecks >= STUCK_CHECKS ? 'stuck' : state;
   }
 
   work(concurrency: number, run: (id: string) => Promise<void>): void {
@@ -113,6 +115,7 @@ export class JobQueue {
   }
 
   close(): void {
+    this.#health.stop();
     this.#redis.disconnect();
   }
 

@@ -17,6 +17,19 @@ function serverName(url: string): RedisOptions {
   return hostname.startsWith('[') || isIP(hostname) ? {} : { tls: { servername: hostname } };
 }
 
+/** Redis 6 puts a script's error after words of its own. */
+export function isReadOnly(error: Error): boolean {
+  return /\bREADONLY\b/.test(error.message);
+}
+
+/**
+ * A write that changes nothing, since neither list exists. A replica refuses it, and so does a
+ * cluster, where the two keys are in different slots.
+ */
+export function tryWrite(redis: Redis, namespace: string): Promise<unknown> {
+  return redis.rpoplpush(`${namespace}:probe:a`, `${namespace}:probe:b`);
+}
+
 /** Fails commands at once while disconnected, and keeps reconnecting. */
 export function connectRedis(url: string, options: RedisOptions = {}): Redis {
   const redis = new Redis(url, {
@@ -24,6 +37,8 @@ export function connectRedis(url: string, options: RedisOptions = {}): Redis {
     commandTimeout: REDIS_TIMEOUT_MS,
     maxRetriesPerRequest: 0,
     retryStrategy: (attempt) => Math.min(attempt * 100, 1_000),
+    // After a failover, the same address leads a new connection to the new primary.
+    reconnectOnError: isReadOnly,
     ...serverName(url),
     ...options,
   } as RedisOptions & { replyMapping?: 'legacy' });
@@ -35,7 +50,7 @@ export function connectRedis(url: string, options: RedisOptions = {}): Redis {
 export function redisUnavailable(): DroverError {
   return new DroverError(
     'store_unavailable',
-    'Redis is not answering, and this call runs as a job.',
+    'Redis is not answering or takes no writes, and this call runs as a job.',
     'Check Redis, then try again.',
   );
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
-import type { Redis } from 'ioredis';
-import { connectRedis, redial, REDIS_TIMEOUT_MS } from './redis.ts';
+import { type Redis, ReplyError } from 'ioredis';
+import { connectRedis, isReadOnly, redial, REDIS_TIMEOUT_MS, tryWrite } from './redis.ts';
 
 const POLL_MS = 500;
 
@@ -33,9 +33,14 @@ export class Wakeups {
     });
     // A connection whose far end has vanished looks idle, not broken.
     this.#heartbeat = setInterval(() => {
-      for (const redis of [this.#publisher, this.#subscriber]) {
-        if (redis.status === 'ready') redis.ping().catch(() => redial(redis));
-      }
+      const [publisher, subscriber] = [this.#publisher, this.#subscriber];
+      if (subscriber.status === 'ready') subscriber.ping().catch(() => redial(subscriber));
+      if (publisher.status !== 'ready') return;
+      // A demoted primary still takes messages, and passes them to nobody on the new one.
+      tryWrite(publisher, namespace).catch((error: Error) => {
+        if (isReadOnly(error) && subscriber.status === 'ready') redial(subscriber);
+        if (!(error instanceof ReplyError)) redial(publisher);
+      });
     }, REDIS_TIMEOUT_MS);
   }
 

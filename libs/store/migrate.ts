@@ -5,6 +5,7 @@ import { DroverError } from '#api/error';
 import { MIGRATIONS, REQUIRES } from '#migrations/index';
 import manifest from '#package' with { type: 'json' };
 import { type Db, lockUntilCommit, openDatabase, type Tx } from './database.ts';
+import { refuseIfCannotCreate, refuseIfNotUtf8 } from './requirements.ts';
 
 /** For statements whose time grows with the data. */
 export const BULK_TIMEOUT_MS = 30 * 60_000;
@@ -14,6 +15,7 @@ export const MIGRATIONS_LOCK = 'migrations';
 const TABLE_LOCK_WAIT_MS = 500;
 const TABLE_LOCK_ATTEMPTS = 60;
 const LOCK_NOT_TAKEN = ['55P03', '40P01'];
+const NOT_PERMITTED = '42501';
 
 export interface AppliedMigration {
   name: string;
@@ -55,6 +57,8 @@ function missingFrom(applied: AppliedMigration[]): string[] {
 export async function applyMigrations(tx: Tx, only?: string[]): Promise<string[]> {
   const applied = await appliedMigrations(tx);
   refuseIfTooNew(applied);
+  await refuseIfNotUtf8(tx);
+  await refuseIfCannotCreate(tx);
   await sql`create table if not exists migrations (
     name text primary key, applied_at timestamptz not null default now())`.execute(tx);
   const missing = missingFrom(applied).filter((name) => only?.includes(name) ?? true);
@@ -97,10 +101,18 @@ async function migrateBetweenQueries(db: Db): Promise<string[]> {
 export async function migrate(url: string): Promise<string[]> {
   const db = openDatabase(url, { queryTimeoutMs: BULK_TIMEOUT_MS });
   try {
+    await refuseIfNotUtf8(db);
     // Without the lock first, so that a backup does not keep a replica from starting.
     const applied = await appliedMigrations(db);
     refuseIfTooNew(applied);
     return missingFrom(applied).length > 0 ? await migrateBetweenQueries(db) : [];
+  } catch (error) {
+    if (!(error instanceof pg.DatabaseError && error.code === NOT_PERMITTED)) throw error;
+    throw new DroverError(
+      'conflict',
+      `The role in DATABASE_URL lacks a right that Drover needs: ${error.message}.`,
+      "Connect as the role that owns Drover's tables, or make this role a member of that one.",
+    );
   } finally {
     await db.destroy();
   }

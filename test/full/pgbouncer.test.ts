@@ -1,5 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { freePort } from '#embedded/ports';
 import { startServerProcess } from '#embedded/server-process';
@@ -46,8 +47,10 @@ async function startPgBouncer(database: string) {
   return `postgres://${username}@127.0.0.1:${port}/${database}`;
 }
 
-test('behind a transaction pool, two replicas migrate together, strand no lock, pass the end-to-end test and deliver events', async () => {
+test('behind a transaction pool, two replicas migrate together, strand no lock or setting, pass the end-to-end test and deliver events', async () => {
   await fleet.sql('create database pooled');
+  await fleet.sql(`alter database pooled set default_transaction_isolation = serializable;
+    alter database pooled set datestyle = 'SQL, DMY'`);
   const DATABASE_URL = await startPgBouncer('pooled');
 
   await Promise.all([fleet.startReplica({ DATABASE_URL }), fleet.startReplica({ DATABASE_URL })]);
@@ -72,4 +75,11 @@ test('behind a transaction pool, two replicas migrate together, strand no lock, 
   expect(events).toContainEqual(event);
   await expect.poll(() => stream.events.slice(0, events.length)).toEqual(events);
   expect(await fleet.sql('select from hosts')).toEqual([]);
+
+  const neighbour = new pg.Client(DATABASE_URL);
+  await neighbour.connect();
+  const { rows } = await neighbour.query(`select name from pg_settings
+    where source = 'session' and name not in ('application_name', 'client_encoding', 'DateStyle')`);
+  await neighbour.end();
+  expect(rows).toEqual([]);
 }, 300_000);

@@ -1,10 +1,15 @@
-import { chown, copyFile, readFile, stat, writeFile } from 'node:fs/promises';
+import { chown, copyFile, mkdir, readFile, stat, writeFile } from 'node:fs/promises';
 import type { AddressInfo } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { createServer } from 'node:tls';
 import { Redis } from 'ioredis';
+import { sql } from 'kysely';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { requireProgram } from '#embedded/locate';
 import { freePort } from '#embedded/ports';
+import { run } from '#embedded/run';
+import { findOnPath } from '#embedded/search-path';
+import { openDatabase } from '#store/database';
 import { makeCertificates } from '#test/support/certificates';
 import { useFleet } from '#test/support/fleet';
 import { Replica } from '#test/support/replica';
@@ -45,7 +50,7 @@ function tryReplica(env: NodeJS.ProcessEnv) {
 
 test('a replica deploys over TLS to both stores, with every secret in a file', async () => {
   const secrets = {
-    DATABASE_URL: postgresUrl(`sslmode=require&sslrootcert=${certificates.ca}`),
+    DATABASE_URL: postgresUrl(`sslmode=verify-full&sslrootcert=${certificates.ca}`),
     REDIS_URL: redisUrl,
     DROVER_SECRET_KEY: fleet.secretKey,
   };
@@ -68,8 +73,66 @@ test('a replica deploys over TLS to both stores, with every secret in a file', a
   await replica.stop();
 });
 
+test('a mode that checks less than it did in 0.1.0 is warned about', async () => {
+  const replica = await tryReplica({ DATABASE_URL: postgresUrl('sslmode=require') }).listening;
+
+  expect(replica.output).toMatch(/"warn".*sslmode=require does not check.*verify-full/);
+  expect((await fleet.rest(replica).get('/v1/doctor')).checks).toContainEqual(
+    expect.objectContaining({ name: 'Postgres', fix: 'Use sslmode=verify-full.' }),
+  );
+});
+
+test('every sslmode connects as psql does', async () => {
+  await mkdir(join(fleet.dir, 'other'));
+  const stranger = await makeCertificates(join(fleet.dir, 'other'), 'DNS:localhost');
+  const rules = join(fleet.dir, 'pg/server/data/pg_hba.conf');
+  const only =
+    'hostssl all tls all trust\nhostnossl all plain all trust\nhost all tls,plain all reject';
+  await writeFile(rules, `${only}\n${await readFile(rules, 'utf8')}`);
+  await fleet.sql('create role tls login; create role plain login; select pg_reload_conf()');
+  vi.stubEnv('HOME', fleet.dir);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const query = 'select ssl::text from pg_stat_ssl where pid = pg_backend_pid()';
+  const urls = ['', 'disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'].flatMap(
+    (mode) =>
+      [
+        postgresUrl(''),
+        ...['tls', 'plain'].map((role) => postgresUrl('').replace('//drover', `//${role}`)),
+        // The certificate does not name this address.
+        ...(mode ? [certificates.ca, stranger.ca] : []).map(
+          (ca) => `${fleet.postgres.url}?sslrootcert=${ca}&`,
+        ),
+      ].map((url) => (mode ? `${url}sslmode=${mode}` : url)),
+  );
+
+  const { path } = await requireProgram('postgres');
+  const psql = (await findOnPath('psql')) ?? join(dirname(path), 'psql');
+  const outcomes = new Set<string>();
+  for (const url of urls) {
+    const db = openDatabase(url);
+    const [ours, libpq] = await Promise.all([
+      sql
+        .raw<{ ssl: string }>(query)
+        .execute(db)
+        .then(
+          ({ rows }) => rows[0]!.ssl,
+          () => 'refused',
+        ),
+      run([psql, '-XAtwc', query, url]).then(
+        (text) => text.trim(),
+        () => 'refused',
+      ),
+    ]);
+    await db.destroy();
+    expect(ours, url).toBe(libpq);
+    outcomes.add(ours);
+  }
+  expect(outcomes).toEqual(new Set(['true', 'false', 'refused']));
+});
+
 test.each([
-  ['an unknown authority', () => postgresUrl('sslmode=require'), /unable to verify/],
+  ['a misspelt mode', () => postgresUrl('sslmode=required'), /is no sslmode/],
+  ['an unknown authority', () => postgresUrl('sslmode=verify-full'), /unable to verify/],
   [
     "another server's certificate",
     () => `${fleet.postgres.url}?sslmode=verify-full&sslrootcert=${certificates.ca}`,

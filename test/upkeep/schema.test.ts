@@ -1,13 +1,13 @@
 // Checks the lists that backups, rotation and upgrades go by against the schema itself.
 import { rm } from 'node:fs/promises';
 import { sql } from 'kysely';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { SEALED_COLUMNS } from '#access/sealed-columns';
 import { startPostgres } from '#embedded/postgres';
 import { makeScratchDir } from '#embedded/scratch';
 import { MIGRATIONS, REQUIRES } from '#migrations/index';
-import { openDatabase, type Tx } from '#store/database';
-import { applyMigrations } from '#store/migrate';
+import { openDatabase, transact, type Tx } from '#store/database';
+import { applyMigrations, migrate } from '#store/migrate';
 import { TABLES } from '#store/tables';
 
 /** No release came before this migration, so none has to run on what the earlier ones left. */
@@ -111,3 +111,42 @@ test.each([
     expect(await breakage(tx, () => sql.raw(statement).execute(tx))).toEqual(broken);
   }),
 );
+
+const urlOf = (database: string, role = 'drover') =>
+  postgres.url.replace('//drover@', `//${role}@`).replace('/drover?', `/${database}?`);
+
+test("a database's own defaults change nothing that Drover reads", async () => {
+  await sql`create database odd`.execute(db);
+  await sql`alter database odd set datestyle = 'German';
+    alter database odd set intervalstyle = 'sql_standard';
+    alter database odd set client_encoding = 'LATIN1';
+    alter database odd set extra_float_digits = -10;
+    alter database odd set default_transaction_isolation = 'serializable'`.execute(db);
+  const odd = openDatabase(urlOf('odd'));
+  onTestFinished(() => odd.destroy());
+  const read = sql`select to_timestamp(86400) as time, interval '90 s' as span, 'é🐑' as text,
+    1234567.125::float8 as cost, current_setting('transaction_isolation') as isolation`;
+
+  for (const { rows } of [await read.execute(odd), await transact(odd, (tx) => read.execute(tx))]) {
+    expect(rows[0]).toMatchObject({
+      time: new Date('1970-01-02'),
+      span: { minutes: 1, seconds: 30 },
+      text: 'é🐑',
+      cost: 1234567.125,
+      isolation: 'read committed',
+    });
+  }
+});
+
+test('a database that Drover cannot use is refused with the statement that mends it', async () => {
+  await sql`create database ascii encoding 'SQL_ASCII' template template0`.execute(db);
+  await sql`create role guest login; revoke create on schema public from public;
+    create role lost login; alter role lost set search_path = absent`.execute(db);
+  const refusal = (url: string) => migrate(url).catch((error) => `${error.message} ${error.next}`);
+
+  expect(await refusal(urlOf('ascii'))).toMatch(/SQL_ASCII.*encoding 'UTF8'/);
+  expect(await refusal(urlOf('drover', 'guest'))).toContain(
+    'grant create on schema public to guest',
+  );
+  expect(await refusal(urlOf('drover', 'lost'))).toContain('create schema authorization lost');
+});

@@ -212,6 +212,8 @@ export class Rest {
   #interpret(response: IncomingMessage, isWrite: boolean, reply: unknown): unknown {
     const status = response.statusCode ?? 0;
     if (status === 204 || (status < 300 && isObject(reply))) return reply;
+    // /readyz says why in a 503 of its own.
+    if (isObject(reply) && reply.status === 'unready') return reply;
     if (isObject(reply) && typeof reply.detail === 'string' && typeof reply.next === 'string') {
       const { code, detail, next, data, requestId } = reply as Problem;
       if (code === 'unauthenticated') throw tokenRefused(this.target, detail);

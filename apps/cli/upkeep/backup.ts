@@ -99,6 +99,7 @@ export async function backup(file: string, options: BackupOptions): Promise<void
       });
       return { ...taken, needed };
     },
+    { onlyReads: true },
   );
 
   const includesKey = passphrase !== undefined;

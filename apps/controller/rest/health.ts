@@ -1,16 +1,16 @@
 import type { AddressInfo } from 'node:net';
-import { sql } from 'kysely';
 import { Type } from 'typebox';
 import type { Services } from '#controller/services';
 import type { Settings } from '#controller/settings';
 import manifest from '#package' with { type: 'json' };
 import { formatHostPort } from '#ssh/address';
+import { databaseHealth } from '#store/database';
 import { type Api, described } from './api.ts';
 
 const Readiness = Type.Object({
   status: Type.Enum(['ready', 'degraded', 'unready']),
-  postgres: Type.Enum(['ok', 'unreachable']),
-  jobs: Type.Enum(['ok', 'unreachable', 'stuck']),
+  postgres: Type.Enum(['ok', 'unreachable', 'read_only']),
+  jobs: Type.Enum(['ok', 'unreachable', 'stuck', 'read_only', 'cluster']),
 });
 
 export function healthRoutes(app: Api, { fleet, queues }: Services, { listen }: Settings): void {
@@ -37,15 +37,14 @@ export function healthRoutes(app: Api, { fleet, queues }: Services, { listen }: 
     },
     async (_request, reply) => {
       const [postgres, ...queueStates] = await Promise.all([
-        sql`select 1`.execute(fleet.db).then(
-          () => 'ok' as const,
-          () => 'unreachable' as const,
-        ),
-        ...Object.values(queues).map((queue) => queue.health()),
+        databaseHealth(fleet.db),
+        ...Object.values(queues).map((queue) => queue.state()),
       ]);
       const jobs = queueStates.find((state) => state !== 'ok') ?? 'ok';
       // Sessions need no Redis, so its absence must not take every replica out of service.
-      if (postgres !== 'ok') return reply.code(503).send({ status: 'unready', postgres, jobs });
+      // One that answers but cannot be used may be this replica's trouble alone.
+      if (postgres !== 'ok' || jobs === 'read_only' || jobs === 'cluster')
+        return reply.code(503).send({ status: 'unready', postgres, jobs });
       return reply.send({ status: jobs === 'ok' ? 'ready' : 'degraded', postgres, jobs });
     },
   );
