@@ -9,8 +9,8 @@ export interface Routes {
   'GET /readyz': {
     reply: {
       status: 'ready' | 'degraded' | 'unready';
-      postgres: 'ok' | 'unreachable';
-      jobs: 'ok' | 'unreachable' | 'stuck';
+      postgres: 'ok' | 'unreachable' | 'read_only';
+      jobs: 'ok' | 'unreachable' | 'stuck' | 'read_only' | 'cluster';
     };
   };
   'POST /v1/tokens': {
