@@ -1,18 +1,16 @@
-import { type Insertable, type RawBuilder, sql } from 'kysely';
+import { type Insertable, sql } from 'kysely';
 import { maskFrame } from '#appwire/masked-frame';
 import type { Masker } from '#appwire/masker';
-import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
+import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
 import { isLive, type Thread } from '#appwire/threads';
 import { finish } from '#appwire/work';
 import type { RosterHost } from '#fleet/roster';
-import { type Db, lockUntilCommit, transact } from '#store/database';
+import type { Db } from '#store/database';
 import type { Database } from '#store/schema';
 import { type Moment, NOW, storable } from '#store/values';
+import { withListFields } from './list-fields.ts';
 
-/** A hub that is asked for no limit lists every live session and this many saved ones. */
-const SAVED_PER_LIST = 100;
-const MAX_ROWS_PER_HOST = 5000;
 const MAX_ROW_CHARS = 64 * 1024;
 export const MAX_ID_CHARS = 256;
 const INSERT_BATCH = 500;
@@ -37,7 +35,7 @@ function seconds(value: unknown): number {
   return Number.isSafeInteger(value) ? (value as number) : 0;
 }
 
-function toRow(host: SessionHost, given: unknown): Row[] {
+export function toRow(host: SessionHost, given: unknown): Row[] {
   const id = localIdOf(given);
   if (id === undefined) return [];
   const { turns: _turns, ...thread } = given as Thread & { projectPath?: unknown };
@@ -71,7 +69,7 @@ function toRow(host: SessionHost, given: unknown): Row[] {
  * Records what a host said of these sessions. `askedAt` is from before the question, so a slow
  * answer never overwrites a later one.
  */
-async function upsert(db: Db, rows: Row[], askedAt: Moment | undefined): Promise<void> {
+export async function upsert(db: Db, rows: Row[], askedAt: Moment | undefined): Promise<void> {
   const seen_at = askedAt ? sql<Date>`${askedAt}::timestamptz` : NOW;
   for (let start = 0; start < rows.length; start += INSERT_BATCH) {
     const batch = rows.slice(start, start + INSERT_BATCH).map((row) => ({ ...row, seen_at }));
@@ -89,13 +87,23 @@ async function upsert(db: Db, rows: Row[], askedAt: Moment | undefined): Promise
   }
 }
 
-export function saveSession(
+/** Records a thread as a read or a change gave it. Returns it with what earlier lists have added. */
+export async function saveSession(
   db: Db,
   host: SessionHost,
-  thread: unknown,
+  given: unknown,
   askedAt?: Moment,
-): Promise<void> {
-  return upsert(db, toRow(host, thread), askedAt);
+): Promise<JsonObject | undefined> {
+  const id = localIdOf(given);
+  if (id === undefined) return undefined;
+  const stored = await db
+    .selectFrom('sessions')
+    .select('thread')
+    .where((row) => row.and({ host: host.name, id, incarnation_id: host.incarnation_id }))
+    .executeTakeFirst();
+  const thread = withListFields(given as JsonObject, stored && JSON.parse(stored.thread));
+  await upsert(db, toRow(host, thread), askedAt);
+  return thread;
 }
 
 /** Masks a stored row, unless a host has replaced it meanwhile. True if that changed it. */
@@ -134,60 +142,6 @@ export function forgetSession(db: Db, host: SessionHost, id: string): Promise<vo
     toRow(host, marker).map((row) => ({ ...row, live: false })),
     undefined,
   );
-}
-
-/** What a saved `thread/list` left in the table. */
-export interface Listing {
-  askedAt: Moment;
-  rowCount: number;
-  /** A saved session that is newer than this would have been listed. */
-  coversFrom: number;
-  liveIds: string[];
-}
-
-/** The rows that a listing should have named, had they still been on the host. */
-function coveredBy(host: SessionHost, coversFrom: number): RawBuilder<boolean> {
-  return sql`(live or updated_sec > ${coversFrom} or incarnation_id <> ${host.incarnation_id})`;
-}
-
-/** The time, and whether the host's rows are still just as `last` left them. */
-export async function checkListing(
-  db: Db,
-  host: SessionHost,
-  last: Listing,
-): Promise<{ now: Moment; isIntact: boolean }> {
-  const then = sql`${last.askedAt}::timestamptz`;
-  const { rows } = await sql<{ now: Moment; isIntact: boolean }>`select ${NOW}::text as now,
-      count(*) = ${last.rowCount} and count(*) filter (where seen_at <> ${then}) = 0 as "isIntact"
-    from sessions where host = ${host.name}
-      and (seen_at >= ${then} or ${coveredBy(host, last.coversFrom)})`.execute(db);
-  return rows[0]!;
-}
-
-/** Brings a host's rows in line with its `thread/list`. */
-export async function saveListing(
-  db: Db,
-  host: SessionHost,
-  threads: unknown[],
-  askedAt: Moment,
-): Promise<Listing> {
-  const listed = threads.slice(0, MAX_ROWS_PER_HOST).flatMap((thread) => toRow(host, thread));
-  const rows = [...new Map(listed.map((row) => [row.id, row])).values()];
-  const saved = rows.filter((row) => !row.live);
-  // A full list says nothing about saved sessions that are older than its oldest.
-  const coversFrom =
-    saved.length < SAVED_PER_LIST ? -1 : Math.min(...saved.map((row) => row.updated_sec));
-
-  await transact(db, async (tx) => {
-    await lockUntilCommit(tx, `sessions ${host.name}`);
-    await upsert(tx, rows, askedAt);
-    await sql`delete from sessions where host = ${host.name} and seen_at < ${askedAt}::timestamptz
-      and ${coveredBy(host, coversFrom)}`.execute(tx);
-    await sql`delete from sessions where host = ${host.name} and id in (select id from sessions
-      where host = ${host.name} order by updated_sec desc offset ${MAX_ROWS_PER_HOST})`.execute(tx);
-  });
-  const liveIds = rows.filter((row) => row.live).map((row) => row.id);
-  return { askedAt, rowCount: rows.length, coversFrom, liveIds };
 }
 
 export async function pruneSessions(db: Db, perHost: number): Promise<void> {

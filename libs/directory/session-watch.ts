@@ -1,27 +1,28 @@
 import { createHash } from 'node:crypto';
 import type { AppWireClient } from '#appwire/client';
 import { WireError } from '#appwire/errors';
-import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
+import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
 import { isLive, type ThreadReadResult } from '#appwire/threads';
 import { CONTENT_FLAGS } from '#appwire/selection';
 import type { Fleet } from '#fleet/context';
 import { coalesce, pause, repeat } from '#fleet/repeat';
-import { currentMoment } from '#store/values';
+import { currentMoment, type Moment } from '#store/values';
+import { lacksProject, withListFields } from './list-fields.ts';
 import {
   checkListing,
+  dropSession,
   type Listing,
-  localIdOf,
   saveListing,
-  saveSession,
-  type SessionHost,
-} from './session-table.ts';
+  saysGone,
+} from './session-listing.ts';
+import { localIdOf, saveSession, type SessionHost } from './session-table.ts';
 
 /** Leaves time for the answer, so that a session started on the host shows within 30 s. */
 const LIST_INTERVAL_MS = 25_000;
 const RETRY_MS = 2_000;
 const MAX_WATCHED = 5000;
-/** Without a limit a hub lists only its newest saved sessions, so the first list asks for more. */
+/** Without a limit a hub lists only its newest sessions, so the first list asks for more. */
 const FIRST_LIST_LIMIT = 2000;
 export const NO_CONTENT = Object.fromEntries(CONTENT_FLAGS.map((flag) => [flag, false]));
 
@@ -60,35 +61,68 @@ export function watchSessions(
 ): (id: string) => void {
   const subscribed = new Set<string>();
   const stale = new Set<string>();
+  /** Sessions that a list should have named and did not, which wait to be read. */
+  const missing = new Set<string>();
+  /** Missing sessions that a read has found, which later lists will go on leaving out. */
+  const foundUnlisted = new Set<string>();
+  /** Sessions of which a list has said all that it will. */
+  let listedIds = new Set<string>();
   let listDue = true;
   let limit: number | undefined = FIRST_LIST_LIMIT;
   let last: (Listing & { digest: string }) | undefined;
 
+  const askForList = async (
+    params: object,
+  ): Promise<{ threads: unknown[]; hasNextPage: boolean }> => {
+    const { data, nextCursor } = await client.request<JsonObject>('thread/list', {
+      sourceIds: [LOCAL_SOURCE],
+      includeSubagents: true,
+      ...params,
+    });
+    return { threads: Array.isArray(data) ? data : [], hasNextPage: Boolean(nextCursor) };
+  };
+
   const list = async (): Promise<void> => {
     const table = last && (await checkListing(db, host, last));
     const askedAt = table?.now ?? (await currentMoment(db));
-    const params = { sourceIds: [LOCAL_SOURCE], includeSubagents: true, limit };
-    limit = undefined;
-    const { data } = await client.request<{ data: unknown[] | null }>('thread/list', params);
-    const threads = Array.isArray(data) ? data : [];
+    const { threads, hasNextPage } = await askForList({ limit }).catch((error: unknown) => {
+      // The long list may be more than the hub, or the bridge, can manage.
+      limit = undefined;
+      throw error;
+    });
     const digest = createHash('sha256').update(JSON.stringify(threads)).digest('base64');
     // An idle host lists the same again and again, and each save would rewrite all its rows.
     if (!table?.isIntact || last?.digest !== digest) {
-      last = { ...(await saveListing(db, host, threads, askedAt)), digest };
+      last = { ...(await saveListing(db, host, { threads, limit, hasNextPage, askedAt })), digest };
       wakeups.publish(SessionTopic.changed);
+      for (const { id, live } of last.missing) if (live || !foundUnlisted.has(id)) missing.add(id);
     }
-    saved.listed(threads.flatMap((thread) => localIdOf(thread) ?? []));
+    limit = undefined;
+    listedIds = new Set(threads.flatMap((thread) => localIdOf(thread) ?? []));
+    for (const id of listedIds) foundUnlisted.delete(id);
+    saved.listed([...listedIds]);
     const live = new Set(last.liveIds);
     for (const id of subscribed) if (!live.has(id)) subscribed.delete(id);
     for (const id of live) if (!subscribed.has(id)) stale.add(id);
   };
 
-  const read = async (id: string): Promise<void> => {
-    const askedAt = await currentMoment(db);
+  /** So that a new session does not wait for the next list to be put in its project. */
+  const findProject = async (id: string, thread: JsonObject, askedAt: Moment): Promise<void> => {
+    if (listedIds.has(id) || listedIds.size >= MAX_WATCHED || !lacksProject(thread)) return;
+    listedIds.add(id);
+    const answer = await askForList({ searchTerm: id }).catch((error: unknown) => {
+      if (!(error instanceof WireError)) throw error;
+    });
+    const listed = answer?.threads.find((each) => localIdOf(each) === id);
+    if (listed) await saveSession(db, host, withListFields(thread, listed), askedAt);
+  };
+
+  const read = async (id: string, askedAt: Moment): Promise<void> => {
     const ref = formatRef(LOCAL_SOURCE, id);
     const params = { ref, includeTurns: false, subscribe: true, ...NO_CONTENT };
     const { thread } = await client.request<ThreadReadResult>('thread/read', params);
-    await saveSession(db, host, thread, askedAt);
+    const stored = await saveSession(db, host, thread, askedAt);
+    if (stored) await findProject(id, stored, askedAt);
     wakeups.publish(SessionTopic.changed);
     saved.changed(id);
     if (!isLive(thread.status.type)) subscribed.delete(id);
@@ -96,6 +130,23 @@ export function watchSessions(
       subscribed.add(id);
       wakeups.publish(SessionTopic.live, formatRef(host.name, id));
     }
+  };
+
+  const readOrDrop = async (id: string): Promise<void> => {
+    const askedAt = await currentMoment(db);
+    try {
+      await read(id, askedAt);
+      if (missing.has(id) && foundUnlisted.size < MAX_WATCHED) foundUnlisted.add(id);
+    } catch (error) {
+      // The next list brings up again a session that the hub will not read.
+      if (!(error instanceof WireError)) throw error;
+      subscribed.delete(id);
+      if (missing.has(id) && saysGone(error)) {
+        await dropSession(db, host, id, askedAt);
+        wakeups.publish(SessionTopic.changed);
+      }
+    }
+    missing.delete(id);
   };
 
   const catchUp = coalesce(async () => {
@@ -106,12 +157,13 @@ export function watchSessions(
       }
       for (const id of stale) {
         stale.delete(id);
-        // The next list settles what became of a session that the hub will not read.
-        await read(id).catch((error: unknown) => {
-          if (!(error instanceof WireError)) throw error;
-          subscribed.delete(id);
-        });
+        await readOrDrop(id);
       }
+      // One at a time, so that news of live sessions does not wait behind thousands of these.
+      const [next] = missing;
+      if (next === undefined) return;
+      await readOrDrop(next);
+      void catchUp();
     } catch (err) {
       if (!client.isOpen) return;
       log.warn({ err, host: host.name }, 'the session table is behind');

@@ -91,7 +91,7 @@ test('a page stays under 1 MiB', async ({ host, client }) => {
   expect(page.olderCursor).toBeDefined();
 });
 
-test('a list has every live session and the newest hundred saved', async ({ host, client }) => {
+test('a list has the newest hundred sessions, live ones among them', async ({ host, client }) => {
   const live = await host.startThread(client, waitFor('go'));
   await client.call('evener/thread/name/set', { ref: live.evener.ref, name: 'Nightly Build' });
   for (let age = 0; age < 106; age++) {
@@ -103,9 +103,9 @@ test('a list has every live session and the newest hundred saved', async ({ host
   const list = async (params: object) => (await client.call('thread/list', params)).data;
 
   const all = await list({ sourceIds: ['local'] });
-  expect(all).toHaveLength(101);
+  expect(all).toHaveLength(100);
   expect(all[0]).toMatchObject({ id: live.id, name: 'Nightly Build', preview: waitFor('go') });
-  expect(all[100]).toMatchObject({ createdAt: 901, status: { type: 'notLoaded' } });
+  expect(all[99]).toMatchObject({ createdAt: 902, status: { type: 'notLoaded' } });
   expect(await list({ limit: 200 })).toHaveLength(106);
   expect(await list({ statuses: ['ACTIVE'] })).toMatchObject([{ id: live.id }]);
   expect(await list({ searchTerm: 'nightly' })).toMatchObject([{ id: live.id }]);

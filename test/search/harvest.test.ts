@@ -1,8 +1,8 @@
 // Histories that only Evener, or a broken hub, would have.
 import { parse } from 'csv-parse/sync';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { useFleet } from '#test/support/fleet';
-import { ScriptedHub } from '#test/support/scripted-hub';
+import { hubError, ScriptedHub, threadOf } from '#test/support/scripted-hub';
 import { History, serveHistories } from './history.ts';
 
 const fleet = useFleet({ release: null, env: { DROVER_LEASE_MS: '2000', DROVER_RATE_LIMIT: '0' } });
@@ -272,4 +272,71 @@ test('turning messages off deletes them and keeps usage, and turning them on bri
   await expect.poll(() => mentions('albatross')).toEqual(['fork', 'parent']);
   await expect.poll(() => mentions('q60x')).toEqual(['long']);
   expect((await fleet.api.get('/v1/usage')).total.totalTokens).toBe(before + 9);
+});
+
+describe('a hub that lists and reads as Evener does', () => {
+  const threads = new Map<string, any>();
+  const subagents = { running: 1, failed: 0, done: 2 };
+  let big: ScriptedHub;
+  let most = Infinity;
+  const put = (id: string, type: string, updatedAt: number, fields: object = {}) =>
+    threads.set(id, threadOf(`local:${id}`, { status: { type }, updatedAt, ...fields }));
+  const rows = async () => {
+    const params = { sourceIds: ['big'], limit: 1000 };
+    const { data } = await fleet.api.post('/v1/rpc', { method: 'thread/list', params });
+    return new Map<string, any>(data.map((thread: any) => [thread.id, thread]));
+  };
+  const touch = (id: string) =>
+    big.tellWatcher(`{"method":"thread/status/changed","params":{"ref":"local:${id}"}}`);
+  const relist = () => big.peers.forEach(({ socket }) => socket.destroy());
+
+  beforeAll(async () => {
+    big = await ScriptedHub.attach(fleet, 'big');
+    big.on('thread/list', ({ params: { limit = 100, searchTerm = '' } }) => ({
+      data: [...threads.values()]
+        .filter(({ id }) => id.includes(searchTerm))
+        .sort((a, b) => b.updatedAt - a.updatedAt)
+        .filter(({ status }, index) => index < Math.min(limit, most) || status.type === 'idle')
+        .map((thread) => ({
+          ...thread,
+          ...(thread.cwd && { projectId: 'app', projectPath: '/src/app' }),
+          evener: { ...thread.evener, subagents },
+        })),
+    }));
+    big.on('thread/read', ({ params }) => {
+      const id = params.ref.split(':')[1];
+      if (id === 'flaky') throw hubError(-32014, 'sessionUnavailable');
+      if (threads.has(id)) return { thread: threads.get(id) };
+      throw { ...hubError(-32014, 'sessionUnavailable'), message: `thread not found: ${id}` };
+    });
+  });
+
+  test('what only a list says of a session is fetched at once, and outlasts a read', async () => {
+    for (const name of ['First', 'Second']) {
+      put('fresh', 'idle', 9000, { cwd: '/src/app/sub', name });
+      touch('fresh');
+      await expect
+        .poll(async () => (await rows()).get('fresh'))
+        .toMatchObject({ name, projectId: 'app', projectPath: '/src/app', evener: { subagents } });
+    }
+  });
+
+  test('a list that is cut short loses no session, and a deleted one still goes', async () => {
+    for (let age = 1; age <= 110; age++) put(`saved${age}`, 'notLoaded', 5000 - age);
+    put('ancient', 'idle', 1);
+    put('flaky', 'notLoaded', 2);
+    put('busy', 'idle', 9000);
+    relist();
+    await expect.poll(async () => (await rows()).size).toBe(threads.size);
+
+    most = 100;
+    put('ancient', 'notLoaded', 1);
+    for (const id of ['saved3', 'saved109']) threads.delete(id);
+    relist();
+    await expect.poll(async () => (await rows()).has('saved3')).toBe(false);
+    await expect
+      .poll(async () => [...(await rows()).keys()].sort())
+      .toEqual([...threads.keys()].sort());
+    await expect.poll(async () => (await rows()).get('ancient').status.type).toBe('notLoaded');
+  });
 });

@@ -1,7 +1,7 @@
 import { parseRef } from '#appwire/refs';
 import { isLive, type Thread } from '#appwire/threads';
 
-const DEFAULT_SAVED_ROWS = 100;
+const DEFAULT_LIMIT = 100;
 
 export interface ListFilter {
   limit?: number;
@@ -9,7 +9,7 @@ export interface ListFilter {
   statuses?: string[];
 }
 
-/** Newest first. Without a limit: every live session, and the newest saved ones. */
+/** Newest first. As in Evener, live sessions count within the default limit, and none is left out. */
 export function listThreads(threads: Thread[], filter: ListFilter): Thread[] {
   const term = filter.searchTerm?.trim().toLowerCase() ?? '';
   const statuses = filter.statuses?.map((status) => status.toLowerCase()) ?? [];
@@ -18,8 +18,7 @@ export function listThreads(threads: Thread[], filter: ListFilter): Thread[] {
     .filter((thread) => searchedText(thread).some((text) => text.toLowerCase().includes(term)))
     .sort(newestFirst);
   if (filter.limit) return matching.slice(0, filter.limit);
-  let saved = 0;
-  return matching.filter(({ status }) => isLive(status.type) || ++saved <= DEFAULT_SAVED_ROWS);
+  return matching.filter(({ status }, index) => index < DEFAULT_LIMIT || isLive(status.type));
 }
 
 function searchedText({ id, evener, name = '', preview, cwd, modelProvider }: Thread): string[] {

@@ -1,0 +1,97 @@
+// Brings a host's rows in the session table in line with its `thread/list`.
+import { type RawBuilder, sql } from 'kysely';
+import type { WireError } from '#appwire/errors';
+import { type Db, lockUntilCommit, transact } from '#store/database';
+import { type Moment, NOW } from '#store/values';
+import { DELETED, type SessionHost, toRow, upsert } from './session-table.ts';
+
+/** A hub that is asked for no limit takes its newest 100 sessions, and adds the other live ones. */
+const DEFAULT_LIMIT = 100;
+/** A hub drops some rows after it has counted them, so a list just under its limit may be cut too. */
+const WHOLE_BELOW = DEFAULT_LIMIT / 2;
+const MAX_ROWS_PER_HOST = 5000;
+
+export interface ListAnswer {
+  threads: unknown[];
+  /** As it was asked for. */
+  limit: number | undefined;
+  hasNextPage: boolean;
+  askedAt: Moment;
+}
+
+/** What a saved `thread/list` left in the table. */
+export interface Listing {
+  askedAt: Moment;
+  rowCount: number;
+  /** A saved session that is newer than this should have been listed. */
+  coversFrom: number;
+  liveIds: string[];
+  /** Rows that it should have named. It may have been cut short, so only a read can tell their fate. */
+  missing: { id: string; live: boolean }[];
+}
+
+/** The rows that a listing should have named, had they still been on the host. */
+function coveredBy(host: SessionHost, coversFrom: number): RawBuilder<boolean> {
+  return sql`(live or updated_sec > ${coversFrom} or incarnation_id <> ${host.incarnation_id})`;
+}
+
+/** The time, and whether the host's rows are still just as `last` left them. */
+export async function checkListing(
+  db: Db,
+  host: SessionHost,
+  last: Listing,
+): Promise<{ now: Moment; isIntact: boolean }> {
+  const then = sql`${last.askedAt}::timestamptz`;
+  const { rows } = await sql<{ now: Moment; isIntact: boolean }>`select ${NOW}::text as now,
+      count(*) = ${last.rowCount} and count(*) filter (where seen_at <> ${then}) = 0 as "isIntact"
+    from sessions where host = ${host.name}
+      and (seen_at >= ${then} or ${coveredBy(host, last.coversFrom)})`.execute(db);
+  return rows[0]!;
+}
+
+/** Only a list that is surely whole deletes the sessions that it does not name. */
+export async function saveListing(
+  db: Db,
+  host: SessionHost,
+  { threads, limit = DEFAULT_LIMIT, hasNextPage, askedAt }: ListAnswer,
+): Promise<Listing> {
+  const listed = threads.slice(0, MAX_ROWS_PER_HOST).flatMap((thread) => toRow(host, thread));
+  const rows = [...new Map(listed.map((row) => [row.id, row])).values()];
+  const isWhole = !hasNextPage && threads.length < WHOLE_BELOW;
+  const isFull = hasNextPage || threads.length >= limit;
+  const savedTimes = rows.filter((row) => !row.live).map((row) => row.updated_sec);
+  const coversFrom = isFull ? Math.min(Number.MAX_SAFE_INTEGER - 1, ...savedTimes) : -1;
+
+  const unlisted = sql`host = ${host.name} and seen_at < ${askedAt}::timestamptz`;
+  const missing = await transact(db, async (tx) => {
+    await lockUntilCommit(tx, `sessions ${host.name}`);
+    await upsert(tx, rows, askedAt);
+    await sql`delete from sessions where ${unlisted} and (${sql.lit(isWhole)}
+      or status = ${DELETED} or incarnation_id <> ${host.incarnation_id})`.execute(tx);
+    await sql`delete from sessions where host = ${host.name} and id in (select id from sessions
+      where host = ${host.name} order by updated_sec desc offset ${MAX_ROWS_PER_HOST})`.execute(tx);
+    if (isWhole) return [];
+    const found = await sql<Listing['missing'][number]>`select id, live from sessions
+      where ${unlisted} and ${coveredBy(host, coversFrom)} order by updated_sec desc`.execute(tx);
+    return found.rows;
+  });
+  const liveIds = rows.filter((row) => row.live).map((row) => row.id);
+  return { askedAt, rowCount: rows.length, coversFrom, liveIds, missing };
+}
+
+/** Whether a hub has said that it has no such session. Evener tells that only by its message. */
+export function saysGone({ info, data, message }: WireError): boolean {
+  if (info === 'resourceNotFound' || data?.mutationOutcome === 'targetDeleted') return true;
+  return message.startsWith('thread not found');
+}
+
+/** Removes a row, unless the host has spoken of the session since `askedAt`. */
+export async function dropSession(
+  db: Db,
+  host: SessionHost,
+  id: string,
+  askedAt: Moment,
+): Promise<void> {
+  await sql`delete from sessions
+    where host = ${host.name} and id = ${id} and seen_at < ${askedAt}::timestamptz`.execute(db);
+}
