@@ -3,10 +3,12 @@
 export const SECTIONS = ['live', 'needs_you'] as const;
 export const CATALOGS = ['projects', 'archived_projects', 'test_runs'] as const;
 export const TIERS = ['current', 'recent', 'archived'] as const;
+export const SORT_KEYS = ['lastActivity', 'createdAt'] as const;
 
 export type Section = (typeof SECTIONS)[number];
 export type Catalog = (typeof CATALOGS)[number];
 export type Tier = (typeof TIERS)[number];
+export type SortKey = (typeof SORT_KEYS)[number];
 
 export interface SessionValue {
   ref: string;

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { sql } from 'kysely';
 import { DroverError } from '#api/error';
-import type { Manifest, PinSectionValue, Tier } from '#api/navigation';
+import type { Manifest, PinSectionValue, SortKey, Tier } from '#api/navigation';
 import type { Tx } from '#store/database';
 import type { ResourceKind } from '#store/schema-navigation';
 import { refOf, type SessionKey } from './keys.ts';
@@ -130,12 +130,12 @@ async function wholeProject(
 async function projectPage(
   reading: Reading,
   project: StoredProject,
-  page: Page & { tier: Tier },
+  page: Page & { tier: Tier; sortKey?: SortKey },
 ): Promise<object> {
-  const [{ key }, { tier }] = [project.summary, page];
+  const [{ key }, { tier, sortKey }] = [project.summary, page];
   // Archived rows come from `evener/archived/list`.
   const total = tier === 'archived' ? 0 : project.sizes[tier];
-  return { key, tier, ...(await sessionPage(reading, inTier(key, tier), page, total)) };
+  return { key, tier, ...(await sessionPage(reading, inTier(key, tier, sortKey), page, total)) };
 }
 
 /** The record of a host's leaving outlasts its return, when it says nothing of its new sessions. */

@@ -2,7 +2,7 @@
 import { type Static, type TInteger, type TOptional, Type } from 'typebox';
 import { CLOSED, parse } from '#api/common';
 import { invalidRequest } from '#api/error';
-import { CATALOGS, SECTIONS, TIERS } from '#api/navigation';
+import { CATALOGS, SECTIONS, SORT_KEYS, TIERS } from '#api/navigation';
 
 export const Id = Type.String({ minLength: 1, maxLength: 1024, pattern: '^[^\\u0000]*$' });
 
@@ -68,6 +68,7 @@ const SCHEMAS = {
     {
       resource: Type.Literal('project_page'),
       tier: Type.Enum(TIERS),
+      sortKey: Type.Optional(Type.Enum(SORT_KEYS)),
       ...ofProject,
       ...paged(PAGE_SIZES.project_page),
     },
@@ -94,17 +95,18 @@ export function parseRead(params: Record<string, unknown>): ReadRequest {
 }
 
 type Selectors = Partial<
-  Record<'section' | 'catalog' | 'ref' | 'sectionId' | 'projectKey' | 'tier', string>
+  Record<'section' | 'catalog' | 'ref' | 'sectionId' | 'projectKey' | 'tier' | 'sortKey', string>
 >;
 
 /** The prefix of every key in a snapshot, which the client works out again from its request. */
 export function scopeOf(request: ReadRequest): string {
   const { resource, offset, limit, ...rest } = request;
-  const { section, catalog, ref, sectionId, projectKey, tier } = rest as Selectors;
+  const { section, catalog, ref, sectionId, projectKey, tier, sortKey } = rest as Selectors;
   const kind = section ?? (resource === 'catalog' ? catalog : resource);
   const parts = [ref, sectionId, projectKey, tier].map((part = '') =>
     Buffer.from(part).toString('base64url'),
   );
   const hint = projectKey && catalog ? ['catalog', catalog] : [];
-  return ['nav3', kind, ...parts, offset, limit, ...hint].join('/');
+  const sort = sortKey ? ['sort', sortKey] : [];
+  return ['nav3', kind, ...parts, offset, limit, ...hint, ...sort].join('/');
 }

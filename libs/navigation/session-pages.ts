@@ -1,6 +1,6 @@
 // Pages of session rows, each read in the order of an index.
 import { type RawBuilder, sql } from 'kysely';
-import type { Section, SessionValue, Tier } from '#api/navigation';
+import type { Section, SessionValue, SortKey, Tier } from '#api/navigation';
 import type { Tx } from '#store/database';
 import { type Row, Urgency } from './classify.ts';
 import type { SessionKey } from './keys.ts';
@@ -16,6 +16,13 @@ export type ListedRow = Omit<Row, 'incarnation_id'>;
 
 const NEWEST_FIRST = sql`updated_sec desc, host, id`;
 
+const PROJECT_ORDERS: Record<SortKey, RawBuilder<unknown>> = {
+  lastActivity: NEWEST_FIRST,
+  // No index has this order, so it sorts one tier of one project.
+  createdAt: sql`(select created_sec from sessions where sessions.host = navigation_rows.host
+    and sessions.id = navigation_rows.id) desc nulls last, ${NEWEST_FIRST}`,
+};
+
 export const SECTION_LISTINGS: Record<Section, Listing> = {
   live: { where: sql`urgency is not null`, order: sql`urgency, ${NEWEST_FIRST}` },
   needs_you: {
@@ -28,8 +35,11 @@ export function pinnedIn(sectionId: string): Listing {
   return { where: sql`pin_section_id = ${sectionId}`, order: NEWEST_FIRST };
 }
 
-export function inTier(projectKey: string, tier: Tier): Listing {
-  return { where: sql`project_key = ${projectKey} and tier = ${tier}`, order: NEWEST_FIRST };
+export function inTier(projectKey: string, tier: Tier, sortKey: SortKey = 'lastActivity'): Listing {
+  return {
+    where: sql`project_key = ${projectKey} and tier = ${tier}`,
+    order: PROJECT_ORDERS[sortKey],
+  };
 }
 
 export async function listRows(

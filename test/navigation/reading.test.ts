@@ -27,14 +27,14 @@ beforeAll(async () => {
   await alpha.put(
     sessionOf('works', { status: 'active', ...ago(10) }),
     sessionOf('fails', { status: 'systemError', ...ago(20) }),
-    sessionOf('asks', { ...question('Which one?'), ...ago(30) }),
+    sessionOf('asks', { ...question('Which one?'), ...ago(30), createdAt: 3 }),
     sessionOf('helps', { evener: { kind: 'subagent', parentRef: 'local:works' } }),
     sessionOf('recent', { status: 'closed', ...ago(2 * DAY_SEC) }),
     sessionOf('old', { status: 'notLoaded', ...ago(15 * DAY_SEC) }),
     sessionOf('dusty', { status: 'closed', ...inProject('attic'), ...ago(20 * DAY_SEC) }),
   );
   await beta.put(
-    sessionOf('wants', { ...approval('e1'), ...ago(40) }),
+    sessionOf('wants', { ...approval('e1'), ...ago(40), createdAt: 2 }),
     sessionOf('warns', { status: 'warning', ...inProject('Zoo'), ...ago(50) }),
     sessionOf('trial', { status: 'closed', threadSource: 'test', ...inProject('lab') }),
     sessionOf('stray', { projectId: undefined, ...ago(60) }),
@@ -104,6 +104,14 @@ describe('the tree', () => {
     expect(await client.session('works')).toMatchObject({ ref: 'alpha:works' });
   });
 
+  test.each([
+    ['lastActivity', ['alpha:works', 'alpha:fails', 'alpha:asks', 'beta:wants']],
+    ['createdAt', ['alpha:asks', 'beta:wants', 'alpha:works', 'alpha:fails']],
+  ])("sorts a project's page by %s", async (sortKey, refs) => {
+    const page = { projectKey: 'app', tier: 'current', catalog: 'projects', sortKey };
+    expect(refsOf(await (await connect()).rows('project_page', page))).toEqual(refs);
+  });
+
   test('pages by offset and limit', async () => {
     const client = await connect();
     const { slots, metadata } = await client.read('section', {
@@ -130,6 +138,7 @@ describe('the tree', () => {
     ['catalog', { catalog: 'projects', offset: -1 }],
     ['project', { projectKey: 'a\0b' }],
     ['project_page', { projectKey: 'app', tier: 'future' }],
+    ['project_page', { projectKey: 'app', tier: 'current', sortKey: 'size' }],
   ])('refuses %s with %j', async (resource, selectors) => {
     expect(await (await connect()).refusal(resource, selectors)).toMatchObject({
       code: -32602,

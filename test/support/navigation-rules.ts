@@ -173,7 +173,8 @@ function scopeOf(request: any, limit: number) {
   );
   const kind = { section: request.section, catalog: request.catalog }[request.resource as string];
   const hint = !kind && request.catalog ? `/catalog/${request.catalog}` : '';
-  return `nav3/${kind ?? request.resource}/${encoded.join('/')}/${request.offset ?? 0}/${limit}${hint}`;
+  const sort = request.sortKey ? `/sort/${request.sortKey}` : '';
+  return `nav3/${kind ?? request.resource}/${encoded.join('/')}/${request.offset ?? 0}/${limit}${hint}${sort}`;
 }
 
 /** Returns the values in each slot, in order. */
