@@ -42,6 +42,11 @@ export class Members {
     return sizeOf(this.parts());
   }
 
+  /** Folded to lower case. */
+  names(): string[] {
+    return [...this.#members.keys()];
+  }
+
   raw(name: string): Buffer | undefined {
     return this.#members.get(name.toLowerCase())?.value;
   }

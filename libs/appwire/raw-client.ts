@@ -101,7 +101,7 @@ function* tryParse(value: Buffer): Work<Outcome> {
   }
 }
 
-function* readError(text: Buffer): Work<RelayedError> {
+export function* readError(text: Buffer): Work<RelayedError> {
   const found = yield* pick(text, ERROR_FIELDS);
   const [code, message, data] = [small(found.code), small(found.message), small(found.data)];
   if (typeof code !== 'number') throw invalidFrame('its error has no code');

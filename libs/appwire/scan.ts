@@ -13,6 +13,8 @@ export interface Shape<Tag> {
   /** Names are folded, and made of letters. */
   readonly fields?: readonly (readonly [name: string, shape: Shape<Tag>])[];
   readonly anyField?: Shape<Tag>;
+  /** In place of `fields`, for names that are not known beforehand. It is slower. */
+  readonly byName?: (folded: string) => Shape<Tag> | undefined;
   readonly elements?: Shape<Tag>;
 }
 
@@ -31,7 +33,12 @@ export function foldKey(key: string): string {
 }
 
 export function fieldOf<Tag>(shape: Shape<Tag>, folded: string): Shape<Tag> | undefined {
+  if (shape.byName) return shape.byName(folded);
   return shape.fields?.find(([name]) => name === folded)?.[1];
+}
+
+function keyAt(bytes: Buffer, start: number, end: number): string {
+  return foldKey(JSON.parse(bytes.toString('utf8', start, end)) as string);
 }
 
 function fieldAt<Tag>(
@@ -40,8 +47,10 @@ function fieldAt<Tag>(
   start: number,
   end: number,
 ): Shape<Tag> | undefined {
-  const { fields } = shape;
-  if (!fields || end - start > MAX_KEY_BYTES) return shape.anyField;
+  const { fields, byName } = shape;
+  if (end - start > MAX_KEY_BYTES) return shape.anyField;
+  if (byName) return byName(keyAt(bytes, start, end));
+  if (!fields) return shape.anyField;
   const length = end - start - 2;
   for (const field of fields) {
     const name = field[0];
@@ -52,7 +61,7 @@ function fieldAt<Tag>(
   }
   for (let at = start; at < end; at++) {
     if (bytes[at] === BACKSLASH || bytes[at]! > 0x7f) {
-      return fieldOf(shape, foldKey(JSON.parse(bytes.toString('utf8', start, end)) as string));
+      return fieldOf(shape, keyAt(bytes, start, end));
     }
   }
   return undefined;

@@ -17,11 +17,11 @@ const READS = new Set([
   'evener/instance/list',
   ...family('evener/launch/', 'resolve schema getLayer'),
   ...family('evener/marketplace/', 'list browse refresh'),
-  ...family('evener/plugin/', 'list preview checkUpdates'),
+  ...family('evener/plugin/', 'list components preview checkUpdates'),
   ...family('evener/auth/', 'status test list'),
   'evener/settings/agentsDoc/get',
   ...family('evener/', 'paths/complete path/validate projects/recent harnesses/list'),
-  ...family('evener/', 'spawn/slashCatalog git/head'),
+  ...family('evener/', 'spawn/slashCatalog git/head files/search'),
 ]);
 
 /** A layer can hold secrets, and each of these answers with one or more. */

@@ -2,13 +2,15 @@ import { type Actor, canSee } from '#api/actor';
 import { DroverError, hasCode, invalidRequest } from '#api/error';
 import type { Members } from '#appwire/members';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
-import { isRefPart, parseRef, type Ref } from '#appwire/refs';
+import { formatRef, isRefPart, parseRef, type Ref } from '#appwire/refs';
 import { MAX_ID_CHARS } from '#directory/session-table';
 import { notAttached, type Roster, type RosterHost } from '#fleet/roster';
+import { hasKnownShape } from './shapes.ts';
+import { guessSession } from './unlisted-methods.ts';
 
 export interface Addressed {
   host: RosterHost;
-  /** The session's id on its host. A start, or a project, has none. */
+  /** The session's id on its host. A start, a project or a search of a directory has none. */
   id?: string;
   /** Without the members that only chose the host. */
   params: Members;
@@ -36,8 +38,16 @@ export function sessionOf(params: Members): Ref {
   return requireRef(isRefPart(id) ? `${LOCAL_SOURCE}:${id}` : id);
 }
 
-async function addressSession(roster: Roster, actor: Actor, given: Members): Promise<Addressed> {
-  const { source, id } = sessionOf(given);
+async function addressSession(
+  roster: Roster,
+  actor: Actor,
+  method: string,
+  given: Members,
+): Promise<Addressed> {
+  const guessed = hasKnownShape(method) ? undefined : guessSession(given);
+  const { source, id } = guessed
+    ? requireRef(formatRef(guessed.source, guessed.id))
+    : sessionOf(given);
   const host = await sourceHost(roster, actor, source);
   // A ref may stand in for a bare id, but the host knows only the id.
   const qualified = ['threadId', 'sessionId'].filter(
@@ -82,7 +92,10 @@ export async function address(
   params: Members,
 ): Promise<Addressed> {
   if (method === 'thread/start') return addressStart(roster, actor, params);
-  if (method !== 'evener/project/delete') return addressSession(roster, actor, params);
+  // Without a session, it searches a directory of the default host.
+  if (method === 'evener/files/search' && !params.get('ref'))
+    return { host: await roster.requireDefault(actor), params };
+  if (method !== 'evener/project/delete') return addressSession(roster, actor, method, params);
   const host = await sourceHost(roster, actor, sourceOf(params) || LOCAL_SOURCE);
   return { host, params: params.with({ source: undefined }) };
 }

@@ -2,6 +2,7 @@
 import type { EventType } from '#api/event-types';
 import { NoReply, WireError } from '#appwire/errors';
 import type { Members } from '#appwire/members';
+import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, isRefPart, parseRef } from '#appwire/refs';
 import { pick, shapeOf, small } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
@@ -117,6 +118,19 @@ export function unknownEvent(call: AuditedCall): AuditEvent {
   return eventOf(call, 'unknown');
 }
 
+/** A call can fail after it has made a session, which its error then names. */
+export function createdIdIn(error: unknown): string | undefined {
+  const ref = error instanceof WireError ? parseRef(error.data?.createdRef) : undefined;
+  return ref?.source === LOCAL_SOURCE && isSessionId(ref.id) ? ref.id : undefined;
+}
+
+/** The event of a call that made a session, which its actor then owns. */
+export function madeEvent(call: AuditedCall, madeId: string | undefined): AuditEvent {
+  const event = eventOf(call, 'applied');
+  const ref = madeId && formatRef(call.host, madeId);
+  return { ...event, madeId, data: { ...event.data, ref, fromRef: event.data.ref } };
+}
+
 /** A hub answers a deletion that it skipped, or had done before, with an empty list. */
 function deletionEvents(event: AuditEvent, deleted: Buffer | undefined): AuditEvent[] {
   const listed = small(deleted);
@@ -143,10 +157,8 @@ export async function appliedEvents(call: AuditedCall, result: Buffer): Promise<
     return [{ ...event, data, isReplay }];
   }
 
-  const madeId = [parseRef(small(found.ref))?.id].find(isSessionId);
-  const ref = madeId && formatRef(host, madeId);
-  const made = { ...event, madeId, data: { ...event.data, ref, fromRef: event.data.ref } };
+  const made = madeEvent(call, [parseRef(small(found.ref))?.id].find(isSessionId));
   if (turnId === undefined) return [made];
-  const data = { method: call.method, outcome: 'applied', ref, turnId };
+  const data = { method: call.method, outcome: 'applied', ref: made.data.ref, turnId };
   return [made, { type: 'session.prompted', host, data }];
 }

@@ -8,8 +8,10 @@ import { pause } from '#fleet/repeat';
 import {
   appliedEvents,
   type AuditedCall,
+  createdIdIn,
   endsWork,
   eventTypeOf,
+  madeEvent,
   mayHaveRun,
   needsTurnLookup,
   textOf,
@@ -46,8 +48,10 @@ export class AuditedCarrier {
     const call: AuditedCall = { type, host: host.name, id, method, params, turnId };
 
     const answer = await this.carrier.send(errand).catch(async (error: unknown) => {
+      const madeId = ['session.started', 'session.forked'].includes(type) && createdIdIn(error);
+      if (madeId) await this.log.record(actor, [madeEvent(call, madeId)]);
       // A file whose answer was lost reached nobody.
-      if (mayHaveRun(error) && type !== 'session.file_read')
+      else if (mayHaveRun(error) && type !== 'session.file_read')
         await this.log.record(actor, [unknownEvent(call)]);
       throw error;
     });

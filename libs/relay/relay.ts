@@ -2,6 +2,7 @@ import { type Actor, hasScope, requireScope } from '#api/actor';
 import { DroverError } from '#api/error';
 import { READ_OUTPUT } from '#appwire/output';
 import { LOCAL_SOURCE } from '#appwire/protocol';
+import { RelayedError } from '#appwire/raw-client';
 import { formatRef } from '#appwire/refs';
 import { type Parts, splice } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
@@ -13,6 +14,7 @@ import { callHub, forwardRequest, hubCallOf } from '#fleet/forward';
 import type { Links } from '#fleet/links';
 import type { Roster, RosterHost } from '#fleet/roster';
 import { address, type Addressed, sessionOf, sourceHost } from './address.ts';
+import { createdIdIn } from './audit-events.ts';
 import { AuditLog } from './audit-log.ts';
 import { AuditedCarrier } from './audited-carrier.ts';
 import { auditHubCall } from './audited-hub-call.ts';
@@ -28,11 +30,12 @@ import { SessionFiles } from './files.ts';
 import { maskedPageRead } from './output-masks.ts';
 import { OverlayMasks } from './overlay-masks.ts';
 import { aimInterrupt } from './interrupts.ts';
-import { fromHost, toHost } from './rewrite.ts';
+import { errorFromHost, fromHost, toHost } from './rewrite.ts';
 import type { Route, SessionRoute } from './routes.ts';
 import { paramsShape, resultShape } from './shapes.ts';
 import { subscribe, threadIdIn } from './subscribe.ts';
 import { Subscriptions } from './subscriptions.ts';
+import { UNKNOWN_ROUTE } from './unlisted-methods.ts';
 
 /** Sessions were stopped by force or deleted, which a hub need not tell their subscribers. */
 const ENDED_TOPIC = 'sessions ended';
@@ -158,7 +161,13 @@ export class Relay {
       if (ERASES_HISTORY.has(method) && to.id) await this.#erasure.countUnread(to.host, to.id);
       await this.#send(route, call, to);
     } catch (error) {
-      throw explainFailure(error, to.host.name, route, params);
+      const { name } = to.host;
+      if (!(error instanceof RelayedError)) throw explainFailure(error, name, route, params);
+      const createdId = createdIdIn(error);
+      if (createdId) this.#fleet.wakeups.publish(SessionTopic.touched(name), createdId);
+      throw await inSlices(errorFromHost(error, name)).catch((cause: unknown) =>
+        explainFailure(cause, name, route, params),
+      );
     }
   }
 
@@ -200,7 +209,7 @@ export class Relay {
     const origin = { name: host.name, features: answer.bridge.handshake.features };
     let masked = answer.result;
     if (page) masked = await inSlices(page.mask(masked));
-    if (method === 'thread/read') {
+    if (method === 'thread/read' || route === UNKNOWN_ROUTE) {
       masked = await inSlices(OverlayMasks.inRead(this.#fleet.masker.current, masked));
     }
     const result = await inSlices(splice(masked, resultShape(method), fromHost(origin)));
@@ -245,14 +254,15 @@ export class Relay {
     if (id === undefined) return;
 
     if (route.rows === 'changes') await recordChange(this.#fleet, host, id, answer);
-    if (route.rows === 'changes' || route.subscribes || method === 'thread/read') {
+    const isUnknown = route === UNKNOWN_ROUTE;
+    if (route.rows === 'changes' || route.subscribes || method === 'thread/read' || isUnknown) {
       this.#carrier.unsubscribeSoon(answer.bridge, id);
     }
     if (method === 'evener/thread/forceStop') announceEnd([id], true);
     const ref = this.#feeds.realRef(formatRef(host.name, id));
     const wasAsleep = route.wakes && !this.#feeds.of(ref).some((feed) => feed.isLive);
     // The watcher hears nothing of a session that had exited, until its next list.
-    if (wasAsleep) wakeups.publish(SessionTopic.touched(host.name), id);
+    if (wasAsleep || isUnknown) wakeups.publish(SessionTopic.touched(host.name), id);
     if (wasAsleep || method === 'thread/resume') wakeups.publish(SessionTopic.live, ref);
   }
 }

@@ -1,9 +1,11 @@
 import { invalidRequest } from '#api/error';
 import { QUOTE } from '#appwire/json-tokens';
 import { LOCAL_SOURCE } from '#appwire/protocol';
+import { readError, type RelayedError } from '#appwire/raw-client';
 import { formatRef, isRefPart, parseRef } from '#appwire/refs';
-import { type Edit, small } from '#appwire/splice';
-import type { Rule } from './shapes.ts';
+import { type Edit, small, splice } from '#appwire/splice';
+import type { Work } from '#appwire/work';
+import { ERROR_SHAPE, type Rule } from './shapes.ts';
 
 /** The host that a value came from. */
 export interface Origin {
@@ -51,6 +53,11 @@ function qualified(text: unknown, host: string): string | undefined {
   return ref?.source === LOCAL_SOURCE ? formatRef(host, ref.id) : undefined;
 }
 
+/** `job:` and `proj:` handles read like refs, and name no host. */
+export function isHandleSource(source: string): boolean {
+  return source === 'job' || source === 'proj';
+}
+
 function handleFromHost(value: Buffer, host: string): string | undefined {
   const text = small(value);
   const ref = qualified(text, host);
@@ -87,6 +94,8 @@ export function fromHost({ name, features }: Origin): Edit<Rule> {
         return `"${sessionFromHost(value, name)}"`;
       case 'handle':
         return handleFromHost(value, name);
+      case 'guessed':
+        return parseRef(small(value)) && handleFromHost(value, name);
       case 'image':
         return imageFromHost(value, name);
       case 'localSource':
@@ -97,6 +106,12 @@ export function fromHost({ name, features }: Origin): Edit<Rule> {
         return features[rule] === true ? undefined : 'false';
     }
   };
+}
+
+/** A host's error, with the refs in its `data` as clients know them. */
+export function* errorFromHost({ text }: RelayedError, name: string): Work<RelayedError> {
+  const parts = yield* splice(text, ERROR_SHAPE, fromHost({ name, features: {} }));
+  return yield* readError(Buffer.concat(parts));
 }
 
 /** Depends on nothing but its input, because a hub compares a retry's params with the first's. */
@@ -110,6 +125,8 @@ export function toHost(name: string): Edit<Rule> {
     if (rule === 'image') return withSession(small(value), ownId);
     const id = ownId(small(value));
     if (id) return `"${formatRef(LOCAL_SOURCE, id)}"`;
+    const ref = parseRef(small(value));
+    if (rule === 'guessed' && (!ref || isHandleSource(ref.source))) return undefined;
     throw invalidRequest(`Every ref in this call must name a session on ${name}.`);
   };
 }

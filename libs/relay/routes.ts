@@ -53,17 +53,17 @@ function onDefaultHost(call: HubCall): Route {
 
 const TABLE: [methods: readonly string[], route: Route][] = [
   [
-    family('evener/', 'command/list settings/overview'),
+    family('evener/', 'command/list settings/overview instance/modelGet'),
     onDefaultHost({ scope: 'read', lane: 'queries' }),
   ],
   [
-    family('evener/instance/', 'setModelDisabled refreshModels'),
+    family('evener/instance/', 'setModelDisabled refreshModels modelEdit'),
     onDefaultHost({ scope: 'credentials:write', lane: 'settings' }),
   ],
 
   [family('thread/', 'read turns/list'), read],
   [['drover/approval/read'], read],
-  [['drover/output/read'], like(read, { lane: 'files' })],
+  [['drover/output/read', 'evener/files/search'], like(read, { lane: 'files' })],
   [family('evener/', 'tasks/list jobs/list jobs/output jobs/get subagentPreview'), read],
   [
     family(
@@ -77,7 +77,7 @@ const TABLE: [methods: readonly string[], route: Route][] = [
   [family('thread/', 'start resume'), like(slow, { subscribes: true, rows: 'changes' })],
   [['thread/fork', 'thread/shutdown', 'evener/thread/forceStop'], like(slow, { rows: 'changes' })],
   [['thread/clear'], like(slow, { retrySafe: true, rows: 'changes' })],
-  [['thread/compact/start'], slow],
+  [['thread/compact/start', 'evener/jobs/stop'], slow],
   [['evener/daemon/retire'], like(slow, { rows: 'changes' })],
   [family('evener/', 'session/delete project/delete'), like(slow, { rows: 'deletes' })],
   [['turn/start'], like(mutation, { subscribes: true, wakes: true })],
@@ -97,7 +97,7 @@ const TABLE: [methods: readonly string[], route: Route][] = [
   [family('evener/pin-section/', 'rename delete'), drover('sessions:write', true)],
   [family('evener/session-pin/', 'assign unpin'), drover('sessions:write', true)],
   [family('evener/', 'search notices/list'), drover('read', true)],
-  [['evener/upgrade', 'evener/update/apply'], drover('hosts:operate', true)],
+  [family('evener/', 'upgrade update/apply hub/restart'), drover('hosts:operate', true)],
   [family('evener/', 'auth/list auth/status instance/list'), drover('read', true)],
   [family('evener/auth/apiKey/', 'set clear conditionalSet'), drover('credentials:write', true)],
   [family('evener/host/', 'list status operations running'), drover('read', true)],
@@ -121,7 +121,7 @@ const TABLE: [methods: readonly string[], route: Route][] = [
 
 /** Every method that a hub serves. */
 export const ROUTES: ReadonlyMap<string, Route> = new Map([
-  // First, so that the table's rows for Drover's vault take precedence.
+  // First, so that the table's rows for the vault and for a file search take precedence.
   ...FORWARDED_METHODS.map((method) => [method, onDefaultHost(hubCallOf(method)!)] as const),
   ...TABLE.flatMap(([methods, route]) => methods.map((method) => [method, route] as const)),
 ]);

@@ -11,8 +11,11 @@ export interface Catalog {
 
 export const CATALOG: Catalog = published;
 
-/** `address` is the `ref` at the top of a notification, which says whose feed it belongs to. */
-export type Rule = Exclude<FieldClass, 'verbatim' | 'controller'> | 'address';
+/**
+ * `address` is the `ref` at the top of a notification, which says whose feed it belongs to.
+ * `guessed` is named like a ref, in a value of unknown type, and is one only if it also reads as one.
+ */
+export type Rule = Exclude<FieldClass, 'verbatim' | 'controller'> | 'address' | 'guessed';
 
 type Field = readonly [name: string, shape: Shape<Rule>];
 
@@ -52,11 +55,48 @@ export function typeShape(type: string | undefined): Shape<Rule> {
 /** The bundled hub's own methods name their session in `ref`, and name no other. */
 const EXTENSION_PARAMS: Shape<Rule> = { fields: [['ref', { tag: 'session' }]] };
 
+/** These hold a tool's own JSON, in which a ref is only text. */
+const OPAQUE = new Set(['raw', 'message', 'structuredresult', 'href']);
+const GUESSED: Shape<Rule> = { tag: 'guessed' };
+const GUESSED_LIST: Shape<Rule> = { elements: GUESSED };
+
+/** For a value of unknown type: each field, at any depth, that is named like a ref. */
+function refsByName(known: Record<string, Shape<Rule>>): Shape<Rule> {
+  const shape: Shape<Rule> = {
+    byName: (name) => {
+      if (Object.hasOwn(known, name)) return known[name];
+      if (OPAQUE.has(name)) return undefined;
+      if (name.endsWith('refs')) return GUESSED_LIST;
+      return name.endsWith('ref') ? GUESSED : shape;
+    },
+    get elements() {
+      return shape;
+    },
+  };
+  return shape;
+}
+
+const UNKNOWN_PARAMS = refsByName({ input: typeShape('InputItem') });
+const UNKNOWN_RESULT = refsByName({
+  thread: typeShape('Thread'),
+  turn: typeShape('Turn'),
+  turns: typeShape('Turn'),
+});
+
+export const ERROR_SHAPE: Shape<Rule> = { fields: [['data', UNKNOWN_RESULT]] };
+
+/** Whether Drover knows where the method's params and result name sessions. */
+export function hasKnownShape(method: string): boolean {
+  return Object.hasOwn(CATALOG.methods, method) || isExtensionMethod(method);
+}
+
 export function paramsShape(method: string): Shape<Rule> {
+  if (!hasKnownShape(method)) return UNKNOWN_PARAMS;
   return isExtensionMethod(method) ? EXTENSION_PARAMS : typeShape(CATALOG.methods[method]?.params);
 }
 
 export function resultShape(method: string): Shape<Rule> {
+  if (!hasKnownShape(method)) return UNKNOWN_RESULT;
   if (method === 'drover/approval/read') return typeShape('SandboxEscalationRequested');
   return typeShape(CATALOG.methods[method]?.result[0]);
 }

@@ -303,7 +303,7 @@ test('a key that a removal kept is still revoked when its machine comes back, un
   await fleet.api.ok('DELETE', '/v1/credentials/google');
 });
 
-test('evener/host/request forwards its 48 methods, and nothing else', async () => {
+test('evener/host/request forwards its 50 methods, and nothing else', async () => {
   const request = (method: string, params: object = {}, name = host.name) => ({
     host: name,
     method,
@@ -311,7 +311,7 @@ test('evener/host/request forwards its 48 methods, and nothing else', async () =
   });
   const unattached = await fleet.addHost();
 
-  expect(new Set(FORWARDED_METHODS).size).toBe(48);
+  expect(new Set(FORWARDED_METHODS).size).toBe(50);
   expect(
     await other.call(
       'evener/host/request',

@@ -43,8 +43,8 @@ describe('methods', () => {
     expect(page.asked).toBe('local:s1');
   });
 
-  const published = routedTo('ref').filter((method) => !method.startsWith('drover/'));
-  test.each(published)('%s goes to the host of its session', async (method) => {
+  const published = (to: string) => routedTo(to).filter((method) => method in CATALOG.methods);
+  test.each(published('ref'))('%s goes to the host of its session', async (method) => {
     const { params, result } = CATALOG.methods[method]!;
     const [sent, wanted] = [sample(params, asClient('beta')), sample(params, AS_HUB)];
     if ('source' in sent) [sent.source, wanted.source] = ['beta', undefined];
@@ -64,7 +64,7 @@ describe('methods', () => {
     expect(alpha.calls(method)).toEqual([]);
   });
 
-  test.each(routedTo('default'))('%s goes to the default host as it is', async (method) => {
+  test.each(published('default'))('%s goes to the default host as it is', async (method) => {
     const { params, result } = CATALOG.methods[method]!;
     alpha.on(method, () => sample(result[0]!, AS_HUB));
     expect(await rpc.call(method, sample(params, AS_HUB))).toEqual(sample(result[0]!, AS_HUB));
@@ -123,7 +123,12 @@ describe('methods', () => {
       if (outcome.data?.evenerErrorInfo === 'actionUnavailable') unavailable.push(method);
     }
     // No hub updates itself, and Drover is no host.
-    expect(unavailable).toEqual(['evener/upgrade', 'evener/update/apply', 'evener/host/running']);
+    expect(unavailable).toEqual([
+      'evener/upgrade',
+      'evener/update/apply',
+      'evener/hub/restart',
+      'evener/host/running',
+    ]);
     for (const method of unavailable) {
       expect(await rpc.refusal(method)).toMatchObject({ code: -32014, info: 'actionUnavailable' });
       expect(alpha.calls(method)).toEqual([]);
@@ -201,6 +206,101 @@ describe('methods', () => {
     beta.on('evener/project/delete', () => ({ deleted: ['doomed'], skipped: [] }));
     await rpc.call('evener/project/delete', { key: 'p', source: 'beta' });
     expect(await listed()).toBe(0);
+  });
+});
+
+describe('methods of newer hubs', () => {
+  const echo = (hub: ScriptedHub, method: string) =>
+    hub.on(method, ({ params }) => ({ on: hub.name, got: JSON.stringify(params) }));
+  const got = (on: string, params: object) => ({ on, got: JSON.stringify(params) });
+  const eventsOf = async (method: string) =>
+    fleet.sql("select type, data from events where data ->> 'method' = $1 order by id", [method]);
+
+  test('a file search goes by its ref, its named host or the default host', async () => {
+    const method = 'evener/files/search';
+    for (const hub of [alpha, beta]) echo(hub, method);
+    const reader = await clientWith(['read']);
+    const params = { cwd: '/src', query: 'a' };
+    expect(await reader.call(method, { ref: 'beta:s1' })).toEqual(got('beta', { ref: 'local:s1' }));
+    expect(await reader.call(method, params)).toEqual(got('alpha', params));
+    expect(await reader.call('evener/host/request', { host: 'beta', method, params })).toEqual(
+      got('beta', params),
+    );
+  });
+
+  test.each(['plugin/components', 'instance/modelGet', 'instance/modelEdit'])(
+    'evener/%s goes to the default host',
+    async (name) => {
+      echo(alpha, `evener/${name}`);
+      expect(await rpc.call(`evener/${name}`, { name: 'x' })).toEqual(got('alpha', { name: 'x' }));
+    },
+  );
+
+  test.each(['job', 'owned_delegate'])('a stop finds its session inside `%s`', async (mode) => {
+    echo(beta, 'evener/jobs/stop');
+    expect(await rpc.call('evener/jobs/stop', { mode, [mode]: { ref: 'beta:s1' } })).toEqual(
+      got('beta', { mode, [mode]: { ref: 'local:s1' } }),
+    );
+  });
+
+  test('an unknown method goes to the host of its session, by either door, and is recorded', async () => {
+    const method = 'evener/future/poke';
+    const said = (source: string) => ({
+      ref: `${source}:s1`,
+      peers: [{ otherRef: `${source}:s2`, transcriptRef: 'job:1', refs: [`${source}:s3`] }],
+      git: { ref: 'main', href: 'mailto:someone' },
+      raw: { ref: 'local:text' },
+    });
+    beta.on(method, () => ({ ...said('local'), forged: { ref: 'alpha:s1' } }));
+    const writer = await clientWith(['sessions:write']);
+    const wanted = { ...said('beta'), forged: { ref: '' } };
+    expect(await writer.call(method, said('beta'))).toEqual(wanted);
+    expect(beta.calls(method)[0]!.params).toEqual(said('local'));
+
+    const body = { method, params: { sessionId: 'beta:s1' } };
+    const once = { 'idempotency-key': 'poke' };
+    for (let sent = 0; sent < 2; sent++)
+      expect((await fleet.api.send('POST', '/v1/rpc', body, once)).body).toEqual(wanted);
+    expect(beta.calls(method).slice(1)).toMatchObject([{ params: { sessionId: 's1' } }]);
+    const event = { type: 'session.changed', data: { ref: 'beta:s1', outcome: 'applied' } };
+    await expect.poll(() => eventsOf(method)).toMatchObject([event, event]);
+  });
+
+  test('an unknown method needs the right to write to that session, and stays within it', async () => {
+    const [method, ref] = ['evener/future/prod', 'beta:s1'];
+    const ofHub = ['evener/hub/stop', 'evener/auth/export', 'Evener/Upgrade/now', 'drover/x/y'];
+    const unpassed = [...ofHub, 'evener/daemon/status', 'odd name/\0', `a/${'b'.repeat(200)}`];
+    for (const name of [method, ...unpassed]) for (const hub of [alpha, beta]) echo(hub, name);
+    const [reader, stranger] = await Promise.all([
+      clientWith(['read']),
+      clientWith(['admin'], { team: 'other' }),
+    ]);
+    expect(await reader.refusal(method, { ref })).toMatchObject({ droverCode: 'forbidden' });
+    expect(await stranger.refusal(method, { ref })).toMatchObject({ droverCode: 'host_not_found' });
+    expect(await rpc.refusal(method, { ref, to: { ref: 'alpha:s1' } })).toMatchObject({
+      code: -32602,
+    });
+    for (const params of [{}, { ref: 'main' }]) {
+      expect(await rpc.refusal(method, params)).toMatchObject({ code: -32601 });
+      expect((await fleet.api.send('POST', '/v1/rpc', { method, params })).status).toBe(404);
+    }
+    for (const name of unpassed)
+      expect(await rpc.refusal(name, { ref }), name).toMatchObject({ code: -32601 });
+    expect([...alpha.calls(method), ...beta.calls(method)]).toEqual([]);
+  });
+
+  test('a start that fails after it made a session names that session, and is recorded', async () => {
+    const data = { createdRef: 'local:made', otherRef: 'alpha:s1', cause: 'local:text' };
+    beta.on('thread/start', () => Promise.reject(hubError(-32014, 'sessionUnavailable', data)));
+    const wanted = { ...data, createdRef: 'beta:made', otherRef: '' };
+    const params = { source: 'beta', cwd: '/' };
+    expect(await rpc.refusal('thread/start', params)).toMatchObject(wanted);
+    const { body } = await fleet.api.send('POST', '/v1/rpc', { method: 'thread/start', params });
+    expect(body.data).toMatchObject(wanted);
+    expect(body.data.mutationOutcome).not.toBe('notAccepted');
+    await expect
+      .poll(async () => (await eventsOf('thread/start')).at(-1))
+      .toMatchObject({ type: 'session.started', data: { ref: 'beta:made' } });
   });
 });
 

@@ -5,7 +5,7 @@ import type { Shape } from '#appwire/scan';
 import { type Edit, splice } from '#appwire/splice';
 import { FEATURE_NAMES, featuresOf } from '#appwire/protocol';
 import { finish } from '#appwire/work';
-import { FORWARDED_METHODS } from '#fleet/forward';
+import { family, FORWARDED_METHODS } from '#fleet/forward';
 import { AUDIENCES } from '#relay/audiences';
 import { FIELD_CLASSES, UNCATALOGUED } from '#relay/fields';
 import { ForeignRef, fromHost, toHost } from '#relay/rewrite';
@@ -29,7 +29,11 @@ describe('routes', () => {
   test('every method that a hub serves has one, and nothing else does', () => {
     expect(served).toHaveLength(134);
     const standard = [...ROUTES.keys()].filter((name) => !isExtensionMethod(name));
-    expect(standard.sort()).toEqual(served.map(([name]) => name).sort());
+    const newer = family(
+      'evener/',
+      'files/search jobs/stop plugin/components instance/modelGet instance/modelEdit hub/restart',
+    );
+    expect(standard.sort()).toEqual([...served.map(([name]) => name), ...newer].sort());
   });
 
   test('a relayed change is safe to retry exactly when it carries a mutation id', () => {

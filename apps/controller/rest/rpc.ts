@@ -13,6 +13,7 @@ import type { Services } from '#controller/services';
 import { hubCallOf } from '#fleet/forward';
 import { inPlainTerms } from '#relay/refusals';
 import { changesNothing, ROUTES } from '#relay/routes';
+import { routeOf } from '#relay/unlisted-methods';
 import { type Api, described, type RetryRule } from './api.ts';
 
 const PARAMS = shapeOf({ params: 'params' });
@@ -40,7 +41,7 @@ function retryRule(paramsOf: (request: FastifyRequest) => Members): RetryRule {
     forwardedMethod(methodOf(request), paramsOf(request));
   return {
     isRead: (request) => {
-      const [route, forwarded] = [ROUTES.get(methodOf(request)), inside(request)];
+      const [route, forwarded] = [routeOf(methodOf(request), paramsOf(request)), inside(request)];
       if (forwarded !== undefined) return hubCallOf(forwarded)?.lane !== 'settings';
       return !route || changesNothing(route);
     },
@@ -67,7 +68,7 @@ export function rpcRoute(api: Api, services: Services): void {
         throw error instanceof WireError ? invalidRequest(`${error.message}.`) : error;
       }
     }
-    const method = methods.get(name);
+    const method = routeOf(name, params) && methods.get(name);
     if (!method) {
       const message = `Drover does not serve ${JSON.stringify(name)}.`;
       const data = { evenerErrorInfo: 'methodNotFound' };

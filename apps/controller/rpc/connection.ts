@@ -18,7 +18,7 @@ import type { Channel } from '#navigation/announcer';
 import { backpressure } from '#relay/failures';
 import type { Subscriptions } from '#relay/subscriptions';
 import { handshake } from './handshake.ts';
-import { MAX_DEPTH, membersOf, type Method } from './method.ts';
+import { MAX_DEPTH, membersOf, type Method, type MethodTable, notServed } from './method.ts';
 import { Outbox } from './outbox.ts';
 import { toWireError } from './wire-errors.ts';
 
@@ -46,7 +46,7 @@ export class Connection {
   readonly #isBridge: boolean;
   readonly #navigation: Channel | undefined;
   readonly #fleet: Services['fleet'];
-  readonly #methods: ReadonlyMap<string, Method>;
+  readonly #methods: MethodTable;
   readonly #outbox: Outbox;
   readonly #subscriptions: Subscriptions;
   /** The last call for each order key that has not finished. */
@@ -62,7 +62,7 @@ export class Connection {
     socket: Duplex,
     caller: Caller,
     { fleet, relay, traffic }: Pick<Services, 'fleet' | 'relay' | 'traffic'>,
-    methods: ReadonlyMap<string, Method>,
+    methods: MethodTable,
   ) {
     this.actor = caller.actor;
     this.#isBridge = caller.isBridge;
@@ -192,11 +192,7 @@ export class Connection {
     if (!this.#initialized)
       throw wireError(WireCode.invalidRequest, 'invalidParams', 'Send "initialize" first.');
     const method = this.#methods.get(name);
-    if (!method) {
-      if (this.actor.share) throw beyondShare();
-      const message = `Drover does not serve ${JSON.stringify(name.slice(0, 200))}.`;
-      throw wireError(WireCode.methodNotFound, 'methodNotFound', message);
-    }
+    if (!method) throw this.actor.share ? beyondShare() : notServed(name);
     if (this.#isBridge && name.startsWith('evener/host/') && name !== 'evener/host/running') {
       throw invalidRequest(
         "Another hub's bridge may not manage hosts.",

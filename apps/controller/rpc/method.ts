@@ -2,6 +2,7 @@ import type { Static, TSchema } from 'typebox';
 import type { Actor } from '#api/actor';
 import { parse } from '#api/common';
 import { DroverError, explain, invalidRequest } from '#api/error';
+import { WireCode, type WireError, wireError } from '#appwire/errors';
 import { Members } from '#appwire/members';
 import { isObject, type JsonObject } from '#appwire/protocol';
 import { encode, isRawObject } from '#appwire/splice';
@@ -22,6 +23,15 @@ export interface Method {
 }
 
 export type Methods = Record<string, Method>;
+
+export interface MethodTable {
+  get(name: string): Method | undefined;
+}
+
+export function notServed(name: string): WireError {
+  const message = `Drover does not serve ${JSON.stringify(name.slice(0, 200))}.`;
+  return wireError(WireCode.methodNotFound, 'methodNotFound', message);
+}
 
 export function* membersOf(params: Buffer = NO_PARAMS): Work<Members> {
   if (!isRawObject(params)) throw invalidRequest('params must be an object.');

@@ -1,20 +1,21 @@
 import { requireScope } from '#api/actor';
 import type { Services } from '#controller/services';
 import { ROUTES } from '#relay/routes';
+import { mayPassOn } from '#relay/unlisted-methods';
 import { clientMethods } from './client-methods.ts';
 import { hostMethods } from './host-methods.ts';
-import type { Method } from './method.ts';
+import type { Method, MethodTable } from './method.ts';
 import { navigationMethods } from './navigation-methods.ts';
 import { searchMethods } from './search-methods.ts';
-import { sessionMethods } from './session-methods.ts';
+import { sessionMethods, unknownMethod } from './session-methods.ts';
 import { updateMethods } from './update-methods.ts';
 import { vaultMethods } from './vault-methods.ts';
 
 /** Navigation is read as often as the fleet changes, which is not the client's doing. */
 const UNCOUNTED = ['thread/unsubscribe', 'evener/navigation/read'];
 
-/** A handler for each row of the routing table, behind that row's scope. */
-export function methodsOf(services: Services): ReadonlyMap<string, Method> {
+/** A handler for each row of the routing table, behind that row's scope, and one for newer methods. */
+export function methodsOf(services: Services): MethodTable {
   const handlers = {
     ...clientMethods(services),
     ...hostMethods(services),
@@ -24,7 +25,7 @@ export function methodsOf(services: Services): ReadonlyMap<string, Method> {
     ...updateMethods(services),
     ...vaultMethods(services),
   };
-  return new Map(
+  const routed = new Map(
     [...ROUTES].map(([name, { scope, to }]): [string, Method] => {
       const handler = handlers[name];
       if (!handler) throw new Error(`${name} has a route and no handler`);
@@ -39,4 +40,6 @@ export function methodsOf(services: Services): ReadonlyMap<string, Method> {
       return [name, { ...handler, run }];
     }),
   );
+  const unknown = unknownMethod(services);
+  return { get: (name) => routed.get(name) ?? (mayPassOn(name) ? unknown : undefined) };
 }

@@ -4,7 +4,8 @@ import type { Services } from '#controller/services';
 import { SessionQuery } from '#directory/session-list';
 
 import { changesNothing, type Route, ROUTES } from '#relay/routes';
-import { type Method, type Methods, parseParams } from './method.ts';
+import { routeOf } from '#relay/unlisted-methods';
+import { type Method, type Methods, notServed, parseParams } from './method.ts';
 import { withReceipt } from './navigation-methods.ts';
 
 function sessionKey(params: Members): string | undefined {
@@ -19,6 +20,18 @@ function orderKeyOf(name: string, route: Route): Method['orderKey'] {
   // A plain read may overtake. One that subscribes must not pass an unsubscribe, or be passed.
   return (params) =>
     !changesNothing(route) || params.get('subscribe') ? sessionKey(params) : undefined;
+}
+
+/** Passes a method that Drover does not know to the host of the session that it names. */
+export function unknownMethod({ relay }: Services): Method {
+  return {
+    run: async (call) => {
+      const route = routeOf(call.method, call.params);
+      if (!route) throw notServed(call.method);
+      await relay.forward(route, call);
+    },
+    orderKey: sessionKey,
+  };
 }
 
 export function sessionMethods({ relay, navigation }: Services): Methods {

@@ -2,7 +2,7 @@ import { readerOf } from '#access/share-secrets';
 import { Members } from '#appwire/members';
 import { CONTENT_FLAGS } from '#appwire/selection';
 import type { Entrance } from '#controller/entrance/entrance';
-import type { Method } from './method.ts';
+import type { Method, MethodTable } from './method.ts';
 
 const VIEW = [...CONTENT_FLAGS, 'itemsView', 'itemLimit'];
 
@@ -22,10 +22,7 @@ const PASSED: Record<string, string[]> = {
 };
 
 /** The methods of a socket that was opened with a share link's secret. */
-export function shareMethods(
-  all: ReadonlyMap<string, Method>,
-  entrance: Entrance,
-): ReadonlyMap<string, Method> {
+export function shareMethods(all: MethodTable, entrance: Entrance): MethodTable {
   return new Map(
     Object.entries(PASSED).map(([name, passed]): [string, Method] => {
       const method = all.get(name)!;

@@ -4,7 +4,7 @@ import { targetVersion } from '#operations/releases';
 import manifest from '#package' with { type: 'json' };
 import { answered, type Methods, refused } from './method.ts';
 
-/** A hub updates itself when asked. Through Drover, only a confirmed plan replaces one. */
+/** A hub updates or restarts itself when asked. Through Drover, only a confirmed plan replaces one. */
 export function updateMethods({ fleet }: Services): Methods {
   const needsPlan = refused(
     'Drover replaces a hub only by a confirmed plan.',
@@ -13,6 +13,11 @@ export function updateMethods({ fleet }: Services): Methods {
   return {
     'evener/upgrade': needsPlan,
     'evener/update/apply': needsPlan,
+    // A client means the hub that it is connected to. A host's hub restarts under that host's gate.
+    'evener/hub/restart': refused(
+      'Drover does not restart itself, and restarts a hub only when its host is named.',
+      'Call evener/host/restart, or run `drover host restart NAME`.',
+    ),
     'evener/update/check': answered(Type.Object({}), async () => {
       const target = (await targetVersion(fleet.db)) ?? '';
       return {
