@@ -3,7 +3,7 @@ WORKDIR /app
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
-COPY scripts/build.mjs scripts/
+COPY scripts/build.mjs scripts/node-version.mjs scripts/
 COPY apps apps
 COPY libs libs
 COPY migrations migrations
@@ -13,7 +13,8 @@ FROM node:26-trixie-slim AS base
 RUN apt-get update \
   && apt-get install -y --no-install-recommends tini \
   && rm -rf /var/lib/apt/lists/*
-ENTRYPOINT ["tini", "--"]
+# Here and not in the compose file: Docker from snap starts no container that has no-new-privileges.
+ENTRYPOINT ["setpriv", "--no-new-privs", "tini", "--"]
 
 # A machine to try Drover on, for the compose file's demo profile.
 FROM base AS demo-host

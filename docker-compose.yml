@@ -8,7 +8,6 @@ x-service: &service
 
 x-unprivileged: &unprivileged
   cap_drop: [ALL]
-  security_opt: ['no-new-privileges:true']
 
 x-check: &check
   interval: 5s

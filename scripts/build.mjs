@@ -5,6 +5,7 @@ import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
+import './node-version.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const shebang = '#!/usr/bin/env node';
@@ -13,6 +14,14 @@ const STALE_CHUNK_MS = 60 * 60 * 1000;
 // Hundreds of small modules each: loading them one by one doubles the time a replica takes to start.
 const INLINED = ['typebox', 'kysely'];
 const { dependencies } = JSON.parse(await readFile(`${root}package.json`, 'utf8'));
+
+// A host's copy has no extension, so below a package.json with "type": "module" Node loads it as
+// ESM. This gives it CommonJS's two names there.
+const AS_EITHER_MODULE_TYPE =
+  '((run) => typeof require === "function" ? run(require, __filename) : ' +
+  'Promise.all([import("node:module"), import("node:fs")]).then(([{ createRequire }, fs]) => { ' +
+  'const file = fs.realpathSync(process.argv[1]); run(createRequire(file), file); ' +
+  '}))((function (require, __filename) {';
 
 const targets = {
   'drover.js': {
@@ -31,8 +40,9 @@ const targets = {
     format: 'cjs',
     outfile: 'dist/hub.cjs',
     external: ['bufferutil', 'utf-8-validate'],
-    // `drover release add --bundled` rewrites this second line.
-    banner: { js: `${shebang}\nconst HUB_BUILD_VERSION = "dev";` },
+    // `drover release add --bundled` rewrites the line with the version.
+    banner: { js: `${shebang}\n${AS_EITHER_MODULE_TYPE}\nconst HUB_BUILD_VERSION = "dev";` },
+    footer: { js: '}));' },
   },
 };
 

@@ -4,8 +4,8 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import './node-version.mjs';
 
-const MINIMUM_NODE = 20;
 const STEP_TIMEOUT_MS = 20 * 60 * 1000;
 const root = fileURLToPath(new URL('..', import.meta.url));
 
@@ -42,9 +42,6 @@ function step(command, args, nextStep) {
   fail(`${[command, ...args].join(' ')} failed${error ? ` (${error.message})` : ''}. ${nextStep}`);
 }
 
-if (Number.parseInt(process.versions.node, 10) < MINIMUM_NODE) {
-  fail(`This is Node ${process.versions.node}. Install Node ${MINIMUM_NODE} or later.`);
-}
 if (!dependenciesAreCurrent()) {
   console.error('Installing dependencies.');
   step(

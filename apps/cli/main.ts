@@ -2,12 +2,14 @@ import { CommanderError } from 'commander';
 import { DroverError, explain } from '#api/error';
 import { Exit, statusOfError } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
-import { endOnClosedPipe } from '#cli/terminal/termination';
+import { endOnClosedPipe, outliveClosedPipe } from '#cli/terminal/termination';
 import { buildProgram } from './program.ts';
 
+// Before parsing, which prints the help, the version and usage errors.
+endOnClosedPipe();
 const program = buildProgram().hook('preAction', (_program, command) => {
   // A server must outlive whatever reads its log.
-  if (command.name() !== 'serve') endOnClosedPipe();
+  if (command.name() === 'serve') outliveClosedPipe();
 });
 
 try {

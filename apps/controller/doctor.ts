@@ -2,6 +2,7 @@ import { sql } from 'kysely';
 import { countSealed } from '#access/sealed-columns';
 import { type Actor, requireScope, requireWholeFleet } from '#api/actor';
 import { type Check, type Diagnosis, diagnosisOf } from '#api/diagnosis';
+import { ambiguousSchedules } from '#automation/schedules/ambiguity';
 import { listRemnants } from '#fleet/remnants';
 import { appliedMigrations, unknownMigrations } from '#store/migrate';
 import { readTls } from '#store/tls';
@@ -124,6 +125,15 @@ async function remnants({ fleet: { db } }: Services, actor: Actor): Promise<Find
   );
 }
 
+async function schedules({ fleet: { db } }: Services): Promise<Finding> {
+  const names = await ambiguousSchedules(db);
+  if (names.length === 0) return ok('The times of each have one meaning.');
+  return warning(
+    `The zone or the days of ${named(names)} may not mean what was intended.`,
+    'Check the next time in `drover schedule show`. Delete each and create it again, which says what to write.',
+  );
+}
+
 const CHECKS = {
   Postgres: postgres,
   Redis: redis,
@@ -132,6 +142,7 @@ const CHECKS = {
   replicas,
   jobs,
   remnants,
+  schedules,
 };
 
 /** Checks Drover itself, as this replica sees it. */

@@ -60,6 +60,7 @@ function impliedMode(given: Map<string, string>): string | undefined {
 }
 
 function weaknessOf(mode: Mode, hasAuthority: boolean): string | undefined {
+  if (mode === 'allow') return 'sslmode=allow uses no TLS unless Postgres insists';
   if (mode === 'prefer') return 'sslmode=prefer goes on without TLS if TLS fails';
   if (mode !== 'require' && mode !== 'verify-ca') return undefined;
   const unchecked = hasAuthority ? "the name in Postgres's certificate" : "Postgres's certificate";

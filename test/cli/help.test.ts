@@ -1,4 +1,7 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { text as readAll } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { split } from 'shlex';
 import { describe, expect, test } from 'vitest';
@@ -43,6 +46,18 @@ test.each(LEAVES)('%s has examples, and accepts them', (name, command) => {
     expect(parse(words), call).toBe(name);
   }
 });
+
+test.each(['--help', '--version', 'serve --help'])(
+  'drover %s ends quietly when its reader has gone',
+  async (words) => {
+    const child = spawn(process.execPath, ['dist/drover.js', ...words.split(' ')]);
+    child.stdout.destroy();
+    expect(await Promise.all([readAll(child.stderr), once(child, 'exit')])).toEqual([
+      '',
+      [141, null],
+    ]);
+  },
+);
 
 test('the help and the manual list every exit status', () => {
   const help = helpOf(buildProgram());

@@ -19,9 +19,7 @@ const STOP_TIMEOUT_MS = 30_000;
 /** Any other key of a service fails the test, instead of being ignored. */
 const KNOWN_KEYS = new Set(
   `build image command entrypoint environment user volumes ports networks network_mode depends_on
-  healthcheck deploy profiles cap_drop security_opt restart logging shm_size stop_grace_period`.split(
-    /\s+/,
-  ),
+  healthcheck deploy profiles cap_drop restart logging shm_size stop_grace_period`.split(/\s+/),
 );
 
 export interface Container {
@@ -111,10 +109,7 @@ export class Stack {
         ...(definition.entrypoint ?? image.entrypoint),
         ...(definition.command ?? image.cmd),
       ],
-      restrictions: [
-        ...(definition.cap_drop?.includes('ALL') ? ['--bounding-set=-all'] : []),
-        ...(definition.security_opt?.includes('no-new-privileges:true') ? ['--no-new-privs'] : []),
-      ],
+      restrictions: definition.cap_drop?.includes('ALL') ? ['--bounding-set=-all'] : [],
     };
     const mounts = [
       { source: hostsFile, target: '/etc/hosts' },

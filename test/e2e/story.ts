@@ -9,6 +9,8 @@ export async function expectTurnToSurviveDeploy(fleet: TestFleet) {
   const machines = await Promise.all(
     ['alpha', 'beta', 'gamma'].map((name) => fleet.newMachine(name)),
   );
+  // Node loads this host's hub as ESM.
+  await writeFile(join(machines[1]!.home, 'package.json'), '{ "type": "module" }');
   for (const { name, address, user, keyPath } of machines) {
     await first!.call('evener/host/add', { entry: { name, address, user, keyPath } });
   }

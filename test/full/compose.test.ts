@@ -73,6 +73,7 @@ test('a replica is unprivileged, under an init, and has no build tools or source
 
   expect(status).toMatch(/^Name:\ttini$/m);
   expect(status).toMatch(/^Uid:\t[1-9]/m);
+  expect(status).toMatch(/^NoNewPrivs:\t1$/m);
   expect(await inside('drover', 'ls /app')).not.toContain('libs');
   expect(await inside('drover', 'ls /app/node_modules')).not.toMatch(/^(esbuild|vitest)$/m);
 });

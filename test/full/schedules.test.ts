@@ -38,6 +38,26 @@ describe('a replica that dies in a firing', () => {
     await fleet.sql('drop trigger hang on schedule_firings');
   }
 
+  test('times that are now refused go on firing if they are stored, and the doctor names them', async () => {
+    const { text, runs } = countedCommand(fleet);
+    const action = { prompt: { host: 'alpha', text } };
+    await expect(create(action, { cron: '@yearly', timeZone: 'BST' })).rejects.toThrow('London');
+    await expect(create(action, { cron: '0 0 */2 2 mon' })).rejects.toThrow('two meanings');
+    const schedule = await create(action, { name: 'stored', cron: '@yearly' });
+    await fleet.sql(
+      `update schedules set cron = '0 0 */2 2 mon', time_zone = 'BST' where id = $1`,
+      [schedule.id],
+    );
+
+    await makeDue(schedule);
+
+    await reaches(schedule, 'succeeded');
+    expect(await runs()).toBe(1);
+    expect((await fleet.api.get('/v1/doctor')).checks).toContainEqual(
+      expect.objectContaining({ status: 'warning', detail: expect.stringContaining('of stored') }),
+    );
+  });
+
   test.each([
     ['before the firing is made', 'true'],
     ['with the reply to thread/start', `new.progress ? 'session'`],

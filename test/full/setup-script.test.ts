@@ -11,6 +11,7 @@ const FILES = [
   'package.json',
   'package-lock.json',
   '.npmrc',
+  'scripts/node-version.mjs',
   'scripts/setup.mjs',
   'scripts/prepare.mjs',
 ];

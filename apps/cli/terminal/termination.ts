@@ -26,6 +26,10 @@ export function endOnClosedPipe(): void {
   }
 }
 
+export function outliveClosedPipe(): void {
+  onWriteFailed = () => {};
+}
+
 /**
  * Work is no longer wanted after SIGTERM, as when a CI job is cancelled, or once its output has
  * nowhere to go. Left alone, `yes | head` would go on filling the host's disk.

@@ -18,7 +18,7 @@ import { type Api, described, REPEATABLE } from './api.ts';
 
 const OCTET_STREAM = 'application/octet-stream';
 
-/** The build puts the version on the file's second line. */
+/** The build puts the version on a line of its own. */
 async function stampedHub(file: URL, version: string): Promise<Buffer> {
   const stamp = `const HUB_BUILD_VERSION = ${JSON.stringify(version)};`;
   return Buffer.from(

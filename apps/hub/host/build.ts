@@ -1,6 +1,6 @@
 import { APPWIRE_VERSION, type JsonObject } from '#appwire/protocol';
 
-/** Defined on the second line of the built file. */
+/** Defined at the top of the built file. */
 declare const HUB_BUILD_VERSION: string;
 
 export const BUILD_VERSION = HUB_BUILD_VERSION;

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { ambiguityOf } from './ambiguity.ts';
 import { Calendar, parseMoment } from './calendar.ts';
 import { WallClock } from './wall-clock.ts';
 
@@ -86,3 +87,42 @@ test.each([
 ])('%j is refused as a time', (text) =>
   expect(() => parseMoment(text, new WallClock('UTC'))).toThrow('not a date and time'),
 );
+
+// 1 February 2027 is a Monday.
+test.each([
+  ['* * mon-sun', [1, 2, 3, 4, 5, 6, 7, 8]],
+  ['* * wed,SAT-SUN', [3, 6, 7, 10]],
+  ['* * 5-0', [5, 6, 7, 12]],
+  ['* * mon-sun/2', [1, 3, 5, 7, 8]],
+  ['* * sun-sun', [7, 14]],
+  ['* * */3', [3, 6, 7, 10]],
+  ['*/10 * *', [1, 11, 21]],
+  ['1-31/10 * fri', [1, 5, 11, 12]],
+])('the days of %j', (days, expected) => {
+  const found = times(`0 0 ${days}`, 'UTC', '01-31T12:00', expected.length);
+  expect(found.map((time) => Number(time.slice(3, 5)))).toEqual(expected);
+  expect(ambiguityOf(`0 0 ${days}`, 'UTC')).toBeUndefined();
+});
+
+test.each(['0 0 */2 * mon', '0 0 1-7 * */7', '0 0 */5 * */2', '0 0 */5,2 * mon'])(
+  '%j, on which crons disagree, is refused with a plain way to write what it was read as',
+  (cron) => {
+    const [, plain] = /"(.*)"/.exec(ambiguityOf(cron, 'UTC')!.next)!;
+    expect(ambiguityOf(plain!, 'UTC')).toBeUndefined();
+    expect(times(plain!, 'UTC', '01-31T12:00', 20)).toEqual(times(cron, 'UTC', '01-31T12:00', 20));
+  },
+);
+
+test.each([
+  ['BST', 'Europe/London or Asia/Dhaka.'],
+  ['ist', 'Asia/Kolkata or Europe/Dublin or Asia/Jerusalem.'],
+  ['EST', 'America/New_York or America/Panama.'],
+  ['PDT', 'America/Los_Angeles.'],
+  ['JST', 'Asia/Tokyo.'],
+])('the zone %s is refused with what it may mean', (zone, meanings) => {
+  expect(ambiguityOf(null, zone)?.message).toContain(`may mean ${meanings}`);
+});
+
+test.each(['UTC', 'gmt', 'CET', 'Japan', 'EST5EDT', 'Europe/London'])('%s is a zone', (zone) => {
+  expect(ambiguityOf(null, zone)).toBeUndefined();
+});

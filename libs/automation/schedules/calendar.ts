@@ -5,6 +5,13 @@ import { WallClock } from './wall-clock.ts';
 const CRON_HELP = 'Give minute, hour, day, month and weekday, as in "30 3 * * mon-fri", or @daily.';
 const MOMENT = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d)?(?:\.\d+)?(Z|[+-]\d\d:\d\d)?$/i;
 
+/** Sunday is both 0 and 7. cron-parser takes it for 0 at the end of `mon-sun` too. */
+function withSundayLast(cron: string): string {
+  return cron.replace(/\S+(?=\s*$)/, (weekday) =>
+    weekday.replace(/\b(mon|tue|wed|thu|fri|sat|[1-6])-(?:sun|0)\b/gi, '$1-7'),
+  );
+}
+
 /**
  * The times of a cron expression in a zone. cron-parser is asked only about wall times: given a
  * zone and a start near a clock change, it repeats some times and drops others.
@@ -21,7 +28,10 @@ export class Calendar {
       // cron-parser would guess at fields that are left out, and read a sixth as seconds.
       if (fields !== 5 && !/^@(year|annual|month|week|dai|hour)ly$/.test(cron))
         throw new Error(`it has ${fields} ${fields === 1 ? 'field' : 'fields'}, and needs 5`);
-      this.#expression = CronExpressionParser.parse(cron, { tz: 'UTC', hashSeed: seed });
+      this.#expression = CronExpressionParser.parse(withSundayLast(cron), {
+        tz: 'UTC',
+        hashSeed: seed,
+      });
       if (!this.#expression.hasNext()) throw new Error('no date matches it');
     } catch (error) {
       const message = `${JSON.stringify(cron)} is not a cron expression: ${explain(error)}.`;

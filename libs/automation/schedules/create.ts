@@ -19,6 +19,7 @@ import { requireHost } from '#fleet/hosts';
 import { chooseVersion, lockReleases } from '#operations/releases';
 import { type Db, transact, type Tx } from '#store/database';
 import { isUuid, json, NOW } from '#store/values';
+import { ambiguityOf } from './ambiguity.ts';
 import { Calendar, parseMoment } from './calendar.ts';
 import { audited } from './records.ts';
 import { findSchedules, viewSchedule } from './registry.ts';
@@ -52,6 +53,8 @@ function firstTime(
 ): Date {
   if ([cron, at, inSec].filter((when) => when !== undefined).length !== 1)
     throw invalidRequest('A schedule takes exactly one of cron, at and inSec.');
+  const ambiguity = ambiguityOf(cron ?? null, timeZone);
+  if (ambiguity) throw ambiguity;
   if (cron !== undefined) return new Calendar(cron, timeZone, id).after(now);
   const clock = new WallClock(timeZone);
   const first =
