@@ -9,6 +9,8 @@ export interface Harness {
    * A rejection fails the turn with the error's message.
    */
   runTurn(input: TurnInput, report: TurnReport, interrupted: AbortSignal): Promise<TurnEnding>;
+  /** Ends a turn that the agent began, to make way for a prompt. */
+  giveWay?(): void;
   /** Does ahead of a turn whatever could show that the harness is not able to run one. */
   prepare?(): Promise<void>;
   setModel?(model: string): Promise<void>;
@@ -18,7 +20,8 @@ export interface Harness {
 }
 
 export type TurnEnding = 'completed' | 'interrupted';
-export type NoticeKind = 'warning' | 'model_switch' | 'approval_decision';
+export type TurnWork = (report: TurnReport, interrupted: AbortSignal) => Promise<TurnEnding>;
+export type NoticeKind = 'background_work' | 'warning' | 'model_switch' | 'approval_decision';
 export type SpeechType = 'agentMessage' | 'reasoning';
 
 /**

@@ -89,6 +89,11 @@ export async function runSessionProcess(
       else if (call.method === 'prepare') session.prepare().then(() => succeed({}), fail);
       else if (call.method === 'setModel') {
         session.setModel(call.params.model).then(() => succeed({}), fail);
+      } else if (call.method === 'startTurn' && session.canGiveWay) {
+        session
+          .giveWay()
+          .then(() => succeed(resultOf(call)))
+          .catch(fail);
       } else if (call.method === 'shutdown') void stop({ dropsQueue: true });
       // Answered in the same tick, so no event falls between a read's content and its line.
       else succeed(resultOf(call));

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { turnHasEnded, WireCode, wireError } from '#appwire/errors';
+import { turnHasEnded } from '#appwire/errors';
 import { PROCESS_ENDED } from '#appwire/last-turn';
-import type { Turn } from '#appwire/threads';
+import type { ThreadItem, Turn } from '#appwire/threads';
 import type { Catalog } from '#hub/harnesses/catalog';
-import type { Harness, NoticeKind, TurnEnding } from '#hub/harnesses/harness';
+import type { Harness, NoticeKind, TurnEnding, TurnWork } from '#hub/harnesses/harness';
 import { shellHarness } from '#hub/harnesses/shell';
-import { type AgentSummary, summariseAgent } from '#hub/history/agent-state';
+import type { AgentSummary } from '#hub/history/agent-state';
 import { selectOverlay } from '#hub/history/content';
 import { imageInHistory, type TurnInput } from '#hub/history/images';
 import type { LedgerKind, LedgerLine } from '#hub/history/ledger';
@@ -16,8 +16,10 @@ import { headline } from '#hub/history/text';
 import { writeStateFile } from '#hub/host/files';
 import { describeFailure } from '#hub/host/full-disk';
 import { actionUnavailable, cannotLaunch, mutationConflict } from '#hub/refusals';
+import { loadAgentHarness } from './agent-harness.ts';
 import { Approvals } from './approvals.ts';
 import { dropQueued } from './drop-queued.ts';
+import { durably } from './durably.ts';
 import { Journal } from './journal.ts';
 import {
   CAPABILITIES,
@@ -29,6 +31,7 @@ import {
   SESSION_PROTOCOL,
   type SessionState,
 } from './protocol.ts';
+import { factsIn } from './summary-facts.ts';
 import { TurnRun } from './turn-run.ts';
 
 /** A transcript is held in memory, so a session takes no more turns once it is this long. */
@@ -44,7 +47,8 @@ const PROMPT_LOST =
 interface ActiveTurn {
   run: TurnRun;
   interruption: AbortController;
-  ended: Promise<void>;
+  ended?: Promise<void>;
+  hasPrompt: boolean;
 }
 
 /** A session as its own process sees it. It runs one turn at a time. */
@@ -90,6 +94,19 @@ export class Session {
 
   get isBusy(): boolean {
     return this.#active !== undefined || this.#preparations > 0;
+  }
+
+  /** A turn that the agent began does not hold up a prompt, unless a person has to answer it. */
+  get canGiveWay(): boolean {
+    const isAwaited = this.approvals.pending.length > 0 || this.journal.ledger.waiting.length > 0;
+    return (
+      this.#active?.hasPrompt === false && !this.#active.interruption.signal.aborted && !isAwaited
+    );
+  }
+
+  async giveWay(): Promise<void> {
+    this.#harness.giveWay?.();
+    await this.#active?.ended;
   }
 
   get state(): SessionState {
@@ -218,24 +235,21 @@ export class Session {
     await this.#stopTurn();
     if (dropsQueue) this.#dropQueue();
     await this.#harness.close?.();
+    await this.#active?.ended;
   }
 
-  /** A shell session does not pay for loading the SDK. */
   async #agentHarness(record: files.SessionRecord, catalog: Catalog): Promise<Harness> {
-    const { AgentHarness } = await import('#hub/harnesses/acp/harness');
-    const { AgentMemory } = await import('#hub/harnesses/acp/memory');
-    const { directory, journal } = this;
-    const memory = new AgentMemory(directory, journal.ledger.instanceId, () => this.#announce());
-    this.#describeAgent = () => summariseAgent(memory.state);
-    return new AgentHarness({
-      directory,
+    const { harness, describe } = await loadAgentHarness({
       record,
       catalog,
-      memory,
-      instanceId: () => journal.ledger.instanceId,
-      hasHistory: () => journal.transcript.turns.size > (this.#active ? 1 : 0),
+      journal: this.journal,
+      onChange: () => this.#announce(),
+      hasHistory: () => this.journal.transcript.turns.size > (this.#active ? 1 : 0),
       notice: (kind, text) => this.#notice(kind, text),
+      beginTurn: (work) => this.#beginAgentsTurn(record.harness, work),
     });
+    this.#describeAgent = describe;
+    return harness;
   }
 
   #notice(kind: NoticeKind, text: string): void {
@@ -297,41 +311,49 @@ export class Session {
 
   /** With a `refusal`, the turn fails for that reason and nothing runs. */
   #begin(input: TurnInput, mutation: Mutation | undefined, refusal?: string): Turn {
-    const id = this.journal.transcript.nextTurnId;
-    const turn: Turn = { id, itemsView: 'fragment', status: 'inProgress', startedAt: Date.now() };
     const images = input.images?.map((image) => imageInHistory(this.directory, image));
-    const message = {
-      type: 'userMessage',
-      text: input.text,
-      images,
-      clientMutationId: mutation?.id,
-    };
-    const items = [
-      { ...message, ...this.journal.transcript.placeItem(id), status: 'completed' as const },
-    ];
+    const message = { type: 'userMessage', text: input.text, images };
+    return this.#open({ ...message, clientMutationId: mutation?.id }, mutation, async (...turn) => {
+      // The harness starts a moment later, so that the caller has its answer before the first tool.
+      await Promise.resolve();
+      if (refusal) throw new Error(refusal);
+      return this.#harness.runTurn(input, ...turn);
+    });
+  }
+
+  #beginAgentsTurn(name: string, work: TurnWork): void {
+    if (this.#active) return;
+    this.#checkRoomForTurn('');
+    const text = `${name} began this turn without a prompt.`;
+    this.#open({ type: 'systemMessage', eventKind: 'background_work', text }, undefined, work);
+  }
+
+  #open(
+    first: Partial<ThreadItem> & { type: string },
+    mutation: Mutation | undefined,
+    work: TurnWork,
+  ): Turn {
+    const { transcript } = this.journal;
+    const id = transcript.nextTurnId;
+    const turn: Turn = { id, itemsView: 'fragment', status: 'inProgress', startedAt: Date.now() };
+    const items = [{ ...first, ...transcript.placeItem(id), status: 'completed' as const }];
     durably(mutation, () => this.journal.append({ turn, items, mutation }));
 
     const run = new TurnRun(turn, this.journal, this.approvals, this.publish);
     const interruption = new AbortController();
-    // The harness starts a moment later, so that the turn is announced before its first tool.
-    const ended = Promise.resolve().then(() => this.#run(run, input, interruption.signal, refusal));
-    this.#active = { run, interruption, ended };
+    const active: ActiveTurn = { run, interruption, hasPrompt: first.type === 'userMessage' };
+    this.#active = active;
     this.#announce();
+    active.ended = this.#run(run, work, interruption.signal);
     return turn;
   }
 
   /** If the ending cannot be written, the rejection ends the process, which ends the turn too. */
-  async #run(
-    run: TurnRun,
-    input: TurnInput,
-    interrupted: AbortSignal,
-    refusal?: string,
-  ): Promise<void> {
+  async #run(run: TurnRun, work: TurnWork, interrupted: AbortSignal): Promise<void> {
     let error: Turn['error'];
     let ownStatus: TurnEnding | 'failed' = 'failed';
     try {
-      if (refusal) throw new Error(refusal);
-      ownStatus = await this.#harness.runTurn(input, run, interrupted);
+      ownStatus = await work(run, interrupted);
     } catch (cause) {
       error = { message: this.journal.masks.current.text(describeFailure(cause)) };
     }
@@ -357,34 +379,5 @@ export class Session {
       console.error(`cannot save the summary: ${(error as Error).message}`);
     }
     this.publish({ method: 'state', params: this.state });
-  }
-}
-
-function factsIn({ transcript, ledger }: Journal): Partial<files.SessionSummary> {
-  const { instanceId, note, queue } = ledger;
-  const preview = headline(transcript.items[0]?.text ?? '');
-  return {
-    preview,
-    turnCount: transcript.turns.size,
-    instanceId,
-    note,
-    queue,
-    usage: transcript.usage,
-    lastTurnEndedAt: [...transcript.turns.values()].findLast((turn) => turn.completedAt)
-      ?.completedAt,
-  };
-}
-
-function durably(mutation: Mutation | undefined, write: () => void): void {
-  try {
-    write();
-  } catch (error) {
-    const message = `cannot write the session's history: ${describeFailure(error)}`;
-    throw wireError(WireCode.internal, 'mutationOutcomeUnknown', message, {
-      clientMutationId: mutation?.id,
-      mutationOutcome: 'unknown',
-      retryDisposition: 'blocked',
-      cause: 'persistenceUnavailable',
-    });
   }
 }

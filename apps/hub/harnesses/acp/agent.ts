@@ -6,10 +6,11 @@ import { clip } from '#hub/history/text';
 import { BUILD_VERSION } from '#hub/host/build';
 import { describeFailure } from '#hub/host/full-disk';
 import { type Abilities, abilitiesIn, contextIdIn, modeIn, type ModelChoice } from './answers.ts';
+import { AUTH_REQUIRED, callsForRestart, needsLogin, soundsLikeLogin } from './login.ts';
 import { AgentProcess } from './process.ts';
 import { Excess, wireTo } from './wire.ts';
+import { QWEN_END, QWEN_START, qwenEndIn, type WorkMark } from './work-marks.ts';
 
-const AUTH_REQUIRED = -32000;
 const METHOD_NOT_FOUND = -32601;
 const START_SECONDS = 60;
 const SET_MODEL_SECONDS = 10;
@@ -18,6 +19,8 @@ const MAX_REFUSAL_BYTES = 2000;
 export interface AgentListener {
   /** If this throws, the agent is stopped. */
   onUpdate(notification: acp.SessionNotification): void;
+  onMark?(mark: WorkMark): void;
+  onClose?(): void;
   onPermission(
     request: acp.RequestPermissionRequest,
     withdrawn: AbortSignal,
@@ -37,6 +40,8 @@ export class Agent {
   readonly #connection: acp.ClientConnection;
   /** Why this side ended it. */
   #stoppedFor: string | undefined;
+  #canRestore = false;
+  #doubtsLogin = false;
 
   constructor(
     readonly launch: AgentLaunch,
@@ -58,8 +63,17 @@ export class Agent {
       .onRequest('session/request_permission', async ({ params, signal }) => ({
         outcome: await listener.onPermission(params, signal),
       }))
+      .onRequest(QWEN_START, asItIs, () => {
+        listener.onMark?.('began');
+        return { accepted: true };
+      })
+      .onNotification(QWEN_START, asItIs, () => listener.onMark?.('began'))
+      .onNotification(QWEN_END, asItIs, ({ params }) => listener.onMark?.(qwenEndIn(params)))
       .connect(wireTo(this.#process));
-    void this.#connection.closed.then(() => this.#process.stop());
+    void this.#connection.closed.then(() => {
+      listener.onClose?.();
+      return this.#process.stop();
+    });
     this.#process.ended
       .then(() => launch.removeOldKeys())
       .catch((error: Error) => console.error(`cannot delete a copy of a key: ${error.message}`));
@@ -73,6 +87,20 @@ export class Agent {
     return !this.isOpen && this.#stoppedFor === undefined;
   }
 
+  /** Only its next process would find a login that has been renewed. */
+  get doubtsLogin(): boolean {
+    return this.#doubtsLogin;
+  }
+
+  noteFailure(words: string): void {
+    this.#doubtsLogin = callsForRestart(words, this.#canRestore);
+  }
+
+  /** Why it is no longer open. */
+  explainEnd(): Promise<Error> {
+    return this.#explain(this.#connection.signal.reason, 'ended', 'The next turn starts it again.');
+  }
+
   /** Resolves once all of its processes have gone. `why` follows the agent's name in an error. */
   async stop(why = 'was stopped'): Promise<void> {
     if (this.isOpen) this.#stoppedFor = why;
@@ -81,13 +109,14 @@ export class Agent {
   }
 
   /** Takes up the conversation `earlier` if the agent can, and otherwise begins one. */
-  async open(earlier?: string, onRestoring?: () => void): Promise<OpenedContext> {
+  async open(earlier?: string, onRestoring?: (method: string) => void): Promise<OpenedContext> {
     const deadline = setTimeout(() => {
       void this.stop(`was not ready within ${START_SECONDS} s. ${this.#tryIt}`);
     }, START_SECONDS * 1000);
     let [what, next] = ['could not start', this.#tryIt];
     try {
       const abilities = await this.#greet();
+      this.#canRestore = abilities.restoreMethod !== undefined;
       const context = await this.#openContext(abilities, earlier, onRestoring);
       what = `was stopped, because it did not take the mode "${this.launch.mode}", in which it asks for permission`;
       next = 'Update the agent, or choose a mode in its own settings on the host.';
@@ -108,6 +137,7 @@ export class Agent {
     } catch (error) {
       const next = this.isOpen ? 'Send the prompt again.' : 'The next turn starts it again.';
       const failure = await this.#explain(error, 'failed', next);
+      if (error instanceof acp.RequestError) this.noteFailure(this.#wordsOf(error));
       // Its next process finds any login that has been made meanwhile.
       if (needsLogin(error)) await this.stop();
       throw failure;
@@ -160,11 +190,11 @@ export class Agent {
   async #openContext(
     abilities: Abilities,
     earlier?: string,
-    onRestoring?: () => void,
+    onRestoring?: (method: string) => void,
   ): Promise<OpenedContext> {
     const place = { cwd: this.cwd, mcpServers: [] };
     if (earlier !== undefined && abilities.restoreMethod) {
-      onRestoring?.();
+      onRestoring?.(abilities.restoreMethod);
       try {
         const params = { ...place, sessionId: earlier };
         const answer = await this.#signedIn(abilities.restoreMethod, params);
@@ -214,7 +244,7 @@ export class Agent {
     if (!this.isOpen) {
       const how = await this.#process.ended;
       problem = this.#stoppedFor ?? `${error instanceof Excess ? error.message : how}. ${next}`;
-    } else if (needsLogin(error)) {
+    } else if (needsLogin(error) || soundsLikeLogin(this.#wordsOf(error))) {
       const provider = WELL_KNOWN.get(name)?.provider ?? 'PROVIDER';
       problem =
         `needs a login: ${this.#describe(error)}. Give the host a key with ` +
@@ -222,6 +252,11 @@ export class Agent {
         "or sign in with the agent's own command there.";
     }
     return this.#process.explain(`${name} ${problem}`);
+  }
+
+  /** Gemini CLI gives the provider's HTTP status as the code. */
+  #wordsOf(error: unknown): string {
+    return error instanceof acp.RequestError ? `${error.code} ${this.#describe(error)}` : '';
   }
 
   /** Agents often say only "Internal error", and leave the cause in the data. */
@@ -232,6 +267,6 @@ export class Agent {
   }
 }
 
-function needsLogin(error: unknown): boolean {
-  return error instanceof acp.RequestError && error.code === AUTH_REQUIRED;
+function asItIs(params: unknown): unknown {
+  return params;
 }

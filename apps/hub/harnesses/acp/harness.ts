@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type * as acp from '@agentclientprotocol/sdk';
+import type { ThreadItem } from '#appwire/threads';
 import type { Catalog } from '#hub/harnesses/catalog';
-import type { Harness, NoticeKind, TurnEnding, TurnReport } from '#hub/harnesses/harness';
+import type { Harness, NoticeKind, TurnEnding, TurnReport, TurnWork } from '#hub/harnesses/harness';
 import { imagesPath, type TurnInput } from '#hub/history/images';
 import type { SessionRecord } from '#hub/history/session-files';
 import { headline } from '#hub/history/text';
@@ -11,9 +12,10 @@ import { invalidParams } from '#hub/refusals';
 import { Agent } from './agent.ts';
 import { endingIn, type ModelChoice, modelChoiceIn } from './answers.ts';
 import type { AgentMemory } from './memory.ts';
-import { textOf } from './content.ts';
+import { isRefusalAsReply } from './login.ts';
 import { CANCELLED, decide, outcomeOf } from './permissions.ts';
-import { ToolCalls } from './tool-calls.ts';
+import { Replay } from './replay.ts';
+import { Turns } from './turns.ts';
 
 const CANCEL_GRACE_MS = 5000;
 const KEY_CHECK_MS = 1000;
@@ -34,6 +36,9 @@ export interface AgentSession {
   instanceId(): string;
   /** Whether a turn has ended in this instance. */
   hasHistory(): boolean;
+  history(): ThreadItem[];
+  /** Starts a turn that has no prompt and calls `work` at once, unless a turn is running. */
+  beginTurn(work: TurnWork): void;
   /** Goes in the running turn, or else at the end of the last. */
   notice(kind: NoticeKind, text: string): void;
 }
@@ -44,8 +49,7 @@ interface Run {
   ready: Promise<string>;
   contextId?: string;
   choice?: ModelChoice;
-  /** Set only while a prompt is out, which keeps a restored conversation's replay out of history. */
-  turn?: { report: TurnReport; tools: ToolCalls; interrupted: AbortSignal };
+  turns: Turns;
 }
 
 /** Each turn is a prompt to an Agent Client Protocol agent, which is started when needed. */
@@ -74,6 +78,7 @@ export class AgentHarness implements Harness {
     interrupted: AbortSignal,
   ): Promise<TurnEnding> {
     this.#stopIfKeysChanged();
+    if (this.#run?.agent.doubtsLogin) void this.close();
     this.#isInTurn = true;
     try {
       await this.#stopped;
@@ -89,27 +94,53 @@ export class AgentHarness implements Harness {
     interrupted: AbortSignal,
   ): Promise<TurnEnding> {
     const run = this.#ensureRun();
+    return this.#interruptibly(run, interrupted, async () => {
+      const contextId = await run.ready;
+      if (interrupted.aborted) return 'interrupted';
+      const blocks = this.#blocksOf(input);
+      this.#memory.amendConversation({ contextId });
+      const { turn, answer } = await run.turns.ofPrompt(
+        { report, interrupted, prompt: input.text },
+        () => run.agent.prompt(contextId, blocks),
+      );
+      if (isRefusalAsReply(turn.reply)) run.agent.noteFailure(turn.reply);
+      const { stopReason = 'end_turn', usage } = endingIn(answer);
+      report.spend({ usage });
+      return this.#endingFor(stopReason, report);
+    });
+  }
+
+  #beginAgentsTurn(run: Run, work: TurnWork): void {
+    if (run !== this.#run) return;
+    this.session.beginTurn((report, interrupted) =>
+      this.#interruptibly(run, interrupted, async () => {
+        const ending = await work(report, interrupted);
+        if (run === this.#run && !run.agent.isOpen) throw await run.agent.explainEnd();
+        return ending;
+      }),
+    );
+  }
+
+  giveWay(): void {
+    this.#run?.turns.end();
+  }
+
+  async #interruptibly(
+    run: Run,
+    interrupted: AbortSignal,
+    work: () => Promise<TurnEnding>,
+  ): Promise<TurnEnding> {
     let patience: NodeJS.Timeout | undefined;
     const cancel = (): void => {
-      if (!run.turn || run.contextId === undefined) return void run.agent.stop();
+      if (!run.turns.current || run.contextId === undefined) return void run.agent.stop();
       run.agent.cancel(run.contextId);
       const why = `went on for ${CANCEL_GRACE_MS / 1000} s after the interrupt, and was stopped.`;
       patience = setTimeout(() => void run.agent.stop(why), CANCEL_GRACE_MS);
     };
     interrupted.addEventListener('abort', cancel);
     try {
-      const contextId = await run.ready;
-      if (interrupted.aborted) return 'interrupted';
-      const blocks = this.#blocksOf(input);
-      this.#memory.amendConversation({ contextId });
-      run.turn = { report, tools: new ToolCalls(report, this.session.catalog.masks), interrupted };
-      const { stopReason = 'end_turn', usage } = endingIn(
-        await run.agent.prompt(contextId, blocks),
-      );
-      report.spend({ usage });
-      return this.#endingFor(stopReason, report);
+      return await work();
     } finally {
-      run.turn = undefined;
       interrupted.removeEventListener('abort', cancel);
       clearTimeout(patience);
     }
@@ -134,11 +165,16 @@ export class AgentHarness implements Harness {
   }
 
   forget(): void {
-    void this.close();
+    void this.#stop();
     this.#memory.forget(this.session.instanceId());
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    this.#run?.turns.end();
+    return this.#stop();
+  }
+
+  async #stop(): Promise<void> {
     const run = this.#run;
     this.#run = undefined;
     if (run) this.#stopped = run.agent.stop();
@@ -147,7 +183,7 @@ export class AgentHarness implements Harness {
 
   /** An agent reads its keys as it starts. The next turn starts it again, with its context. */
   #stopIfKeysChanged(): void {
-    if (this.#isInTurn || this.#run?.contextId === undefined) return;
+    if (this.#isInTurn || this.#run?.contextId === undefined || this.#run.turns.current) return;
     if (!this.#run.agent.launch.hasCurrentKeys()) void this.close();
   }
 
@@ -157,8 +193,14 @@ export class AgentHarness implements Harness {
     const agent = new Agent(catalog.launchOf(this.#name, record.cwd), record.cwd, {
       onUpdate: (notification) => this.#onUpdate(run, notification),
       onPermission: (request, withdrawn) => this.#onPermission(run, request, withdrawn),
+      onMark: (mark) => turns.mark(mark),
+      onClose: () => turns.end(),
     });
-    const run: Run = { agent, ready: Promise.resolve().then(() => this.#start(run)) };
+    const turns = new Turns({
+      masks: catalog.masks,
+      beginTurn: (work) => this.#beginAgentsTurn(run, work),
+    });
+    const run: Run = { agent, turns, ready: Promise.resolve().then(() => this.#start(run)) };
     return (this.#run = run);
   }
 
@@ -166,9 +208,12 @@ export class AgentHarness implements Harness {
     const earlier = this.#memory.state.conversation?.contextId;
     let wasRestoring = false;
     try {
-      const { contextId, abilities, answer } = await run.agent.open(earlier, () => {
+      const { contextId, abilities, answer } = await run.agent.open(earlier, (method) => {
         wasRestoring = true;
+        if (method === 'session/load') run.turns.replay = new Replay(this.session.history());
       });
+      if (contextId === earlier) await run.turns.replay?.wait();
+      else run.turns.replay = undefined;
       run.choice = modelChoiceIn(answer);
       const { models, model } = run.choice ?? {};
       this.#memory.amend({ takesImages: abilities.takesImages, models, model });
@@ -229,23 +274,21 @@ export class AgentHarness implements Harness {
 
   #onUpdate(run: Run, { sessionId, update }: acp.SessionNotification): void {
     if (run.contextId !== undefined && sessionId !== run.contextId) return;
-    const { turn } = run;
+    run.turns.take(update);
+    this.#remember(run, update);
+    run.turns.takeMarkIn(update);
+  }
+
+  #remember(run: Run, update: acp.SessionUpdate): void {
     const masker = this.session.catalog.masks.current;
     switch (update.sessionUpdate) {
-      case 'agent_message_chunk':
-      case 'agent_thought_chunk': {
-        const type = update.sessionUpdate === 'agent_message_chunk' ? 'agentMessage' : 'reasoning';
-        return turn?.report.say(type, textOf(update.content), update.messageId ?? undefined);
-      }
-      case 'tool_call':
-      case 'tool_call_update':
-        return void turn?.tools.apply(update, update.sessionUpdate === 'tool_call');
       case 'plan':
         return this.#memory.setPlan(masker.json(update.entries));
       case 'available_commands_update':
         return this.#memory.setCommands(masker.json(update.availableCommands));
       case 'usage_update': {
         const cost = this.#memory.setUsage(update);
+        const turn = cost?.amount ? run.turns.ensureIfWorking() : run.turns.current;
         return turn?.report.spend({ cost });
       }
       case 'config_option_update': {
@@ -259,14 +302,17 @@ export class AgentHarness implements Harness {
   }
 
   async #onPermission(
-    { agent, turn }: Run,
+    { agent, turns, contextId }: Run,
     request: acp.RequestPermissionRequest,
     withdrawn: AbortSignal,
   ): Promise<acp.RequestPermissionOutcome> {
-    if (!turn || turn.interrupted.aborted) return CANCELLED;
     const policy = { ...agent.launch, nonInteractive: this.session.record.nonInteractive ?? false };
     try {
-      const verdict = await decide(turn.tools.questionIn(request), policy, turn.report, withdrawn);
+      const turn = contextId === undefined ? undefined : turns.ensure();
+      if (!turn || turn.interrupted.aborted) return CANCELLED;
+      const verdict = await turns.whileAsking(turn, () =>
+        decide(turns.tools.questionIn(request), policy, turn.report, withdrawn),
+      );
       return outcomeOf(verdict, request.options);
     } catch (error) {
       void agent.stop(`was stopped: ${describeFailure(error)}`);

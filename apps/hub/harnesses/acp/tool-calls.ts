@@ -9,6 +9,9 @@ import { textOf, unifiedDiff } from './content.ts';
 const KIB = 1024;
 const MAX_ARGUMENTS_BYTES = 64 * KIB;
 const MAX_ID_LENGTH = 256;
+const MAX_CARRIED_CALLS = 128;
+const MAX_HELD_LENGTH = 1024 * KIB;
+const MAX_REMEMBERED_CALLS = 4096;
 /** Where agents that send no content put a command's output. */
 const OUTPUT_FIELDS = ['formatted_output', 'aggregated_output', 'output', 'stdout', 'error'];
 
@@ -32,51 +35,166 @@ const NO_FACTS: Facts = {
   text: '',
 };
 
-/** The tool calls of one turn. */
+interface OpenCall {
+  facts: Facts;
+  /** Its item in the running turn. */
+  tool?: ToolReport;
+  status?: acp.ToolCallStatus;
+  /** Set once it has outlived a turn: the output that earlier turns have shown. */
+  shownBefore?: string;
+  /** Pieces of output that came between turns. */
+  held: string;
+  wasAsked?: boolean;
+}
+
+/** The tool calls of one agent process. A call may outlive its turn, and go on in a later one. */
 export class ToolCalls {
-  readonly #running = new Map<string, { facts: Facts; tool: ToolReport }>();
-  readonly #finished = new Set<string>();
+  readonly #open = new Map<string, OpenCall>();
+  readonly #finished = new Map<string, { title: string; turn: number }>();
   readonly #details = new CallDetails();
+  #report: TurnReport | undefined;
+  #turn = 0;
 
-  constructor(
-    private readonly report: TurnReport,
-    private readonly masks: KeyMasks,
-  ) {}
+  constructor(private readonly masks: KeyMasks) {}
 
-  /** Some agents use an id again, and some update a call that they never announced. */
-  apply(update: acp.ToolCallUpdate, isAnnouncement: boolean): Facts {
-    const id = update.toolCallId.slice(-MAX_ID_LENGTH);
-    const known = this.#running.get(id);
-    const { name, title, rawInput } = update;
-    // The output is masked as it is written, since an update may end inside a key.
-    const masked = { ...update, ...this.masks.current.json({ name, title, rawInput }) };
-    const facts = merge(known?.facts ?? NO_FACTS, masked);
-    if (!known && !isAnnouncement && this.#finished.has(id)) return facts;
-    const tool = known?.tool ?? this.report.startTool(callOf(facts));
-    tool.restate(callOf(facts), facts.diff + facts.text);
-    tool.write(Buffer.from(pieceIn(update) ?? ''));
-    if (update.status === 'completed' || update.status === 'failed') {
-      this.#running.delete(id);
-      this.#finished.add(id);
-      this.#details.forget(id);
-      tool.finish({ status: update.status });
-    } else {
-      this.#running.set(id, { facts, tool });
-      this.#details.remember(id, update);
+  get hasHeldOutput(): boolean {
+    return [...this.#open.values()].some(hasUnshownOutput);
+  }
+
+  /** Whether a call that began in this turn is running. */
+  isBusy({ orPending }: { orPending: boolean }): boolean {
+    return [...this.#open.values()].some(
+      ({ shownBefore, status }) =>
+        shownBefore === undefined && (orPending || status === 'in_progress'),
+    );
+  }
+
+  /** Whether this is about a call that an earlier turn left running. */
+  isCarried(update: acp.ToolCallUpdate): boolean {
+    return this.#open.get(idOf(update))?.shownBefore !== undefined;
+  }
+
+  showIn(report: TurnReport): void {
+    this.#report = report;
+    for (const call of this.#open.values()) if (hasUnshownOutput(call)) this.#show(call);
+  }
+
+  endTurn(wasInterrupted: boolean): void {
+    for (const [id, call] of this.#open) {
+      if (isFinal(call.status)) this.#finish(id, call, call.status);
+      // What an agent says later of a call that was cancelled is no news.
+      else if (wasInterrupted && !call.facts.isStreamed) this.#forget(id, call);
+      else if (this.#open.size > MAX_CARRIED_CALLS) this.#forget(id, call);
+      else if (call.tool) Object.assign(call, { tool: undefined, shownBefore: outputOf(call) });
     }
-    return facts;
+    this.#report = undefined;
+    this.#turn += 1;
+  }
+
+  /** Whether this is about a call that has ended. Some agents use an id again. */
+  isRepeat(update: acp.ToolCallUpdate, isAnnouncement: boolean): boolean {
+    const ended = this.#open.has(idOf(update)) ? undefined : this.#finished.get(idOf(update));
+    if (!ended) return false;
+    const isSame = !update.title || headline(update.title) === ended.title;
+    if (isAnnouncement) return isSame && !this.#report && isFinal(update.status);
+    return isSame || ended.turn === this.#turn;
+  }
+
+  /** Between turns, keeps a running call's progress for later. False if it needs a turn now. */
+  hold(update: acp.ToolCallUpdate): boolean {
+    const call = this.#open.get(idOf(update));
+    if (!call || isFinal(update.status) || call.held.length > MAX_HELD_LENGTH) return false;
+    this.#merge(call, update);
+    return true;
+  }
+
+  /** Some agents update a call before they announce it, or never announce it. */
+  apply(update: acp.ToolCallUpdate, isAnnouncement: boolean): Facts {
+    const id = idOf(update);
+    if (isAnnouncement && this.isCarried(update)) this.#remove(id);
+    const call = this.#open.get(id) ?? { facts: NO_FACTS, held: '' };
+    this.#open.set(id, call);
+    const { toolCallId, name, title, kind, rawInput } = update;
+    const isOvertaken = isAnnouncement && isFinal(call.status);
+    this.#merge(call, isOvertaken ? { toolCallId, name, title, kind, rawInput } : update);
+    this.#show(call);
+    // Without a title, its announcement may be yet to come.
+    const isKnown = isAnnouncement || call.facts.title !== '';
+    if (isFinal(call.status) && isKnown) this.#finish(id, call, call.status);
+    return call.facts;
   }
 
   /** Shows the call that a permission request is about, and says what it asks. */
   questionIn(request: acp.RequestPermissionRequest): Question {
     const { toolCall } = request;
-    const facts = this.apply({ ...toolCall, status: 'pending' }, true);
+    const id = idOf(toolCall);
+    if (this.#open.get(id)?.wasAsked && this.isCarried(toolCall)) this.#remove(id);
+    const facts = this.apply({ ...toolCall, status: 'pending' }, false);
+    Object.assign(this.#open.get(id) ?? {}, { wasAsked: true });
     return this.masks.current.json({
       tool: callOf(facts).toolName,
       kind: facts.kind,
-      ...this.#details.describe(toolCall.toolCallId.slice(-MAX_ID_LENGTH), request),
+      ...this.#details.describe(id, request),
     });
   }
+
+  #merge(call: OpenCall, update: acp.ToolCallUpdate): void {
+    const { name, title, rawInput } = update;
+    // The output is masked as it is written, since an update may end inside a key.
+    const masked = { ...update, ...this.masks.current.json({ name, title, rawInput }) };
+    call.facts = merge(call.facts, masked);
+    call.status = update.status ?? call.status;
+    call.held += pieceIn(update) ?? '';
+    if (!isFinal(update.status)) this.#details.remember(idOf(update), update);
+  }
+
+  #show(call: OpenCall): void {
+    const { facts, shownBefore, held } = call;
+    const title = shownBefore === undefined ? facts.title : `${facts.title} (continued)`;
+    const described = callOf({ ...facts, title });
+    call.tool ??= this.#report?.startTool(described);
+    call.held = '';
+    call.tool?.restate(described, unshownPart(call));
+    call.tool?.write(Buffer.from(held));
+  }
+
+  #finish(id: string, call: OpenCall, status: 'completed' | 'failed'): void {
+    this.#forget(id, call);
+    call.tool?.finish({ status });
+  }
+
+  #forget(id: string, { facts: { title } }: OpenCall): void {
+    this.#remove(id);
+    this.#finished.set(id, { title, turn: this.#turn });
+    const [oldest = ''] = this.#finished.keys();
+    if (this.#finished.size > MAX_REMEMBERED_CALLS) this.#finished.delete(oldest);
+  }
+
+  #remove(id: string): void {
+    this.#open.delete(id);
+    this.#details.forget(id);
+  }
+}
+
+function idOf({ toolCallId }: acp.ToolCallUpdate): string {
+  return toolCallId.slice(-MAX_ID_LENGTH);
+}
+
+function isFinal(status: unknown): status is 'completed' | 'failed' {
+  return status === 'completed' || status === 'failed';
+}
+
+function outputOf({ facts }: OpenCall): string {
+  return facts.diff + facts.text;
+}
+
+function unshownPart(call: OpenCall): string {
+  const [output, shown = ''] = [outputOf(call), call.shownBefore];
+  return output.startsWith(shown) ? output.slice(shown.length) : output;
+}
+
+function hasUnshownOutput(call: OpenCall): boolean {
+  return !call.tool && (call.held !== '' || unshownPart(call) !== '');
 }
 
 function callOf({ name, kind, title, argumentsJson }: Facts): ToolCall {

@@ -1,8 +1,7 @@
 import { setImmediate as yieldTurn } from 'node:timers/promises';
 import type { AnyMessage, Stream } from '@agentclientprotocol/sdk';
 import { splitLines } from '#appwire/lines';
-import { isObject } from '#appwire/protocol';
-import { parseJson } from '#hub/host/files';
+import { FrameFinder } from './frames.ts';
 import type { AgentProcess } from './process.ts';
 
 const MIB = 1024 * 1024;
@@ -21,7 +20,8 @@ export class Excess extends Error {}
  */
 export function wireTo(agent: AgentProcess): Stream {
   const { stdin } = agent.child;
-  const messages = messagesOf(agent);
+  const finder = new FrameFinder((noise) => agent.noteOutput(noise));
+  const messages = messagesOf(agent, finder);
   return {
     readable: new ReadableStream<AnyMessage>({
       async pull(controller) {
@@ -35,13 +35,18 @@ export function wireTo(agent: AgentProcess): Stream {
         if (stdin.writableLength > MAX_UNREAD_MIB * MIB) {
           throw new Excess(`left over ${MAX_UNREAD_MIB} MiB of its input unread`);
         }
-        stdin.write(`${JSON.stringify(message)}\n`);
+        const text = JSON.stringify(message);
+        finder.noteSent(text);
+        stdin.write(`${text}\n`);
       },
     }),
   };
 }
 
-async function* messagesOf(agent: AgentProcess): AsyncGenerator<AnyMessage, void> {
+async function* messagesOf(
+  agent: AgentProcess,
+  finder: FrameFinder,
+): AsyncGenerator<AnyMessage, void> {
   const lines: string[] = [];
   const feed = splitLines((line) => lines.push(line), MAX_MESSAGE_MIB * MIB);
   let pausedAt = performance.now();
@@ -56,10 +61,10 @@ async function* messagesOf(agent: AgentProcess): AsyncGenerator<AnyMessage, void
         await yieldTurn();
         pausedAt = performance.now();
       }
-      const message = line.trimStart().startsWith('{') ? parseJson(line) : undefined;
-      if (isObject(message) && 'jsonrpc' in message) yield message as AnyMessage;
-      // A banner, or the usage text of a program that does not speak the protocol.
-      else agent.noteOutput(`${line}\n`);
+      yield* finder.framesIn(line);
     }
   }
+  // Its last words may lack a newline.
+  feed(Buffer.from('\n'));
+  for (const line of lines) yield* finder.framesIn(line);
 }
