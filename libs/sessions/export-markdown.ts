@@ -1,6 +1,7 @@
 // A transcript as Markdown, in which nothing that a session holds becomes markup of the document.
 import { stripVTControlCharacters } from 'node:util';
 import type { SessionView } from '#api/sessions';
+import { itemText, requestedChange, toolStatus, toolTitle } from '#appwire/items';
 import type { ThreadItem, Turn } from '#appwire/threads';
 
 /** HTML, images, link definitions, and links that are neither web addresses nor paths. */
@@ -79,16 +80,18 @@ export function markdownTurnEnd({ error }: Turn): string {
 }
 
 export function markdownItem(item: ThreadItem): string {
-  const { type, text, status, exitCode } = item;
+  const { type, exitCode } = item;
+  const [text, status] = [itemText(item), toolStatus(item)];
   if (type === 'commandExecution') {
     const heading = paragraph(
       '**Tool**',
       inline(item.toolName),
-      inline(item.description),
+      inline(toolTitle(item)),
       status !== 'completed' && inline(status),
       typeof exitCode === 'number' && `exit ${exitCode}`,
     );
-    const blocks = [item.argumentsJson, item.output, item.error].map(fenced);
+    const change = requestedChange(item)?.join('\n');
+    const blocks = [item.argumentsJson, change, item.output, item.error].map(fenced);
     return heading + blocks.join('') + imagesOf(item);
   }
   const heading = paragraph(

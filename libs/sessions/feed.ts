@@ -29,6 +29,8 @@ const MAX_SEARCHED_CHARACTERS = 64 * 1024 * 1024;
 /** For a reader that wants more than the plain events. */
 export interface FeedOptions {
   newTranscript?(): Transcript;
+  /** For a reader that cannot take text back: a `reset` is followed only by what is new. */
+  isAppendOnly?: boolean;
   /** Hears what waits for a person's answer, in order with the events. */
   onApprovals?(pending: Escalation[]): void;
 }
@@ -93,6 +95,8 @@ export class SessionFeed {
   #thread!: Thread;
   #inbox!: Inbox;
   #watchedClient: AppWireClient | undefined;
+  /** A `reset` and the events after it, until their turn has been read again. */
+  #held: TranscriptEvent[] = [];
 
   private constructor(
     private readonly rpc: Rpc,
@@ -124,9 +128,12 @@ export class SessionFeed {
     const feed = new SessionFeed(rpc, ref);
     const read = await feed.#subscribe();
     const turns = await feed.#since(read, turnId);
-    if (turns) return { feed, recent: [...feed.#apply(turns, read.overlay)] };
-    feed.#inbox.close();
-    return undefined;
+    if (!turns) return void feed.#inbox.close();
+    // The next read has the earlier turns of this page again, and they are no news.
+    const page = read.thread.turns ?? [];
+    const earlier = page.slice(0, Math.max(0, page.findIndex(isStartOf(turnId))));
+    Array.from(feed.#transcript.applyTurns(earlier));
+    return { feed, recent: [...feed.#apply(turns, read.overlay)] };
   }
 
   /** Returns the turn's id. */
@@ -162,12 +169,16 @@ export class SessionFeed {
     for (;;) {
       yield* this.waiting.changes();
       this.#setApprovals(this.#thread.evener.pendingEscalations ?? []);
-      if (isLive(this.#thread.status.type)) {
+      if (this.#held.length > 0) {
+        this.#inbox.close();
+      } else if (isLive(this.#thread.status.type)) {
         for await (const notification of this.#inbox.drain(QUIET_MS)) {
-          yield* this.#applyNotification(notification);
+          yield* this.#untilReset(this.#applyNotification(notification));
+          if (this.#held.length > 0) break;
           this.waiting.applyNotification(notification);
           yield* this.waiting.changes();
         }
+        this.#inbox.close();
       } else {
         this.#inbox.close();
         await this.#waitUntilResumed();
@@ -176,8 +187,33 @@ export class SessionFeed {
       const read = await this.#subscribe();
       // A session that was cleared numbers its turns from the start again.
       if (read.thread.evener.instanceId !== instanceId) this.#transcript = this.#newTranscript();
-      yield* this.#apply(await this.#withMissedPages(read), read.overlay);
+      yield* this.#replayHeld(read);
+      yield* this.#untilReset(this.#apply(await this.#withMissedPages(read), read.overlay));
     }
+  }
+
+  *#untilReset(events: Iterable<TranscriptEvent>): Generator<TranscriptEvent> {
+    for (const event of events) {
+      const isReset = event.type === 'reset' && !this.options.isAppendOnly;
+      if (isReset || this.#held.length > 0) this.#held.push(event);
+      else yield event;
+    }
+  }
+
+  /** A reader discards the whole turn at a `reset`, so all of it has to follow. */
+  async *#replayHeld(read: ThreadReadResult): AsyncGenerator<TranscriptEvent> {
+    const held = this.#held.splice(0);
+    const [reset] = held;
+    if (!reset) return;
+    const turns = await this.#since(read, reset.turnId);
+    // The turn's start is out of reach, so the reader had better keep what it has.
+    if (!turns) return yield* held.filter(({ type }) => type !== 'reset');
+    for (const turnId of new Set(held.map((event) => event.turnId)))
+      this.#transcript.forget(turnId);
+    yield reset;
+    const again = [...this.#apply(turns, read.overlay)];
+    for (const event of again) if (event.type === 'span') this.outputs.skipTo(event.output.id, 0);
+    yield* again;
   }
 
   /** The inbox opens at the very frame that answers: what came before is in the answer. */
@@ -264,6 +300,8 @@ export class SessionFeed {
     } else if (method === 'overlay/delta') {
       const { key, delta } = params as { key: string; delta: string };
       yield* this.#transcript.applyDelta(key, delta, storedOutputOf(params));
+    } else if (method === 'overlay/reset') {
+      yield* this.#transcript.applyReset(String(params.streamId));
     } else if (method.startsWith('evener/sandbox/escalation/')) {
       const others = this.#approvals.filter((each) => each.escalationId !== params.escalationId);
       const added = method.endsWith('/requested') ? [params as unknown as Escalation] : [];

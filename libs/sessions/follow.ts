@@ -25,13 +25,7 @@ export interface Following {
   signal: AbortSignal;
 }
 
-/** Withdraws what the reader has of that turn, which then comes again as the host has it. */
-interface Reset {
-  type: 'reset';
-  turnId: string;
-}
-
-export type StreamEvent = SessionEvent | WaitEvent | Reset;
+export type StreamEvent = SessionEvent | WaitEvent;
 
 export interface Placed {
   event: StreamEvent & { outcome?: TurnOutcome };
@@ -114,13 +108,13 @@ async function* placedOutput(
   const { id } = span.output;
   for await (const { event, end } of feed.outputs.read(span)) {
     position.offsets.set(id, end);
-    yield { event, position: position.toString() };
+    yield { event: position.joiner.join(event), position: position.toString() };
   }
   if (span.isFinal) position.offsets.delete(id);
 }
 
 async function* placed(
-  backlog: (TranscriptEvent | Reset)[],
+  backlog: TranscriptEvent[],
   feed: SessionFeed,
   only: string | undefined,
   from: Position | undefined,
@@ -137,12 +131,13 @@ async function* placed(
           yield { event, position: (last ?? new Position(turnId)).toString() };
           continue;
         }
+        if (type === 'reset') positions.delete(turnId);
         const position = (last = positions.get(turnId) ?? new Position(turnId));
         if (event.type !== 'reset') position.pass(event);
         if (type === 'end') positions.delete(turnId);
         else if (positions.size < MAX_OPEN_TURNS) positions.set(turnId, position);
         if (event.type === 'span') yield* placedOutput(feed, event, position);
-        else yield { event: withOutcome(event), position: position.toString() };
+        else yield { event: withOutcome(position.joiner.join(event)), position: position.toString() };
         if (only !== undefined && type === 'end') return;
       }
     }

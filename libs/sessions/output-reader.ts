@@ -81,7 +81,7 @@ export class OutputReader {
     this.skipTo(id, offset);
     for await (const piece of readSpan(this.rpc, this.ref, span, offset)) {
       this.skipTo(id, piece.end);
-      yield piece;
+      yield { ...piece, event: { ...piece.event, source: id } };
     }
   }
 }

@@ -16,7 +16,7 @@ function latestSpans(events: readonly TranscriptEvent[]): TranscriptEvent[] {
 }
 
 function carriedBy({ turnId, text, output }: OutputSpan): OutputEvent {
-  return { type: 'output', turnId, text, missingBytes: output.omittedBytes };
+  return { type: 'output', turnId, text, missingBytes: output.omittedBytes, source: output.id };
 }
 
 /** The events of a read, with as much of each output as its item carries. */
@@ -54,5 +54,5 @@ async function tailOf(rpc: Rpc, ref: string, span: OutputSpan, from: number): Pr
     text += event.text;
     missingBytes += event.missingBytes ?? 0;
   }
-  return { type: 'output', turnId: span.turnId, text, missingBytes };
+  return { type: 'output', turnId: span.turnId, text, missingBytes, source: span.output.id };
 }

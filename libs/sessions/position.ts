@@ -1,4 +1,5 @@
 import { invalidRequest } from '#api/error';
+import { Joiner } from './joiner.ts';
 import type { TranscriptEvent } from './transcript.ts';
 
 const FNV_OFFSET = 0x811c9dc5;
@@ -6,7 +7,7 @@ const FNV_PRIME = 0x01000193;
 /** As many tool calls as the bundled hub runs at once. */
 const MAX_OPEN_OUTPUTS = 128;
 const FORM = new RegExp(
-  String.raw`^([\w-]{1,1024})\.(\d{1,15})\.([\da-f]{1,8})((?:\.[\w-]{1,36}~\d{1,15}){0,${MAX_OPEN_OUTPUTS}})$`,
+  String.raw`^([\w-]{1,1024})\.(\d{1,15})\.([\da-f]{1,8})((?:\.[\w-]{1,36}~\d{1,15}){0,${MAX_OPEN_OUTPUTS}})(?:\.([\da-f]{0,8}-[\da-f]{0,8}))?$`,
 );
 
 /** An event without text counts as one character, so that a position can lie before or after it. */
@@ -22,17 +23,19 @@ function textOf(event: TranscriptEvent): string {
  */
 export class Position {
   readonly offsets = new Map<string, number>();
+  joiner = new Joiner();
   #length = 0;
   #hash = FNV_OFFSET;
 
   constructor(readonly turnId: string) {}
 
   static parse(text: string): Position {
-    const [, turnId, length, hash, outputs = ''] = FORM.exec(text) ?? [];
+    const [, turnId, length, hash, outputs = '', openLines] = FORM.exec(text) ?? [];
     if (!turnId || !length || !hash) {
       throw invalidRequest('Last-Event-ID is not one that this stream gave.', 'Leave it out.');
     }
     const position = new Position(Buffer.from(turnId, 'base64url').toString());
+    position.joiner = new Joiner(openLines);
     position.#length = Number(length);
     position.#hash = Number.parseInt(hash, 16);
     for (const [, id = '', offset] of outputs.matchAll(/\.([\w-]+)~(\d+)/g))
@@ -43,7 +46,8 @@ export class Position {
   toString(): string {
     const turn = Buffer.from(this.turnId).toString('base64url');
     const outputs = [...this.offsets].map(([id, offset]) => `.${id}~${offset}`);
-    return `${turn}.${this.#length}.${this.#hash.toString(16)}${outputs.join('')}`;
+    const place = `${turn}.${this.#length}.${this.#hash.toString(16)}${outputs.join('')}`;
+    return [place, this.joiner.toString()].filter(Boolean).join('.');
   }
 
   pass(event: TranscriptEvent): void {

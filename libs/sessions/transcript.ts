@@ -1,4 +1,5 @@
 import { isUnaskedDenial } from '#appwire/denials';
+import { itemText } from '#appwire/items';
 import { type StoredOutput, storedOutputOf } from '#appwire/output';
 import type { OverlayItem, ProgressStatus, ThreadItem, Turn } from '#appwire/threads';
 import { unseenPart } from '#appwire/unseen';
@@ -7,6 +8,8 @@ import { unseenPart } from '#appwire/unseen';
 const MAX_REMEMBERED = 4096;
 /** Four times what a hub without stored outputs keeps of a running command's. */
 const MAX_KEPT_CHARACTERS = 1024 * 1024;
+/** A hub cuts a long reply into items, so what follows one of this length is taken to continue it. */
+const LONG_REPLY_CHARACTERS = 32 * 1024;
 const MAX_WARNINGS = 16;
 const MAX_WARNING_CHARACTERS = 1024;
 
@@ -26,10 +29,21 @@ export interface TurnEnd {
 /** What a turn's items have said about its end so far. */
 type Ending = Pick<TurnEnd, 'exitCode' | 'deniedRequests' | 'warnings'> & { hasEnded?: boolean };
 
-export interface OutputEvent {
-  type: 'output';
+interface TextEvent {
   turnId: string;
   text: string;
+  /** The same for all pieces of one output or reply. No reader gets it; see `Joiner`. */
+  source?: string;
+}
+
+/** Withdraws text that the reader has of this turn, as when a model's retry says something else. */
+export interface Reset {
+  type: 'reset';
+  turnId: string;
+}
+
+export interface OutputEvent extends TextEvent {
+  type: 'output';
   /** The bytes themselves, if they are not UTF-8. */
   base64?: string;
   /** How many bytes are left out here. `text` says so too. */
@@ -37,7 +51,7 @@ export interface OutputEvent {
 }
 
 export type SessionEvent =
-  { type: 'input' | 'message'; turnId: string; text: string } | OutputEvent | TurnEnd;
+  (TextEvent & { type: 'input' | 'message' }) | OutputEvent | TurnEnd | Reset;
 
 /** How far an output that the hub stores has come. Spans overlap, and `OutputReader` reads them. */
 export interface OutputSpan {
@@ -57,6 +71,15 @@ interface Passage {
   /** The text as the hub last had it. Dropped once the passage is finished. */
   seen: string;
   isFinished: boolean;
+  source: string;
+  /** Of a streamed reply: the model's attempt that `seen` belongs to. */
+  streamId?: string;
+}
+
+/** What the reader has of an attempt that was given up. The next may say the same again. */
+interface Withdrawn {
+  stream: Passage;
+  text: string;
 }
 
 const PASSAGE_TYPES: Record<string, Passage['type'] | undefined> = {
@@ -86,6 +109,8 @@ export class Transcript {
   readonly #streams = new Map<string, Passage>();
   readonly #turns = new Map<string, Ending>();
   readonly #notices = new Map<string, true>();
+  #withdrawn: Withdrawn | undefined;
+  #longReply: string | undefined;
 
   knowsAnyOf(turns: Turn[]): boolean {
     return turns.some(({ id, items }) =>
@@ -108,6 +133,7 @@ export class Transcript {
       const known = this.#turns.get(turn.id);
       if (turn.status === 'inProgress' || turn.hasLaterItems || known?.hasEnded) continue;
       remember(this.#turns, turn.id, { hasEnded: true });
+      yield* this.#confirmWithdrawal(turn.id);
       const { id: turnId, status, error } = turn;
       yield { type: 'end', turnId, status, error: error?.message, ...known };
     }
@@ -120,6 +146,7 @@ export class Transcript {
     const text = (passage.type === 'output' ? item.output : item.text) ?? '';
     const output = passage.type === 'output' ? storedOutputOf(item) : undefined;
     const isFinal = item.status !== 'inProgress';
+    if (passage.type === 'output') yield* this.#confirmWithdrawal(turnId);
     if (output) yield { type: 'span', turnId, output, text, isFinal };
     if (!isFinal) {
       // History lags behind the overlay of a running item.
@@ -127,10 +154,22 @@ export class Transcript {
       return;
     }
     const stream = passage.type === 'message' && this.#streams.get(`${turnId} ${item.roundId}`);
+    if (passage.type === 'message')
+      this.#longReply = text.length >= LONG_REPLY_CHARACTERS ? passage.source : undefined;
     if (stream) {
+      if (this.#withdrawn?.stream === stream) {
+        stream.seen = this.#withdrawn.text;
+        if (text.startsWith(stream.seen)) this.#withdrawn = undefined;
+        else yield* this.#confirmWithdrawal(turnId);
+      }
       // One stream may become several items, each of which claims its share.
       passage.seen ||= stream.seen.slice(0, text.length);
       Object.assign(stream, { seen: stream.seen.slice(text.length), isFinished: true });
+      // A reader that was away has missed the reset.
+      if (passage.seen !== '' && unseenPart(passage.seen, text) === text) {
+        yield { type: 'reset', turnId };
+        stream.seen = '';
+      }
     }
     if (!output) yield* this.#advance(passage, text);
     Object.assign(passage, { seen: '', isFinished: true });
@@ -146,6 +185,10 @@ export class Transcript {
       passage = this.#streamOf(turnId, place.roundId);
     }
     if (!passage || passage.isFinished) return;
+    if (kind === 'stream' && passage.streamId !== place.streamId) {
+      yield* this.#withdraw(passage);
+      passage.streamId = place.streamId;
+    }
     remember(this.#overlays, key, passage);
     const text = (kind === 'tool' ? item.output : item.text) ?? '';
     const output = kind === 'tool' ? storedOutputOf(item) : undefined;
@@ -157,11 +200,46 @@ export class Transcript {
     const passage = this.#overlays.get(key);
     if (!passage || passage.isFinished || !text) return;
     if (output) return yield { type: 'span', turnId: passage.turnId, output, text, isFinal: false };
+    if (this.#withdrawn) return yield* this.#advance(passage, passage.seen + text);
     passage.seen += text;
     if (passage.seen.length > 2 * MAX_KEPT_CHARACTERS) {
       passage.seen = passage.seen.slice(-MAX_KEPT_CHARACTERS);
     }
-    yield { type: passage.type, turnId: passage.turnId, text };
+    yield { type: passage.type, turnId: passage.turnId, text, source: passage.source };
+  }
+
+  /** The hub has given up a model's attempt. The reader is told only if the next one differs. */
+  *applyReset(streamId: string): Generator<TranscriptEvent> {
+    for (const stream of this.#streams.values())
+      if (stream.streamId === streamId && !stream.isFinished) yield* this.#withdraw(stream);
+  }
+
+  /** The turn's events will come again from its start. */
+  forget(turnId: string): void {
+    for (const known of [this.#passages, this.#streams, this.#notices])
+      for (const key of known.keys()) if (key.startsWith(`${turnId} `)) known.delete(key);
+    for (const [key, passage] of this.#overlays)
+      if (passage.turnId === turnId) this.#overlays.delete(key);
+    this.#turns.delete(turnId);
+    if (this.#withdrawn?.stream.turnId === turnId) this.#withdrawn = undefined;
+  }
+
+  *#withdraw(stream: Passage): Generator<Reset> {
+    for (const [key, passage] of this.#overlays) if (passage === stream) this.#overlays.delete(key);
+    if (stream.seen !== '' && this.#withdrawn?.stream !== stream) {
+      yield* this.#confirmWithdrawal();
+      this.#withdrawn = { stream, text: stream.seen };
+    }
+    stream.seen = '';
+  }
+
+  /** For when it is plain that the withdrawn text will not be said again. */
+  *#confirmWithdrawal(turnId?: string): Generator<Reset> {
+    const stream = this.#withdrawn?.stream;
+    if (!stream || (turnId ?? stream.turnId) !== stream.turnId) return;
+    this.#withdrawn = undefined;
+    stream.seen = '';
+    yield { type: 'reset', turnId: stream.turnId };
   }
 
   #takeNotice(item: ThreadItem, turnId: string): void {
@@ -169,8 +247,8 @@ export class Transcript {
     remember(this.#notices, keyOf(item, turnId), true);
     const ending = this.#turns.get(turnId) ?? remember(this.#turns, turnId, {});
     if (isUnaskedDenial(item)) ending.deniedRequests = (ending.deniedRequests ?? 0) + 1;
-    if (item.eventKind !== 'warning' || typeof item.text !== 'string') return;
-    const warning = item.text.slice(0, MAX_WARNING_CHARACTERS);
+    const warning = itemText(item).slice(0, MAX_WARNING_CHARACTERS);
+    if (item.eventKind !== 'warning' || warning === '') return;
     ending.warnings = [...(ending.warnings ?? []), warning].slice(0, MAX_WARNINGS);
   }
 
@@ -178,21 +256,32 @@ export class Transcript {
     const type = PASSAGE_TYPES[item.type];
     if (typeof type !== 'string') return undefined;
     // History may arrive before the stream that it retires, which must then add nothing.
-    if (type === 'message') this.#streamOf(turnId, item.roundId);
+    const stream = type === 'message' ? this.#streamOf(turnId, item.roundId) : undefined;
     const key = keyOf(item, turnId);
-    const known = this.#passages.get(key);
-    return known ?? remember(this.#passages, key, { type, turnId, seen: '', isFinished: false });
+    // A reply that was sent through a tool is not the one that its round streamed.
+    const source = stream && item.roundId && !item.callId ? stream.source : key;
+    const fresh = { type, turnId, source, seen: '', isFinished: false };
+    return this.#passages.get(key) ?? remember(this.#passages, key, fresh);
   }
 
   #streamOf(turnId: string, roundId: string | undefined): Passage {
     const key = `${turnId} ${roundId}`;
-    const fresh: Passage = { type: 'message', turnId, seen: '', isFinished: false };
+    const source = this.#longReply ?? key;
+    const fresh: Passage = { type: 'message', turnId, source, seen: '', isFinished: false };
     return this.#streams.get(key) ?? remember(this.#streams, key, fresh);
   }
 
   *#advance(passage: Passage, current: string): Generator<TranscriptEvent> {
+    const { type, turnId, source } = passage;
+    const withdrawn = this.#withdrawn;
+    if (withdrawn?.stream === passage) {
+      if (withdrawn.text.startsWith(current)) return void (passage.seen = current);
+      passage.seen = withdrawn.text;
+      if (current.startsWith(withdrawn.text)) this.#withdrawn = undefined;
+    }
+    if (current !== passage.seen) yield* this.#confirmWithdrawal(turnId);
     const text = unseenPart(passage.seen, current);
     passage.seen = current;
-    if (text) yield { type: passage.type, turnId: passage.turnId, text };
+    if (text) yield { type, turnId, text, source };
   }
 }

@@ -5,8 +5,9 @@ import { endLostTurns, outcomeOfEnd } from '#appwire/last-turn';
 import type { OverlayItem, Thread, Turn } from '#appwire/threads';
 import { lastTurnInHistory, sessionState } from '#directory/session-state';
 import type { Rpc } from './feed.ts';
+import { Joiner } from './joiner.ts';
 import { MAX_ANSWER_OUTPUT_BYTES, withOutput } from './output-tails.ts';
-import { type SessionEvent, Transcript } from './transcript.ts';
+import { type OutputEvent, type SessionEvent, Transcript } from './transcript.ts';
 
 /** The last second of the year 9999. */
 const MAX_SECONDS = 253_402_300_799;
@@ -43,12 +44,10 @@ export function turnView(id: string, events: SessionEvent[]): TurnView {
     output: '',
     message: '',
   };
-  let previous: SessionEvent | undefined;
+  const outputs = new Joiner();
+  let lastReply: string | undefined;
   for (const event of events) {
     if (event.turnId !== id) continue;
-    const isNextReply = event.type === 'message' && previous?.type !== 'message';
-    if (isNextReply && view.message !== '') view.message += '\n\n';
-    previous = event;
     if (event.type === 'end') {
       const { status, exitCode, error, deniedRequests, warnings } = event;
       Object.assign(view, {
@@ -59,8 +58,15 @@ export function turnView(id: string, events: SessionEvent[]): TurnView {
         deniedRequests,
         warnings,
       });
-    } else if (event.type === 'input' || event.type === 'output' || event.type === 'message') {
-      view[event.type] += event.text;
+    } else if (event.type === 'message') {
+      const isNextReply = view.message !== '' && event.source !== lastReply;
+      view.message += isNextReply ? `\n\n${event.text}` : event.text;
+      lastReply = event.source;
+    } else if (event.type === 'output') {
+      view.output += (outputs.join(event) as OutputEvent).text;
+      lastReply = undefined;
+    } else if (event.type === 'input') {
+      view.input += event.text;
     }
     if (event.type === 'output' && event.missingBytes)
       view.outputOmittedBytes = (view.outputOmittedBytes ?? 0) + event.missingBytes;

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { OverlayItem, ThreadItem, Turn } from '#appwire/threads';
+import { AnnotatedTranscript } from '#cli/sessions/annotated';
 import { Transcript, type TranscriptEvent } from '#sessions/transcript';
 import { unseenPart } from '#appwire/unseen';
 
@@ -12,7 +13,7 @@ function numbered(from: number, to: number): string {
 
 function textOf(...batches: Iterable<TranscriptEvent>[]): string {
   const events = batches.flatMap((batch) => [...batch]);
-  return events.map((event) => (event.type === 'end' ? `<${event.status}>` : event.text)).join('');
+  return events.map((event) => ('text' in event ? event.text : `<${event.type === 'end' ? event.status : event.type}>`)).join('');
 }
 
 function turnOf(status: Turn['status'], ...items: ThreadItem[]): Turn {
@@ -50,8 +51,9 @@ describe("an agent's turn", () => {
     roundId: 'r1',
     status: 'completed',
   });
-  const stream = (text: string): OverlayItem => ({
-    key: 'stream:r1/1:agentMessage',
+  const stream = (text: string, attempt = 1): OverlayItem => ({
+    key: `stream:r1/${attempt}:agentMessage`,
+    streamId: `r1/${attempt}`,
     kind: 'stream',
     turnId: 't1',
     roundId: 'r1',
@@ -78,6 +80,57 @@ describe("an agent's turn", () => {
       transcript.applyDelta(stream('').key, '. Two.'),
     );
     expect(text).toBe('One. Two.');
+  });
+
+  test("whatever a model's retries say, and whichever frames are missed, the reader ends with the last", () => {
+    const words = fc.array(fc.constantFrom('a', 'b'), { maxLength: 4 });
+    const attempts = fc.array(fc.tuple(words, fc.boolean()), { minLength: 1, maxLength: 4 });
+    const property = fc.property(attempts, words, (all, unstreamed) => {
+      const transcript = new Transcript();
+      const given = all.map(([[first, ...rest], hearsReset], index) =>
+        textOf(
+          index > 0 && (hearsReset || !first) ? transcript.applyReset(`r1/${index}`) : [],
+          first ? transcript.applyOverlay(stream(first, index + 1)) : [],
+          ...rest.map((word) => transcript.applyDelta(stream('', index + 1).key, word)),
+        ),
+      );
+      const last = [...all.at(-1)![0], ...unstreamed].join('');
+      const ended = turnOf('completed', ...(last ? [reply('a', last)] : []));
+      const text = given.join('') + textOf(transcript.applyTurns([ended]));
+      expect(text.split('<reset>').at(-1)).toBe(`${last}<completed>`);
+    });
+    const missedAll = fc.property(words, words, (first, second) => {
+      fc.pre(second.length > 0 && !first.join('').startsWith(second.join('')));
+      const transcript = new Transcript();
+      const text = textOf(
+        transcript.applyOverlay(stream(first.join(''))),
+        transcript.applyItem(reply('a', second.join('')), 't1'),
+      );
+      expect(text.split('<reset>').at(-1)).toBe(second.join(''));
+    });
+    for (const each of [property, missedAll]) fc.assert<unknown>(each, { seed: 1, numRuns: 2000 });
+  });
+
+  test("a person sees Evener's commands, failures and notices", () => {
+    const transcript = new AnnotatedTranscript();
+    const tool = (id: string, given: object, fields: Partial<ThreadItem>): ThreadItem => {
+      const argumentsJson = JSON.stringify(given);
+      return { type: 'commandExecution', id, toolName: id, argumentsJson, ...fields };
+    };
+    const turn = turnOf(
+      'inProgress',
+      tool('shell', { command: 'make' }, { description: 'Build', status: 'completed', exitCode: 1 }),
+      tool('read_file', { file_path: 'a.ts' }, { status: 'failed', error: 'no such file' }),
+    );
+    const item = { type: 'systemMessage', id: 'n', eventKind: 'warning', description: 'Slow' };
+    expect(
+      textOf(
+        transcript.applyTurns([turn]),
+        transcript.applyOverlay({ key: 'notice:0', kind: 'notice', turnId: 't1', item }),
+      ),
+    ).toBe(
+      '* shell make (Build)[the command exited with 1]* read_file a.ts[the tool failed: no such file][Slow]',
+    );
   });
 
   test("a failed tool's status is not the turn's when a reply follows it", () => {

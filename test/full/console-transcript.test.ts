@@ -17,6 +17,7 @@ import { Proxy } from '#test/support/proxy';
 import type { Replica } from '#test/support/replica';
 import { saveSession } from '#test/support/saved-session';
 import { script } from '#test/support/scripted-agent';
+import { ScriptedHub } from '#test/support/scripted-hub';
 
 const fleet = useFleet();
 const browser = useBrowser();
@@ -173,3 +174,38 @@ test('pages back through 10,000 items with few rows drawn, and keeps its place',
   await page.goto(`/sessions/archive:${id}?at=${4 * 4900 + 1}.0`);
   await page.locator('[data-found]').getByText('echo 4900').waitFor();
 }, 400_000);
+
+test("shows Evener's commands, edits and events, and offers to interrupt only a running turn", async () => {
+  const hub = await ScriptedHub.attach(fleet, 'evener');
+  const call = (toolName: string, given: object, fields: object) => {
+    return { type: 'commandExecution', toolName, argumentsJson: JSON.stringify(given), ...fields };
+  };
+  const patch = '*** Begin Patch\n*** Update File: b.ts\n@@\n-before\n+after\n*** End Patch';
+  const items = [
+    call('shell', { command: 'make test' }, { output: '1 failed', exitCode: 1 }),
+    call('edit_file', { file_path: 'a.ts', old_string: 'old', new_string: 'new' }, { output: 'ok' }),
+    call('apply_patch', { patch }, { output: 'ok' }),
+    { type: 'systemMessage', eventKind: 'plugin_loaded', description: 'Loaded plugin lint' },
+  ].map((item, entry) => {
+    const position = { entry, item: 0 };
+    return { ...item, id: `i${entry}`, turnId: 't1', status: 'completed', position };
+  });
+  const capabilities = { send: true, interrupt: true };
+  const evener = { ref: 'local:s', capabilities, queue: { revision: 0 } };
+  const turns = [{ id: 't1', status: 'completed', items }];
+  hub.on('thread/read', (request) => hub.read(request, { evener, turns }));
+
+  const page = await browser.open(fleet.api, '/sessions/evener:s');
+  await expect
+    .poll(async () => (await drawnRows(page)).map(([, text]) => text))
+    .toEqual([
+      'shellmake testExit 11 failed',
+      'edit_filea.ts+1 −1-old+new',
+      'apply_patchb.ts+1 −1Update File: b.ts@@-before+after',
+      'Loaded plugin lint',
+    ]);
+  const interrupt = page.getByRole('button', { name: 'Interrupt' });
+  expect(await interrupt.count()).toBe(0);
+  hub.notify('local:s', 'thread/status/changed', { status: { type: 'active' }, activeTurnId: 't2' });
+  await interrupt.waitFor();
+});

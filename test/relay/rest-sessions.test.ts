@@ -268,6 +268,106 @@ describe('streams', () => {
   });
 });
 
+describe("Evener's frames", () => {
+  const cli = Cli.of(fleet);
+  const place = { turnId: 't1', roundId: 'r1' };
+  const tool = (callId: string, output: string, fields = {}) => ({
+    type: 'commandExecution',
+    id: callId,
+    callId,
+    turnId: 't1',
+    status: 'completed',
+    output,
+    ...fields,
+  });
+  const reply = (text: string, roundId = 'r1') => {
+    return { type: 'agentMessage', id: roundId, turnId: 't1', roundId, status: 'completed', text };
+  };
+  const attempt = (number: number, text: string) => {
+    const key = `stream:r1/${number}:agentMessage`;
+    const item = { type: 'agentMessage', id: key, status: 'inProgress', text, ...place };
+    return { key, kind: 'stream', streamId: `r1/${number}`, ...place, item };
+  };
+  function serve(items: object[], status: string, overlay: object[] = []) {
+    const turns = [{ id: 't1', status, items }];
+    scripted.on('thread/read', (request) => ({ ...scripted.read(request, { turns }), overlay }));
+    onTestFinished(() => scripted.reset());
+  }
+
+  test.for([
+    ['the same', 'It is 41.', ['output', 'message', 'message', 'end'], 'ls\nIt is 41.'],
+    [
+      'other',
+      'It was 42.',
+      ['output', 'message', 'reset', 'output', 'message', 'end'],
+      'ls\nIt is 4\nIt was 42.',
+    ],
+  ] as const)("a model's retry in %s words is given once", async ([name, text, types, printed]) => {
+    const id = name.replace(' ', '-');
+    const notify = (method: string, params: object) => scripted.notify(`local:${id}`, method, params);
+    serve([tool('a', 'ls\n')], 'inProgress', [attempt(1, 'It is 4')]);
+    const stream = await Stream.open(`/v1/sessions/scripted:${id}/turns/t1`);
+    const tail = cli.start('session', 'tail', `scripted:${id}`);
+    await tail.shows('It is 4');
+
+    serve([tool('a', 'ls\n'), reply(text)], 'completed');
+    notify('overlay/reset', { streamId: 'r1/1' });
+    notify('overlay/upserted', { item: attempt(2, 'It') });
+    notify('overlay/delta', { key: attempt(2, '').key, field: 'text', delta: text.slice(2) });
+    notify('history/updated', { items: [reply(text)], turns: [{ id: 't1', status: 'completed' }] });
+    await stream.ended;
+    expect(stream.events.map(({ type }) => type)).toEqual(types);
+    const kept = stream.events.slice(stream.events.findIndex(({ type }) => type === 'reset') + 1);
+    expect(kept.map((event) => event.text ?? '').join('')).toBe(`ls\n${text}`);
+    await expect.poll(() => tail.stdout).toContain(printed);
+    tail.child.kill();
+    expect((await tail.ended).stderr.includes('withdrawn')).toBe(name === 'other');
+  });
+
+  test('separate outputs and replies begin on lines of their own, also after a resume', async () => {
+    const turn = '/v1/sessions/scripted:apart/turns/t1';
+    serve([tool('a', 'one')], 'inProgress');
+    const first = await Stream.open(turn);
+    await expect.poll(() => first.output).toBe('one');
+
+    const tools = [tool('a', 'one'), tool('b', 'two\n'), tool('c', 'three')];
+    serve([...tools, reply('Good.'), reply('Bye.', 'r2')], 'completed');
+    const rest = await Stream.open(turn, first.lastId);
+    await rest.ended;
+    expect(rest.events.map(({ text }) => text ?? '')).toEqual([
+      '\ntwo\n',
+      'three',
+      'Good.',
+      '\nBye.',
+      '',
+    ]);
+    expect(await fleet.api.get(turn)).toMatchObject({
+      output: 'one\ntwo\nthree',
+      message: 'Good.\n\nBye.',
+    });
+    expect((await cli.run('session', 'tail', 'scripted:apart', '--no-follow')).stdout).toBe(
+      'one\ntwo\nthree\nGood.\nBye.\n',
+    );
+  });
+
+  test('an export has the commands, edits and events that the items hold', async () => {
+    const call = (toolName: string, given: object, fields = {}) =>
+      tool(toolName, '', { toolName, argumentsJson: JSON.stringify(given), ...fields });
+    serve(
+      [
+        call('shell', { command: 'make test' }, { description: 'Run the tests', exitCode: 1 }),
+        call('edit_file', { file_path: 'a.ts', old_string: 'x\nold', new_string: 'x\nnew' }),
+        { type: 'systemMessage', id: 's', eventKind: 'plugin_loaded', description: 'Loaded lint' },
+      ],
+      'completed',
+    );
+    const { stdout } = await cli.run('session', 'export', 'scripted:items');
+    expect(stdout).toContain('shell · make test (Run the tests) · failed · exit 1');
+    expect(stdout).toMatch(/· a\.ts\n[^]* x\n-old\n\+new\n/);
+    expect(stdout).toContain('Loaded lint');
+  });
+});
+
 describe('retries', () => {
   const keyed = (path: string, body: object, key: string, token = fleet.token) =>
     fetch(fleet.api.url + path, {

@@ -86,6 +86,7 @@ async function tail(ref: string, { json = false, follow }: JsonOption & { follow
   using rpc = await Rpc.connect();
   const { feed, recent } = await SessionFeed.open(rpc, ref, {
     newTranscript: () => new AnnotatedTranscript(),
+    isAppendOnly: !json,
   });
   for await (const event of feed.expand(recent)) await printer.print(event);
   if (follow) for await (const event of feed.events()) await printer.print(event);

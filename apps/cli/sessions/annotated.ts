@@ -1,9 +1,10 @@
+import { itemText, toolTitle } from '#appwire/items';
 import type { OverlayItem, ThreadItem } from '#appwire/threads';
 import { type SessionEvent, Transcript, type TranscriptEvent } from '#sessions/transcript';
 
 const MAX_REMEMBERED = 4096;
-const MAX_THOUGHT_CHARACTERS = 200;
-const SHOWN_NOTICES = ['warning', 'error', 'approval_decision', 'model_switch'];
+const MAX_LINE_CHARACTERS = 200;
+const SHOWN_NOTICES = ['warning', 'error', 'approval_decision', 'model_switch', 'turn_limit', 'loop_detection'];
 
 /** A line about the work, which is no part of what the agent said. */
 type Annotation = SessionEvent & {
@@ -17,21 +18,27 @@ export function isAnnotation(event: SessionEvent): event is Annotation {
   return 'isAnnotation' in event;
 }
 
+function firstLine(text: string): string {
+  return text.trim().slice(0, MAX_LINE_CHARACTERS).split('\n')[0] ?? '';
+}
+
 /** Adds what a person who watches an agent needs: its tools by name, its thoughts, and notices. */
 export class AnnotatedTranscript extends Transcript {
   readonly #shown = new Set<string>();
   #input = '';
 
   override *applyItem(item: ThreadItem, turnId = item.turnId ?? ''): Generator<TranscriptEvent> {
-    const { type, status, text = '' } = item;
+    const { type, status, exitCode, error } = item;
+    const text = itemText(item);
     if (type === 'userMessage') this.#input = text.trim();
     if (type === 'commandExecution') yield* this.#title(item, turnId);
     yield* super.applyItem(item, turnId);
-    if (type === 'commandExecution' && status === 'failed' && item.exitCode === undefined) {
-      yield* this.#once(item, turnId, '[the tool failed]');
+    if (type === 'commandExecution' && exitCode) {
+      if (!this.#isInput(item)) yield* this.#once(item, turnId, `[the command exited with ${exitCode}]`);
+    } else if (type === 'commandExecution' && status === 'failed') {
+      yield* this.#once(item, turnId, `[the tool failed${error ? `: ${firstLine(error)}` : ''}]`);
     } else if (type === 'reasoning' && status !== 'inProgress' && text.trim() !== '') {
-      const [line = ''] = text.trim().slice(0, MAX_THOUGHT_CHARACTERS).split('\n');
-      yield* this.#once(item, turnId, `[thinking: ${line}]`);
+      yield* this.#once(item, turnId, `[thinking: ${firstLine(text)}]`);
     } else if (type === 'systemMessage' && SHOWN_NOTICES.includes(item.eventKind ?? '')) {
       yield* this.#once(item, turnId, `[${text}]`);
     }
@@ -40,14 +47,22 @@ export class AnnotatedTranscript extends Transcript {
   override *applyOverlay(overlay: OverlayItem): Generator<TranscriptEvent> {
     const { kind, item, callId, turnId = item.turnId ?? '' } = overlay;
     if (kind === 'tool') yield* this.#title({ callId, ...item }, turnId);
+    // Evener keeps most of its notices out of history.
+    if (kind === 'notice') yield* this.applyItem(item, turnId);
     yield* super.applyOverlay(overlay);
   }
 
   *#title(item: ThreadItem, turnId: string): Generator<Annotation> {
-    const { toolName = 'tool', description = '' } = item;
-    // A shell's one tool is the input over again.
-    if (description !== '' && this.#input.startsWith(description)) return;
-    yield* this.#once(item, turnId, `* ${description || toolName}`);
+    if (this.#isInput(item)) return;
+    const { toolName = 'tool', description } = item;
+    const title = toolTitle(item);
+    const line = title === description && title ? title : `${toolName} ${title}`.trim();
+    yield* this.#once(item, turnId, `* ${line}`);
+  }
+
+  /** A shell's one tool is the input over again. */
+  #isInput({ description = '' }: ThreadItem): boolean {
+    return description !== '' && this.#input.startsWith(description.replace(/…$/, ''));
   }
 
   *#once(item: ThreadItem, turnId: string, text: string): Generator<Annotation> {

@@ -5,7 +5,7 @@ import { interruptionOf, mutationOn, readThread, SessionFeed, wholeApproval } fr
 import type { SessionEvent } from '#sessions/transcript';
 import { AnnotatedTranscript, isAnnotation } from './annotated.ts';
 import { answerRequest, describeRequest, detailsOf, whyDenyOnly } from './approvals.ts';
-import { describeEnd } from './printer.ts';
+import { describeEnd, passageOf, WITHDRAWN } from './printer.ts';
 import { Screen } from './screen.ts';
 
 const ANSWER = /^(y|ye|yes|n|no)$/i;
@@ -16,7 +16,7 @@ export class Attachment {
   #screen!: Screen;
   /** The request that an answer goes to. */
   #asked: Escalation | undefined;
-  #lastType: SessionEvent['type'] | undefined;
+  #lastPassage: string | undefined;
   /** Whether all of that request is on the screen. */
   #isShown = false;
   /** The newest turn on the screen, which is the one that Ctrl-C means. */
@@ -32,6 +32,7 @@ export class Attachment {
   async run(): Promise<void> {
     const { feed, recent } = await SessionFeed.open(this.rpc, this.ref, {
       newTranscript: () => new AnnotatedTranscript(),
+      isAppendOnly: true,
       onApprovals: (pending) => this.#ask(pending[0]),
     });
     using screen = new Screen({
@@ -51,11 +52,12 @@ export class Attachment {
 
   #show(event: SessionEvent): void {
     const screen = this.#screen;
-    if (event.type !== this.#lastType) screen.endLine();
-    this.#lastType = event.type;
+    if (passageOf(event) !== this.#lastPassage) screen.endLine();
+    this.#lastPassage = passageOf(event);
     if (event.turnId) this.#turnId = event.turnId;
     if (event.type === 'end') screen.say(`[${describeEnd(event) ?? 'done'}]`);
     else if (event.type === 'input') screen.say(event.text.trimEnd().replace(/^/gm, '> '));
+    else if (event.type === 'reset') screen.say(WITHDRAWN);
     else if (isAnnotation(event)) screen.say(event.text);
     else screen.write(event.text);
   }

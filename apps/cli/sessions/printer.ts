@@ -4,9 +4,17 @@ import { outcomeOfEnd, withOutcome } from '#appwire/last-turn';
 import { statusOf } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
 import { safeJson, safeText, splitUnfinished } from '#cli/terminal/text';
+import { Joiner } from '#sessions/joiner';
 import { bytesOf } from '#sessions/output-reader';
 import type { OutputEvent, SessionEvent, TurnEnd } from '#sessions/transcript';
 import { isAnnotation } from './annotated.ts';
+
+export const WITHDRAWN = '[the unfinished reply above was withdrawn]';
+
+/** Equal for the events that continue one another's lines. */
+export function passageOf(event: SessionEvent): string {
+  return `${event.type} ${'source' in event ? event.source : ''}`;
+}
 
 /** What a shell would report for the turn. */
 export function exitStatusOf({ status, exitCode = 0, error, deniedRequests }: TurnEnd): number {
@@ -33,7 +41,8 @@ export class EventPrinter {
   hasGap = false;
   #isMidLine = false;
   #held = '';
-  #lastType: SessionEvent['type'] | undefined;
+  #lastPassage: string | undefined;
+  #joiner = new Joiner();
 
   constructor(private readonly isJson: boolean) {}
 
@@ -43,7 +52,8 @@ export class EventPrinter {
     const isGap = event.type === 'output' && event.missingBytes !== undefined;
     this.hasGap ||= isGap;
     if (isGap && !this.isJson) return note(event.text.trimEnd());
-    const data = this.isJson ? `${safeJson(withOutcome(event))}\n` : this.#render(event);
+    if (event.type === 'reset' && !this.isJson) this.#note(WITHDRAWN);
+    const data = this.isJson ? this.#jsonLine(event) : this.#render(event);
     if (data.length > 0 && !process.stdout.write(data)) await once(process.stdout, 'drain');
   }
 
@@ -59,26 +69,32 @@ export class EventPrinter {
     note(text);
   }
 
+  #jsonLine(event: SessionEvent): string {
+    if (event.type === 'end' || event.type === 'reset') this.#joiner = new Joiner();
+    return `${safeJson(withOutcome(this.#joiner.join(event)))}\n`;
+  }
+
   #render(event: SessionEvent): string | Buffer {
-    const lineBreak = this.#isMidLine && event.type !== this.#lastType ? '\n' : '';
+    const continues = passageOf(event) === this.#lastPassage;
+    this.#lastPassage = passageOf(event);
+    const lineBreak = this.#isMidLine && !continues ? '\n' : '';
     if (event.type === 'output' && !process.stdout.isTTY) return this.#unchanged(event, lineBreak);
-    const carried = event.type === this.#lastType ? this.#held : '';
+    const carried = continues ? this.#held : '';
     const [ready, held] = splitUnfinished(carried + this.#textOf(event));
     const text = lineBreak + safeText(ready);
     this.#held = held;
-    this.#lastType = event.type;
     if (text !== '') this.#isMidLine = !text.endsWith('\n');
     return text;
   }
 
   #unchanged(event: OutputEvent, lineBreak: string): Buffer {
-    this.#lastType = event.type;
     this.#isMidLine = !event.text.endsWith('\n');
     return Buffer.concat([Buffer.from(lineBreak), bytesOf(event)]);
   }
 
   #textOf(event: SessionEvent): string {
     if (event.type === 'input') return `${event.text.trimEnd().replace(/^/gm, '> ')}\n`;
+    if (event.type === 'reset') return '';
     if (event.type !== 'end') return event.text;
     const ending = describeEnd(event);
     return ending ? `[${ending}]\n` : '';

@@ -33,6 +33,7 @@ export class SentTurn {
   async run(ref: string): Promise<void> {
     const { feed } = await SessionFeed.open(this.rpc, ref, {
       newTranscript: () => new AnnotatedTranscript(),
+      isAppendOnly: !this.isJson,
       onApprovals: noteRequests(ref),
     });
     if (this.#isWithdrawn) return;

@@ -55,6 +55,8 @@ export function Composer({ thread, desk, onSent }: ComposerProps): ReactNode {
   const picker = useRef<HTMLInputElement>(null);
   const field = useRef<HTMLTextAreaElement>(null);
   const { send, queue, interrupt } = thread.evener.capabilities;
+  // The capability says only that the session's turns can be interrupted.
+  const canInterrupt = interrupt && thread.status.type === 'active';
   const isShell = thread.modelProvider === 'shell';
   const queues = !send && queue;
   const canSubmit = !isBlank(prompt) && unsent.length < MAX_UNSENT;
@@ -131,7 +133,7 @@ export function Composer({ thread, desk, onSent }: ComposerProps): ReactNode {
             <kbd>Enter</kbd> {queues ? 'queues it for after this turn' : 'sends'}
           </span>
         </small>
-        {interrupt && (
+        {canInterrupt && (
           <Button
             small
             icon={Square}

@@ -44,3 +44,20 @@ export function diffLines(lines: readonly string[]): DiffLine[] {
     return { kind: 'file', text: named.slice('+++ '.length) };
   });
 }
+
+const KINDS: Partial<Record<string, DiffLine['kind']>> = {
+  '+': 'added',
+  '-': 'removed',
+  '@': 'hunk',
+  '*': 'file',
+};
+
+/** Reads a change that has no line numbers. A patch names its files on lines that begin with `***`. */
+export function changeLines(lines: readonly string[]): DiffLine[] {
+  return lines
+    .filter((text) => !/^\*\*\* (Begin|End) Patch$/.test(text))
+    .map((text) => ({
+      kind: KINDS[text.charAt(0)] ?? 'context',
+      text: text.replace(/^\*\*\* /, ''),
+    }));
+}

@@ -1,5 +1,6 @@
 import { Brain, ChevronRight, CircleStop, Info, TriangleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { itemText } from '#appwire/items';
 import { outcomeOfEnd } from '#appwire/last-turn';
 import type { Turn } from '#appwire/threads';
 import { Notice } from '#console/ui/index.ts';
@@ -13,7 +14,8 @@ const WARNINGS = ['error', 'warning', 'turn_limit', 'loop_detection'];
 
 /** Reasoning, or a message of the system: a quiet line, which unfolds if there is more. */
 function Aside({ item, isOpen, onToggle }: Foldable): ReactNode {
-  const { type, eventKind = '', text = '' } = item;
+  const { type, eventKind = '' } = item;
+  const text = itemText(item);
   const isWarning = WARNINGS.includes(eventKind);
   const Icon = type === 'reasoning' ? Brain : isWarning ? TriangleAlert : Info;
   if (type !== 'reasoning' && (isWarning || text.length <= MAX_UNFOLDED_LENGTH)) {

@@ -9,10 +9,11 @@ import {
   SquareTerminal,
   Wrench,
 } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useMemo } from 'react';
+import { requestedChange, toolStatus, toolTitle } from '#appwire/items';
 import type { ThreadItem } from '#appwire/threads';
 import { Badge, plural } from '#console/ui/index.ts';
-import { type DiffLine, diffLines, isDiff } from './diff-lines.ts';
+import { changeLines, type DiffLine, diffLines, isDiff } from './diff-lines.ts';
 import { Images } from './images.tsx';
 import { Diff, MAX_DIFF_LINES, Output } from './output.tsx';
 import { formatElapsed, outputLines } from './text.ts';
@@ -43,7 +44,17 @@ function indented(json: string): string {
   }
 }
 
-function Outcome({ item: { status, exitCode, durationMs } }: { item: ThreadItem }): ReactNode {
+function diffOf(item: ThreadItem, output: string[]): { diff?: DiffLine[]; isOutput?: boolean } {
+  if (output.length <= MAX_DIFF_LINES && isDiff(output))
+    return { diff: diffLines(output), isOutput: true };
+  // Evener's output only confirms an edit. One that failed changed nothing.
+  const change = item.status === 'failed' ? undefined : requestedChange(item);
+  return change && change.length <= MAX_DIFF_LINES ? { diff: changeLines(change) } : {};
+}
+
+function Outcome({ item }: { item: ThreadItem }): ReactNode {
+  const { exitCode, durationMs } = item;
+  const status = toolStatus(item);
   if (status === 'inProgress')
     return <LoaderCircle className="spin" role="img" aria-label="Running" />;
   return (
@@ -73,10 +84,11 @@ function Tally({ lines }: { lines: DiffLine[] }): ReactNode {
 
 /** Folded, it shows the start of a diff, and the end of what a command or a failure printed. */
 export function ToolCall({ item, isOpen, onToggle }: Foldable): ReactNode {
-  const { toolName = 'tool', description, argumentsJson = '{}', status, error } = item;
+  const { toolName = 'tool', argumentsJson = '{}', error } = item;
+  const status = toolStatus(item);
   const Icon = ICONS.find(([pattern]) => pattern.test(toolName))?.[1] ?? Wrench;
-  const lines = outputLines(item.output ?? '');
-  const diff = lines.length <= MAX_DIFF_LINES && isDiff(lines) ? diffLines(lines) : undefined;
+  const lines = useMemo(() => outputLines(item.output ?? ''), [item.output]);
+  const { diff, isOutput } = useMemo(() => diffOf(item, lines), [item, lines]);
   const isShown = isOpen || diff !== undefined || status === 'failed' || COMMAND.test(toolName);
   const all = (diff ?? lines).length;
   const shown = isOpen ? all : Math.min(all, diff ? PREVIEW_DIFF_LINES : PREVIEW_LINES);
@@ -90,7 +102,7 @@ export function ToolCall({ item, isOpen, onToggle }: Foldable): ReactNode {
       <button type="button" className="tool-head" aria-expanded={isOpen} onClick={onToggle}>
         <Icon />
         <strong>{toolName}</strong>
-        <span className="truncate mono muted">{description}</span>
+        <span className="truncate mono muted">{toolTitle(item)}</span>
         {diff && <Tally lines={diff} />}
         <Outcome item={item} />
         <ChevronRight className="chevron" />
@@ -102,6 +114,9 @@ export function ToolCall({ item, isOpen, onToggle }: Foldable): ReactNode {
       {more}
       {!diff && isShown && all > 0 && (
         <Output label="Output" text={lines.slice(-shown).join('\n')} />
+      )}
+      {diff && !isOutput && isOpen && lines.length > 0 && (
+        <Output label="Output" text={lines.join('\n')} />
       )}
       {isShown && <WholeOutput item={item} />}
       {isOpen && all === 0 && !error && <small className="tool-note">No output</small>}
