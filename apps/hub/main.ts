@@ -34,7 +34,8 @@ hub
   .option('--hub-url <origin>', 'fail unless the hub listens at this origin')
   .action(async ({ hubUrl }: { hubUrl?: string }, command: Command) => {
     const { runBridge } = await import('./host/bridge.ts');
-    await runBridge(await configOf(command), hubUrl);
+    const { loadBridgeConfig } = await import('./host/last-good.ts');
+    await runBridge(loadBridgeConfig(command.optsWithGlobals<HubFlags>()), hubUrl);
   });
 
 hub

@@ -23,7 +23,10 @@ export interface Claim extends KeyId {
   retryId: string;
 }
 
-export type Pin = <Value extends string | undefined>(value: Value) => Promise<string | Value>;
+export type Pin = <Value extends string | undefined>(
+  value: Value,
+  replaced?: string,
+) => Promise<string | Value>;
 
 export interface KeySettings {
   leaseMs: number;
@@ -110,11 +113,16 @@ export class IdempotencyKeys {
     await this.#update(claim, { lease_expires_at: fromNow(this.#settings.leaseMs) });
   }
 
-  /** The first value that any attempt with this key gave. Undefined only looks. */
-  async pin<Value extends string | undefined>(claim: Claim, value: Value): Promise<string | Value> {
+  /** The first value that any attempt with this key gave, unless that is `replaced`. Undefined only looks. */
+  async pin<Value extends string | undefined>(
+    claim: Claim,
+    value: Value,
+    replaced?: string,
+  ): Promise<string | Value> {
+    const kept = sql`nullif(pinned, ${JSON.stringify(replaced) ?? null})`;
     const row = await this.#db
       .updateTable('idempotency_keys')
-      .set({ pinned: sql`coalesce(pinned, ${JSON.stringify(value) ?? null})` })
+      .set({ pinned: sql`coalesce(${kept}, ${JSON.stringify(value) ?? null})` })
       .where(this.#is(claim))
       .where('retry_id', '=', claim.retryId)
       .returning('pinned')

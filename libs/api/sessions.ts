@@ -13,8 +13,13 @@ const Cursor = Type.Optional(
   Type.String({ maxLength: 16_384, description: "The previous page's nextCursor" }),
 );
 
-export const SessionParams = Type.Object({ ref: Ref });
-export const TurnParams = Type.Object({ ref: Ref, turnId: TurnId });
+const GivenRef = Type.String({
+  ...Ref,
+  description: "HOST:ID, or a session's name or the start of its id, with or without HOST:",
+});
+
+export const SessionParams = Type.Object({ ref: GivenRef });
+export const TurnParams = Type.Object({ ref: GivenRef, turnId: TurnId });
 
 export const SessionOwner = Type.Object(
   { name: Type.String({ examples: ['ci'] }), tokenId: Type.Optional(Type.String()) },
@@ -108,14 +113,15 @@ export const StartSessionBody = Type.Object(
     selector: Type.Optional(
       Type.String({
         ...Selector,
-        description: 'In place of host: the least busy attached, uncordoned host with these labels',
+        description: 'In place of host: the least busy open host with these labels that takes it',
       }),
     ),
     cwd: Type.Optional(
       Type.String({
         minLength: 1,
         maxLength: 4096,
-        description: "Default: the host's first root, or else its user's home",
+        description:
+          "Absolute, from `~`, or from the default: the host's first root, or else its user's home",
       }),
     ),
     harness: Type.Optional(Name),
@@ -133,7 +139,9 @@ export type StartSessionBody = Static<typeof StartSessionBody>;
 export const StartedSession = Type.Object({
   ...SessionView.properties,
   turnId: Type.Optional(TurnId),
-  warning: Type.Optional(Type.String({ description: 'Why it did not get its name' })),
+  warning: Type.Optional(
+    Type.String({ description: "Why it did not get its name, or a mistake in its hub's settings" }),
+  ),
 });
 export type StartedSession = Static<typeof StartedSession>;
 
@@ -176,3 +184,25 @@ export const TurnQuery = Type.Object(
   },
   CLOSED,
 );
+
+export const ResolvedSession = Type.Object({ ref: Ref });
+
+export const SessionWait = Type.Object({
+  ref: Ref,
+  isIdle: Type.Boolean({ description: 'False if the time ran out first' }),
+  turn: Type.Optional(
+    Type.Object(TurnView.properties, {
+      description: 'The newest, with only the end of long output',
+    }),
+  ),
+});
+export type SessionWait = Static<typeof SessionWait>;
+
+export const DeleteSessionQuery = Type.Object(
+  {
+    force: Type.Optional(Type.Boolean({ description: 'Ends a running turn, rather than refuse' })),
+  },
+  CLOSED,
+);
+
+export const DeletedSession = Type.Object({ ref: Ref, deleted: Type.Literal(true) });

@@ -28,7 +28,9 @@ function argumentsOf({ argumentsJson }: ThreadItem): JsonObject {
 function subjectOf(item: ThreadItem): string {
   const given = argumentsOf(item);
   const files = [...textOf(given.patch).matchAll(PATCHED_FILE)].map(([, file]) => file);
-  const whole = (SUBJECTS.map((name) => textOf(given[name])).find(Boolean) ?? files.join(', ')).trim();
+  const whole = (
+    SUBJECTS.map((name) => textOf(given[name])).find(Boolean) ?? files.join(', ')
+  ).trim();
   const [line = ''] = whole.slice(0, MAX_SUBJECT_CHARACTERS).split('\n', 1);
   return line === whole ? line : `${line}…`;
 }

@@ -120,6 +120,11 @@ function checkBinary(name: string, seen: Inspection): string {
 async function checkHub(walk: Walk, ssh: SshPool, seen: Inspection): Promise<void> {
   const { name } = ssh;
   const { state = 'silent', reason, running } = seen.endpoint ?? {};
+  // A hub that runs has its last good settings, so the handshake is still worth trying.
+  if (!seen.endpoint && seen.endpointOutput.includes('config file')) {
+    const fix = 'Correct that file. Until then the hub cannot be started, restarted or deployed.';
+    return walk.warn('hub', seen.endpointOutput, fix);
+  }
   // A legacy hub on a host without the tools to find it may still answer.
   if (!running && !reason?.includes('lsof')) {
     const why = reason ?? (seen.endpoint ? undefined : seen.endpointOutput);

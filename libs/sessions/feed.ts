@@ -128,7 +128,10 @@ export class SessionFeed {
     const feed = new SessionFeed(rpc, ref);
     const read = await feed.#subscribe();
     const turns = await feed.#since(read, turnId);
-    if (!turns) return void feed.#inbox.close();
+    if (!turns) {
+      feed.#inbox.close();
+      return undefined;
+    }
     // The next read has the earlier turns of this page again, and they are no news.
     const page = read.thread.turns ?? [];
     const earlier = page.slice(0, Math.max(0, page.findIndex(isStartOf(turnId))));

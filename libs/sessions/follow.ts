@@ -137,7 +137,8 @@ async function* placed(
         if (type === 'end') positions.delete(turnId);
         else if (positions.size < MAX_OPEN_TURNS) positions.set(turnId, position);
         if (event.type === 'span') yield* placedOutput(feed, event, position);
-        else yield { event: withOutcome(position.joiner.join(event)), position: position.toString() };
+        else
+          yield { event: withOutcome(position.joiner.join(event)), position: position.toString() };
         if (only !== undefined && type === 'end') return;
       }
     }

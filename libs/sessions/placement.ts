@@ -2,19 +2,38 @@ import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Pin } from '#access/idempotency';
 import { type Actor, type Labels, requireScope } from '#api/actor';
-import { DroverError, hasCode, invalidRequest, outcomeUnknown } from '#api/error';
+import {
+  DroverError,
+  type ErrorCode,
+  hasCode,
+  invalidRequest,
+  isAboutHost,
+  outcomeUnknown,
+} from '#api/error';
 import { formatSelector, parseSelector } from '#api/labels';
 import type { StartedSession, StartSessionBody } from '#api/sessions';
 import { parseRef } from '#appwire/refs';
 import { IS_ATTACHED } from '#fleet/hosts';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import { fromNow, json, NOW, storable } from '#store/values';
-import { type SessionServices, startSession } from './sessions.ts';
+import type { SessionServices } from './sessions.ts';
+import { directoryOn, startSession } from './start.ts';
 
 /** How long a start counts against its host if its replica dies. */
 const STARTING_MS = 60_000;
 /** How long a new session counts as active before its first turn. */
 const SETTLING_MS = 5_000;
+/** No further host is asked after this long. */
+const TRYING_MS = 60_000;
+const MAX_QUOTED_REFUSALS = 5;
+/** A hub answers so before it starts anything: it lacks the agent, a slot or the directory. */
+const REFUSALS: readonly ErrorCode[] = [
+  'action_unavailable',
+  'hub_launch_failed',
+  'invalid_request',
+  'host_unsupported',
+  'host_not_found',
+];
 
 const IS_OPEN = sql<boolean>`(${IS_ATTACHED} and not exists (
   select from cordons where cordons.host = hosts.name))`;
@@ -53,18 +72,25 @@ async function noHost(tx: Tx, actor: Actor, selector: Labels): Promise<DroverErr
 }
 
 /** One choice at a time, each counting those before it, so that simultaneous starts spread. */
-function place(db: Db, actor: Actor, selector: Labels): Promise<{ id: string; host: string }> {
+function place(
+  db: Db,
+  actor: Actor,
+  selector: Labels,
+  tried: string[],
+): Promise<{ id: string; host: string } | undefined> {
   return transact(db, async (tx) => {
     await lockUntilCommit(tx, 'placement');
     await tx.deleteFrom('placements').where('expires_at', '<', NOW).execute();
     const host = await matching(tx, actor, selector)
       .select('name')
       .where(IS_OPEN)
+      .where(sql<boolean>`name <> all(${tried}::text[])`)
       .orderBy(LOAD)
       .orderBy(sql`(select count(*) ${LIVE_SESSIONS})`)
       .orderBy('name')
       .limit(1)
       .executeTakeFirst();
+    if (!host && tried.length > 0) return undefined;
     if (!host) throw await noHost(tx, actor, selector);
     return tx
       .insertInto('placements')
@@ -93,37 +119,102 @@ function mayHaveStarted(host: string, cause: string): DroverError {
   );
 }
 
-/** A host cannot tell a start from its retry, so only the attempt that chose the host may send one. */
-async function claimHost(host: string | undefined, pin: Pin | undefined): Promise<void> {
-  const mine = host && `${host} ${randomUUID()}`;
-  const first = await pin?.(mine);
-  if (first === undefined || first === mine) return;
-  throw mayHaveStarted(first.split(' ')[0] ?? '', 'An earlier attempt left no answer.');
+/**
+ * A host cannot tell a start from its retry, so only the attempt that chose first may send any.
+ * Returns a function that records each host before it is asked, for a retry to name.
+ */
+function hostClaims(pin: Pin | undefined): (host?: string) => Promise<void> {
+  const attempt = randomUUID();
+  let last: string | undefined;
+  return async (host) => {
+    const mine = host && `${host} ${attempt}`;
+    const first = await pin?.(mine, last);
+    last = mine;
+    if (first === undefined || first === mine) return;
+    throw mayHaveStarted(first.split(' ')[0] ?? '', 'An earlier attempt left no answer.');
+  };
 }
 
-/** Starts a session on the host that the body names, or on the least busy that it selects. */
+/** Whether it is certain that the host started nothing. Any doubt means no. */
+function isRefusal(error: unknown): error is DroverError {
+  if (!(error instanceof DroverError)) return false;
+  const outcome = error.data?.mutationOutcome;
+  return outcome === undefined ? REFUSALS.includes(error.code) : outcome === 'notAccepted';
+}
+
+/** A `DroverError` is this host's refusal, after which another host may be asked. */
+async function startOn(
+  services: SessionServices,
+  actor: Actor,
+  host: string,
+  body: StartSessionBody,
+): Promise<StartedSession | DroverError> {
+  const cwd = await directoryOn(services, actor, host, body.cwd).catch((error: unknown) => {
+    if (isAboutHost(error)) return error;
+    throw error;
+  });
+  if (cwd instanceof DroverError) return cwd;
+  return startSession(services, actor, { ...body, host, cwd }).catch((error: unknown) => {
+    if (isRefusal(error)) return error;
+    throw hasCode(error, 'outcome_unknown') ? mayHaveStarted(host, error.message) : error;
+  });
+}
+
+function allRefused(refusals: Map<string, DroverError>, isOutOfTime: boolean): DroverError {
+  const errors = [...refusals.values()];
+  const [first] = errors as [DroverError];
+  const isAlike = errors.every(({ code }) => code === first.code);
+  // A caller that waits out an outage must still see one.
+  const brief = errors.find((error) => hasCode(error, 'hub_unavailable', 'too_many_requests'));
+  const quoted = [...refusals].slice(0, MAX_QUOTED_REFUSALS);
+  const parts = [
+    isOutOfTime
+      ? `No host took the session within ${TRYING_MS / 1000} s.`
+      : 'Every open host that matches refused the session.',
+    ...quoted.map(([host, { message }]) => `${host}: ${message}`),
+    ...(refusals.size > quoted.length ? [`${refusals.size - quoted.length} more refused.`] : []),
+  ];
+  return new DroverError(
+    isAlike ? first.code : (brief?.code ?? 'action_unavailable'),
+    parts.join(' '),
+    isAlike ? first.next : 'Correct one of these, or use another selector.',
+    { mutationOutcome: 'notAccepted' },
+  );
+}
+
+/** Starts a session on the host that the body names, or on the least busy match that takes it. */
 export async function placeSession(
   services: SessionServices,
   actor: Actor,
-  { selector, ...body }: StartSessionBody,
+  { selector: given, ...body }: StartSessionBody,
   pin?: Pin,
 ): Promise<StartedSession> {
-  if (selector === undefined) return startSession(services, actor, body);
+  if (given === undefined) return startSession(services, actor, body);
   requireScope(actor, 'sessions:write');
   if (body.host !== undefined)
     throw invalidRequest('host and selector are both given.', 'Give one.');
+  const claim = hostClaims(pin);
   // Before the choice too, whose refusal would say that nothing had started.
-  await claimHost(undefined, pin);
+  await claim();
   const { db } = services.fleet;
-  const { id, host } = await place(db, actor, parseSelector(selector));
-  let started: StartedSession | undefined;
-  try {
-    await claimHost(host, pin);
-    started = await startSession(services, actor, { ...body, host }).catch((error: unknown) => {
-      throw hasCode(error, 'outcome_unknown') ? mayHaveStarted(host, error.message) : error;
-    });
-    return started;
-  } finally {
-    await settle(db, id, started?.ref);
+  const selector = parseSelector(given);
+  const refusals = new Map<string, DroverError>();
+  const deadline = performance.now() + TRYING_MS;
+  while (performance.now() < deadline) {
+    const placement = await place(db, actor, selector, [...refusals.keys()]);
+    if (!placement) throw allRefused(refusals, false);
+    let ref: string | undefined;
+    try {
+      await claim(placement.host);
+      const outcome = await startOn(services, actor, placement.host, body);
+      if (!(outcome instanceof DroverError)) {
+        ({ ref } = outcome);
+        return outcome;
+      }
+      refusals.set(placement.host, outcome);
+    } finally {
+      await settle(db, placement.id, ref);
+    }
   }
+  throw allRefused(refusals, true);
 }

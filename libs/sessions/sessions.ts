@@ -1,28 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { type Actor, requireScope } from '#api/actor';
-import { DroverError, explain, hasCode, invalidRequest, outcomeUnknown } from '#api/error';
+import { DroverError, hasCode, outcomeUnknown } from '#api/error';
 import { MAX_PAGE } from '#api/pages';
-import type {
-  SessionHistory,
-  SessionList,
-  SessionListQuery,
-  StartedSession,
-  StartSessionBody,
-  TurnReceipt,
-} from '#api/sessions';
-import { LOCAL_SOURCE } from '#appwire/protocol';
+import type { SessionHistory, SessionList, SessionListQuery, TurnReceipt } from '#api/sessions';
 import { formatRef } from '#appwire/refs';
-import { encode, small } from '#appwire/splice';
 import type { MutationReceipt, Thread, ThreadReadResult, Turn, TurnsPage } from '#appwire/threads';
 import { listSessions } from '#directory/session-list';
-import { findOwner, ownerOf } from '#directory/session-owners';
+import { findOwner } from '#directory/session-owners';
 import type { Fleet } from '#fleet/context';
-import { forwardRequest } from '#fleet/forward';
-import { hostStatus } from '#fleet/hosts';
 import type { Links } from '#fleet/links';
 import type { Roster } from '#fleet/roster';
 import { requireRef, sourceHost } from '#relay/address';
-import { inPlainTerms } from '#relay/refusals';
 import type { Relay } from '#relay/relay';
 import { mutationOn, readThread, runningTurnOf } from './feed.ts';
 import { InnerRpc } from './inner-rpc.ts';
@@ -36,7 +24,7 @@ export interface SessionServices {
 }
 
 /** For the look that a write takes first, of which the caller sees nothing. */
-function asReader(actor: Actor): Actor {
+export function asReader(actor: Actor): Actor {
   return { ...actor, scopes: ['read'] };
 }
 
@@ -72,62 +60,6 @@ export async function pageSessions(
     lastSeenAt: staleSince,
   }));
   return { sessions: views, nextCursor };
-}
-
-async function usualDirectory(
-  services: SessionServices,
-  actor: Actor,
-  host: string,
-): Promise<string> {
-  const root = (await hostStatus(services.fleet.db, actor, host)).roots?.[0];
-  if (root !== undefined) return root;
-  const params = [encode({ path: '~', kind: 'dir' })];
-  const answer = await forwardRequest(services, actor, {
-    host,
-    method: 'evener/path/validate',
-    params,
-  }).catch((cause: unknown) => {
-    const error = inPlainTerms(cause);
-    if (!hasCode(error, 'host_unsupported', 'invalid_request')) throw error;
-    return undefined;
-  });
-  const { valid, path } = (small(answer) ?? {}) as { valid?: unknown; path?: unknown };
-  if (valid === true && typeof path === 'string' && path.startsWith('/')) return path;
-  throw invalidRequest(
-    `${host} has no project directory to start in.`,
-    `Give an absolute path there as cwd, or run \`drover host update ${host} --root DIR\`.`,
-  );
-}
-
-export async function startSession(
-  services: SessionServices,
-  actor: Actor,
-  { host, cwd, harness, model, nonInteractive, name, text }: StartSessionBody,
-): Promise<StartedSession> {
-  requireScope(actor, 'sessions:write');
-  const source = (await sourceHost(services.roster, actor, host ?? LOCAL_SOURCE)).name;
-  const rpc = new InnerRpc(services.relay, actor);
-  const started = await rpc
-    .call<{ thread: Thread; turn?: Turn }>('thread/start', {
-      source,
-      cwd: cwd ?? (await usualDirectory(services, asReader(actor), source)),
-      harness,
-      model,
-      nonInteractive,
-      input: text === undefined ? undefined : [{ type: 'text', text }],
-    })
-    .then(({ thread, turn }) => ({
-      ...sessionView(thread),
-      owner: ownerOf(actor),
-      turnId: turn?.id || undefined,
-    }))
-    .catch(blameHost);
-  if (name === undefined) return started;
-  // The session exists even if its name is refused.
-  return rpc.call('evener/thread/name/set', { ref: started.ref, name }).then(
-    () => ({ ...started, title: name.trim() }),
-    (error: unknown) => ({ ...started, warning: `It was not named. ${explain(error)}` }),
-  );
 }
 
 /** The session and its newest page of history, or the page before `cursor`. */

@@ -1,9 +1,10 @@
-import { writeFile } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { Cli } from '#test/cli/command';
 import { useFleet } from '#test/support/fleet';
+import { ANSWERED, hubError, ScriptedHub } from '#test/support/scripted-hub';
 
 const fleet = useFleet({ replicas: 2 });
 const drover = Cli.of(fleet);
@@ -140,5 +141,46 @@ test('a retry gets the first host and starts nothing, even if the first answer w
     `insert into cordons (host, holder, actor) select name, 'rollout 1', '' from hosts`,
   );
   expect((await start(1)).body).toMatchObject(unknown);
+  expect(await count()).toBe(before);
+});
+
+test('a selector goes on after a refusal, and never after an outcome that is unknown', async () => {
+  // It has no sessions and the first name, so it is asked first.
+  const hub = await ScriptedHub.attach(fleet, 'aaa');
+  await drover.run('host', 'label', 'aaa', 'pool=ci');
+  const cwd = join(alpha.home, 'only-here');
+  await mkdir(cwd);
+  const start = async (body: object, key = crypto.randomUUID()) => {
+    const headers = { 'idempotency-key': key };
+    return (await fleet.api.send('POST', '/v1/sessions', { selector: 'pool=ci', ...body }, headers))
+      .body;
+  };
+  const refuse = (code: number, info: string) =>
+    hub.on('thread/start', () => Promise.reject(hubError(code, info)));
+
+  refuse(-32014, 'actionUnavailable');
+  const key = crypto.randomUUID();
+  expect(await start({ cwd }, key)).toMatchObject({ host: 'alpha' });
+  await fleet.sql(`update idempotency_keys set status = null, lease_expires_at = now()`);
+  expect(await start({ cwd }, key)).toMatchObject({
+    code: 'outcome_unknown',
+    data: { host: 'alpha' },
+  });
+  expect(await start({ cwd: '~/only-here' })).toMatchObject({ host: 'alpha', cwd });
+  const { code, detail } = await start({ cwd, harness: 'none' });
+  expect(code).toBe('action_unavailable');
+  for (const host of ['aaa', 'alpha', 'beta']) expect(detail).toContain(`${host}: `);
+
+  const count = async () => (await fleet.api.get('/v1/sessions')).sessions.length;
+  const before = await count();
+  for (const [number, info] of [
+    [-32603, 'internal'],
+    [-32014, 'sessionUnavailable'],
+  ] as const) {
+    refuse(number, info);
+    expect(await start({ cwd })).toMatchObject({ status: 502 });
+  }
+  hub.on('thread/start', () => (hub.dropBridges(), ANSWERED));
+  expect(await start({ cwd })).toMatchObject({ code: 'outcome_unknown', data: { host: 'aaa' } });
   expect(await count()).toBe(before);
 });

@@ -13,7 +13,11 @@ function numbered(from: number, to: number): string {
 
 function textOf(...batches: Iterable<TranscriptEvent>[]): string {
   const events = batches.flatMap((batch) => [...batch]);
-  return events.map((event) => ('text' in event ? event.text : `<${event.type === 'end' ? event.status : event.type}>`)).join('');
+  return events
+    .map((event) =>
+      'text' in event ? event.text : `<${event.type === 'end' ? event.status : event.type}>`,
+    )
+    .join('');
 }
 
 function turnOf(status: Turn['status'], ...items: ThreadItem[]): Turn {
@@ -119,7 +123,11 @@ describe("an agent's turn", () => {
     };
     const turn = turnOf(
       'inProgress',
-      tool('shell', { command: 'make' }, { description: 'Build', status: 'completed', exitCode: 1 }),
+      tool(
+        'shell',
+        { command: 'make' },
+        { description: 'Build', status: 'completed', exitCode: 1 },
+      ),
       tool('read_file', { file_path: 'a.ts' }, { status: 'failed', error: 'no such file' }),
     );
     const item = { type: 'systemMessage', id: 'n', eventKind: 'warning', description: 'Slow' };

@@ -183,7 +183,11 @@ test("shows Evener's commands, edits and events, and offers to interrupt only a 
   const patch = '*** Begin Patch\n*** Update File: b.ts\n@@\n-before\n+after\n*** End Patch';
   const items = [
     call('shell', { command: 'make test' }, { output: '1 failed', exitCode: 1 }),
-    call('edit_file', { file_path: 'a.ts', old_string: 'old', new_string: 'new' }, { output: 'ok' }),
+    call(
+      'edit_file',
+      { file_path: 'a.ts', old_string: 'old', new_string: 'new' },
+      { output: 'ok' },
+    ),
     call('apply_patch', { patch }, { output: 'ok' }),
     { type: 'systemMessage', eventKind: 'plugin_loaded', description: 'Loaded plugin lint' },
   ].map((item, entry) => {
@@ -206,6 +210,9 @@ test("shows Evener's commands, edits and events, and offers to interrupt only a 
     ]);
   const interrupt = page.getByRole('button', { name: 'Interrupt' });
   expect(await interrupt.count()).toBe(0);
-  hub.notify('local:s', 'thread/status/changed', { status: { type: 'active' }, activeTurnId: 't2' });
+  hub.notify('local:s', 'thread/status/changed', {
+    status: { type: 'active' },
+    activeTurnId: 't2',
+  });
   await interrupt.waitFor();
 });

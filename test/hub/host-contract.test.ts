@@ -81,6 +81,33 @@ test('--config chooses the state root, and a bad file is named', async ({ host }
   expect(await host.endpoint()).toMatchObject({ state: 'stopped' });
 });
 
+test.for(['oops = ', 'max_live_sessions = "many"', 'harnesses = 3'])(
+  'a running hub keeps its last good settings after %s',
+  async (mistake, { host }) => {
+    const root = `hub_state_root = "${host.home}/elsewhere"\n`;
+    host.configure(`${root}[harnesses.mine]\ncommand = ["true"]`);
+    await host.start();
+    host.configure(root + mistake);
+    const bridge = host.spawn('hub', 'attach', '--stdio');
+    const ended = finished(bridge);
+    let answers = '';
+    bridge.stdout.on('data', (data) => (answers += data));
+    const calls = [
+      ['initialize', { protocolVersion: APPWIRE_VERSION }],
+      ['evener/harnesses/list', {}],
+      ['thread/start', { cwd: host.home, harness: 'new' }],
+    ];
+    for (const [id, [method, params]] of calls.entries()) {
+      bridge.stdin.write(`${JSON.stringify({ id: id + 1, method, params })}\n`);
+      await expect.poll(() => answers).toContain(`"id":${id + 1}`);
+    }
+    bridge.stdin.end();
+    await ended;
+    expect(answers).toMatch(/"id":"mine"[^]*hub\.toml: .*last good settings have no harness/);
+    await expect.poll(() => host.log).toContain('keeps its last good settings');
+  },
+);
+
 test('the bridge says why it ends', async ({ host }) => {
   const attach = (input: string, ...flags: string[]) => {
     const bridge = host.spawn('hub', 'attach', '--stdio', ...flags);

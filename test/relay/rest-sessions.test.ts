@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { appendFile, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
@@ -130,12 +130,12 @@ test('bad input is refused with its cause', async () => {
     (
       [
         ['POST', '/v1/sessions', { host: 'nowhere' }, 404, /nowhere/],
-        ['POST', '/v1/sessions', { cwd: 'relative' }, 400, /absolute/],
+        ['POST', '/v1/sessions', { cwd: 'missing' }, 400, /box.*\/missing/],
         ['POST', '/v1/sessions', { host: 'scripted' }, 400, /no project directory/],
         ['POST', '/v1/sessions', { prompt: 'x' }, 400, /unknown field prompt/],
         ['POST', `${session}/turns`, { text: '' }, 400, /text/],
         ['POST', `${session}/interrupt`, {}, 409, /turn/],
-        ['GET', '/v1/sessions/box', undefined, 400, /<host>:<session id>/],
+        ['GET', '/v1/sessions/box', undefined, 404, /No session is named "box"/],
         ['GET', '/v1/sessions/box:none/events', undefined, 404, /none/],
         ['GET', `${session}/turns/none/events`, undefined, 404, /no turn "none"/],
         ['GET', `${session}?cursor=stale`, undefined, 409, /cursor/],
@@ -304,7 +304,8 @@ describe("Evener's frames", () => {
     ],
   ] as const)("a model's retry in %s words is given once", async ([name, text, types, printed]) => {
     const id = name.replace(' ', '-');
-    const notify = (method: string, params: object) => scripted.notify(`local:${id}`, method, params);
+    const notify = (method: string, params: object) =>
+      scripted.notify(`local:${id}`, method, params);
     serve([tool('a', 'ls\n')], 'inProgress', [attempt(1, 'It is 4')]);
     const stream = await Stream.open(`/v1/sessions/scripted:${id}/turns/t1`);
     const tail = cli.start('session', 'tail', `scripted:${id}`);
@@ -520,4 +521,86 @@ describe('drover session run', () => {
     expect((await blind.run('session', 'run', 'box', 'true')).stderr).toContain('read scope');
     expect(await count()).toBe(before);
   });
+});
+
+describe('short ways to say things', () => {
+  const cli = Cli.of(fleet);
+
+  test("a directory is found from the host's home, even if the shell here has expanded ~", async () => {
+    const cwd = join(box.home, 'app');
+    await mkdir(cwd);
+    for (const given of ['~/app', 'app', './app/'])
+      expect(await fleet.api.post('/v1/sessions', { cwd: given })).toMatchObject({ cwd });
+    const HOME = join(fleet.dir, 'laptop');
+    const ran = await cli
+      .with({ HOME })
+      .run('session', 'run', 'box', '--cwd', `${HOME}/app`, 'pwd');
+    expect(ran).toMatchObject({ stdout: `${cwd}\n`, stderr: expect.stringContaining('~/app') });
+  });
+
+  test('a name or the start of an id means one session that the token can see', async () => {
+    const { ref } = await start({ name: 'fix: log in', text: 'echo unnamed' });
+    const resolve = async (given: string, api: Rest = fleet.api) =>
+      (await api.send('GET', `/v1/sessions/${encodeURIComponent(given)}/resolve`)).body;
+    for (const given of ['fix: log in', 'box:fix: log in', ref.slice(4, 12), ref.slice(0, 12)])
+      expect(await resolve(given)).toEqual({ ref });
+    for (const given of ['echo unnamed', '%', 'box:', 'scripted:fix: log in'])
+      expect(await resolve(given)).toMatchObject({ status: 404 });
+    expect(await resolve('fix: log in', await withToken(['read'], 'team=web'))).toMatchObject({
+      status: 404,
+    });
+    const blind = await withToken(['sessions:write']);
+    expect((await blind.send('DELETE', `/v1/sessions/${ref.slice(4, 12)}`)).status).toBe(403);
+    expect((await cli.run('session', 'wait', 'fix: log in')).status).toBe(0);
+    expect((await cli.run('session', 'send', ref.slice(4, 12), 'echo hi')).stdout).toBe('hi\n');
+    const completed = await cli.run('__complete', '--', 'session', 'wait', ref.slice(4, 12));
+    expect(completed.stdout).toBe(`${ref.slice(4)}\tbox\n`);
+
+    const twin = await start({ name: 'fix: log in' });
+    const { stderr } = await cli.run('session', 'delete', 'fix: log in');
+    for (const each of [ref, twin.ref]) expect(stderr).toContain(each);
+    await fleet.api.send('DELETE', twin.session);
+    expect(await resolve('fix: log in')).toEqual({ ref });
+  });
+});
+
+test('a wait outlasts the queue, and only force deletes a session that is at work', async () => {
+  const cli = Cli.of(fleet);
+  const { wait, open } = latch();
+  const { ref, session } = await start({ text: wait });
+  const { thread } = await fleet.api.post('/v1/rpc', { method: 'thread/read', params: { ref } });
+  const input = [{ type: 'text', text: 'exit 7' }];
+  const { instanceId: expectedInstanceId } = thread.evener;
+  const params = { ref, input, expectedInstanceId, clientMutationId: 'queued' };
+  await fleet.api.post('/v1/rpc', { method: 'turn/queue', params });
+  const waiting = cli.start('session', 'wait', ref, '--json');
+  expect((await cli.run('session', 'wait', ref, '--timeout', '0')).status).toBe(5);
+  expect(await cli.refusal('session', 'delete', ref)).toContain('has a turn running');
+  await open();
+  const { status, stdout } = await waiting.ended;
+  expect([status, JSON.parse(stdout)]).toMatchObject([
+    7,
+    { isIdle: true, turn: { input: 'exit 7' } },
+  ]);
+
+  await fleet.api.post(`${session}/turns`, { text: 'sleep 600' });
+  const deleted = await cli.run('session', 'delete', ref, '--force', '--json');
+  expect(JSON.parse(deleted.stdout)).toEqual({ ref, deleted: true });
+  for (const command of ['wait', 'delete'])
+    expect((await cli.run('session', command, ref)).status).toBe(4);
+});
+
+test('a mistake in hub.toml is reported, and the hub goes on serving', async () => {
+  const path = join(box.home, '.config/evener/hub.toml');
+  const good = await readFile(path);
+  onTestFinished(() => writeFile(path, good));
+  await appendFile(path, 'oops = \n');
+  await fleet.api.post('/v1/hosts/box/attach');
+  const ran = await Cli.of(fleet).run('session', 'run', 'box', 'echo hi');
+  expect(ran).toMatchObject({
+    stdout: 'hi\n',
+    stderr: expect.stringMatching(/hub\.toml.*line \d/),
+  });
+  const { stdout } = await Cli.of(fleet).run('host', 'doctor', 'box');
+  expect(stdout).toMatch(/hub\.toml.*line \d[^]*handshake/);
 });

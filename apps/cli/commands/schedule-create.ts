@@ -94,7 +94,10 @@ export function addScheduleCreateCommands(schedule: Command): void {
       new Option('--host <name>', 'where (default: the default host)').conflicts('selector'),
     )
     .option('--selector <labels>', 'on the least busy host with these labels', someLabels)
-    .option('--cwd <dir>', "an absolute path there (default: the host's first --root, or its home)")
+    .option(
+      '--cwd <dir>',
+      "absolute, from ~, or from the default: the host's first --root, or its home",
+    )
     .option('--harness <harness>', "what runs the turn (default: the hub's choice)")
     .option('--model <model>', "an agent's model (default: the agent's choice)")
     .option('--non-interactive', "deny an agent's requests for approval, rather than wait")

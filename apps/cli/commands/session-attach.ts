@@ -13,6 +13,7 @@ import { Attachment } from '#cli/sessions/attachment';
 import { type Columns, Output } from '#cli/terminal/output';
 import { pendingApprovals, wholeApproval } from '#sessions/feed';
 import { examples, type JsonOption } from './options.ts';
+import { withRef } from './session-argument.ts';
 
 const COLUMNS: Columns<Escalation> = {
   REQUEST: (request) => request.escalationId,
@@ -70,10 +71,10 @@ async function answer(ref: string, id: string | undefined, approve: boolean, opt
 export function addAttachCommands(onSession: (name: string, summary: string) => Command): void {
   onSession('attach', 'watch a session, send it prompts and answer its requests')
     .addHelpText('after', examples('drover session attach "$session"'))
-    .action(attach);
+    .action(withRef(attach));
   onSession('approvals', 'show all of each request that waits for an answer')
     .addHelpText('after', examples('drover session approvals "$session"'))
-    .action(list);
+    .action(withRef(list));
   for (const [name, summary] of [
     ['approve', 'allow what the agent asks to do, this once'],
     ['deny', 'refuse what the agent asks to do'],
@@ -81,8 +82,8 @@ export function addAttachCommands(onSession: (name: string, summary: string) => 
     onSession(name, summary)
       .argument('[request]', 'its id (default: the only one that waits)')
       .addHelpText('after', examples(`drover session ${name} "$session"`))
-      .action((ref: string, id: string | undefined, options: JsonOption) =>
+      .action(withRef((ref: string, id: string | undefined, options: JsonOption) =>
         answer(ref, id, name === 'approve', options),
-      );
+      ));
   }
 }

@@ -10,7 +10,7 @@ import { note } from '#cli/terminal/output';
 import { removingAfter } from '#cli/terminal/temporary';
 import { safeJsonText, safeText } from '#cli/terminal/text';
 import { addCommand, examples, type JsonOption } from './options.ts';
-import { sessionRef } from './session.ts';
+import { SESSION_HELP, sessionRef } from './session-argument.ts';
 
 const TIMEOUT_MS = 60 * 60_000;
 const LINK = new RegExp(`^(https?://.+)/share#(${SHARE_PREFIX}[\\w-]+)$`);
@@ -75,7 +75,7 @@ async function exportSession(given: string, { json, format, output }: ExportOpti
 
 export function addExportCommand(session: Command): void {
   addCommand(session, 'export', "write a session's whole transcript")
-    .argument('<session>', 'HOST:ID, or a share link', (text) =>
+    .argument('<session>', `${SESSION_HELP}; or a share link`, (text) =>
       LINK.test(text) ? text : sessionRef(text),
     )
     .addOption(

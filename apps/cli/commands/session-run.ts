@@ -1,5 +1,6 @@
+import { homedir } from 'node:os';
 import type { Command } from 'commander';
-import { explain, hasCode, invalidRequest } from '#api/error';
+import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
 import type { StartedSession } from '#api/sessions';
 import { Rest } from '#cli/client/rest';
 import { Rpc } from '#cli/client/rpc';
@@ -29,11 +30,22 @@ export function withStartOptions(command: Command): Command {
       'in place of a host: the least busy one with these labels',
       someLabels,
     )
-    .option('--cwd <dir>', "an absolute path there (default: the host's first --root, or its home)")
+    .option(
+      '--cwd <dir>',
+      "absolute, from ~, or from the default: the host's first --root, or its home",
+    )
     .option('--harness <harness>', "what runs its turns (default: the hub's choice)")
     .option('--model <model>', "an agent's model (default: the agent's choice)")
     .option('--non-interactive', "deny an agent's requests for approval, rather than wait")
     .option('--name <title>', 'a title for lists');
+}
+
+/** What `cwd` was if the shell here has put its own home in place of `~`. */
+function beforeExpansion(cwd: string | undefined): string | undefined {
+  const home = homedir().replace(/\/$/, '');
+  return home !== '' && `${cwd}/`.startsWith(`${home}/`)
+    ? `~${cwd?.slice(home.length)}`
+    : undefined;
 }
 
 export async function startSession(
@@ -41,8 +53,20 @@ export async function startSession(
   { selector, cwd, harness, model, nonInteractive, name }: StartOptions,
 ): Promise<StartedSession> {
   const rest = await Rest.connect();
-  const body = { host, selector, cwd, harness, model, nonInteractive, name };
-  const session = await rest.request('POST /v1/sessions', { body, timeoutMs: START_TIMEOUT_MS });
+  const startIn = (directory: string | undefined): Promise<StartedSession> => {
+    const body = { host, selector, cwd: directory, harness, model, nonInteractive, name };
+    return rest.request('POST /v1/sessions', { body, timeoutMs: START_TIMEOUT_MS });
+  };
+  const session = await startIn(cwd).catch(async (error: unknown) => {
+    const typed = beforeExpansion(cwd);
+    const isRefused =
+      hasCode(error, 'invalid_request') ||
+      (error instanceof DroverError && error.data?.mutationOutcome === 'notAccepted');
+    if (typed === undefined || !isRefused || !/\bcwd\b/.test(explain(error))) throw error;
+    const started = await startIn(typed);
+    note(`${started.host} has no ${cwd}, so the session is in ${typed} there: ${started.cwd}.`);
+    return started;
+  });
   if (session.warning) note(session.warning);
   return session;
 }

@@ -1,15 +1,17 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { SessionView } from '#api/sessions';
-import { parseRef } from '#appwire/refs';
 import type { Thread, ThreadStatusType } from '#appwire/threads';
+import { Rest } from '#cli/client/rest';
 import { Rpc } from '#cli/client/rpc';
 import { interruptionOf, readThread, SessionFeed } from '#sessions/feed';
 import { AnnotatedTranscript } from '#cli/sessions/annotated';
 import { EventPrinter } from '#cli/sessions/printer';
 import { SentTurn } from '#cli/sessions/sent-turn';
 import { type Columns, note, Output } from '#cli/terminal/output';
+import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { cancelWhenUnwanted } from '#cli/terminal/termination';
-import { addCommand, examples, type JsonOption, repeated, upTo } from './options.ts';
+import { addCommand, examples, type JsonOption, repeated, upTo, yesOption } from './options.ts';
+import { SESSION_HELP, sessionRef, withRef } from './session-argument.ts';
 import { addAttachCommands } from './session-attach.ts';
 import {
   addRunCommand,
@@ -19,6 +21,7 @@ import {
   withStartOptions,
 } from './session-run.ts';
 import { addSessionSearchCommand } from './session-search.ts';
+import { addWaitCommand } from './session-wait.ts';
 
 const MAX_LISTED = 10_000;
 const PAGE_SIZE = 100;
@@ -56,11 +59,6 @@ interface ListOptions extends JsonOption {
   status?: string[];
   search?: string;
   limit: number;
-}
-
-export function sessionRef(text: string): string {
-  if (parseRef(text)) return text;
-  throw new InvalidArgumentError('A session is named HOST:ID, as `drover session list` shows it.');
 }
 
 function repeatedStatus(text: string, earlier?: string[]): string[] {
@@ -124,12 +122,20 @@ async function stop(ref: string, options: JsonOption) {
   new Output(options).result({ ref, stopped: true }, text);
 }
 
+async function remove(ref: string, options: JsonOption & Confirmable & { force?: boolean }) {
+  if (process.stdin.isTTY) await confirm(options, `Delete ${ref} and its history for good?`);
+  const input = { params: { ref }, query: { force: options.force } };
+  const result = await (await Rest.connect()).request('DELETE /v1/sessions/{ref}', input);
+  new Output(options).result(result, `Deleted ${result.ref}.`);
+}
+
 export function addSessionCommands(session: Command): void {
   const onSession = (name: string, summary: string): Command =>
-    addCommand(session, name, summary).argument('<session>', 'HOST:ID', sessionRef);
+    addCommand(session, name, summary)
+      .argument('<session>', SESSION_HELP, sessionRef);
 
   addRunCommand(session);
-  withStartOptions(addCommand(session, 'start', 'start a session and print its name, HOST:ID'))
+  withStartOptions(addCommand(session, 'start', 'start a session and print its ref, HOST:ID'))
     .argument('[host]', 'where to run it (default: the default host)')
     .addHelpText('after', examples('session=$(drover session start build-1 --cwd /srv/app)'))
     .action(start);
@@ -142,11 +148,11 @@ export function addSessionCommands(session: Command): void {
         'drover session send "$session" -- ls -l',
       ),
     )
-    .action(send);
+    .action(withRef(send));
   onSession('tail', 'show recent history, and follow until Ctrl-C')
     .option('--no-follow', 'stop after the history')
     .addHelpText('after', examples('drover session tail "$session" --no-follow'))
-    .action(tail);
+    .action(withRef(tail));
   addCommand(session, 'list', 'list sessions, most recently active first')
     .option('--host <name>', 'only on this host; may be repeated', repeated)
     .addOption(
@@ -160,11 +166,17 @@ export function addSessionCommands(session: Command): void {
     .action(list);
   addSessionSearchCommand(session);
   addAttachCommands(onSession);
+  addWaitCommand(onSession);
   onSession('interrupt', 'end the running turn')
     .option('--turn <id>', 'only if it is this one')
     .addHelpText('after', examples('drover session interrupt "$session"'))
-    .action(interrupt);
+    .action(withRef(interrupt));
   onSession('stop', "end the session's process, drop its queue, and keep its history")
     .addHelpText('after', examples('drover session stop "$session"'))
-    .action(stop);
+    .action(withRef(stop));
+  onSession('delete', 'stop a session and delete its history, but no file that it made')
+    .option('--force', 'even if a turn is running')
+    .addOption(yesOption())
+    .addHelpText('after', examples('drover session delete nightly'))
+    .action(withRef(remove));
 }

@@ -4,8 +4,8 @@ import type { ShareView } from '#api/shares';
 import { Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { addCommand, examples, type JsonOption, seconds } from './options.ts';
+import { SESSION_HELP, sessionRef } from './session-argument.ts';
 import { addExportCommand } from './session-export.ts';
-import { sessionRef } from './session.ts';
 
 const COLUMNS: Columns<ShareView> = {
   ID: (share) => share.id,
@@ -49,7 +49,7 @@ async function reinstate(id: string, options: JsonOption) {
 export function addShareCommands(program: Command, session: Command): void {
   addExportCommand(session);
   addCommand(session, 'share', 'make a read-only link to a session, and show it once')
-    .argument('<session>', 'HOST:ID', sessionRef)
+    .argument('<session>', SESSION_HELP, sessionRef)
     .option('--expires <duration>', 'such as 2h or 30d, up to 365d (default: 7d)', seconds)
     .option('--name <name>', 'whom or what it is for; its readers do not see this')
     .addHelpText('after', examples('drover session share "$session" --expires 2h --name review'))

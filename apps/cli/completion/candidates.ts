@@ -1,10 +1,12 @@
 import type { Argument, Command, Option } from 'commander';
+import type { Thread } from '#appwire/threads';
 import { Rest } from '#cli/client/rest';
 
 export type Candidate = [word: string, about: string];
 
 /** The shell puts a candidate on the command line unquoted. */
 const PLAIN_WORD = /^[\w-][\w.+~-]*$/;
+const MAX_SESSIONS = 200;
 
 async function hosts(): Promise<Candidate[]> {
   const every = await (await Rest.connect()).list('GET /v1/hosts', 'hosts');
@@ -16,12 +18,23 @@ async function releases(): Promise<Candidate[]> {
   return every.map(({ version, family }) => [version, family]);
 }
 
+/** Names and bare ids, since a shell would break a ref at its colon. */
+async function sessions(): Promise<Candidate[]> {
+  const body = { method: 'thread/list', params: { limit: MAX_SESSIONS } };
+  const answer = await (await Rest.connect()).request('POST /v1/rpc', { body, isHarmless: true });
+  return (answer as { data: Thread[] }).data.flatMap(({ name, evener }): Candidate[] => {
+    const [host = '', id = ''] = evener.ref.split(':');
+    return [id, ...(typeof name === 'string' ? [name] : [])].map((word) => [word, host]);
+  });
+}
+
 async function valuesOf(command: Command, slot: Argument | Option): Promise<Candidate[]> {
   if (slot.argChoices) return slot.argChoices.map((choice) => [choice, '']);
   // What `add` names does not exist yet.
   if (command.name() === 'add') return [];
   const isAboutHost = [command.parent, command.parent?.parent].some((up) => up?.name() === 'host');
   if (slot.name() === 'host' || (slot.name() === 'name' && isAboutHost)) return hosts();
+  if (slot.name() === 'session') return sessions();
   return slot.name() === 'version' ? releases() : [];
 }
 

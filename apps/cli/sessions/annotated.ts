@@ -4,7 +4,14 @@ import { type SessionEvent, Transcript, type TranscriptEvent } from '#sessions/t
 
 const MAX_REMEMBERED = 4096;
 const MAX_LINE_CHARACTERS = 200;
-const SHOWN_NOTICES = ['warning', 'error', 'approval_decision', 'model_switch', 'turn_limit', 'loop_detection'];
+const SHOWN_NOTICES = [
+  'warning',
+  'error',
+  'approval_decision',
+  'model_switch',
+  'turn_limit',
+  'loop_detection',
+];
 
 /** A line about the work, which is no part of what the agent said. */
 type Annotation = SessionEvent & {
@@ -34,7 +41,8 @@ export class AnnotatedTranscript extends Transcript {
     if (type === 'commandExecution') yield* this.#title(item, turnId);
     yield* super.applyItem(item, turnId);
     if (type === 'commandExecution' && exitCode) {
-      if (!this.#isInput(item)) yield* this.#once(item, turnId, `[the command exited with ${exitCode}]`);
+      if (!this.#isInput(item))
+        yield* this.#once(item, turnId, `[the command exited with ${exitCode}]`);
     } else if (type === 'commandExecution' && status === 'failed') {
       yield* this.#once(item, turnId, `[the tool failed${error ? `: ${firstLine(error)}` : ''}]`);
     } else if (type === 'reasoning' && status !== 'inProgress' && text.trim() !== '') {

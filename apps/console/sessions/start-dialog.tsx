@@ -3,7 +3,7 @@ import { type ReactNode, useState } from 'react';
 import { navigate } from 'wouter/use-browser-location';
 import type { HostView } from '#api/hosts';
 import { api } from '#console/api/index.ts';
-import { call, listOnHost } from '#console/appwire/calls.ts';
+import { listOnHost } from '#console/appwire/calls.ts';
 import {
   Dialog,
   Empty,
@@ -19,20 +19,12 @@ import {
 import { DirectoryInput } from './directory-input.tsx';
 import { sessionHref } from './state.tsx';
 
-/** Only the host knows where its user's home is. */
-async function expanded(host: string, path: string): Promise<string> {
-  if (!path.startsWith('~')) return path.replace(/(?<=.)\/$/, '');
-  const request = { host, method: 'evener/path/validate', params: { path, kind: 'dir' } };
-  return (await call<{ path: string }>('evener/host/request', request)).path;
-}
-
 async function start(host: string, fields: Record<string, string | undefined>): Promise<void> {
   const given = (name: string): string | undefined => fields[name]?.trim() || undefined;
-  const cwd = given('cwd');
   const { ref, warning } = await api('POST /v1/sessions', {
     body: {
       host,
-      cwd: cwd && (await expanded(host, cwd)),
+      cwd: given('cwd')?.replace(/(?<=.)\/$/, ''),
       harness: given('harness'),
       name: given('name'),
       text: given('text'),

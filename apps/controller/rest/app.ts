@@ -26,7 +26,7 @@ import { scheduleRoutes } from './schedules.ts';
 import { searchRoute } from './search.ts';
 import { exportRoute } from './session-export.ts';
 import { sessionFileRoutes } from './session-files.ts';
-import { sessionRoutes } from './sessions.ts';
+import { resolveSessionNames, sessionRoutes } from './sessions.ts';
 import { shareRoutes } from './shares.ts';
 import { requireCaller, signInRoutes } from './sign-in.ts';
 import { sshKeyRoutes } from './ssh-key.ts';
@@ -47,6 +47,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   });
   api.addHook('onRequest', requireCaller(services));
   honourIdempotencyKeys(api, services);
+  resolveSessionNames(api, services);
   // A call whose fields are all optional needs no body.
   api.addHook('preValidation', async (request) => {
     request.body ??= {};

@@ -107,7 +107,7 @@ export function honourIdempotencyKeys(api: Api, { fleet, idempotency }: Services
       return reply.code(found.status).header('idempotent-replayed', 'true').send(found.body);
     }
     request.retryId = found.retryId;
-    request.pin = (value) => idempotency.pin(found, value);
+    request.pin = (value, replaced) => idempotency.pin(found, value, replaced);
     const stopRenewing = repeat(
       fleet.timing.leaseMs / 4,
       () => idempotency.renew(found),

@@ -2,13 +2,17 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { DroverError } from '#api/error';
 import {
+  DeletedSession,
+  DeleteSessionQuery,
   HistoryQuery,
   InterruptBody,
+  ResolvedSession,
   SendBody,
   SessionHistory,
   SessionList,
   SessionListQuery,
   SessionParams,
+  SessionWait,
   StartedSession,
   StartSessionBody,
   TurnParams,
@@ -17,7 +21,9 @@ import {
   TurnView,
 } from '#api/sessions';
 import type { Services } from '#controller/services';
+import { deleteSession } from '#sessions/delete';
 import { awaitTurn, follow, type Following, type Placed } from '#sessions/follow';
+import { resolveSession } from '#sessions/names';
 import { MAX_ANSWER_OUTPUT_BYTES } from '#sessions/output-tails';
 import { placeSession } from '#sessions/placement';
 import {
@@ -28,6 +34,7 @@ import {
   readSession,
   sendTurn,
 } from '#sessions/sessions';
+import { awaitIdle } from '#sessions/wait';
 import { type Api, described, REPEATABLE } from './api.ts';
 import { approvalRoutes } from './approvals.ts';
 import { sendEvents, type ServerEvent, whileAllowed } from './streams.ts';
@@ -88,6 +95,15 @@ function retryOf(
   return { mutationId, pin, pinById };
 }
 
+/** Lets every route that names a session take its name, or the start of its id. */
+export function resolveSessionNames(api: Api, services: Services): void {
+  api.addHook('preHandler', async ({ actor, params, routeOptions }) => {
+    if (!routeOptions.url?.startsWith('/v1/sessions/:ref')) return;
+    const named = params as { ref: string };
+    named.ref = await resolveSession(services, actor, named.ref);
+  });
+}
+
 export function sessionRoutes(api: Api, services: Services): void {
   approvalRoutes(api, services);
 
@@ -131,6 +147,47 @@ export function sessionRoutes(api: Api, services: Services): void {
       },
     },
     ({ actor, params, query }) => readSession(services, actor, params.ref, query.cursor),
+  );
+
+  api.delete(
+    '/sessions/:ref',
+    {
+      schema: {
+        ...described('deleteSession', 'Stop a session and delete its history', 'sessions:write'),
+        params: SessionParams,
+        querystring: DeleteSessionQuery,
+        response: { 200: DeletedSession },
+      },
+    },
+    ({ actor, params, query }) => deleteSession(services, actor, params.ref, query.force ?? false),
+  );
+
+  api.get(
+    '/sessions/:ref/resolve',
+    {
+      schema: {
+        ...described('resolveSession', 'Give the ref that a name or a prefix stands for', 'read'),
+        params: SessionParams,
+        response: { 200: ResolvedSession },
+      },
+    },
+    ({ params }) => params,
+  );
+
+  api.get(
+    '/sessions/:ref/wait',
+    {
+      schema: {
+        ...described('waitForSession', 'Wait until a session has no turn to run', 'read'),
+        params: SessionParams,
+        querystring: TurnQuery,
+        response: { 200: SessionWait },
+      },
+    },
+    ({ params, query: { waitSec = 0 } }, reply) =>
+      whileFollowing(services, reply, params.ref, (following) =>
+        awaitIdle(following, waitSec * 1000),
+      ),
   );
 
   api.post(

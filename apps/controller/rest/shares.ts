@@ -8,6 +8,7 @@ import {
   ShareView,
 } from '#api/shares';
 import type { Services } from '#controller/services';
+import { resolveSession } from '#sessions/names';
 import { Topic } from '#fleet/context';
 import { createShare, getShare, listShares, reinstateShare, revokeShare } from '#sessions/shares';
 import { type Api, described, OPEN_TO_SHARES, REPEATABLE } from './api.ts';
@@ -49,7 +50,10 @@ export function shareRoutes(api: Api, services: Services): void {
         response: { 200: ShareList },
       },
     },
-    ({ actor, query }) => listShares(db, actor, query),
+    async ({ actor, query }) => {
+      const ref = query.ref && (await resolveSession(services, actor, query.ref));
+      return listShares(db, actor, { ...query, ref });
+    },
   );
 
   api.get(

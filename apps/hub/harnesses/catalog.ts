@@ -6,7 +6,7 @@ import * as Type from 'typebox';
 import { Check } from 'typebox/schema';
 import { isObject, type JsonObject } from '#appwire/protocol';
 import { SHELL } from '#hub/history/session-files';
-import { readConfigTable } from '#hub/host/config';
+import { currentSettings, keepSettings } from '#hub/host/last-good';
 import { codexHome, removeCodexCopies, setUpCodex } from '#hub/keys/codex';
 import { KeyMasks } from '#hub/keys/masks';
 import { PROVIDERS } from '#hub/keys/providers';
@@ -59,6 +59,8 @@ export interface AgentLaunch {
 export class Catalog {
   readonly keys: KeyStore;
   readonly masks: KeyMasks;
+  /** What `review` last found: the settings as JSON, or the warning. */
+  #reviewed: string | undefined;
 
   constructor(
     private readonly configPath: string,
@@ -66,6 +68,24 @@ export class Catalog {
   ) {
     this.keys = new KeyStore(stateRoot);
     this.masks = new KeyMasks(this.keys);
+  }
+
+  /** Keeps good settings for later, or logs and returns a warning. Only the hub's process may. */
+  review(): string | undefined {
+    let warning: string | undefined;
+    try {
+      const { table, mistake } = this.#current();
+      if (mistake)
+        warning = `${mistake}. The hub keeps its last good settings until that is corrected.`;
+      const found = warning ?? JSON.stringify(table);
+      if (found === this.#reviewed) return warning;
+      this.#reviewed = found;
+      if (warning) console.error(warning);
+      else keepSettings(this.configPath, this.stateRoot, table);
+    } catch {
+      // Without a copy, each call that needs the settings is refused with the mistake.
+    }
+    return warning;
   }
 
   /** The default comes first. */
@@ -83,6 +103,12 @@ export class Catalog {
     const name = !requested || requested === HUBS_CHOICE ? this.#read().defaultName : requested;
     if (name === SHELL || WELL_KNOWN.has(name) || this.#read().tables.has(name)) return name;
     const known = this.list().map(({ id }) => id);
+    const { mistake } = this.#current();
+    if (mistake) {
+      throw actionUnavailable(
+        `${mistake}. The last good settings have no harness ${JSON.stringify(name)}`,
+      );
+    }
     throw actionUnavailable(
       `this hub has no harness ${JSON.stringify(name)}; use one of ${known.join(', ')}, ` +
         `or define it in ${this.configPath}`,
@@ -175,13 +201,18 @@ export class Catalog {
     return table;
   }
 
-  #read(): { tables: Map<string, unknown>; defaultName: string } {
-    let table: JsonObject;
+  #current(): ReturnType<typeof currentSettings> {
     try {
-      table = readConfigTable(this.configPath) ?? {};
+      return currentSettings(this.configPath, this.stateRoot, (table) => this.#read(table));
     } catch (error) {
       throw actionUnavailable((error as Error).message);
     }
+  }
+
+  #read(table: JsonObject = this.#current().table): {
+    tables: Map<string, unknown>;
+    defaultName: string;
+  } {
     const { harnesses = {}, default_harness: defaultName = SHELL } = table;
     if (!isObject(harnesses)) throw this.#badSetting('harnesses must hold [harnesses.NAME] tables');
     if (typeof defaultName !== 'string') throw this.#badSetting('default_harness must be a string');

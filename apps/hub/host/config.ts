@@ -23,12 +23,28 @@ export interface HubConfig {
   minFreeMib: number;
 }
 
+export function configPathOf(flags: HubFlags): string {
+  return resolve(flags.config ?? join(xdgHome('CONFIG', '.config'), 'evener/hub.toml'));
+}
+
+export function defaultStateRoot(): string {
+  return join(xdgHome('STATE', '.local/state'), 'evener');
+}
+
 export function loadConfig(flags: HubFlags): HubConfig {
-  const path = resolve(flags.config ?? join(xdgHome('CONFIG', '.config'), 'evener/hub.toml'));
+  const path = configPathOf(flags);
   const table = readConfigTable(path);
   if (table === undefined && flags.config !== undefined) {
     throw new Error(`config file ${path} does not exist. Create it, or leave --config out.`);
   }
+  return configFrom(path, table, flags);
+}
+
+export function configFrom(
+  path: string,
+  table: JsonObject | undefined,
+  flags: HubFlags,
+): HubConfig {
   try {
     return { path, exists: table !== undefined, ...settingsOf(table ?? {}, flags) };
   } catch (error) {
@@ -50,8 +66,7 @@ export function readConfigTable(path: string): JsonObject | undefined {
 
 /** Unknown keys are ignored, since the same file may also configure Evener's hub. */
 function settingsOf(table: JsonObject, flags: HubFlags): Omit<HubConfig, 'path' | 'exists'> {
-  const stateRoot =
-    textSetting(table, 'hub_state_root') || join(xdgHome('STATE', '.local/state'), 'evener');
+  const stateRoot = textSetting(table, 'hub_state_root') || defaultStateRoot();
   if (!isAbsolute(stateRoot)) throw new Error('hub_state_root must be an absolute path');
   const addresses = [
     ['flag', flags.addr],

@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync, watchFile } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import type { WebSocket } from 'ws';
 import { Catalog } from '#hub/harnesses/catalog';
@@ -28,6 +28,7 @@ import { sessionMethods } from './session-methods.ts';
 
 /** Outlasts a `hub endpoint`, which takes the lock for a moment to see whether it is free. */
 const LOCK_WAIT_MS = 1000;
+const REVIEW_MS = 2000;
 const GOODBYE_MS = 500;
 const GOING_AWAY = 1001;
 
@@ -43,6 +44,8 @@ export async function serve(config: HubConfig): Promise<void> {
     connections.forEach((connection) => connection.notify(method, params));
   const sessions = new SessionRegistry(config);
   const catalog = new Catalog(config.path, stateRoot);
+  catalog.review();
+  watchFile(config.path, { interval: REVIEW_MS, persistent: false }, () => catalog.review());
   const methods = new Map(
     Object.entries({
       ...readMethods(sessions),

@@ -30,6 +30,7 @@ export function sessionMethods(catalog: Catalog, sessions: SessionRegistry): Met
   return {
     'thread/start': method(StartParams, async (params, { caller }) => {
       checkSource(params.source, caller);
+      const warning = catalog.review();
       const harness = catalog.choose(params.harness);
       const first = params.input?.length ? parseInput(params.input, harness) : undefined;
       const cwd = await existingDirectory(params.cwd);
@@ -47,7 +48,7 @@ export function sessionMethods(catalog: Catalog, sessions: SessionRegistry): Met
           if (first) ({ turn } = await (await made.wake(caller)).call('startTurn', first.input));
         },
       });
-      return { thread: session.thread, turn };
+      return { thread: session.thread, turn, drover: warning && { warning } };
     }),
 
     'thread/resume': method(ResumeParams, async ({ ref, sessionId }, { caller }) => {

@@ -7,7 +7,8 @@ import { lookAtHub } from '#operations/hub-look';
 import { describeDenials } from '#appwire/denials';
 import { awaitTurn } from '#sessions/follow';
 import { InnerRpc } from '#sessions/inner-rpc';
-import { interruptTurn, sendTurn, startSession } from '#sessions/sessions';
+import { interruptTurn, sendTurn } from '#sessions/sessions';
+import { startSession } from '#sessions/start';
 import {
   bearWith,
   confirmedHost,
