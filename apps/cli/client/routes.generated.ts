@@ -1310,11 +1310,11 @@ export interface Routes {
              */
             host?: string;
             /**
-             * In place of host: the least busy attached, uncordoned host with these labels
+             * In place of host: the least busy open host with these labels that takes it
              */
             selector?: string;
             /**
-             * Default: the host's first root, or else its user's home
+             * Absolute, from `~`, or from the default: the host's first root, or else its user's home
              */
             cwd?: string;
             harness?: string;
@@ -1547,11 +1547,11 @@ export interface Routes {
            */
           host?: string;
           /**
-           * In place of host: the least busy attached, uncordoned host with these labels
+           * In place of host: the least busy open host with these labels that takes it
            */
           selector?: string;
           /**
-           * Default: the host's first root, or else its user's home
+           * Absolute, from `~`, or from the default: the host's first root, or else its user's home
            */
           cwd?: string;
           harness?: string;
@@ -1699,11 +1699,11 @@ export interface Routes {
            */
           host?: string;
           /**
-           * In place of host: the least busy attached, uncordoned host with these labels
+           * In place of host: the least busy open host with these labels that takes it
            */
           selector?: string;
           /**
-           * Default: the host's first root, or else its user's home
+           * Absolute, from `~`, or from the default: the host's first root, or else its user's home
            */
           cwd?: string;
           harness?: string;
@@ -1916,11 +1916,11 @@ export interface Routes {
            */
           host?: string;
           /**
-           * In place of host: the least busy attached, uncordoned host with these labels
+           * In place of host: the least busy open host with these labels that takes it
            */
           selector?: string;
           /**
-           * Default: the host's first root, or else its user's home
+           * Absolute, from `~`, or from the default: the host's first root, or else its user's home
            */
           cwd?: string;
           harness?: string;
@@ -2133,11 +2133,11 @@ export interface Routes {
            */
           host?: string;
           /**
-           * In place of host: the least busy attached, uncordoned host with these labels
+           * In place of host: the least busy open host with these labels that takes it
            */
           selector?: string;
           /**
-           * Default: the host's first root, or else its user's home
+           * Absolute, from `~`, or from the default: the host's first root, or else its user's home
            */
           cwd?: string;
           harness?: string;
@@ -2437,11 +2437,11 @@ export interface Routes {
            */
           host?: string;
           /**
-           * In place of host: the least busy attached, uncordoned host with these labels
+           * In place of host: the least busy open host with these labels that takes it
            */
           selector?: string;
           /**
-           * Default: the host's first root, or else its user's home
+           * Absolute, from `~`, or from the default: the host's first root, or else its user's home
            */
           cwd?: string;
           harness?: string;
@@ -2654,11 +2654,11 @@ export interface Routes {
            */
           host?: string;
           /**
-           * In place of host: the least busy attached, uncordoned host with these labels
+           * In place of host: the least busy open host with these labels that takes it
            */
           selector?: string;
           /**
-           * Default: the host's first root, or else its user's home
+           * Absolute, from `~`, or from the default: the host's first root, or else its user's home
            */
           cwd?: string;
           harness?: string;
@@ -2871,11 +2871,11 @@ export interface Routes {
            */
           host?: string;
           /**
-           * In place of host: the least busy attached, uncordoned host with these labels
+           * In place of host: the least busy open host with these labels that takes it
            */
           selector?: string;
           /**
-           * Default: the host's first root, or else its user's home
+           * Absolute, from `~`, or from the default: the host's first root, or else its user's home
            */
           cwd?: string;
           harness?: string;
@@ -3782,11 +3782,11 @@ export interface Routes {
        */
       host?: string;
       /**
-       * In place of host: the least busy attached, uncordoned host with these labels
+       * In place of host: the least busy open host with these labels that takes it
        */
       selector?: string;
       /**
-       * Default: the host's first root, or else its user's home
+       * Absolute, from `~`, or from the default: the host's first root, or else its user's home
        */
       cwd?: string;
       harness?: string;
@@ -3853,7 +3853,7 @@ export interface Routes {
       lastSeenAt?: string;
       turnId?: string;
       /**
-       * Why it did not get its name
+       * Why it did not get its name, or a mistake in its hub's settings
        */
       warning?: string;
     };
@@ -3960,6 +3960,91 @@ export interface Routes {
        * Absent on the last page
        */
       nextCursor?: string;
+    };
+  };
+  'DELETE /v1/sessions/{ref}': {
+    params: {
+      ref: string;
+    };
+    query?: {
+      force?: boolean;
+    };
+    reply: {
+      /**
+       * HOST:ID
+       */
+      ref: string;
+      deleted: true;
+    };
+  };
+  'GET /v1/sessions/{ref}/resolve': {
+    params: {
+      ref: string;
+    };
+    reply: {
+      /**
+       * HOST:ID
+       */
+      ref: string;
+    };
+  };
+  'GET /v1/sessions/{ref}/wait': {
+    params: {
+      ref: string;
+    };
+    query?: {
+      waitSec?: number;
+    };
+    reply: {
+      /**
+       * HOST:ID
+       */
+      ref: string;
+      /**
+       * False if the time ran out first
+       */
+      isIdle: boolean;
+      /**
+       * The newest, with only the end of long output
+       */
+      turn?: {
+        id: string;
+        status: 'inProgress' | 'completed' | 'failed' | 'interrupted';
+        /**
+         * `lost`: the session's process ended during it, as when its host went down.
+         */
+        outcome: 'running' | 'completed' | 'failed' | 'interrupted' | 'lost';
+        /**
+         * Present while it waits for a person
+         */
+        waitingFor?: 'approval' | 'question';
+        input: string;
+        /**
+         * Of its commands
+         */
+        output: string;
+        /**
+         * Left out of `output`, past 8 MiB. The stream has every byte.
+         */
+        outputOmittedBytes?: number;
+        /**
+         * The agent's replies
+         */
+        message: string;
+        /**
+         * Of the command that it ended with
+         */
+        exitCode?: number;
+        error?: string;
+        /**
+         * Requests for approval that were denied as nobody was there
+         */
+        deniedRequests?: number;
+        /**
+         * From the hub, once the turn has ended. Up to 16.
+         */
+        warnings?: string[];
+      };
     };
   };
   'POST /v1/sessions/{ref}/turns': {

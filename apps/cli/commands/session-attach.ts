@@ -82,8 +82,10 @@ export function addAttachCommands(onSession: (name: string, summary: string) => 
     onSession(name, summary)
       .argument('[request]', 'its id (default: the only one that waits)')
       .addHelpText('after', examples(`drover session ${name} "$session"`))
-      .action(withRef((ref: string, id: string | undefined, options: JsonOption) =>
-        answer(ref, id, name === 'approve', options),
-      ));
+      .action(
+        withRef((ref: string, id: string | undefined, options: JsonOption) =>
+          answer(ref, id, name === 'approve', options),
+        ),
+      );
   }
 }

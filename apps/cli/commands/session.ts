@@ -131,8 +131,7 @@ async function remove(ref: string, options: JsonOption & Confirmable & { force?:
 
 export function addSessionCommands(session: Command): void {
   const onSession = (name: string, summary: string): Command =>
-    addCommand(session, name, summary)
-      .argument('<session>', SESSION_HELP, sessionRef);
+    addCommand(session, name, summary).argument('<session>', SESSION_HELP, sessionRef);
 
   addRunCommand(session);
   withStartOptions(addCommand(session, 'start', 'start a session and print its ref, HOST:ID'))
