@@ -18,6 +18,7 @@ import { up as openTurns } from './0016-open-turns.ts';
 import { up as keyCleanup } from './0017-key-cleanup.ts';
 import { up as suspensions } from './0018-suspensions.ts';
 import { up as shareEndsAndDismissals } from './0019-share-ends-and-dismissals.ts';
+import { up as jobKeys } from './0020-job-keys.ts';
 
 /** In order. A released migration is never edited: add another. */
 export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
@@ -40,6 +41,7 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   '0017-key-cleanup': keyCleanup,
   '0018-suspensions': suspensions,
   '0019-share-ends-and-dismissals': shareEndsAndDismissals,
+  '0020-job-keys': jobKeys,
 };
 
 /**

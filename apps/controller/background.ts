@@ -1,65 +1,38 @@
 import { setMaxListeners } from 'node:events';
+import { accessWork } from '#access/background';
 import { SYSTEM } from '#api/actor';
-import { type DroverError, hasCode } from '#api/error';
-import { Scheduler } from '#automation/schedules/scheduler';
-import { watchDrift } from '#automation/drift';
+import type { DroverError } from '#api/error';
+import { automationWork } from '#automation/background';
 import { RolloutWorker } from '#automation/rollouts/worker';
-import { scrubCopiedText } from '#directory/scrub';
-import { purgeMessages } from '#directory/search-index';
+import { Scheduler } from '#automation/schedules/scheduler';
+import { directoryWork } from '#directory/background';
+import { pruneEvents } from '#events/log';
+import { fleetWork } from '#fleet/background';
 import { Topic } from '#fleet/context';
-import { advanceRotation, MOVE_KEY } from '#fleet/key-rotation';
-import { SYNC_KEYS, syncKeys } from '#fleet/key-worker';
-import { coalesce, pause, repeat } from '#fleet/repeat';
-import { CLEAN_UP, retryDueRemnants } from '#fleet/teardown';
 import type { WatchListener } from '#fleet/watcher';
 import { Watchers } from '#fleet/watchers';
-import { ATTACH, runAttach } from '#operations/attach';
-import { runCleanUp } from '#operations/clean-up';
-import { ADOPT, runAdopt } from '#operations/fencing';
-import { runKeyMove } from '#operations/key-move';
-import { PLAN, runPlan } from '#operations/plan';
+import { navigationWork } from '#navigation/background';
+import { operationWork } from '#operations/background';
 import { processOperation, reconcileOperations } from '#operations/runner';
-import { INSTALL_SERVICE, runInstallService } from '#operations/service';
-import { REVIVE, runRevive } from '#operations/start-hub';
-import type { Log } from '#queue/redis';
+import { REVIVE } from '#operations/start-hub';
 import { hubWide } from '#relay/audiences';
-import { checkBudgets } from '#usage/budgets';
+import { pruneShares } from '#sessions/shares';
+import { usageWork } from '#usage/background';
 import { MAX_WEBHOOKS } from '#webhooks/context';
+import { pruneWebhooks } from '#webhooks/deliveries';
 import { dispatchWebhooks } from '#webhooks/dispatcher';
 import { sendDue } from '#webhooks/sender';
+import { startFeatures } from '#work/feature';
+import { coalesce, pause } from '#work/repeat';
+import { type Timer, Worker } from '#work/worker';
 import { followInstallation } from './fitness.ts';
 import { keepNavigating } from './navigating.ts';
 import { watchAndHarvest } from './harvest.ts';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from './services.ts';
-import { sweep } from './sweep.ts';
 
-/** Most of a job's time is spent waiting for a host. */
-const CONCURRENCY = 64;
-const MAX_TICK_MS = 1_000;
-const SWEEP_EVERY_LEASES = 6;
 const RENEW_VIEWS_MS = 30_000;
-const FINISH_GRACE_MS = 5_000;
 
 export type Stop = () => Promise<unknown>;
-
-/** Repeats a task. An outage is logged when it begins and when it ends, not at every tick. */
-function every(log: Log, intervalMs: number, task: string, run: () => Promise<unknown>): Stop {
-  let failing = false;
-  const attempt = async (): Promise<void> => {
-    await run();
-    if (failing) log.info({ task }, 'a background task works again');
-    failing = false;
-  };
-  return repeat(intervalMs, attempt, (err) => {
-    if (!hasCode(err, 'store_unavailable')) log.error({ err, task }, 'a background task failed');
-    else if (!failing) log.warn({ task }, err.message);
-    failing = true;
-  });
-}
-
-function tickOf({ fleet }: Services): number {
-  return Math.min(MAX_TICK_MS, fleet.timing.leaseMs / 4);
-}
 
 /** What every replica does: keep its lease, and follow changes to the hosts. */
 export async function startPresence(
@@ -79,21 +52,22 @@ export async function startPresence(
     fleet.wakeups.on(Topic.vault, () => void fleet.masker.refresh().catch(() => {})),
     fleet.wakeups.on(Topic.tokens, () => void checkTokens().catch(() => {})),
   ];
-  const stops = [
-    every(fleet.log, tickOf(services), 'lease', () => lease.renew()),
-    every(fleet.log, tickOf(services), 'tokens', checkTokens),
-    every(fleet.log, tickOf(services), 'masked keys', () => fleet.masker.refresh()),
-    every(fleet.log, tickOf(services), 'client settings', services.clientSettings.refresh),
-    every(fleet.log, tickOf(services), 'installation', () => followInstallation(fleet, onUnfit)),
-    every(fleet.log, tickOf(services), 'roster', () => roster.refresh().then(links.confirmClosed)),
-    every(fleet.log, tickOf(services), 'navigation', () => navigating.tick()),
-    every(fleet.log, tickOf(services), 'announcements', announcer.poll),
-    every(fleet.log, RENEW_VIEWS_MS, 'views', () => announcer.renew()),
+  const timers: Timer[] = [
+    { name: 'lease', run: () => lease.renew() },
+    { name: 'tokens', run: checkTokens },
+    { name: 'masked keys', run: () => fleet.masker.refresh() },
+    { name: 'client settings', run: services.clientSettings.refresh },
+    { name: 'installation', run: () => followInstallation(fleet, onUnfit) },
+    { name: 'roster', run: () => roster.refresh().then(links.confirmClosed) },
+    { name: 'navigation', run: () => navigating.tick() },
+    { name: 'announcements', run: announcer.poll },
+    { name: 'views', everyMs: RENEW_VIEWS_MS, run: () => announcer.renew() },
   ];
+  const worker = new Worker(fleet, { timers });
   return async () => {
     for (const stopListening of listeners) stopListening();
     links.closeAll('this replica is stopping');
-    await Promise.all(stops.map((stop) => stop()));
+    await worker.stop();
     await lease.resign().catch(() => {});
   };
 }
@@ -114,59 +88,50 @@ function watchListener({ fleet, roster, settings }: Services): WatchListener {
   };
 }
 
-/** What workers do: run jobs and operations, watch hosts, and pick up whatever was dropped. */
+/** What workers do. A feature comes before those whose rows it keeps from being pruned. */
 export function startWork(services: Services): Stop {
-  const { fleet, roster, links, queues, credentials, dispatch, webhooks } = services;
-  const { jobs, log, timing } = fleet;
-  jobs.handle(ATTACH, (job) => runAttach(fleet, dispatch, job));
-  jobs.handle(PLAN, (job) => runPlan(fleet, job));
-  jobs.handle(ADOPT, (job) => runAdopt(fleet, job));
-  jobs.handle(INSTALL_SERVICE, (job) => runInstallService(fleet, job));
-  jobs.handle(REVIVE, (job) => runRevive(fleet, job));
-  jobs.handle(CLEAN_UP, (job) => runCleanUp(fleet, job));
-  jobs.handle(MOVE_KEY, (job) => runKeyMove(fleet, job));
-  jobs.handle(SYNC_KEYS, (job) => syncKeys(fleet, services, job));
-
+  const { fleet, roster, links, queues, settings, dispatch, webhooks } = services;
+  const { db } = fleet;
+  const { retention } = settings;
+  const watchers = new Watchers(fleet, roster, links, watchListener(services));
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
-  queues.jobs.work(CONCURRENCY, (id) => jobs.process(id, stopping.signal));
-  queues.operations.work(CONCURRENCY, (id) => processOperation(fleet, Number(id), stopping.signal));
+  queues.operations.work(64, (id) => processOperation(fleet, Number(id), stopping.signal));
   const endings = { draining: services.draining.signal, stopping: stopping.signal };
   queues.webhooks.work(MAX_WEBHOOKS, (id) => sendDue(webhooks, id, endings));
-  const watchers = new Watchers(fleet, roster, links, watchListener(services));
   const scheduler = new Scheduler(services);
   const rollouts = new RolloutWorker(services);
-
-  const tickMs = tickOf(services);
-  const stops = [
-    every(log, tickMs, 'watchers', () => watchers.balance()),
-    every(log, tickMs, 'jobs', () => jobs.reconcile()),
-    every(log, tickMs, 'operations', () => reconcileOperations(fleet, queues.operations)),
-    every(log, tickMs, 'rollouts', rollouts.takeDue),
-    () => rollouts.stop(),
-    every(log, timing.leaseMs, 'drift', () =>
-      watchDrift(services, services.settings.driftIntervalSec, endings.draining),
-    ),
-    every(log, tickMs, 'webhooks', () => dispatchWebhooks(webhooks)),
-    every(log, tickMs, 'schedules', () => scheduler.tick()),
-    () => scheduler.stop(),
-    every(log, tickMs, 'budgets', () => checkBudgets(fleet.db, timing.leaseMs / 2)),
-    every(log, tickMs, 'copied keys', () => scrubCopiedText(fleet, endings.draining)),
-    every(log, tickMs, 'remnants', () => retryDueRemnants(fleet)),
-    every(log, tickMs, 'key rotation', () => advanceRotation(fleet)),
-    every(log, tickMs, 'revokes', () => credentials.resumeRevokes()),
-    every(log, timing.leaseMs * SWEEP_EVERY_LEASES, 'sweep', () => sweep(services)),
-  ];
-  if (!services.settings.indexesMessages)
-    stops.push(every(log, tickMs, 'copied messages', () => purgeMessages(fleet.db)));
-  return async () => {
-    const all = Object.values(queues);
+  const worker = startFeatures(fleet, queues, [
+    {
+      timers: [
+        { name: 'operations', run: () => reconcileOperations(fleet, queues.operations) },
+        { name: 'rollouts', run: rollouts.takeDue },
+        { name: 'webhooks', run: () => dispatchWebhooks(webhooks) },
+        { name: 'schedules', run: () => scheduler.tick() },
+      ],
+    },
+    { timers: [{ name: 'watchers', run: () => watchers.balance() }] },
+    fleetWork(services, retention),
+    automationWork(services, settings.driftIntervalSec, retention.rolloutDays),
+    operationWork(fleet, dispatch, retention),
+    directoryWork(fleet, settings.indexesMessages, retention),
+    navigationWork(db, retention.markDays),
+    usageWork(fleet, retention.usageDays),
+    { pruning: [() => pruneWebhooks(webhooks)] },
+    { pruning: [() => pruneEvents(db, retention.eventDays)] },
+    { pruning: [() => pruneShares(db, retention.tokenDays)] },
+    accessWork(db, services.idempotency, retention.tokenDays),
+  ]);
+  const stopOthers = async (): Promise<void> => {
+    const all = [queues.operations, queues.webhooks];
     const drained = (): Promise<unknown> => Promise.all(all.map((queue) => queue.drained()));
-    await Promise.all([...stops.map((stop) => stop()), ...all.map((queue) => queue.stopWorking())]);
-    // What does not finish in time is handed to another replica, or to this one's next start.
-    await Promise.race([drained(), pause(FINISH_GRACE_MS, stopping.signal)]);
+    await Promise.all([rollouts.stop(), scheduler.stop(), ...all.map((it) => it.stopWorking())]);
+    await Promise.race([drained(), pause(5_000, stopping.signal)]);
     stopping.abort();
     await drained();
+  };
+  return async () => {
+    await Promise.all([worker.stop(), stopOthers()]);
     watchers.stop();
   };
 }

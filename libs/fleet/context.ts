@@ -4,7 +4,7 @@ import type { VaultMasker } from '#access/vault-masker';
 import type { Log } from '#queue/redis';
 import type { Wakeups } from '#queue/wakeups';
 import type { Db } from '#store/database';
-import type { Jobs } from './jobs.ts';
+import type { Jobs } from '#work/jobs';
 
 export interface Timing {
   /** Gates, jobs and watchers pass to another replica after this long without a renewal. */
@@ -49,5 +49,4 @@ export const Topic = {
   gate: (host: string): string => `gate ${host}`,
   links: (host: string): string => `links ${host}`,
   operation: (id: number): string => `operation ${id}`,
-  job: (id: string): string => `job ${id}`,
 } as const;

@@ -14,10 +14,9 @@ import type {
 import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
 import { transact } from '#store/database';
 import type { Database } from '#store/schema';
-import { currentMoment, fromNow, NOW } from '#store/values';
+import { currentMoment, NOW } from '#store/values';
 import type { Fleet } from './context.ts';
 import { chooseHosts } from './host-choice.ts';
-import { IS_ATTACHED } from './hosts.ts';
 import { mapInTurns } from './in-turns.ts';
 import { removedHolders } from './kept-keys.ts';
 import type { KeyResult } from './key-transfer.ts';
@@ -142,22 +141,6 @@ export class Credentials {
       return chosen;
     });
     return this.#carryOutRevoke(actor, provider, hosts);
-  }
-
-  /** Queues the revokes that wait for hosts which are now attached. */
-  async resumeRevokes(): Promise<void> {
-    const { db, jobs, timing } = this.#fleet;
-    const due = await db
-      .updateTable('credential_deliveries')
-      .set({ at: NOW })
-      .where('state', '=', 'revoking')
-      .where('at', '<', fromNow(-timing.leaseMs))
-      .where('host', 'in', db.selectFrom('hosts').select('name').where(IS_ATTACHED))
-      .returning('host')
-      .execute();
-    for (const host of new Set(due.map((row) => row.host))) {
-      await jobs.submit(SYNC_KEYS, SYSTEM, host, {});
-    }
   }
 
   /** Each stored key on each host, and each revoke that is still pending. */

@@ -1,11 +1,11 @@
 import { sql } from 'kysely';
 import { DroverError } from '#api/error';
 import { formatOperationId } from '#api/operations';
-import { Superseded } from '#host/fence';
 import type { Db, Tx } from '#store/database';
 import { fromNow, NOW } from '#store/values';
+import type { Job } from '#work/jobs';
+import { Superseded } from '#work/lease';
 import { type Fleet, Topic } from './context.ts';
-import type { Job } from './jobs.ts';
 import { repeat } from './repeat.ts';
 
 const NEXT_EPOCH = sql<number>`nextval('gate_epochs')`;

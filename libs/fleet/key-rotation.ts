@@ -7,8 +7,9 @@ import type { SshKey, SshKeyRotation } from '#api/hosts';
 import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import { fromNow, NOW } from '#store/values';
+import type { JobKind } from '#work/jobs';
+import type { Timer } from '#work/worker';
 import type { Fleet } from './context.ts';
-import type { JobKind } from './jobs.ts';
 import { KEY_UNMOVED } from './login-keys.ts';
 
 const MOVES_AT_ONCE = 16;
@@ -88,9 +89,9 @@ function finishIfDone({ db }: Fleet): Promise<boolean> {
 }
 
 /** Queues a job for each host that is due and has none, a few at a time. */
-export async function advanceRotation(fleet: Fleet): Promise<void> {
+async function advanceRotation(fleet: Fleet): Promise<void> {
   const { db, jobs, timing } = fleet;
-  if (!(await isRotating(db)) || (await finishIfDone(fleet))) return;
+  if (await finishIfDone(fleet)) return;
   const moving = db
     .selectFrom('jobs')
     .select('host')
@@ -115,5 +116,11 @@ export async function advanceRotation(fleet: Fleet): Promise<void> {
     .where('name', 'in', due)
     .returning('name')
     .execute();
-  for (const { name } of claimed) await jobs.submit(MOVE_KEY, SYSTEM, name, null);
+  for (const { name: host } of claimed)
+    await jobs.enqueue(MOVE_KEY, { actor: SYSTEM, host, input: null, key: host });
+}
+
+export function rotationTimer(fleet: Fleet): Timer {
+  const when = sql<boolean>`exists (select from installation where sealed_old_ssh_key is not null)`;
+  return { name: 'key rotation', when, run: () => advanceRotation(fleet) };
 }

@@ -9,9 +9,9 @@ import { recordEvent } from '#events/log';
 import { transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
 import { type Moment, NOW, storable } from '#store/values';
+import type { Job, JobKind } from '#work/jobs';
 import type { Fleet } from './context.ts';
 import { confirmGate, type GateClaim, withGate } from './gate.ts';
-import type { Job, JobKind } from './jobs.ts';
 import {
   clearKey,
   type Instances,

@@ -10,10 +10,12 @@ import {
 import { recordEvent } from '#events/log';
 import { transact } from '#store/database';
 import { fromNow, NOW, storable } from '#store/values';
+import type { Job, JobKind } from '#work/jobs';
+import { wasInterrupted } from '#work/queue';
+import type { Timer } from '#work/worker';
 import { type Fleet, Topic } from './context.ts';
 import { busyTransient, takeGateUntilCommit } from './gate.ts';
 import { findHost, viewHost } from './hosts.ts';
-import type { JobKind } from './jobs.ts';
 import {
   CLEAN_UP_TIMEOUT_MS,
   clearRemnant,
@@ -27,6 +29,7 @@ import {
 } from './remnants.ts';
 
 const RETRY_BATCH = 20;
+const IS_DUE = sql<boolean>`cleared_at is null and retry_at <= ${NOW}`;
 const RFC_3339 = /^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d{1,9})?([Zz]|[+-]\d\d:\d\d)$/;
 
 /** Cleans the machine that a remnant is about. Its result is a warning for the caller. */
@@ -34,6 +37,14 @@ export const CLEAN_UP: JobKind<{ remnantId: string }, string | undefined> = {
   name: 'clean-up',
   timeoutMs: CLEAN_UP_TIMEOUT_MS,
 };
+
+/** Takes an open remnant's teardown further, with nobody waiting. */
+export const RETRY_TEARDOWN: JobKind<{ remnantId: string }, void> = {
+  name: 'retry-teardown',
+  timeoutMs: CLEAN_UP_TIMEOUT_MS,
+};
+
+type CleanUp = () => Promise<string | undefined>;
 
 export interface Teardown {
   /** `waiting` is for an edit whose new entry has not shown yet where it leads. */
@@ -102,18 +113,20 @@ async function advance(
   actor: Actor,
   remnant: Remnant,
   waitMs: number,
+  cleanUp: CleanUp = () =>
+    fleet.jobs
+      .run(CLEAN_UP, actor, remnant.host, { remnantId: remnant.id })
+      .catch((error: unknown) => judgeFailure(fleet, actor, remnant.id, error)),
 ): Promise<Teardown> {
-  const { db, jobs } = fleet;
-  const { id, host } = remnant;
+  const { db } = fleet;
+  const { id } = remnant;
   if (remnant.machine && !remnant.former) {
     if (!(await confirmLinks(fleet, remnant, waitMs))) return { state: 'failed' };
     await db.updateTable('remnants').set({ former: true }).where('id', '=', id).execute();
   }
   let warning: string | undefined;
   if (needsCleaning(remnant)) {
-    warning = await jobs
-      .run(CLEAN_UP, actor, host, { remnantId: id })
-      .catch((error: unknown) => judgeFailure(fleet, actor, id, error));
+    warning = await cleanUp();
     const now = await findRemnant(db, id);
     if (now && needsCleaning(now)) {
       if (warning) await noteFailure(fleet, remnant, warning);
@@ -246,8 +259,23 @@ export async function recoverTeardown(
   return viewRemnant(await requireRemnant(fleet, actor, id));
 }
 
+export async function runTeardownRetry(
+  fleet: Fleet,
+  { actor, input: { remnantId }, signal }: Job<{ remnantId: string }>,
+  cleanUp: CleanUp,
+): Promise<void> {
+  const remnant = await findRemnant(fleet.db, remnantId);
+  if (!remnant || remnant.cleared_at) return;
+  await advance(fleet, actor, remnant, 0, () =>
+    cleanUp().catch((error: unknown) => {
+      if (wasInterrupted(error, signal)) throw error;
+      return judgeFailure(fleet, actor, remnantId, error);
+    }),
+  );
+}
+
 /** Retries each open remnant that is due. The wait grows with its age, if a machine is to be cleaned. */
-export async function retryDueRemnants(fleet: Fleet): Promise<void> {
+async function retryDueRemnants(fleet: Fleet): Promise<void> {
   const { db, timing } = fleet;
   const due = await db
     .updateTable('remnants')
@@ -261,8 +289,7 @@ export async function retryDueRemnants(fleet: Fleet): Promise<void> {
       query
         .selectFrom('remnants')
         .select('id')
-        .where('cleared_at', 'is', null)
-        .where('retry_at', '<=', NOW)
+        .where(IS_DUE)
         .limit(RETRY_BATCH)
         .forUpdate()
         .skipLocked(),
@@ -273,7 +300,15 @@ export async function retryDueRemnants(fleet: Fleet): Promise<void> {
   for (const { id } of due) {
     const remnant = await findRemnant(db, id);
     if (!remnant) continue;
-    // A failure is already written on the remnant, and the next round tries again.
-    void advance(fleet, SYSTEM, remnant, 0).catch(() => {});
+    // Only the work on the machine is a job, so a remnant that waits for links clears without Redis.
+    const job = { actor: SYSTEM, host: remnant.host, input: { remnantId: id }, key: id };
+    await advance(fleet, SYSTEM, remnant, 0, () =>
+      fleet.jobs.enqueue(RETRY_TEARDOWN, job).then(() => undefined),
+    );
   }
+}
+
+export function remnantTimer(fleet: Fleet): Timer {
+  const when = sql<boolean>`exists (select from remnants where ${IS_DUE})`;
+  return { name: 'remnants', when, run: () => retryDueRemnants(fleet) };
 }

@@ -1,5 +1,6 @@
 import { DroverError } from '#api/error';
 import type { SshPool } from '#ssh/pool';
+import { Superseded } from '#work/lease';
 import lockScript from './scripts/lock.sh?raw';
 import raiseScript from './scripts/raise-fence.sh?raw';
 import readScript from './scripts/read-fence.sh?raw';
@@ -15,9 +16,6 @@ export interface Fence {
   epoch: number;
   name: string;
 }
-
-/** A later holder of the gate has raised the fence. This worker must stop. */
-export class Superseded extends Error {}
 
 function formatFence({ installation, entry, epoch, name }: Fence): string {
   return `${installation} ${entry} ${epoch} ${name}`;

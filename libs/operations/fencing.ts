@@ -7,11 +7,11 @@ import type { Fleet } from '#fleet/context';
 import { withSsh } from '#fleet/dial';
 import { confirmGate, type GateClaim, withJobGate } from '#fleet/gate';
 import { findHost, type Host, hostStatus, requireHost } from '#fleet/hosts';
-import type { Job, JobKind } from '#fleet/jobs';
 import { refuseIfRemnant } from '#fleet/remnants';
 import { type Fence, FencedHost } from '#host/fence';
 import type { SshPool } from '#ssh/pool';
 import { transact } from '#store/database';
+import type { Job, JobKind } from '#work/jobs';
 
 export const ADOPT: JobKind<null, void> = { name: 'adopt', timeoutMs: 2 * 60_000 };
 

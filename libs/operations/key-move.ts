@@ -8,12 +8,12 @@ import type { Fleet } from '#fleet/context';
 import { sshTarget } from '#fleet/dial';
 import { confirmGate, type HeldGate, withGate } from '#fleet/gate';
 import { findHost, type Host } from '#fleet/hosts';
-import type { Job } from '#fleet/jobs';
 import { type JumpIndex, uploadedKey } from '#fleet/login-keys';
 import { readFence } from '#host/fence';
 import { routeTo, upTo } from '#ssh/target';
 import { transact } from '#store/database';
 import { fromNow, storable } from '#store/values';
+import type { Job } from '#work/jobs';
 import { checkFence } from './fencing.ts';
 import { moveLogin } from './login-move.ts';
 

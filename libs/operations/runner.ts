@@ -7,11 +7,11 @@ import { withSsh } from '#fleet/dial';
 import { HeldGate, retakeOperationGate } from '#fleet/gate';
 import { requireHost } from '#fleet/hosts';
 import { backoff, pause } from '#fleet/repeat';
-import { Superseded } from '#host/fence';
 import type { JobQueue } from '#queue/job-queue';
 import { transact } from '#store/database';
 import type { OperationResult } from '#store/schema';
 import { NOW } from '#store/values';
+import { Superseded } from '#work/lease';
 import { raiseFence } from './fencing.ts';
 import { cancelled, Ledger } from './ledger.ts';
 import {

@@ -6,10 +6,10 @@ import type { Fleet } from '#fleet/context';
 import { withSsh } from '#fleet/dial';
 import { withJobGate } from '#fleet/gate';
 import { requireHost } from '#fleet/hosts';
-import type { Job, JobKind } from '#fleet/jobs';
 import { refuseIfRemnant } from '#fleet/remnants';
 import { installService, isOwnService } from '#host/service';
 import { transact } from '#store/database';
+import type { Job, JobKind } from '#work/jobs';
 import { raiseFence } from './fencing.ts';
 import { checkRestartable, surveyHost } from './survey.ts';
 

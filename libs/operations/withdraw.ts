@@ -5,7 +5,6 @@ import type { Fleet } from '#fleet/context';
 import { forgetEarlierPushes } from '#fleet/former-machines';
 import { confirmGate, type HeldGate, withGate } from '#fleet/gate';
 import type { Host } from '#fleet/hosts';
-import type { Job } from '#fleet/jobs';
 import { clearKey, listInstances } from '#fleet/key-transfer';
 import { withKeysGate } from '#fleet/key-worker';
 import { isLineNeeded, pushedProviders, twinsOf } from '#fleet/leftovers';
@@ -17,6 +16,7 @@ import { hasHubState, inspectHost, type Inspection } from '#host/inspect';
 import { stopHub } from '#host/lifecycle';
 import type { SshPool } from '#ssh/pool';
 import { lockUntilCommit, transact } from '#store/database';
+import type { Job } from '#work/jobs';
 import { raiseFence, refuseIfOtherOwner } from './fencing.ts';
 import { startStoppedHub } from './start-hub.ts';
 

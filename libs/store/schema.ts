@@ -278,6 +278,11 @@ export interface Database
     input: Json<unknown>;
     actor: Json<Actor>;
     attempts: Generated<number>;
+    /** The last attempt that succeeded or failed. Those after it were interrupted, or are running. */
+    ended_attempts: Generated<number>;
+    failures: Generated<number>;
+    /** When a duplicate that came during this attempt is to run. */
+    again_at: Date | null;
     lease_expires_at: Generated<Date>;
     deadline: Date;
     outcome: NullableJson<{ result?: unknown; error?: ErrorRecord }>;

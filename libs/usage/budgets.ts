@@ -7,6 +7,7 @@ import { recordEvent } from '#events/log';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
 import { fromNow, json, NOW, storable } from '#store/values';
+import type { Timer } from '#work/worker';
 import { usageMatching } from './report.ts';
 
 const MAX_BUDGETS = 100;
@@ -80,7 +81,7 @@ async function check(tx: Tx, budget: Budget, mayRearm = false): Promise<BudgetVi
 }
 
 /** Measures the budgets that no replica has measured for `everyMs`. */
-export async function checkBudgets(db: Db, everyMs: number): Promise<void> {
+async function checkBudgets(db: Db, everyMs: number): Promise<void> {
   const due = (from: Db | Tx) =>
     from.selectFrom('budgets').selectAll().where('checked_at', '<', fromNow(-everyMs));
   for (const { name } of await due(db).execute()) {
@@ -93,6 +94,11 @@ export async function checkBudgets(db: Db, everyMs: number): Promise<void> {
       if (budget) await check(tx, budget);
     });
   }
+}
+
+export function budgetTimer(db: Db, everyMs: number): Timer {
+  const when = sql<boolean>`exists (select from budgets where checked_at < ${fromNow(-everyMs)})`;
+  return { name: 'budgets', when, run: () => checkBudgets(db, everyMs) };
 }
 
 /** A token sees a budget only if it sees every host that the budget can cover. */

@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { makeScratchDir } from '#embedded/scratch';
 import { type Sshd, startSshd } from '#embedded/sshd';
-import { FencedHost, Superseded } from '#host/fence';
+import { FencedHost } from '#host/fence';
 import { connectTo } from '#test/support/machines';
+import { Superseded } from '#work/lease';
 
 let dir: string;
 let sshd: Sshd;

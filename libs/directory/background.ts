@@ -1,0 +1,26 @@
+import { sql } from 'kysely';
+import type { Fleet } from '#fleet/context';
+import type { FeatureWork } from '#work/feature';
+import { scrubCopiedText } from './scrub.ts';
+import { purgeMessages } from './search-index.ts';
+import { pruneOwners } from './session-owners.ts';
+import { pruneSessions } from './session-table.ts';
+
+export function directoryWork(
+  fleet: Fleet,
+  indexesMessages: boolean,
+  retention: Record<'sessionsPerHost' | 'eventDays', number>,
+): FeatureWork {
+  const { db } = fleet;
+  const when = sql<boolean>`exists (select from search_messages)`;
+  return {
+    timers: [
+      { name: 'copied keys', run: (draining) => scrubCopiedText(fleet, draining) },
+      ...(indexesMessages ? [] : [{ name: 'copied messages', when, run: () => purgeMessages(db) }]),
+    ],
+    pruning: [
+      () => pruneSessions(db, retention.sessionsPerHost),
+      () => pruneOwners(db, retention.eventDays),
+    ],
+  };
+}

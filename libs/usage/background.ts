@@ -1,0 +1,11 @@
+import type { Fleet } from '#fleet/context';
+import type { FeatureWork } from '#work/feature';
+import { budgetTimer } from './budgets.ts';
+import { pruneUsage } from './ledger.ts';
+
+export function usageWork({ db, timing }: Fleet, usageDays: number): FeatureWork {
+  return {
+    timers: [budgetTimer(db, timing.leaseMs / 2)],
+    pruning: [() => pruneUsage(db, usageDays)],
+  };
+}

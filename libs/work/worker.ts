@@ -1,0 +1,207 @@
+import { setMaxListeners } from 'node:events';
+import { type RawBuilder, sql } from 'kysely';
+import { hasCode } from '#api/error';
+import type { JobQueue } from '#queue/job-queue';
+import type { Log } from '#queue/redis';
+import type { Wakeups } from '#queue/wakeups';
+import type { LeaseStore } from './lease.ts';
+import { type Claimed, type Queue, wasInterrupted } from './queue.ts';
+import { coalesce, pause, repeat } from './repeat.ts';
+
+const MAX_TICK_MS = 1_000;
+const OFFERS_AT_ONCE = 500;
+const CLAIMS_AT_ONCE = 64;
+const FINISH_GRACE_MS = 5_000;
+const WAKE_TOPIC = 'work';
+
+export interface WorkContext extends LeaseStore {
+  readonly wakeups: Wakeups;
+  readonly log: Log;
+}
+
+/** Runs on every replica that has it, and never twice at once on one. */
+export interface Timer {
+  readonly name: string;
+  /** Each tick by default. */
+  readonly everyMs?: number;
+  /** Skips the run while this is false. It is part of the worker's one query, so it adds none. */
+  readonly when?: RawBuilder<boolean>;
+  run(draining: AbortSignal): Promise<unknown>;
+}
+
+interface Due {
+  name: string;
+  /** Null for a timer. */
+  id: string | null;
+  epoch: number;
+}
+
+/** Tells workers to look at a queue now, instead of at their next tick. Call it after the commit. */
+export function wake(wakeups: Wakeups, queue: string): void {
+  wakeups.publish(WAKE_TOPIC, queue);
+}
+
+/**
+ * Finds what is due with one query each tick, and runs it. A queue that has a namesake in `redis`
+ * gets its rows through BullMQ. The rows of any other are taken by the worker that finds them.
+ */
+export class Worker {
+  readonly #context: WorkContext;
+  readonly #queues: Queue[];
+  readonly #timers: Timer[];
+  readonly #redis: Partial<Record<string, JobQueue>>;
+  /** What the next query asks about. */
+  readonly #wanted = new Set<string>();
+  /** The runs that did not come through BullMQ. */
+  readonly #runs = new Map<Claimed, { queue: Queue; ended: Promise<void> }>();
+  readonly #timerRuns = new Map<Timer, Promise<void>>();
+  readonly #timerDueAt = new Map<Timer, number>();
+  readonly #failing = new Set<string>();
+  readonly #draining = new AbortController();
+  readonly #stopping = new AbortController();
+  readonly #stops: (() => unknown)[] = [];
+  readonly #poll = coalesce(() => this.#logged('work', () => this.#startWhatIsDue()));
+
+  constructor(
+    context: WorkContext,
+    { queues = [], timers = [] }: { queues?: Queue[]; timers?: Timer[] },
+    redis: Partial<Record<string, JobQueue>> = {},
+  ) {
+    this.#context = context;
+    this.#queues = queues;
+    this.#timers = timers.filter(({ when }) => when);
+    this.#redis = redis;
+    const draining = this.#draining.signal;
+    setMaxListeners(0, draining, this.#stopping.signal);
+    const tickMs = Math.min(MAX_TICK_MS, context.timing.leaseMs / 4);
+    const every = (ms: number, run: () => Promise<void>): void =>
+      void this.#stops.push(repeat(ms, run, () => {}));
+
+    // These do not wait for the query, so nothing holds up the replica's own lease.
+    for (const timer of timers.filter(({ when }) => !when))
+      every(timer.everyMs ?? tickMs, () => this.#logged(timer.name, () => timer.run(draining)));
+    for (const queue of queues) {
+      redis[queue.name]?.work(queue.concurrency, async (id) => {
+        const claimed = await queue.claim(context, id, false);
+        if (claimed) await this.#run(queue, id, claimed, this.#stopping.signal);
+      });
+    }
+    const names = [...queues, ...this.#timers].map(({ name }) => name);
+    every(tickMs, () => this.#look(...names));
+    this.#stops.push(context.wakeups.on(WAKE_TOPIC, (name) => void this.#look(String(name))));
+  }
+
+  /** What does not finish in time is handed to another replica, or to this one's next start. */
+  async stop(): Promise<void> {
+    this.#draining.abort();
+    const redis = this.#queues.flatMap(({ name }) => this.#redis[name] ?? []);
+    const drained = (): Promise<unknown> => Promise.all(redis.map((queue) => queue.drained()));
+    await Promise.all([
+      ...this.#stops.map((stop) => stop()),
+      ...redis.map((queue) => queue.stopWorking()),
+      this.#poll(),
+    ]);
+    const ended = Promise.all([drained(), ...[...this.#runs.values()].map((run) => run.ended)]);
+    await Promise.race([ended, pause(FINISH_GRACE_MS, this.#stopping.signal)]);
+    this.#stopping.abort();
+    const released = [...this.#runs.keys()].map(({ lease }) => lease.release());
+    await Promise.allSettled([drained(), ...released, ...this.#timerRuns.values()]);
+  }
+
+  #look(...names: string[]): Promise<void> {
+    for (const name of names) this.#wanted.add(name);
+    return this.#poll();
+  }
+
+  #room(queue: Queue): number {
+    if (this.#redis[queue.name]) return OFFERS_AT_ONCE;
+    const running = [...this.#runs.values()].filter((run) => run.queue === queue);
+    return Math.min(CLAIMS_AT_ONCE, queue.concurrency - running.length);
+  }
+
+  #mayRun(timer: Timer): boolean {
+    return !this.#timerRuns.has(timer) && performance.now() >= (this.#timerDueAt.get(timer) ?? 0);
+  }
+
+  async #startWhatIsDue(): Promise<void> {
+    const { signal: draining } = this.#draining;
+    const queues = this.#queues.filter(({ name }) => this.#wanted.has(name));
+    const timers = this.#timers.filter((it) => this.#wanted.has(it.name) && this.#mayRun(it));
+    this.#wanted.clear();
+    const parts = [
+      ...queues.map((queue) => queue.due(this.#room(queue))),
+      ...timers.map(({ name, when }) => sql`select ${sql.lit(name)}, null, 0 where ${when}`),
+    ];
+    if (parts.length === 0 || draining.aborted) return;
+    const { rows } = await sql<Due>`select * from (${sql.join(parts, sql` union all `)})
+      as due (name, id, epoch)`.execute(this.#context.db);
+
+    for (const timer of timers) {
+      const isDue = rows.some(({ name, id }) => name === timer.name && id === null);
+      if (isDue && !draining.aborted) this.#startTimer(timer);
+    }
+    for (const queue of queues) {
+      const due = rows.flatMap(({ name, id, epoch }) =>
+        name === queue.name && id !== null ? [{ id, epoch }] : [],
+      );
+      const redis = this.#redis[queue.name];
+      if (redis && due.length > 0) {
+        // Not awaited, so that a silent Redis does not hold up the work that needs none.
+        const offers = due.map(({ id, epoch }) => redis.offer(id, epoch));
+        void this.#logged(queue.name, () => Promise.all(offers));
+      } else {
+        for (const { id } of due) if (!draining.aborted) await this.#take(queue, id);
+      }
+    }
+  }
+
+  #startTimer(timer: Timer): void {
+    const run = this.#logged(timer.name, () => timer.run(this.#draining.signal)).then(() => {
+      this.#timerRuns.delete(timer);
+      this.#timerDueAt.set(timer, performance.now() + (timer.everyMs ?? 0));
+    });
+    this.#timerRuns.set(timer, run);
+  }
+
+  /** Such a run is a short step, so it is told to stop as soon as the replica is. */
+  async #take(queue: Queue, id: string): Promise<void> {
+    const claimed = await queue.claim(this.#context, id, true);
+    if (!claimed) return;
+    const ended = this.#run(queue, id, claimed, this.#draining.signal).then(() => {
+      this.#runs.delete(claimed);
+      void this.#look(queue.name);
+    });
+    this.#runs.set(claimed, { queue, ended });
+  }
+
+  async #run({ name }: Queue, id: string, claimed: Claimed, stopping: AbortSignal): Promise<void> {
+    const { lease } = claimed;
+    const ended = new AbortController();
+    const signal = AbortSignal.any([stopping, lease.lost, ended.signal]);
+    setMaxListeners(0, signal);
+    try {
+      await claimed.run({ signal, draining: this.#draining.signal });
+    } catch (err) {
+      if (!wasInterrupted(err, signal))
+        this.#context.log.error({ err, queue: name, id }, 'a job stopped; it will be tried again');
+      // Letting the lease run out spaces the tries.
+      if (!stopping.aborted) await lease.abandon();
+    }
+    ended.abort();
+    // If Postgres is away, the lease runs out by itself.
+    await lease.release().catch(() => {});
+  }
+
+  /** An outage is logged when it begins and when it ends, not at every tick. */
+  async #logged(task: string, run: () => Promise<unknown>): Promise<void> {
+    const { log } = this.#context;
+    try {
+      await run();
+      if (this.#failing.delete(task)) log.info({ task }, 'a background task works again');
+    } catch (err) {
+      if (!hasCode(err, 'store_unavailable')) log.error({ err, task }, 'a background task failed');
+      else if (!this.#failing.has(task)) log.warn({ task }, err.message);
+      this.#failing.add(task);
+    }
+  }
+}
