@@ -7,17 +7,35 @@ export interface ToolUse {
 
 export type Reply = string | ToolUse;
 
+/** What every reply is billed for. No token is in two of these. */
+export const BILL = { input: 1000, cacheRead: 400, cacheWrite: 200, output: 30, thought: 7 };
+const PROMPT = BILL.input + BILL.cacheRead + BILL.cacheWrite;
+const GENERATED = BILL.output + BILL.thought;
+export const BILLED_TOKENS = PROMPT + GENERATED;
+
 /** The events of a reply, and the path that asks for one. */
 interface Dialect {
   path: RegExp;
   events(reply: Reply, id: string): object[];
+  /** The events of a reply that the provider's safety filter has stopped. */
+  blocked(id: string): object[];
+}
+
+/** The same events, with another reason for their end. */
+function endingWith(events: object[], usual: string, reason: string): object[] {
+  return JSON.parse(JSON.stringify(events).replace(`"${usual}"`, `"${reason}"`));
 }
 
 const anthropic: Dialect = {
   path: /\/messages$/,
   events(reply, id) {
     const isText = typeof reply === 'string';
-    const usage = { input_tokens: 10, output_tokens: 5 };
+    const usage = {
+      input_tokens: BILL.input,
+      cache_read_input_tokens: BILL.cacheRead,
+      cache_creation_input_tokens: BILL.cacheWrite,
+      output_tokens: GENERATED,
+    };
     const message = { id, type: 'message', role: 'assistant', model: 'scripted', content: [] };
     const block = isText
       ? { type: 'text', text: '' }
@@ -34,6 +52,15 @@ const anthropic: Dialect = {
       { type: 'message_stop' },
     ];
   },
+  blocked: (id) => endingWith(anthropic.events('I', id), 'end_turn', 'refusal'),
+};
+
+const usageMetadata = {
+  promptTokenCount: PROMPT,
+  cachedContentTokenCount: BILL.cacheRead,
+  candidatesTokenCount: BILL.output,
+  thoughtsTokenCount: BILL.thought,
+  totalTokenCount: BILLED_TOKENS,
 };
 
 const google: Dialect = {
@@ -43,10 +70,10 @@ const google: Dialect = {
       typeof reply === 'string'
         ? { text: reply }
         : { functionCall: { name: reply.name, args: reply.input } };
-    const usageMetadata = { promptTokenCount: 10, candidatesTokenCount: 5, totalTokenCount: 15 };
     const candidate = { index: 0, content: { role: 'model', parts: [part] }, finishReason: 'STOP' };
     return [{ candidates: [candidate], usageMetadata }];
   },
+  blocked: () => [{ candidates: [{ index: 0, finishReason: 'SAFETY' }], usageMetadata }],
 };
 
 const chatCompletions: Dialect = {
@@ -59,18 +86,31 @@ const chatCompletions: Dialect = {
       : { tool_calls: [{ index: 0, id: `call_${id}`, type: 'function', function: call }] };
     const chunk = { id, object: 'chat.completion.chunk', created: 1, model: 'scripted' };
     const ending = { index: 0, delta: {}, finish_reason: isText ? 'stop' : 'tool_calls' };
-    const usage = { prompt_tokens: 10, completion_tokens: 5, total_tokens: 15 };
+    const usage = {
+      prompt_tokens: PROMPT,
+      prompt_tokens_details: { cached_tokens: BILL.cacheRead },
+      completion_tokens: GENERATED,
+      completion_tokens_details: { reasoning_tokens: BILL.thought },
+      total_tokens: BILLED_TOKENS,
+    };
     return [
       { ...chunk, choices: [{ index: 0, delta: { role: 'assistant', ...delta } }] },
       { ...chunk, choices: [ending], usage },
     ];
   },
+  blocked: (id) => endingWith(chatCompletions.events('', id), 'stop', 'content_filter'),
 };
 
 const responses: Dialect = {
   path: /\/responses$/,
   events(reply, id) {
-    const usage = { input_tokens: 10, output_tokens: 5, total_tokens: 15 };
+    const usage = {
+      input_tokens: PROMPT,
+      input_tokens_details: { cached_tokens: BILL.cacheRead },
+      output_tokens: GENERATED,
+      output_tokens_details: { reasoning_tokens: BILL.thought },
+      total_tokens: BILLED_TOKENS,
+    };
     const around = (...events: object[]) => [
       { type: 'response.created', response: { id } },
       ...events,
@@ -90,6 +130,13 @@ const responses: Dialect = {
       { type: 'response.output_text.delta', delta: reply },
       { type: 'response.output_item.done', item: { ...message, content } },
     );
+  },
+  blocked(id) {
+    const error = { code: 'invalid_prompt', message: 'The prompt was flagged for safety.' };
+    return [
+      { type: 'response.created', response: { id } },
+      { type: 'response.failed', response: { id, error } },
+    ];
   },
 };
 

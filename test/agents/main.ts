@@ -1,17 +1,32 @@
-// Runs published agents through the whole of Drover. Usage: npm run agents -- [NAME...]
+// Runs published agents through the whole of Drover. Usage: npm run agents -- [AGENT...] [STORY...]
 import { fileURLToPath } from 'node:url';
 import { ensurePrograms } from '#embedded/programs';
 import { condaPrograms } from '#test/support/conda';
 import { install } from './install.ts';
 import { assertIsolated, runIsolated } from './isolation.ts';
 import { PUBLISHED } from './published.ts';
-import { tryAgent } from './story.ts';
+import { type Story, tell } from './stage.ts';
+import { keyStory } from './story.ts';
+import { turnStory } from './turn-story.ts';
 
 const INSIDE = '--inside';
+/** Each gets a fleet, a home and a model of its own. */
+const STORIES = new Map<string, Story>([
+  ['keys', keyStory],
+  ['turns', turnStory],
+]);
 
-async function tryEach(names: string[]): Promise<void> {
-  const unknown = names.find((name) => !PUBLISHED.has(name));
-  if (unknown) throw new Error(`${unknown} is none of ${[...PUBLISHED.keys()].join(', ')}.`);
+/** Those that are named, or else all. */
+function chosen(choices: Map<string, unknown>, words: string[]): string[] {
+  const named = words.filter((word) => choices.has(word));
+  return named.length > 0 ? named : [...choices.keys()];
+}
+
+async function tryEach(words: string[]): Promise<void> {
+  const known = [...PUBLISHED.keys(), ...STORIES.keys()];
+  const unknown = words.find((word) => !known.includes(word));
+  if (unknown) throw new Error(`${unknown} is none of ${known.join(', ')}.`);
+  const names = chosen(PUBLISHED, words);
   if (process.platform !== 'linux') throw new Error('This needs the namespaces of Linux.');
   // Nothing can be fetched from inside the namespace.
   await ensurePrograms(['postgres', 'redis', 'sshd'], console.log);
@@ -22,7 +37,10 @@ async function tryEach(names: string[]): Promise<void> {
     const prefix = await install(name, agent);
     const node = agent.needsNode ? await condaPrograms(`nodejs=${agent.needsNode}`) : '';
     const self = [process.execPath, fileURLToPath(import.meta.url)];
-    if (!(await runIsolated([...self, INSIDE, name, prefix, node]))) failed.push(name);
+    for (const story of chosen(STORIES, words)) {
+      const hasPassed = await runIsolated([...self, INSIDE, story, name, prefix, node]);
+      if (!hasPassed) failed.push(`${name} (${story})`);
+    }
   }
   if (failed.length > 0) throw new Error(`Failed: ${failed.join(', ')}.`);
   console.log(`\nPassed: ${names.join(', ')}.`);
@@ -31,10 +49,10 @@ async function tryEach(names: string[]): Promise<void> {
 const args = process.argv.slice(2);
 try {
   if (args[0] === INSIDE) {
-    const [, name = '', prefix = '', node = ''] = args;
+    const [, story = '', name = '', prefix = '', node = ''] = args;
     assertIsolated();
-    await tryAgent(name, PUBLISHED.get(name)!, prefix, node);
-  } else await tryEach(args.length > 0 ? args : [...PUBLISHED.keys()]);
+    await tell(STORIES.get(story)!, name, PUBLISHED.get(name)!, prefix, node);
+  } else await tryEach(args);
   process.exit(0);
 } catch (error) {
   console.error((error as Error).message);

@@ -16,7 +16,11 @@ export interface PublishedAgent {
   login?: [path: string, content: string];
   write(path: string, content: string): ToolUse;
   run(command: string): ToolUse;
+  /** Starts a subagent, and waits for it. */
+  delegate?: ToolUse;
 }
+
+const ERRAND = { description: 'Look', prompt: 'Look around.' };
 
 function codexCommand(cmd: string): ToolUse {
   const input = { cmd, sandbox_permissions: 'require_escalated', justification: 'To write.' };
@@ -30,6 +34,10 @@ export const PUBLISHED = new Map<string, PublishedAgent>(
       needsNode: 22,
       provider: 'anthropic',
       env: (url) => ({ ANTHROPIC_BASE_URL: url, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' }),
+      delegate: {
+        name: 'Agent',
+        input: { ...ERRAND, subagent_type: 'general-purpose', run_in_background: false },
+      },
       run: (command) => ({ name: 'Bash', input: { command } }),
       write: (file_path, content) => ({ name: 'Write', input: { file_path, content } }),
     },
@@ -63,6 +71,7 @@ export const PUBLISHED = new Map<string, PublishedAgent>(
           provider: { anthropic: { options: { baseURL: `${url}/v1` } } },
         }),
       }),
+      delegate: { name: 'task', input: { ...ERRAND, subagent_type: 'general' } },
       run: (command) => ({ name: 'bash', input: { command, description: 'List them' } }),
       write: (filePath, content) => ({ name: 'write', input: { filePath, content } }),
     },

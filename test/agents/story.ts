@@ -1,22 +1,12 @@
 import assert from 'node:assert/strict';
-import { execFile, spawnSync } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { appendFile, mkdir, readFile, writeFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
+import { readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { promisify } from 'node:util';
-import { quote } from 'shlex';
-import { stringify } from 'smol-toml';
 import type { Escalation } from '#appwire/threads';
-import { enrolHosts } from '#cli/demo/enrol';
-import { type DemoFleet, pick, startFleet } from '#cli/demo/fleet';
-import { DIST_DIR } from '#cli/demo/workspace';
-import { run } from '#embedded/run';
-import { startModel } from './model.ts';
 import type { PublishedAgent } from './published.ts';
+import { type Drover, newKey, push, type Stage } from './stage.ts';
 
-const COMMAND_TIMEOUT_MS = 3 * 60_000;
 const CONTENT = 'hello\n';
 const PROMPTS = {
   write: 'Please create the greeting file.',
@@ -37,24 +27,11 @@ interface Account {
   key: string;
 }
 
-const newKey = () => `sk-scripted-${randomUUID()}`;
-
-type Drover = (...args: string[]) => Promise<string>;
-
-function commandFor({ replicas, token }: DemoFleet): Drover {
-  const env = { ...process.env, DROVER_URL: pick(replicas, 0).url, DROVER_TOKEN: token };
-  return async (...args) => {
-    const command = [join(DIST_DIR, 'drover.js'), ...args];
-    const options = { env, timeout: COMMAND_TIMEOUT_MS };
-    return (await promisify(execFile)(process.execPath, command, options)).stdout;
-  };
-}
-
 /** Uses each tool once, and afterwards says whether it was shown the first prompt again. */
-function modelFor(agent: PublishedAgent, file: string, account: Account) {
+function modelFor(agent: PublishedAgent, file: string, account: Account): Stage['replyTo'] {
   const uses = { write: agent.write(file, CONTENT), run: agent.run(LIST_KEYS) };
   const used = new Set<string>();
-  return startModel(({ body, tools, headers }) => {
+  return ({ body, tools, headers }) => {
     if (!headers.includes(account.key)) return 'The pushed key is missing.';
     const step = body.includes(PROMPTS.run) ? 'run' : 'write';
     const use = uses[step];
@@ -64,14 +41,7 @@ function modelFor(agent: PublishedAgent, file: string, account: Account) {
     if (used.has(step)) return step === 'run' ? REPLIES.ran : REPLIES.written;
     used.add(step);
     return use;
-  });
-}
-
-async function push(drover: Drover, provider: string, key: string): Promise<void> {
-  const file = join(homedir(), 'key');
-  await writeFile(file, key);
-  await drover('credential', 'set', provider, '--file', file);
-  await drover('credential', 'push');
+  };
 }
 
 function filesWith(text: string, directory: string): string {
@@ -148,57 +118,29 @@ async function resume(drover: Drover, ref: string): Promise<void> {
   console.log(`  it reports ${JSON.stringify(facts)}`);
 }
 
-/** `node` is the directory of a Node for the host, or empty for this one. */
-export async function tryAgent(name: string, agent: PublishedAgent, modules: string, node: string) {
-  if (agent.postinstall) await run([process.execPath, join(modules, agent.postinstall)]);
-  const stops: (() => Promise<void>)[] = [];
-  let modelLog: string[] = [];
-  try {
-    const never = new AbortController().signal;
-    const fleet = await startFleet({ hosts: 1, replicas: 1 }, (stop) => stops.push(stop), never);
-    const { home } = pick(fleet.hosts, 0);
-    const [file, firstKey] = [join(home, 'project/greeting.txt'), newKey()];
-    const account = { key: firstKey };
-    const { url, log } = await modelFor(agent, file, account);
-    modelLog = log;
+/** Approvals, keys and context. */
+export async function keyStory(stage: Stage): Promise<void> {
+  const { name, agent, home, drover } = stage;
+  const [file, firstKey] = [join(home, 'project/greeting.txt'), newKey()];
+  const account = { key: firstKey };
+  stage.replyTo = modelFor(agent, file, account);
 
-    const path = [node, join(modules, '.bin')].filter(Boolean).join(':');
-    await appendFile(join(home, '.profile'), `export PATH=${quote(path)}:$PATH\n`);
-    const table = stringify({ harnesses: { [name]: { env: agent.env(url) } } });
-    await appendFile(join(home, '.config/evener/hub.toml'), table);
-    const files = { 'project/README': 'An empty project.\n', ...agent.files?.(url) };
-    const logins = agent.login ? [agent.login] : [];
-    for (const [relative, content] of [...Object.entries(files), ...logins]) {
-      await mkdir(dirname(join(home, relative)), { recursive: true });
-      await writeFile(join(home, relative), content);
-    }
+  await push(drover, OTHER_PROVIDER, newKey());
+  await push(drover, agent.provider, firstKey);
+  const ref = await askAndWrite(drover, name, file);
+  await push(drover, agent.provider, (account.key = newKey()));
+  const variables = await runWithNewKey(drover, ref, home, firstKey, account);
+  assert.equal(variables.includes('OPENROUTER_API_KEY'), name === 'opencode');
+  await resume(drover, ref);
 
-    await enrolHosts(fleet, () => {});
-    const drover = commandFor(fleet);
-    await push(drover, OTHER_PROVIDER, newKey());
-    await push(drover, agent.provider, firstKey);
-    const ref = await askAndWrite(drover, name, file);
-    await push(drover, agent.provider, (account.key = newKey()));
-    const variables = await runWithNewKey(drover, ref, home, firstKey, account);
-    assert.equal(variables.includes('OPENROUTER_API_KEY'), name === 'opencode');
-    await resume(drover, ref);
-
-    await drover('credential', 'revoke', agent.provider, '--yes');
-    const last = await drover('session', 'send', ref, PROMPTS.recall).catch(String);
-    assert(!last.includes(REPLIES.recalled), 'It still uses the revoked key.');
-    console.log(
-      `  after a revoke: ${last
-        .replace(/^Error: Command.*\n/, '')
-        .trim()
-        .slice(0, 200)}`,
-    );
-    for (const [relative, content] of logins) {
-      assert.equal(await readFile(join(home, relative), 'utf8'), content);
-    }
-  } catch (error) {
-    console.error(['The model was asked:', ...modelLog].join('\n  '));
-    throw error;
-  } finally {
-    for (const stop of stops.reverse()) await stop();
-  }
+  await drover('credential', 'revoke', agent.provider, '--yes');
+  const last = await drover('session', 'send', ref, PROMPTS.recall).catch(String);
+  assert(!last.includes(REPLIES.recalled), 'It still uses the revoked key.');
+  console.log(
+    `  after a revoke: ${last
+      .replace(/^Error: Command.*\n/, '')
+      .trim()
+      .slice(0, 200)}`,
+  );
+  if (agent.login) assert.equal(await readFile(join(home, agent.login[0]), 'utf8'), agent.login[1]);
 }
