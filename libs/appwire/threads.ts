@@ -1,5 +1,6 @@
 /** The parts of AppWire's session types that Drover reads or the bundled hub writes. */
 import type { StoredOutput } from './output.ts';
+import type { Usage } from './tokens.ts';
 
 export type ThreadStatusType =
   | 'idle'
@@ -52,12 +53,7 @@ export interface InputImage {
   url?: string;
 }
 
-export interface Usage {
-  inputTokens?: number;
-  outputTokens?: number;
-  cacheReadTokens?: number;
-  totalTokens?: number;
-}
+export type { Usage };
 
 /** A request for a person's approval. */
 export interface Escalation {
@@ -124,6 +120,10 @@ export interface Turn {
   durationMs?: number;
   usage?: Usage;
   cost?: string;
+  drover?: {
+    /** It may have spent tokens, and its agent did not say how many. */
+    isUsageUnknown?: boolean;
+  };
 }
 
 /** The turns that wait, as lists of the same length. */

@@ -37,9 +37,11 @@ class Player {
     readonly ref: string,
   ) {
     const tool = `"name":"${stage.agent.run('').name}"`;
-    stage.replyTo = ({ tools }) => {
-      // A request for a title is no part of a turn, and is refused so that it costs nothing.
-      if (!tools.includes(tool)) return { trouble: 'error', status: 400, message: 'No titles.' };
+    stage.replyTo = ({ tools, body }) => {
+      // A title, or Claude Code's guess at the next prompt, races with the turn's end.
+      if (!tools.includes(tool) || body.includes('[SUGGESTION MODE')) {
+        return { trouble: 'error', status: 400, message: 'This is no part of a turn.' };
+      }
       const step = this.#steps.length > 1 ? this.#steps.shift()! : this.#steps[0]!;
       const trouble = typeof step !== 'string' && 'trouble' in step ? step.trouble : undefined;
       if (trouble === 'silence') void stage.drover('session', 'interrupt', ref).catch(() => {});
@@ -50,7 +52,7 @@ class Player {
   }
 
   async play(steps: Step[], approve = true): Promise<Played> {
-    [this.#steps, this.#billed] = [steps, 0];
+    [this.#steps, this.#billed] = [[...steps], 0];
     const { ref } = this;
     const sent = this.stage
       .drover('session', 'send', ref, `Do task ${this.turns.length + 1}.`)
@@ -167,21 +169,20 @@ async function afterRestart({ drover }: Stage, player: Player): Promise<void> {
 }
 
 async function report({ drover }: Stage, { turns }: Player): Promise<void> {
-  let total: UsageTotal;
-  const until = Date.now() + WAIT_MS;
-  do ({ total } = JSON.parse(await drover('usage', '--json')));
-  while (total.turns < turns.length && Date.now() < until);
   const sum = (count: (turn: Turn) => unknown) =>
     turns.reduce((all, turn) => all + Number(count(turn) ?? 0), 0);
-  assert.deepEqual(total, {
-    ...total,
-    turns: turns.length,
+  const expected = {
     totalTokens: sum(({ usage }) => usage?.totalTokens),
     cacheWriteTokens: sum(({ usage }) => usage?.cacheWriteTokens),
     thoughtTokens: sum(({ usage }) => usage?.thoughtTokens),
     turnsWithPartialTokens: sum(({ usage }) => usage?.isPartial),
     turnsWithoutTokens: sum(({ usage }) => !usage),
-  });
+  };
+  let total: UsageTotal;
+  const until = Date.now() + WAIT_MS;
+  do ({ total } = JSON.parse(await drover('usage', '--json')));
+  while (total.totalTokens < expected.totalTokens && Date.now() < until);
+  assert.deepEqual(total, { ...total, ...expected });
   console.log(`  drover usage agrees: ${(await drover('usage', '--by', 'host')).trim()}`);
 }
 

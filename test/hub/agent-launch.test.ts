@@ -57,6 +57,7 @@ test("the host's own choice of mode stands, and an agent that will not ask is st
   put(host, '.config/opencode/opencode.jsonc', '// Mine\n{"permission": {"edit": "allow"},}');
   const { env } = await report(client, await start(host, client, 'opencode'));
   expect(env.OPENCODE_PERMISSION).toBe('{"bash":"ask"}');
+  expect(env.OPENCODE_CONFIG_CONTENT).toBe('{"experimental":{"continue_loop_on_deny":true}}');
   await expect(start(host, client, 'qwen', '', 'stubborn')).rejects.toThrow(
     'did not take the mode "default"',
   );

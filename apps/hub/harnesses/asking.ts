@@ -73,9 +73,8 @@ export function openCodeAsking({ env, cwd }: AgentStart): Asking {
   const directories = [global, inHome(env, '.opencode'), env.OPENCODE_CONFIG_DIR ?? []].flat();
   const files = [env.OPENCODE_CONFIG, join(global, 'config.json'), ...openCodeFilesIn(directories)];
   const given = parseSettings(env.OPENCODE_PERMISSION);
-  const hostRules = [...files.map(readSettings), parseSettings(env.OPENCODE_CONFIG_CONTENT)]
-    .map((settings) => settingAt(settings, 'permission'))
-    .concat([given]);
+  const layers = [...files.map(readSettings), parseSettings(env.OPENCODE_CONFIG_CONTENT)];
+  const hostRules = [...layers.map((settings) => settingAt(settings, 'permission')), given];
   const projectRules = openCodeFilesIn([cwd, join(cwd, '.opencode')]).map((file) =>
     settingAt(readSettings(file), 'permission'),
   );
@@ -87,9 +86,20 @@ export function openCodeAsking({ env, cwd }: AgentStart): Asking {
       const isDenied = projectRules.some((rules) => ruleFor(tool, rules) === 'deny');
       return [tool, isDenied ? 'deny' : 'ask'];
     });
-  if (added.length === 0) return {};
+  const goingOn = goOnAfterDenial(layers, env.OPENCODE_CONFIG_CONTENT);
+  if (added.length === 0) return { env: goingOn };
   const rules = { ...(isObject(given) ? given : {}), ...Object.fromEntries(added) };
-  return { env: { OPENCODE_PERMISSION: JSON.stringify(rules) } };
+  return { env: { ...goingOn, OPENCODE_PERMISSION: JSON.stringify(rules) } };
+}
+
+/** By default, OpenCode ends its turn at a denial. */
+function goOnAfterDenial(layers: unknown[], content: string | undefined): Record<string, string> {
+  const path = 'experimental.continue_loop_on_deny';
+  const given = content ? parseSettings(content) : {};
+  if (!isObject(given) || layers.some((layer) => settingAt(layer, path) !== undefined)) return {};
+  const others = isObject(given.experimental) ? given.experimental : {};
+  const experimental = { ...others, continue_loop_on_deny: true };
+  return { OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...given, experimental }) };
 }
 
 function openCodeFilesIn(directories: string[]): string[] {

@@ -14,6 +14,8 @@ export interface WellKnownAgent {
   /** As the agent's own documentation gives it. */
   command: [string, ...string[]];
   npmPackage: string;
+  /** What it calls itself in ACP, where that is not its package. */
+  ownName?: string;
   /** The provider whose pushed key signs it in. Without one, it gets every pushed key. */
   provider?: string;
   /** The way of signing in that uses a key from the environment, where it has to be chosen. */
@@ -42,6 +44,7 @@ export const WELL_KNOWN = new Map<string, WellKnownAgent>(
       label: 'Gemini CLI',
       command: ['gemini', '--acp'],
       npmPackage: '@google/gemini-cli',
+      ownName: 'gemini-cli',
       provider: 'google',
       asking: geminiAsking,
     },
@@ -49,17 +52,30 @@ export const WELL_KNOWN = new Map<string, WellKnownAgent>(
       label: 'OpenCode',
       command: ['opencode', 'acp'],
       npmPackage: 'opencode-ai',
+      ownName: 'OpenCode',
       asking: openCodeAsking,
     },
     qwen: {
       label: 'Qwen Code',
       command: ['qwen', '--acp'],
       npmPackage: '@qwen-code/qwen-code',
+      ownName: 'qwen-code',
       provider: 'openai',
       asking: qwenAsking,
     },
   }),
 );
+
+/** The name of the well-known agent that a harness runs. Behind a wrapper, only `ownName` tells. */
+export function knownNameOf(
+  { name, program, args }: { name: string; program: string; args: string[] },
+  ownName?: string,
+): string | undefined {
+  const agents = [...WELL_KNOWN];
+  const behind = agentBehind(name, [program, ...args]);
+  const self = agents.find(([, agent]) => (agent.ownName ?? agent.npmPackage) === ownName);
+  return (self ?? agents.find(([, agent]) => agent === behind))?.[0];
+}
 
 /** Which well-known agent a harness runs. A table of any name may have one as its command. */
 export function agentBehind(name: string, words: string[]): WellKnownAgent | undefined {

@@ -1,5 +1,6 @@
 import { isObject } from '#appwire/protocol';
 import type { Snapshot, ThreadItem, Turn, Usage } from '#appwire/threads';
+import { TOKEN_KINDS } from '#appwire/tokens';
 import { DamageReport } from './damage.ts';
 import { readLog } from './line-log.ts';
 import { checkIsRetry, type Mutation } from './mutation.ts';
@@ -73,11 +74,14 @@ export class Transcript {
 
   /** Undefined if no turn reported any. */
   get usage(): Usage | undefined {
-    let total: Record<string, number> | undefined;
-    for (const { usage } of this.turns.values()) {
-      for (const [kind, count = 0] of Object.entries<number | undefined>({ ...usage })) {
-        total = { ...total, [kind]: (total?.[kind] ?? 0) + count };
+    const turns = [...this.turns.values()];
+    if (!turns.some(({ usage }) => usage)) return undefined;
+    const total: Usage = {};
+    for (const { usage = {}, drover } of turns) {
+      for (const kind of TOKEN_KINDS) {
+        if (usage[kind] !== undefined) total[kind] = (total[kind] ?? 0) + usage[kind];
       }
+      if (usage.isPartial || drover?.isUsageUnknown) total.isPartial = true;
     }
     return total;
   }

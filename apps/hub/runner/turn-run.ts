@@ -23,7 +23,6 @@ export class TurnRun implements harness.TurnReport {
   readonly #said: MaskedSpeech;
   #tools: ToolRun[] = [];
   #speech: SpeechRun | undefined;
-  #usage: Usage | undefined;
   #cost: Cost | undefined;
 
   constructor(
@@ -67,9 +66,17 @@ export class TurnRun implements harness.TurnReport {
     return this.approvals.ask(question, withdrawn);
   }
 
+  /** The tokens go into history with the turn's next entry, so a turn that is lost keeps them. */
   spend({ usage, cost }: { usage?: Usage; cost?: Cost }): void {
-    this.#usage = usage ?? this.#usage;
     if (cost) this.#cost = addCost(this.#cost, cost);
+    if (!usage) return;
+    const { turn } = this;
+    const isFirst = !turn.usage && !turn.drover?.isUsageUnknown;
+    const isUsageUnknown = (usage.isPartial && !usage.totalTokens) || undefined;
+    turn.usage = isUsageUnknown ? undefined : usage;
+    const marks = Object.entries({ ...turn.drover, isUsageUnknown }).filter(([, mark]) => mark);
+    turn.drover = marks.length > 0 ? Object.fromEntries(marks) : undefined;
+    if (isFirst) this.journal.append({ turn, items: [] });
   }
 
   finish(status: Exclude<ProgressStatus, 'inProgress'>, error: Turn['error']): void {
@@ -87,8 +94,8 @@ export class TurnRun implements harness.TurnReport {
 
     const completedAt = Date.now();
     const durationMs = completedAt - (this.turn.startedAt ?? completedAt);
-    const spent = { usage: this.#usage, cost: this.#cost && formatCost(this.#cost) };
-    const turn = { ...this.turn, status, error, completedAt, durationMs, ...spent };
+    const cost = this.#cost && formatCost(this.#cost);
+    const turn = { ...this.turn, status, error, completedAt, durationMs, cost };
     this.journal.append({ turn, items: [] });
   }
 

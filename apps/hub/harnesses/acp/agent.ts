@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
 import * as acp from '@agentclientprotocol/sdk';
 import type { AgentLaunch } from '#hub/harnesses/catalog';
-import { WELL_KNOWN } from '#hub/harnesses/well-known';
+import { knownNameOf, WELL_KNOWN } from '#hub/harnesses/well-known';
 import { clip } from '#hub/history/text';
 import { BUILD_VERSION } from '#hub/host/build';
 import { describeFailure } from '#hub/host/full-disk';
 import { type Abilities, abilitiesIn, contextIdIn, modeIn, type ModelChoice } from './answers.ts';
 import { AUTH_REQUIRED, callsForRestart, needsLogin, soundsLikeLogin } from './login.ts';
+import { OpenCodeServer } from './opencode-server.ts';
 import { AgentProcess } from './process.ts';
 import { Excess, wireTo } from './wire.ts';
 import { QWEN_END, QWEN_START, qwenEndIn, type WorkMark } from './work-marks.ts';
@@ -36,10 +37,12 @@ export interface OpenedContext {
 
 /** One run of an agent's program. Every failure is an error that a user can act on. */
 export class Agent {
+  readonly server: OpenCodeServer | undefined;
   readonly #process: AgentProcess;
   readonly #connection: acp.ClientConnection;
   /** Why this side ended it. */
   #stoppedFor: string | undefined;
+  #knownAs: string | undefined;
   #canRestore = false;
   #doubtsLogin = false;
 
@@ -49,7 +52,9 @@ export class Agent {
     listener: AgentListener,
   ) {
     if (!existsSync(cwd)) throw new Error(`${cwd} no longer exists. Create it and try again.`);
-    this.#process = new AgentProcess(launch, cwd);
+    this.#knownAs = knownNameOf(launch);
+    this.server = this.#knownAs === 'opencode' ? OpenCodeServer.for(launch) : undefined;
+    this.#process = new AgentProcess(this.server?.launch ?? launch, cwd);
     // Files and terminals are not offered, so the SDK refuses those requests.
     this.#connection = acp
       .client()
@@ -77,6 +82,11 @@ export class Agent {
     this.#process.ended
       .then(() => launch.removeOldKeys())
       .catch((error: Error) => console.error(`cannot delete a copy of a key: ${error.message}`));
+  }
+
+  /** Which well-known agent it is, if any. */
+  get knownAs(): string | undefined {
+    return this.#knownAs;
   }
 
   get isOpen(): boolean {
@@ -148,6 +158,11 @@ export class Agent {
     this.#connection.agent.notify('session/cancel', { sessionId }).catch(() => {});
   }
 
+  /** Calls a method that is the agent's own, and no part of the protocol. */
+  query(method: string, params: object, cancellationSignal: AbortSignal): Promise<unknown> {
+    return this.#request(method, params, { cancellationSignal, stopWaitingOnCancel: true });
+  }
+
   async setModel(sessionId: string, { optionId }: ModelChoice, model: string): Promise<void> {
     const cancellationSignal = AbortSignal.timeout(SET_MODEL_SECONDS * 1000);
     const [method, choice] = optionId
@@ -183,6 +198,7 @@ export class Agent {
         clientInfo: { name: 'drover', version: BUILD_VERSION },
       }),
     );
+    this.#knownAs = knownNameOf(this.launch, abilities.ownName);
     if (abilities.protocolVersion === acp.PROTOCOL_VERSION) return abilities;
     throw new Error(`it does not speak version ${acp.PROTOCOL_VERSION} of the protocol`);
   }

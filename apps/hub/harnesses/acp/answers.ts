@@ -1,11 +1,9 @@
 // The SDK checks what an agent asks and announces, but not what it answers.
 import * as z from 'zod/v4';
-import type { Usage } from '#appwire/threads';
 import type { Model } from '#hub/history/agent-state';
 import { headline, within } from '#hub/history/text';
 
 const Id = z.string().min(1).max(256);
-const Count = z.number().int().nonnegative();
 
 /** A part that is absent or malformed is only a feature that the agent lacks. */
 function ifValid<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> {
@@ -18,6 +16,7 @@ function validOnes<Item>(schema: z.ZodType<Item>, list: unknown[]): Item[] {
 
 const Greeting = z.object({
   protocolVersion: z.unknown(),
+  agentInfo: ifValid(z.object({ name: z.string() })),
   agentCapabilities: ifValid(
     z.object({
       loadSession: ifValid(z.boolean()),
@@ -45,20 +44,12 @@ const Opened = z.object({
   models: ifValid(z.object({ currentModelId: Id, availableModels: List })),
 });
 
-const Ending = z.object({
-  stopReason: ifValid(z.string()),
-  usage: ifValid(
-    z.object({
-      inputTokens: Count,
-      outputTokens: Count,
-      totalTokens: Count,
-      cachedReadTokens: ifValid(Count),
-    }),
-  ),
-});
+const Ending = z.object({ stopReason: ifValid(z.string()) });
 
 export interface Abilities {
   protocolVersion: unknown;
+  /** What it calls itself. */
+  ownName?: string;
   takesImages: boolean;
   /** How it takes up a conversation that an earlier process had. */
   restoreMethod?: 'session/resume' | 'session/load';
@@ -72,10 +63,15 @@ export interface ModelChoice {
 }
 
 export function abilitiesIn(answer: unknown): Abilities {
-  const { protocolVersion, agentCapabilities: can } = Greeting.safeParse(answer).data ?? {};
+  const {
+    protocolVersion,
+    agentInfo,
+    agentCapabilities: can,
+  } = Greeting.safeParse(answer).data ?? {};
   const loading = can?.loadSession ? 'session/load' : undefined;
   return {
     protocolVersion,
+    ownName: agentInfo?.name,
     takesImages: can?.promptCapabilities?.image ?? false,
     restoreMethod: can?.sessionCapabilities?.resume ? 'session/resume' : loading,
   };
@@ -109,11 +105,8 @@ export function modelChoiceIn(answer: unknown): ModelChoice | undefined {
   };
 }
 
-export function endingIn(answer: unknown): { stopReason?: string; usage?: Usage } {
-  const { stopReason, usage } = Ending.safeParse(answer).data ?? {};
-  if (!usage) return { stopReason };
-  const { cachedReadTokens: cacheReadTokens, ...tokens } = usage;
-  return { stopReason, usage: { ...tokens, cacheReadTokens } };
+export function stopReasonIn(answer: unknown): string {
+  return Ending.safeParse(answer).data?.stopReason ?? 'end_turn';
 }
 
 function modelOf(id: string, name: string): Model {

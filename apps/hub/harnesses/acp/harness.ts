@@ -6,26 +6,20 @@ import type { Catalog } from '#hub/harnesses/catalog';
 import type { Harness, NoticeKind, TurnEnding, TurnReport, TurnWork } from '#hub/harnesses/harness';
 import { imagesPath, type TurnInput } from '#hub/history/images';
 import type { SessionRecord } from '#hub/history/session-files';
-import { headline } from '#hub/history/text';
 import { describeFailure } from '#hub/host/full-disk';
 import { invalidParams } from '#hub/refusals';
 import { Agent } from './agent.ts';
-import { endingIn, type ModelChoice, modelChoiceIn } from './answers.ts';
+import { type ModelChoice, modelChoiceIn, stopReasonIn } from './answers.ts';
+import { EndingWatch } from './ending-watch.ts';
 import type { AgentMemory } from './memory.ts';
 import { isRefusalAsReply } from './login.ts';
 import { CANCELLED, decide, outcomeOf } from './permissions.ts';
 import { Replay } from './replay.ts';
 import { Turns } from './turns.ts';
+import { UsageMeter } from './usage-meter.ts';
 
 const CANCEL_GRACE_MS = 5000;
 const KEY_CHECK_MS = 1000;
-
-/** The stop reasons that leave the work undone. */
-const FAILURES = new Map([
-  ['max_tokens', 'reached its limit of tokens. Send another prompt to go on.'],
-  ['max_turn_requests', 'reached its limit of model requests. Send another prompt to go on.'],
-  ['refusal', 'refused to go on. Reword the prompt.'],
-]);
 
 /** What an agent's harness needs of its session. */
 export interface AgentSession {
@@ -50,6 +44,9 @@ interface Run {
   contextId?: string;
   choice?: ModelChoice;
   turns: Turns;
+  meter: UsageMeter;
+  /** Of the newest prompt. */
+  watch?: EndingWatch;
 }
 
 /** Each turn is a prompt to an Agent Client Protocol agent, which is started when needed. */
@@ -96,17 +93,20 @@ export class AgentHarness implements Harness {
     const run = this.#ensureRun();
     return this.#interruptibly(run, interrupted, async () => {
       const contextId = await run.ready;
+      await run.meter.prepare(contextId);
       if (interrupted.aborted) return 'interrupted';
       const blocks = this.#blocksOf(input);
       this.#memory.amendConversation({ contextId });
+      const watch = (run.watch = new EndingWatch(run.agent));
       const { turn, answer } = await run.turns.ofPrompt(
         { report, interrupted, prompt: input.text },
-        () => run.agent.prompt(contextId, blocks),
+        () =>
+          run.meter.measure({ contextId, report, interrupted }, () =>
+            run.agent.prompt(contextId, blocks),
+          ),
       );
       if (isRefusalAsReply(turn.reply)) run.agent.noteFailure(turn.reply);
-      const { stopReason = 'end_turn', usage } = endingIn(answer);
-      report.spend({ usage });
-      return this.#endingFor(stopReason, report);
+      return watch.conclude(stopReasonIn(answer), report, interrupted);
     });
   }
 
@@ -114,7 +114,7 @@ export class AgentHarness implements Harness {
     if (run !== this.#run) return;
     this.session.beginTurn((report, interrupted) =>
       this.#interruptibly(run, interrupted, async () => {
-        const ending = await work(report, interrupted);
+        const ending = await run.meter.follow(report, () => work(report, interrupted));
         if (run === this.#run && !run.agent.isOpen) throw await run.agent.explainEnd();
         return ending;
       }),
@@ -200,7 +200,8 @@ export class AgentHarness implements Harness {
       masks: catalog.masks,
       beginTurn: (work) => this.#beginAgentsTurn(run, work),
     });
-    const run: Run = { agent, turns, ready: Promise.resolve().then(() => this.#start(run)) };
+    const meter = new UsageMeter(agent, this.#memory);
+    const run: Run = { agent, turns, meter, ready: Promise.resolve().then(() => this.#start(run)) };
     return (this.#run = run);
   }
 
@@ -262,19 +263,11 @@ export class AgentHarness implements Harness {
     return text.trim() === '' ? pictures : [{ type: 'text', text }, ...pictures];
   }
 
-  #endingFor(stopReason: string, report: TurnReport): TurnEnding {
-    const failure = FAILURES.get(stopReason);
-    if (failure) throw new Error(`${this.#name} ${failure}`);
-    if (stopReason === 'cancelled') return 'interrupted';
-    if (stopReason !== 'end_turn') {
-      report.notice('warning', `${this.#name} stopped with the reason "${headline(stopReason)}".`);
-    }
-    return 'completed';
-  }
-
   #onUpdate(run: Run, { sessionId, update }: acp.SessionNotification): void {
     if (run.contextId !== undefined && sessionId !== run.contextId) return;
     run.turns.take(update);
+    run.watch?.observe(update);
+    run.meter.observe(update);
     this.#remember(run, update);
     run.turns.takeMarkIn(update);
   }
@@ -302,7 +295,7 @@ export class AgentHarness implements Harness {
   }
 
   async #onPermission(
-    { agent, turns, contextId }: Run,
+    { agent, turns, contextId, watch }: Run,
     request: acp.RequestPermissionRequest,
     withdrawn: AbortSignal,
   ): Promise<acp.RequestPermissionOutcome> {
@@ -313,6 +306,7 @@ export class AgentHarness implements Harness {
       const verdict = await turns.whileAsking(turn, () =>
         decide(turns.tools.questionIn(request), policy, turn.report, withdrawn),
       );
+      if (verdict === 'denied') watch?.noteDenial();
       return outcomeOf(verdict, request.options);
     } catch (error) {
       void agent.stop(`was stopped: ${describeFailure(error)}`);

@@ -63,6 +63,12 @@ export class AgentMemory {
     this.amend({ commands: within(commands) });
   }
 
+  /** For a cost that the agent's running total leaves out. */
+  addCost(spent: Cost): Cost {
+    this.amendConversation({ cost: addCost(this.#state.conversation?.cost, spent) });
+    return spent;
+  }
+
   /** Returns what has been spent since the last report. */
   setUsage({ used, size, cost }: acp.UsageUpdate): Cost | undefined {
     // Evener's clients decode these as integers.

@@ -6,6 +6,8 @@ import { headline } from '#hub/history/text';
 
 export const CANCELLED: acp.RequestPermissionOutcome = { outcome: 'cancelled' };
 
+const ENDS_TURN = /^(cancel|abort)$/;
+
 export interface PermissionPolicy extends Pick<
   AgentLaunch,
   'autoApprove' | 'approvalTimeoutSeconds'
@@ -57,7 +59,9 @@ export function outcomeOf(
   options: acp.PermissionOption[],
 ): acp.RequestPermissionOutcome {
   const wanted = { approved: 'allow_once', denied: 'reject_once', withdrawn: undefined }[verdict];
-  const [option, another] = options.filter(({ kind }) => kind === wanted);
-  if (verdict === 'approved' && another) return CANCELLED;
+  const fitting = options.filter(({ kind }) => kind === wanted);
+  if (verdict === 'approved' && fitting.length > 1) return CANCELLED;
+  // Codex may offer two ways to refuse, and one of them also ends the turn.
+  const option = fitting.find(({ optionId }) => !ENDS_TURN.test(optionId)) ?? fitting[0];
   return option ? { outcome: 'selected', optionId: option.optionId } : CANCELLED;
 }

@@ -5,6 +5,7 @@ import { clip, headline } from '#hub/history/text';
 import type { KeyMasks } from '#hub/keys/masks';
 import { CallDetails } from './call-details.ts';
 import { textOf, unifiedDiff } from './content.ts';
+import { exitCodeIn } from './exit-code.ts';
 
 const KIB = 1024;
 const MAX_ARGUMENTS_BYTES = 64 * KIB;
@@ -23,6 +24,7 @@ interface Facts {
   argumentsJson: string;
   diff: string;
   text: string;
+  exitCode?: number;
   /** Its output comes in pieces, and what else it reports is then no part of that. */
   isStreamed?: boolean;
 }
@@ -160,7 +162,9 @@ export class ToolCalls {
 
   #finish(id: string, call: OpenCall, status: 'completed' | 'failed'): void {
     this.#forget(id, call);
-    call.tool?.finish({ status });
+    const { exitCode } = call.facts;
+    // OpenCode calls a command completed whatever its exit code.
+    call.tool?.finish({ status: exitCode ? 'failed' : status, exitCode });
   }
 
   #forget(id: string, { facts: { title } }: OpenCall): void {
@@ -204,6 +208,7 @@ function callOf({ name, kind, title, argumentsJson }: Facts): ToolCall {
 function merge(earlier: Facts, update: acp.ToolCallUpdate): Facts {
   const { name, kind, title, rawInput, rawOutput, content } = update;
   const facts = { ...earlier, kind: kind ?? earlier.kind };
+  facts.exitCode = exitCodeIn(update, facts.kind) ?? earlier.exitCode;
   if (name) facts.name = headline(name);
   if (title) facts.title = headline(title);
   if (rawInput !== undefined && rawInput !== null) facts.argumentsJson = argumentsOf(rawInput);
@@ -219,7 +224,7 @@ function merge(earlier: Facts, update: acp.ToolCallUpdate): Facts {
 
 /** Codex sends a command's output only this way. */
 function pieceIn({ _meta: meta }: acp.ToolCallUpdate): string | undefined {
-  const piece = meta?.terminal_output_delta;
+  const piece = meta?.terminal_output_delta ?? meta?.terminal_output;
   return isObject(piece) && typeof piece.data === 'string' ? piece.data : undefined;
 }
 

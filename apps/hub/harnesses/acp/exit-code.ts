@@ -1,0 +1,22 @@
+import type * as acp from '@agentclientprotocol/sdk';
+import { settingAt } from '#hub/harnesses/agent-settings';
+
+/** ACP has no field for it. These are Codex's, Qwen Code's and OpenCode's. */
+const PATHS = [
+  '_meta.terminal_exit.exit_code',
+  'rawOutput.exit_code',
+  'rawOutput.exitCode',
+  'rawOutput.metadata.exit',
+];
+/** Claude Code gives one only for a failure, as the first line of the output. */
+const STATED = /^Exit code (\d{1,3})(\n|$)/;
+
+/** The exit code of the command that a tool call of this kind ran, if the update has it. */
+export function exitCodeIn(update: acp.ToolCallUpdate, kind: string): number | undefined {
+  const { status, rawOutput, _meta: meta } = update;
+  // The result of another kind of tool may have any fields.
+  if (kind !== 'execute' && !meta?.terminal_exit) return undefined;
+  const text = status === 'failed' && typeof rawOutput === 'string' ? rawOutput : '';
+  const codes = [...PATHS.map((path) => settingAt(update, path)), Number(STATED.exec(text)?.[1])];
+  return codes.find((code): code is number => Number.isSafeInteger(code));
+}

@@ -1,0 +1,17 @@
+/** AppWire has four of these. `cacheWriteTokens` and `thoughtTokens` are the bundled hub's. */
+export const TOKEN_KINDS = [
+  'inputTokens',
+  'outputTokens',
+  'cacheReadTokens',
+  'cacheWriteTokens',
+  'thoughtTokens',
+  'totalTokens',
+] as const;
+
+/** The input has no cached token in it, the output includes thoughts, and the total has all. */
+export type TokenCounts = Record<(typeof TOKEN_KINDS)[number], number>;
+
+export interface Usage extends Partial<TokenCounts> {
+  /** More than this may have been spent. */
+  isPartial?: boolean;
+}
