@@ -19,6 +19,7 @@ import { up as keyCleanup } from './0017-key-cleanup.ts';
 import { up as suspensions } from './0018-suspensions.ts';
 import { up as shareEndsAndDismissals } from './0019-share-ends-and-dismissals.ts';
 import { up as jobKeys } from './0020-job-keys.ts';
+import { up as usageGaps } from './0021-usage-gaps.ts';
 
 /** In order. A released migration is never edited: add another. */
 export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
@@ -42,6 +43,7 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   '0018-suspensions': suspensions,
   '0019-share-ends-and-dismissals': shareEndsAndDismissals,
   '0020-job-keys': jobKeys,
+  '0021-usage-gaps': usageGaps,
 };
 
 /**

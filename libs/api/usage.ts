@@ -38,7 +38,17 @@ const amounts = {
   inputTokens: Type.Integer(),
   outputTokens: Type.Integer(),
   cacheReadTokens: Type.Integer(),
-  totalTokens: Type.Integer(),
+  cacheWriteTokens: Type.Integer(),
+  thoughtTokens: Type.Integer({ description: 'A part of `outputTokens`, where it is reported' }),
+  totalTokens: Type.Integer({
+    description: 'Only a lower bound, unless the next two are 0. So are the other counts.',
+  }),
+  turnsWithPartialTokens: Type.Integer({
+    description: 'These may have spent more than is counted',
+  }),
+  turnsWithoutTokens: Type.Integer({
+    description: 'Their tokens are unknown. Only those with a cost are in `turns`.',
+  }),
   cost: Type.Record(Type.String(), Type.Number(), {
     description: "The hosts' estimates, by currency. Empty if none was reported.",
     examples: [{ USD: 1.25 }],
@@ -100,6 +110,10 @@ export const BudgetView = Type.Object({
   selector: SelectorFilter,
   periodStart: Day,
   spent: Type.Number({ description: 'In this period' }),
+  incompleteTurns: Type.Integer({
+    description:
+      'Turns of this period whose spending in this unit is unknown or partial. With any, `spent` and `percent` are lower bounds.',
+  }),
   percent: Type.Integer({ description: 'Rounded down' }),
   state: Type.Enum(['ok', 'warning', 'exceeded'], { description: 'Changes at 80% and at 100%' }),
 });

@@ -5,6 +5,7 @@ import type { LastTurn } from '#appwire/last-turn';
 import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { RelayedError } from '#appwire/raw-client';
 import { formatRef } from '#appwire/refs';
+import { TOKEN_KINDS } from '#appwire/tokens';
 import { storable } from '#store/values';
 import { lastTurnInHistory } from './session-state.ts';
 import { sliceText } from './words.ts';
@@ -47,6 +48,8 @@ export interface FinishedTurn extends Reported {
   startedAt?: number;
   completedAt?: number;
   isCompleted: boolean;
+  /** The hub says that it may have spent more tokens than it reports. */
+  lacksTokens: boolean;
   /** False if the last harvest had it too. */
   isNew: boolean;
 }
@@ -102,10 +105,9 @@ function isMessage({ type, source }: JsonObject): boolean {
 }
 
 function reportedIn({ usage, cost }: JsonObject): Reported {
-  const { inputTokens, outputTokens, cacheReadTokens, totalTokens } = objectOf(usage);
-  const counts = Object.entries({ inputTokens, outputTokens, cacheReadTokens, totalTokens });
+  const counts = objectOf(usage);
   return {
-    usage: Object.fromEntries(counts.map(([name, count]) => [name, positive(count)])),
+    usage: Object.fromEntries(TOKEN_KINDS.map((kind) => [kind, positive(counts[kind])])),
     cost: textOf(cost, 128),
   };
 }
@@ -116,6 +118,8 @@ function finishedTurn(turn: JsonObject, isNew: boolean): FinishedTurn {
     startedAt: positive(turn.startedAt),
     completedAt: positive(turn.completedAt),
     isCompleted: turn.status === 'completed',
+    lacksTokens:
+      objectOf(turn.usage).isPartial === true || objectOf(turn.drover).isUsageUnknown === true,
     isNew,
     ...reportedIn(turn),
   };

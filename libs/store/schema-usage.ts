@@ -22,15 +22,20 @@ export interface UsageTables {
     currency: string;
     /** The host's when it was last counted. They decide who sees the row once the host is gone. */
     labels: Json<Labels>;
+    /** Those that reported tokens or a cost. One with neither is only in `turns_without_tokens`. */
     turns: number;
     input_tokens: string;
     output_tokens: string;
     cache_read_tokens: string;
     total_tokens: string;
     cost: string;
+    cache_write_tokens: Generated<string>;
+    thought_tokens: Generated<string>;
+    turns_with_partial_tokens: Generated<string>;
+    turns_without_tokens: Generated<string>;
   };
   /** What turns had spent when last heard of, until their final figures are counted. */
-  usage_open_turns: Omit<UsageTables['usage_days'], 'turns'> & { place: string };
+  usage_open_turns: Omit<UsageTables['usage_days'], `turns${string}`> & { place: string };
   budgets: {
     name: string;
     period: BudgetPeriod;

@@ -34,8 +34,13 @@ async function measure(db: Db | Tx, budget: Budget): Promise<BudgetView> {
   const start = periodStart(sql`${period}`);
   const sum =
     unit === 'tokens' ? sql`sum(total_tokens)` : sql`sum(cost) filter (where currency = ${unit})`;
-  const { rows } = await sql<{ spent: number; periodStart: string }>`
-    select coalesce(${sum}, 0)::float8 as spent, to_char(${start}, 'YYYY-MM-DD') as "periodStart"
+  const incomplete =
+    unit === 'tokens'
+      ? sql`sum(turns_with_partial_tokens + turns_without_tokens)`
+      : sql`sum(turns + turns_without_tokens) filter (where currency = '')`;
+  const { rows } = await sql<Pick<BudgetView, 'spent' | 'incompleteTurns' | 'periodStart'>>`
+    select coalesce(${sum}, 0)::float8 as spent, coalesce(${incomplete}, 0)::float8 as "incompleteTurns",
+      to_char(${start}, 'YYYY-MM-DD') as "periodStart"
     ${usageMatching({ selectors: [selector], project, model })} and day >= ${start}`.execute(db);
   const measured = rows[0]!;
   return {

@@ -27,7 +27,7 @@ export function labelsOf(host: SessionHost): RawBuilder<unknown> {
 function entryOf(host: string, harvest: Harvest, turn: FinishedTurn): { place: string }[] {
   const { id, startedAt, completedAt } = turn;
   const spend = spendOf(turn);
-  if (isNothing(spend)) return [];
+  if (isNothing(spend) && !turn.lacksTokens) return [];
   const { input, output, total } = spend;
   const endedAt = completedAt ?? startedAt;
   const entry = {
@@ -36,6 +36,8 @@ function entryOf(host: string, harvest: Harvest, turn: FinishedTurn): { place: s
     fingerprint: digest(id, startedAt, completedAt, input, output, total, endedAt ? '' : host),
     place: placeOf(host, harvest.instanceId, id),
     ended_ms: Math.min(endedAt ?? harvest.updatedAtMs ?? Infinity, Date.now()),
+    lacks_tokens: turn.lacksTokens || (total === 0 && spend.cost > 0),
+    is_lost: turn.lacksTokens && completedAt === undefined,
     ...spend,
   };
   return [entry];
@@ -51,23 +53,34 @@ export async function countTurns(
   const entries = harvest.turns.flatMap((turn) => entryOf(host.name, harvest, turn));
   if (entries.length === 0) return;
   const places = entries.map(({ place }) => place);
-  await sql`delete from usage_open_turns where place = any(${places}::uuid[])`.execute(tx);
+  // A turn that was lost may have been seen to cost more than its history says.
   await sql`
-    with given as (
-      select distinct on (fingerprint) *,
+    with seen as (
+      delete from usage_open_turns where place = any(${places}::uuid[])
+      returning place, cost, currency
+    ), given as (
+      select distinct on (fingerprint) fingerprint, entry.place, input, output, cached,
+        "cacheWritten", thought, total, lacks_tokens,
+        coalesce(seen.cost, entry.cost) as cost, coalesce(seen.currency, entry.currency) as currency,
         (to_timestamp(ended_ms / 1000) at time zone 'UTC')::date as day
       from jsonb_to_recordset(${json(entries)}::jsonb) as entry (fingerprint uuid, place uuid,
-        ended_ms bigint, input bigint, output bigint, cached bigint, total bigint, cost numeric,
-        currency text)
+        ended_ms bigint, input bigint, output bigint, cached bigint, "cacheWritten" bigint,
+        thought bigint, total bigint, cost numeric, currency text, lacks_tokens boolean,
+        is_lost boolean)
+      left join seen on seen.place = entry.place and is_lost and seen.cost > entry.cost
     ), counted as (
       insert into usage_turns (fingerprint, place, day)
       select fingerprint, place, day from given where day >= ${TODAY} - ${retentionDays}::int
       order by fingerprint on conflict do nothing returning fingerprint
     )
     insert into usage_days as days (day, host, incarnation_id, project, model, currency, labels,
-      turns, input_tokens, output_tokens, cache_read_tokens, total_tokens, cost)
+      turns, input_tokens, output_tokens, cache_read_tokens, total_tokens, cost, cache_write_tokens,
+      thought_tokens, turns_with_partial_tokens, turns_without_tokens)
     select day, ${host.name}, ${host.incarnation_id}, ${harvest.project}, ${harvest.model}, currency,
-      ${labelsOf(host)}, count(*), sum(input), sum(output), sum(cached), sum(total), sum(cost)
+      ${labelsOf(host)}, count(*) filter (where total > 0 or currency <> ''),
+      sum(input), sum(output), sum(cached), sum(total), sum(cost),
+      sum("cacheWritten"), sum(thought), count(*) filter (where lacks_tokens and total > 0),
+      count(*) filter (where lacks_tokens and total = 0)
     from given join counted using (fingerprint) group by day, currency order by day, currency
     on conflict (day, host, incarnation_id, project, model, currency) do update set
       labels = excluded.labels,
@@ -75,6 +88,10 @@ export async function countTurns(
       input_tokens = days.input_tokens + excluded.input_tokens,
       output_tokens = days.output_tokens + excluded.output_tokens,
       cache_read_tokens = days.cache_read_tokens + excluded.cache_read_tokens,
+      cache_write_tokens = days.cache_write_tokens + excluded.cache_write_tokens,
+      thought_tokens = days.thought_tokens + excluded.thought_tokens,
+      turns_with_partial_tokens = days.turns_with_partial_tokens + excluded.turns_with_partial_tokens,
+      turns_without_tokens = days.turns_without_tokens + excluded.turns_without_tokens,
       total_tokens = days.total_tokens + excluded.total_tokens,
       cost = days.cost + excluded.cost`.execute(tx);
 }

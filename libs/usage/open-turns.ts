@@ -36,16 +36,19 @@ export async function saveRunningSpend(
   const place = placeOf(host.name, turn.instanceId, turn.id);
   await sql`
     insert into usage_open_turns as turn (place, day, host, incarnation_id, project, model, currency,
-      labels, input_tokens, output_tokens, cache_read_tokens, total_tokens, cost)
+      labels, input_tokens, output_tokens, cache_read_tokens, total_tokens, cost, cache_write_tokens,
+      thought_tokens)
     values (${place}, ${TODAY}, ${host.name}, ${host.incarnation_id}, ${turn.project}, ${turn.model},
       ${spend.currency}, ${labelsOf(host)}, ${spend.input}, ${spend.output}, ${spend.cached},
-      ${spend.total}, ${spend.cost})
+      ${spend.total}, ${spend.cost}, ${spend.cacheWritten}, ${spend.thought})
     on conflict (place) do update set
       day = excluded.day,
       currency = coalesce(nullif(excluded.currency, ''), turn.currency),
       input_tokens = greatest(turn.input_tokens, excluded.input_tokens),
       output_tokens = greatest(turn.output_tokens, excluded.output_tokens),
       cache_read_tokens = greatest(turn.cache_read_tokens, excluded.cache_read_tokens),
+      cache_write_tokens = greatest(turn.cache_write_tokens, excluded.cache_write_tokens),
+      thought_tokens = greatest(turn.thought_tokens, excluded.thought_tokens),
       total_tokens = greatest(turn.total_tokens, excluded.total_tokens),
       cost = greatest(turn.cost, excluded.cost)
     where excluded.total_tokens > turn.total_tokens or excluded.cost > turn.cost`.execute(db);
@@ -60,10 +63,14 @@ function spentBefore(harvest: Harvest, earlier: Baseline | null | undefined): Sp
   if (!harvest.openTurn) return totals;
   const isEarlierValid =
     earlier?.throughEntry === harvest.afterEntry && earlier.model === harvest.model;
-  const start = harvest.afterEntry === 0 ? NO_SPEND : isEarlierValid && earlier.spend;
+  // A stored baseline may have fewer kinds of token.
+  const start =
+    harvest.afterEntry === 0 ? NO_SPEND : isEarlierValid && { ...NO_SPEND, ...earlier.spend };
   const ended = harvest.turns.filter(({ isNew }) => isNew);
   // What a turn that died had spent may be in the totals alone.
-  const hasGap = ended.some((turn) => !turn.isCompleted && isNothing(spendOf(turn)));
+  const hasGap = ended.some(
+    (turn) => !turn.isCompleted && (turn.lacksTokens || isNothing(spendOf(turn))),
+  );
   return start && harvest.isWhole && !hasGap ? ended.map(spendOf).reduce(plus, start) : totals;
 }
 

@@ -3,6 +3,7 @@ import { type Actor, type Labels, requireScope } from '#api/actor';
 import { DroverError, invalidRequest } from '#api/error';
 import { parseSelector } from '#api/labels';
 import type { UsageGroup, UsageQuery, UsageReport, UsageRow, UsageTotal } from '#api/usage';
+import { TOKEN_KINDS } from '#appwire/tokens';
 import { hostNotFound } from '#fleet/hosts';
 import type { Db } from '#store/database';
 import { DAY_MS, json, storable } from '#store/values';
@@ -11,10 +12,9 @@ const DEFAULT_DAYS = 30;
 const MAX_ROWS = 50_000;
 const COUNTS = [
   'turns',
-  'inputTokens',
-  'outputTokens',
-  'cacheReadTokens',
-  'totalTokens',
+  ...TOKEN_KINDS,
+  'turnsWithPartialTokens',
+  'turnsWithoutTokens',
   'turnsWithoutCost',
 ] as const;
 
@@ -26,11 +26,13 @@ export interface UsageFilter {
 }
 
 const COLUMNS = sql`day, host, incarnation_id, project, model, currency, labels,
-  input_tokens, output_tokens, cache_read_tokens, total_tokens, cost`;
+  input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, thought_tokens,
+  total_tokens, cost`;
 
 /** A turn's running figures may be saved just after its final ones, and then do not count. */
-const SPENDING = sql`(select ${COLUMNS}, turns from usage_days
-  union all select ${COLUMNS}, 0 from usage_open_turns as turn
+const SPENDING = sql`(select ${COLUMNS}, turns, turns_with_partial_tokens, turns_without_tokens
+  from usage_days
+  union all select ${COLUMNS}, 0, 0, 0 from usage_open_turns as turn
     where not exists (select from usage_turns where usage_turns.place = turn.place))`;
 
 /** The `from` and `where` of a query on all spending, to which more conditions may be added. */
@@ -98,11 +100,15 @@ export async function reportUsage(db: Db, actor: Actor, query: UsageQuery): Prom
     select ${sql.join(shown)}, sum(turns)::float8 as turns,
       sum(input)::float8 as "inputTokens", sum(output)::float8 as "outputTokens",
       sum(cached)::float8 as "cacheReadTokens", sum(total)::float8 as "totalTokens",
+      sum(cache_written)::float8 as "cacheWriteTokens", sum(thought)::float8 as "thoughtTokens",
+      sum(partial)::float8 as "turnsWithPartialTokens", sum("unknown")::float8 as "turnsWithoutTokens",
       coalesce(jsonb_object_agg(currency, cost) filter (where currency <> ''), '{}') as cost,
-      coalesce(sum(turns) filter (where currency = ''), 0)::float8 as "turnsWithoutCost"
+      coalesce(sum(turns + "unknown") filter (where currency = ''), 0)::float8 as "turnsWithoutCost"
     from (
       select ${groups}, currency, sum(turns) as turns, sum(input_tokens) as input,
         sum(output_tokens) as output, sum(cache_read_tokens) as cached,
+        sum(cache_write_tokens) as cache_written, sum(thought_tokens) as thought,
+        sum(turns_with_partial_tokens) as partial, sum(turns_without_tokens) as "unknown",
         sum(total_tokens) as total, sum(cost) as cost
       ${usageMatching({ selectors, host, project, model })} and day between ${from} and ${to}
       group by ${groups}, currency

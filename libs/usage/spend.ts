@@ -8,13 +8,25 @@ export interface Spend {
   input: number;
   output: number;
   cached: number;
+  cacheWritten: number;
+  /** A part of `output`. */
+  thought: number;
   total: number;
   cost: number;
   /** Empty if no cost was reported. */
   currency: string;
 }
 
-export const NO_SPEND: Spend = { input: 0, output: 0, cached: 0, total: 0, cost: 0, currency: '' };
+export const NO_SPEND: Spend = {
+  input: 0,
+  output: 0,
+  cached: 0,
+  cacheWritten: 0,
+  thought: 0,
+  total: 0,
+  cost: 0,
+  currency: '',
+};
 
 function tokens(value: unknown): number {
   const isSane = Number.isInteger(value) && Number(value) > 0 && Number(value) <= MAX_TOKENS;
@@ -27,9 +39,11 @@ export function spendOf(reported: { usage?: unknown; cost?: unknown }): Spend {
   const input = tokens(usage.inputTokens);
   const output = tokens(usage.outputTokens);
   const cached = tokens(usage.cacheReadTokens);
-  const total = tokens(usage.totalTokens) || input + output + cached;
-  const cost = parseCost(reported.cost);
-  return { input, output, cached, total, cost: cost?.amount ?? 0, currency: cost?.currency ?? '' };
+  const cacheWritten = tokens(usage.cacheWriteTokens);
+  const thought = tokens(usage.thoughtTokens);
+  const total = tokens(usage.totalTokens) || input + output + cached + cacheWritten;
+  const { amount: cost = 0, currency = '' } = parseCost(reported.cost) ?? {};
+  return { input, output, cached, cacheWritten, thought, total, cost, currency };
 }
 
 export function isNothing({ total, currency }: Spend): boolean {
@@ -58,6 +72,8 @@ function combine(spend: Spend, other: Spend, sign: 1 | -1): Spend {
     input: count('input'),
     output: count('output'),
     cached: count('cached'),
+    cacheWritten: count('cacheWritten'),
+    thought: count('thought'),
     total: count('total'),
     cost: other.currency === spend.currency ? Number(count('cost').toFixed(8)) : spend.cost,
     currency: spend.currency,

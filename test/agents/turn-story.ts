@@ -14,6 +14,8 @@ import { newKey, push, type Stage } from './stage.ts';
 
 const WAIT_MS = 60_000;
 const WORDS = 'The scripted model declines.';
+/** Claude Code and Qwen Code ask these after a turn, and count them in it or in the next. */
+const ASIDE = /\[SUGGESTION MODE|managed memory extraction subagent/;
 const SILENCE = { trouble: 'silence' } as const;
 
 type Step = Reply | Trouble;
@@ -21,8 +23,10 @@ type Step = Reply | Trouble;
 interface Played extends Turn {
   /** Of `drover session send`. */
   exitStatus: number;
-  /** The tokens that the model billed during the turn. */
+  /** The tokens that the model billed for the turn's own requests. */
   billed: number;
+  /** Those for requests on the side, which no earlier turn has counted. */
+  billedAside: number;
 }
 
 /** One session, whose model takes the steps that it is given and then repeats the last. */
@@ -30,6 +34,8 @@ class Player {
   readonly turns: Turn[] = [];
   #steps: Step[] = [];
   #billed = 0;
+  #billedAside = 0;
+  countedAside = 0;
 
   constructor(
     private readonly stage: Stage,
@@ -38,9 +44,11 @@ class Player {
   ) {
     const tool = `"name":"${stage.agent.run('').name}"`;
     stage.replyTo = ({ tools, body }) => {
-      // A title, or Claude Code's guess at the next prompt, races with the turn's end.
-      if (!tools.includes(tool) || body.includes('[SUGGESTION MODE')) {
-        return { trouble: 'error', status: 400, message: 'This is no part of a turn.' };
+      // Most agents tell nobody what a session's title cost.
+      if (!tools.includes(tool)) return { trouble: 'error', status: 400, message: 'No titles.' };
+      if (ASIDE.test(body)) {
+        this.#billedAside += BILLED_TOKENS;
+        return 'Nothing.';
       }
       const step = this.#steps.length > 1 ? this.#steps.shift()! : this.#steps[0]!;
       const trouble = typeof step !== 'string' && 'trouble' in step ? step.trouble : undefined;
@@ -72,21 +80,25 @@ class Player {
       if (exitStatus === undefined) continue;
       const turn = thread.turns!.at(-1)!;
       this.turns.push(turn);
-      return { ...turn, exitStatus, billed: this.#billed };
+      const billedAside = this.#billedAside - this.countedAside;
+      this.countedAside += Math.max(0, (turn.usage?.totalTokens ?? 0) - this.#billed);
+      return { ...turn, exitStatus, billed: this.#billed, billedAside };
     }
   }
 }
 
 /** A figure that is not marked must be the model's own, and one that is may only be lower. */
-function checkTokens({ usage, drover, billed }: Played, mustBeKnown: boolean): string {
+function checkTokens({ usage, drover, billed, billedAside }: Played, mustBeKnown: boolean): string {
   if (!usage) {
     assert(drover?.isUsageUnknown && !mustBeKnown, `No usage, where ${billed} were billed.`);
     return `tokens unknown, of ${billed}`;
   }
   const { totalTokens = 0, isPartial } = usage;
-  if (!isPartial) assert.equal(totalTokens, billed);
-  assert(totalTokens <= billed && (totalTokens > 0 || !isPartial), `${totalTokens} of ${billed}`);
-  return `${isPartial ? 'at least ' : ''}${totalTokens} tokens, of ${billed}`;
+  const aside = totalTokens - billed;
+  const facts = `${totalTokens} tokens, of ${billed}${aside > 0 ? ` and ${aside} on the side` : ''}`;
+  assert(aside <= billedAside, facts);
+  if (!isPartial) assert(aside >= 0 && aside % BILLED_TOKENS === 0, facts);
+  return isPartial ? `at least ${facts}` : facts;
 }
 
 async function commandsAndCounts({ name, agent }: Stage, player: Player): Promise<void> {
@@ -103,8 +115,9 @@ async function commandsAndCounts({ name, agent }: Stage, player: Player): Promis
     `  two commands have their output, and exit codes ${bad?.exitCode} and ${good?.exitCode}`,
   );
 
-  const requests = turn.billed / BILLED_TOKENS;
+  checkTokens(turn, true);
   const { usage = {} } = turn;
+  const requests = usage.totalTokens! / BILLED_TOKENS;
   // Only Anthropic's API tells of cache writes, and only the others' of thoughts.
   const [cacheWrite, thought] =
     agent.provider === 'anthropic' ? [BILL.cacheWrite, 0] : [0, BILL.thought];
@@ -114,7 +127,7 @@ async function commandsAndCounts({ name, agent }: Stage, player: Player): Promis
     cacheReadTokens: requests * BILL.cacheRead,
     cacheWriteTokens: requests * cacheWrite,
     thoughtTokens: requests * thought,
-    totalTokens: turn.billed,
+    totalTokens: requests * BILLED_TOKENS,
   });
   console.log(`  every kind of token in its ${requests} requests is as billed`);
 }
@@ -161,7 +174,8 @@ async function subagent({ agent }: Stage, player: Player): Promise<void> {
   console.log(`  with a subagent: ${checkTokens(turn, true)}`);
 }
 
-async function afterRestart({ drover }: Stage, player: Player): Promise<void> {
+async function afterRestart({ name, drover }: Stage, player: Player): Promise<void> {
+  if (name === 'qwen') assert(player.countedAside > 0, 'The upkeep of its memory was not counted.');
   await drover('session', 'stop', player.ref);
   const turn = await player.play(['Still here.']);
   assert.deepEqual([turn.status, turn.usage?.isPartial], ['completed', undefined]);

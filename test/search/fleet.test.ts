@@ -233,6 +233,43 @@ test('a clear or a deletion first counts the turns that the watcher has not read
   }
 });
 
+test('a turn whose spending is partial or unknown never passes for a cheap one', async () => {
+  const rpc = await fleet.rpc();
+  const cwd = join(host.home, '.local');
+  const thread = await rpc.startSession(host, { harness: 'scripted', cwd });
+  const spent = async () => (await fleet.api.get(`/v1/usage?project=${cwd}`)).total;
+  const usage = (...more: string[]) => ['usage', '--by', 'host', '--project', cwd, ...more];
+  await cli.ok('budget', 'set', 'gaps', '--tokens', '1000', '--project', cwd);
+  const budget = async () => (await cli.rows('budget', 'list')).find(([name]) => name === 'gaps');
+
+  await rpc.startTurn(thread, 'hello');
+  await expect.poll(spent).toMatchObject({ turns: 0, turnsWithoutTokens: 1, turnsWithoutCost: 1 });
+  const [row] = await cli.rows(...usage());
+  expect([row![5], row!.at(-1)]).toEqual(['unknown', '1 turn unknown']);
+  expect(await cli.ok(...usage('--csv'))).toMatch(/,turns_without_tokens\nbox,0,,,,,1,,1\n$/);
+  expect((await budget())![2]).toBe('unknown');
+
+  const counts = { inputTokens: 5, outputTokens: 2, cachedWriteTokens: 90, thoughtTokens: 3 };
+  const _meta = { usage: { ...counts, totalTokens: 100 } };
+  const request = update('agent_message_chunk', { content: { type: 'text', text: '' }, _meta });
+  await rpc.startTurn(thread, script(request, { fail: 'quota' }));
+  await expect.poll(spent).toMatchObject({
+    turns: 1,
+    outputTokens: 5,
+    cacheWriteTokens: 90,
+    thoughtTokens: 3,
+    totalTokens: 100,
+    turnsWithPartialTokens: 1,
+  });
+  expect((await cli.rows(...usage()))[0]!.slice(-2)).toEqual([
+    '90',
+    '1 turn in part, 1 turn unknown',
+  ]);
+  expect(await budget()).toEqual(
+    expect.arrayContaining(['100 tokens', '2 turns not counted in full']),
+  );
+});
+
 test('a clear ends the links to that conversation, also when it is made on the host', async () => {
   const rpc = await fleet.rpc();
   const thread = await rpc.startSession(host);

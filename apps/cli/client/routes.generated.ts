@@ -3358,7 +3358,23 @@ export interface Routes {
         inputTokens: number;
         outputTokens: number;
         cacheReadTokens: number;
+        cacheWriteTokens: number;
+        /**
+         * A part of `outputTokens`, where it is reported
+         */
+        thoughtTokens: number;
+        /**
+         * Only a lower bound, unless the next two are 0. So are the other counts.
+         */
         totalTokens: number;
+        /**
+         * These may have spent more than is counted
+         */
+        turnsWithPartialTokens: number;
+        /**
+         * Their tokens are unknown. Only those with a cost are in `turns`.
+         */
+        turnsWithoutTokens: number;
         /**
          * The hosts' estimates, by currency. Empty if none was reported.
          */
@@ -3375,7 +3391,23 @@ export interface Routes {
         inputTokens: number;
         outputTokens: number;
         cacheReadTokens: number;
+        cacheWriteTokens: number;
+        /**
+         * A part of `outputTokens`, where it is reported
+         */
+        thoughtTokens: number;
+        /**
+         * Only a lower bound, unless the next two are 0. So are the other counts.
+         */
         totalTokens: number;
+        /**
+         * These may have spent more than is counted
+         */
+        turnsWithPartialTokens: number;
+        /**
+         * Their tokens are unknown. Only those with a cost are in `turns`.
+         */
+        turnsWithoutTokens: number;
         /**
          * The hosts' estimates, by currency. Empty if none was reported.
          */
@@ -3419,6 +3451,10 @@ export interface Routes {
          * In this period
          */
         spent: number;
+        /**
+         * Turns of this period whose spending in this unit is unknown or partial. With any, `spent` and `percent` are lower bounds.
+         */
+        incompleteTurns: number;
         /**
          * Rounded down
          */
@@ -3489,6 +3525,10 @@ export interface Routes {
        */
       spent: number;
       /**
+       * Turns of this period whose spending in this unit is unknown or partial. With any, `spent` and `percent` are lower bounds.
+       */
+      incompleteTurns: number;
+      /**
        * Rounded down
        */
       percent: number;
@@ -3533,6 +3573,10 @@ export interface Routes {
        * In this period
        */
       spent: number;
+      /**
+       * Turns of this period whose spending in this unit is unknown or partial. With any, `spent` and `percent` are lower bounds.
+       */
+      incompleteTurns: number;
       /**
        * Rounded down
        */

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { invalidRequest } from '#api/error';
 import type { BudgetPeriod, BudgetView, UsageQuery, UsageRow, UsageTotal } from '#api/usage';
+import { describeBudgetGaps, describeTokenGaps, lacksTokens, qualified } from '#api/usage-gaps';
 import { Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { count } from '#cli/terminal/text';
@@ -18,23 +19,41 @@ interface BudgetOptions extends JsonOption, Filters {
 
 const AMOUNTS: Columns<UsageTotal> = {
   TURNS: (row) => row.turns,
-  INPUT: (row) => row.inputTokens,
-  OUTPUT: (row) => row.outputTokens,
-  CACHED: (row) => row.cacheReadTokens,
-  TOTAL: (row) => row.totalTokens,
+  INPUT: (row) => tokensOf(row, row.inputTokens),
+  OUTPUT: (row) => tokensOf(row, row.outputTokens),
+  CACHED: (row) => tokensOf(row, row.cacheReadTokens),
+  TOTAL: (row) => tokensOf(row, row.totalTokens),
   COST: costOf,
 };
 
 const BUDGET_COLUMNS: Columns<BudgetView> = {
   NAME: (budget) => budget.name,
   PERIOD: (budget) => budget.period,
-  SPENT: (budget) => amountOf(budget.spent, budget.unit),
+  SPENT: (budget) => ofBudget(budget, amountOf(budget.spent, budget.unit)),
   LIMIT: (budget) => amountOf(budget.limit, budget.unit),
-  USED: (budget) => `${budget.percent}%`,
+  USED: (budget) => ofBudget(budget, `${budget.percent}%`),
   STATE: (budget) => budget.state,
   COVERS: ({ selector, project, model }) =>
     [selector, project, model].filter(Boolean).join(' ') || 'everything',
 };
+
+/** These come last, and only where a row has one, so that the other columns keep their places. */
+function furtherColumns(total: UsageTotal): Columns<UsageTotal> {
+  const columns: Columns<UsageTotal> = {};
+  if (total.cacheWriteTokens > 0)
+    columns.CACHE_WRITES = (row) => tokensOf(row, row.cacheWriteTokens);
+  if (lacksTokens(total)) columns.INCOMPLETE = describeTokenGaps;
+  return columns;
+}
+
+/** It stays a number for scripts. The column INCOMPLETE says where it is a lower bound. */
+function tokensOf(row: UsageTotal, tokens: number): string {
+  return qualified(tokens, String(tokens), lacksTokens(row), '');
+}
+
+function ofBudget({ spent, incompleteTurns }: BudgetView, text: string): string {
+  return qualified(spent, text, incompleteTurns > 0, '');
+}
 
 function amountOf(amount: number, unit: string): string {
   return `${unit === 'tokens' ? amount : amount.toFixed(amount > 0 && amount < 0.01 ? 4 : 2)} ${unit}`;
@@ -44,6 +63,18 @@ function costOf({ cost }: UsageTotal): string {
   return Object.entries(cost)
     .map(([currency, amount]) => amountOf(amount, currency))
     .join(' + ');
+}
+
+function summaryOf(total: UsageTotal): string {
+  const { totalTokens, turnsWithoutCost } = total;
+  let tokens = count(totalTokens, 'token');
+  if (lacksTokens(total)) {
+    const known = totalTokens > 0 ? `at least ${tokens}` : 'an unknown number of tokens';
+    tokens = `${known} (${describeTokenGaps(total)})`;
+  }
+  const spent = [tokens, costOf(total)].filter(Boolean).join(', ');
+  const unpriced = ` No cost was reported for ${count(turnsWithoutCost, 'turn')}.`;
+  return `${spent}.${turnsWithoutCost > 0 ? unpriced : ''}`;
 }
 
 function positive(text: string): number {
@@ -64,11 +95,10 @@ async function report({ json, csv, by, ...filters }: UsageOptions & { csv?: true
   const groups: Columns<UsageRow> = Object.fromEntries(
     groupBy.map((group) => [group.toUpperCase(), (row: UsageRow) => row[group]]),
   );
-  output.list(usage, rows, { ...groups, ...AMOUNTS }, `No usage from ${from} to ${to}.`);
+  const columns = { ...groups, ...AMOUNTS, ...furtherColumns(total) };
+  output.list(usage, rows, columns, `No usage from ${from} to ${to}.`);
   if (json || rows.length === 0) return;
-  const spent = [count(total.totalTokens, 'token'), costOf(total)].filter(Boolean).join(', ');
-  const unpriced = ` No cost was reported for ${count(total.turnsWithoutCost, 'turn')}.`;
-  note(`From ${from} to ${to} (UTC): ${spent}.${total.turnsWithoutCost > 0 ? unpriced : ''}`);
+  note(`From ${from} to ${to} (UTC): ${summaryOf(total)}`);
 }
 
 async function setBudget(name: string, options: BudgetOptions) {
@@ -83,7 +113,9 @@ async function setBudget(name: string, options: BudgetOptions) {
     params: { name },
     body: { period, limit, unit, selector, project, model },
   });
-  const used = `${budget.percent}% is used since ${budget.periodStart}`;
+  const gaps = describeBudgetGaps(budget);
+  const share = `${budget.percent}% is used since ${budget.periodStart}`;
+  const used = gaps ? `at least ${share} (${gaps})` : share;
   new Output(options).result(
     budget,
     `Budget ${name} is ${amountOf(limit, unit)} a ${period}; ${used}.`,
@@ -92,7 +124,9 @@ async function setBudget(name: string, options: BudgetOptions) {
 
 async function listBudgets(options: JsonOption) {
   const list = await (await Rest.connect()).request('GET /v1/budgets');
-  new Output(options).list(list, list.budgets, BUDGET_COLUMNS, 'No budgets.');
+  const columns = { ...BUDGET_COLUMNS };
+  if (list.budgets.some(describeBudgetGaps)) columns.INCOMPLETE = describeBudgetGaps;
+  new Output(options).list(list, list.budgets, columns, 'No budgets.');
 }
 
 async function removeBudget(name: string, options: JsonOption) {

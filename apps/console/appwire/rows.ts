@@ -37,6 +37,8 @@ function rowOf({ key, item }: OverlayItem): Row {
   return { key, item };
 }
 
-function isWorthALine({ status, usage, cost }: Turn): boolean {
-  return status === 'completed' ? Boolean(usage ?? cost) : status !== 'inProgress';
+function isWorthALine({ status, usage, cost, drover }: Turn): boolean {
+  return status === 'completed'
+    ? Boolean(usage ?? cost ?? drover?.isUsageUnknown)
+    : status !== 'inProgress';
 }

@@ -70,7 +70,9 @@ export function TurnEnd({ turn }: { turn: Turn }): ReactNode {
     status === 'failed' && 'Failed',
     status === 'interrupted' && 'Interrupted',
     durationMs !== undefined && formatElapsed(durationMs),
-    usage?.totalTokens !== undefined && `${compact(usage.totalTokens)} tokens`,
+    usage?.totalTokens !== undefined &&
+      `${usage.isPartial ? 'at least ' : ''}${compact(usage.totalTokens)} tokens`,
+    turn.drover?.isUsageUnknown && 'tokens unknown',
     cost,
   ];
   return (

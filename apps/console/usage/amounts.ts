@@ -1,4 +1,5 @@
 import type { UsageTotal } from '#api/usage';
+import { lacksTokens, qualified } from '#api/usage-gaps';
 import { compact } from '#console/transcript/text.ts';
 
 export const TOKENS = 'tokens';
@@ -14,9 +15,15 @@ export function formatAmount(amount: number, unit: string): string {
   return amount.toLocaleString('en', { style: 'currency', currency: unit, ...digits });
 }
 
-export function formatCosts({ cost }: UsageTotal): string {
+export const AT_LEAST = '≥ ';
+
+export function formatTokens(total: UsageTotal, count = total.totalTokens): string {
+  return qualified(count, compact(count), lacksTokens(total), AT_LEAST);
+}
+
+export function formatCosts({ cost, turnsWithoutCost }: UsageTotal): string {
   const costs = Object.entries(cost).map(([currency, amount]) => formatAmount(amount, currency));
-  return costs.join(' + ') || '–';
+  return qualified(costs.length, costs.join(' + ') || '–', turnsWithoutCost > 0, AT_LEAST);
 }
 
 /** Round values from zero that cover `highest`. */

@@ -2,6 +2,7 @@ import { Pencil, Plus, Trash2 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { invalidRequest } from '#api/error';
 import type { BudgetPeriod, BudgetView } from '#api/usage';
+import { describeBudgetGaps, qualified } from '#api/usage-gaps';
 import { api, useApi } from '#console/api/index.ts';
 import {
   Badge,
@@ -14,7 +15,7 @@ import {
   Section,
   Select,
 } from '#console/ui/index.ts';
-import { formatAmount, TOKENS } from './amounts.ts';
+import { AT_LEAST, formatAmount, TOKENS } from './amounts.ts';
 
 const needs = 'admin fleet';
 const TONES = { ok: 'accent', warning: 'warning', exceeded: 'danger' } as const;
@@ -98,13 +99,15 @@ function BudgetForm({ budget, taken, onClose }: BudgetFormProps): ReactNode {
 function Budget({ budget, ask }: { budget: BudgetView; ask: (asked: Asked) => void }): ReactNode {
   const { name, spent, limit, unit, period, percent, state, selector, project, model } = budget;
   const filled = Math.min(100, percent);
+  const gaps = describeBudgetGaps(budget);
+  const shown = (text: string): string => qualified(spent, text, gaps !== '', AT_LEAST);
   return (
     <div className="card budget" role="group" aria-label={name}>
       <header>
         <strong className="truncate">{name}</strong>
         <Badge tone={state === 'ok' ? 'neutral' : TONES[state]}>
           {state === 'exceeded' && 'Exceeded · '}
-          {percent}%
+          {shown(`${percent}%`)}
         </Badge>
         <Menu
           small
@@ -131,9 +134,10 @@ function Budget({ budget, ask }: { budget: BudgetView; ask: (asked: Asked) => vo
         <div style={{ width: `${filled}%` }} />
       </div>
       <p>
-        {formatAmount(spent, unit)}{' '}
+        {shown(formatAmount(spent, unit))}{' '}
         <span className="muted">
           of {formatAmount(limit, unit)} {unit === TOKENS && TOKENS} {PERIODS[period]}
+          {gaps && ` · ${gaps}`}
         </span>
       </p>
       <small className="truncate">

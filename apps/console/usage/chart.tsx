@@ -1,5 +1,6 @@
 import { type KeyboardEvent, type ReactNode, useState } from 'react';
-import { formatAmount, ticksFor } from './amounts.ts';
+import { qualified } from '#api/usage-gaps';
+import { AT_LEAST, formatAmount, ticksFor } from './amounts.ts';
 import { type Series, sumOn, type Usage } from './use-usage.ts';
 
 const DAY = new Intl.DateTimeFormat('en', { month: 'short', day: 'numeric', timeZone: 'UTC' });
@@ -11,13 +12,15 @@ export function Swatch({ colour }: Pick<Series, 'colour'>): ReactNode {
   return <span className="swatch" data-colour={colour} />;
 }
 
-function Tip({ usage: { days, series, unit }, at }: { usage: Usage; at: number }): ReactNode {
+function Tip({ usage, at }: { usage: Usage; at: number }): ReactNode {
+  const { days, incompleteDays, series, unit } = usage;
+  const [sum, isPartial] = [sumOn(series, at), incompleteDays.includes(days[at] ?? '')];
   const [side, daysAway] = at < days.length / 2 ? ['left', at + 1] : ['right', days.length - at];
   return (
     <div className="chart-tip" style={{ [side]: `calc(${(100 * daysAway) / days.length}% + 6px)` }}>
       <p>
         <strong>{nameOfDay(days[at] ?? '')}</strong>
-        <strong>{formatAmount(sumOn(series, at), unit)}</strong>
+        <strong>{qualified(sum, formatAmount(sum, unit), isPartial, AT_LEAST)}</strong>
       </p>
       {series
         .filter(({ amounts }) => amounts[at])

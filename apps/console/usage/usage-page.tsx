@@ -2,8 +2,8 @@ import './usage.css';
 import { ChartColumn, Download } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { UsageRow, UsageTotal } from '#api/usage';
+import { describeTokenGaps } from '#api/usage-gaps';
 import { urlOf } from '#console/api/index.ts';
-import { compact } from '#console/transcript/text.ts';
 import {
   type Column,
   Empty,
@@ -16,7 +16,7 @@ import {
   Toolbar,
   useUrlState,
 } from '#console/ui/index.ts';
-import { amountOf, formatCosts, TOKENS } from './amounts.ts';
+import { amountOf, formatCosts, formatTokens, TOKENS } from './amounts.ts';
 import { Budgets } from './budgets.tsx';
 import { Chart, Swatch } from './chart.tsx';
 import { type Group, GROUPS, type Usage, useUsage } from './use-usage.ts';
@@ -25,8 +25,8 @@ const RANGES = ['7', '30', '90'].map((value) => ({ value, label: `${value} days`
 const GROUP_OPTIONS = Object.entries(GROUPS).map(([value, label]) => ({ value, label }));
 
 function Totals({ total }: { total: UsageTotal }): ReactNode {
-  const { turns, turnsWithoutCost, totalTokens, inputTokens, outputTokens, cacheReadTokens } =
-    total;
+  const { turns, turnsWithoutCost } = total;
+  const tokens = (count: number): string => formatTokens(total, count);
   const figures = [
     [
       'Cost',
@@ -35,9 +35,17 @@ function Totals({ total }: { total: UsageTotal }): ReactNode {
         ? `${plural(turnsWithoutCost, 'turn')} reported none`
         : "The agents' estimate",
     ],
-    ['Tokens', compact(totalTokens), `${compact(inputTokens)} in · ${compact(outputTokens)} out`],
-    ['Read from cache', compact(cacheReadTokens), 'Tokens'],
-    ['Turns', turns.toLocaleString('en'), 'That reported usage'],
+    [
+      'Tokens',
+      formatTokens(total),
+      `${tokens(total.inputTokens)} in · ${tokens(total.outputTokens)} out`,
+    ],
+    [
+      'Read from cache',
+      tokens(total.cacheReadTokens),
+      `Written: ${tokens(total.cacheWriteTokens)}`,
+    ],
+    ['Turns', turns.toLocaleString('en'), describeTokenGaps(total) || 'That reported usage'],
   ];
   return (
     <dl className="totals">
@@ -77,7 +85,7 @@ function Breakdown({ usage: { group, unit, rows, total, series } }: { usage: Usa
           <div className="gauge">
             <div data-colour={colourOf(row)} style={{ width: `${percentOf(row)}%` }} />
           </div>
-          <small>{Math.round(percentOf(row))}%</small>
+          <small>{amountOf(row, unit) > 0 ? `${Math.round(percentOf(row))}%` : '–'}</small>
         </div>
       ),
     },
@@ -91,10 +99,10 @@ function Breakdown({ usage: { group, unit, rows, total, series } }: { usage: Usa
     {
       header: 'Tokens',
       align: 'right',
-      width: '80px',
-      cell: ({ totalTokens }) => compact(totalTokens),
+      width: '100px',
+      cell: (row) => formatTokens(row),
     },
-    { header: 'Cost', align: 'right', width: '100px', cell: formatCosts },
+    { header: 'Cost', align: 'right', width: '110px', cell: formatCosts },
   ];
   return (
     <Section title={`By ${group}`}>
@@ -147,7 +155,7 @@ export function UsagePage(): ReactNode {
         {(loaded) =>
           loaded.rows.length === 0 ? (
             <Empty icon={ChartColumn} title={`No usage in the last ${days} days`}>
-              A turn counts once it has ended, if its agent reports tokens or a cost.
+              Agents&apos; turns are counted here. Shell commands are not.
             </Empty>
           ) : (
             <>

@@ -1,5 +1,6 @@
 import { keepPreviousData, useQuery, type UseQueryResult } from '@tanstack/react-query';
 import type { UsageReport, UsageRow, UsageTotal } from '#api/usage';
+import { lacksTokens } from '#api/usage-gaps';
 import { api } from '#console/api/index.ts';
 import { amountOf, TOKENS } from './amounts.ts';
 
@@ -22,6 +23,8 @@ export interface Usage {
   group: Group;
   unit: string;
   days: string[];
+  /** The days on which more was spent in this unit than is known. */
+  incompleteDays: string[];
   total: UsageTotal;
   /** Largest first. */
   rows: UsageRow[];
@@ -68,7 +71,10 @@ async function readUsage(
     const amounts = amountsIn(daily).map((all, day) => Math.max(0, all - sumOn(series, day)));
     series.push({ name: 'Others', colour: 'other', amounts });
   }
-  return { group, unit, days, total, rows, series };
+  const incompleteDays = daily.rows
+    .filter((row) => (unit === TOKENS ? lacksTokens(row) : row.turnsWithoutCost > 0))
+    .flatMap(({ day }) => day ?? []);
+  return { group, unit, days, incompleteDays, total, rows, series };
 }
 
 export function sumOn(series: readonly Series[], day: number): number {

@@ -5,7 +5,11 @@ const SPENT = {
   inputTokens: 84_000,
   outputTokens: 9_500,
   cacheReadTokens: 410_000,
-  totalTokens: 503_500,
+  cacheWriteTokens: 20_000,
+  thoughtTokens: 3_000,
+  totalTokens: 523_500,
+  turnsWithPartialTokens: 1,
+  turnsWithoutTokens: 0,
   cost: { USD: 1.25 },
   turnsWithoutCost: 0,
 };
@@ -15,6 +19,7 @@ const BUDGET = {
   ...TERMS,
   periodStart: '2026-03-01',
   spent: 412.5,
+  incompleteTurns: 0,
   percent: 82,
   state: 'warning',
 };
