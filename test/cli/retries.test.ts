@@ -49,7 +49,7 @@ test('every attempt at a write carries the same key, and the next write another'
   await cli.ok('release', 'use', '2');
   await cli.ok('release', 'use', '2');
   const keys = seen.map(({ key }) => key);
-  expect(keys[0]).toMatch(/^[\da-f-]{36}$/);
+  expect(keys[0]).toMatch(/^[\da-f]{32}$/);
   expect(keys.map((key) => key === keys[0])).toEqual([true, true, true, true, true, false]);
 });
 

@@ -1,9 +1,14 @@
 import { randomUUID } from 'node:crypto';
+import { Readable } from 'node:stream';
 import { expect } from 'vitest';
+import type { Method } from '#api/routes/route';
 import type { AppWireClient } from '#appwire/client';
 import { dialAppWire } from '#appwire/dial';
+import { nodeTransport } from '#cli/client/node-transport';
+import { Client, HOST_WORK } from '#client/client';
+import { fetchTransport } from '#client/transport';
 
-/** Calls the REST API. `ok` fails the test on anything but a 2xx, and returns the body. */
+/** Calls the REST API, once. `send` shows the raw response, and `ok` returns the body of a 2xx. */
 export class Rest {
   constructor(
     readonly url: string,
@@ -31,11 +36,20 @@ export class Rest {
     };
   }
 
-  async ok(method: string, path: string, body?: unknown) {
-    const response = await this.send(method, path, body);
-    if (response.status >= 300)
-      throw new Error(`${method} ${path}: ${JSON.stringify(response.body)}`);
-    return response.body;
+  async ok(method: string, path: string, body?: unknown): Promise<any> {
+    const client = new Client({
+      url: this.url,
+      token: this.token,
+      transport: Buffer.isBuffer(body) ? nodeTransport : fetchTransport,
+    });
+    const content = Buffer.isBuffer(body)
+      ? { upload: { open: () => Readable.from([body]), size: body.length } }
+      : { json: JSON.stringify(body) };
+    try {
+      return (await client.sendAndRead(method as Method, path, { ...content, ...HOST_WORK })).reply;
+    } catch (error) {
+      throw new Error(`${method} ${path}: ${JSON.stringify(error)}`);
+    }
   }
 
   get(path: string) {

@@ -1,5 +1,6 @@
 import type { AttachResult, HostView } from '#api/hosts';
-import { HOST_WORK, type Rest } from './rest.ts';
+import { HOST_WORK } from '#client/client';
+import type { Rest } from './rest.ts';
 
 export function readHost(rest: Rest, name: string): Promise<HostView> {
   return rest.request('GET /v1/hosts/{name}', { params: { name } });

@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DroverError } from '#api/error';
 import type { OperationView, Planned, PlanOptions, PlanResult } from '#api/operations';
-import { HOST_WORK, type Rest } from './rest.ts';
-import type { Routes } from './routes.generated.ts';
+import { HOST_WORK } from '#client/client';
+import type { Input } from '#client/routes';
+import type { Rest } from './rest.ts';
 
 const QUICKEST_POLL_MS = 100;
 const SLOWEST_POLL_MS = 1000;
@@ -20,7 +21,6 @@ export function requestPlan(rest: Rest, host: string, body: PlanOptions): Promis
     ...HOST_WORK,
     body,
     isHarmless: true,
-    persist: true,
   });
 }
 
@@ -36,15 +36,15 @@ export function startOperation<Kind extends OperationView['kind']>(
   rest: Rest,
   name: string,
   kind: Kind,
-  fields: Routes[`POST /v1/hosts/{name}/${Kind}`]['body'],
+  fields: Input<`POST /v1/hosts/{name}/${Kind}`>['body'],
 ): Promise<OperationView> {
   const route: `POST /v1/hosts/{name}/${OperationView['kind']}` = `POST /v1/hosts/{name}/${kind}`;
   const body = { ...fields, operationId: randomUUID() };
   return rest.request(route, { ...HOST_WORK, params: { name }, body });
 }
 
-export function readOperation(rest: Rest, id: string, persist = false): Promise<OperationView> {
-  return rest.request('GET /v1/operations/{id}', { params: { id }, persist });
+export function readOperation(rest: Rest, id: string, keepTrying = false): Promise<OperationView> {
+  return rest.request('GET /v1/operations/{id}', { params: { id }, keepTrying });
 }
 
 /** Reports each line of progress after the first `reported`, and returns the finished operation. */

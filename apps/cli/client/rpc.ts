@@ -3,15 +3,17 @@ import type { AppWireClient } from '#appwire/client';
 import { NoReply, WireCode, WireError } from '#appwire/errors';
 import { APPWIRE_VERSION } from '#appwire/protocol';
 import { note } from '#cli/terminal/output';
+import { ServerUnreachable, tooManyRequests } from '#client/errors';
+import { OUTAGE_MS, retry } from '#client/retry';
 import manifest from '#package' with { type: 'json' };
-import { OUTAGE_MS, rideOut, tooManyRequests } from './ride-out.ts';
-import { authorization, findTarget, ServerAway, type Target, tokenRefused } from './target.ts';
+import { ADVICE, authorization, findTarget, type Target, tokenRefused } from './target.ts';
 
 /** A host that is away from the start may well be switched off, so it gets less time. */
 const FIRST_CONTACT_MS = 15_000;
 
-function isPassing(error: unknown): boolean {
-  if (!(error instanceof WireError)) return error instanceof ServerAway || error instanceof NoReply;
+function isRetryable(error: unknown): boolean {
+  if (!(error instanceof WireError))
+    return error instanceof ServerUnreachable || error instanceof NoReply;
   return error.info === 'sessionUnavailable' || error.data?.retryDisposition === 'automatic';
 }
 
@@ -54,9 +56,10 @@ export class Rpc {
   /** For a call that might act twice if it were sent twice. */
   async callOnce<Result>(method: string, params: object, timeoutMs?: number): Promise<Result> {
     try {
-      return await rideOut(
+      return await retry(
         async () => (await this.#connect()).request<Result>(method, params, timeoutMs),
         isRateLimited,
+        { onDelay: note },
       );
     } catch (error) {
       throw this.#translate(error);
@@ -80,10 +83,10 @@ export class Rpc {
       }
     };
     try {
-      const result = await rideOut(
-        () => rideOut(connectAndTry, isRateLimited),
-        (error) => this.#client !== undefined && isPassing(error),
-        this.#hasSucceeded ? OUTAGE_MS : FIRST_CONTACT_MS,
+      const result = await retry(
+        () => retry(connectAndTry, isRateLimited, { onDelay: note }),
+        (error) => this.#client !== undefined && isRetryable(error),
+        { forMs: this.#hasSucceeded ? OUTAGE_MS : FIRST_CONTACT_MS, onDelay: note },
       );
       this.#hasSucceeded = true;
       return result;
@@ -103,16 +106,21 @@ export class Rpc {
       const { code, message } = error as NodeJS.ErrnoException;
       const response = error instanceof UpgradeRefused ? error.response : undefined;
       if (response?.statusCode === 401) throw tokenRefused(this.target);
-      if (response?.statusCode === 429) throw tooManyRequests(this.target, response);
-      throw new ServerAway(this.target, code ?? message);
+      if (response?.statusCode === 429)
+        throw tooManyRequests(this.target, response.headers['retry-after']);
+      throw this.#unreachable(code ?? message);
     }
     const protocol = process.env.DROVER_APPWIRE_VERSION || APPWIRE_VERSION;
     await this.#client.initialize({ name: 'drover', version: manifest.version }, protocol);
     return this.#client;
   }
 
+  #unreachable(cause: string, mayHaveActed?: boolean): ServerUnreachable {
+    return new ServerUnreachable({ ...this.target, advice: ADVICE }, cause, mayHaveActed);
+  }
+
   #translate(error: unknown): unknown {
-    if (error instanceof NoReply) return new ServerAway(this.target, error.message, error.sent);
+    if (error instanceof NoReply) return this.#unreachable(error.message, error.sent);
     if (!(error instanceof WireError)) return error;
     return new DroverError(codeOf(error), error.message, nextStep(error), error.data);
   }

@@ -14,18 +14,10 @@ export interface Target {
   source?: string;
 }
 
-/** The server could not be reached, or went away before it answered. */
-export class ServerAway extends DroverError {
-  constructor(target: Target, cause: string, mayHaveActed = false) {
-    super(
-      mayHaveActed ? 'outcome_unknown' : 'store_unavailable',
-      `No answer from Drover at ${target.url} (${cause}).`,
-      mayHaveActed
-        ? 'The request may have taken effect. Check that before you repeat it.'
-        : 'Start it with `drover serve`, or set DROVER_URL to where it runs.',
-    );
-  }
-}
+export const ADVICE = {
+  unreachable: 'Start it with `drover serve`, or set DROVER_URL to where it runs.',
+  notDrover: 'Check DROVER_URL, and any proxy in between.',
+};
 
 export function tokenRefused(
   { url, token }: Target,

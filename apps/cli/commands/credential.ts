@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import type { CredentialStatus, CredentialView, KeyReport } from '#api/credentials';
 import { DroverError } from '#api/error';
-import { HOST_WORK, Rest } from '#cli/client/rest';
+import { Rest } from '#cli/client/rest';
 import { readStdin, readTextFile } from '#cli/terminal/input';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { askSecret, type Confirmable, confirm } from '#cli/terminal/prompt';
 import { count } from '#cli/terminal/text';
+import { HOST_WORK } from '#client/client';
 import { selectorOption } from './host-batch.ts';
 import { addCommand, examples, type JsonOption, repeated, yesOption } from './options.ts';
 

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import type { Check } from '#api/diagnosis';
-import { DroverError, type ErrorRecord } from '#api/error';
-import { HOST_WORK, Rest } from '#cli/client/rest';
+import { Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { safeJson, safeText } from '#cli/terminal/text';
+import { HOST_WORK } from '#client/client';
 import { addCommand, examples, type JsonOption, upTo } from './options.ts';
 
 const FOLLOW_TIMEOUT_MS = 25 * 60 * 60_000;
@@ -28,24 +28,13 @@ async function logs(name: string, options: JsonOption & { lines?: number; follow
   const { lines, follow, json } = options;
   const print = (line: string): void =>
     void process.stdout.write(`${json ? safeJson({ line }) : safeText(line)}\n`);
-  let isError = false;
-  const onLine = (text: string): void => {
-    if (text === 'event: error') isError = true;
-    if (!text.startsWith('data: ')) return;
-    const data: unknown = JSON.parse(text.slice('data: '.length));
-    if (isError) throw DroverError.from(data as ErrorRecord);
-    print((data as { line: string }).line);
-  };
-  await (
-    await Rest.connect()
-  ).request('GET /v1/hosts/{name}/logs', {
+  const events = (await Rest.connect()).events('GET /v1/hosts/{name}/logs', {
     params: { name },
     query: { lines, follow },
     timeoutMs: follow ? FOLLOW_TIMEOUT_MS : HOST_WORK.timeoutMs,
-    // Unlike plain text, events say why a log was cut short, and keep a quiet one open.
-    accept: 'text/event-stream',
-    onLine,
   });
+  // Unlike plain text, events say why a log was cut short, and keep a quiet one open.
+  for await (const { data } of events) if (data) print((JSON.parse(data) as { line: string }).line);
   if (follow) note(`The log of ${name} has stopped coming. Run the command again to go on.`);
   if (follow) process.exitCode = 1;
 }

@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
 import type { Difference } from '#api/drift';
 import { DroverError } from '#api/error';
-import { HOST_WORK, Rest } from '#cli/client/rest';
+import { Rest } from '#cli/client/rest';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { count } from '#cli/terminal/text';
+import { HOST_WORK } from '#client/client';
 import { addCommand, examples, type JsonOption, someLabels } from './options.ts';
 
 const COLUMNS: Columns<Difference & { host: string }> = {

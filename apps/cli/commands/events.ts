@@ -58,7 +58,7 @@ async function events(options: EventOptions) {
   let { cursor } = options;
   for (let hasMore = true; hasMore;) {
     const query = { ...filter, order, limit, cursor } as const;
-    const page = await rest.request('GET /v1/events', { query, persist: true });
+    const page = await rest.request('GET /v1/events', { query, keepTrying: true });
     for (const event of isForward ? page.events : page.events.toReversed()) print(event);
     cursor = page.resumeCursor;
     hasMore = isForward && options.limit === undefined && page.nextCursor !== undefined;

@@ -96,7 +96,7 @@ export async function planMany(
   options: PlanOptions & JsonOption,
 ): Promise<void> {
   const body = { ...choice, version: options.version, replace: options.replace };
-  const call = { ...BATCH_WORK, body, isHarmless: true, persist: true };
+  const call = { ...BATCH_WORK, body, isHarmless: true };
   const { results } = await (await Rest.connect()).request('POST /v1/host-plans', call);
   const columns: Columns<HostOutcome<PlanResult>> = {
     RUNNING: (outcome) => plannedOf(outcome)?.plan.runningVersion,

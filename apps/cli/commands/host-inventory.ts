@@ -1,11 +1,12 @@
 import { type Command, Option } from 'commander';
 import { DroverError, invalidRequest } from '#api/error';
 import { FLEET_KEY, type HostChange, type ImportPlan, type ImportResult } from '#api/inventory';
-import { HOST_WORK, Rest } from '#cli/client/rest';
+import { Rest } from '#cli/client/rest';
 import type { ReadOptions } from '#cli/inventory/read';
 import { note, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm, showBeforeAsking } from '#cli/terminal/prompt';
 import { count, safeCell } from '#cli/terminal/text';
+import { HOST_WORK } from '#client/client';
 import { attachHosts, failureOf, selectorOption } from './host-batch.ts';
 import { addCommand, examples, type JsonOption, repeated, yesOption } from './options.ts';
 
@@ -100,7 +101,6 @@ async function importHosts(file: string, options: ImportOptions) {
     ...HOST_WORK,
     body: { ...request, keys: keysWith([]) },
     isHarmless: true,
-    persist: true,
   });
   const plan = { ...planned, warnings: [...notes, ...planned.warnings] };
   if (options.dryRun || plan.changes.length === 0) {

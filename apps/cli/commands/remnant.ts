@@ -2,9 +2,10 @@ import { userInfo } from 'node:os';
 import type { Command } from 'commander';
 import { DroverError, invalidRequest } from '#api/error';
 import type { ATTESTATION_STATEMENT, RemnantView } from '#api/hosts';
-import { HOST_WORK, Rest } from '#cli/client/rest';
+import { Rest } from '#cli/client/rest';
 import { type Columns, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
+import { HOST_WORK } from '#client/client';
 import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
 
 /** Repeated, and checked by its type, because importing the value would load every schema. */

@@ -74,8 +74,8 @@ export function describePlan({ kind, release, hosts, pace, warnings }: RolloutPl
   ].join('\n');
 }
 
-export function readRollout(rest: Rest, id: string, persist = false): Promise<RolloutView> {
-  return rest.request('GET /v1/rollouts/{id}', { params: { id }, persist });
+export function readRollout(rest: Rest, id: string, keepTrying = false): Promise<RolloutView> {
+  return rest.request('GET /v1/rollouts/{id}', { params: { id }, keepTrying });
 }
 
 /** Reports each host's news until the rollout ends or is paused. */

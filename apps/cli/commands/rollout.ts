@@ -8,7 +8,7 @@ import {
   type RolloutSummary,
   type RolloutView,
 } from '#api/rollouts';
-import { HOST_WORK, Rest } from '#cli/client/rest';
+import { Rest } from '#cli/client/rest';
 import { type Columns, note, Output, table } from '#cli/terminal/output';
 import {
   type Confirmable,
@@ -17,6 +17,7 @@ import {
   showBeforeAsking,
 } from '#cli/terminal/prompt';
 import { count } from '#cli/terminal/text';
+import { HOST_WORK } from '#client/client';
 import { addCommand, examples, type JsonOption, someLabels, upTo, yesOption } from './options.ts';
 import {
   describeCounts,
@@ -68,7 +69,6 @@ async function start(options: StartOptions) {
     ...HOST_WORK,
     body: { release, restart, selector, replace, ...paceFieldsOf(options) },
     isHarmless: true,
-    persist: true,
   });
   if (options.dryRun) return new Output(options).result(plan, describePlan(plan));
   showBeforeAsking(options, describePlan(plan));

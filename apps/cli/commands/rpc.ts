@@ -1,9 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { explain, invalidRequest } from '#api/error';
 import { isObject } from '#appwire/protocol';
-import { HOST_WORK, Rest } from '#cli/client/rest';
+import { Rest } from '#cli/client/rest';
 import { readStdin } from '#cli/terminal/input';
 import { safeJsonText } from '#cli/terminal/text';
+import { HOST_WORK } from '#client/client';
 import { addCommand, examples } from './options.ts';
 
 const MAX_PARAMS_KIB = 1024;
@@ -26,7 +27,7 @@ async function call(method: string, given: string, options: { idempotencyKey?: s
   const body = `{"method":${JSON.stringify(method)},"params":${await readParams(given)}}`;
   const { idempotencyKey } = options;
   const rest = await Rest.connect();
-  const result = await rest.verbatim('POST /v1/rpc', body, { ...HOST_WORK, idempotencyKey });
+  const result = await rest.requestVerbatim('POST /v1/rpc', body, { ...HOST_WORK, idempotencyKey });
   process.stdout.write(`${safeJsonText(result)}\n`);
 }
 

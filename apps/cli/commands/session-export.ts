@@ -27,17 +27,16 @@ async function download(given: string, format: ExportFormat, write: Write): Prom
   const rest = url ? new Rest({ url: normaliseUrl(url, 'The link'), token }) : await Rest.connect();
   const clean = format === 'json' ? safeJsonText : safeText;
   let hasBegun = false;
-  const onText = (text: string): Promise<void> => {
-    hasBegun = true;
-    return write(text.split('\n').map(clean).join('\n'));
+  const input = {
+    params: { ref: url ? SHARED_REF : given },
+    query: { format },
+    timeoutMs: TIMEOUT_MS,
   };
-  const input = { params: { ref: url ? SHARED_REF : given }, query: { format } };
   try {
-    await rest.request('GET /v1/sessions/{ref}/export', {
-      ...input,
-      onText,
-      timeoutMs: TIMEOUT_MS,
-    });
+    for await (const text of rest.text('GET /v1/sessions/{ref}/export', input)) {
+      hasBegun = true;
+      await write(text.split('\n').map(clean).join('\n'));
+    }
   } catch (error) {
     if (url && hasCode(error, 'unauthenticated'))
       throw new DroverError(error.code, 'This share link does not work.', 'Ask for another.');

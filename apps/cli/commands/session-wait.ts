@@ -2,10 +2,10 @@ import type { Command } from 'commander';
 import { hasCode } from '#api/error';
 import type { SessionWait } from '#api/sessions';
 import { Rest } from '#cli/client/rest';
-import { OUTAGE_MS, rideOut } from '#cli/client/ride-out';
 import { describeEnd, exitStatusOf } from '#cli/sessions/printer';
 import { Exit, whileWatching } from '#cli/terminal/exit';
 import { note, Output } from '#cli/terminal/output';
+import { OUTAGE_MS, retry } from '#client/retry';
 import { examples, type JsonOption, seconds } from './options.ts';
 import { withRef } from './session-argument.ts';
 
@@ -18,16 +18,16 @@ async function untilIdle(ref: string, timeoutSec: number): Promise<SessionWait> 
   const deadline = performance.now() + timeoutSec * 1000;
   const leftSec = (): number => Math.max(0, Math.ceil((deadline - performance.now()) / 1000));
   const ask = (mostSec: number): Promise<SessionWait> =>
-    rideOut(
+    retry(
       () =>
         rest.request('GET /v1/sessions/{ref}/wait', {
           params: { ref },
           query: { waitSec: Math.min(mostSec, leftSec()) },
-          persist: true,
+          keepTrying: true,
           timeoutMs: WAIT_SEC * 1000 + 2 * OUTAGE_MS,
         }),
       (error) => hasCode(error, 'hub_unavailable'),
-      Math.min(OUTAGE_MS, leftSec() * 1000),
+      { forMs: Math.min(OUTAGE_MS, leftSec() * 1000), onDelay: note },
     );
   let state = await ask(0);
   return whileWatching('The turn carries on.', async () => {

@@ -33,7 +33,7 @@ async function follow(rest: Rest, output: Output, first: SshKeyRotation): Promis
       throw new DroverError('timed_out', `No host was moved in ${STALL_MINUTES} minutes.`, next);
     }
     await delay(POLL_MS);
-    rotation = await rest.request('GET /v1/ssh-key/rotation', { persist: true });
+    rotation = await rest.request('GET /v1/ssh-key/rotation', { keepTrying: true });
   }
   return rotation;
 }

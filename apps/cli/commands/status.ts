@@ -46,7 +46,7 @@ async function status(options: JsonOption) {
   const token = await rest.request('GET /v1/tokens/{id}', { params: { id: 'self' } });
   const mayRead = token.scopes.includes('read') || token.scopes.includes('admin');
   const [health, fleet] = await Promise.all([
-    rest.request('GET /readyz'),
+    rest.request('GET /readyz', { acceptedStatus: 503 }),
     mayRead ? readFleet(rest) : undefined,
   ]);
   const { url, source } = rest.target;

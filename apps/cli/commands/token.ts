@@ -2,9 +2,10 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { type Scope, SCOPES } from '#api/actor';
 import { DroverError } from '#api/error';
 import type { IssuedToken, TokenSession, TokenView } from '#api/tokens';
-import { HOST_WORK, Rest } from '#cli/client/rest';
+import { Rest } from '#cli/client/rest';
 import { type Columns, note, Output, table } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
+import { HOST_WORK } from '#client/client';
 import { addCommand, examples, type JsonOption, seconds, yesOption } from './options.ts';
 
 const COLUMNS: Columns<TokenView> = {

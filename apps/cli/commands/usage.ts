@@ -1,3 +1,4 @@
+import { text as readText } from 'node:stream/consumers';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { invalidRequest } from '#api/error';
 import type { BudgetPeriod, BudgetView, UsageQuery, UsageRow, UsageTotal } from '#api/usage';
@@ -86,8 +87,10 @@ async function report({ json, csv, by, ...filters }: UsageOptions & { csv?: true
   const [rest, output] = [await Rest.connect(), new Output({ json })];
   const query = { ...filters, groupBy: by };
   if (csv) {
-    const onLine = (line: string): void => output.say(line);
-    await rest.request('GET /v1/usage', { query: { ...query, format: 'csv' }, onLine });
+    const csvText = await readText(
+      rest.text('GET /v1/usage', { query: { ...query, format: 'csv' } }),
+    );
+    output.say(csvText.replace(/\n$/, ''));
     return;
   }
   const usage = await rest.request('GET /v1/usage', { query });

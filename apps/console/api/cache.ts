@@ -25,8 +25,8 @@ export const queryClient: QueryClient = new QueryClient({
       networkMode: 'always',
       refetchInterval: POLL_MS,
       refetchOnWindowFocus: false,
-      retry: (failures, error) =>
-        failures < 2 && hasCode(error, 'store_unavailable', 'too_many_requests'),
+      // The client has retried already.
+      retry: false,
     },
     mutations: { networkMode: 'always' },
   },

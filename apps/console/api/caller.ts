@@ -4,7 +4,7 @@ import type { Scope } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { TokenView } from '#api/tokens';
 import { CALLER_KEY } from './cache.ts';
-import { api, send } from './client.ts';
+import { api, clientFor } from './client.ts';
 
 const RETRY_MS = 3000;
 const POLL_MS = 15_000;
@@ -47,10 +47,9 @@ export function useCan(need: Need): boolean {
 }
 
 export async function signIn(token: string): Promise<void> {
-  const headers = { 'content-type': 'application/json' };
-  await send('/auth', { method: 'POST', headers, body: JSON.stringify({ token }) });
+  await clientFor().sendAndRead('POST', '/auth', { json: JSON.stringify({ token }) });
 }
 
 export async function signOut(): Promise<void> {
-  await send('/auth', { method: 'DELETE' });
+  await clientFor().sendAndRead('DELETE', '/auth');
 }

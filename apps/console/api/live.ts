@@ -1,7 +1,7 @@
 import { useEffect, useState, useSyncExternalStore } from 'react';
 import { hasCode } from '#api/error';
+import { pause } from '#client/retry';
 import { recheckCaller, refresh } from './cache.ts';
-import { pause } from './client.ts';
 import { readServerEvents } from './server-events.ts';
 
 const REFRESH_GAP_MS = 500;
@@ -36,16 +36,20 @@ async function follow(signal: AbortSignal, report: (isLost: boolean) => void): P
   const outdate = refresher(signal);
   let failures = 0;
   while (!signal.aborted) {
-    await readServerEvents('/v1/events', {
-      signal,
-      onOpen: () => {
-        failures = 0;
-        report(false);
-        // In place of the events that were missed.
-        outdate('*');
+    await readServerEvents(
+      'GET /v1/events',
+      {},
+      {
+        signal,
+        onOpen: () => {
+          failures = 0;
+          report(false);
+          // In place of the events that were missed.
+          outdate('*');
+        },
+        onMessage: ({ event = '' }) => outdate(event.split('.')[0] ?? ''),
       },
-      onMessage: ({ event = '' }) => outdate(event.split('.')[0] ?? ''),
-    }).catch((error: unknown) => {
+    ).catch((error: unknown) => {
       if (hasCode(error, 'unauthenticated', 'forbidden')) recheckCaller();
     });
     // Behind a load balancer the next attempt finds another replica, which is no news.

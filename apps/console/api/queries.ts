@@ -9,18 +9,11 @@ import {
   type UseQueryResult,
 } from '@tanstack/react-query';
 import { explain } from '#api/error';
+import { pause } from '#client/retry';
+import type { Input, ListField, Parts, ReadRoute, Reply } from '#client/routes';
 import { toast } from '#console/ui/toast.tsx';
 import { refresh } from './cache.ts';
-import {
-  api,
-  apiList,
-  type Input,
-  type ListField,
-  type Parts,
-  pause,
-  type ReadRoute,
-  type Reply,
-} from './client.ts';
+import { api, apiList } from './client.ts';
 
 const SETTLE_MS = 2000;
 

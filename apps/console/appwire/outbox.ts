@@ -1,6 +1,6 @@
 import { NoReply, WireCode, type WireError } from '#appwire/errors';
 import type { Thread } from '#appwire/threads';
-import { randomId } from '#console/api/client.ts';
+import { randomId } from '#client/random-id';
 import { type Connection, retryDelay } from './connection.ts';
 import { CALL_TIMEOUT_MS, isPassing } from './follower.ts';
 import { Store } from './store.ts';

@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect, useLayoutEffect, useRef, useState } from 'react';
 import { hasCode } from '#api/error';
-import { pause, urlOf } from '#console/api/client.ts';
+import { pause } from '#client/retry';
 import { useIsVisible } from '#console/api/live.ts';
 import { readServerEvents } from '#console/api/server-events.ts';
 import {
@@ -27,8 +27,7 @@ interface Log {
 }
 
 async function follow(name: string, signal: AbortSignal, show: (log: Log) => void): Promise<void> {
-  const query = { lines: FIRST_LINES, follow: true };
-  const url = urlOf('GET /v1/hosts/{name}/logs', { params: { name }, query });
+  const input = { params: { name }, query: { lines: FIRST_LINES, follow: true } };
   let lines: string[] | undefined;
   let error: unknown;
   let paint: number | undefined;
@@ -39,7 +38,7 @@ async function follow(name: string, signal: AbortSignal, show: (log: Log) => voi
     }, PAINT_MS);
   };
   while (!signal.aborted) {
-    await readServerEvents(url, {
+    await readServerEvents('GET /v1/hosts/{name}/logs', input, {
       signal,
       onOpen: () => {
         // Each stream begins with the end of the log again.

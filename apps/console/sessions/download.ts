@@ -1,21 +1,18 @@
 import type { ExportFormat } from '#api/shares';
-import { send, Unreachable, urlOf } from '#console/api/client.ts';
+import { pathOf } from '#client/routes';
+import { readFile } from '#console/api/client.ts';
 
 const EXPORT_TIMEOUT_MS = 15 * 60_000;
 const KEEP_FILE_MS = 60_000;
 
-/** Saves an export once it is whole. A link would save a refusal too, and cannot send a secret. */
+/** Saves an export once it is whole. */
 export async function downloadExport(
   ref: string,
   format: ExportFormat,
   secret?: string,
 ): Promise<void> {
-  const url = urlOf('GET /v1/sessions/{ref}/export', { params: { ref }, query: { format } });
-  const response = await send(url, {
-    headers: secret ? { authorization: `Bearer ${secret}` } : {},
-    signal: AbortSignal.timeout(EXPORT_TIMEOUT_MS),
-  });
-  const file = await response.blob().catch(() => Promise.reject(new Unreachable()));
+  const path = pathOf('GET /v1/sessions/{ref}/export', { params: { ref }, query: { format } });
+  const file = await readFile(path, { bearer: secret, timeoutMs: EXPORT_TIMEOUT_MS });
   saveFile(file, `${ref.replace(':', '-')}.${format === 'json' ? 'json' : 'md'}`);
 }
 

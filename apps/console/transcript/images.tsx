@@ -1,6 +1,6 @@
 import { ImageOff } from 'lucide-react';
 import { createContext, type ReactNode, use, useEffect, useState } from 'react';
-import { send } from '#console/api/client.ts';
+import { readFile } from '#console/api/client.ts';
 import { Dialog } from '#console/ui/index.ts';
 import { OutsideLink } from './markdown.tsx';
 
@@ -27,9 +27,12 @@ function useSource({ url = '', mediaType = '', data }: Picture): string | undefi
   useEffect(() => {
     if (!secret || !isServed) return undefined;
     const stop = new AbortController();
-    const signal = AbortSignal.any([stop.signal, AbortSignal.timeout(LOAD_TIMEOUT_MS)]);
-    const source = send(url, { headers: { authorization: `Bearer ${secret}` }, signal })
-      .then(async (response) => URL.createObjectURL(await response.blob()))
+    const source = readFile(url, {
+      bearer: secret,
+      signal: stop.signal,
+      timeoutMs: LOAD_TIMEOUT_MS,
+    })
+      .then((file) => URL.createObjectURL(file))
       .catch(() => null);
     void source.then((made) => stop.signal.aborted || setFetched(made));
     return () => {

@@ -3,7 +3,7 @@ import { ChartColumn, Download } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { UsageRow, UsageTotal } from '#api/usage';
 import { describeTokenGaps } from '#api/usage-gaps';
-import { urlOf } from '#console/api/index.ts';
+import { pathOf } from '#console/api/index.ts';
 import {
   type Column,
   Empty,
@@ -125,7 +125,7 @@ export function UsagePage(): ReactNode {
   const query = useUsage(Number(days), group, unit);
   const usage = query.data;
   const currencies = Object.keys(usage?.total.cost ?? {}).map((value) => ({ value, label: value }));
-  const csv = urlOf('GET /v1/usage', {
+  const csv = pathOf('GET /v1/usage', {
     query: { format: 'csv', groupBy: `day,${group}`, from: usage?.days[0] },
   });
   return (

@@ -25,7 +25,6 @@ export async function consoleRoutes(
   consoleDir: URL,
 ): Promise<void> {
   const root = fileURLToPath(consoleDir);
-  const schema = { hide: true };
   app.addHook('onRequest', async (_request, reply) => {
     reply.headers({
       'content-security-policy': POLICY,
@@ -56,9 +55,9 @@ export async function consoleRoutes(
   // Evener's web client fetches `/` to learn whether it is signed in, and expects 401 if not.
   const unlessVisited: typeof admit = (request, reply) =>
     (isVisit(request.raw) ? ifTokenGiven : admit)(request, reply);
-  app.get('/', { schema, onRequest: unlessVisited }, page);
+  app.get('/', { onRequest: unlessVisited }, page);
   for (const name of CONSOLE_PAGES) {
-    app.get(`/${name}`, { schema, onRequest: ifTokenGiven }, page);
-    app.get(`/${name}/*`, { schema, onRequest: ifTokenGiven }, page);
+    app.get(`/${name}`, { onRequest: ifTokenGiven }, page);
+    app.get(`/${name}/*`, { onRequest: ifTokenGiven }, page);
   }
 }

@@ -40,7 +40,7 @@ export function devicePairingRoute(app: Api, { fleet }: Pick<Services, 'fleet'>)
   app.post(
     '/api/device-pairing',
     {
-      schema: { hide: true, body: ClaimBody },
+      schema: { body: ClaimBody },
       bodyLimit: MAX_BODY_BYTES,
       errorHandler,
       async onRequest({ headers, raw }, reply) {

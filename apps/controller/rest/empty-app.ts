@@ -7,7 +7,7 @@ import {
   LogController,
 } from 'fastify';
 import type { TSchema } from 'typebox';
-import { Compile } from 'typebox/compile';
+import { Compile, type Validator } from 'typebox/compile';
 import { Value } from 'typebox/value';
 import { schemaError } from '#api/common';
 import { DroverError } from '#api/error';
@@ -21,8 +21,10 @@ const REQUEST_TIMEOUT_MS = 60 * 60_000;
 const CLOSE_GRACE_MS = 8_000;
 
 const compileValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPart = 'request' }) => {
-  const compiled = Compile(schema);
+  let compiled: Validator | undefined;
   return (given) => {
+    // Compiling every route's schemas at the start would delay it.
+    compiled ??= Compile(schema);
     const value = httpPart === 'body' ? given : Value.Convert(schema, given);
     return compiled.Check(value) ? { value } : { error: schemaError(schema, httpPart, value) };
   };
@@ -43,8 +45,6 @@ export function emptyApp(services: Services, log: ServerOptions['log'], whereEls
   })
     .withTypeProvider<TypeBoxTypeProvider>()
     .setValidatorCompiler(compileValidator)
-    // Replies are typed by their schemas already, so there is nothing to compile them for.
-    .setSerializerCompiler(() => (data) => JSON.stringify(data))
     .setErrorHandler(sendProblem);
 
   const parseJson = app.getDefaultJsonParser('error', 'error');

@@ -33,10 +33,20 @@ interface Attempt {
   stopRenewing: () => Promise<void>;
 }
 
-function ruleFor(request: FastifyRequest): { repeatable: boolean; secrets: readonly string[] } {
-  const { repeatable = request.method === 'PUT' || request.method === 'DELETE', secrets = [] } =
-    request.routeOptions.config.retry ?? {};
+interface Rule {
+  isRead: boolean;
+  repeatable: boolean;
+  secrets: readonly string[];
+}
+
+function ruleFor(request: FastifyRequest): Rule {
+  const {
+    isRead = false,
+    repeatable = request.method === 'PUT' || request.method === 'DELETE',
+    secrets = [],
+  } = request.routeOptions.config.idempotency ?? {};
   return {
+    isRead: typeof isRead === 'function' ? isRead(request) : isRead,
     repeatable: typeof repeatable === 'function' ? repeatable(request) : repeatable,
     secrets: typeof secrets === 'function' ? secrets(request) : secrets,
   };
@@ -54,11 +64,11 @@ function canonical(body: unknown): string {
 
 /** An upload is not read before its key is claimed, so its content is compared at the replay. */
 function describe({ method, url, body, routeOptions }: FastifyRequest): string {
-  return `${method} ${url} ${routeOptions.config.retry?.digestField ? '' : canonical(body)}`;
+  return `${method} ${url} ${routeOptions.config.idempotency?.digestField ? '' : canonical(body)}`;
 }
 
 async function checkSameUpload(request: FastifyRequest, { body }: KeptAnswer): Promise<void> {
-  const field = request.routeOptions.config.retry?.digestField;
+  const field = request.routeOptions.config.idempotency?.digestField;
   if (!field) return;
   const hash = createHash('sha256');
   for await (const chunk of request.raw as Readable as AsyncIterable<Buffer>) hash.update(chunk);
@@ -91,9 +101,10 @@ export function honourIdempotencyKeys(api: Api, { fleet, idempotency }: Services
     if (typeof key !== 'string' || !KEY.test(key)) {
       throw invalidRequest('Idempotency-Key takes 1 to 255 ASCII characters.', 'Use a UUID.');
     }
-    if (request.routeOptions.config.retry?.isRead?.(request)) return;
+    const { isRead, repeatable } = ruleFor(request);
+    if (isRead) return;
 
-    const [id, asked, { repeatable }] = [{ tokenId, key }, describe(request), ruleFor(request)];
+    const [id, asked] = [{ tokenId, key }, describe(request)];
     const found = await fleet.wakeups.until(topicOf(id), DUPLICATE_WAIT_MS, () =>
       idempotency.claim(id, asked, repeatable),
     );
@@ -122,7 +133,7 @@ export function honourIdempotencyKeys(api: Api, { fleet, idempotency }: Services
       const { code, data } = JSON.parse(body) as Problem;
       if (MAYBE_DONE.includes(code)) return idempotency.abandon(claim);
       // A refused upload has no digest to hold a retry against.
-      const isUpload = request.routeOptions.config.retry?.digestField !== undefined;
+      const isUpload = request.routeOptions.config.idempotency?.digestField !== undefined;
       if (NOTHING_DONE.includes(code) || data?.mutationOutcome === 'notAccepted' || isUpload) {
         return idempotency.release(claim);
       }

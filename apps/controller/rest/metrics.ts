@@ -23,7 +23,7 @@ async function admit({ settings, entrance }: Services, request: IncomingMessage)
 
 export async function metricsRoute(app: Api, services: Services, role: Role): Promise<void> {
   const scrape = await startMetrics(services, role);
-  app.get('/metrics', { schema: { hide: true } }, async (request, reply) => {
+  app.get('/metrics', async (request, reply) => {
     await admit(services, request.raw);
     const text = await scrape();
     return reply.type(prometheusContentType).header('cache-control', 'no-store').send(text);

@@ -6,7 +6,7 @@ import { NoReply, WireCode, WireError } from '#appwire/errors';
 import type { Services } from '#controller/services';
 import { InconsistentFile } from '#relay/files';
 import { SharedImages } from '#sessions/shared-images';
-import { type Api, OPEN_TO_SHARES } from './api.ts';
+import type { Api } from './api.ts';
 import { sendProblem, toProblem, writeProblem } from './problems.ts';
 import { requireCaller } from './sign-in.ts';
 
@@ -119,12 +119,13 @@ export function sessionFileRoutes(app: Api, services: Services): void {
   const { files } = services.relay;
   const shared = new SharedImages(services.relay);
   const onRequest = requireCaller(services);
-  const byPath = { hide: true, querystring: FileQuery };
-  const byHash = { hide: true, params: Type.Object({ ref: Type.String(), sha: Type.String() }) };
+  const config = { access: { admitsShares: true } } as const;
+  const byPath = { querystring: FileQuery };
+  const byHash = { params: Type.Object({ ref: Type.String(), sha: Type.String() }) };
 
   app.get(
     '/s/:ref/images/:sha',
-    { schema: byHash, onRequest, config: OPEN_TO_SHARES, ...optionsFor('image') },
+    { schema: byHash, onRequest, config, ...optionsFor('image') },
     async (request, reply) => {
       const { actor } = request;
       const { ref, sha } = request.params;
@@ -136,7 +137,7 @@ export function sessionFileRoutes(app: Api, services: Services): void {
 
   app.get(
     '/doc/image',
-    { schema: byPath, onRequest, config: OPEN_TO_SHARES, ...optionsFor('image') },
+    { schema: byPath, onRequest, config, ...optionsFor('image') },
     async (request, reply) => {
       const { actor } = request;
       const { session = '', path } = request.query;

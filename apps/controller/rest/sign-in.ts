@@ -39,15 +39,14 @@ export function requireCaller(
       url.searchParams.delete('token');
       return signIn(door, reply, token, url.pathname + url.search);
     }
-    const { actor, cookies } = await (request.routeOptions.config.admitsShares
+    const { scope = 'any', wholeFleet, admitsShares } = request.routeOptions.config.access ?? {};
+    const { actor, cookies } = await (admitsShares
       ? door.entrance.admitShareToo(request.raw)
       : door.entrance.admit(request.raw));
     request.actor = { ...actor, requestId: request.id };
     if (cookies.length > 0) reply.header('set-cookie', cookies);
     if (actor.share) return undefined;
 
-    const { 'x-scope': scope = 'any', 'x-whole-fleet': wholeFleet } =
-      request.routeOptions.schema ?? {};
     if (scope !== 'any') requireScope(actor, scope);
     if (wholeFleet) requireWholeFleet(actor, 'This call');
     return undefined;
@@ -57,19 +56,19 @@ export function requireCaller(
 export function signInRoutes(app: Api, door: Door): void {
   const params = Type.Object({ token: Type.String() });
   const querystring = Type.Object({ next: Type.Optional(Type.String()) });
-  app.get('/auth/:token', { schema: { hide: true, params, querystring } }, (request, reply) =>
+  app.get('/auth/:token', { schema: { params, querystring } }, (request, reply) =>
     signIn(door, reply, request.params.token, request.query.next ?? '/'),
   );
 
   // The console's form, which keeps the token out of the address bar and of a proxy's log.
   const body = Type.Object({ token: Type.String({ maxLength: 1024 }) }, CLOSED);
-  app.post('/auth', { schema: { hide: true, body } }, async (request, reply) => {
+  app.post('/auth', { schema: { body } }, async (request, reply) => {
     door.entrance.requireOwnOrigin(request.raw);
     reply.header('set-cookie', await door.entrance.signIn(request.raw, request.body.token));
     return reply.code(204).send();
   });
 
-  app.delete('/auth', { schema: { hide: true } }, async (request, reply) => {
+  app.delete('/auth', async (request, reply) => {
     door.entrance.requireOwnOrigin(request.raw);
     return reply
       .header('set-cookie', await door.entrance.signOut(request.raw))

@@ -1,0 +1,46 @@
+import { randomUUID } from 'node:crypto';
+import { DroverError } from '#api/error';
+import type { DEPLOY_ROUTES } from '#api/routes/deploys';
+import { planDeploys } from '#automation/host-batches';
+import type { Handlers } from '#controller/rest/serve';
+import { whileAllowed } from '#controller/rest/streams';
+import type { Services } from '#controller/services';
+import { Topic } from '#fleet/context';
+import { acceptDeploy, acceptRestart } from '#operations/accept';
+import { planDeploy } from '#operations/plan';
+import { getOperation, listOperations } from '#operations/records';
+import { cancelOperation } from '#operations/runner';
+
+export function deployHandlers(services: Services): Handlers<typeof DEPLOY_ROUTES> {
+  const { fleet, dispatch } = services;
+  return {
+    'POST /v1/hosts/{name}/plan': ({ actor, params, body }) =>
+      planDeploy(fleet, actor, params.name, body),
+    'POST /v1/host-plans': async ({ actor, body }) => ({
+      results: await planDeploys(fleet, actor, body),
+    }),
+    'POST /v1/hosts/{name}/deploy': ({ actor, params, body, retryId }) => {
+      const request = { operationId: retryId ?? randomUUID(), ...body, ...params };
+      return acceptDeploy(fleet, dispatch, actor, request);
+    },
+    'POST /v1/hosts/{name}/restart': ({ actor, params, body, retryId }) => {
+      const request = { operationId: retryId ?? randomUUID(), ...body, ...params };
+      return acceptRestart(fleet, dispatch, actor, request);
+    },
+    'GET /v1/operations': ({ actor, query }) => listOperations(fleet.db, actor, query),
+    'GET /v1/operations/{id}': async ({ actor, params, query: { waitSec } }, reply) => {
+      let operation = await getOperation(fleet.db, actor, params.id);
+      if (operation.result || !waitSec) return operation;
+      const allowed = whileAllowed(services, reply);
+      await fleet.wakeups.until(Topic.operation(Number(params.id)), waitSec * 1000, async () => {
+        if (allowed.aborted) return true;
+        operation = await getOperation(fleet.db, actor, params.id);
+        return operation.result;
+      });
+      if (allowed.reason instanceof DroverError) throw allowed.reason;
+      return operation;
+    },
+    'POST /v1/operations/{id}/cancel': ({ actor, params }) =>
+      cancelOperation(fleet, actor, params.id),
+  };
+}

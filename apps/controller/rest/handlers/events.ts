@@ -1,0 +1,55 @@
+import type { FastifyRequest } from 'fastify';
+import { invalidRequest } from '#api/error';
+import type { EventQuery } from '#api/events';
+import type { EVENT_ROUTES } from '#api/routes/events';
+import type { Handlers } from '#controller/rest/serve';
+import { sendEvents, type ServerEvent, whileAllowed } from '#controller/rest/streams';
+import type { Services } from '#controller/services';
+import { checkCursor, formatCursor, newestCursor, parseCursor, START } from '#events/cursor';
+import { listEvents, selectEvents } from '#events/read';
+import { EventTail, type Stretch } from '#events/tail';
+import { trace } from '#operations/trace';
+
+function wantsStream({ headers }: FastifyRequest, { follow }: EventQuery): boolean {
+  if (follow !== undefined) return follow;
+  const accept = headers.accept ?? '*/*';
+  return accept.includes('text/event-stream') || (accept === '*/*' && 'last-event-id' in headers);
+}
+
+/** The bare ids let a reader that has seen no event for long still resume where it stands. */
+async function* frames(
+  from: string,
+  stretches: AsyncIterable<Stretch>,
+): AsyncIterable<ServerEvent> {
+  yield { id: from };
+  for await (const { events, cursor } of stretches) {
+    for (const event of events)
+      yield { id: event.id, event: event.type, data: JSON.stringify(event) };
+    if (events.at(-1)?.id !== cursor) yield { id: cursor };
+  }
+}
+
+export function eventHandlers(services: Services): Handlers<typeof EVENT_ROUTES> {
+  const { db } = services.fleet;
+  const tail = new EventTail(db);
+  return {
+    'GET /v1/events': async (request, reply) => {
+      const { actor, query, headers, method } = request;
+      // A browser that reconnects repeats its first URL, so the header outranks the query.
+      const cursor = headers['last-event-id']?.toString() || query.cursor;
+      if (method === 'HEAD' || !wantsStream(request, query)) {
+        return listEvents(db, actor, { ...query, cursor });
+      }
+      if (query.order === 'desc')
+        throw invalidRequest('A stream runs oldest first.', 'Drop order.');
+      const matching = selectEvents(db, actor, query);
+      const from = cursor ? parseCursor(cursor) : query.since ? START : await newestCursor(db);
+      await checkCursor(db, from);
+      const signal = whileAllowed(services, reply);
+      const stretches = tail.follow(matching, from, signal);
+      await sendEvents(reply, signal, frames(formatCursor(from), stretches));
+      return reply;
+    },
+    'GET /v1/traces/{id}': ({ actor, params }) => trace(db, actor, params.id),
+  };
+}

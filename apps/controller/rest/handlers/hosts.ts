@@ -1,0 +1,97 @@
+import { pipeline } from 'node:stream/promises';
+import { parseSelector } from '#api/labels';
+import { pageOf } from '#api/pages';
+import type { HOST_ROUTES } from '#api/routes/hosts';
+import { attachHosts, detachHosts } from '#automation/host-batches';
+import type { Handlers } from '#controller/rest/serve';
+import { beginStream, sendEvents, type ServerEvent, whileAllowed } from '#controller/rest/streams';
+import type { Services } from '#controller/services';
+import { detachHost } from '#fleet/attachment';
+import { cordonHost, uncordonHost } from '#fleet/cordon';
+import { getDefaultHost, setDefaultHost } from '#fleet/default-host';
+import { drainHost, drainStatus } from '#fleet/drain';
+import { labelHost, patchedLabels } from '#fleet/host-labels';
+import { hostStatus, listHosts } from '#fleet/hosts';
+import { addHost, removeHost, updateHost } from '#fleet/registry';
+import { attachHost } from '#operations/attach';
+import { adoptHost } from '#operations/fencing';
+import { diagnoseHost } from '#operations/host-doctor';
+import { sendHubLog } from '#operations/host-logs';
+import { installHubService } from '#operations/service';
+
+async function* asServerEvents(texts: AsyncIterable<string>): AsyncGenerator<ServerEvent> {
+  for await (const text of texts) {
+    for (const line of text.split('\n').slice(0, -1))
+      yield { event: 'line', data: JSON.stringify({ line }) };
+  }
+}
+
+export function hostHandlers(services: Services): Handlers<typeof HOST_ROUTES> {
+  const { fleet } = services;
+  const { db } = fleet;
+  return {
+    'GET /v1/hosts': async ({ actor, query }) => {
+      const hosts = await listHosts(db, actor, parseSelector(query.selector ?? ''));
+      const { items, nextCursor } = pageOf(hosts, ({ name }) => name, query);
+      return { hosts: items, nextCursor };
+    },
+    'POST /v1/hosts': async ({ actor, body, retryId }, reply) => {
+      const added = await addHost(fleet, actor, { mutationId: retryId, ...body, entry: body });
+      return added.outcome === 'ambiguous' ? reply.code(200).send(added) : added;
+    },
+    'GET /v1/hosts/{name}': ({ actor, params }) => hostStatus(db, actor, params.name),
+    'PATCH /v1/hosts/{name}': ({ actor, params, body, retryId }) => {
+      // A key given as text takes the place of one that was given by path.
+      const edit = body.privateKey === undefined ? body : { keyPath: '', ...body };
+      return updateHost(fleet, actor, {
+        mutationId: retryId,
+        ...body,
+        ...params,
+        entry: (current) => ({ ...current, ...edit }),
+      });
+    },
+    'DELETE /v1/hosts/{name}': ({ actor, params, query, retryId }) =>
+      removeHost(fleet, actor, { mutationId: retryId, ...query, ...params }),
+    'PUT /v1/hosts/{name}/labels': ({ actor, params, body }) =>
+      labelHost(fleet, actor, params.name, () => body.labels),
+    'PATCH /v1/hosts/{name}/labels': ({ actor, params, body }) =>
+      labelHost(fleet, actor, params.name, (current) => patchedLabels(current, body.labels)),
+    'POST /v1/hosts/{name}/cordon': ({ actor, params, body }) =>
+      cordonHost(fleet, actor, params.name, body),
+    'POST /v1/hosts/{name}/uncordon': ({ actor, params, body }) =>
+      uncordonHost(fleet, actor, params.name, body),
+    'POST /v1/hosts/{name}/drain': ({ actor, params, body }, reply) =>
+      drainHost(services, actor, params.name, body, whileAllowed(services, reply)),
+    'GET /v1/hosts/{name}/drain': ({ actor, params }) => drainStatus(services, actor, params.name),
+    'POST /v1/hosts/{name}/attach': ({ actor, params }) => attachHost(fleet, actor, params.name),
+    'POST /v1/host-attachments': async ({ actor, body }) => ({
+      results: await attachHosts(fleet, actor, body),
+    }),
+    'POST /v1/host-detachments': async ({ actor, body }) => ({
+      results: await detachHosts(fleet, actor, body),
+    }),
+    'POST /v1/hosts/{name}/detach': ({ actor, params }) => detachHost(fleet, actor, params.name),
+    'POST /v1/hosts/{name}/adopt': ({ actor, params }) => adoptHost(fleet, actor, params.name),
+    'GET /v1/default-host': async ({ actor }) => ({ name: await getDefaultHost(db, actor) }),
+    'PUT /v1/default-host': async ({ actor, body }) => ({
+      name: await setDefaultHost(fleet, actor, body.name),
+    }),
+    'GET /v1/hosts/{name}/doctor': ({ actor, params }) => diagnoseHost(fleet, actor, params.name),
+    'POST /v1/hosts/{name}/service': ({ actor, params }) =>
+      installHubService(fleet, actor, params.name),
+    'GET /v1/hosts/{name}/logs': async ({ actor, params, query, headers }, reply) => {
+      const response = reply.raw;
+      const allowed = whileAllowed(services, reply, params.name.trim());
+      try {
+        await sendHubLog(fleet, actor, { ...query, ...params }, allowed, (text) =>
+          headers.accept?.includes('text/event-stream')
+            ? sendEvents(reply, allowed, asServerEvents(text))
+            : pipeline(text, beginStream(reply, 'text/plain; charset=utf-8'), { signal: allowed }),
+        );
+      } catch (error) {
+        // Once the answer has begun, cutting it short is the only way to say that it failed.
+        if (!response.headersSent && !response.destroyed) throw error;
+      }
+    },
+  };
+}

@@ -1,0 +1,16 @@
+import { parseSelector } from '#api/labels';
+import type { INVENTORY_ROUTES } from '#api/routes/inventory';
+import { applyImport } from '#automation/inventory/apply';
+import { exportInventory } from '#automation/inventory/export';
+import { planImport } from '#automation/inventory/plan';
+import type { Handlers } from '#controller/rest/serve';
+import type { Services } from '#controller/services';
+
+export function inventoryHandlers({ fleet }: Services): Handlers<typeof INVENTORY_ROUTES> {
+  return {
+    'GET /v1/inventory': ({ actor, query }) =>
+      exportInventory(fleet.db, actor, parseSelector(query.selector ?? '')),
+    'POST /v1/inventory/plans': ({ actor, body }) => planImport(fleet, actor, body),
+    'POST /v1/inventory/imports': ({ actor, body }) => applyImport(fleet, actor, body),
+  };
+}

@@ -1,0 +1,14 @@
+import type { REMNANT_ROUTES } from '#api/routes/remnants';
+import type { Handlers } from '#controller/rest/serve';
+import type { Services } from '#controller/services';
+import { listRemnants } from '#fleet/remnants';
+import { recoverTeardown, retryTeardown } from '#fleet/teardown';
+
+export function remnantHandlers({ fleet }: Services): Handlers<typeof REMNANT_ROUTES> {
+  return {
+    'GET /v1/remnants': ({ actor, query }) => listRemnants(fleet.db, actor, query),
+    'POST /v1/remnants/{id}/retry': ({ actor, params }) => retryTeardown(fleet, actor, params.id),
+    'POST /v1/remnants/{id}/recover': ({ actor, params, body }) =>
+      recoverTeardown(fleet, actor, params.id, body),
+  };
+}
