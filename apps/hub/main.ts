@@ -23,7 +23,10 @@ const hub = program
   .option('--addr <host:port>', 'where to listen')
   .action(async (_flags: unknown, command: Command) => {
     const { serve } = await import('./server/serve.ts');
-    await serve(await configOf(command));
+    const { inheritLogin } = await import('./host/login-environment.ts');
+    const config = await configOf(command);
+    inheritLogin();
+    await serve(config);
   });
 
 hub

@@ -71,6 +71,8 @@ export interface Inspection extends Supervision {
   launchOutput: string;
   endpoint?: Endpoint;
   endpointOutput: string;
+  /** Another machine, which shares this account's home directory, runs the hub. */
+  isLockedElsewhere: boolean;
   process?: HubProcess;
   previous?: { digest: string; launchCheck?: LaunchCheck };
 }
@@ -121,6 +123,7 @@ export async function inspectHost(
     launchOutput: text('launch_check', 1024).trim(),
     endpoint,
     endpointOutput: text('endpoint', 1024).trim(),
+    isLockedElsewhere: 'locked_elsewhere' in found,
     process: pid
       ? {
           pid,

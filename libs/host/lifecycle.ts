@@ -11,13 +11,18 @@ import { type Endpoint, isLegacy, type LaunchCheck, parseEndpoint } from './repo
 import findInstalled from './scripts/find-installed.sh?raw';
 import statusScript from './scripts/launch-status.sh?raw';
 import log from './scripts/log.sh?raw';
+import loadLogin from './scripts/load-login.sh?raw';
+import login from './scripts/login.sh?raw';
 import restartScript from './scripts/restart.sh?raw';
 import stopScript from './scripts/stop.sh?raw';
 import stopping from './scripts/stopping.sh?raw';
 import supervisors from './scripts/supervisors.sh?raw';
 import uninstallScript from './scripts/uninstall.sh?raw';
 import { runScript, type Variables } from './shell.ts';
-import { type Supervisor, supervisorVariables } from './supervisor.ts';
+import { loginWarning, type Supervisor, supervisorVariables } from './supervisor.ts';
+
+/** By default systemd gives a unit 90 s to stop. */
+const STOP_SECONDS = 150;
 
 export interface Launch {
   /** Journalled on the host: the same key never starts a second hub. */
@@ -25,6 +30,8 @@ export interface Launch {
   /** Its `evenerPath` is the binary itself. */
   location: HubLocation;
   supervisor?: Supervisor;
+  /** The login profile is not read again, so a deploy changes only the build. */
+  keepsLogin?: boolean;
 }
 
 export interface LaunchStatus {
@@ -45,6 +52,7 @@ function launchVariables({ key, location, supervisor }: Launch): Variables {
 
 function stopVariables(hub: HubProcess | undefined): Variables {
   return {
+    STOP_SECONDS,
     HUB_PID: hub?.pid,
     HUB_BIRTH: hub?.birth,
     HUB_STATE_ROOT: hub?.stateRoot,
@@ -53,27 +61,31 @@ function stopVariables(hub: HubProcess | undefined): Variables {
   };
 }
 
-async function launch(host: FencedHost, variables: Variables): Promise<void> {
-  await host.change([supervisors, stopping, restartScript].join('\n'), {
+async function launch(host: FencedHost, next: Launch, variables: Variables): Promise<string[]> {
+  const found = await host.change([supervisors, stopping, login, restartScript].join('\n'), {
     UNDOES: '',
     START_ONLY: '',
+    LOAD_LOGIN: loadLogin,
+    KEEPS_LOGIN: next.keepsLogin ? 'yes' : '',
+    ...launchVariables(next),
     ...variables,
   });
+  return loginWarning(found);
 }
 
-/** Stops `old`, and any hub that the launch `undoes` started, then starts one. */
+/** Stops `old`, and any hub that the launch `undoes` started, then starts one. Returns warnings. */
 export function restartHub(
   host: FencedHost,
   old: HubProcess | undefined,
   next: Launch,
   undoes?: string,
-): Promise<void> {
-  return launch(host, { ...launchVariables(next), ...stopVariables(old), UNDOES: undoes });
+): Promise<string[]> {
+  return launch(host, next, { ...stopVariables(old), UNDOES: undoes });
 }
 
 /** Stops nothing. If a hub has come up meanwhile, its lock turns this one away. */
-export function startHub(host: FencedHost, next: Launch): Promise<void> {
-  return launch(host, { ...launchVariables(next), ...stopVariables(undefined), START_ONLY: 'yes' });
+export async function startHub(host: FencedHost, next: Launch): Promise<void> {
+  await launch(host, next, { ...stopVariables(undefined), START_ONLY: 'yes' });
 }
 
 export async function launchStatus(

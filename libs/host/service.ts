@@ -1,16 +1,26 @@
 import type { FencedHost } from './fence.ts';
 import type { Inspection } from './inspect.ts';
 import installScript from './scripts/install-service.sh?raw';
+import loadLogin from './scripts/load-login.sh?raw';
+import login from './scripts/login.sh?raw';
 import supervisors from './scripts/supervisors.sh?raw';
-import { lingeringWarning, OWN_AGENT_LABEL, type Supervisor } from './supervisor.ts';
+import { lingeringWarning, loginWarning, OWN_AGENT_LABEL, type Supervisor } from './supervisor.ts';
 
 /** The scripts look for these words before they replace or delete a definition. */
 const OWNER_NOTE = 'Written by Drover, which may replace or delete it.';
 
-type Hub = Pick<Inspection, 'binary' | 'location'>;
+/** A definition can be read by others, so it only names the file that has the login's values. */
+const WITH_LOGIN = 'if [ -r "$0/load-login.sh" ]; then . "$0/load-login.sh"; fi; exec "$@"';
+const SERVICE_LOGIN = `${loadLogin}DROVER_LOGIN=$0/login\nload_login service\nadd_login_path\n`;
 
-function hubCommand({ binary, location: { configPath, addr } }: Hub): string[] {
+type Hub = Pick<Inspection, 'binary' | 'location' | 'stateDirectory'>;
+
+function hubCommand({ binary, stateDirectory, location: { configPath, addr } }: Hub): string[] {
   return [
+    '/bin/sh',
+    '-c',
+    WITH_LOGIN,
+    stateDirectory,
     binary,
     'hub',
     ...(configPath ? ['--config', configPath] : []),
@@ -23,17 +33,17 @@ function unitWord(word: string): string {
 }
 
 export function systemdUnit(hub: Hub): string {
-  // Through env, since systemd refuses an executable whose own path has a quote in it.
   const command = hubCommand(hub).map((word) => unitWord(word).replaceAll('$', '$$$$'));
   return `# ${OWNER_NOTE}
 [Unit]
 Description=Evener hub
 
 [Service]
-ExecStart=/usr/bin/env ${command.join(' ')}
+ExecStart=${command.join(' ')}
 Environment=${unitWord(`PATH=${hub.location.searchPath ?? ''}`)}
 Restart=on-failure
 RestartSec=1
+TimeoutStopSec=10
 # Sessions are the hub's children, and must outlive its restarts.
 KillMode=process
 
@@ -46,7 +56,7 @@ function plistString(text: string): string {
   return `<string>${text.replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`)}</string>`;
 }
 
-export function launchdAgent(hub: Hub & Pick<Inspection, 'stateDirectory'>): string {
+export function launchdAgent(hub: Hub): string {
   const log = plistString(`${hub.stateDirectory}/hub.log`);
   return `<?xml version="1.0" encoding="UTF-8"?>
 <!-- ${OWNER_NOTE} -->
@@ -71,8 +81,10 @@ export async function installService(
   seen: Inspection,
 ): Promise<{ file: string; warnings: string[] }> {
   const DEFINITION = seen.os === 'linux' ? systemdUnit(seen) : launchdAgent(seen);
-  const found = await host.change(`${supervisors}\n${installScript}`, { DEFINITION });
-  return { file: (found.file ?? '').slice(0, 4096), warnings: lingeringWarning(found, seen.user) };
+  const script = [supervisors, login, installScript].join('\n');
+  const found = await host.change(script, { DEFINITION, SERVICE_LOGIN });
+  const warnings = [...lingeringWarning(found, seen.user), ...loginWarning(found)];
+  return { file: (found.file ?? '').slice(0, 4096), warnings };
 }
 
 export function isOwnService({ kind, service }: Supervisor): boolean {

@@ -21,6 +21,12 @@ const OPTIONAL_VARIABLES = 'SYSTEM SUPERVISOR HUB_PID HUB_STATE_ROOT HUB_IS_LEGA
 /** Lets `finishScript` end the script on the host, should it give up on it. */
 export const REPORT_LEADER = 'report leader "$$ $(birth_of $$)"';
 
+/** A start-up file's `exec zsh` leaves zsh reading the script. It reads no further than a line. */
+const LEAVE_ZSH = '[ -z "$ZSH_VERSION" ] || exec sh -s';
+const NO_SHELL_ADVICE =
+  'Look for a forced command or a restricted shell, and for a start-up file (~/.bashrc, ~/.zshenv, ' +
+  '~/.cshrc, config.fish) that waits for input or runs another program. Do that only in interactive shells.';
+
 export type Variables = Record<string, string | number | undefined>;
 export type Sections = Partial<Record<string, string>>;
 
@@ -42,11 +48,15 @@ export class ScriptFailure extends Error {
   }
 }
 
-export function commandFailed(host: string, cause: string): DroverError {
+export function commandFailed(
+  host: string,
+  cause: string,
+  next = 'Fix that on the host, then try again.',
+): DroverError {
   return new DroverError(
     'host_command_failed',
     `A command failed on ${host}: ${cause.trim().replace(/\.$/, '')}.`,
-    'Fix that on the host, then try again.',
+    next,
   );
 }
 
@@ -54,7 +64,7 @@ function shellSilent(host: string): DroverError {
   return new DroverError(
     'host_unreachable',
     `${host} is unreachable over SSH: its login shell does not start.`,
-    'Check its load, and look for a forced command or a start-up file that waits for input.',
+    `Check its load. ${NO_SHELL_ADVICE}`,
     { stage: 'shell' },
   );
 }
@@ -67,6 +77,7 @@ export async function startScript(
   ssh: SshPool,
   body: string,
   variables: Variables,
+  { hasInput = true } = {},
 ): Promise<RunningScript> {
   const mark = randomBytes(12).toString('hex');
   const assignments = Object.entries<Variables[string]>({ ...variables, MARK: mark }).map(
@@ -74,7 +85,7 @@ export async function startScript(
   );
   const preamble = [`unset ${OPTIONAL_VARIABLES}`, ...assignments, common, processes];
   const begin = ['echo "$MARK" >&2', 'section start'];
-  const script = ['{', ...preamble, ...begin, body, 'section end', 'exit', '}\n'];
+  const script = [LEAVE_ZSH, '{', ...preamble, ...begin, body, 'section end', 'exit', '}\n'];
 
   const channel = await ssh.exec('exec sh -s');
   let stderr = '';
@@ -82,6 +93,8 @@ export async function startScript(
     stderr = ((stderr + text).split(`${mark}\n`).at(-1) ?? '').slice(-STDERR_TAIL_CHARS);
   });
   channel.write(script.join('\n'));
+  // A fish or tcsh that has taken over says nothing until its input ends.
+  if (!hasInput) channel.end();
 
   const start = `${mark} start\n`;
   await new Promise<void>((resolve, reject) => {
@@ -98,7 +111,7 @@ export async function startScript(
       const said = `${seen.toString()} ${stderr}`.trim().slice(-500);
       giveUp(
         status !== undefined
-          ? commandFailed(ssh.name, `the login shell did not run sh (${said})`)
+          ? commandFailed(ssh.name, `the login shell did not run sh (${said})`, NO_SHELL_ADVICE)
           : unreachable(ssh.name, 'the connection was lost'),
       );
     };
@@ -206,15 +219,18 @@ export async function finishScript(
   }
 }
 
+/** A script that may wait `STOP_SECONDS` for a service has that much longer. */
 export async function runScript(
   ssh: SshPool,
   body: string,
   variables: Variables,
   signal?: AbortSignal,
 ): Promise<Sections> {
-  const script = await startScript(ssh, `${REPORT_LEADER}\n${body}`, variables);
-  script.channel.end();
-  return finishScript(ssh, script, SCRIPT_TIMEOUT_MS, signal);
+  const script = await startScript(ssh, `${REPORT_LEADER}\n${body}`, variables, {
+    hasInput: false,
+  });
+  const timeoutMs = SCRIPT_TIMEOUT_MS + Number(variables.STOP_SECONDS ?? 0) * 1000;
+  return finishScript(ssh, script, timeoutMs, signal);
 }
 
 function parseSections(output: string, mark: string): Sections {

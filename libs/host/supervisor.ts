@@ -53,7 +53,7 @@ function parseAgent(text: string): Candidate {
   const words = text.split('\n\targuments = {\n')[1]?.split('\n\t}')[0]?.split('\n') ?? [];
   return {
     kind: 'launchd',
-    service: /^gui\/\d+\/(\S{1,256}) = /.exec(text)?.[1] ?? '',
+    service: /^(?:gui|user)\/\d+\/(\S{1,256}) = /.exec(text)?.[1] ?? '',
     endsSessions: false,
     pid: Number(/^\tpid = (\d+)$/m.exec(text)?.[1] ?? 0),
     command: `${words.map((word) => word.trim()).join(' ')} `,
@@ -128,5 +128,12 @@ export function lingeringWarning(found: Sections, user: string): string[] {
   if (found.linger?.trim() !== 'Linger=no') return [];
   return [
     `Lingering is off, so the hub and its sessions end with the user's last login. Run \`loginctl enable-linger ${user}\` on the host.`,
+  ];
+}
+
+export function loginWarning({ no_login: shell }: Sections): string[] {
+  if (shell === undefined) return [];
+  return [
+    `\`${shell.slice(0, 256)} -l\` runs no command, so sessions do not get what the login profile now sets. Look in ~/.profile and its like for what exits, hangs or runs another program.`,
   ];
 }

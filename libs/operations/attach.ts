@@ -113,7 +113,8 @@ async function inspectOnceStarted({ fleet, host, ssh }: Visit): Promise<Inspecti
   const deadline = performance.now() + fleet.timing.healthTimeoutMs;
   for (;;) {
     const seen = await surveyHost(ssh, host);
-    if (seen.endpoint?.state !== 'starting' || performance.now() > deadline) return seen;
+    const isStarting = seen.endpoint?.state === 'starting' && !seen.isLockedElsewhere;
+    if (!isStarting || performance.now() > deadline) return seen;
     await pause(200);
   }
 }

@@ -10,10 +10,21 @@ import { findHost, type Host, hostStatus, requireHost } from '#fleet/hosts';
 import { refuseIfRemnant } from '#fleet/remnants';
 import { type Fence, FencedHost } from '#host/fence';
 import type { SshPool } from '#ssh/pool';
-import { transact } from '#store/database';
+import { type Db, transact } from '#store/database';
 import type { Job, JobKind } from '#work/jobs';
+import { checkSystem, homeIsShared, identityOf, surveyHost } from './survey.ts';
 
 export const ADOPT: JobKind<null, void> = { name: 'adopt', timeoutMs: 2 * 60_000 };
+
+/** The registered host that raised a fence. */
+function writerOf(db: Db, { entry }: Fence): Promise<Pick<Host, 'name' | 'facts'> | undefined> {
+  return db
+    .selectFrom('hosts')
+    .select(['name', 'facts'])
+    .where(sql`incarnation_id::text`, '=', entry)
+    .where('removed_at', 'is', null)
+    .executeTakeFirst();
+}
 
 async function otherOwner(
   { db, installation }: Fleet,
@@ -23,13 +34,9 @@ async function otherOwner(
 ): Promise<string | undefined> {
   if (found.installation !== installation.id) return 'another Drover installation manages it';
   if (found.entry !== host.incarnation_id) {
-    const twin = await db
-      .selectFrom('hosts')
-      .select('name')
-      .where(sql`incarnation_id::text`, '=', found.entry)
-      .where('removed_at', 'is', null)
-      .executeTakeFirst();
-    if (twin) return `it is the same machine and account as the host ${twin.name}`;
+    const twin = await writerOf(db, found);
+    if (twin)
+      return `it is the same machine and account as the host ${twin.name}, or shares its home`;
   }
   const issued =
     found.entry === host.incarnation_id ? (await findHost(db, host.name))?.fence_epoch : epoch;
@@ -110,13 +117,24 @@ export function runAdopt(fleet: Fleet, job: Job<null>): Promise<void> {
     await refuseIfRemnant(fleet.db, name);
     const host = await requireHost(fleet.db, actor, name);
     let replaced: Partial<Fence> | undefined;
-    await withSsh(fleet, host, [signal, gate.lost], (ssh) =>
-      FencedHost.raise(ssh, ownFence(fleet, host, gate), async (found) => {
+    await withSsh(fleet, host, [signal, gate.lost], async (ssh) => {
+      const seen = await surveyHost(ssh, host);
+      checkSystem(name, seen);
+      await FencedHost.raise(ssh, ownFence(fleet, host, gate), async (found) => {
+        // Taking the fence from another machine would leave that one unable to start its hub.
+        const twin =
+          found?.entry === host.incarnation_id
+            ? undefined
+            : found && (await writerOf(fleet.db, found));
+        const account = twin?.facts?.account;
+        if (account && account !== identityOf(seen).account) {
+          throw homeIsShared(name, 'another machine that is a host here');
+        }
         // The name may be that of a host which the event's readers cannot see.
         replaced = found && { ...found, name: undefined };
         await noteEpoch(fleet, gate);
-      }),
-    );
+      });
+    });
     await transact(fleet.db, (tx) =>
       recordEvent(tx, actor, { type: 'host.adopted', host: name, data: { replaced } }),
     );

@@ -138,7 +138,9 @@ export class Steps {
         await ledger.throwIfCancelled();
       }
       await this.#save({ step: 'restart', expected, restartSent: true }, 'Restarting the hub.');
-      await restartHub(fenced, this.#oldProcess(), launch);
+      for (const warning of await restartHub(fenced, this.#oldProcess(), launch)) {
+        await ledger.note(`Warning: ${warning}`);
+      }
       await this.#save(
         { step: 'health' },
         `Waiting for build ${expected.version} to turn healthy.`,
@@ -256,6 +258,7 @@ export class Steps {
       key: `${operation.id}-${operation.created_at.getTime()}-${phase}`,
       location: { ...this.#seen.location, addr: host.entry.addr ?? this.#checkpoint.before.addr },
       supervisor: this.#checkpoint.before.supervisor,
+      keepsLogin: Boolean(operation.deployment),
     };
   }
 

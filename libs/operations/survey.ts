@@ -70,7 +70,23 @@ async function probeAs(
   });
 }
 
-export function checkSystem(name: string, { os }: Inspection): void {
+/** Two machines cannot share one hub's state, or one fence. `other` is who has them. */
+export function homeIsShared(name: string, other: string): DroverError {
+  return new DroverError(
+    'host_unsupported',
+    `${name} shares its home directory, as over NFS, with ${other}.`,
+    `Give ${name} a local XDG_STATE_HOME that its SSH commands see, and an --evener-path of its own. Or use only one of the two.`,
+  );
+}
+
+/** Throws if this machine can run no hub. */
+export function checkSystem(name: string, { os, isLockedElsewhere }: Inspection): void {
+  if (isLockedElsewhere) {
+    throw homeIsShared(
+      name,
+      "another machine, container or user, whose hub holds the state's lock",
+    );
+  }
   if (SYSTEMS.includes(os)) return;
   const message = `${name} runs ${os || 'an unknown system'}.`;
   throw new DroverError('host_unsupported', message, 'Hosts must run Linux or macOS.');

@@ -1,11 +1,22 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { copyFile, mkdir, readFile, readlink, rm, symlink, writeFile } from 'node:fs/promises';
+import {
+  copyFile,
+  mkdir,
+  readFile,
+  readlink,
+  rm,
+  stat,
+  symlink,
+  writeFile,
+} from 'node:fs/promises';
 import { join } from 'node:path';
+import { quote } from 'shlex';
 import { expect, test } from 'vitest';
 import { freePort } from '#embedded/ports';
 import { startMachine } from '#test/ssh/machine';
 import { hubPath, hubRecord, installedDigest, useFleet } from '#test/support/fleet';
+import { outputOn, setProfile } from '#test/support/login';
 
 const fleet = useFleet({ replicas: 2, release: null });
 const attach = (name: string) => fleet.api.send('POST', `/v1/hosts/${name}/attach`);
@@ -117,6 +128,31 @@ test('paths stay text in the shell, a greeting is skipped, and a symlink is kept
   expect(await readlink(evenerPath)).toBe('real/evener');
   expect(existsSync(join(host.home, 'pwned'))).toBe(false);
   expect(await fleet.api.host(host.name)).toMatchObject({ attached: true });
+});
+
+test("sessions have the login's environment, as it was at the last restart", async () => {
+  const host = await fleet.addHost();
+  const secret = `it's "$HOME" \\ ü\nhunter2`;
+  const show = 'printf "%s|" "$https_proxy" "$LANG" "$(umask)" "$XDG_STATE_HOME" "$SECRET"';
+  await setProfile(
+    fleet,
+    host,
+    `set -x; umask 027; export https_proxy=http://a LANG=de_DE XDG_STATE_HOME=/nowhere SECRET=${quote(secret)}`,
+  );
+
+  await attach(host.name);
+  expect(await outputOn(fleet, host, show)).toBe(`http://a|de_DE|0027|/nowhere|${secret}|`);
+  const state = join(host.home, '.local/state/drover');
+  expect((await stat(join(state, 'login'))).mode & 0o777).toBe(0o600);
+  expect(await readFile(join(state, 'hub.log'), 'utf8')).not.toContain('hunter2');
+  const rows = await fleet.sql(
+    'select to_jsonb(h) from hosts h union all select to_jsonb(e) from events e union all select to_jsonb(o) from operations o',
+  );
+  expect(JSON.stringify(rows)).not.toContain('hunter2');
+
+  await setProfile(fleet, host, 'umask 077; export https_proxy=http://b PATH=/opt/new:$PATH');
+  await fleet.api.finished(await fleet.api.post(`/v1/hosts/${host.name}/restart`));
+  expect(await outputOn(fleet, host, `${show} "\${PATH%%:*}"`)).toBe('http://b||0077|||/opt/new|');
 });
 
 test('a key is read once, and every replica dials with the sealed copy', async () => {

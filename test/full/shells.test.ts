@@ -3,10 +3,12 @@ import { once } from 'node:events';
 import { mkdir, readdir, readFile, rm, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { freePort } from '#embedded/ports';
 import { type Sshd, type SshHost, startSshd } from '#embedded/sshd';
 import { runScript } from '#host/shell';
 import { debianProgram } from '#test/support/debian';
 import { hubPath, hubRecord, installedDigest, useFleet } from '#test/support/fleet';
+import { outputOn } from '#test/support/login';
 import { asOperator, connectTo, isRunning, putFile } from '#test/support/machines';
 import {
   addTestRelease,
@@ -89,13 +91,116 @@ test('fish will do as a login shell, and its PATH is searched', async () => {
   await putFile(
     host,
     '.config/fish/config.fish',
-    'echo welcome\nif status is-login\n set -x PATH $HOME/opt $PATH\nend\n',
+    'echo welcome\nif status is-login\n set -x PATH $HOME/opt $PATH\n set -x FROM fish\nend\n',
   );
 
   expect(await fleet.api.post(`/v1/hosts/${host.name}/attach`)).toMatchObject({
     hubVersion: 'dev',
   });
   expect((await plan(host, 'v2')).plan.targetPath).toBe(binary);
+  expect(await outputOn(fleet, host, 'echo "$FROM"')).toBe('fish\n');
+});
+
+/** bash reads `.bashrc` for a command from sshd, unless it is called as the forced command calls it. */
+async function hostWhoseBashrcRuns(program: string) {
+  const host = await oddHost();
+  const bash = '#!/bin/sh\nBASH_ENV=$HOME/.bashrc exec bash "$@"\n';
+  await putFile(host, 'login-shell', await putFile(host, 'bash', bash));
+  await putFile(host, '.bashrc', `unset BASH_ENV; exec '${await debianProgram(program)}'\n`);
+  return host;
+}
+
+test('a .bashrc that ends in `exec zsh` will do', async () => {
+  const host = await hostWhoseBashrcRuns('zsh');
+  await putFile(host, '.profile', 'export FROM=profile\n');
+
+  await fleet.api.post(`/v1/hosts/${host.name}/attach`);
+
+  expect(await fleet.api.deploy(host.name, { version: 'v1' })).toMatchObject({ state: 'complete' });
+  expect(await outputOn(fleet, host, 'echo "$FROM"')).toBe('profile\n');
+});
+
+test('a .bashrc that ends in a shell of another family is named', async () => {
+  const host = await hostWhoseBashrcRuns('tcsh');
+
+  expect((await fleet.api.send('POST', `/v1/hosts/${host.name}/attach`)).body.next).toContain(
+    '~/.bashrc',
+  );
+});
+
+test('a profile that reads its input is got past, and one that ends the login is reported', async () => {
+  const host = await oddHost();
+  await putFile(host, '.profile', 'read -r answer; export FROM=profile\n');
+  await fleet.api.post(`/v1/hosts/${host.name}/attach`);
+  await putFile(host, '.profile', 'exit 1\n');
+
+  const restart = await fleet.api.finished(await fleet.api.post(`/v1/hosts/${host.name}/restart`));
+
+  expect(JSON.stringify(restart)).toContain('~/.profile');
+  expect(await outputOn(fleet, host, 'echo "$FROM"')).toBe('profile\n');
+});
+
+test("a second machine with the first one's home is refused, and harms nothing (needs root)", async () => {
+  const first = await oddHost();
+  await fleet.api.post(`/v1/hosts/${first.name}/attach`);
+  const second = await oddHost();
+  const elsewhere = `#!/bin/sh\nHOME="${first.home}" SHELL=/bin/sh exec unshare --uts --pid --fork --mount-proc /bin/sh -c "hostname second; $2"\n`;
+  await putFile(second, 'login-shell', await putFile(second, 'elsewhere', elsewhere));
+
+  for (const action of ['attach', 'adopt']) {
+    const { body } = await fleet.api.send('POST', `/v1/hosts/${second.name}/${action}`);
+    expect(body.detail).toContain('another machine');
+  }
+
+  await fleet.api.post(`/v1/hosts/${first.name}/detach`);
+  const { pid } = await hubRecord(first);
+  process.kill(pid);
+  await expect.poll(() => isRunning(pid)).toBe(false);
+  const { body } = await fleet.api.send('POST', `/v1/hosts/${second.name}/adopt`);
+  expect(body.detail).toContain('another machine that is a host here');
+
+  const restart = await fleet.api.post(`/v1/hosts/${first.name}/restart`);
+  expect(await fleet.api.finished(restart)).toMatchObject({ state: 'complete' });
+});
+
+test("a listener's process is found with only BusyBox's tools", async () => {
+  const host = await oddHost();
+  const busybox = await debianProgram('busybox');
+  // Debian builds BusyBox without lsof. That one ignores its arguments, and lists every open file.
+  await putFile(
+    host,
+    'tools/lsof',
+    `#!/bin/sh\n[ "$1" = --help ] && exec '${busybox}' >&2\nprintf '1\\t/bin/busybox\\t/dev/null\\n'\n`,
+  );
+  const ssh = await connectTo(host);
+  const port = await freePort();
+  const serve = `require('net').createServer().listen(${port}, '127.0.0.1', console.log)`;
+  const hub = spawn(process.execPath, ['-e', serve, 'hub']);
+  onTestFinished(() => ssh.close());
+  onTestFinished(() => void hub.kill());
+  await once(hub.stdout, 'data');
+  const script =
+    'has() { [ "$1" != ss ] && command -v "$1" >/dev/null; }; report found "$(legacy_endpoint)"';
+  const ask = async (at: number) =>
+    JSON.parse((await runScript(ssh, script, { ADDR: `:${at}` })).found!);
+
+  expect(await ask(port)).toMatchObject({ running: { pid: hub.pid } });
+  expect(await ask(await freePort())).toEqual({ state: 'stopped' });
+});
+
+test('under gVisor, which shows no locks, a hub is proved by its open lock file (needs root)', async () => {
+  const scripts = ['common', 'processes'].map(
+    (name) => `. '${process.cwd()}/libs/host/scripts/${name}.sh'`,
+  );
+  const check = `${scripts.join('; ')}; HUB_STATE_ROOT='${fleet.dir}'; : >"$HUB_STATE_ROOT/hub.lock"
+    holds_lock $$ || echo free; exec 7<"$HUB_STATE_ROOT/hub.lock"; flock 7; holds_lock $$ && echo held; birth_of $$ >/dev/null`;
+  const options = [`--root=${fleet.dir}/runsc`, '--network=none', '--ignore-cgroups'];
+
+  const ran = spawnSync(await debianProgram('runsc'), [...options, 'do', 'sh', '-c', check], {
+    encoding: 'utf8',
+  });
+
+  expect(ran).toMatchObject({ stdout: 'free\nheld\n', stderr: '' });
 });
 
 test.each(['dash', 'bash', 'busybox'])(

@@ -8,6 +8,7 @@ import type { SshHost } from '#embedded/sshd';
 import { Cli } from '#test/cli/command';
 import { debianProgram } from '#test/support/debian';
 import { hubPath, hubRecord, useFleet } from '#test/support/fleet';
+import { outputOn, setProfile } from '#test/support/login';
 import { asOperator, isRunning, putFile } from '#test/support/machines';
 import {
   addTestRelease,
@@ -24,6 +25,10 @@ const restart = async (host: SshHost) =>
   fleet.api.finished(await fleet.api.post(`/v1/hosts/${host.name}/restart`));
 const serviceStarts = async ({ home }: SshHost) =>
   (await readFile(join(home, 'services/starts'), 'utf8')).trimEnd().split('\n');
+
+const PROFILE = `umask 027; export https_proxy='http://a b' LANG=de_DE`;
+const SHOW_LOGIN = 'echo "$https_proxy $LANG $(umask)"';
+const LOGIN = 'http://a b de_DE 0027\n';
 
 beforeAll(async () => {
   const standIn = fileURLToPath(new URL('../support/fixtures/supervisor.cjs', import.meta.url));
@@ -72,7 +77,9 @@ test.each(['user', 'system'])(
       { name: 'evener-hub-other.service', scope, argv: ['/opt/other/evener', 'hub'] },
     );
 
+    await setProfile(fleet, host, PROFILE);
     await fleet.api.post(`/v1/hosts/${host.name}/attach`);
+    expect(await outputOn(fleet, host, SHOW_LOGIN)).toBe(LOGIN);
     expect(await fleet.api.deploy(host.name, { version: 'v2' })).toMatchObject({
       state: 'complete',
     });
@@ -85,6 +92,13 @@ test.each(['user', 'system'])(
     expect(await serviceStarts(host)).toEqual(Array(4).fill(name));
   },
 );
+
+test('a unit that takes over 20 s to stop is waited for', async () => {
+  const host = await hostWith({ name: 'evener-hub.service', scope: 'user', stopMs: 20_500 });
+  await fleet.api.post(`/v1/hosts/${host.name}/attach`);
+
+  expect(await restart(host)).toMatchObject({ state: 'complete' });
+});
 
 test('a successor does not restart a unit twice', async () => {
   const host = await hostWith({ name: 'evener-hub.service', scope: 'user' });
@@ -186,11 +200,17 @@ test('a unit whose main process only wraps the hub is not taken for its owner', 
 test.each([
   ['systemd', '.config/systemd/user/evener-hub.service', 'evener-hub.service'],
   ['launchd', 'Library/LaunchAgents/drover.evener-hub.plist', 'drover.evener-hub'],
+  [
+    'launchd with nobody logged in',
+    'Library/LaunchAgents/drover.evener-hub.plist',
+    'drover.evener-hub',
+  ],
 ])(
   'service install moves a hub under %s with its sessions, and uninstall removes it',
   async (manager, file, name) => {
     const machine = await fleet.newMachine();
-    if (manager === 'launchd') await putFile(machine, 'mac', '');
+    if (manager !== 'systemd') await putFile(machine, 'mac', '');
+    if (manager.includes('nobody')) await putFile(machine, 'services/headless', '');
     await putFile(machine, 'services/starts', '');
     const host = await fleet.attachHost(machine.name, {
       evenerPath: join(machine.home, `it's "100%" <$HOME> & ü`, 'evener'),
@@ -202,6 +222,7 @@ test.each([
       'until [ -e go ]; do sleep 0.1; done; echo survived',
     );
 
+    await setProfile(fleet, host, PROFILE);
     const installed = await drover.run('host', 'service', 'install', host.name);
 
     expect(installed).toMatchObject({ status: 0, stdout: expect.stringContaining(file) });
@@ -226,6 +247,10 @@ test.each([
     expect(await serviceStarts(host)).toEqual([name, name]);
 
     const { pid } = await hubRecord(host);
+    expect(await outputOn(fleet, host, SHOW_LOGIN)).toBe(LOGIN);
+    // The hub was given it, so one that does not look for it has it too.
+    expect(await readFile(`/proc/${pid}/environ`, 'utf8')).toContain('LANG=de_DE');
+    expect(await readFile(join(host.home, file), 'utf8')).not.toContain('http://a b');
     expect(await fleet.api.ok('DELETE', `/v1/hosts/${host.name}?uninstall=true`)).toMatchObject({
       outcome: 'committed',
     });

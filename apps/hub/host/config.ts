@@ -6,6 +6,8 @@ import { readSmallFile } from './files.ts';
 
 const DEFAULT_ADDRESS = '127.0.0.1:9180';
 const WEEK_SECONDS = 7 * 24 * 3600;
+/** The hub later takes on the login's variables for its sessions, and its own files must not move. */
+const STARTING_ENV = { ...process.env };
 
 export interface HubFlags {
   config?: string;
@@ -85,7 +87,7 @@ function settingsOf(table: JsonObject, flags: HubFlags): Omit<HubConfig, 'path' 
 }
 
 function xdgHome(kind: 'CONFIG' | 'STATE', fallback: string): string {
-  return resolve(process.env[`XDG_${kind}_HOME`] || join(homedir(), fallback));
+  return resolve(STARTING_ENV[`XDG_${kind}_HOME`] || join(homedir(), fallback));
 }
 
 function textSetting(table: JsonObject, key: string): string | undefined {

@@ -26,9 +26,18 @@ digest_of() {
   if has sha256sum; then sha256sum; else shasum -a 256; fi <"$1" | cut -c1-64
 }
 
-briefly() {
-  if has timeout; then timeout -s KILL 20 "$@"; else "$@"; fi
+# Ends a command after $1 seconds. macOS has no timeout, and has perl.
+within() {
+  if has timeout; then
+    timeout -s KILL "$@"
+  elif has perl; then
+    PERL_BADLANG=0 perl -e 'alarm shift; exec { $ARGV[0] } @ARGV; exit 127' "$@"
+  else
+    shift && "$@"
+  fi
 }
+
+briefly() { within 20 "$@"; }
 
 # Runs a hub's one-shot command, which must not hang the script or flood its output.
 ask() { briefly env PATH="${SEARCH_PATH:-$PATH}" "$@" </dev/null 2>&1 | head -c 65536; }
@@ -93,7 +102,7 @@ interpreter_in() {
 
 # Prints the interpreter that a file needs and the host lacks.
 missing_interpreter() {
-  needed=$(head -c 256 "$1" | tr -d '\0' | interpreter_in)
+  needed=$(head -c 256 "$1" | LC_ALL=C tr -d '\0' | interpreter_in)
   [ -n "$needed" ] && ! find_program "$needed" >/dev/null && printf '%s' "$needed"
 }
 

@@ -54,6 +54,18 @@ case $pid:$endpoint in
   :*'"unavailable"'*) find_hub ;;
   *) [ -z "$objection" ] || find_hub ;;
 esac
+
+# The lock is held, and by nothing here: machines share this home directory, as over NFS.
+is_locked_elsewhere() {
+  case $pid:$endpoint in
+    :*'"lock_held_without_record"'* | :*'"unreachable"'* | :*'"identity_mismatch"'*) ;;
+    *) return 1 ;;
+  esac
+  root=$(printf '%s' "$endpoint" | sed -n 's/.*"hub_state_root": *"\([^"]*\)".*/\1/p' | head -n 1)
+  [ -f "$root/hub.lock" ] && ! is_open_on_this_machine "$root/hub.lock"
+}
+# Twice, since a hub of this machine may have just exited.
+if is_locked_elsewhere && find_hub && is_locked_elsewhere; then report locked_elsewhere yes; fi
 if [ -f "$target" ]; then report endpoint "$endpoint"; fi
 if [ -n "$pid" ]; then
   report pid "$pid"

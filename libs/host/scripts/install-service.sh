@@ -11,6 +11,9 @@ fi
 if [ -f "$file" ] && ! grep -q 'Written by Drover' "$file"; then
   fail host_command_failed "$file exists, and Drover did not write it"
 fi
+read_login
+use_new_login
+problem=$({ printf '%s' "$SERVICE_LOGIN" | cat >"$STATE/load-login.sh"; } 2>&1) || fail host_command_failed "$problem"
 problem=$({ mkdir -p "${file%/*}" && printf '%s' "$DEFINITION" | cat >"$file.new" && mv -f "$file.new" "$file"; } 2>&1) ||
   fail host_command_failed "$problem"
 if is_linux; then

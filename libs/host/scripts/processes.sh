@@ -21,7 +21,7 @@ birth_of() {
     stat=$(cat "/proc/$1/stat" 2>/dev/null) || return 1
     # shellcheck disable=SC2086
     set -- ${stat##*) }
-    [ "$1" != Z ] && printf '%s-%s' "$(cut -c1-8 /proc/sys/kernel/random/boot_id)" "${20}"
+    [ "$1" != Z ] && printf '%s-%s' "$(cut -c1-8 /proc/sys/kernel/random/boot_id 2>/dev/null)" "${20}"
   else
     stat=$(LC_ALL=C ps -o stat= -o lstart= -p "$1" 2>/dev/null) || return 1
     case $stat in Z*) return 1 ;; esac
@@ -59,12 +59,27 @@ is_hub() {
   case $(argv_of "$1") in *" hub " | *" hub -"*) return 0 ;; *) return 1 ;; esac
 }
 
+# Whether the process $1 has the file $2 open. Every sh that Linux has knows -ef.
+# shellcheck disable=SC3013
+has_open() {
+  for descriptor in "/proc/$1/fd/"*; do [ "$descriptor" -ef "$2" ] && return; done
+  return 1
+}
+
+is_open_on_this_machine() {
+  is_linux || { [ -n "$(lsof -t -- "$1" 2>/dev/null)" ] || ! has lsof; return; }
+  for process in /proc/[0-9]*; do has_open "${process##*/}" "$1" && return; done
+  return 1
+}
+
 # /proc/locks names whoever took the lock, which may have been a helper; fdinfo shows who has it.
 holds_lock() {
   lock=$(state_root)/hub.lock
   if is_linux; then
     grep -ls '^lock:' "/proc/$1/fdinfo/"* | while read -r info; do readlink "/proc/$1/fd/${info##*/}"; done |
-      grep -qxF -e "$lock"
+      grep -qxF -e "$lock" && return
+    # gVisor shows no locks anywhere, so an open file has to do, as on macOS.
+    ! grep -qs . /proc/locks && has_open "$1" "$lock"
     return
   fi
   lsof -t -- "$lock" 2>/dev/null | grep -qx "$1"
@@ -104,21 +119,39 @@ recorded_hub() {
     holds_lock "$pid" && printf '%s' "$pid"
 }
 
+# Prints the hub that listens on a TCP port, or "unknown" if something else does. It needs only /proc.
+hub_listening_on() {
+  sockets=$(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
+    awk -v port="$(printf ':%04X$' "$1")" '$2 ~ port && $4 == "0A" { print "socket:[" $10 "]" }')
+  [ -n "$sockets" ] || return 0
+  # shellcheck disable=SC2013
+  for process in $(grep -ls hub /proc/[0-9]*/cmdline); do
+    process=${process%/*}
+    for descriptor in "$process/fd/"*; do readlink "$descriptor"; done 2>/dev/null | grep -qxF -e "$sockets" &&
+      echo "${process##*/}" && return
+  done
+  echo unknown
+}
+
 # What `hub endpoint` would say, for a build without it. That build is never asked, since it might
 # take the unknown word for a request to serve.
 legacy_endpoint() {
   listener=${ADDR:-$(configured addr)}
   port=${listener:-9180}
   port=${port##*:}
-  if has lsof; then
+  # BusyBox's lsof ignores its arguments.
+  if has lsof && ! lsof --help 2>&1 | grep -q BusyBox; then
     pid=$(lsof -t -nP "-iTCP:$port" -sTCP:LISTEN 2>/dev/null | head -n 1)
   elif has ss; then
     pid=$(ss -ltnp "sport = :$port" | sed -n 's/.*pid=\([0-9]*\).*/\1/p' | head -n 1)
+  elif is_linux; then
+    pid=$(hub_listening_on "$port")
   else
-    echo '{"state":"unavailable","reason":"neither lsof nor ss is installed"}'
-    return
+    pid=unknown
   fi
-  if [ -z "$pid" ]; then
+  if [ "$pid" = unknown ]; then
+    echo '{"state":"unavailable","reason":"without lsof or ss, what listens on its port is unknown"}'
+  elif [ -z "$pid" ]; then
     echo '{"state":"stopped"}'
   else
     printf '{"state":"running","running":{"pid":%s,"boot_id":"%s.%s"}}' "$pid" "$pid" "$(birth_of "$pid")"

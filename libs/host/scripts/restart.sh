@@ -8,10 +8,12 @@
 LAUNCHER='
 drover_entry=$1 drover_state=$2 drover_path=$3 drover_binary=$4 drover_kept=$5
 shift 5
-PATH=$drover_path
+PATH=$drover_path DROVER_LOGIN=$drover_state/login
+load_login
 if [ -f "$drover_state/environment" ]; then . "$drover_state/environment"; fi
 if [ -n "$drover_kept" ] && [ -f "$drover_state/options" ]; then . "$drover_state/options"; fi
 case ":$PATH:" in *":$drover_path:"*) ;; *) PATH=$PATH:$drover_path ;; esac
+add_login_path
 ( (
   log=$drover_state/hub.log
   while sleep 2 && [ -d "$drover_state" ] && kill -0 $$; do
@@ -23,9 +25,10 @@ echo $$ >"$drover_entry" && exec "$drover_binary" hub "$@"'
 start_bare() {
   mv -f "$STATE/hub.log" "$STATE/hub.log.1" 2>/dev/null
   cd "$HOME" || fail hub_launch_failed "cannot enter $HOME"
-  if has setsid; then detach='setsid'; else detach='nohup' && set -m; fi
+  # macOS has no setsid, and its nohup gives up where it cannot leave the console's session.
+  if has setsid; then detach='setsid' hangup=; else detach='' hangup="trap '' HUP" && set -m; fi
   if [ -n "$CONFIG_PATH" ]; then kept=; else kept=yes; fi
-  $detach sh -c "$LAUNCHER" launcher "$entry" "$STATE" "$SEARCH_PATH" "$BINARY" "$kept" \
+  $detach sh -c "$LOAD_LOGIN$hangup$LAUNCHER" launcher "$entry" "$STATE" "$SEARCH_PATH" "$BINARY" "$kept" \
     ${CONFIG_PATH:+--config "$CONFIG_PATH"} ${ADDR:+--addr "$ADDR"} </dev/null >>"$STATE/hub.log" 2>&1 &
   waited=0
   until [ -s "$entry" ]; do
@@ -40,26 +43,31 @@ restart_bare() {
     remember_launch "$HUB_PID"
     stop_hub "$HUB_PID"
   fi
+  use_new_login
   if [ -f "$BINARY" ]; then start_bare; fi
 }
 
 # The supervisor finishes what it was asked even if this script is ended, so the journal holds the
 # pid from before: any other means that the restart has happened.
 restart_service() {
+  use_new_login
   [ -s "$entry.before" ] || service_pid >"$entry.before"
-  pid=$(service_pid)
+  pid=$(service_pid) unloaded=
   if [ "$pid" = 0 ]; then
     if seen_hub_is_running; then stop_hub "$HUB_PID"; fi
     control_service start
   elif [ "$pid" = "$(cat "$entry.before")" ] && [ -z "$START_ONLY" ]; then
     control_service restart
   fi
+  # Where launchd will not take the hub, it has to run all the same.
+  if [ -n "$unloaded" ]; then start_bare && return; fi
   echo "$SERVICE" >"$entry"
 }
 
 lock_behind_fence
 entry=$STATE/journal/$KEY
 if [ ! -s "$entry" ]; then
+  if [ -z "$KEEPS_LOGIN" ] || [ ! -s "$STATE/login" ]; then read_login; fi
   if [ -n "$SUPERVISOR" ]; then restart_service; else restart_bare; fi
   find "$STATE/journal" -type f -mtime +30 -exec rm -f {} +
 fi

@@ -26,15 +26,25 @@ seen_hub_is_running() {
 # Quotes each NUL-terminated word for sh, one to a line. A newline inside one stays \001 for now.
 quoted_words() { tr '\0\n' '\n\001' | LC_ALL=C sed -e "s/'/'\\\\''/g" -e "s/.*/'&'/"; }
 
+# Prints what a process was given by whoever started it. The rest comes anew from SSH and the profile.
+own_variables() {
+  tr '\0\n' '\n\001' <"/proc/$1/environ" | DROVER_LOGIN=$STATE/login LC_ALL=C awk '
+    BEGIN { while ((getline line <ENVIRON["DROVER_LOGIN"]) > 0) from_login[line] }
+    !/^[A-Za-z_][A-Za-z0-9_]*=/ { next }
+    /^(SSH_[A-Z_]*|XDG_SESSION_[A-Z]*|BASH[A-Z_]*|SHELLOPTS|SHLVL|E?UID|PPID|(OLD)?PWD|DROVER_LOGIN|_)=/ { next }
+    /^(PATH|HOME|XDG_(CONFIG|STATE)_HOME|EVENER_HUB_[A-Z_]*)=/ { print; next }
+    { name = $0; sub(/=.*/, "", name) }
+    name != "LC_ALL" && (name in ENVIRON) && $0 == name "=" ENVIRON[name] { next }
+    !($0 in from_login)'
+}
+
 # Keeps a hub's environment, directory and options for the next one, and for any after a crash.
 # They go through files, because a command line would show the hub's keys to every user.
 remember_launch() (
   is_linux || exit 0
   umask 077
   {
-    quoted_words <"/proc/$1/environ" | LC_ALL=C sed -n -E \
-      -e "/^'(SSH_[A-Z_]*|XDG_SESSION_[A-Z]*|BASH[A-Z_]*|SHELLOPTS|SHLVL|E?UID|PPID|(OLD)?PWD|_)=/d" \
-      -e "s/^'[A-Za-z_][A-Za-z0-9_]*=/export &/p"
+    own_variables "$1" | LC_ALL=C sed -e "s/'/'\\\\''/g" -e "s/.*/export '&'/"
     printf 'cd %s 2>/dev/null\n' "$(printf '%s\0' "$(readlink "/proc/$1/cwd")" | quoted_words)"
   } | tr '\001' '\n' >"$STATE/environment.new"
   options=$(quoted_words <"/proc/$1/cmdline" | sed "1,/^'hub'\$/d" | tr '\n\001' ' \n')

@@ -4,14 +4,51 @@ OWN_UNIT=${XDG_CONFIG_HOME:-$HOME/.config}/systemd/user/evener-hub.service
 OWN_AGENT=$HOME/Library/LaunchAgents/drover.evener-hub.plist
 
 systemctl_in() {
-  scope=$1
+  scope=$1 verb=$2
   shift
   if [ "$scope" = user ]; then set -- --user "$@"; fi
-  briefly env LC_ALL=C XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(id -u)}" \
+  case $verb in start | stop | restart) seconds=${STOP_SECONDS:-20} ;; *) seconds=20 ;; esac
+  within "$seconds" env LC_ALL=C XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(id -u)}" \
     systemctl --no-ask-password "$@" </dev/null
 }
 
-launchd_target() { printf 'gui/%s/%s' "$(id -u)" "$1"; }
+# Prints where an agent is loaded. The gui domain exists only while its user is logged in at the screen.
+launchd_target() {
+  for domain in user gui; do
+    launchctl print "$domain/$(id -u)/$1" >/dev/null 2>&1 && break
+  done
+  printf '%s/%s/%s' "$domain" "$(id -u)" "$1"
+}
+
+# Loads Drover's agent. Sets unloaded if there is no domain that takes it.
+load_own_agent() {
+  if launchctl print "gui/$(id -u)" >/dev/null 2>&1; then
+    problem=$(launchctl bootstrap "gui/$(id -u)" "$OWN_AGENT" 2>&1) ||
+      fail hub_launch_failed "launchctl bootstrap failed: $problem"
+    return
+  fi
+  # A copy, since an agent that is limited to the background has no keychain even at the screen.
+  sed 's|<key>Label</key>|<key>LimitLoadToSessionType</key><string>Background</string>\
+  &|' "$OWN_AGENT" >"$STATE/background.plist" &&
+    launchctl bootstrap "user/$(id -u)" "$STATE/background.plist" || unloaded=yes
+}
+
+control_agent() {
+  agent=$(launchd_target "$SERVICE")
+  # A login at the screen has loaded the agent a second time, and that one takes over.
+  if [ "${agent%%/*}" = user ] && launchctl print "gui/${agent#*/}" >/dev/null 2>&1; then
+    launchctl bootout "$agent"
+    agent=gui/${agent#*/}
+  fi
+  if [ "$1" = stop ]; then
+    launchctl bootout "$agent"
+  elif launchctl print "$agent" >/dev/null 2>&1; then
+    # Its exit status is no guide; the health check that follows is.
+    launchctl kickstart -k "$agent"
+  else
+    load_own_agent
+  fi
+}
 
 # Prints 0 when the service has no process.
 service_pid() {
@@ -25,19 +62,14 @@ service_pid() {
 
 # start, restart or stop.
 control_service() {
-  if [ "$SUPERVISOR" != launchd ]; then
-    # A release that kept dying has used up the unit's start limit.
-    systemctl_in "$SUPERVISOR" reset-failed -- "$SERVICE" >/dev/null 2>&1
-    problem=$(systemctl_in "$SUPERVISOR" "$1" -- "$SERVICE" 2>&1) ||
-      fail hub_launch_failed "systemctl $1 $SERVICE failed: $problem"
-  elif [ "$1" = stop ]; then
-    launchctl bootout "$(launchd_target "$SERVICE")"
-  elif launchctl print "$(launchd_target "$SERVICE")" >/dev/null 2>&1; then
-    # Its exit status is no guide; the health check that follows is.
-    launchctl kickstart -k "$(launchd_target "$SERVICE")"
-  else
-    launchctl bootstrap "gui/$(id -u)" "$OWN_AGENT"
+  if [ "$SUPERVISOR" = launchd ]; then
+    control_agent "$1"
+    return
   fi
+  # A release that kept dying has used up the unit's start limit.
+  systemctl_in "$SUPERVISOR" reset-failed -- "$SERVICE" >/dev/null 2>&1
+  problem=$(systemctl_in "$SUPERVISOR" "$1" -- "$SERVICE" 2>&1) ||
+    fail hub_launch_failed "systemctl $1 $SERVICE failed: ${problem:-it did not finish within $STOP_SECONDS s}"
 }
 
 named_as_hubs() { grep -i evener | grep -i hub; }
@@ -63,7 +95,8 @@ report_services() {
       done
     done
   elif has launchctl; then
-    for label in $(launchctl list | awk '{ print $3 }' | named_as_hubs | head -n 20); do
+    # The list is of one domain only.
+    for label in $({ launchctl list && echo '- - drover.evener-hub'; } | awk '{ print $3 }' | named_as_hubs | sort -u | head -n 20); do
       report "service_$((count += 1))_launchd" "$(launchctl print "$(launchd_target "$label")" 2>&1)"
     done
     if [ -f "$OWN_AGENT" ]; then report own_agent yes; fi
