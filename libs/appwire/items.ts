@@ -5,6 +5,8 @@ import type { ThreadItem } from './threads.ts';
 
 /** The arguments that say what a tool acts on, the most telling first. */
 const SUBJECTS = ['command', 'cmd', 'file_path', 'pattern', 'path', 'url', 'query'];
+/** The bundled hub names an agent's call by its ACP kind, and describes it with the agent's title. */
+const TITLED_KINDS = /^(read|edit|delete|move|search|execute|think|fetch|switch_mode|other)$/;
 const PATCHED_FILE = /^\*\*\* (?:Add|Update|Delete) File: (.+)$/gm;
 const MAX_SUBJECT_CHARACTERS = 200;
 /** A description that has this much of its subject already names it. */
@@ -40,6 +42,7 @@ export function toolTitle(item: ThreadItem): string {
   const [subject, description] = [subjectOf(item), textOf(item.description)];
   const telling = subject.replace(/^\S*\/(?=\S+$)|…$/g, '').slice(0, TELLING_CHARACTERS);
   if (description === '') return subject;
+  if (TITLED_KINDS.test(textOf(item.toolName))) return description;
   return description.includes(telling.trim()) ? description : `${subject} (${description})`;
 }
 

@@ -514,7 +514,7 @@ describe('drover session run', () => {
   });
 
   test('starts nothing without text, or for a token that could not watch', async () => {
-    const count = async () => (await fleet.api.get('/v1/sessions')).sessions.length;
+    const count = async () => (await fleet.api.get('/v1/sessions?host=box')).sessions.length;
     const before = await count();
     expect((await cli.feed(' \n', 'session', 'run', 'box')).stderr).toContain('nothing to send');
     const blind = cli.with({ DROVER_TOKEN: (await withToken(['sessions:write'])).token });
