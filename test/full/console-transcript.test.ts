@@ -197,7 +197,9 @@ test("shows Evener's commands, edits and events, and offers to interrupt only a 
   const capabilities = { send: true, interrupt: true };
   const evener = { ref: 'local:s', capabilities, queue: { revision: 0 } };
   const turns = [{ id: 't1', status: 'completed', items }];
-  hub.on('thread/read', (request) => hub.read(request, { evener, turns }));
+  hub.on('thread/read', (request) =>
+    hub.read(request, { preview: 'Fix it', cwd: '/', evener, turns }),
+  );
 
   const page = await browser.open(fleet.api, '/sessions/evener:s');
   await expect

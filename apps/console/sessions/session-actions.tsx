@@ -22,7 +22,7 @@ export function SessionActions({ thread }: { thread: Thread }): ReactNode {
       <Menu
         label="More actions"
         items={[
-          capabilities.rename && {
+          capabilities.rename === true && {
             label: 'Rename…',
             icon: Pencil,
             needs,
@@ -30,7 +30,7 @@ export function SessionActions({ thread }: { thread: Thread }): ReactNode {
           },
           { label: 'Export as Markdown', icon: Download, onSelect: () => save.mutate('markdown') },
           { label: 'Export as JSON', icon: Download, onSelect: () => save.mutate('json') },
-          capabilities.shutdown && {
+          capabilities.shutdown === true && {
             label: 'Stop session…',
             icon: Power,
             danger: true,
