@@ -11,8 +11,25 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 const shebang = '#!/usr/bin/env node';
 const STALE_CHUNK_MS = 60 * 60 * 1000;
 
-// Hundreds of small modules each: loading them one by one doubles the time a replica takes to start.
-const INLINED = ['typebox', 'kysely'];
+// Each is many small modules, and loading those one by one takes most of a start.
+const INLINED = [
+  'bullmq',
+  'cli-table3',
+  'commander',
+  'cron-parser',
+  'fastify',
+  'ioredis',
+  'kysely',
+  'prom-client',
+  'sshpk',
+  'typebox',
+  'yaml',
+];
+// The CommonJS packages among them use these names, which a module lacks.
+const COMMONJS_NAMES =
+  'import { createRequire as makeRequire } from "node:module";\n' +
+  'const require = makeRequire(import.meta.url);\n' +
+  'const { dirname: __dirname, filename: __filename } = import.meta;';
 const { dependencies } = JSON.parse(await readFile(`${root}package.json`, 'utf8'));
 
 // A host's copy has no extension, so below a package.json with "type": "module" Node loads it as
@@ -33,7 +50,7 @@ const targets = {
     chunkNames: 'chunk-[hash]',
     external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
     loader: { '.sh': 'text' },
-    banner: { js: shebang },
+    banner: { js: `${shebang}\n${COMMONJS_NAMES}` },
   },
   'hub.cjs': {
     entryPoints: ['apps/hub/main.ts'],
@@ -70,19 +87,36 @@ async function buildConsole() {
   }
 }
 
+/** The licence of each package that went into a bundle. */
+async function licencesOf({ inputs }) {
+  const folders = Object.keys(inputs).flatMap(
+    (path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? [],
+  );
+  let text = '';
+  for (const folder of [...new Set(folders)].sort((a, b) => a.localeCompare(b, 'en'))) {
+    const { name, license } = JSON.parse(await readFile(`${root}${folder}/package.json`, 'utf8'));
+    const file = (await readdir(root + folder)).find((found) => /^licen[cs]e/i.test(found));
+    const terms = file ? await readFile(`${root}${folder}/${file}`, 'utf8') : '';
+    text += `## ${name} (${license})\n\n${terms}\n`;
+  }
+  return text;
+}
+
 const everything = [...Object.keys(targets), 'console'];
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : everything;
 await mkdir(`${root}dist`, { recursive: true });
 if (wanted.includes('console')) await buildConsole();
 for (const name of wanted.filter((target) => target !== 'console')) {
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     ...targets[name],
     absWorkingDir: root,
     bundle: true,
     platform: 'node',
     target: 'node20',
     write: false,
+    metafile: true,
   });
+  await writeFile(`${root}dist/${name}.licenses.md`, await licencesOf(metafile));
   // The entry point comes last, when every chunk that it names is there.
   const isEntry = (file) => Number(basename(file.path) === name);
   for (const { path, contents } of outputFiles.toSorted((a, b) => isEntry(a) - isEntry(b))) {

@@ -2,8 +2,9 @@
 import { randomBytes } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
+import { SHARE_PREFIX } from '#api/constants';
 import { DroverError } from '#api/error';
-import { SHARE_PREFIX, type ShareView } from '#api/shares';
+import type { ShareView } from '#api/shares';
 import { formatRef } from '#appwire/refs';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';

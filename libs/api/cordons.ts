@@ -1,10 +1,8 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, Timestamp } from './common.ts';
+import { OPERATOR } from './cordon-text.ts';
 
 export const MAX_LISTED_TURNS = 100;
-
-/** Every token shares this holder, so one operator can lift what another has set. */
-export const OPERATOR = 'operator';
 
 const Reason = Type.Optional(Type.String({ minLength: 1, maxLength: 500 }));
 
@@ -46,7 +44,3 @@ export const DrainStatus = Type.Object({
   problem: Type.Optional(Type.String({ description: 'Why the state is unknown' })),
 });
 export type DrainStatus = Static<typeof DrainStatus>;
-
-export function describeCordon({ holder, actor, reason }: Cordon): string {
-  return `by ${holder === OPERATOR ? actor : holder}${reason ? ` (${reason})` : ''}`;
-}

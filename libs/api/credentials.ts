@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, Timestamp } from './common.ts';
-import { Selector } from './labels.ts';
+import { Selector } from './label-schemas.ts';
 import { NextCursor } from './pages.ts';
 
 export const CredentialParams = Type.Object({ provider: Type.String() });

@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, Timestamp } from './common.ts';
-import { SelectorFilter } from './labels.ts';
+import { SelectorFilter } from './label-schemas.ts';
 
 export const DriftQuery = Type.Object(
   {

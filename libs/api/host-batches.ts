@@ -2,7 +2,7 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, Problem } from './common.ts';
 import { AttachResult, HostView, MAX_HOSTS } from './hosts.ts';
-import { Selector } from './labels.ts';
+import { Selector } from './label-schemas.ts';
 import { PlanOptions, PlanResult } from './operations.ts';
 
 const choiceFields = {

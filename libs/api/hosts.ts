@@ -1,7 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, ClientId, Timestamp } from './common.ts';
 import { Cordon } from './cordons.ts';
-import { LabelSet, SelectorFilter } from './labels.ts';
+import { LabelSet, SelectorFilter } from './label-schemas.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
 const text = (description: string) => Type.Optional(Type.String({ description }));

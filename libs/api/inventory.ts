@@ -1,14 +1,10 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED } from './common.ts';
 import { HostEntry, MAX_HOSTS, MAX_JUMPS } from './hosts.ts';
-import { LabelSet, Selector, SelectorFilter } from './labels.ts';
+import { LabelSet, Selector, SelectorFilter } from './label-schemas.ts';
 
-export const MAX_INVENTORY_BYTES = 8 * 1024 * 1024;
 /** An import holds the registry's lock, and other edits wait for it. */
 export const MAX_CHANGES = 2000;
-
-/** What a plan shows for a login that has no key of its own. */
-export const FLEET_KEY = "Drover's own";
 
 const text = (description: string) => Type.Optional(Type.String({ description }));
 

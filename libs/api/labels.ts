@@ -1,41 +1,12 @@
-import { Type } from 'typebox';
 import type { Labels } from './actor.ts';
-import { patterned } from './common.ts';
 import { invalidRequest } from './error.ts';
 
 const MAX_LABELS = 64;
 const KEY = /^[A-Za-z0-9][\w./-]{0,62}$/;
 const VALUE = /^[A-Za-z0-9][\w./:@+-]{0,127}$/;
 
-export const LabelSet = Type.Record(Type.String(), Type.String(), {
-  examples: [{ env: 'prod', team: 'ml' }],
-});
-
-export const LabelPatch = Type.Record(Type.String(), Type.Union([Type.String(), Type.Null()]), {
-  description: 'null removes a label. Labels that are left out stay.',
-  examples: [{ env: 'prod', canary: null }],
-});
-
 /** The selector that matches every host. */
 export const EVERY_HOST = '*';
-
-const SELECTOR_TEXT = { maxLength: 16 * 1024, examples: ['env=prod,team=ml'] };
-
-/** For a change. An empty one is more likely a variable that was not set than the whole fleet. */
-export const Selector = patterned(
-  '\\S',
-  `is empty; give labels such as env=prod, or ${EVERY_HOST} for every host`,
-  {
-    ...SELECTOR_TEXT,
-    description: `The labels that a host must all have, or \`${EVERY_HOST}\` for every host`,
-  },
-);
-
-/** For a list or an answer, which changes nothing. */
-export const SelectorFilter = Type.String({
-  ...SELECTOR_TEXT,
-  description: 'The labels that a host must all have. Empty means every host.',
-});
 
 function quoted(text: string): string {
   return JSON.stringify(text.slice(0, 140));

@@ -1,20 +1,12 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, patterned, Timestamp } from './common.ts';
-import { Selector } from './labels.ts';
+import { ROLLOUT_DEFAULTS, ROLLOUT_STATES } from './constants.ts';
+import { Selector } from './label-schemas.ts';
 import { NextCursor } from './pages.ts';
 import { Version } from './releases.ts';
 
 export const MAX_ROLLOUT_HOSTS = 2000;
 export const MAX_WAIT_SEC = 7 * 24 * 60 * 60;
-
-export const ROLLOUT_DEFAULTS = {
-  canary: 1,
-  batch: '25%',
-  maxFailures: 0,
-  soakSec: 0,
-  checkTimeoutSec: 10 * 60,
-  drainTimeoutSec: 30 * 60,
-} as const;
 
 function whole(minimum: number, maximum: number, meaning: string, fallback: number) {
   const description = `${meaning}. Default: ${fallback}`;
@@ -126,14 +118,6 @@ export const StartRolloutBody = Type.Object(
   CLOSED,
 );
 
-export const ROLLOUT_STATES = [
-  'running',
-  'paused',
-  'stopping',
-  'complete',
-  'failed',
-  'cancelled',
-] as const;
 export type RolloutState = (typeof ROLLOUT_STATES)[number];
 
 /** A host in one of these is being worked on. */

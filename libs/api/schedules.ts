@@ -1,7 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, patterned, Timestamp } from './common.ts';
 import { PushBody } from './credentials.ts';
-import { Selector } from './labels.ts';
+import { Selector } from './label-schemas.ts';
 import { NextCursor } from './pages.ts';
 import { Version } from './releases.ts';
 import { paceFields } from './rollouts.ts';

@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { ClientId, CLOSED, Timestamp } from './common.ts';
-import { Selector } from './labels.ts';
+import { Selector } from './label-schemas.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
 const MAX_WAIT_SEC = 300;

@@ -1,15 +1,13 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, DAY_SEC, patterned, Timestamp } from './common.ts';
+import { EXPORT_FORMATS } from './constants.ts';
 import { NextCursor, pageFields } from './pages.ts';
 import { SessionView } from './sessions.ts';
 
 export const DEFAULT_SHARE_SEC = 7 * DAY_SEC;
 
-export const SHARE_PREFIX = 'drs_';
 /** A browser cannot set a WebSocket's headers, so it offers this protocol, and then the secret. */
 export const SHARE_PROTOCOL = 'drover-share';
-/** In a path, this stands for the ref of the session that the caller's share secret opens. */
-export const SHARED_REF = 'shared';
 
 const Ref = SessionView.properties.ref;
 
@@ -73,7 +71,6 @@ export const ShareParams = Type.Object({
   id: Type.String({ description: 'An id, or "self" for the link whose secret is the bearer' }),
 });
 
-export const EXPORT_FORMATS = ['json', 'markdown'] as const;
 export type ExportFormat = (typeof EXPORT_FORMATS)[number];
 
 export const ExportQuery = Type.Object(

@@ -1,7 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { SCOPES } from './actor.ts';
 import { CLOSED, DAY_SEC, patterned, Timestamp } from './common.ts';
-import { LabelSet, Selector, SelectorFilter } from './labels.ts';
+import { LabelSet, Selector, SelectorFilter } from './label-schemas.ts';
 import { NextCursor, pageFields } from './pages.ts';
 import { SessionOwner } from './sessions.ts';
 

@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, patterned } from './common.ts';
-import { Selector, SelectorFilter } from './labels.ts';
+import { Selector, SelectorFilter } from './label-schemas.ts';
 
 export const USAGE_GROUPS = ['day', 'host', 'project', 'model'] as const;
 export type UsageGroup = (typeof USAGE_GROUPS)[number];

@@ -1,7 +1,7 @@
 import { type Static, Type } from 'typebox';
 import { CLOSED, DAY_SEC, patterned, Timestamp } from './common.ts';
 import { EventView } from './events.ts';
-import { LabelSet, Selector, SelectorFilter } from './labels.ts';
+import { LabelSet, Selector, SelectorFilter } from './label-schemas.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
 export const DEFAULT_SECRET_OVERLAP_SEC = DAY_SEC;

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
-import { type Cordon, describeCordon, OPERATOR } from '#api/cordons';
+import { describeCordon, OPERATOR } from '#api/cordon-text';
+import type { Cordon } from '#api/cordons';
 import { DroverError, hasCode } from '#api/error';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';

@@ -1,5 +1,5 @@
 import { type Actor, requireScope } from '#api/actor';
-import { OPERATOR } from '#api/cordons';
+import { OPERATOR } from '#api/cordon-text';
 import type { HostView } from '#api/hosts';
 import { recordEvent } from '#events/log';
 import type { Tx } from '#store/database';

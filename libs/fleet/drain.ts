@@ -1,5 +1,6 @@
 import { type Actor, hasScope, requireScope } from '#api/actor';
-import { type DrainStatus, MAX_LISTED_TURNS, OPERATOR } from '#api/cordons';
+import { OPERATOR } from '#api/cordon-text';
+import { type DrainStatus, MAX_LISTED_TURNS } from '#api/cordons';
 import { DroverError, explain } from '#api/error';
 import { NoReply, WireError } from '#appwire/errors';
 import { recordEvent } from '#events/log';

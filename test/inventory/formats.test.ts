@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { MAX_INVENTORY_BYTES } from '#api/inventory';
+import { MAX_INVENTORY_BYTES } from '#api/constants';
 import { readInventory } from '#cli/inventory/read';
 import { fixture, useFiles } from './files.ts';
 

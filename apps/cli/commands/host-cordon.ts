@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { describeCordon, type DrainStatus } from '#api/cordons';
+import { describeCordon } from '#api/cordon-text';
+import type { DrainStatus } from '#api/cordons';
 import { DroverError } from '#api/error';
 import type { HostView } from '#api/hosts';
 import { Rest } from '#cli/client/rest';

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
+import { FLEET_KEY } from '#api/constants';
 import { DroverError, invalidRequest } from '#api/error';
-import { FLEET_KEY, type HostChange, type ImportPlan, type ImportResult } from '#api/inventory';
+import type { HostChange, ImportPlan, ImportResult } from '#api/inventory';
 import { Rest } from '#cli/client/rest';
 import type { ReadOptions } from '#cli/inventory/read';
 import { note, Output } from '#cli/terminal/output';

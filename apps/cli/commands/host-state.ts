@@ -1,6 +1,6 @@
 // The commands that show hosts and decide which of them Drover works with.
 import type { Command } from 'commander';
-import { describeCordon } from '#api/cordons';
+import { describeCordon } from '#api/cordon-text';
 import type { AttachResult, HostView } from '#api/hosts';
 import { formatSelector } from '#api/labels';
 import { attachHost, readHost } from '#cli/client/hosts';

@@ -1,6 +1,7 @@
 // The options that say what a rollout does, for every command that starts one.
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { ROLLOUT_DEFAULTS, type RolloutSpec } from '#api/rollouts';
+import { ROLLOUT_DEFAULTS } from '#api/constants';
+import type { RolloutSpec } from '#api/rollouts';
 import { seconds } from './options.ts';
 
 export interface PaceOptions {

@@ -1,12 +1,12 @@
 import { type Command, Option } from 'commander';
+import { ROLLOUT_STATES } from '#api/constants';
 import { DroverError } from '#api/error';
-import {
-  ROLLOUT_STATES,
-  type RolloutHostView,
-  type RolloutSpec,
-  type RolloutState,
-  type RolloutSummary,
-  type RolloutView,
+import type {
+  RolloutHostView,
+  RolloutSpec,
+  RolloutState,
+  RolloutSummary,
+  RolloutView,
 } from '#api/rollouts';
 import { Rest } from '#cli/client/rest';
 import { type Columns, note, Output, table } from '#cli/terminal/output';

@@ -1,8 +1,9 @@
 // Reads an inventory of any format into what the API takes.
 import { stat } from 'node:fs/promises';
 import { dirname, extname } from 'node:path';
+import { MAX_INVENTORY_BYTES } from '#api/constants';
 import { MAX_HOSTS, MAX_JUMPS } from '#api/hosts';
-import { type InventoryHost, MAX_INVENTORY_BYTES } from '#api/inventory';
+import type { InventoryHost } from '#api/inventory';
 import { listAnsibleHosts } from '#automation/inventory/formats/ansible-hosts';
 import { readAnsibleIni } from '#automation/inventory/formats/ansible-ini';
 import { AnsibleInventory } from '#automation/inventory/formats/ansible-model';

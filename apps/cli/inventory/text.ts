@@ -1,4 +1,4 @@
-import { MAX_INVENTORY_BYTES } from '#api/inventory';
+import { MAX_INVENTORY_BYTES } from '#api/constants';
 import { lineAt } from '#automation/inventory/formats/reading';
 import { mistakeAt } from '#automation/inventory/problems';
 import { readStdin, readTextFile } from '#cli/terminal/input';

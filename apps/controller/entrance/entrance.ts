@@ -9,8 +9,9 @@ import {
 } from '#access/sign-ins';
 import { authenticate } from '#access/tokens';
 import type { Actor } from '#api/actor';
+import { SHARE_PREFIX } from '#api/constants';
 import { DroverError, hasCode } from '#api/error';
-import { SHARE_PREFIX, SHARE_PROTOCOL } from '#api/shares';
+import { SHARE_PROTOCOL } from '#api/shares';
 import type { Settings } from '#controller/settings';
 import type { RateCounter } from '#queue/rate-counter';
 import type { Db } from '#store/database';

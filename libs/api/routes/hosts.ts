@@ -15,7 +15,7 @@ import {
   RemoveHostQuery,
   UpdateHostBody,
 } from '#api/hosts';
-import { LabelPatch, LabelSet } from '#api/labels';
+import { LabelPatch, LabelSet } from '#api/label-schemas';
 import type { RouteTable } from './route.ts';
 import { NOW, ON_HOST } from './samples.ts';
 

@@ -1,3 +1,4 @@
+import { MAX_INVENTORY_BYTES } from '#api/constants';
 import {
   ImportBody,
   ImportPlan,
@@ -5,7 +6,6 @@ import {
   ImportResult,
   Inventory,
   InventoryQuery,
-  MAX_INVENTORY_BYTES,
 } from '#api/inventory';
 import type { RouteTable } from './route.ts';
 

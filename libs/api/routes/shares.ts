@@ -1,10 +1,10 @@
+import { SHARED_REF } from '#api/constants';
 import { SessionParams } from '#api/sessions';
 import {
   CreateShareBody,
   ExportQuery,
   IssuedShare,
   SessionExport,
-  SHARED_REF,
   ShareList,
   ShareParams,
   ShareQuery,

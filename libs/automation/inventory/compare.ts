@@ -1,12 +1,8 @@
 // What one listed host would become, by the registry's own checks, and how that differs from now.
 import { type Actor, type Labels, requireWholeFleet } from '#api/actor';
+import { FLEET_KEY } from '#api/constants';
 import type { HostEntry } from '#api/hosts';
-import {
-  FLEET_KEY,
-  type HostChange,
-  type InventoryHost,
-  type InventoryLogin,
-} from '#api/inventory';
+import type { HostChange, InventoryHost, InventoryLogin } from '#api/inventory';
 import { checkLabels } from '#api/labels';
 import type { Fleet } from '#fleet/context';
 import { requireKeyPathRights, requireLoginRights } from '#fleet/edit-rights';

@@ -1,5 +1,6 @@
 // What an import may do, and whoever agrees to it should know.
-import { FLEET_KEY, type HostChange, type InventoryHost } from '#api/inventory';
+import { FLEET_KEY } from '#api/constants';
+import type { HostChange, InventoryHost } from '#api/inventory';
 import { MAX_TOMBSTONES } from '#fleet/tombstones';
 import { loginName, parseSshAddress } from '#ssh/address';
 import type { Compared, Shape } from './compare.ts';

@@ -1,7 +1,8 @@
 import { type Actor, type Labels, matches, requireScope } from '#api/actor';
+import { ROLLOUT_DEFAULTS } from '#api/constants';
 import { invalidRequest } from '#api/error';
 import { parseSelector } from '#api/labels';
-import { ROLLOUT_DEFAULTS, type RolloutPace, type RolloutSpec } from '#api/rollouts';
+import type { RolloutPace, RolloutSpec } from '#api/rollouts';
 import { storable } from '#store/values';
 
 export function requireRights(actor: Actor, { check }: { check?: string }): void {

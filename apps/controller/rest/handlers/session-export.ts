@@ -1,8 +1,8 @@
 import type { FastifyReply } from 'fastify';
 import { readerOf } from '#access/share-secrets';
+import { SHARED_REF } from '#api/constants';
 import { DroverError } from '#api/error';
 import type { Routes } from '#api/routes/index';
-import { SHARED_REF } from '#api/shares';
 import { Places } from '#controller/entrance/places';
 import type { Handler } from '#controller/rest/serve';
 import { beginStream, untilDrained, whileAllowed } from '#controller/rest/streams';
