@@ -2,8 +2,10 @@
 import { fileURLToPath } from 'node:url';
 import { ensurePrograms } from '#embedded/programs';
 import { condaPrograms } from '#test/support/conda';
+import { backgroundStory } from './background-story.ts';
 import { install } from './install.ts';
 import { assertIsolated, runIsolated } from './isolation.ts';
+import { loginStory } from './login-story.ts';
 import { PUBLISHED } from './published.ts';
 import { type Story, tell } from './stage.ts';
 import { keyStory } from './story.ts';
@@ -14,6 +16,8 @@ const INSIDE = '--inside';
 const STORIES = new Map<string, Story>([
   ['keys', keyStory],
   ['turns', turnStory],
+  ['background', backgroundStory],
+  ['login', loginStory],
 ]);
 
 /** Those that are named, or else all. */

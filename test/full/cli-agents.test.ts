@@ -1,4 +1,4 @@
-import { appendFile } from 'node:fs/promises';
+import { appendFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
@@ -50,6 +50,19 @@ test('a script lists, approves and denies requests while send waits', async () =
   const { status, stdout } = await sending.ended;
   expect(status).toBe(0);
   expect(stdout).toMatch(/^the-allow_once\s*the-reject_once$/);
+});
+
+test('a turn that the agent began is in the inbox and in tail', async () => {
+  const { ref } = await newSession();
+  const go = join(host.home, 'job-ended');
+  const later = [{ waitFor: go }, { say: 'The job ended.' }, asking('rm log')];
+  expect(await cli.ok('session', 'send', ref, script({ say: 'Soon.' }, { later }))).toBe('Soon.');
+  await writeFile(go, '');
+  await expect.poll(() => cli.ok('inbox')).toContain('rm log');
+  await cli.ok('session', 'approve', ref);
+  const { stdout, stderr } = await cli.run('session', 'tail', ref, '--no-follow');
+  expect(stdout + stderr).toContain('scripted began this turn without a prompt.');
+  expect(stdout).toMatch(/Soon\.\n[^]*The job ended\./);
 });
 
 test('run picks a model, and denies requests when it is not interactive', async () => {
@@ -147,7 +160,7 @@ test('attach shows history, and answers a request that outlives a restart', asyn
   await rpc.startTurn(thread, script(thought, asking('rm a'), asking('rm b'), asking('rm c')));
   const view = cli.onTerminal('session', 'attach', ref);
   await view.shows(QUESTION);
-  expect(view.stdout).toMatch(/\[thinking: Careful].*\* Tidy.*\? execute: rm a/s);
+  expect(view.stdout).toMatch(/\[thinking: Careful].*\* execute rm a \(Tidy\).*\? execute: rm a/s);
   view.child.stdin.write('perhaps\r');
   await view.shows('Answer y or n first');
 

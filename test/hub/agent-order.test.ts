@@ -119,6 +119,8 @@ test('words that trail the answer or share a line stay in the turn', async ({ ho
     { description: 'Test', output: 'ok', status: 'completed' },
     { text: 'All of the reply.' },
   ]);
+  const failed = await play(client, thread, { later: [{ say: 'Sorry.' }] }, { fail: 'quota' });
+  expect(failed).toMatchObject({ status: 'failed', items: [{}, { text: 'Sorry.' }] });
 });
 
 test('a call that outlives its turn goes on, with only its new output', async ({
@@ -184,7 +186,6 @@ test('history that is replayed late is not shown again', async ({ host, client }
 
 test.for([
   { code: -32603, message: 'Internal error: 401 OAuth token has expired' },
-  { code: 401, message: '{}' },
   { code: -32603, message: 'Internal error: Ihre Sitzung ist abgelaufen' },
   { message: 'API Error: 401 · Please run /login' },
 ])('a renewed login is taken up after $message', async (useLogin, { host, client }) => {

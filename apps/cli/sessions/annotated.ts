@@ -9,6 +9,7 @@ const SHOWN_NOTICES = [
   'error',
   'approval_decision',
   'model_switch',
+  'background_work',
   'turn_limit',
   'loop_detection',
 ];

@@ -4,6 +4,7 @@ const READING_MS = 10;
 export class Lull {
   #timer: NodeJS.Timeout | undefined;
   #resolve: (() => void) | undefined;
+  #hasEnded = false;
 
   /** `quietMs` is asked anew at each restart. Undefined means that no silence is long enough yet. */
   constructor(private readonly quietMs: () => number | undefined) {}
@@ -13,6 +14,7 @@ export class Lull {
   }
 
   wait(): Promise<void> {
+    if (this.#hasEnded) return Promise.resolve();
     return new Promise((resolve) => {
       this.#resolve = resolve;
       this.restart();
@@ -35,6 +37,7 @@ export class Lull {
 
   end(): void {
     clearTimeout(this.#timer);
+    this.#hasEnded = true;
     this.#resolve?.();
     this.#resolve = this.#timer = undefined;
   }

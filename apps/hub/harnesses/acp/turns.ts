@@ -72,8 +72,8 @@ export class Turns {
     const turn = this.#open(report, interrupted, prompt);
     try {
       this.tools.showIn(report);
-      const answer = await send();
-      await turn.lull.wait();
+      // Words that trail a failure would otherwise begin a turn, which would hide the failure.
+      const answer = await send().finally(() => turn.lull.wait());
       return { turn, answer };
     } finally {
       this.#close(turn);
