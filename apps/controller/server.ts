@@ -1,7 +1,6 @@
 import { rm } from 'node:fs/promises';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import type { Logger } from 'pino';
 import { registerAdminToken } from '#access/token-admin';
 import { mintToken } from '#access/tokens';
 import type { VaultMasker } from '#access/vault-masker';
@@ -13,20 +12,13 @@ import { startPresence, startWork, type Stop } from './background.ts';
 import { DataFile } from './data-dir.ts';
 import { keptSecret, startPrivateStores, writeDataFile } from './private-stores.ts';
 import type { Api } from './rest/api.ts';
-import { buildApp } from './rest/app.ts';
-import type { Role } from './role.ts';
+import { type AppOptions, buildApp } from './rest/app.ts';
 import { serveRpc } from './rpc/endpoint.ts';
 import { assemble, type Services } from './services.ts';
 import { badSetting, type Settings, type Stores } from './settings.ts';
 import { buildWebApp } from './web-listener.ts';
 
-export interface ServerOptions {
-  settings: Settings;
-  role: Role;
-  log: Logger;
-  /** The built hub that `release add --bundled` stamps. */
-  bundledHub: URL;
-  consoleDir: URL;
+export interface ServerOptions extends AppOptions {
   /** The database has become one that this replica must not go on with. */
   onUnfit: (reason: DroverError) => void;
   /** Is given what masks the vault's keys, before any host is reached. */
@@ -120,7 +112,7 @@ export async function startServer({
     if (!given.databaseUrl) await keepLocalAdmin(services, dataDir);
     stops.push(await startPresence(services, onUnfit));
 
-    const app = await buildApp({ services, settings, role, log, bundledHub, consoleDir, onUnfit });
+    const app = await buildApp({ services, settings, role, log, bundledHub, consoleDir });
     const web = role === 'worker' ? undefined : settings.web;
     const webApp = web && (await buildWebApp(app, services, web, log));
     const closeRpc = role === 'worker' ? undefined : serveRpc(app.server, services);

@@ -16,6 +16,7 @@ import {
 import { Inbox, type Notification } from './inbox.ts';
 import { OutputReader } from './output-reader.ts';
 import { withCarriedOutput } from './output-tails.ts';
+import type { Rpc } from './rpc.ts';
 import { type SessionEvent, Transcript, type TranscriptEvent } from './transcript.ts';
 import { isWaitEvent, type WaitEvent, Waiting } from './waiting.ts';
 
@@ -33,14 +34,6 @@ export interface FeedOptions {
   isAppendOnly?: boolean;
   /** Hears what waits for a person's answer, in order with the events. */
   onApprovals?(pending: Escalation[]): void;
-}
-
-/** A way to Drover's AppWire methods that rides out short outages. */
-export interface Rpc {
-  call<Result>(method: string, params: object): Promise<Result>;
-  persist<Result>(attempt: (client: AppWireClient) => Promise<Result>): Promise<Result>;
-  /** Hears that a feed fell too far behind to catch up on everything. */
-  onGap(message: string): void;
 }
 
 /** What `turn/start` and `turn/interrupt` need in order to be safe to repeat. */

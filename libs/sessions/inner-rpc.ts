@@ -12,7 +12,7 @@ import { inPlainTerms } from '#relay/refusals';
 import type { Relay } from '#relay/relay';
 import { ROUTES } from '#relay/routes';
 import type { Subscriptions } from '#relay/subscriptions';
-import type { Rpc } from './feed.ts';
+import type { Rpc } from './rpc.ts';
 
 const OUTAGE_MS = 60_000;
 const MAX_RETRY_MS = 2_000;

@@ -4,9 +4,9 @@ import type { SessionView, TurnView } from '#api/sessions';
 import { endLostTurns, outcomeOfEnd } from '#appwire/last-turn';
 import type { OverlayItem, Thread, Turn } from '#appwire/threads';
 import { lastTurnInHistory, sessionState } from '#directory/session-state';
-import type { Rpc } from './feed.ts';
 import { Joiner } from './joiner.ts';
 import { MAX_ANSWER_OUTPUT_BYTES, withOutput } from './output-tails.ts';
+import type { Rpc } from './rpc.ts';
 import { type OutputEvent, type SessionEvent, Transcript } from './transcript.ts';
 
 /** The last second of the year 9999. */

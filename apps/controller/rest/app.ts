@@ -1,5 +1,7 @@
-import type { ServerOptions } from '#controller/server';
+import type { Logger } from 'pino';
+import type { Role } from '#controller/role';
 import type { Services } from '#controller/services';
+import type { Settings } from '#controller/settings';
 import type { Api } from './api.ts';
 import { consoleRoutes } from './console.ts';
 import { devicePairingRoute } from './device-pairing.ts';
@@ -13,6 +15,15 @@ import { documentRoutes } from './openapi.ts';
 import { serveRoutes } from './serve.ts';
 import { sessionFileRoutes } from './session-files.ts';
 import { requireCaller, signInRoutes } from './sign-in.ts';
+
+export interface AppOptions {
+  settings: Settings;
+  role: Role;
+  log: Logger;
+  /** The built hub that `release add --bundled` stamps. */
+  bundledHub: URL;
+  consoleDir: URL;
+}
 
 function versionOne(api: Api, services: Services, bundledHub: URL): void {
   api.addHook('onRoute', ({ config, url }) => {
@@ -36,7 +47,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
 }
 
 /** The HTTP side of a replica, not yet listening. A worker serves only health and metrics. */
-export async function buildApp(options: ServerOptions & { services: Services }): Promise<Api> {
+export async function buildApp(options: AppOptions & { services: Services }): Promise<Api> {
   const { services, settings, role, log, bundledHub } = options;
   const whereElse =
     role === 'worker'

@@ -6,12 +6,12 @@ import {
   type FastifySchemaCompiler,
   LogController,
 } from 'fastify';
+import type { Logger } from 'pino';
 import type { TSchema } from 'typebox';
 import { Compile, type Validator } from 'typebox/compile';
 import { Value } from 'typebox/value';
 import { schemaError } from '#api/common';
 import { DroverError } from '#api/error';
-import type { ServerOptions } from '#controller/server';
 import type { Services } from '#controller/services';
 import type { Api } from './api.ts';
 import { checkJsonBounds } from './json-bounds.ts';
@@ -31,7 +31,7 @@ const compileValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPart = '
 };
 
 /** What every listener has: ids, limits and problems. `whereElse` is the next step after a 404. */
-export function emptyApp(services: Services, log: ServerOptions['log'], whereElse: string): Api {
+export function emptyApp(services: Services, log: Logger, whereElse: string): Api {
   const app = fastify({
     loggerInstance: log as FastifyBaseLogger,
     logController: new LogController({ disableRequestLogging: true }),

@@ -1,9 +1,19 @@
 import { basename, dirname } from 'node:path';
 import type { ThreadItem, Turn } from '#appwire/threads';
-import { cutShort } from './recovery.ts';
-import type { Transcript } from './transcript.ts';
+import { cutShort } from './output.ts';
 
 const ENDING_LOST = 'The line that recorded how this turn ended is damaged.';
+
+/** The transcript that is being read. */
+interface Transcript {
+  readonly path: string;
+  readonly turns: ReadonlyMap<string, Turn>;
+  readonly items: readonly ThreadItem[];
+  readonly lastTurn: Turn | undefined;
+  readonly nextTurnId: string;
+  readonly nextVersion: number;
+  show(turn: Turn, items: ThreadItem[]): void;
+}
 
 /** Shows where a transcript that is being read has damaged lines. The file is left as it is. */
 export class DamageReport {

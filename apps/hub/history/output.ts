@@ -95,3 +95,11 @@ export function linkOutputs(items: ThreadItem[], from: string, to: string): void
     fs.linkSync(outputPath(from, id), outputPath(to, id));
   }
 }
+
+/** A tool call whose end is not on record, with all that it had printed. */
+export function cutShort(item: ThreadItem, directory: string): ThreadItem {
+  const id = item.drover?.output?.id;
+  const end = id === undefined ? 0 : sizeOf(outputPath(directory, id));
+  const printed = id === undefined ? {} : excerptOf(directory, { id, start: 0, end });
+  return { ...item, ...printed, status: 'interrupted' };
+}

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { PROCESS_ENDED } from '#appwire/last-turn';
 import type { ThreadItem, Turn } from '#appwire/threads';
 import { DISK_FULL } from '#hub/host/full-disk';
-import { excerptOf, outputPath, sizeOf } from './output.ts';
+import { cutShort, outputPath } from './output.ts';
 import type { Entry, Transcript } from './transcript.ts';
 import { readSpeech, speechPath } from './unfinished-speech.ts';
 
@@ -36,14 +36,6 @@ export function abandonmentSources(transcript: Transcript): string[] {
   const ids = runningItems(transcript).flatMap((item) => item.drover?.output?.id ?? []);
   const outputs = ids.map((id) => outputPath(directory, id));
   return [fullDiskPath(directory), speechPath(directory), ...outputs];
-}
-
-/** A tool call whose end is not on record, with all that it had printed. */
-export function cutShort(item: ThreadItem, directory: string): ThreadItem {
-  const id = item.drover?.output?.id;
-  const end = id === undefined ? 0 : sizeOf(outputPath(directory, id));
-  const printed = id === undefined ? {} : excerptOf(directory, { id, start: 0, end });
-  return { ...item, ...printed, status: 'interrupted' };
 }
 
 function runningItems({ items }: Transcript): ThreadItem[] {

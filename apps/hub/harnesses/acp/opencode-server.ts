@@ -4,8 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { type AddressInfo, createServer } from 'node:net';
 import * as z from 'zod/v4';
 import type { AgentLaunch } from '#hub/harnesses/catalog';
-import { sumOf, tokensIn } from './tokens.ts';
-import type { Totals } from './usage-meter.ts';
+import { sumOf, tokensIn, type Totals } from './tokens.ts';
 
 const MAX_SESSIONS = 1000;
 const MAX_ANSWER_BYTES = 8 * 1024 * 1024;

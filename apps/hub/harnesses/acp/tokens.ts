@@ -2,6 +2,13 @@
 import * as z from 'zod/v4';
 import { TOKEN_KINDS, type TokenCounts } from '#appwire/tokens';
 
+/** What an agent says that a conversation has spent so far. */
+export interface Totals {
+  tokens: TokenCounts;
+  /** The cost that its `usage_update` leaves out. */
+  subagentsUsd?: number;
+}
+
 const Count = z.number().int().nonnegative();
 const Optional = Count.catch(0);
 

@@ -5,7 +5,15 @@ import type { TokenCounts } from '#appwire/tokens';
 import type { TurnReport } from '#hub/harnesses/harness';
 import type { Agent } from './agent.ts';
 import type { AgentMemory } from './memory.ts';
-import { growthOf, largestOf, NO_TOKENS, sumOf, tokensIn, tokensOfModelsIn } from './tokens.ts';
+import {
+  growthOf,
+  largestOf,
+  NO_TOKENS,
+  sumOf,
+  tokensIn,
+  tokensOfModelsIn,
+  type Totals,
+} from './tokens.ts';
 
 const READ_TOTALS_MS = 5000;
 
@@ -14,13 +22,6 @@ const FROM_MODEL = new Set(['agent_message_chunk', 'agent_thought_chunk', 'tool_
 const QwenStats = z.object({
   models: z.record(z.string(), z.object({ tokens: z.record(z.string(), z.unknown()) })),
 });
-
-/** What an agent says that a conversation has spent so far. */
-export interface Totals {
-  tokens: TokenCounts;
-  /** The cost that its `usage_update` leaves out. */
-  subagentsUsd?: number;
-}
 
 interface MeteredTurn {
   report: TurnReport;
