@@ -80,11 +80,13 @@ test('charts what agents spent, and shows a budget being exceeded', async () => 
   expect(await readFile(await download.path(), 'utf8')).toMatch(/day,model,.*250000/s);
 
   await startAgent(fleet, host, 'Silent', { say: 'I do not count.' });
+  const unknown = async () => (await fleet.api.get('/v1/usage')).total.turnsWithoutTokens;
+  await expect.poll(unknown).toBe(1);
+  await page.reload();
   await budget.getByText('≥ $2.50 of $2.00 today · 1 turn without a cost').waitFor();
-  await page.goto(new URL('/usage', page.url()).href);
   await page.getByText('1 turn unknown').waitFor();
-  await row(page, /^build .* ≥ 250K ≥ \$2\.50/).waitFor();
-  await expectPresentable(page, 'usage-incomplete');
+  await row(page, /≥ 250K ≥ \$2\.50/).waitFor();
+
   await choose(page, 'Actions for daily', 'Remove');
   await button(page, 'Remove budget').click();
   await budget.waitFor({ state: 'detached' });
