@@ -28,8 +28,8 @@ export const AUDIENCES: ReadonlyMap<string, Audience> = new Map([
   ),
 ]);
 
-/** It goes to every replica, through Redis. */
-const MAX_HUB_WIDE_BYTES = 64 * 1024;
+/** It shares a Redis connection with every wake-up, which a larger one would hold up. */
+const MAX_HUB_WIDE_BYTES = 2 * 1024 * 1024;
 
 export interface Notification {
   method: string;

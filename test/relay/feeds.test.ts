@@ -319,3 +319,21 @@ describe('loss', () => {
     expect(await stopped).toBe(0);
   });
 });
+
+test("a hub's own notification reaches every replica whole and in order, up to 2 MiB", async () => {
+  const wires = await Promise.all(fleet.live.map((replica) => Wire.connect(fleet, {}, replica)));
+  await expect.poll(() => hub.isWatched).toBe(true);
+  const method = 'evener/settings/agentsDoc/changed';
+  const large = 'é "quoted"\n'.repeat(120_000);
+  for (const content of [large, 'x'.repeat(2 * 1024 * 1024), 'small'])
+    hub.tellWatcher(JSON.stringify({ method, params: { content } }));
+
+  for (const wire of wires) {
+    await expect.poll(() => wire.notifications.at(-1)?.endsWith('"small"}}')).toBe(true);
+    const heard = wire.notifications
+      .map((text) => JSON.parse(text).params)
+      .map((params) => (params.params ?? params).content)
+      .map((content) => (content === large ? 'large' : content.slice(0, 10)));
+    expect(heard).toEqual(['large', 'large', 'small', 'small']);
+  }
+});
