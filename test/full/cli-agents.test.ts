@@ -160,7 +160,7 @@ test('attach shows history, and answers a request that outlives a restart', asyn
   await rpc.startTurn(thread, script(thought, asking('rm a'), asking('rm b'), asking('rm c')));
   const view = cli.onTerminal('session', 'attach', ref);
   await view.shows(QUESTION);
-  expect(view.stdout).toMatch(/\[thinking: Careful].*\* execute rm a \(Tidy\).*\? execute: rm a/s);
+  expect(view.stdout).toMatch(/\[thinking: Careful].*\* Tidy.*\? execute: rm a/s);
   view.child.stdin.write('perhaps\r');
   await view.shows('Answer y or n first');
 
