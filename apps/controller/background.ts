@@ -13,7 +13,6 @@ import type { WatchListener } from '#fleet/watcher';
 import { Watchers } from '#fleet/watchers';
 import { navigationWork } from '#navigation/background';
 import { operationWork } from '#operations/background';
-import { processOperation, reconcileOperations } from '#operations/runner';
 import { REVIVE } from '#operations/start-hub';
 import { hubWide } from '#relay/audiences';
 import { pruneShares } from '#sessions/shares';
@@ -96,7 +95,6 @@ export function startWork(services: Services): Stop {
   const watchers = new Watchers(fleet, roster, links, watchListener(services));
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
-  queues.operations.work(64, (id) => processOperation(fleet, Number(id), stopping.signal));
   const endings = { draining: services.draining.signal, stopping: stopping.signal };
   queues.webhooks.work(MAX_WEBHOOKS, (id) => sendDue(webhooks, id, endings));
   const scheduler = new Scheduler(services);
@@ -104,7 +102,6 @@ export function startWork(services: Services): Stop {
   const worker = startFeatures(fleet, queues, [
     {
       timers: [
-        { name: 'operations', run: () => reconcileOperations(fleet, queues.operations) },
         { name: 'rollouts', run: rollouts.takeDue },
         { name: 'webhooks', run: () => dispatchWebhooks(webhooks) },
         { name: 'schedules', run: () => scheduler.tick() },
@@ -123,7 +120,7 @@ export function startWork(services: Services): Stop {
     accessWork(db, services.idempotency, retention.tokenDays),
   ]);
   const stopOthers = async (): Promise<void> => {
-    const all = [queues.operations, queues.webhooks];
+    const all = [queues.webhooks];
     const drained = (): Promise<unknown> => Promise.all(all.map((queue) => queue.drained()));
     await Promise.all([rollouts.stop(), scheduler.stop(), ...all.map((it) => it.stopWorking())]);
     await Promise.race([drained(), pause(5_000, stopping.signal)]);

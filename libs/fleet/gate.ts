@@ -4,9 +4,8 @@ import { formatOperationId } from '#api/operations';
 import type { Db, Tx } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 import type { Job } from '#work/jobs';
-import { Superseded } from '#work/lease';
+import { Lease, type LeasedTable, Superseded } from '#work/lease';
 import { type Fleet, Topic } from './context.ts';
-import { repeat } from './repeat.ts';
 
 const NEXT_EPOCH = sql<number>`nextval('gate_epochs')`;
 
@@ -26,6 +25,22 @@ export class GateLost extends Superseded {
   constructor(host: string) {
     super(`the gate of ${host} has passed to another worker`);
   }
+}
+
+export const GATES: LeasedTable<'gates'> = {
+  name: 'gates',
+  key: ['host'],
+  dueAt: 'expires_at',
+  epoch: 'epoch',
+  nextEpoch: NEXT_EPOCH,
+  lostError: ({ host = '' }) => new GateLost(host),
+};
+
+/** A gate whose lease this process keeps renewing. */
+export type HeldGate = Lease<'gates'> & GateClaim;
+
+export function heldGate(lease: Lease<'gates'>, host: string): HeldGate {
+  return Object.assign(lease, { host });
 }
 
 async function busy(db: Db | Tx, host: string): Promise<DroverError> {
@@ -98,94 +113,8 @@ export async function handGateToOperation(tx: Tx, claim: GateClaim, id: number):
     .execute();
 }
 
-/** Undefined if the operation has ended, or its worker is still renewing. */
-export function retakeOperationGate(
-  tx: Tx,
-  id: number,
-  leaseMs: number,
-): Promise<GateClaim | undefined> {
-  return tx
-    .updateTable('gates')
-    .set({ epoch: NEXT_EPOCH, expires_at: fromNow(leaseMs) })
-    .where('operation_id', '=', id)
-    .where('expires_at', '<=', NOW)
-    .returning(['host', 'epoch'])
-    .executeTakeFirst();
-}
-
 export async function deleteGate(db: Db | Tx, { host, epoch }: GateClaim): Promise<void> {
   await db.deleteFrom('gates').where('host', '=', host).where('epoch', '=', epoch).execute();
-}
-
-/** A gate whose lease this process keeps renewing. */
-export class HeldGate implements GateClaim {
-  readonly host: string;
-  readonly #fleet: GateKeeper;
-  readonly #lost = new AbortController();
-  readonly #stopRenewing: () => Promise<void>;
-  #epoch: number;
-  #redrawing = false;
-
-  constructor(fleet: GateKeeper, { host, epoch }: GateClaim) {
-    this.host = host;
-    this.#fleet = fleet;
-    this.#epoch = epoch;
-    // A renewal that fails is tried again; only a lost epoch ends the hold.
-    this.#stopRenewing = repeat(
-      fleet.timing.leaseMs / 4,
-      () => this.#renew(),
-      () => {},
-    );
-  }
-
-  get epoch(): number {
-    return this.#epoch;
-  }
-
-  /** Aborts when another worker has taken the gate. */
-  get lost(): AbortSignal {
-    return this.#lost.signal;
-  }
-
-  /** Draws a new epoch, so that this holder's own earlier scripts are fenced like a stranger's. */
-  async redraw(): Promise<void> {
-    this.#redrawing = true;
-    try {
-      const redrawn = await this.#update(this.#fleet.timing.leaseMs)
-        .set('epoch', NEXT_EPOCH)
-        .executeTakeFirst();
-      if (!redrawn) throw new GateLost(this.host);
-      this.#epoch = redrawn.epoch;
-    } finally {
-      this.#redrawing = false;
-    }
-  }
-
-  /** Ends the lease now. An operation keeps the gate, for its next worker. */
-  async release(): Promise<void> {
-    await this.#stopRenewing();
-    // If Postgres is away, the lease runs out by itself.
-    await this.#update(0)
-      .execute()
-      .catch(() => {});
-    this.#fleet.wakeups.publish(Topic.gate(this.host));
-  }
-
-  #update(leaseMs: number) {
-    return this.#fleet.db
-      .updateTable('gates')
-      .set('expires_at', fromNow(leaseMs))
-      .where('host', '=', this.host)
-      .where('epoch', '=', this.#epoch)
-      .returning('epoch');
-  }
-
-  async #renew(): Promise<void> {
-    const epoch = this.#epoch;
-    const renewed = await this.#update(this.#fleet.timing.leaseMs).executeTakeFirst();
-    if (renewed || this.#redrawing || epoch !== this.#epoch) return;
-    this.#lost.abort(new GateLost(this.host));
-  }
 }
 
 /** Runs `work` under the gate, having waited up to `waitMs` for it. */
@@ -200,11 +129,13 @@ export async function withGate<Result>(
     return tryGate(fleet.db, host, purpose, fleet.timing.leaseMs);
   });
   if (!claim) throw await busy(fleet.db, host);
-  const gate = new HeldGate(fleet, claim);
+  const gate = heldGate(new Lease(fleet, GATES, claim), host);
   try {
     return await work(gate);
   } finally {
-    await gate.release();
+    // If Postgres is away, the lease runs out by itself. An operation keeps the gate regardless.
+    await gate.release().catch(() => {});
+    fleet.wakeups.publish(Topic.gate(host));
   }
 }
 

@@ -12,6 +12,7 @@ import { PLAN, runPlan } from './plan.ts';
 import { compactOperations } from './records.ts';
 import { pruneFiles } from './release-files.ts';
 import { pruneReleases } from './releases.ts';
+import { operationQueue } from './runner.ts';
 import { INSTALL_SERVICE, runInstallService } from './service.ts';
 import { REVIVE, runRevive } from './start-hub.ts';
 
@@ -32,6 +33,7 @@ export function operationWork(
       handle(CLEAN_UP, (job) => runCleanUp(fleet, job)),
       handle(RETRY_TEARDOWN, (job) => runTeardownRetry(fleet, job, () => runCleanUp(fleet, job))),
     ],
+    queues: [operationQueue(fleet)],
     pruning: [
       () => compactOperations(db, retention.operationDays, retention.operationsPerHost),
       () => pruneReleases(db, retention.releaseDays),

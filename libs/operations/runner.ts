@@ -1,17 +1,17 @@
+import { sql } from 'kysely';
 import { type Actor, requireScope, SYSTEM } from '#api/actor';
 import { DroverError, explain, hasCode, internalError } from '#api/error';
 import type { OperationView } from '#api/operations';
 import { recordEvent } from '#events/log';
 import { type Fleet, Topic } from '#fleet/context';
 import { withSsh } from '#fleet/dial';
-import { HeldGate, retakeOperationGate } from '#fleet/gate';
+import { confirmGate, GATES, type HeldGate, heldGate } from '#fleet/gate';
 import { requireHost } from '#fleet/hosts';
-import { backoff, pause } from '#fleet/repeat';
-import type { JobQueue } from '#queue/job-queue';
 import { transact } from '#store/database';
 import type { OperationResult } from '#store/schema';
-import { NOW } from '#store/values';
 import { Superseded } from '#work/lease';
+import { defineQueue, type Queue, wasInterrupted } from '#work/queue';
+import { backoff, pause } from '#work/repeat';
 import { raiseFence } from './fencing.ts';
 import { cancelled, Ledger } from './ledger.ts';
 import {
@@ -31,7 +31,7 @@ const MAX_OUTAGES = 20;
 const MAX_RETRY_MS = 5_000;
 /** Refused logins that come quickly get an address banned. */
 const REFUSED_RETRY_MS = 150_000;
-const RECONCILE_BATCH = 500;
+const OPERATIONS_AT_ONCE = 64;
 
 interface Run {
   fleet: Fleet;
@@ -43,56 +43,58 @@ interface Run {
 
 type Ending = ['complete' | 'failed' | 'interrupted', OperationResult];
 
-/** Offers every unfinished operation whose lease has lapsed. */
-export async function reconcileOperations({ db }: Fleet, queue: JobQueue): Promise<void> {
-  const lapsed = await db
-    .selectFrom('gates')
-    .select(['operation_id', 'epoch'])
-    .where('operation_id', 'is not', null)
-    .where('expires_at', '<=', NOW)
-    .orderBy('expires_at')
-    .limit(RECONCILE_BATCH)
-    .execute();
-  await Promise.all(lapsed.map((gate) => queue.offer(String(gate.operation_id), gate.epoch)));
+/** An operation's lease is its host's gate. It is not a job, since an attach job waits for one. */
+export function operationQueue(fleet: Fleet): Queue {
+  return defineQueue({
+    name: 'operations',
+    concurrency: OPERATIONS_AT_ONCE,
+    table: { ...GATES, key: ['operation_id'], isOpen: sql`operation_id is not null` },
+    run: ({ row, lease, signal }) =>
+      runOperation(fleet, row.operation_id!, heldGate(lease, row.host), signal),
+  });
 }
 
-/** Runs the operation to its end, unless another worker holds it or takes it away. */
-export async function processOperation(
+/** Runs the operation to its end, unless another worker takes it away or this one stops. */
+async function runOperation(
   fleet: Fleet,
   id: number,
-  stopping: AbortSignal,
+  gate: HeldGate,
+  signal: AbortSignal,
 ): Promise<void> {
-  const taken = await transact(fleet.db, async (tx) => {
-    const claim = await retakeOperationGate(tx, id, fleet.timing.leaseMs);
-    if (!claim) return undefined;
+  const operation = await recordTakeover(fleet, id, gate);
+  const ledger = new Ledger(fleet, gate, operation);
+  try {
+    await ledger.finish(...(await persist({ fleet, operation, gate, ledger, signal })));
+    fleet.wakeups.publish(Topic.gate(gate.host));
+  } catch (error) {
+    const cause: unknown = gate.lost.aborted ? gate.lost.reason : error;
+    if (cause instanceof Superseded) fleet.log.warn({ operation: id }, cause.message);
+    else if (signal.aborted) await ledger.handOver();
+    else throw error;
+  }
+}
+
+/** Returns the operation as its last worker left it. */
+function recordTakeover(
+  { db, replicaName }: Fleet,
+  id: number,
+  gate: HeldGate,
+): Promise<Operation> {
+  return transact(db, async (tx) => {
+    await confirmGate(tx, gate);
     const operation = await requireOperation(tx, SYSTEM, id);
-    const line = withProgress(`Replica ${fleet.replicaName} took the operation.`);
+    const line = withProgress(`Replica ${replicaName} took the operation.`);
     await tx
       .updateTable('operations')
       .set({ state: 'running', takeovers: operation.takeovers + 1, ...line })
       .where('id', '=', id)
       .execute();
     if (operation.state === 'running') {
-      const data = { id, replica: fleet.replicaName };
-      await recordEvent(tx, SYSTEM, { type: 'operation.resumed', host: claim.host, data });
+      const data = { id, replica: replicaName };
+      await recordEvent(tx, SYSTEM, { type: 'operation.resumed', host: gate.host, data });
     }
-    return { claim, operation };
+    return operation;
   });
-  if (!taken) return;
-
-  const { operation } = taken;
-  const gate = new HeldGate(fleet, taken.claim);
-  const ledger = new Ledger(fleet, gate, operation);
-  const signal = AbortSignal.any([stopping, gate.lost]);
-  try {
-    await ledger.finish(...(await persist({ fleet, operation, gate, ledger, signal })));
-  } catch (error) {
-    if (error instanceof Superseded) fleet.log.warn({ operation: id }, error.message);
-    else if (stopping.aborted) await ledger.handOver();
-    else throw error;
-  } finally {
-    await gate.release();
-  }
 }
 
 /** Turns the operation around. If even its way back kills workers, returns its end. */
@@ -124,7 +126,7 @@ async function persist(run: Run): Promise<Ending> {
   for (let failures = 0; ; failures++) {
     let waitMs = backoff(failures, MAX_RETRY_MS);
     try {
-      if (failures > 0) await gate.redraw();
+      if (failures > 0) await gate.raiseEpoch();
       const ending = await attempt(run).catch((error: unknown) => {
         if (hasCode(error, 'host_auth_failed', 'host_key_changed')) waitMs = REFUSED_RETRY_MS;
         return judge(run, error);
@@ -156,8 +158,7 @@ async function judge(
   { fleet, operation, ledger, signal }: Run,
   error: unknown,
 ): Promise<Ending | undefined> {
-  if (signal.aborted || error instanceof Superseded || hasCode(error, 'store_unavailable'))
-    throw error;
+  if (wasInterrupted(error, signal)) throw error;
   const checkpoint = await ledger.load();
   if (checkpoint?.result) {
     await ledger.note(`Warning: the host was not tidied. ${explain(error)}`);
