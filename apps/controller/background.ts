@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { accessWork } from '#access/background';
 import { SYSTEM } from '#api/actor';
 import type { DroverError } from '#api/error';
@@ -17,12 +16,9 @@ import { REVIVE } from '#operations/start-hub';
 import { hubWide } from '#relay/audiences';
 import { pruneShares } from '#sessions/shares';
 import { usageWork } from '#usage/background';
-import { MAX_WEBHOOKS } from '#webhooks/context';
-import { pruneWebhooks } from '#webhooks/deliveries';
-import { dispatchWebhooks } from '#webhooks/dispatcher';
-import { sendDue } from '#webhooks/sender';
+import { webhookWork } from '#webhooks/background';
 import { startFeatures } from '#work/feature';
-import { coalesce, pause } from '#work/repeat';
+import { coalesce } from '#work/repeat';
 import { type Timer, Worker } from '#work/worker';
 import { followInstallation } from './fitness.ts';
 import { keepNavigating } from './navigating.ts';
@@ -93,17 +89,12 @@ export function startWork(services: Services): Stop {
   const { db } = fleet;
   const { retention } = settings;
   const watchers = new Watchers(fleet, roster, links, watchListener(services));
-  const stopping = new AbortController();
-  setMaxListeners(0, stopping.signal);
-  const endings = { draining: services.draining.signal, stopping: stopping.signal };
-  queues.webhooks.work(MAX_WEBHOOKS, (id) => sendDue(webhooks, id, endings));
   const scheduler = new Scheduler(services);
   const rollouts = new RolloutWorker(services);
   const worker = startFeatures(fleet, queues, [
     {
       timers: [
         { name: 'rollouts', run: rollouts.takeDue },
-        { name: 'webhooks', run: () => dispatchWebhooks(webhooks) },
         { name: 'schedules', run: () => scheduler.tick() },
       ],
     },
@@ -114,21 +105,13 @@ export function startWork(services: Services): Stop {
     directoryWork(fleet, settings.indexesMessages, retention),
     navigationWork(db, retention.markDays),
     usageWork(fleet, retention.usageDays),
-    { pruning: [() => pruneWebhooks(webhooks)] },
+    webhookWork(webhooks),
     { pruning: [() => pruneEvents(db, retention.eventDays)] },
     { pruning: [() => pruneShares(db, retention.tokenDays)] },
     accessWork(db, services.idempotency, retention.tokenDays),
   ]);
-  const stopOthers = async (): Promise<void> => {
-    const all = [queues.webhooks];
-    const drained = (): Promise<unknown> => Promise.all(all.map((queue) => queue.drained()));
-    await Promise.all([rollouts.stop(), scheduler.stop(), ...all.map((it) => it.stopWorking())]);
-    await Promise.race([drained(), pause(5_000, stopping.signal)]);
-    stopping.abort();
-    await drained();
-  };
   return async () => {
-    await Promise.all([worker.stop(), stopOthers()]);
+    await Promise.all([worker.stop(), rollouts.stop(), scheduler.stop()]);
     watchers.stop();
   };
 }

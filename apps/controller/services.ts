@@ -164,7 +164,6 @@ export async function assemble(
       queue: queues.webhooks,
       guard: new TargetGuard(settings.webhooks.allowed),
       policy: settings.webhooks,
-      leaseMs: timing.leaseMs,
     },
     relay,
     navigation: new Navigation(fleet),

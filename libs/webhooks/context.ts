@@ -24,7 +24,6 @@ export interface Webhooks {
   readonly queue: JobQueue;
   readonly guard: TargetGuard;
   readonly policy: WebhookPolicy;
-  readonly leaseMs: number;
 }
 
 export function deliveryTopic(id: string): string {

@@ -1,18 +1,17 @@
 import { sql } from 'kysely';
 import { HEAD } from '#events/cursor';
 import { HOST_LABELS } from '#events/read';
-import { NOW } from '#store/values';
+import { type Timer, wake } from '#work/worker';
 import type { Webhooks } from './context.ts';
-import { AT_ONCE, deadlineFromNow, MAX_PENDING } from './deliveries.ts';
+import { deadlineFromNow, MAX_PENDING } from './deliveries.ts';
 import { IS_LIVE_WEBHOOK, PENDING_COUNT } from './registry.ts';
 
 const WEBHOOKS_PER_PASS = 100;
 const EVENTS_PER_PASS = 200;
 const MAX_PASSES = 50;
 
-/** For a query that has `webhook_deliveries` and `webhooks`. */
-export const IS_DUE = sql<boolean>`(state = 'pending'
-  and due_at <= case when webhooks.paused then ${AT_ONCE} else now() end)`;
+const IS_BEHIND = sql<boolean>`position < ${HEAD} and not paused and ${IS_LIVE_WEBHOOK}
+  and ${PENDING_COUNT} < ${MAX_PENDING}`;
 
 /**
  * Turns new events into deliveries and moves each webhook's position past them, in one statement.
@@ -23,9 +22,7 @@ async function fanOut(webhooks: Webhooks): Promise<boolean> {
     with behind as (
       select id, types, selector, position as passed, least(${HEAD},
         greatest(position, (select min(position) - 1 from events)) + ${EVENTS_PER_PASS}) as upto
-      from webhooks
-      where position < ${HEAD} and not paused and ${IS_LIVE_WEBHOOK}
-        and ${PENDING_COUNT} < ${MAX_PENDING}
+      from webhooks where ${IS_BEHIND}
       order by position limit ${WEBHOOKS_PER_PASS} for no key update skip locked
     ), made as (
       insert into webhook_deliveries (webhook_id, event_id, deadline)
@@ -43,17 +40,13 @@ async function fanOut(webhooks: Webhooks): Promise<boolean> {
   return Boolean(numAffectedRows);
 }
 
-/** Makes deliveries, and offers each webhook that has one due. Redis need remember nothing. */
-export async function dispatchWebhooks(webhooks: Webhooks): Promise<void> {
-  for (let pass = 0; pass < MAX_PASSES && (await fanOut(webhooks)); pass++);
-  const due = await webhooks.db
-    .selectFrom('webhooks')
-    .select(['id', 'claims'])
-    .where('lease_expires_at', '<=', NOW)
-    .where(IS_LIVE_WEBHOOK)
-    .where(
-      sql<boolean>`exists (select from webhook_deliveries where webhook_id = webhooks.id and ${IS_DUE})`,
-    )
-    .execute();
-  await Promise.all(due.map(({ id, claims }) => webhooks.queue.offer(id, claims)));
+export function fanOutTimer(webhooks: Webhooks): Timer {
+  return {
+    name: 'deliveries',
+    when: sql`exists (select from webhooks where ${IS_BEHIND})`,
+    async run() {
+      for (let pass = 0; pass < MAX_PASSES && (await fanOut(webhooks)); pass++);
+      wake(webhooks.wakeups, 'webhooks');
+    },
+  };
 }

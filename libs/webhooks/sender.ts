@@ -4,9 +4,10 @@ import { recordEvent } from '#events/log';
 import { viewEvent } from '#events/read';
 import { transact } from '#store/database';
 import { fromNow, json, NOW } from '#store/values';
-import { deliveryTopic, type Webhooks } from './context.ts';
-import { IS_STILL_IN_SELECTOR } from './deliveries.ts';
-import { IS_DUE } from './dispatcher.ts';
+import type { Row } from '#work/lease';
+import { defineQueue, type Queue } from '#work/queue';
+import { deliveryTopic, MAX_WEBHOOKS, type Webhooks } from './context.ts';
+import { AT_ONCE, IS_STILL_IN_SELECTOR } from './deliveries.ts';
 import { type Outcome, post } from './post.ts';
 import { audited, IS_IN_OVERLAP, IS_LIVE_WEBHOOK, secretsPurpose } from './registry.ts';
 
@@ -15,11 +16,9 @@ const LONGEST_WAIT_MS = 60 * 60_000;
 const KEPT_ATTEMPTS = 10;
 const GONE = 410;
 
-/** A worker's hold on one webhook. */
-interface Lease {
-  id: string;
-  claims: number;
-}
+/** For a query that has `webhook_deliveries` and `webhooks`. */
+const IS_DUE = sql<boolean>`(state = 'pending'
+  and due_at <= case when webhooks.paused then ${AT_ONCE} else now() end)`;
 
 /** Doubles with each failure, plus up to a quarter so that retries do not come in step. */
 export function retryWaitMs(earlierFailures: number, askedMs = 0): number {
@@ -27,17 +26,8 @@ export function retryWaitMs(earlierFailures: number, askedMs = 0): number {
   return Math.min(Math.max(own, askedMs), LONGEST_WAIT_MS);
 }
 
-async function extend({ db }: Webhooks, { id, claims }: Lease, ms: number): Promise<void> {
-  await db
-    .updateTable('webhooks')
-    .set({ lease_expires_at: fromNow(ms) })
-    .where('id', '=', id)
-    .where('claims', '=', claims)
-    .execute();
-}
-
 /** Read afresh for each attempt, so that a revoke, a relabel or an edit holds from the next one. */
-function nextDue({ db }: Webhooks, { id, claims }: Lease) {
+function nextDue({ db }: Webhooks, { id, claims }: Row<'webhooks'>) {
   return db
     .selectFrom('webhook_deliveries as delivery')
     .innerJoin('webhooks', 'webhooks.id', 'delivery.webhook_id')
@@ -105,39 +95,20 @@ async function attempt(webhooks: Webhooks, due: Due, stopping: AbortSignal): Pro
   wakeups.publish(deliveryTopic(id));
 }
 
-/** Sends what is due to one webhook, one at a time, unless another worker is doing so. */
-export async function sendDue(
-  webhooks: Webhooks,
-  webhookId: string,
-  { draining, stopping }: Record<'draining' | 'stopping', AbortSignal>,
-): Promise<void> {
-  const { db, leaseMs } = webhooks;
-  const lease = await db
-    .updateTable('webhooks')
-    .set({ claims: sql`claims + 1`, lease_expires_at: fromNow(leaseMs) })
-    .where('id', '=', webhookId)
-    .where('lease_expires_at', '<=', NOW)
-    .returning(['id', 'claims'])
-    .executeTakeFirst();
-  if (!lease) return;
-
-  let renewing: Promise<void> | undefined;
-  const renew = (): Promise<void> => extend(webhooks, lease, leaseMs).catch(() => {});
-  const timer = setInterval(() => {
-    renewing ??= renew().finally(() => (renewing = undefined));
-  }, leaseMs / 4);
-  try {
-    while (!draining.aborted) {
-      const due = await nextDue(webhooks, lease);
-      if (!due) break;
-      await attempt(webhooks, due, stopping);
-    }
-  } catch (error) {
-    // Any other failure keeps the lease until it lapses, which spaces the tries out.
-    if (!stopping.aborted) throw error;
-  } finally {
-    clearInterval(timer);
-    await renewing;
-  }
-  await extend(webhooks, lease, 0);
+/** The lease is on the webhook, so its deliveries go one at a time. */
+export function webhookQueue(webhooks: Webhooks): Queue {
+  return defineQueue({
+    name: 'webhooks',
+    concurrency: MAX_WEBHOOKS,
+    table: { name: 'webhooks', key: ['id'], dueAt: 'lease_expires_at', epoch: 'claims' },
+    isReady: sql`${IS_LIVE_WEBHOOK}
+      and exists (select from webhook_deliveries where webhook_id = webhooks.id and ${IS_DUE})`,
+    async run({ row, signal, draining }) {
+      while (!draining.aborted) {
+        const due = await nextDue(webhooks, row);
+        if (!due) return;
+        await attempt(webhooks, due, signal);
+      }
+    },
+  });
 }
