@@ -2,7 +2,6 @@ import { accessWork } from '#access/background';
 import { SYSTEM } from '#api/actor';
 import type { DroverError } from '#api/error';
 import { automationWork } from '#automation/background';
-import { RolloutWorker } from '#automation/rollouts/worker';
 import { Scheduler } from '#automation/schedules/scheduler';
 import { directoryWork } from '#directory/background';
 import { pruneEvents } from '#events/log';
@@ -90,13 +89,9 @@ export function startWork(services: Services): Stop {
   const { retention } = settings;
   const watchers = new Watchers(fleet, roster, links, watchListener(services));
   const scheduler = new Scheduler(services);
-  const rollouts = new RolloutWorker(services);
   const worker = startFeatures(fleet, queues, [
     {
-      timers: [
-        { name: 'rollouts', run: rollouts.takeDue },
-        { name: 'schedules', run: () => scheduler.tick() },
-      ],
+      timers: [{ name: 'schedules', run: () => scheduler.tick() }],
     },
     { timers: [{ name: 'watchers', run: () => watchers.balance() }] },
     fleetWork(services, retention),
@@ -111,7 +106,7 @@ export function startWork(services: Services): Stop {
     accessWork(db, services.idempotency, retention.tokenDays),
   ]);
   return async () => {
-    await Promise.all([worker.stop(), rollouts.stop(), scheduler.stop()]);
+    await Promise.all([worker.stop(), scheduler.stop()]);
     watchers.stop();
   };
 }

@@ -1,14 +1,17 @@
 import type { FeatureWork } from '#work/feature';
 import { type DriftServices, watchDrift } from './drift.ts';
 import { pruneRollouts } from './rollouts/records.ts';
+import type { RolloutServices } from './rollouts/step.ts';
+import { rolloutQueue } from './rollouts/worker.ts';
 
 export function automationWork(
-  services: DriftServices,
+  services: DriftServices & RolloutServices,
   driftIntervalSec: number,
   rolloutDays: number,
 ): FeatureWork {
   const { db, timing } = services.fleet;
   return {
+    queues: [rolloutQueue(services)],
     timers: [
       {
         name: 'drift',

@@ -10,7 +10,8 @@ import { lockReleases } from '#operations/releases';
 import { transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
 import { NOW } from '#store/values';
-import { requireRollout, type Rollout, type RolloutHost, ROLLOUTS_TOPIC } from './records.ts';
+import { wake } from '#work/worker';
+import { requireRollout, type Rollout, type RolloutHost } from './records.ts';
 import { adoptTargets } from './targets.ts';
 
 type HostChange = UpdateObject<Database, 'rollout_hosts'> & { state: RolloutHostState };
@@ -28,7 +29,7 @@ export async function changeRollouts<Result>(
     await lockReleases(tx);
     return change(tx);
   });
-  wakeups.publish(ROLLOUTS_TOPIC);
+  wake(wakeups, 'rollouts');
   return result;
 }
 

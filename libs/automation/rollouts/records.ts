@@ -15,9 +15,6 @@ import type { Db, Tx } from '#store/database';
 import type { Database } from '#store/schema';
 import { DAY_MS, fromNow, json, NOW } from '#store/values';
 
-/** Published when a host has a step to take. */
-export const ROLLOUTS_TOPIC = 'rollouts';
-
 export type Rollout = Selectable<Database['rollouts']>;
 export type RolloutHost = Selectable<Database['rollout_hosts']>;
 
