@@ -2,7 +2,6 @@ import { accessWork } from '#access/background';
 import { SYSTEM } from '#api/actor';
 import type { DroverError } from '#api/error';
 import { automationWork } from '#automation/background';
-import { Scheduler } from '#automation/schedules/scheduler';
 import { directoryWork } from '#directory/background';
 import { pruneEvents } from '#events/log';
 import { fleetWork } from '#fleet/background';
@@ -88,11 +87,7 @@ export function startWork(services: Services): Stop {
   const { db } = fleet;
   const { retention } = settings;
   const watchers = new Watchers(fleet, roster, links, watchListener(services));
-  const scheduler = new Scheduler(services);
   const worker = startFeatures(fleet, queues, [
-    {
-      timers: [{ name: 'schedules', run: () => scheduler.tick() }],
-    },
     { timers: [{ name: 'watchers', run: () => watchers.balance() }] },
     fleetWork(services, retention),
     automationWork(services, settings.driftIntervalSec, retention.rolloutDays),
@@ -106,7 +101,7 @@ export function startWork(services: Services): Stop {
     accessWork(db, services.idempotency, retention.tokenDays),
   ]);
   return async () => {
-    await Promise.all([worker.stop(), scheduler.stop()]);
+    await worker.stop();
     watchers.stop();
   };
 }

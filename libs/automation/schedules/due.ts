@@ -1,9 +1,12 @@
 // Turns the times that have come into firings. Only Postgres's clock and locks take part.
+import { sql } from 'kysely';
 import { SYSTEM } from '#api/actor';
 import { timestamp } from '#api/common';
 import { explain } from '#api/error';
-import { type Db, transact, type Tx } from '#store/database';
+import type { Fleet } from '#fleet/context';
+import { transact, type Tx } from '#store/database';
 import { NOW } from '#store/values';
+import { type Timer, wake } from '#work/worker';
 import {
   addFiring,
   calendarOf,
@@ -15,6 +18,7 @@ import {
 import { ownerEnded, presentOwner } from './rights.ts';
 
 const PER_TICK = 200;
+const IS_DUE = sql<boolean>`paused_because is null and next_at <= ${NOW}`;
 
 export function tooLate({ grace_sec }: Schedule): Outcome {
   return { state: 'missed', message: `It could not begin within ${grace_sec} s of its time.` };
@@ -39,8 +43,7 @@ async function fireOne(tx: Tx): Promise<boolean> {
     .selectFrom('schedules')
     .selectAll()
     .select(NOW.as('now'))
-    .where('paused_because', 'is', null)
-    .where('next_at', '<=', NOW)
+    .where(IS_DUE)
     .orderBy('next_at')
     .limit(1)
     .forNoKeyUpdate()
@@ -68,14 +71,13 @@ async function fireOne(tx: Tx): Promise<boolean> {
   return true;
 }
 
-export async function fireDue(db: Db): Promise<void> {
-  const any = await db
-    .selectFrom('schedules')
-    .select('id')
-    .where('paused_because', 'is', null)
-    .where('next_at', '<=', NOW)
-    .limit(1)
-    .executeTakeFirst();
-  if (!any) return;
-  for (let fired = 0; fired < PER_TICK; fired++) if (!(await transact(db, fireOne))) return;
+export function scheduleTimer({ db, wakeups }: Fleet): Timer {
+  return {
+    name: 'schedules',
+    when: sql`exists (select from schedules where ${IS_DUE})`,
+    async run() {
+      for (let fired = 0; fired < PER_TICK && (await transact(db, fireOne)); fired++);
+      wake(wakeups, 'firings');
+    },
+  };
 }

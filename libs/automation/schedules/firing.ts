@@ -3,21 +3,47 @@ import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
 import { DroverError, explain, hasCode, internalError } from '#api/error';
 import type { ScheduleAction } from '#api/schedules';
-import { repeat } from '#fleet/repeat';
-import { type Db, transact, type Tx } from '#store/database';
+import { transact, type Tx } from '#store/database';
 import type { FiringProgress } from '#store/schema-schedules';
-import { fromNow, json, NOW } from '#store/values';
+import { json, NOW } from '#store/values';
+import { defineQueue, type Queue, type Run } from '#work/queue';
 import type { Attempt, ScheduleServices } from './attempt.ts';
 import { tooLate } from './due.ts';
 import { runPrompt, tidyPrompt } from './prompt.ts';
 import { runPush } from './push.ts';
-import { type Firing, finishFiring, type Outcome, type Schedule, shortened } from './records.ts';
+import { finishFiring, type Outcome, type Schedule, shortened } from './records.ts';
 import { ownerEnded, presentOwner, requireRights, rolloutOf } from './rights.ts';
 import { runRollout } from './rollout.ts';
 
-export type Claimed = Firing & { now: Date };
+/** Most of an attempt's time is spent waiting for a turn. */
+const FIRINGS_AT_ONCE = 256;
+
+type FiringRun = Run<'schedule_firings'>;
 
 class TooLate extends Error {}
+
+export function firingQueue(services: ScheduleServices): Queue {
+  return defineQueue({
+    name: 'firings',
+    concurrency: FIRINGS_AT_ONCE,
+    table: {
+      name: 'schedule_firings',
+      key: ['id'],
+      dueAt: 'lease_expires_at',
+      epoch: 'claims',
+      writtenAt: 'leased_at',
+      isOpen: sql`state = 'running'`,
+    },
+    async run(run) {
+      const schedule = await services.fleet.db
+        .selectFrom('schedules')
+        .selectAll()
+        .where('id', '=', run.row.schedule_id)
+        .executeTakeFirst();
+      if (schedule) await new FiringAttempt(services, schedule, run).run();
+    },
+  });
+}
 
 function perform(attempt: Attempt, action: ScheduleAction): Promise<Outcome | undefined> {
   if (action.prompt) return runPrompt(attempt, action.prompt);
@@ -39,7 +65,7 @@ function mayPass(error: DroverError): boolean {
   );
 }
 
-export class FiringAttempt implements Attempt {
+class FiringAttempt implements Attempt {
   readonly id: string;
   readonly title: string | undefined;
   readonly scheduleCreatedAt: Date;
@@ -47,37 +73,31 @@ export class FiringAttempt implements Attempt {
   readonly signal: AbortSignal;
   progress: FiringProgress;
   readonly #schedule: Schedule;
-  readonly #firing: Claimed;
-  readonly #ended = new AbortController();
-  readonly #stopping: AbortSignal;
+  readonly #firing: FiringRun['row'];
+  readonly #lease: FiringRun['lease'];
 
   constructor(
     readonly services: ScheduleServices,
     schedule: Schedule,
-    firing: Claimed,
-    stopping: AbortSignal,
+    { row: firing, lease, signal }: FiringRun,
   ) {
     this.#schedule = schedule;
     this.#firing = firing;
-    this.#stopping = stopping;
+    this.#lease = lease;
     this.id = firing.id;
     this.title = schedule.name ?? undefined;
     this.scheduleCreatedAt = schedule.created_at;
     this.ageMs = firing.now.getTime() - firing.created_at.getTime();
     this.progress = firing.progress;
-    this.signal = this.#ended.signal;
+    this.signal = signal;
   }
 
   async save(change: FiringProgress, tx?: Tx): Promise<void> {
     const progress = { ...this.progress, ...change };
-    const saved = await this.#mine(tx)
-      .set({ progress: json(progress), message: change.sent ? null : undefined })
-      .returning('id')
-      .execute();
-    if (saved.length === 0) {
-      this.#ended.abort();
-      this.signal.throwIfAborted();
-    }
+    await this.#lease.write(
+      { progress: json(progress), message: change.sent ? null : undefined },
+      tx,
+    );
     this.progress = progress;
   }
 
@@ -91,29 +111,18 @@ export class FiringAttempt implements Attempt {
   }
 
   async run(): Promise<void> {
-    const { leaseMs } = this.services.fleet.timing;
-    const end = (): void => this.#ended.abort();
-    const renew = async (): Promise<void> => {
-      const lease = { leased_at: NOW, lease_expires_at: fromNow(leaseMs) };
-      if ((await this.#mine().set(lease).returning('id').execute()).length === 0) end();
-    };
-    const stopRenewing = repeat(leaseMs / 4, renew, () => {});
-    this.#stopping.addEventListener('abort', end);
-    if (this.#stopping.aborted) end();
-    try {
-      const result = await perform(this, this.#schedule.action).catch((error: unknown) =>
-        this.#judge(error),
-      );
-      const { prompt } = this.#schedule.action;
-      const isOver = result !== undefined && !(result instanceof Error);
-      if (isOver && prompt) await tidyPrompt(this, prompt);
-      await stopRenewing();
-      await (isOver ? this.#finish(result) : this.#release(result));
-    } finally {
-      this.#stopping.removeEventListener('abort', end);
-      end();
-      await stopRenewing();
+    const { db, timing } = this.services.fleet;
+    const { action } = this.#schedule;
+    const result = await perform(this, action).catch((error: unknown) => this.#judge(error));
+    if (result === undefined) return this.#lease.release(0, { stalled_since: null, message: null });
+    if (result instanceof Error) {
+      return this.#lease.release(timing.leaseMs / 2, {
+        stalled_since: sql`coalesce(stalled_since, ${NOW})`,
+        message: shortened(result.message),
+      });
     }
+    if (action.prompt) await tidyPrompt(this, action.prompt);
+    await transact(db, (tx) => finishFiring(tx, this.#schedule, this.#firing, result));
   }
 
   /** The firing's outcome, or the error if a later attempt should try again. */
@@ -134,29 +143,5 @@ export class FiringAttempt implements Attempt {
     if (mayPass(error) && (!doubt || stalledMs < timing.unreachableMs)) return error;
     const message = [explain(error), doubt].filter(Boolean).join(' ');
     return { state: doubt ? 'unknown' : 'failed', errorCode: error.code, message };
-  }
-
-  #finish(outcome: Outcome): Promise<void> {
-    const { db } = this.services.fleet;
-    return transact(db, (tx) => finishFiring(tx, this.#schedule, this.#firing, outcome));
-  }
-
-  async #release(stall: Error | undefined): Promise<void> {
-    const { leaseMs } = this.services.fleet.timing;
-    await this.#mine()
-      .set({
-        leased_at: NOW,
-        lease_expires_at: fromNow(stall ? leaseMs / 2 : 0),
-        stalled_since: stall ? sql`coalesce(stalled_since, ${NOW})` : null,
-        message: stall ? shortened(stall.message) : null,
-      })
-      .execute();
-  }
-
-  #mine(db: Db | Tx = this.services.fleet.db) {
-    const { id, claims } = this.#firing;
-    return db
-      .updateTable('schedule_firings')
-      .where((row) => row.and({ id, claims, state: 'running' }));
   }
 }
