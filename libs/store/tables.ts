@@ -83,7 +83,7 @@ export const TABLES: Record<keyof Database, TableRule> = {
   links: { holds: 'leases', kept: { bound: 'One for each open link' } },
   gates: { holds: 'leases', kept: { bound: 'One for each host' } },
   plans: { holds: 'leases', kept: { bound: 'One for each host' } },
-  jobs: { holds: 'leases', kept: { bound: "Until 10 minutes after the job's deadline" } },
+  jobs: { holds: 'leases', kept: { bound: 'Until 10 minutes after the job has ended' } },
 };
 
 export function tablesHolding(...kinds: TableRule['holds'][]): string[] {
