@@ -16,10 +16,10 @@ export default defineConfig({
           ...limits,
           name: 'quick',
           include: ['{apps,libs,test}/**/*.test.ts'],
-          exclude: ['test/full/**'],
+          exclude: ['**/*.slow.test.ts'],
         },
       },
-      { test: { ...limits, name: 'full', include: ['test/full/**/*.test.ts'] } },
+      { test: { ...limits, name: 'full', include: ['test/**/*.slow.test.ts'] } },
     ],
   },
 });

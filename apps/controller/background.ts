@@ -1,26 +1,32 @@
 import { accessWork } from '#access/background';
 import { SYSTEM } from '#api/actor';
 import type { DroverError } from '#api/error';
-import { automationWork } from '#automation/background';
+import { coalesce } from '#async/repeat';
+import { connectionWork } from '#connections/background';
+import type { WatchListener } from '#connections/watcher';
+import { Watchers } from '#connections/watchers';
+import { credentialWork } from '#credentials/background';
+import { deployWork } from '#deploys/background';
+import { REVIVE } from '#deploys/start-hub';
 import { directoryWork } from '#directory/background';
 import { pruneEvents } from '#events/log';
-import { fleetWork } from '#fleet/background';
-import { Topic } from '#fleet/context';
-import type { WatchListener } from '#fleet/watcher';
-import { Watchers } from '#fleet/watchers';
+import { hostWork } from '#hosts/background';
+import { Topic } from '#hosts/context';
 import { navigationWork } from '#navigation/background';
-import { operationWork } from '#operations/background';
-import { REVIVE } from '#operations/start-hub';
 import { hubWide } from '#relay/audiences';
+import { releaseWork } from '#releases/background';
+import { removalWork } from '#removal/background';
+import { rolloutWork } from '#rollouts/background';
+import { scheduleWork } from '#schedules/background';
 import { pruneShares } from '#sessions/shares';
+import { sshKeyWork } from '#ssh-keys/background';
 import { usageWork } from '#usage/background';
 import { webhookWork } from '#webhooks/background';
 import { startFeatures } from '#work/feature';
-import { coalesce } from '#work/repeat';
 import { type Timer, Worker } from '#work/worker';
 import { followInstallation } from './fitness.ts';
-import { keepNavigating } from './navigating.ts';
 import { watchAndHarvest } from './harvest.ts';
+import { keepNavigating } from './navigating.ts';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from './services.ts';
 
 const RENEW_VIEWS_MS = 30_000;
@@ -88,10 +94,15 @@ export function startWork(services: Services): Stop {
   const { retention } = settings;
   const watchers = new Watchers(fleet, roster, links, watchListener(services));
   const worker = startFeatures(fleet, queues, [
-    { timers: [{ name: 'watchers', run: () => watchers.balance() }] },
-    fleetWork(services, retention),
-    automationWork(services, settings.driftIntervalSec, retention.rolloutDays),
-    operationWork(fleet, dispatch, retention),
+    connectionWork(db, watchers),
+    hostWork(db, retention),
+    removalWork(fleet),
+    sshKeyWork(fleet),
+    credentialWork(services),
+    scheduleWork(services),
+    rolloutWork(services, settings.driftIntervalSec, retention.rolloutDays),
+    deployWork(fleet, dispatch, retention),
+    releaseWork(db, retention.releaseDays),
     directoryWork(fleet, settings.indexesMessages, retention),
     navigationWork(db, retention.markDays),
     usageWork(fleet, retention.usageDays),

@@ -1,5 +1,5 @@
 import { DroverError, hasCode } from '#api/error';
-import type { Fleet } from '#fleet/context';
+import type { Fleet } from '#hosts/context';
 import { appliedMigrations, refuseIfTooNew } from '#store/migrate';
 
 async function refuseIfRestored({ db, installation }: Fleet): Promise<void> {

@@ -1,6 +1,6 @@
+import { coalesce, pause } from '#async/repeat';
 import { SessionTopic } from '#directory/session-watch';
-import { Topic } from '#fleet/context';
-import { coalesce, pause } from '#fleet/repeat';
+import { Topic } from '#hosts/context';
 import { ANNOUNCED_TOPIC } from '#navigation/navigation';
 import type { Services } from './services.ts';
 

@@ -3,7 +3,7 @@ import { isAbsolute, resolve } from 'node:path';
 import proxyAddr from '@fastify/proxy-addr';
 import { type DroverError, invalidRequest } from '#api/error';
 import { APPWIRE_VERSION } from '#appwire/protocol';
-import type { SshPolicy, Timing } from '#fleet/context';
+import type { SshPolicy, Timing } from '#hosts/context';
 import { addressRule } from '#webhooks/addresses';
 import type { WebhookPolicy } from '#webhooks/context';
 import { dataDirOf } from './data-dir.ts';

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import type { Fleet } from '#fleet/context';
+import type { Fleet } from '#hosts/context';
 import type { FeatureWork } from '#work/feature';
 import { scrubCopiedText } from './scrub.ts';
 import { purgeMessages } from './search-index.ts';

@@ -1,8 +1,8 @@
 import { sql } from 'kysely';
 import { type Actor, canSee, hasScope, type Labels, requireScope } from '#api/actor';
 import type { Notice, NoticeList } from '#api/notices';
-import { IS_ATTACHED } from '#fleet/hosts';
-import { coalesce } from '#fleet/repeat';
+import { coalesce } from '#async/repeat';
+import { IS_ATTACHED } from '#hosts/hosts';
 import type { Db } from '#store/database';
 
 /** A notice, for the tokens that would see a host with these labels. */

@@ -1,7 +1,7 @@
 // Masks a key in the text that was copied from hosts before the key entered the vault.
 import { sql } from 'kysely';
 import type { Masker } from '#appwire/masker';
-import type { Fleet } from '#fleet/context';
+import type { Fleet } from '#hosts/context';
 import type { Db } from '#store/database';
 import { fromNow, type Moment, NOW } from '#store/values';
 import { indexSessions } from './search-index.ts';

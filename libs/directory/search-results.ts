@@ -4,7 +4,7 @@ import type { SessionValue } from '#api/navigation';
 import type { SearchHit, SearchResult } from '#api/search';
 import type { JsonObject } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
-import { IS_ATTACHED } from '#fleet/hosts';
+import { IS_ATTACHED } from '#hosts/hosts';
 import type { Db } from '#store/database';
 import { type Found, hasWords } from './search-find.ts';
 import { DELETED } from './session-table.ts';

@@ -1,9 +1,9 @@
 import { type RawBuilder, sql } from 'kysely';
 import { type Actor, requireScope } from '#api/actor';
-import type { SearchQuery, SearchResult, SearchResults, SearchScope } from '#api/search';
 import { invalidRequest } from '#api/error';
+import type { SearchQuery, SearchResult, SearchResults, SearchScope } from '#api/search';
 import { parseRef } from '#appwire/refs';
-import { requireHost } from '#fleet/hosts';
+import { requireHost } from '#hosts/hosts';
 import type { Db } from '#store/database';
 import { json } from '#store/values';
 import { findSessions, type Found, type Reach, sampleWords } from './search-find.ts';

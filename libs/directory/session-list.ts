@@ -4,7 +4,7 @@ import { type Actor, canSee, requireScope } from '#api/actor';
 import { parse, timestamp } from '#api/common';
 import { invalidRequest } from '#api/error';
 import type { SessionOwner, SessionState } from '#api/sessions';
-import { hostNotFound, IS_ATTACHED } from '#fleet/hosts';
+import { hostNotFound, IS_ATTACHED } from '#hosts/hosts';
 import type { Db } from '#store/database';
 import { json, storable } from '#store/values';
 import { OWNER } from './session-owners.ts';

@@ -3,7 +3,7 @@ import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { SessionOwner } from '#api/sessions';
-import { pause } from '#fleet/repeat';
+import { pause } from '#async/repeat';
 import type { Db, Tx } from '#store/database';
 import { DAY_MS, fromNow, NOW } from '#store/values';
 

@@ -5,7 +5,7 @@ import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
 import { isLive, type Thread } from '#appwire/threads';
 import { finish } from '#appwire/work';
-import type { RosterHost } from '#fleet/roster';
+import type { RosterHost } from '#connections/roster';
 import type { Db } from '#store/database';
 import type { Database } from '#store/schema';
 import { type Moment, NOW, storable } from '#store/values';

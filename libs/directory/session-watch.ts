@@ -3,10 +3,10 @@ import type { AppWireClient } from '#appwire/client';
 import { WireError } from '#appwire/errors';
 import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
-import { isLive, type ThreadReadResult } from '#appwire/threads';
 import { CONTENT_FLAGS } from '#appwire/selection';
-import type { Fleet } from '#fleet/context';
-import { coalesce, pause, repeat } from '#fleet/repeat';
+import { isLive, type ThreadReadResult } from '#appwire/threads';
+import { coalesce, pause, repeat } from '#async/repeat';
+import type { Fleet } from '#hosts/context';
 import { currentMoment, type Moment } from '#store/values';
 import { lacksProject, withListFields } from './list-fields.ts';
 import {

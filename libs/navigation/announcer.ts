@@ -4,7 +4,7 @@ import type { Labels } from '#api/actor';
 import { formatSelector } from '#api/labels';
 import { pack, type Packet } from '#appwire/packet';
 import { encode } from '#appwire/splice';
-import { coalesce } from '#fleet/repeat';
+import { coalesce } from '#async/repeat';
 import type { Db } from '#store/database';
 import { asOnlyWriter } from './projection.ts';
 import { openView } from './views.ts';

@@ -5,11 +5,11 @@ import { type Actor, type Labels, requireScope } from '#api/actor';
 import type { DisplayConfig, KeybindingsConfig } from '#api/client-settings';
 import { DroverError } from '#api/error';
 import { formatSelector } from '#api/labels';
+import { coalesce } from '#async/repeat';
 import { recordEvent } from '#events/log';
-import { coalesce } from '#fleet/repeat';
-import type { Wakeups } from '#queue/wakeups';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import { json } from '#store/values';
+import type { Wakeups } from '#store/wakeups';
 
 const CLIENT_SETTINGS_TOPIC = 'client settings';
 

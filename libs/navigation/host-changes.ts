@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { Labels } from '#api/actor';
-import { IS_ATTACHED } from '#fleet/hosts';
+import { IS_ATTACHED } from '#hosts/hosts';
 import type { Db, Tx } from '#store/database';
 import { json } from '#store/values';
 import { Urgency } from './classify.ts';

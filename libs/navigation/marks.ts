@@ -7,7 +7,7 @@ import { LOCAL_SOURCE } from '#appwire/protocol';
 import { parseRef } from '#appwire/refs';
 import { MAX_ID_CHARS } from '#directory/session-table';
 import { recordEvent } from '#events/log';
-import { DEFAULT_HOST, hostNotFound } from '#fleet/hosts';
+import { DEFAULT_HOST, hostNotFound } from '#hosts/hosts';
 import type { Tx } from '#store/database';
 import { DAY_MS, json, NOW } from '#store/values';
 import { dismissItems } from './inbox-items.ts';

@@ -1,8 +1,8 @@
 import { type Actor, requireScope } from '#api/actor';
 import { DroverError } from '#api/error';
 import type { Receipt } from '#api/navigation';
-import type { Fleet } from '#fleet/context';
-import { coalesce } from '#fleet/repeat';
+import { coalesce } from '#async/repeat';
+import type { Fleet } from '#hosts/context';
 import type { Tx } from '#store/database';
 import { Announcer } from './announcer.ts';
 import { type ArchivedPage, type ArchivedParams, listArchived } from './archived.ts';

@@ -3,8 +3,8 @@ import { DroverError, hasCode, invalidRequest } from '#api/error';
 import type { Members } from '#appwire/members';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, isRefPart, parseRef, type Ref } from '#appwire/refs';
+import { notAttached, type Roster, type RosterHost } from '#connections/roster';
 import { MAX_ID_CHARS } from '#directory/session-table';
-import { notAttached, type Roster, type RosterHost } from '#fleet/roster';
 import { hasKnownShape } from './shapes.ts';
 import { guessSession } from './unlisted-methods.ts';
 

@@ -1,5 +1,5 @@
-import { family } from '#fleet/forward';
 import { isObject } from '#appwire/protocol';
+import { family } from '#connections/forward';
 import { CATALOG } from './shapes.ts';
 
 /**

@@ -3,9 +3,9 @@ import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
 import { DroverError, hasCode } from '#api/error';
 import type { EventType } from '#api/event-types';
+import { backoff, coalesce, pause } from '#async/repeat';
 import { saveOwner } from '#directory/session-owners';
-import type { Fleet } from '#fleet/context';
-import { backoff, coalesce, pause } from '#fleet/repeat';
+import type { Fleet } from '#hosts/context';
 import { lockUntilCommit, transact, type Tx } from '#store/database';
 import { fromNow, json } from '#store/values';
 

@@ -4,7 +4,7 @@ import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
 import { encode, pick, shapeOf, small } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
-import { pause } from '#fleet/repeat';
+import { pause } from '#async/repeat';
 import {
   appliedEvents,
   type AuditedCall,

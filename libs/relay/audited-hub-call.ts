@@ -1,6 +1,6 @@
 import type { Actor } from '#api/actor';
 import { hasCode } from '#api/error';
-import type { HubCall } from '#fleet/forward';
+import type { HubCall } from '#connections/forward';
 import type { AuditLog } from './audit-log.ts';
 
 export interface AuditedHubCall {

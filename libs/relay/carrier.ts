@@ -3,10 +3,10 @@ import { BIG_FRAME_BYTES } from '#appwire/intake';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
 import { type Parts, sizeOf } from '#appwire/splice';
-import type { Link } from '#fleet/link';
-import type { Links } from '#fleet/links';
-import type { RosterHost } from '#fleet/roster';
-import type { Bridge } from '#host/bridge';
+import type { Link } from '#connections/link';
+import type { Links } from '#connections/links';
+import type { RosterHost } from '#connections/roster';
+import type { Bridge } from '#host-shell/bridge';
 import type { SessionRoute } from './routes.ts';
 
 const TIMEOUT_MS = { reads: 60_000, files: 30_000, mutations: 60_000, slow: 600_000 };

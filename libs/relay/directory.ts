@@ -14,13 +14,13 @@ import {
   splice,
 } from '#appwire/splice';
 import { inSlices, type Work } from '#appwire/work';
+import type { Roster, RosterHost } from '#connections/roster';
 import { forgetIndexed } from '#directory/search-index';
 import { type ListedSession, listSessions, type SessionQuery } from '#directory/session-list';
 import { UNKNOWN } from '#directory/session-state';
 import { forgetSession, saveSession } from '#directory/session-table';
 import { SessionTopic } from '#directory/session-watch';
-import type { Fleet } from '#fleet/context';
-import type { Roster, RosterHost } from '#fleet/roster';
+import type { Fleet } from '#hosts/context';
 import type { Answer } from './carrier.ts';
 import { ForeignRef, fromHost } from './rewrite.ts';
 import { typeShape } from './shapes.ts';

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { type Actor, requireScope } from '#api/actor';
 import { DroverError } from '#api/error';
+import { QUOTE } from '#appwire/json-tokens';
 import { Members } from '#appwire/members';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { isRefPart, parseRef } from '#appwire/refs';
-import { QUOTE } from '#appwire/json-tokens';
 import { pick, shapeOf, small } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
-import type { Roster } from '#fleet/roster';
+import type { Roster } from '#connections/roster';
 import { sourceHost } from './address.ts';
 import type { AuditedCarrier } from './audited-carrier.ts';
 import { ROUTES, type SessionRoute } from './routes.ts';

@@ -1,5 +1,5 @@
 import type { Scope } from '#api/actor';
-import { family, FORWARDED_METHODS, type HubCall, hubCallOf } from '#fleet/forward';
+import { family, FORWARDED_METHODS, type HubCall, hubCallOf } from '#connections/forward';
 
 /** A call for one session, which goes to that session's host. */
 export interface SessionRoute {

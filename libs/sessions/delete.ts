@@ -1,7 +1,7 @@
 import { type Actor, requireScope } from '#api/actor';
 import { DroverError, hasCode } from '#api/error';
 import { isLive } from '#appwire/threads';
-import { pause } from '#fleet/repeat';
+import { pause } from '#async/repeat';
 import { readThread } from './feed.ts';
 import { InnerRpc } from './inner-rpc.ts';
 import { asReader, locate, type SessionServices } from './sessions.ts';

@@ -2,7 +2,7 @@ import type { Actor } from '#api/actor';
 import { DroverError, invalidRequest } from '#api/error';
 import type { TurnView } from '#api/sessions';
 import { type TurnOutcome, withOutcome } from '#appwire/last-turn';
-import { pause } from '#fleet/repeat';
+import { pause } from '#async/repeat';
 import type { Relay } from '#relay/relay';
 import { type OpenFeed, SessionFeed } from './feed.ts';
 import { InnerRpc } from './inner-rpc.ts';

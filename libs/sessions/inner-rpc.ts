@@ -7,7 +7,7 @@ import { type Packet, payloadOf } from '#appwire/packet';
 import type { JsonObject } from '#appwire/protocol';
 import { parseBounded, type Parts, sizeOf } from '#appwire/splice';
 import { finish } from '#appwire/work';
-import { backoff, pause } from '#fleet/repeat';
+import { backoff, pause } from '#async/repeat';
 import { inPlainTerms } from '#relay/refusals';
 import type { Relay } from '#relay/relay';
 import { ROUTES } from '#relay/routes';

@@ -13,7 +13,7 @@ import {
 import { formatSelector, parseSelector } from '#api/labels';
 import type { StartedSession, StartSessionBody } from '#api/sessions';
 import { parseRef } from '#appwire/refs';
-import { IS_ATTACHED } from '#fleet/hosts';
+import { IS_ATTACHED } from '#hosts/hosts';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import { fromNow, json, NOW, storable } from '#store/values';
 import type { SessionServices } from './sessions.ts';

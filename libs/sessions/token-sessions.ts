@@ -5,10 +5,10 @@ import type { Actor } from '#api/actor';
 import { explain } from '#api/error';
 import type { RevokedToken, TokenSession } from '#api/tokens';
 import { formatRef } from '#appwire/refs';
+import { mapConcurrently } from '#async/map-concurrently';
+import { pause } from '#async/repeat';
 import { sessionState } from '#directory/session-state';
-import { IS_ATTACHED } from '#fleet/hosts';
-import { mapInTurns } from '#fleet/in-turns';
-import { pause } from '#fleet/repeat';
+import { IS_ATTACHED } from '#hosts/hosts';
 import type { Db } from '#store/database';
 import { json } from '#store/values';
 import { InnerRpc } from './inner-rpc.ts';
@@ -73,7 +73,7 @@ export async function sessionsOfToken(
   if (!stopSessions) return { sessions: named, hasMoreSessions };
 
   const deadline = performance.now() + ALL_STOPS_MS;
-  const sessions = await mapInTurns(named, STOPS_AT_ONCE, async (session) => {
+  const sessions = await mapConcurrently(named, STOPS_AT_ONCE, async (session) => {
     const error =
       performance.now() < deadline
         ? await stop(new InnerRpc(relay, actor), session.ref)

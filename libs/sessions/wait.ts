@@ -1,6 +1,6 @@
 import type { SessionWait } from '#api/sessions';
 import { isLive, type Thread, type ThreadReadResult } from '#appwire/threads';
-import { pause } from '#fleet/repeat';
+import { pause } from '#async/repeat';
 import { awaitTurn, type Following } from './follow.ts';
 import { InnerRpc } from './inner-rpc.ts';
 import { blameHost } from './views.ts';

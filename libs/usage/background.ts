@@ -1,4 +1,4 @@
-import type { Fleet } from '#fleet/context';
+import type { Fleet } from '#hosts/context';
 import type { FeatureWork } from '#work/feature';
 import { budgetTimer } from './budgets.ts';
 import { pruneUsage } from './ledger.ts';

@@ -3,10 +3,10 @@ import { isDeepStrictEqual } from 'node:util';
 import type { AppWireClient } from '#appwire/client';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
+import { pause } from '#async/repeat';
 import type { SessionHost } from '#directory/session-table';
 import { NO_CONTENT } from '#directory/session-watch';
-import type { Fleet } from '#fleet/context';
-import { pause } from '#fleet/repeat';
+import type { Fleet } from '#hosts/context';
 import { type RunningTurn, saveRunningSpend } from './open-turns.ts';
 import { isNothing, minus, NO_SPEND, orElse, type Spend, spendOf } from './spend.ts';
 

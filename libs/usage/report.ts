@@ -4,7 +4,7 @@ import { DroverError, invalidRequest } from '#api/error';
 import { parseSelector } from '#api/labels';
 import type { UsageGroup, UsageQuery, UsageReport, UsageRow, UsageTotal } from '#api/usage';
 import { TOKEN_KINDS } from '#appwire/tokens';
-import { hostNotFound } from '#fleet/hosts';
+import { hostNotFound } from '#hosts/hosts';
 import type { Db } from '#store/database';
 import { DAY_MS, json, storable } from '#store/values';
 

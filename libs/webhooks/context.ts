@@ -1,11 +1,8 @@
 import type { Sealer } from '#access/sealer';
-import type { JobQueue } from '#queue/job-queue';
-import type { Wakeups } from '#queue/wakeups';
 import type { Db } from '#store/database';
+import type { Wakeups } from '#store/wakeups';
+import type { JobQueue } from '#work/redis-queue';
 import type { TargetGuard } from './target.ts';
-
-/** A worker has a slot for each, so that no number of dead endpoints keeps a live one waiting. */
-export const MAX_WEBHOOKS = 500;
 
 export interface WebhookPolicy {
   /** Addresses and ranges that may be dialled although they are not public. */

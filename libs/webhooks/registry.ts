@@ -22,7 +22,8 @@ import { recordEvent } from '#events/log';
 import { type Db, transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
 import { fromNow, isUuid, json, NOW } from '#store/values';
-import { MAX_WEBHOOKS, type Webhooks } from './context.ts';
+import type { Webhooks } from './context.ts';
+import { MAX_WEBHOOKS } from './limits.ts';
 
 /** So that no token short of an admin's can take every place. */
 const MAX_WEBHOOKS_PER_FAMILY = 50;

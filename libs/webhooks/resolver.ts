@@ -1,6 +1,6 @@
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
-import { MAX_WEBHOOKS } from './context.ts';
+import { MAX_WEBHOOKS } from './limits.ts';
 
 const SLOW_MS = 2_000;
 

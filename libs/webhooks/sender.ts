@@ -6,8 +6,9 @@ import { transact } from '#store/database';
 import { fromNow, json, NOW } from '#store/values';
 import type { Row } from '#work/lease';
 import { defineQueue, type Queue } from '#work/queue';
-import { deliveryTopic, MAX_WEBHOOKS, type Webhooks } from './context.ts';
+import { deliveryTopic, type Webhooks } from './context.ts';
 import { AT_ONCE, IS_STILL_IN_SELECTOR } from './deliveries.ts';
+import { MAX_WEBHOOKS } from './limits.ts';
 import { type Outcome, post } from './post.ts';
 import { audited, IS_IN_OVERLAP, IS_LIVE_WEBHOOK, secretsPurpose } from './registry.ts';
 

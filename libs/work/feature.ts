@@ -1,7 +1,7 @@
 import { hasCode } from '#api/error';
-import type { JobQueue } from '#queue/job-queue';
 import { type Handler, jobQueue, pruneJobs } from './jobs.ts';
 import type { Queue } from './queue.ts';
+import type { JobQueue } from './redis-queue.ts';
 import { type Timer, type WorkContext, Worker } from './worker.ts';
 
 const PRUNE_EVERY_LEASES = 6;

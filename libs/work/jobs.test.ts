@@ -8,12 +8,12 @@ import { DroverError } from '#api/error';
 import { startPostgres } from '#embedded/postgres';
 import { startRedis } from '#embedded/redis';
 import { makeScratchDir } from '#embedded/scratch';
-import { JobQueue } from '#queue/job-queue';
-import { Wakeups } from '#queue/wakeups';
 import { openDatabase, transact } from '#store/database';
 import { migrate } from '#store/migrate';
+import { Wakeups } from '#store/wakeups';
 import { type FeatureWork, startFeatures } from './feature.ts';
 import { handle, type JobKind, Jobs } from './jobs.ts';
+import { JobQueue } from './redis-queue.ts';
 
 const dir = await makeScratchDir('drover-work');
 const postgres = await startPostgres(join(dir, 'postgres'), { durable: false });

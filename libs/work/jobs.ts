@@ -2,11 +2,11 @@
 import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
 import { DroverError, internalError, outcomeUnknown } from '#api/error';
-import type { JobQueue } from '#queue/job-queue';
-import { redisUnavailable } from '#queue/redis';
 import type { Db, Tx } from '#store/database';
+import { redisUnavailable } from '#store/redis';
 import { fromNow, json, NOW } from '#store/values';
 import { defineQueue, type Queue, type Run, wasInterrupted } from './queue.ts';
+import type { JobQueue } from './redis-queue.ts';
 import { wake, type WorkContext } from './worker.ts';
 
 /** Most of a job's time is spent waiting for a host. */

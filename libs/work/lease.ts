@@ -1,9 +1,9 @@
 // A worker's hold on one row. Every write names the epoch, so a worker that was replaced changes nothing.
 import { type Kysely, type RawBuilder, type Selectable, sql, type UpdateObject } from 'kysely';
+import { repeat } from '#async/repeat';
 import type { Db, Tx } from '#store/database';
 import type { Database } from '#store/schema';
 import { fromNow, NOW } from '#store/values';
-import { repeat } from './repeat.ts';
 
 /** Another worker has taken over, and this one must stop. */
 export class Superseded extends Error {}

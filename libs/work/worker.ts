@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { type RawBuilder, sql } from 'kysely';
 import { hasCode } from '#api/error';
-import type { JobQueue } from '#queue/job-queue';
-import type { Log } from '#queue/redis';
-import type { Wakeups } from '#queue/wakeups';
+import { coalesce, pause, repeat } from '#async/repeat';
+import type { Log } from '#store/redis';
+import type { Wakeups } from '#store/wakeups';
 import type { LeaseStore } from './lease.ts';
 import { type Claimed, type Queue, wasInterrupted } from './queue.ts';
-import { coalesce, pause, repeat } from './repeat.ts';
+import type { JobQueue } from './redis-queue.ts';
 
 const MAX_TICK_MS = 1_000;
 const OFFERS_AT_ONCE = 500;

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { SCOPES } from '#api/actor';
-import { FORWARDED_METHODS, hubCallOf } from '#fleet/forward';
+import { FORWARDED_METHODS, hubCallOf } from '#connections/forward';
 import { ROUTES } from '#relay/routes';
 import { type Rest, Rpc } from '#test/support/clients';
 import { useFleet } from '#test/support/fleet';

@@ -1,7 +1,7 @@
 // What a subscribed client costs a replica, as their number grows.
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
-import { mapInTurns } from '#fleet/in-turns';
+import { mapConcurrently } from '#async/map-concurrently';
 import { BenchClient, Expectation } from './client.ts';
 import { risingSizes, runBenchmark, secondsOf, wholeNumber } from './program.ts';
 import { describeMachine, formatNumber, sizeTable } from './report.ts';
@@ -50,7 +50,7 @@ async function measure(): Promise<string> {
   const clients: BenchClient[] = [];
   const growTo = async (count: number): Promise<void> => {
     const places = Array.from({ length: count - clients.length }, (_, n) => clients.length + n);
-    await mapInTurns(places, CALLS_AT_ONCE, async (place) => {
+    await mapConcurrently(places, CALLS_AT_ONCE, async (place) => {
       const client = await BenchClient.connect({ url, token: tokens[place % tokens.length]! });
       await client.subscribe(expectations[place % expectations.length]!);
       clients.push(client);
@@ -61,7 +61,7 @@ async function measure(): Promise<string> {
     const due = clients.map(({ deltas }) => deltas + BURST_FRAMES);
     const emit = (ref: string) => stage.control.call('bench/emit', { ref, count: BURST_FRAMES });
     await Promise.all([
-      mapInTurns(hubRefs, CALLS_AT_ONCE, emit),
+      mapConcurrently(hubRefs, CALLS_AT_ONCE, emit),
       ...clients.map((each, at) => each.received(due[at]!)),
     ]);
     if (clients.some(({ deltas }, at) => deltas !== due[at])) throw new Error('a frame came twice');

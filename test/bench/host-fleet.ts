@@ -2,9 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { mapConcurrently } from '#async/map-concurrently';
 import { SETTINGS } from '#controller/settings-schema';
 import { DATA } from '#embedded/postgres-cluster';
-import { mapInTurns } from '#fleet/in-turns';
 import { TestFleet } from '#test/support/fleet';
 import { ManyHubs } from './many-hubs.ts';
 import { secondsOf } from './program.ts';
@@ -59,7 +59,7 @@ export class HostFleet {
     await this.#hubs.start(fleet.dir);
     await this.#startReplica();
     const names = Array.from({ length: this.size }, (_, n) => `host-${n + 1}`);
-    await mapInTurns(names, ADDING_AT_ONCE, async (name) =>
+    await mapConcurrently(names, ADDING_AT_ONCE, async (name) =>
       this.#hubs.install(await fleet.addHost(name)),
     );
     await fleet.api.post('/v1/hosts/host-1/attach');

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Starts the compose stack with its demo hosts, and runs a session through the proxy.
-# The workflow runs this on Docker, and test/full/compose.test.ts on the stand-in.
+# The workflow runs this on Docker, and test/self-hosting/compose.slow.test.ts on the stand-in.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { isExtensionMethod } from '#appwire/extensions';
+import { FEATURE_NAMES, featuresOf } from '#appwire/protocol';
 import type { Shape } from '#appwire/scan';
 import { type Edit, splice } from '#appwire/splice';
-import { FEATURE_NAMES, featuresOf } from '#appwire/protocol';
 import { finish } from '#appwire/work';
-import { family, FORWARDED_METHODS } from '#fleet/forward';
+import { family, FORWARDED_METHODS } from '#connections/forward';
 import { AUDIENCES } from '#relay/audiences';
 import { FIELD_CLASSES, UNCATALOGUED } from '#relay/fields';
 import { ForeignRef, fromHost, toHost } from '#relay/rewrite';

@@ -15,7 +15,7 @@ test.each(SHELLS)('under %s, steps may be repeated or come out of order', async 
   const home = await makeScratchDir("drover ü'keys");
   onTestFinished(() => rm(home, { recursive: true }));
   const file = join(home, '.ssh/authorized_keys2');
-  const scripts = ['common', 'authorized-keys'].map((name) => `libs/host/scripts/${name}.sh`);
+  const scripts = ['common', 'authorized-keys'].map((name) => `libs/host-shell/scripts/${name}.sh`);
   const input = (await Promise.all(scripts.map((path) => readFile(path, 'utf8')))).join('\n');
   const after = (ACTION: string) => {
     const [program = '', ...args] = shell.split(' ');

@@ -2,7 +2,7 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { expect } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
-import { finishScript, startScript } from '#host/shell';
+import { finishScript, startScript } from '#host-shell/shell';
 import { parseSshAddress } from '#ssh/address';
 import { SshPool } from '#ssh/pool';
 

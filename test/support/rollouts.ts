@@ -1,6 +1,6 @@
 import { expect, vi } from 'vitest';
+import { mapConcurrently } from '#async/map-concurrently';
 import type { SshHost } from '#embedded/sshd';
-import { mapInTurns } from '#fleet/in-turns';
 import type { Rest } from './clients.ts';
 import type { TestFleet } from './fleet.ts';
 import { hubStarts } from './releases.ts';
@@ -8,7 +8,7 @@ import { hubStarts } from './releases.ts';
 /** Attached hosts `group-1` and so on, which the selector `group=NAME` picks. */
 export function attachGroup(fleet: TestFleet, group: string, size: number) {
   const names = Array.from({ length: size }, (_, index) => `${group}-${index + 1}`);
-  return mapInTurns(names, 4, (name) => fleet.attachHost(name, { labels: { group } }));
+  return mapConcurrently(names, 4, (name) => fleet.attachHost(name, { labels: { group } }));
 }
 
 export function planRollout(api: Rest, group: string, spec: object) {

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { DroverError, explain, invalidRequest } from '#api/error';
 import type { HostView } from '#api/hosts';
+import { mapConcurrently } from '#async/map-concurrently';
 import { attachHost, readHost } from '#cli/client/hosts';
 import { Rest } from '#cli/client/rest';
 import { Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { HOST_WORK } from '#client/client';
-import { mapInTurns } from '#fleet/in-turns';
 import { addressOf } from './host-state.ts';
 import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
 
@@ -78,7 +78,7 @@ async function adoptMany(options: AdoptOptions): Promise<void> {
   if (total > 0) await confirm(options, `Adopt ${total} hosts? ${LOCKS_OUT} them is locked out.`);
 
   const [adopted, failed]: [string[], Failure[]] = [[], []];
-  await mapInTurns(waiting, AT_ONCE, async (host) => {
+  await mapConcurrently(waiting, AT_ONCE, async (host) => {
     const failure = await takeBack(rest, host);
     if (failure) failed.push(failure);
     else adopted.push(host.name);

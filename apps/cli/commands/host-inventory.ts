@@ -120,7 +120,7 @@ async function importHosts(file: string, options: ImportOptions) {
 async function exportHosts(options: JsonOption & { selector?: string }) {
   const query = { selector: options.selector };
   const inventory = await (await Rest.connect()).request('GET /v1/inventory', { query });
-  const { writeDroverYaml } = await import('#automation/inventory/formats/drover-yaml');
+  const { writeDroverYaml } = await import('#inventory/formats/drover-yaml');
   new Output(options).result(inventory, writeDroverYaml(inventory).trimEnd());
 }
 

@@ -2,11 +2,11 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { AddHostBody } from '#api/hosts';
+import { mapConcurrently } from '#async/map-concurrently';
 import { attachHost } from '#cli/client/hosts';
 import { addBundledRelease } from '#cli/client/releases';
 import { describeAttached } from '#cli/commands/host-state';
 import type { SshHost } from '#embedded/sshd';
-import { mapInTurns } from '#fleet/in-turns';
 import { check, eventually } from './checks.ts';
 import { type DemoFleet, pick, restOf } from './fleet.ts';
 
@@ -46,7 +46,7 @@ export async function enrolHosts(fleet: DemoFleet, report: (line: string) => voi
   const rest = restOf(fleet, pick(fleet.replicas, 0));
   const release = await addBundledRelease(rest, FIRST_VERSION);
   check(release.isTarget, 'the first release to become the target');
-  await mapInTurns([...fleet.hosts.entries()], HOSTS_AT_ONCE, async ([index, host]) =>
+  await mapConcurrently([...fleet.hosts.entries()], HOSTS_AT_ONCE, async ([index, host]) =>
     report(await enrol(fleet, host, index)),
   );
   // Otherwise the default would be whichever happened to finish first.

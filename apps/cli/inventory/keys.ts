@@ -3,9 +3,9 @@ import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { invalidRequest } from '#api/error';
 import type { InventoryHost } from '#api/inventory';
-import type { Reading } from '#automation/inventory/formats/reading';
-import { placed } from '#automation/inventory/problems';
 import { readKeyFile } from '#cli/ssh/key-file';
+import type { Reading } from '#inventory/formats/reading';
+import { placed } from '#inventory/problems';
 import { normalisePrivateKey, publicKeyOf, UnusableKey } from '#ssh/keys';
 import { unlockPrivateKey } from '#ssh/unlock';
 

@@ -6,16 +6,16 @@ import { isDeepStrictEqual } from 'node:util';
 import { DroverError, invalidRequest } from '#api/error';
 import { MAX_HOSTS } from '#api/hosts';
 import type { InventoryHost, InventoryLogin } from '#api/inventory';
-import { EXCLUDE_HINT, type Listing, type Reading } from '#automation/inventory/formats/reading';
-import { wordsOf } from '#automation/inventory/formats/words';
-import { mistakeAt, quoted } from '#automation/inventory/problems';
+import { mapConcurrently } from '#async/map-concurrently';
 import { certificateOf } from '#cli/ssh/alias-import';
 import { type ConfigSource, type ConfiguredHop, filesRead, resolveChain } from '#cli/ssh/config';
 import { MAX_KEY_KIB } from '#cli/ssh/key-file';
 import { type KnownHost, readKnownHost } from '#cli/ssh/known-hosts';
 import { readTextFile } from '#cli/terminal/input';
 import { inTemporaryDirectory } from '#cli/terminal/temporary';
-import { mapInTurns } from '#fleet/in-turns';
+import { EXCLUDE_HINT, type Listing, type Reading } from '#inventory/formats/reading';
+import { wordsOf } from '#inventory/formats/words';
+import { mistakeAt, quoted } from '#inventory/problems';
 import { isSecurityKey } from '#ssh/keys';
 import { readInventoryText } from './text.ts';
 
@@ -134,7 +134,7 @@ async function readCopy(
   const [plain] = await resolveChain({ host: 'localhost' }, { file: '/dev/null', warn });
   const source = { file: copy, warn, cache: new Map() };
   const reader = new SshHosts(source, plain?.identityFiles ?? [], reading);
-  const read = await mapInTurns([...aliases.values()], LOOKUPS_AT_ONCE, (alias) =>
+  const read = await mapConcurrently([...aliases.values()], LOOKUPS_AT_ONCE, (alias) =>
     reader.read(alias).catch((error: unknown) => {
       if (!(error instanceof DroverError)) throw error;
       const message = `host ${quoted(alias.name)}: ${reword(error.message)}`;

@@ -1,7 +1,7 @@
 import { MAX_INVENTORY_BYTES } from '#api/constants';
-import { lineAt } from '#automation/inventory/formats/reading';
-import { mistakeAt } from '#automation/inventory/problems';
 import { readStdin, readTextFile } from '#cli/terminal/input';
+import { lineAt } from '#inventory/formats/reading';
+import { mistakeAt } from '#inventory/problems';
 
 export const STDIN = '-';
 export const SAVE_AS_UTF8 = 'Save the file as UTF-8 text; in a spreadsheet, as "CSV UTF-8".';

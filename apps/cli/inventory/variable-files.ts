@@ -2,10 +2,10 @@
 import { readdir, stat } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import { invalidRequest } from '#api/error';
-import type { AnsibleInventory, Group } from '#automation/inventory/formats/ansible-model';
-import type { Reading } from '#automation/inventory/formats/reading';
-import { asMap, readYaml } from '#automation/inventory/formats/yaml-tree';
 import { unreadable } from '#cli/terminal/input';
+import type { AnsibleInventory, Group } from '#inventory/formats/ansible-model';
+import type { Reading } from '#inventory/formats/reading';
+import { asMap, readYaml } from '#inventory/formats/yaml-tree';
 import { readInventoryText } from './text.ts';
 
 const EXTENSIONS = ['', '.yml', '.yaml', '.json'];

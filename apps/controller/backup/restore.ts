@@ -4,11 +4,11 @@ import { reseal } from '#access/sealed-columns';
 import type { Sealer } from '#access/sealer';
 import { SYSTEM } from '#api/actor';
 import { DroverError } from '#api/error';
-import { pauseRestoredSchedules } from '#automation/schedules/records';
-import { pauseRestoredRollouts } from '#automation/rollouts/control';
+import { finishOperation, selectOperations } from '#deploys/records';
 import { recordEvent } from '#events/log';
-import { finishOperation, selectOperations } from '#operations/records';
 import manifest from '#package' with { type: 'json' };
+import { pauseRestoredRollouts } from '#rollouts/control';
+import { pauseRestoredSchedules } from '#schedules/records';
 import { type Db, lockUntilCommit, type Tx } from '#store/database';
 import {
   appliedMigrations,

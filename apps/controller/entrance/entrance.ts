@@ -13,8 +13,8 @@ import { SHARE_PREFIX } from '#api/constants';
 import { DroverError, hasCode } from '#api/error';
 import { SHARE_PROTOCOL } from '#api/shares';
 import type { Settings } from '#controller/settings';
-import type { RateCounter } from '#queue/rate-counter';
 import type { Db } from '#store/database';
+import type { RateCounter } from '#store/rate-counter';
 import { type Cookie, cookieName, droppedCookie, keptCookie, ownCookies } from './cookie.ts';
 import { type Peer, peerReader } from './peer.ts';
 

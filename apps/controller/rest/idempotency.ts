@@ -7,8 +7,8 @@ import { DroverError, type ErrorCode, invalidRequest } from '#api/error';
 import { Members } from '#appwire/members';
 import { isObject } from '#appwire/protocol';
 import { inSlices } from '#appwire/work';
+import { repeat } from '#async/repeat';
 import type { Services } from '#controller/services';
-import { repeat } from '#fleet/repeat';
 import type { Api } from './api.ts';
 
 const KEY = /^[\x20-\x7e]{1,255}$/;

@@ -4,7 +4,7 @@ import type { FastifyReply } from 'fastify';
 import { canSee } from '#api/actor';
 import { DroverError } from '#api/error';
 import type { Services } from '#controller/services';
-import { hostNotFound } from '#fleet/hosts';
+import { hostNotFound } from '#hosts/hosts';
 
 const HEARTBEAT_MS = 15_000;
 const STALL_MS = 30_000;

@@ -13,7 +13,7 @@ import type { Stop } from '#controller/background';
 import { Places } from '#controller/entrance/places';
 import { refuseSocket } from '#controller/rest/problems';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from '#controller/services';
-import { pause } from '#fleet/repeat';
+import { pause } from '#async/repeat';
 import { type Caller, Connection } from './connection.ts';
 import { methodsOf } from './methods.ts';
 import { shareMethods } from './share-methods.ts';

@@ -1,9 +1,9 @@
 import type { NoticeList } from '#api/notices';
 import { pack, type Packet } from '#appwire/packet';
 import { encode } from '#appwire/splice';
+import { repeat } from '#async/repeat';
 import type { Stop } from '#controller/background';
 import type { NoticeBoard } from '#directory/notices';
-import { repeat } from '#fleet/repeat';
 import type { Connection } from './connection.ts';
 
 const METHOD = 'evener/notices/changed';

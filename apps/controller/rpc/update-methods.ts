@@ -1,7 +1,7 @@
 import { Type } from 'typebox';
 import type { Services } from '#controller/services';
-import { targetVersion } from '#operations/releases';
 import manifest from '#package' with { type: 'json' };
+import { targetVersion } from '#releases/releases';
 import { answered, type Methods, refused } from './method.ts';
 
 /** A hub updates or restarts itself when asked. Through Drover, only a confirmed plan replaces one. */

@@ -1,5 +1,5 @@
 // What the user's login profile sets, which Drover saves on the host before it starts a hub.
-// libs/host/scripts/load-login.sh has the same rules, for a hub that Drover's own command starts.
+// libs/host-shell/scripts/load-login.sh has the same rules, for a hub that Drover's own command starts.
 import { homedir } from 'node:os';
 import { delimiter, isAbsolute, join } from 'node:path';
 import { readSmallFile } from './files.ts';

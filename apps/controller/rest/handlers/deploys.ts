@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { DroverError } from '#api/error';
 import type { DEPLOY_ROUTES } from '#api/routes/deploys';
-import { planDeploys } from '#automation/host-batches';
 import type { Handlers } from '#controller/rest/serve';
 import { whileAllowed } from '#controller/rest/streams';
 import type { Services } from '#controller/services';
-import { Topic } from '#fleet/context';
-import { acceptDeploy, acceptRestart } from '#operations/accept';
-import { planDeploy } from '#operations/plan';
-import { getOperation, listOperations } from '#operations/records';
-import { cancelOperation } from '#operations/runner';
+import { acceptDeploy, acceptRestart } from '#deploys/accept';
+import { planDeploys } from '#deploys/host-batches';
+import { planDeploy } from '#deploys/plan';
+import { getOperation, listOperations } from '#deploys/records';
+import { cancelOperation } from '#deploys/runner';
+import { Topic } from '#hosts/context';
 
 export function deployHandlers(services: Services): Handlers<typeof DEPLOY_ROUTES> {
   const { fleet, dispatch } = services;

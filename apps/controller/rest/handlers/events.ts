@@ -5,10 +5,10 @@ import type { EVENT_ROUTES } from '#api/routes/events';
 import type { Handlers } from '#controller/rest/serve';
 import { sendEvents, type ServerEvent, whileAllowed } from '#controller/rest/streams';
 import type { Services } from '#controller/services';
+import { trace } from '#deploys/trace';
 import { checkCursor, formatCursor, newestCursor, parseCursor, START } from '#events/cursor';
 import { listEvents, selectEvents } from '#events/read';
 import { EventTail, type Stretch } from '#events/tail';
-import { trace } from '#operations/trace';
 
 function wantsStream({ headers }: FastifyRequest, { follow }: EventQuery): boolean {
   if (follow !== undefined) return follow;

@@ -2,22 +2,22 @@ import { pipeline } from 'node:stream/promises';
 import { parseSelector } from '#api/labels';
 import { pageOf } from '#api/pages';
 import type { HOST_ROUTES } from '#api/routes/hosts';
-import { attachHosts, detachHosts } from '#automation/host-batches';
+import { drainHost, drainStatus } from '#connections/drain';
 import type { Handlers } from '#controller/rest/serve';
 import { beginStream, sendEvents, type ServerEvent, whileAllowed } from '#controller/rest/streams';
 import type { Services } from '#controller/services';
-import { detachHost } from '#fleet/attachment';
-import { cordonHost, uncordonHost } from '#fleet/cordon';
-import { getDefaultHost, setDefaultHost } from '#fleet/default-host';
-import { drainHost, drainStatus } from '#fleet/drain';
-import { labelHost, patchedLabels } from '#fleet/host-labels';
-import { hostStatus, listHosts } from '#fleet/hosts';
-import { addHost, removeHost, updateHost } from '#fleet/registry';
-import { attachHost } from '#operations/attach';
-import { adoptHost } from '#operations/fencing';
-import { diagnoseHost } from '#operations/host-doctor';
-import { sendHubLog } from '#operations/host-logs';
-import { installHubService } from '#operations/service';
+import { attachHost } from '#deploys/attach';
+import { adoptHost } from '#deploys/fencing';
+import { attachHosts, detachHosts } from '#deploys/host-batches';
+import { diagnoseHost } from '#deploys/host-doctor';
+import { sendHubLog } from '#deploys/host-logs';
+import { installHubService } from '#deploys/service';
+import { detachHost } from '#hosts/attachment';
+import { cordonHost, uncordonHost } from '#hosts/cordon';
+import { getDefaultHost, setDefaultHost } from '#hosts/default-host';
+import { labelHost, patchedLabels } from '#hosts/host-labels';
+import { hostStatus, listHosts } from '#hosts/hosts';
+import { addHost, removeHost, updateHost } from '#hosts/registry';
 
 async function* asServerEvents(texts: AsyncIterable<string>): AsyncGenerator<ServerEvent> {
   for await (const text of texts) {

@@ -1,10 +1,10 @@
 import { parseSelector } from '#api/labels';
 import type { INVENTORY_ROUTES } from '#api/routes/inventory';
-import { applyImport } from '#automation/inventory/apply';
-import { exportInventory } from '#automation/inventory/export';
-import { planImport } from '#automation/inventory/plan';
 import type { Handlers } from '#controller/rest/serve';
 import type { Services } from '#controller/services';
+import { applyImport } from '#inventory/apply';
+import { exportInventory } from '#inventory/export';
+import { planImport } from '#inventory/plan';
 
 export function inventoryHandlers({ fleet }: Services): Handlers<typeof INVENTORY_ROUTES> {
   return {

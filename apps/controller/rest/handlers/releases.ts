@@ -4,9 +4,9 @@ import { MAX_RELEASE_BYTES } from '#api/releases';
 import type { RELEASE_ROUTES } from '#api/routes/releases';
 import type { Handlers } from '#controller/rest/serve';
 import type { Services } from '#controller/services';
-import { releaseTooLarge } from '#operations/release-files';
-import { addRelease, listReleases, removeRelease, useRelease } from '#operations/releases';
 import manifest from '#package' with { type: 'json' };
+import { releaseTooLarge } from '#releases/release-files';
+import { addRelease, listReleases, removeRelease, useRelease } from '#releases/releases';
 
 /** The build puts the version on a line of its own. */
 async function stampedHub(file: URL, version: string): Promise<Buffer> {

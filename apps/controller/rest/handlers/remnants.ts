@@ -1,8 +1,8 @@
 import type { REMNANT_ROUTES } from '#api/routes/remnants';
 import type { Handlers } from '#controller/rest/serve';
 import type { Services } from '#controller/services';
-import { listRemnants } from '#fleet/remnants';
-import { recoverTeardown, retryTeardown } from '#fleet/teardown';
+import { listRemnants } from '#hosts/remnants';
+import { recoverTeardown, retryTeardown } from '#hosts/teardown';
 
 export function remnantHandlers({ fleet }: Services): Handlers<typeof REMNANT_ROUTES> {
   return {

@@ -1,17 +1,12 @@
 import type { ROLLOUT_ROUTES } from '#api/routes/rollouts';
-import { listDrift } from '#automation/drift';
-import {
-  cancelRollout,
-  pauseRollout,
-  resumeRollout,
-  retryRollout,
-} from '#automation/rollouts/control';
-import { planRollout } from '#automation/rollouts/plan';
-import { getRollout, listRollouts } from '#automation/rollouts/records';
-import { rollBackRollout } from '#automation/rollouts/rollback';
-import { startRollout } from '#automation/rollouts/start';
 import type { Handlers } from '#controller/rest/serve';
 import type { Services } from '#controller/services';
+import { cancelRollout, pauseRollout, resumeRollout, retryRollout } from '#rollouts/control';
+import { listDrift } from '#rollouts/drift';
+import { planRollout } from '#rollouts/plan';
+import { getRollout, listRollouts } from '#rollouts/records';
+import { rollBackRollout } from '#rollouts/rollback';
+import { startRollout } from '#rollouts/start';
 
 export function rolloutHandlers(services: Services): Handlers<typeof ROLLOUT_ROUTES> {
   const { fleet } = services;

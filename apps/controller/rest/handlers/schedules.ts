@@ -1,5 +1,7 @@
 import type { SCHEDULE_ROUTES } from '#api/routes/schedules';
-import { createSchedule } from '#automation/schedules/create';
+import type { Handlers } from '#controller/rest/serve';
+import type { Services } from '#controller/services';
+import { createSchedule } from '#schedules/create';
 import {
   deleteSchedule,
   listFirings,
@@ -9,9 +11,7 @@ import {
   runSchedule,
   takeOverSchedule,
   viewSchedule,
-} from '#automation/schedules/registry';
-import type { Handlers } from '#controller/rest/serve';
-import type { Services } from '#controller/services';
+} from '#schedules/registry';
 
 export function scheduleHandlers(services: Services): Handlers<typeof SCHEDULE_ROUTES> {
   const { db } = services.fleet;

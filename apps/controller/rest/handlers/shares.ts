@@ -1,7 +1,7 @@
 import type { SHARE_ROUTES } from '#api/routes/shares';
 import type { Handlers } from '#controller/rest/serve';
 import type { Services } from '#controller/services';
-import { Topic } from '#fleet/context';
+import { Topic } from '#hosts/context';
 import { resolveSession } from '#sessions/names';
 import { createShare, getShare, listShares, reinstateShare, revokeShare } from '#sessions/shares';
 import { exportHandler } from './session-export.ts';

@@ -1,9 +1,9 @@
 import type { SSH_ROUTES } from '#api/routes/ssh';
 import type { Handlers } from '#controller/rest/serve';
 import type { Services } from '#controller/services';
-import { getSshKey, rotateSshKey, rotationStatus } from '#fleet/key-rotation';
-import { trustHost } from '#fleet/registry';
-import { probeSsh } from '#fleet/ssh-probe';
+import { trustHost } from '#hosts/registry';
+import { probeSsh } from '#hosts/ssh-probe';
+import { getSshKey, rotateSshKey, rotationStatus } from '#ssh-keys/rotation';
 
 export function sshHandlers({ fleet }: Services): Handlers<typeof SSH_ROUTES> {
   return {

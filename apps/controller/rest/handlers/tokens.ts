@@ -10,7 +10,7 @@ import {
 import type { TOKEN_ROUTES } from '#api/routes/tokens';
 import type { Handlers } from '#controller/rest/serve';
 import type { Services } from '#controller/services';
-import { Topic } from '#fleet/context';
+import { Topic } from '#hosts/context';
 import { sessionsOfToken } from '#sessions/token-sessions';
 
 export function tokenHandlers(services: Services): Handlers<typeof TOKEN_ROUTES> {

@@ -1,0 +1,90 @@
+import { type Actor, hasScope, requireScope } from '#api/actor';
+import { OPERATOR } from '#api/cordon-text';
+import { type DrainStatus, MAX_LISTED_TURNS } from '#api/cordons';
+import { DroverError, explain } from '#api/error';
+import { NoReply, WireError } from '#appwire/errors';
+import { pause } from '#async/repeat';
+import { recordEvent } from '#events/log';
+import { listRunningTurns } from '#host-shell/running-turns';
+import type { Fleet } from '#hosts/context';
+import { cordonHost } from '#hosts/cordon';
+import { hostNotFound, viewHost } from '#hosts/hosts';
+import { transact } from '#store/database';
+import { countStarts } from './admission.ts';
+import type { Links } from './links.ts';
+import type { Roster } from './roster.ts';
+
+const POLL_MS = 500;
+const MAX_QUOTED_CHARS = 500;
+
+export interface DrainServices {
+  fleet: Fleet;
+  roster: Roster;
+  links: Links;
+}
+
+async function sessionsAtWork(
+  { roster, links }: DrainServices,
+  actor: Actor,
+  name: string,
+): Promise<string[]> {
+  const link = await links.toAttached(await roster.require(actor, name));
+  const { bridge, release } = await link.lease('slow', 0);
+  return listRunningTurns(bridge.client, name).finally(release);
+}
+
+/** One look at whether turns still run on a host. It does not wait for them, and changes nothing. */
+export async function drainStatus(
+  services: DrainServices,
+  actor: Actor,
+  name: string,
+): Promise<DrainStatus> {
+  if (!hasScope(actor, 'hosts:operate')) requireScope(actor, 'read');
+  const { db } = services.fleet;
+  const view = await viewHost(db, actor, name.trim());
+  if (!view || view.removed) throw hostNotFound(name);
+  const known = { host: view.name, cordoned: view.cordons !== undefined };
+  // Before the list, so that a start which ends in between is in one of the two.
+  const starting = await countStarts(db, view.name);
+  try {
+    const refs = await sessionsAtWork(services, actor, view.name);
+    const running = starting + refs.length;
+    const sessions = refs.slice(0, MAX_LISTED_TURNS);
+    return { ...known, state: running > 0 ? 'busy' : 'idle', running, sessions };
+  } catch (error) {
+    if (![DroverError, NoReply, WireError].some((kind) => error instanceof kind)) throw error;
+    const problem = explain(error).slice(0, MAX_QUOTED_CHARS);
+    return { ...known, state: 'unknown', running: starting, sessions: [], problem };
+  }
+}
+
+function recordDrained({ db }: Fleet, actor: Actor, host: string): Promise<void> {
+  return transact(db, async (tx) => {
+    const first = await tx
+      .updateTable('cordons')
+      .set({ drained: true })
+      .where((row) => row.and({ host, holder: OPERATOR, drained: false }))
+      .returning('host')
+      .executeTakeFirst();
+    if (first) await recordEvent(tx, actor, { type: 'host.drained', host });
+  });
+}
+
+/** Cordons a host, and waits until it is idle, the cordon is lifted or the time is up. */
+export async function drainHost(
+  services: DrainServices,
+  actor: Actor,
+  name: string,
+  { reason, waitSec = 0 }: { reason?: string; waitSec?: number },
+  signal: AbortSignal,
+): Promise<DrainStatus> {
+  const deadline = performance.now() + waitSec * 1000;
+  const host = await cordonHost(services.fleet, actor, name, { reason });
+  for (;;) {
+    const status = await drainStatus(services, actor, host.name);
+    if (status.state === 'idle') await recordDrained(services.fleet, actor, host.name);
+    if (status.state === 'idle' || !status.cordoned || performance.now() >= deadline) return status;
+    await pause(POLL_MS, signal);
+    if (signal.aborted) return status;
+  }
+}

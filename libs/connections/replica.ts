@@ -1,0 +1,65 @@
+import type { Fleet } from '#hosts/context';
+import manifest from '#package' with { type: 'json' };
+import type { Db } from '#store/database';
+import { fromNow, NOW } from '#store/values';
+
+const FORGET_AFTER_MS = 10 * 60_000;
+
+/** This process's own lease, on which its watchers and links depend. */
+export class ReplicaLease {
+  readonly #fleet: Fleet;
+  readonly #watches: boolean;
+  readonly #lapseListeners: (() => void)[] = [];
+  #forwardUntil = 0;
+
+  constructor(fleet: Fleet, { watches }: { watches: boolean }) {
+    this.#fleet = fleet;
+    this.#watches = watches;
+  }
+
+  /** False from the moment when others may assume that this replica has gone silent. */
+  mayForward(): boolean {
+    return performance.now() < this.#forwardUntil;
+  }
+
+  onLapse(listener: () => void): void {
+    this.#lapseListeners.push(listener);
+  }
+
+  async renew(): Promise<void> {
+    const { db, replicaId, replicaName, timing, sealer } = this.#fleet;
+    // Counted from before the write, so this deadline falls no later than the one in Postgres.
+    const sentAt = performance.now();
+    const lease = {
+      expires_at: fromNow(timing.leaseMs),
+      silent_at: fromNow(timing.silenceMs),
+      secret_key_ids: sealer.keyIds,
+      version: manifest.version,
+    };
+    try {
+      await db
+        .insertInto('replicas')
+        .values({ id: replicaId, name: replicaName, watches: this.#watches, ...lease })
+        .onConflict((conflict) => conflict.column('id').doUpdateSet(lease))
+        .execute();
+    } finally {
+      // Also after a success: links that outlived the deadline may have been written off.
+      if (!this.mayForward()) for (const listener of this.#lapseListeners) listener();
+    }
+    this.#forwardUntil = sentAt + timing.silenceMs;
+  }
+
+  /** Hands over at once. Call it after closing every link. */
+  async resign(): Promise<void> {
+    this.#forwardUntil = 0;
+    await this.#fleet.db
+      .updateTable('replicas')
+      .set({ expires_at: NOW, silent_at: NOW })
+      .where('id', '=', this.#fleet.replicaId)
+      .execute();
+  }
+}
+
+export async function pruneReplicas(db: Db): Promise<void> {
+  await db.deleteFrom('replicas').where('silent_at', '<', fromNow(-FORGET_AFTER_MS)).execute();
+}

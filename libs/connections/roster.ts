@@ -1,0 +1,119 @@
+import { type Actor, canSee, type Labels } from '#api/actor';
+import type { Cordon } from '#api/cordons';
+import { DroverError, hasCode } from '#api/error';
+import { coalesce } from '#async/repeat';
+import { CORDONS, DEFAULT_HOST, type Host, hostNotFound, IS_ATTACHED } from '#hosts/hosts';
+import type { Db } from '#store/database';
+
+export interface RosterHost extends Pick<
+  Host,
+  | 'name'
+  | 'generation'
+  | 'incarnation_id'
+  | 'intent'
+  | 'blocked'
+  | 'watcher_id'
+  | 'attach_requests'
+  | 'last_attach_error'
+  | 'key_moved'
+> {
+  labels: Labels;
+  attached: boolean;
+  cordons: Cordon[] | null;
+}
+
+/** Whether Drover should be keeping a link to this host. */
+export function isWanted(host: RosterHost): boolean {
+  return host.intent === 'attached' && !host.blocked;
+}
+
+export function notAttached(host: RosterHost): DroverError {
+  return new DroverError(
+    'action_unavailable',
+    host.intent === 'attached'
+      ? `${host.name} is offline. ${host.last_attach_error ?? ''}`.trim()
+      : `${host.name} is not attached.`,
+    isWanted(host) ? 'Drover keeps reconnecting.' : `Run \`drover host attach ${host.name}\`.`,
+  );
+}
+
+/** This replica's copy of the live hosts, so that relaying a frame costs no query. */
+export class Roster {
+  readonly #db: Db;
+  readonly #listeners = new Set<() => void>();
+  #hosts = new Map<string, RosterHost>();
+  #defaultHost: string | null = null;
+  #catchingUp: Promise<void> | undefined;
+
+  readonly refresh: () => Promise<void> = coalesce(() => this.#load());
+
+  constructor(db: Db) {
+    this.#db = db;
+  }
+
+  get defaultName(): string | undefined {
+    return this.#defaultHost ?? undefined;
+  }
+
+  /** The hosts have changed. A call for the default host waits to learn how. */
+  invalidate(): void {
+    this.#catchingUp = this.refresh().catch(() => {});
+  }
+
+  get(name: string): RosterHost | undefined {
+    return this.#hosts.get(name);
+  }
+
+  all(): RosterHost[] {
+    return [...this.#hosts.values()];
+  }
+
+  /** Returns the function that stops listening. */
+  onRefresh(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** Asks Postgres before believing bad news, since another replica may have just attached it. */
+  async require(actor: Actor, name: string): Promise<RosterHost> {
+    if (!this.get(name)?.attached) await this.refreshIfPossible();
+    const host = this.get(name);
+    if (!host || !canSee(actor, host.labels)) throw hostNotFound(name);
+    return host;
+  }
+
+  /** The host that stands in for `local`. */
+  async requireDefault(actor: Actor): Promise<RosterHost> {
+    await this.#catchingUp;
+    if (!this.get(this.#defaultHost ?? '')?.attached) await this.refreshIfPossible();
+    const host = this.get(this.#defaultHost ?? '');
+    if (!host || !canSee(actor, host.labels)) {
+      throw new DroverError(
+        'action_unavailable',
+        'This call names no host, and there is no default host.',
+        'Name a host, or choose the default with `drover host default NAME`.',
+      );
+    }
+    if (!host.attached) throw notAttached(host);
+    return host;
+  }
+
+  async refreshIfPossible(): Promise<void> {
+    await this.refresh().catch((error: unknown) => {
+      if (!hasCode(error, 'store_unavailable')) throw error;
+    });
+  }
+
+  async #load(): Promise<void> {
+    const rows = await this.#db
+      .selectFrom('hosts')
+      .select(['name', 'generation', 'incarnation_id', 'labels', 'intent', 'blocked'])
+      .select(['watcher_id', 'attach_requests', 'last_attach_error', 'key_moved'])
+      .select([IS_ATTACHED.as('attached'), DEFAULT_HOST.as('default_host'), CORDONS.as('cordons')])
+      .where('removed_at', 'is', null)
+      .execute();
+    this.#hosts = new Map(rows.map((row) => [row.name, row]));
+    this.#defaultHost = rows[0]?.default_host ?? null;
+    for (const listener of this.#listeners) listener();
+  }
+}

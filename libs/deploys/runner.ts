@@ -1,0 +1,226 @@
+import { sql } from 'kysely';
+import { type Actor, requireScope, SYSTEM } from '#api/actor';
+import { DroverError, explain, hasCode, internalError } from '#api/error';
+import type { OperationView } from '#api/operations';
+import { backoff, pause } from '#async/repeat';
+import { recordEvent } from '#events/log';
+import { type Fleet, Topic } from '#hosts/context';
+import { withSsh } from '#hosts/dial';
+import { confirmGate, GATES, type HeldGate, heldGate } from '#hosts/gate';
+import { requireHost } from '#hosts/hosts';
+import { transact } from '#store/database';
+import type { OperationResult } from '#store/schema';
+import { Superseded } from '#work/lease';
+import { defineQueue, type Queue, wasInterrupted } from '#work/queue';
+import { raiseFence } from './fencing.ts';
+import { cancelled, Ledger } from './ledger.ts';
+import {
+  finishOperation,
+  type Operation,
+  parseOperationId,
+  requireOperation,
+  viewOperation,
+  withProgress,
+} from './records.ts';
+import { failed, isVerdict, Steps } from './steps.ts';
+
+/** How many workers an operation may outlive without making headway. */
+const MAX_TAKEOVERS = 4;
+/** A host that always answers and always drops the upload must not hold its gate for ever. */
+const MAX_OUTAGES = 20;
+const MAX_RETRY_MS = 5_000;
+/** Refused logins that come quickly get an address banned. */
+const REFUSED_RETRY_MS = 150_000;
+const OPERATIONS_AT_ONCE = 64;
+
+interface Run {
+  fleet: Fleet;
+  operation: Operation;
+  gate: HeldGate;
+  ledger: Ledger;
+  signal: AbortSignal;
+}
+
+type Ending = ['complete' | 'failed' | 'interrupted', OperationResult];
+
+/** An operation's lease is its host's gate. It is not a job, since an attach job waits for one. */
+export function operationQueue(fleet: Fleet): Queue {
+  return defineQueue({
+    name: 'operations',
+    concurrency: OPERATIONS_AT_ONCE,
+    table: { ...GATES, key: ['operation_id'], isOpen: sql`operation_id is not null` },
+    run: ({ row, lease, signal }) =>
+      runOperation(fleet, row.operation_id!, heldGate(lease, row.host), signal),
+  });
+}
+
+/** Runs the operation to its end, unless another worker takes it away or this one stops. */
+async function runOperation(
+  fleet: Fleet,
+  id: number,
+  gate: HeldGate,
+  signal: AbortSignal,
+): Promise<void> {
+  const operation = await recordTakeover(fleet, id, gate);
+  const ledger = new Ledger(fleet, gate, operation);
+  try {
+    await ledger.finish(...(await persist({ fleet, operation, gate, ledger, signal })));
+    fleet.wakeups.publish(Topic.gate(gate.host));
+  } catch (error) {
+    const cause: unknown = gate.lost.aborted ? gate.lost.reason : error;
+    if (cause instanceof Superseded) fleet.log.warn({ operation: id }, cause.message);
+    else if (signal.aborted) await ledger.handOver();
+    else throw error;
+  }
+}
+
+/** Returns the operation as its last worker left it. */
+function recordTakeover(
+  { db, replicaName }: Fleet,
+  id: number,
+  gate: HeldGate,
+): Promise<Operation> {
+  return transact(db, async (tx) => {
+    await confirmGate(tx, gate);
+    const operation = await requireOperation(tx, SYSTEM, id);
+    const line = withProgress(`Replica ${replicaName} took the operation.`);
+    await tx
+      .updateTable('operations')
+      .set({ state: 'running', takeovers: operation.takeovers + 1, ...line })
+      .where('id', '=', id)
+      .execute();
+    if (operation.state === 'running') {
+      const data = { id, replica: replicaName };
+      await recordEvent(tx, SYSTEM, { type: 'operation.resumed', host: gate.host, data });
+    }
+    return operation;
+  });
+}
+
+/** Turns the operation around. If even its way back kills workers, returns its end. */
+async function breakCrashLoop({ operation, ledger }: Run): Promise<Ending | undefined> {
+  const checkpoint = await ledger.load();
+  const failure = new DroverError(
+    'worker_crash_loop',
+    `${operation.takeovers} workers in a row died or froze in this operation, the last at "${checkpoint?.step ?? 'start'}".`,
+    `Look in their logs, and check the host with \`drover host plan ${operation.host}\`.`,
+  );
+  if (checkpoint?.result) return endingOf(checkpoint.result);
+  if (!checkpoint || checkpoint.failure) return endingOf(failed(failure, ''));
+  await ledger.save(
+    { ...checkpoint, step: 'rollback', failure: failure.toJSON() },
+    failure.message,
+  );
+  return undefined;
+}
+
+function endingOf(result: OperationResult): Ending {
+  return [result.ok ? 'complete' : 'failed', result];
+}
+
+/** Tries again, on a new connection and under a new epoch, until there is a verdict. */
+async function persist(run: Run): Promise<Ending> {
+  const { fleet, operation, gate, ledger, signal } = run;
+  const surrender = operation.takeovers >= MAX_TAKEOVERS ? await breakCrashLoop(run) : undefined;
+  if (surrender) return surrender;
+  for (let failures = 0; ; failures++) {
+    let waitMs = backoff(failures, MAX_RETRY_MS);
+    try {
+      if (failures > 0) await gate.raiseEpoch();
+      const ending = await attempt(run).catch((error: unknown) => {
+        if (hasCode(error, 'host_auth_failed', 'host_key_changed')) waitMs = REFUSED_RETRY_MS;
+        return judge(run, error);
+      });
+      if (ending) return ending;
+    } catch (error) {
+      if (!hasCode(error, 'store_unavailable')) throw error;
+      fleet.log.warn({ operation: operation.id }, error.message);
+    }
+    await ledger.untilCancelled((cancelling) =>
+      pause(waitMs, AbortSignal.any([signal, cancelling])),
+    );
+    signal.throwIfAborted();
+  }
+}
+
+async function attempt({ fleet, operation, gate, ledger, signal }: Run): Promise<Ending> {
+  const host = await requireHost(fleet.db, SYSTEM, operation.host);
+  const result = await withSsh(fleet, host, [signal], async (ssh) => {
+    const fenced = await raiseFence(fleet, host, gate, ssh);
+    await ledger.noteReachable();
+    return Steps.run({ fleet, operation, host, gate, ledger, fenced, signal });
+  });
+  return endingOf(result);
+}
+
+/** Decides what an attempt's error means. Undefined means: try again. */
+async function judge(
+  { fleet, operation, ledger, signal }: Run,
+  error: unknown,
+): Promise<Ending | undefined> {
+  if (wasInterrupted(error, signal)) throw error;
+  const checkpoint = await ledger.load();
+  if (checkpoint?.result) {
+    await ledger.note(`Warning: the host was not tidied. ${explain(error)}`);
+    return endingOf(checkpoint.result);
+  }
+  const changed = checkpoint?.expected !== undefined;
+  const unknown = `The outcome is unknown; \`drover host plan ${operation.host}\` shows what it runs.`;
+  const aftermath = changed ? unknown : 'Nothing was changed.';
+
+  if (!(error instanceof DroverError)) {
+    fleet.log.error({ err: error, operation: operation.id }, 'an operation failed');
+    return [changed ? 'interrupted' : 'failed', failed(internalError(), aftermath)];
+  }
+
+  if (!hasCode(error, 'host_unreachable') && (isVerdict(error) || !changed)) {
+    return [changed ? 'interrupted' : 'failed', failed(error, aftermath)];
+  }
+  const { forMs, outages, cancelRequested } = await ledger.noteUnreachable(
+    `${error.message} Retrying.`,
+  );
+  const patient = forMs < fleet.timing.unreachableMs && outages < MAX_OUTAGES;
+  if (patient && !cancelRequested) return undefined;
+  const waited =
+    outages < MAX_OUTAGES ? `${Math.round(forMs / 1000)} s` : `${outages} lost connections`;
+  const why = cancelRequested ? 'It was cancelled meanwhile.' : `Drover gave up after ${waited}.`;
+  return ['interrupted', failed(error, `${why} ${aftermath}`)];
+}
+
+/** Asks the worker to stop at its next safe point. One that no worker has started ends at once. */
+export async function cancelOperation(
+  fleet: Fleet,
+  actor: Actor,
+  given: string,
+): Promise<OperationView> {
+  requireScope(actor, 'hosts:operate');
+  const { db, wakeups } = fleet;
+  const { id, host } = await requireOperation(db, actor, parseOperationId(given));
+  await transact(db, async (tx) => {
+    // The gate's row first, in the order that a worker locks them.
+    const gate = await tx
+      .selectFrom('gates')
+      .select(['host', 'epoch'])
+      .where('operation_id', '=', id)
+      .forUpdate()
+      .executeTakeFirst();
+    const operation = await requireOperation(tx, actor, id);
+    if (!gate || operation.cancel_requested) return;
+    await tx
+      .updateTable('operations')
+      .set({ cancel_requested: true, ...withProgress(`${actor.name} asked to cancel.`) })
+      .where('id', '=', id)
+      .execute();
+    await recordEvent(tx, actor, { type: 'operation.cancel_requested', host, data: { id } });
+    if (operation.state !== 'pending') return;
+    await finishOperation(
+      tx,
+      operation,
+      gate,
+      'failed',
+      failed(cancelled(), 'Nothing was changed.'),
+    );
+  });
+  wakeups.publish(Topic.operation(id));
+  return viewOperation(await requireOperation(db, actor, id));
+}

@@ -1,0 +1,64 @@
+import { type Actor, requireScope } from '#api/actor';
+import type { ServiceInstalled } from '#api/diagnosis';
+import { DroverError } from '#api/error';
+import { recordEvent } from '#events/log';
+import { installService, isOwnService } from '#host-shell/service';
+import type { Fleet } from '#hosts/context';
+import { withSsh } from '#hosts/dial';
+import { withJobGate } from '#hosts/gate';
+import { requireHost } from '#hosts/hosts';
+import { refuseIfRemnant } from '#hosts/remnants';
+import { transact } from '#store/database';
+import type { Job, JobKind } from '#work/jobs';
+import { raiseFence } from './fencing.ts';
+import { checkRestartable, surveyHost } from './survey.ts';
+
+export const INSTALL_SERVICE: JobKind<null, ServiceInstalled> = {
+  name: 'service',
+  timeoutMs: 3 * 60_000,
+};
+
+/** Defines and enables a service for the hub. The next restart moves the hub under it. */
+export async function installHubService(
+  fleet: Fleet,
+  actor: Actor,
+  given: string,
+): Promise<ServiceInstalled> {
+  requireScope(actor, 'hosts:operate');
+  const { name } = await requireHost(fleet.db, actor, given);
+  return fleet.jobs.run(INSTALL_SERVICE, actor, name, null);
+}
+
+export function runInstallService(fleet: Fleet, job: Job<null>): Promise<ServiceInstalled> {
+  const { db } = fleet;
+  const { actor, host: name, signal } = job;
+  return withJobGate(fleet, job, 'service', async (gate) => {
+    await refuseIfRemnant(db, name);
+    const host = await requireHost(db, actor, name);
+    const installed = await withSsh(fleet, host, [signal, gate.lost], async (ssh) => {
+      const seen = await surveyHost(ssh, host);
+      checkRestartable(name, seen);
+      if (!seen.digest) {
+        throw new DroverError(
+          'conflict',
+          `${name} has no hub yet.`,
+          `Run \`drover host attach ${name}\` first.`,
+        );
+      }
+      if (seen.supervisor && !isOwnService(seen.supervisor)) {
+        const message = `${seen.supervisor.service} already runs the hub on ${name}.`;
+        throw new DroverError(
+          'conflict',
+          message,
+          'Drover restarts the hub through it, so nothing more is needed.',
+        );
+      }
+      return installService(await raiseFence(fleet, host, gate, ssh), seen);
+    });
+    const data = { file: installed.file };
+    await transact(db, (tx) =>
+      recordEvent(tx, actor, { type: 'host.service_installed', host: name, data }),
+    );
+    return installed;
+  });
+}

@@ -1,0 +1,139 @@
+import { randomUUID } from 'node:crypto';
+import { DroverError } from '#api/error';
+import { inspectHost, type Inspection } from '#host-shell/inspect';
+import { isHubFault, type ProbeEpoch, probeHub, type RunningHub } from '#host-shell/probe';
+import type { Fleet } from '#hosts/context';
+import { hubLocation } from '#hosts/dial';
+import type { GateClaim } from '#hosts/gate';
+import type { Host } from '#hosts/hosts';
+import type { SshPool } from '#ssh/pool';
+import type { HostFacts } from '#store/schema';
+import { storable } from '#store/values';
+
+const SYSTEMS = ['linux', 'darwin'];
+
+/** What tells one hub, and one `authorized_keys`, from another. */
+export function identityOf({ account, keysFile, endpoint }: Inspection): HostFacts {
+  const stateRoot = endpoint?.hub_state_root;
+  return {
+    account: storable(account),
+    keysFile: storable(keysFile),
+    ...(stateRoot && { stateRoot: storable(stateRoot) }),
+  };
+}
+
+export function factsOf(seen: Inspection): HostFacts {
+  const { os, arch, binary, digest, location } = seen;
+  const { searchPath } = location;
+  return { os, arch, ...identityOf(seen), searchPath, ...(digest && { binary, digest }) };
+}
+
+/** Searches the host afresh, for the calls with which an operator follows up a repair. */
+export function surveyHost(
+  ssh: SshPool,
+  host: Host,
+  options?: { withPrevious: boolean },
+): Promise<Inspection> {
+  return inspectHost(ssh, { ...hubLocation(host), searchPath: undefined }, options);
+}
+
+/** Undefined when SSH works and the hub does not: it is absent, stopped or broken. */
+export function probeIfUp(
+  fleet: Fleet,
+  gate: GateClaim,
+  ssh: SshPool,
+  seen: Inspection,
+): Promise<RunningHub | undefined> {
+  return probeAs(fleet, { bootId: fleet.replicaId, opSeq: gate.epoch }, ssh, seen);
+}
+
+/** A hub refuses a known asker whose epoch has gone down, so this asks as a new one. */
+export function probeWithoutGate(
+  fleet: Fleet,
+  ssh: SshPool,
+  seen: Inspection,
+): Promise<RunningHub | undefined> {
+  return probeAs(fleet, { bootId: randomUUID(), opSeq: 1 }, ssh, seen);
+}
+
+async function probeAs(
+  fleet: Fleet,
+  epoch: ProbeEpoch,
+  ssh: SshPool,
+  seen: Inspection,
+): Promise<RunningHub | undefined> {
+  if (!seen.digest || seen.endpoint?.state === 'stopped') return undefined;
+  const protocol = seen.launchCheck?.protocol ?? fleet.protocolVersion;
+  return probeHub(ssh, seen.location, protocol, epoch).catch((error: unknown) => {
+    if (isHubFault(error)) return undefined;
+    throw error;
+  });
+}
+
+/** Two machines cannot share one hub's state, or one fence. `other` is who has them. */
+export function homeIsShared(name: string, other: string): DroverError {
+  return new DroverError(
+    'host_unsupported',
+    `${name} shares its home directory, as over NFS, with ${other}.`,
+    `Give ${name} a local XDG_STATE_HOME that its SSH commands see, and an --evener-path of its own. Or use only one of the two.`,
+  );
+}
+
+/** Throws if this machine can run no hub. */
+export function checkSystem(name: string, { os, isLockedElsewhere }: Inspection): void {
+  if (isLockedElsewhere) {
+    throw homeIsShared(
+      name,
+      "another machine, container or user, whose hub holds the state's lock",
+    );
+  }
+  if (SYSTEMS.includes(os)) return;
+  const message = `${name} runs ${os || 'an unknown system'}.`;
+  throw new DroverError('host_unsupported', message, 'Hosts must run Linux or macOS.');
+}
+
+/** Throws if Drover cannot stop and start this host's hub. `data.reason` is AppWire's word for it. */
+export function checkRestartable(name: string, seen: Inspection, replace = false): void {
+  checkSystem(name, seen);
+  // Usually a mistake in hub.toml, which a running hub has not read and no new one would survive.
+  if (seen.launchCheck && !seen.endpoint && !replace) {
+    throw new DroverError(
+      'host_unsupported',
+      `\`hub endpoint\` fails on ${name}, so a hub would not start either: ${seen.endpointOutput || 'it prints nothing'}`,
+      'Correct that on the host. If the installed build is at fault, deploy with --replace.',
+    );
+  }
+  if (seen.conflict) {
+    throw new DroverError(
+      'host_unsupported',
+      `Drover cannot tell what runs the hub on ${name}: ${seen.conflict}.`,
+      'Leave one service for it, whose main process is the hub itself.',
+      { reason: 'target-unit-findings' },
+    );
+  }
+  const unfound = seen.endpoint?.state === 'unavailable' && !seen.process && !seen.supervisor;
+  const objection = seen.process?.objection ?? (unfound ? seen.endpoint?.reason : undefined);
+  if (objection) {
+    throw new DroverError(
+      'host_unsupported',
+      `Drover cannot prove which process is the hub on ${name}: ${objection}.`,
+      "Stop that hub on the host, or correct this host's paths with `drover host update`.",
+    );
+  }
+}
+
+/** Whether the installed hub speaks a later AppWire than this Drover. */
+export function isNewerProtocol({ protocolVersion }: Fleet, { launchCheck }: Inspection): boolean {
+  const [theirs, ours] = [launchCheck?.protocol, protocolVersion].map((name) =>
+    Number(/-v(\d+)$/.exec(name ?? '')?.[1]),
+  );
+  return Number(theirs) > Number(ours);
+}
+
+export function protocolMismatch(fleet: Fleet, name: string, seen: Inspection): DroverError {
+  const message = `The hub on ${name} speaks ${seen.launchCheck?.protocol}, and Drover speaks ${fleet.protocolVersion}.`;
+  const next = isNewerProtocol(fleet, seen)
+    ? `Upgrade Drover, or downgrade the hub with \`drover host deploy ${name} --replace\`.`
+    : `Upgrade the hub with \`drover host deploy ${name}\`.`;
+  return new DroverError('host_unsupported', message, next);
+}

@@ -1,1 +1,0 @@
-export { backoff, coalesce, pause, repeat } from '#work/repeat';

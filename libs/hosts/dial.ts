@@ -1,0 +1,97 @@
+import { userInfo } from 'node:os';
+import { hasCode } from '#api/error';
+import type { HubLocation } from '#host-shell/inspect';
+import { parseSshAddress } from '#ssh/address';
+import { SshPool } from '#ssh/pool';
+import type { Hop, SshTarget } from '#ssh/target';
+import type { Fleet } from './context.ts';
+import { invalidField } from './entry.ts';
+import { findHost, type Host } from './hosts.ts';
+import { type JumpIndex, uploadedKey } from './login-keys.ts';
+import { pinHostKey } from './pins.ts';
+
+export function hubLocation({ entry, facts }: Host): HubLocation {
+  const { evenerPath, configPath, addr } = entry;
+  return { evenerPath, configPath, addr, knownBinary: facts.binary, searchPath: facts.searchPath };
+}
+
+export function placeOf(login: {
+  address: string;
+  user?: string;
+}): Pick<Hop, 'address' | 'host' | 'port' | 'user'> {
+  const parsed = parseSshAddress(login.address);
+  if (!parsed) throw invalidField('address', 'cannot be dialled');
+  const user = parsed.user ?? login.user ?? userInfo().username;
+  return { address: login.address, host: parsed.host, port: parsed.port, user };
+}
+
+/** Remembers what it learns, so that a link opens further connections without Postgres. */
+function hopOf(fleet: Fleet, host: Host, index: JumpIndex, isMoved?: () => boolean): Hop {
+  const jump = index === undefined ? undefined : host.jumps[index];
+  let pinned = (jump ? jump.hostKey : host.host_key) ?? undefined;
+  let uploaded = uploadedKey(fleet, host, index);
+  return {
+    ...placeOf(jump ?? host.entry),
+    get hostKey() {
+      return pinned;
+    },
+    pinHostKey: async (seen) => (pinned = await pinHostKey(fleet, host, index, seen)),
+    keys() {
+      if (isMoved?.()) uploaded = undefined;
+      return uploaded ? [uploaded] : fleet.installation.sshPrivateKeys;
+    },
+    async reloadKeys() {
+      try {
+        const now = await findHost(fleet.db, host.name);
+        if (now?.generation === host.generation && !now.removed_at) {
+          uploaded = uploadedKey(fleet, now, index);
+        }
+        await fleet.installation.reloadSshKeys();
+      } catch (error) {
+        if (!hasCode(error, 'store_unavailable')) throw error;
+      }
+    },
+  };
+}
+
+/** `isMoved` tells whether a rotation has since erased the host's uploaded keys. */
+export function sshTarget(fleet: Fleet, host: Host, isMoved?: () => boolean): SshTarget {
+  // Assigned and not spread, which would freeze the pin at its present value.
+  return Object.assign(hopOf(fleet, host, undefined, isMoved), {
+    name: host.name,
+    jumps: host.jumps.map((_jump, index) => hopOf(fleet, host, index, isMoved)),
+    agentSocket: fleet.ssh.agentSocket,
+    timeoutMs: fleet.timing.sshTimeoutMs,
+  });
+}
+
+/** Runs `work` over a connection of its own, which is cut as soon as any signal aborts. */
+export async function withSsh<Result>(
+  fleet: Fleet,
+  host: Host,
+  signals: AbortSignal[],
+  work: (ssh: SshPool) => Promise<Result>,
+): Promise<Result> {
+  return withTarget(sshTarget(fleet, host), signals, work);
+}
+
+export async function withTarget<Result>(
+  target: SshTarget,
+  signals: AbortSignal[],
+  work: (ssh: SshPool) => Promise<Result>,
+): Promise<Result> {
+  const signal = AbortSignal.any(signals);
+  signal.throwIfAborted();
+  const ssh = new SshPool(target);
+  const close = (): void => ssh.close();
+  signal.addEventListener('abort', close);
+  try {
+    return await work(ssh);
+  } catch (error) {
+    signal.throwIfAborted();
+    throw error;
+  } finally {
+    signal.removeEventListener('abort', close);
+    close();
+  }
+}

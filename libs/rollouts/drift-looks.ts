@@ -1,0 +1,62 @@
+import { sql } from 'kysely';
+import { explain, isAboutHost } from '#api/error';
+import { lookAtHub } from '#deploys/hub-look';
+import { lastFinishedOperation } from '#deploys/records';
+import type { Fleet } from '#hosts/context';
+import { findHost, type Host } from '#hosts/hosts';
+import type { Db } from '#store/database';
+import type { Sighting } from '#store/schema-rollouts';
+import { fromNow, json, NOW, storable } from '#store/values';
+
+const HOSTS_PER_TURN = 64;
+const LOOK_TIMEOUT_MS = 60_000;
+
+/** The attached hosts that no replica has taken for `intervalMs`. */
+export async function takeDueHosts(db: Db, intervalMs: number): Promise<string[]> {
+  await sql`insert into host_drift (host) select name from hosts
+    where intent = 'attached' and removed_at is null and name not in (select host from host_drift)
+    order by name for key share skip locked on conflict do nothing`.execute(db);
+  const { rows } = await sql<{ host: string }>`
+    with due as materialized (
+      select host from host_drift where taken_at <= ${fromNow(-intervalMs)}
+      order by taken_at limit ${HOSTS_PER_TURN} for update skip locked)
+    update host_drift set taken_at = ${NOW} where host in (select host from due)
+    returning host`.execute(db);
+  return rows.map(({ host }) => host);
+}
+
+/** What the host runs, or why that is not known. */
+async function look(fleet: Fleet, host: Host, signal: AbortSignal): Promise<Sighting | string> {
+  // Logins that keep being refused get an address banned.
+  if (host.blocked) return host.last_attach_error ?? 'It refused the last login.';
+  // Read first, so that an operation which ends during the look outdates it.
+  const lastOperation = await lastFinishedOperation(fleet.db, host.name);
+  const deadline = AbortSignal.timeout(LOOK_TIMEOUT_MS);
+  try {
+    const { seen, running } = await lookAtHub(fleet, host, AbortSignal.any([signal, deadline]));
+    const builds = { build: seen.launchCheck?.version, running: running?.version };
+    return { generation: host.generation, lastOperation, digest: seen.digest, ...builds };
+  } catch (error) {
+    if (deadline.aborted) return 'It did not answer within a minute.';
+    if (!isAboutHost(error)) throw error;
+    signal.throwIfAborted();
+    return storable(explain(error));
+  }
+}
+
+export async function sightHost(fleet: Fleet, name: string, signal: AbortSignal): Promise<void> {
+  const host = await findHost(fleet.db, name);
+  if (!host) return;
+  const found = await look(fleet, host, signal);
+  await sql`insert into host_drift (host) select name from hosts where name = ${name}
+    for key share on conflict do nothing`.execute(fleet.db);
+  await fleet.db
+    .updateTable('host_drift')
+    .set(
+      typeof found === 'string'
+        ? { problem: found }
+        : { problem: null, sighting: json(found), checked_at: NOW },
+    )
+    .where('host', '=', name)
+    .execute();
+}

@@ -1,0 +1,76 @@
+import { narrowedSelector } from '#access/token-admin';
+import { type Actor, canSee } from '#api/actor';
+import { hasCode } from '#api/error';
+import type { ScheduledPush } from '#api/schedules';
+import { pause } from '#async/repeat';
+import { isWanted, type RosterHost } from '#connections/roster';
+import { pushProblem, REVOKED_HERE } from '#credentials/push-outcome';
+import type { Attempt } from './attempt.ts';
+import type { Outcome } from './records.ts';
+
+const NAMED_FAILURES = 5;
+const RECONNECT_LEASES = 3;
+const LOOK_MS = 250;
+
+/** A firing that an outage has held up is made before the watchers have their hosts back. */
+async function awaitReconnects(
+  { services, ageMs, signal }: Attempt,
+  actor: Actor,
+  names: string[] | undefined,
+): Promise<void> {
+  const { roster, fleet } = services;
+  const isAway = (host: RosterHost): boolean =>
+    isWanted(host) &&
+    !host.attached &&
+    canSee(actor, host.labels) &&
+    (names?.includes(host.name) ?? true);
+  const deadline = performance.now() + RECONNECT_LEASES * fleet.timing.leaseMs - Math.max(0, ageMs);
+  await roster.refresh();
+  while (roster.all().some(isAway) && performance.now() < deadline) {
+    await pause(LOOK_MS, signal);
+    signal.throwIfAborted();
+  }
+}
+
+/** A push that is resumed goes to every host again, which changes nothing where it had arrived. */
+export async function runPush(
+  attempt: Attempt,
+  { hosts, selector, providers }: ScheduledPush,
+): Promise<Outcome> {
+  const owner = await attempt.begin();
+  const actor = { ...owner, selector: narrowedSelector(owner, selector) };
+  await awaitReconnects(attempt, actor, hosts);
+  const { sent = false } = attempt.progress;
+  await attempt.save({ sent: true });
+  const { hosts: reports } = await attempt.services.credentials
+    .push(actor, { hosts, providers })
+    .catch(async (error: unknown) => {
+      if (!hasCode(error, 'store_unavailable')) await attempt.save({ sent });
+      throw error;
+    });
+  if (reports.length === 0)
+    return { state: 'failed', errorCode: 'host_not_found', message: 'No attached host matches.' };
+  const failures = reports.flatMap(({ host, results }) => {
+    const failure = results.find(({ action }) => action === 'failed');
+    return failure ? [`${host}: ${failure.reason}`] : [];
+  });
+  const reached = `Hosts reached: ${reports.length - failures.length} of ${reports.length}.`;
+  // Keeping a revoked key back is what its revoke asked for, and no failure of the schedule's.
+  const offered = reports
+    .map((report) => ({
+      ...report,
+      results: report.results.filter(({ reason }) => reason !== REVOKED_HERE),
+    }))
+    .filter(({ results }) => results.length > 0);
+  const problem = offered.length > 0 && pushProblem({ hosts, providers }, offered);
+  const problems = problem ? [problem, ...failures] : failures;
+  const keptBack = reports.some(({ results }) =>
+    results.some(({ reason }) => reason === REVOKED_HERE),
+  )
+    ? ['Revoked keys were not sent.']
+    : [];
+  return {
+    state: problems.length > 0 ? 'failed' : 'succeeded',
+    message: [reached, ...keptBack, ...problems.slice(0, NAMED_FAILURES)].join(' '),
+  };
+}

@@ -1,0 +1,45 @@
+import { SYSTEM } from '#api/actor';
+import type { RolloutSpec, RolloutView } from '#api/rollouts';
+import { pause } from '#async/repeat';
+import { requireRollout, viewRollout } from '#rollouts/records';
+import { startUnattendedRollout } from '#rollouts/start';
+import type { Attempt } from './attempt.ts';
+import type { Outcome } from './records.ts';
+
+const LOOK_MS = 500;
+const LOOKS_PER_ATTEMPT = 60;
+
+function outcomeOf({ id, state, ok, counts, reason }: RolloutView): Outcome {
+  const ending = state === 'failed' ? 'has failed' : `is ${state}`;
+  const hosts = Object.entries(counts).map(([hostState, count]) => `${count} ${hostState}`);
+  return {
+    state: ok ? 'succeeded' : 'failed',
+    message: `Rollout ${id} ${ending}: ${hosts.join(', ')}. ${reason ?? ''}`.trim(),
+  };
+}
+
+/** Undefined until the rollout has ended. */
+export async function runRollout(
+  attempt: Attempt,
+  spec: RolloutSpec,
+): Promise<Outcome | undefined> {
+  const { services, signal } = attempt;
+  const { db } = services.fleet;
+  // In one commit, so that a firing which has ended or been deleted meanwhile starts nothing.
+  if (attempt.progress.rolloutId === undefined)
+    await startUnattendedRollout(
+      services.fleet,
+      await attempt.begin(),
+      spec,
+      { idempotencyId: attempt.id, decidedAt: attempt.scheduleCreatedAt },
+      (tx, id) => attempt.save({ rolloutId: String(id) }, tx),
+    );
+  const id = Number(attempt.progress.rolloutId);
+  for (let looks = 0; looks < LOOKS_PER_ATTEMPT && !signal.aborted; looks++) {
+    const { finished_at, selector } = await requireRollout(db, SYSTEM, id);
+    // Hosts that have been labelled out of it may be out of the owner's sight too.
+    if (finished_at) return outcomeOf(await viewRollout(db, { ...SYSTEM, selector }, id));
+    await pause(LOOK_MS, signal);
+  }
+  return undefined;
+}
