@@ -1,4 +1,4 @@
-# `docker compose up --wait` needs no setting. See docs/self-hosting.md.
+# `docker compose up --wait` needs no setting. See docs/operate/self-hosting.md.
 name: drover
 
 x-service: &service

@@ -1,4 +1,4 @@
-// `npm run settings` rewrites docs/settings.md.
+// `npm run settings` rewrites docs/reference/settings.md.
 import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { format, resolveConfig } from 'prettier';
@@ -55,8 +55,8 @@ ${table(['Table', 'Bound', 'In a backup'], tables)}
 `;
 }
 
-test('docs/settings.md is current (if not: npm run settings)', async () => {
-  const filepath = `${root}docs/settings.md`;
+test('docs/reference/settings.md is current (if not: npm run settings)', async () => {
+  const filepath = `${root}docs/reference/settings.md`;
   const text = await format(reference(), { ...(await resolveConfig(filepath)), filepath });
   await expect(text).toMatchFileSnapshot(filepath);
 });

@@ -1,4 +1,4 @@
-// Every setting. The server reads none that is not here, and docs/settings.md is made from this.
+// Every setting. The server reads none that is not here, and docs/reference/settings.md is made from this.
 import { APPWIRE_VERSION } from '#appwire/protocol';
 
 export interface TextSetting {
@@ -38,7 +38,8 @@ function days(fallback: number, meaning: string, min = 1): NumberSetting {
 
 const STORES = {
   DATABASE_URL: {
-    meaning: 'Postgres. Without this and `REDIS_URL`, Drover [runs its own stores](server.md).',
+    meaning:
+      'Postgres. Without this and `REDIS_URL`, Drover [runs its own stores](../operate/server.md).',
     secret: true,
   },
   REDIS_URL: { meaning: 'Redis, as `redis://` or `rediss://`.', secret: true },
@@ -49,7 +50,7 @@ const STORES = {
   },
   DROVER_OLD_SECRET_KEY: {
     meaning:
-      'The key before it, during a [rotation](upgrades.md#rotating-the-secret-key); or the key of a backup to restore.',
+      'The key before it, during a [rotation](../operate/upgrades.md#rotating-the-secret-key); or the key of a backup to restore.',
     secret: true,
   },
   DROVER_DATA_DIR: {
@@ -57,7 +58,7 @@ const STORES = {
     default: '`${XDG_DATA_HOME:-~/.local/share}/drover`',
   },
   DROVER_PROGRAMS_DIR: {
-    meaning: 'Where Drover [installs](programs.md) the programs of its own stores.',
+    meaning: 'Where Drover [installs](../operate/programs.md) the programs of its own stores.',
     default: '`/var/tmp/drover-programs-<uid>`',
   },
   DROVER_PROGRAMS_PATH: {
@@ -73,7 +74,7 @@ const SERVING = {
   },
   DROVER_WEB_DIR: {
     meaning:
-      "A build of [Evener's web client](clients.md#the-web-client), to serve on a second listener.",
+      "A build of [Evener's web client](../guides/clients.md#the-web-client), to serve on a second listener.",
   },
   DROVER_WEB_LISTEN: { meaning: "That listener's `host:port`.", default: '`127.0.0.1:9290`' },
   DROVER_TRUSTED_PROXIES: {
@@ -94,7 +95,7 @@ const SERVING = {
   ),
   DROVER_METRICS_TOKEN: {
     meaning:
-      'A bearer token for [`/metrics`](monitoring.md) and nothing else: 32 or more random characters.',
+      'A bearer token for [`/metrics`](../operate/monitoring.md) and nothing else: 32 or more random characters.',
     secret: true,
   },
   DROVER_REPLICA_NAME: {
@@ -113,7 +114,8 @@ const SERVING = {
 
 const HOSTS = {
   DROVER_TRUST_ON_FIRST_USE: {
-    meaning: '`false` refuses a host or jump host without a [pinned key](ssh.md#host-keys).',
+    meaning:
+      '`false` refuses a host or jump host without a [pinned key](../guides/ssh.md#host-keys).',
     default: '`true`',
   },
   DROVER_SSH_AGENT: { meaning: 'The socket of an ssh-agent whose keys this replica also offers.' },
@@ -150,7 +152,7 @@ const HOSTS = {
   ),
   DROVER_INDEX_MESSAGES: {
     meaning:
-      "Copies sessions' messages into Postgres, for [search](search.md#what-is-copied). `false` stops that and deletes the copies.",
+      "Copies sessions' messages into Postgres, for [search](../guides/search.md#what-is-copied). `false` stops that and deletes the copies.",
     default: '`true`',
   },
 } as const;
@@ -221,7 +223,7 @@ const RETENTION = {
   ),
   DROVER_USAGE_RETENTION_DAYS: days(
     400,
-    'How long [usage](usage.md) is kept. An older turn is not counted.',
+    'How long [usage](../guides/usage.md) is kept. An older turn is not counted.',
     31,
   ),
   DROVER_IDEMPOTENCY_HOURS: count(
@@ -239,7 +241,7 @@ const COMMANDS = {
   },
   DROVER_TOKEN: { meaning: 'Their token.', default: "That server's admin token", secret: true },
   DROVER_BACKUP_PASSPHRASE: {
-    meaning: 'Guards the secret key in a [backup](backups.md). At least 12 characters.',
+    meaning: 'Guards the secret key in a [backup](../operate/backups.md). At least 12 characters.',
     secret: true,
   },
 } as const;

@@ -1,4 +1,4 @@
-# Scrapes each replica itself, never the load balancer. See docs/monitoring.md.
+# Scrapes each replica itself, never the load balancer. See docs/operate/monitoring.md.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

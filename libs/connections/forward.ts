@@ -89,7 +89,7 @@ export async function forwardRequest(
   if (!call) {
     throw invalidRequest(
       `${JSON.stringify(method.slice(0, 200))} cannot be forwarded to a host.`,
-      'docs/appwire.md lists the methods that can.',
+      'docs/reference/appwire.md lists the methods that can.',
     );
   }
   return callHub(links, host, call, method, params);

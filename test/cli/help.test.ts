@@ -35,7 +35,7 @@ function parse(words: string[]) {
 }
 
 const LEAVES = leavesOf(buildProgram());
-const MANUAL = readFileSync('docs/cli.md', 'utf8');
+const MANUAL = readFileSync('docs/reference/cli.md', 'utf8');
 
 test.each(LEAVES)('%s has examples, and accepts them', (name, command) => {
   const [, examples = ''] = helpOf(command).split('\nExamples:\n');

@@ -87,7 +87,7 @@ test('the manual lists every metric, and the alert rules use no other', async ()
     const content = await readFile(new URL(`../../${path}`, import.meta.url), 'utf8');
     return content.match(/\b(drover|nodejs)_\w+/g)!.map((name) => name.replace(/_bucket$/, ''));
   };
-  const documented = await namedIn('docs/monitoring.md');
+  const documented = await namedIn('docs/operate/monitoring.md');
   expect(documented).toEqual(
     expect.arrayContaining(served.filter((name) => name.startsWith('drover'))),
   );

@@ -59,7 +59,7 @@ describe('routes', () => {
   });
 
   test('the manual gives the route, scope and lane of each, and the forwarding allow-list', () => {
-    const page = readFileSync(new URL('../../docs/appwire.md', import.meta.url), 'utf8');
+    const page = readFileSync(new URL('../../docs/reference/appwire.md', import.meta.url), 'utf8');
     const section = (title: string) => page.split(`## ${title}\n`)[1]!.split('\n## ')[0]!;
     const names = (text: string) => [...text.matchAll(/`([^`]+)`/g)].map((match) => match[1]!);
     const rows = section('Routes')

@@ -1,4 +1,4 @@
-// The two stories of docs/rollouts.md, on 20 hosts.
+// The two stories of docs/guides/rollouts.md, on 20 hosts.
 import { Redis } from 'ioredis';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';

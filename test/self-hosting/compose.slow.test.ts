@@ -1,4 +1,4 @@
-// Follows docs/self-hosting.md from top to bottom, so each test starts where the last one ended.
+// Follows docs/operate/self-hosting.md from top to bottom, so each test starts where the last one ended.
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
@@ -17,7 +17,7 @@ import {
 
 vi.setConfig({ testTimeout: 900_000 });
 
-const manual = await readFile(join(REPOSITORY, 'docs/self-hosting.md'), 'utf8');
+const manual = await readFile(join(REPOSITORY, 'docs/operate/self-hosting.md'), 'utf8');
 const FIRST_TOKEN = 'The first token and the public key';
 let engine: Engine;
 let project: Project;

@@ -80,7 +80,7 @@ test("the manual's command makes a token from the unit's settings file", async (
     file,
     Object.entries(fleet.env).map(([name, value]) => `${name}='${value}'\n`),
   );
-  const manual = await readFile(join(REPOSITORY, 'docs/self-hosting.md'), 'utf8');
+  const manual = await readFile(join(REPOSITORY, 'docs/operate/self-hosting.md'), 'utf8');
   const command = /^\(set -a.*/m.exec(manual)![0].replace('/etc/drover/env', file);
 
   const token = await run([

@@ -7,7 +7,7 @@ import { condaPrograms } from '#test/support/conda';
 import { TestFleet } from '#test/support/fleet';
 import { expectTurnToSurviveDeploy } from '#test/support/turn-across-deploy';
 
-/** docs/self-hosting.md lists these. */
+/** docs/operate/self-hosting.md lists these. */
 const VERSIONS = [
   { node: 20, postgres: 14, redis: 6 },
   { node: 26, postgres: 18, redis: 8 },

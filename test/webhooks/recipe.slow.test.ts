@@ -12,7 +12,7 @@ const fleet = useFleet({ env: ALLOW_LOOPBACK });
 let recipe: string;
 
 beforeAll(async () => {
-  const manual = await readFile('docs/api.md', 'utf8');
+  const manual = await readFile('docs/reference/api.md', 'utf8');
   recipe = /## Deploying with curl\n.*?```sh\n(.*?)```/s.exec(manual)![1]!;
   await mkdir(join(fleet.dir, 'bin'));
   await symlink(await debianProgram('curl'), join(fleet.dir, 'bin/curl'));

@@ -77,7 +77,12 @@ export function rpcHandlers(services: Services): Handlers<typeof RPC_ROUTES> {
     if (!method) {
       const message = `Drover does not serve ${JSON.stringify(name)}.`;
       const data = { evenerErrorInfo: 'methodNotFound' };
-      throw new DroverError('not_found', message, 'docs/appwire.md lists the methods.', data);
+      throw new DroverError(
+        'not_found',
+        message,
+        'docs/reference/appwire.md lists the methods.',
+        data,
+      );
     }
     // Its id is optional, and without one a second attempt would find the first's host in its way.
     if (name === 'evener/host/add' && request.retryId && !params.get('mutationId'))
