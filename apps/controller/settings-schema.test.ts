@@ -65,6 +65,8 @@ test('the schema has exactly the variables that the source names', () => {
   const named = ['apps/cli', 'apps/controller', 'libs'].flatMap((folder) =>
     readdirSync(root + folder, { recursive: true, encoding: 'utf8' })
       .filter((file) => /(?<!\.test|settings-schema|tables)\.ts$/.test(file))
+      // These name the variables of scripts that run on a host.
+      .filter((file) => !file.startsWith('host-shell/'))
       .flatMap(
         (file) =>
           readFileSync(`${root}${folder}/${file}`, 'utf8').match(/\bDROVER_[A-Z]\w+/g) ?? [],
