@@ -10,9 +10,18 @@ import { json, storable } from '#store/values';
 import type { SessionServices } from './sessions.ts';
 
 const MAX_SHOWN = 5;
+const BY_PREFIX = 3;
+
+/** Without a minimum, the name `db` of a session that has gone would soon mean one whose id begins so. */
+export const MIN_PREFIX = { usual: 4, toDelete: 6 };
+
+interface Matches {
+  refs: string[];
+  isByPrefix: boolean;
+}
 
 /** The refs that fit best: by their whole id, else by their name, else by the start of their id. */
-async function bestMatches(db: Db, actor: Actor, given: string, host: string): Promise<string[]> {
+async function bestMatches(db: Db, actor: Actor, given: string, host: string): Promise<Matches> {
   const whole = storable(given);
   const rest = whole.slice(whole.indexOf(':') + 1);
   const onHost = sql`(${!whole.includes(':')} or sessions.host = ${storable(host)})`;
@@ -24,7 +33,7 @@ async function bestMatches(db: Db, actor: Actor, given: string, host: string): P
     when ${onHost} and sessions.id = ${rest} then 1
     when subagent or status = ${DELETED} then null
     when ${isNamed(whole)} or (${onHost} and ${isNamed(rest)}) then 2
-    when ${onHost} and ${rest !== ''} and starts_with(sessions.id, ${rest}) then 3 end`;
+    when ${onHost} and ${rest !== ''} and starts_with(sessions.id, ${rest}) then ${sql.lit(BY_PREFIX)} end`;
   const rows = await db
     .selectFrom('sessions')
     .innerJoin('hosts', (join) =>
@@ -40,7 +49,11 @@ async function bestMatches(db: Db, actor: Actor, given: string, host: string): P
     .orderBy('updated_sec', 'desc')
     .limit(MAX_SHOWN + 1)
     .execute();
-  return rows.filter((row) => row.rank === rows[0]?.rank).map((row) => formatRef(row.host, row.id));
+  const best = rows.filter((row) => row.rank === rows[0]?.rank);
+  return {
+    refs: best.map((row) => formatRef(row.host, row.id)),
+    isByPrefix: rows[0]?.rank === BY_PREFIX,
+  };
 }
 
 /**
@@ -51,6 +64,7 @@ export async function resolveSession(
   { fleet, roster }: SessionServices,
   actor: Actor,
   given: string,
+  minPrefix: number = MIN_PREFIX.usual,
 ): Promise<string> {
   const isRef = parseRef(given) !== undefined;
   if (actor.share || isWholeRef(given) || (isRef && !hasScope(actor, 'read'))) return given;
@@ -58,17 +72,23 @@ export async function resolveSession(
   const [source = ''] = given.split(':', 1);
   const isLocal = isRef && source === LOCAL_SOURCE;
   const host = isLocal ? (await roster.requireDefault(actor)).name : source;
-  const refs = await bestMatches(fleet.db, actor, given, host).catch((error: unknown) => {
-    if (isRef && hasCode(error, 'store_unavailable')) return [];
-    throw error;
-  });
+  const { refs, isByPrefix } = await bestMatches(fleet.db, actor, given, host).catch(
+    (error: unknown) => {
+      if (isRef && hasCode(error, 'store_unavailable')) return { refs: [], isByPrefix: false };
+      throw error;
+    },
+  );
   const [only = isRef ? given : undefined, another] = refs;
   const quoted = JSON.stringify(given);
   if (only === undefined) {
     const message = `No session is named ${quoted} or has an id that begins so.`;
     throw new DroverError('not_found', message, '`drover session list` shows each as HOST:ID.');
   }
-  if (another === undefined) return only;
+  if (another === undefined) {
+    if (!isByPrefix || given.length - given.indexOf(':') - 1 >= minPrefix) return only;
+    const message = `No session is named ${quoted}, and it is too little of an id to mean ${only}.`;
+    throw new DroverError('not_found', message, `Give at least ${minPrefix} characters of the id.`);
+  }
   const candidates = refs.slice(0, MAX_SHOWN);
   const list = candidates.join(', ') + (refs.length > MAX_SHOWN ? ' and more' : '');
   const message = `${quoted} could mean several sessions: ${list}.`;

@@ -137,7 +137,8 @@ function hostClaims(pin: Pin | undefined): (host?: string) => Promise<void> {
 
 /** Whether it is certain that the host started nothing. Any doubt means no. */
 function isRefusal(error: unknown): error is DroverError {
-  if (!(error instanceof DroverError)) return false;
+  // A start that fails halfway names the session that it made.
+  if (!(error instanceof DroverError) || error.data?.createdRef !== undefined) return false;
   const outcome = error.data?.mutationOutcome;
   return outcome === undefined ? REFUSALS.includes(error.code) : outcome === 'notAccepted';
 }

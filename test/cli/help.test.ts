@@ -2,26 +2,12 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { text as readAll } from 'node:stream/consumers';
-import type { Command } from 'commander';
 import { split } from 'shlex';
 import { describe, expect, test } from 'vitest';
 import { candidates } from '#cli/completion/candidates';
 import { buildProgram } from '#cli/program';
 import { Exit } from '#cli/terminal/exit';
-
-/** Each command that does something, by its full name. */
-function leavesOf(parent: Command, name = 'drover'): [string, Command][] {
-  if (parent.commands.length === 0) return [[name, parent]];
-  return parent.commands
-    .filter((command) => !command.name().startsWith('_'))
-    .flatMap((command) => leavesOf(command, `${name} ${command.name()}`));
-}
-
-function helpOf(command: Command) {
-  let help = '';
-  command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
-  return help;
-}
+import { helpOf, leavesOf } from './commands.ts';
 
 /** The name of the command that `words` would run. It throws where the real one would refuse them. */
 function parse(words: string[]) {

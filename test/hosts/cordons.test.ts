@@ -180,6 +180,9 @@ test('a selector goes on after a refusal, and never after an outcome that is unk
     refuse(number, info);
     expect(await start({ cwd })).toMatchObject({ status: 502 });
   }
+  const halfDone = hubError(-32014, 'actionUnavailable', { createdRef: 'local:made' });
+  hub.on('thread/start', () => Promise.reject(halfDone));
+  expect(await start({ cwd })).toMatchObject({ data: { createdRef: 'aaa:made' } });
   hub.on('thread/start', () => (hub.dropBridges(), ANSWERED));
   expect(await start({ cwd })).toMatchObject({ code: 'outcome_unknown', data: { host: 'aaa' } });
   expect(await count()).toBe(before);

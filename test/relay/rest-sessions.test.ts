@@ -549,6 +549,12 @@ describe('short ways to say things', () => {
     expect(await resolve('fix: log in', await withToken(['read'], 'team=web'))).toMatchObject({
       status: 404,
     });
+    expect((await resolve(ref.slice(4, 7))).ref).toBeUndefined();
+    expect(await resolve(ref.slice(4, 9))).toEqual({ ref });
+    expect(await cli.run('session', 'delete', ref.slice(4, 9))).toMatchObject({
+      status: 4,
+      stderr: expect.stringContaining('at least 6 characters'),
+    });
     const blind = await withToken(['sessions:write']);
     expect((await blind.send('DELETE', `/v1/sessions/${ref.slice(4, 12)}`)).status).toBe(403);
     expect((await cli.run('session', 'wait', 'fix: log in')).status).toBe(0);

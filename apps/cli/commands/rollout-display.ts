@@ -110,7 +110,7 @@ export async function followRollout(
   const counts = describeCounts(ended);
   if (ended.state === 'complete') {
     output.result(ended, `Rollout ${id} is complete: ${counts}.`);
-    if (ended.ok) return;
+    if (ended.ok !== false) return;
     throw new DroverError(
       'host_command_failed',
       `${count(ended.counts.blocked ?? 0, 'blocked host')} did not change.`,

@@ -10,7 +10,7 @@ export function sessionRef(text: string): string {
   throw new InvalidArgumentError(`Give ${SESSION_HELP}.`);
 }
 
-async function resolveRef(given: string): Promise<string> {
+export async function resolveRef(given: string): Promise<string> {
   if (isWholeRef(given)) return given;
   const rest = await Rest.connect();
   try {

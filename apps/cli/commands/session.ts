@@ -11,7 +11,7 @@ import { type Columns, note, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { cancelWhenUnwanted } from '#cli/terminal/termination';
 import { addCommand, examples, type JsonOption, repeated, upTo, yesOption } from './options.ts';
-import { SESSION_HELP, sessionRef, withRef } from './session-argument.ts';
+import { resolveRef, SESSION_HELP, sessionRef, withRef } from './session-argument.ts';
 import { addAttachCommands } from './session-attach.ts';
 import {
   addRunCommand,
@@ -122,8 +122,11 @@ async function stop(ref: string, options: JsonOption) {
   new Output(options).result({ ref, stopped: true }, text);
 }
 
-async function remove(ref: string, options: JsonOption & Confirmable & { force?: boolean }) {
-  if (process.stdin.isTTY) await confirm(options, `Delete ${ref} and its history for good?`);
+async function remove(given: string, options: JsonOption & Confirmable & { force?: boolean }) {
+  // Unless a person confirms which session it is, the server's stricter rule for a deletion decides.
+  const isAsked = process.stdin.isTTY && !options.yes;
+  const ref = isAsked ? await resolveRef(given) : given;
+  if (isAsked) await confirm(options, `Delete ${ref} and its history for good?`);
   const input = { params: { ref }, query: { force: options.force } };
   const result = await (await Rest.connect()).request('DELETE /v1/sessions/{ref}', input);
   new Output(options).result(result, `Deleted ${result.ref}.`);
@@ -177,5 +180,5 @@ export function addSessionCommands(session: Command): void {
     .option('--force', 'even if a turn is running')
     .addOption(yesOption())
     .addHelpText('after', examples('drover session delete nightly'))
-    .action(withRef(remove));
+    .action(remove);
 }

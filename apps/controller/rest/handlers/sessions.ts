@@ -9,7 +9,7 @@ import { countSessions, listInbox } from '#navigation/inbox';
 import { answerApproval, listApprovals, readApproval } from '#sessions/approvals';
 import { deleteSession } from '#sessions/delete';
 import { awaitTurn, follow, type Following, type Placed } from '#sessions/follow';
-import { resolveSession } from '#sessions/names';
+import { MIN_PREFIX, resolveSession } from '#sessions/names';
 import { MAX_ANSWER_OUTPUT_BYTES } from '#sessions/output-tails';
 import { placeSession } from '#sessions/placement';
 import {
@@ -74,10 +74,11 @@ function retryOf(
 
 /** Lets every route that names a session take its name, or the start of its id. */
 export function resolveSessionNames(api: Api, services: Services): void {
-  api.addHook('preHandler', async ({ actor, params, routeOptions }) => {
+  api.addHook('preHandler', async ({ actor, method, params, routeOptions }) => {
     if (!routeOptions.url?.startsWith('/v1/sessions/:ref')) return;
     const named = params as { ref: string };
-    named.ref = await resolveSession(services, actor, named.ref);
+    const minPrefix = method === 'DELETE' ? MIN_PREFIX.toDelete : MIN_PREFIX.usual;
+    named.ref = await resolveSession(services, actor, named.ref, minPrefix);
   });
 }
 
