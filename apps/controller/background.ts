@@ -77,7 +77,12 @@ function watchListener({ fleet, roster, settings }: Services): WatchListener {
       watchAndHarvest({ fleet, settings }, host, client);
       client.onNotification((method, params, text) => {
         const isDefault = roster.defaultName === host.name;
-        for (const notification of hubWide(host.name, isDefault, { method, params, text })) {
+        const warn = (): void =>
+          fleet.log.warn(
+            { host: host.name, method: method.slice(0, 200), bytes: text?.length },
+            "a hub's notification is too large to pass on",
+          );
+        for (const notification of hubWide(host.name, isDefault, { method, params, text }, warn)) {
           const broadcast: Broadcast = { host: host.name, ...notification };
           fleet.wakeups.publish(BROADCAST_TOPIC, broadcast);
         }

@@ -1,6 +1,7 @@
 // One call for many hosts, with a result for each.
-import { type Static, Type } from 'typebox';
+import { type Static, type TSchema, Type } from 'typebox';
 import { CLOSED, Problem } from './common.ts';
+import { CordonBody, DrainBody, DrainStatus, UncordonBody } from './cordons.ts';
 import { AttachResult, HostView, MAX_HOSTS } from './hosts.ts';
 import { Selector } from './label-schemas.ts';
 import { PlanOptions, PlanResult } from './operations.ts';
@@ -17,12 +18,40 @@ export type HostChoice = Static<typeof HostChoice>;
 export const PlanHostsBody = Type.Object({ ...choiceFields, ...PlanOptions.properties }, CHOICE);
 export type PlanHostsBody = Static<typeof PlanHostsBody>;
 
+export const CordonHostsBody = Type.Object({ ...choiceFields, ...CordonBody.properties }, CHOICE);
+export type CordonHostsBody = Static<typeof CordonHostsBody>;
+
+export const UncordonHostsBody = Type.Object(
+  { ...choiceFields, ...UncordonBody.properties },
+  CHOICE,
+);
+export type UncordonHostsBody = Static<typeof UncordonHostsBody>;
+
+export const DrainHostsBody = Type.Object(
+  {
+    ...choiceFields,
+    ...DrainBody.properties,
+    cordonedBefore: Type.Optional(
+      Type.Array(Type.String(), {
+        maxItems: MAX_HOSTS,
+        description:
+          'To go on waiting: the hosts that earlier calls cordoned. One that someone has reopened stays open.',
+      }),
+    ),
+  },
+  CHOICE,
+);
+export type DrainHostsBody = Static<typeof DrainHostsBody>;
+
 const Failure = Type.Object(
-  { code: Problem.properties.code, message: Type.String(), next: Type.String() },
+  {
+    code: Problem.properties.code,
+    message: Type.String(),
+    next: Type.String(),
+    data: Problem.properties.data,
+  },
   { description: 'In place of result: what the call for this host alone would have answered' },
 );
-
-const outcomeFields = { host: Type.String(), error: Type.Optional(Failure) };
 
 export interface HostOutcome<Result> {
   host: string;
@@ -30,14 +59,16 @@ export interface HostOutcome<Result> {
   error?: Static<typeof Failure>;
 }
 
-export const AttachReport = Type.Object({
-  results: Type.Array(Type.Object({ ...outcomeFields, result: Type.Optional(AttachResult) })),
-});
+function reportOf<Result extends TSchema>(result: Result) {
+  const outcome = {
+    host: Type.String(),
+    error: Type.Optional(Failure),
+    result: Type.Optional(result),
+  };
+  return Type.Object({ results: Type.Array(Type.Object(outcome)) });
+}
 
-export const DetachReport = Type.Object({
-  results: Type.Array(Type.Object({ ...outcomeFields, result: Type.Optional(HostView) })),
-});
-
-export const PlanReport = Type.Object({
-  results: Type.Array(Type.Object({ ...outcomeFields, result: Type.Optional(PlanResult) })),
-});
+export const AttachReport = reportOf(AttachResult);
+export const HostReport = reportOf(HostView);
+export const PlanReport = reportOf(PlanResult);
+export const DrainReport = reportOf(DrainStatus);

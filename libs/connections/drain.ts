@@ -70,7 +70,23 @@ function recordDrained({ db }: Fleet, actor: Actor, host: string): Promise<void>
   });
 }
 
-/** Cordons a host, and waits until it is idle, the cordon is lifted or the time is up. */
+/** Waits until a host is idle, its cordon is lifted or `performance.now()` passes the deadline. */
+export async function awaitDrained(
+  services: DrainServices,
+  actor: Actor,
+  host: string,
+  deadline: number,
+  signal: AbortSignal,
+): Promise<DrainStatus> {
+  for (;;) {
+    const status = await drainStatus(services, actor, host);
+    if (status.state === 'idle') await recordDrained(services.fleet, actor, host);
+    if (status.state === 'idle' || !status.cordoned || performance.now() >= deadline) return status;
+    await pause(POLL_MS, signal);
+    if (signal.aborted) return status;
+  }
+}
+
 export async function drainHost(
   services: DrainServices,
   actor: Actor,
@@ -80,11 +96,5 @@ export async function drainHost(
 ): Promise<DrainStatus> {
   const deadline = performance.now() + waitSec * 1000;
   const host = await cordonHost(services.fleet, actor, name, { reason });
-  for (;;) {
-    const status = await drainStatus(services, actor, host.name);
-    if (status.state === 'idle') await recordDrained(services.fleet, actor, host.name);
-    if (status.state === 'idle' || !status.cordoned || performance.now() >= deadline) return status;
-    await pause(POLL_MS, signal);
-    if (signal.aborted) return status;
-  }
+  return awaitDrained(services, actor, host.name, deadline, signal);
 }

@@ -1,28 +1,37 @@
-// Attach, detach and plan for many hosts at once. One host's failure is that host's result.
+// Calls for many hosts at once. One host's failure is that host's result.
 import { type Actor, requireScope } from '#api/actor';
+import type { DrainStatus } from '#api/cordons';
 import { DroverError, invalidRequest } from '#api/error';
-import type { HostChoice, HostOutcome, PlanHostsBody } from '#api/host-batches';
+import {
+  type CordonHostsBody,
+  type DrainHostsBody,
+  type HostChoice,
+  type HostOutcome,
+  type PlanHostsBody,
+  type UncordonHostsBody,
+} from '#api/host-batches';
 import type { AttachResult, HostView } from '#api/hosts';
 import type { PlanResult } from '#api/operations';
 import { mapConcurrently } from '#async/map-concurrently';
+import { awaitDrained, type DrainServices } from '#connections/drain';
 import { detachHost } from '#hosts/attachment';
 import type { Fleet } from '#hosts/context';
+import { cordonHost, uncordonHost } from '#hosts/cordon';
 import { chooseHosts } from '#hosts/host-choice';
+import { viewHost } from '#hosts/hosts';
 import { attachHost } from './attach.ts';
+import { adoptHost } from './fencing.ts';
 import { planDeploy } from './plan.ts';
 
 const HOSTS_AT_ONCE = 16;
 const START_WITHIN_MINUTES = 10;
 
-async function onEachHost<Result>(
-  { db }: Fleet,
-  actor: Actor,
-  choice: HostChoice,
+function onEach<Result>(
+  hosts: string[],
   work: (host: string) => Promise<Result>,
 ): Promise<HostOutcome<Result>[]> {
-  requireScope(actor, 'hosts:operate');
   const lastStart = performance.now() + START_WITHIN_MINUTES * 60_000;
-  return mapConcurrently(await chooseHosts(db, actor, choice), HOSTS_AT_ONCE, async (host) => {
+  return mapConcurrently(hosts, HOSTS_AT_ONCE, async (host) => {
     if (performance.now() > lastStart) {
       const message = `${host} was not tried: the hosts before it took ${START_WITHIN_MINUTES} minutes.`;
       return { host, error: { code: 'timed_out', message, next: 'Run it again for the rest.' } };
@@ -31,9 +40,19 @@ async function onEachHost<Result>(
       return { host, result: await work(host) };
     } catch (error) {
       if (!(error instanceof DroverError)) throw error;
-      return { host, error: { code: error.code, message: error.message, next: error.next } };
+      return { host, error: error.toJSON() };
     }
   });
+}
+
+async function onEachHost<Result>(
+  { db }: Fleet,
+  actor: Actor,
+  choice: HostChoice,
+  work: (host: string) => Promise<Result>,
+): Promise<HostOutcome<Result>[]> {
+  requireScope(actor, 'hosts:operate');
+  return onEach(await chooseHosts(db, actor, choice), work);
 }
 
 export function attachHosts(
@@ -61,4 +80,55 @@ export function planDeploys(
   return onEachHost(fleet, actor, { hosts, selector }, (host) =>
     planDeploy(fleet, actor, host, options),
   );
+}
+
+/** A host that refused a login has stopped being tried, so it is also attached again. */
+export function adoptHosts(
+  fleet: Fleet,
+  actor: Actor,
+  choice: HostChoice,
+): Promise<HostOutcome<HostView>[]> {
+  return onEachHost(fleet, actor, choice, async (host) => {
+    const adopted = await adoptHost(fleet, actor, host);
+    if (adopted.state !== 'blocked') return adopted;
+    await attachHost(fleet, actor, host);
+    return (await viewHost(fleet.db, actor, host)) ?? adopted;
+  });
+}
+
+export function cordonHosts(
+  fleet: Fleet,
+  actor: Actor,
+  { reason, ...choice }: CordonHostsBody,
+): Promise<HostOutcome<HostView>[]> {
+  return onEachHost(fleet, actor, choice, (host) => cordonHost(fleet, actor, host, { reason }));
+}
+
+export function uncordonHosts(
+  fleet: Fleet,
+  actor: Actor,
+  { force, ...choice }: UncordonHostsBody,
+): Promise<HostOutcome<HostView>[]> {
+  return onEachHost(fleet, actor, choice, (host) => uncordonHost(fleet, actor, host, { force }));
+}
+
+/** Cordons every host before it waits for any, so that sessions do not move among them. */
+export async function drainHosts(
+  services: DrainServices,
+  actor: Actor,
+  { reason, waitSec = 0, cordonedBefore, ...choice }: DrainHostsBody,
+  signal: AbortSignal,
+): Promise<HostOutcome<DrainStatus>[]> {
+  const { fleet } = services;
+  const deadline = performance.now() + waitSec * 1000;
+  const done = new Set(cordonedBefore);
+  const cordoned = await onEachHost(fleet, actor, choice, async (host) => {
+    if (!done.has(host)) await cordonHost(fleet, actor, host, { reason });
+  });
+  const errors = new Map(cordoned.map(({ host, error }) => [host, error]));
+  return onEach([...errors.keys()], async (host) => {
+    const error = errors.get(host);
+    if (error) throw DroverError.from(error);
+    return awaitDrained(services, actor, host, deadline, signal);
+  });
 }

@@ -185,7 +185,7 @@ async function requireRemnant({ db }: Fleet, actor: Actor, id: string): Promise<
   if (remnant && canSee(actor, host?.labels ?? {})) return remnant;
   throw new DroverError(
     'remnant_not_found',
-    'There is no such remnant, or it was cleared more than 7 days ago.',
+    'There is no such remnant, or it was cleared long ago.',
     '`drover remnant list` shows those that are known.',
     { remnantId: id.slice(0, 128) },
   );

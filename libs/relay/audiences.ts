@@ -42,11 +42,15 @@ export function hubWide(
   host: string,
   isDefault: boolean,
   { method, params, text }: { method: string; params: unknown; text: Buffer | undefined },
+  onTooLarge?: () => void,
 ): Notification[] {
-  if (text && text.length > MAX_HUB_WIDE_BYTES) return [];
   const namesSession = isObject(params) && Boolean(params.ref || params.threadId);
   const audience = AUDIENCES.get(method) ?? (namesSession ? 'session' : 'host');
   if (audience === 'session' || audience === 'drover') return [];
+  if (text && text.length > MAX_HUB_WIDE_BYTES) {
+    onTooLarge?.();
+    return [];
+  }
   const own = { method, params: text?.toString() ?? '{}' };
   const wrapped = {
     method: 'evener/host/notification',

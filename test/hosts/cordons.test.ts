@@ -90,6 +90,35 @@ test('a drain waits for a running turn, and is recorded once', async () => {
   expect((await fleet.events('alpha')).filter((type) => type === 'host.drained')).toHaveLength(1);
 });
 
+test('a drain by selector leaves a reopened host open, and takes in one that comes to match', async () => {
+  const beta = { name: 'beta', home: alpha.home } as SshHost;
+  const turns = [await holdTurn(alpha), await holdTurn(beta)];
+  const draining = drover.start('host', 'drain', '--selector', 'pool=ci', '--json');
+  await draining.shows(turns[1]!.ref);
+  await drover.ok('host', 'uncordon', '--selector', 'team=ml');
+  await turns[0]!.release();
+  const { status, stdout } = await draining.ended;
+  expect([status, JSON.parse(stdout).hosts]).toMatchObject([
+    1,
+    [
+      { host: 'alpha', state: 'idle' },
+      { host: 'beta', cordoned: false },
+    ],
+  ]);
+
+  await drover.ok('host', 'uncordon', 'alpha');
+  const { results } = await fleet.api.post('/v1/host-drains', {
+    selector: 'pool=ci',
+    cordonedBefore: ['beta'],
+  });
+  expect(results).toMatchObject([
+    { result: { host: 'alpha', cordoned: true } },
+    { result: { host: 'beta', cordoned: false } },
+  ]);
+  await turns[1]!.release();
+  await drover.ok('host', 'drain', 'beta');
+});
+
 test('a host that cannot be asked is not called drained', async () => {
   await fleet.addHost('unattached');
   expect(await fleet.api.post('/v1/hosts/unattached/drain')).toMatchObject({
@@ -141,8 +170,7 @@ test('a retry gets the first host and starts nothing, even if the first answer w
     `insert into cordons (host, holder, actor) select name, 'rollout 1', '' from hosts`,
   );
   expect((await start(1)).body).toMatchObject(unknown);
-  // Only the session that was half made is new.
-  expect(await count()).toBe(before + 1);
+  expect(await count()).toBe(before);
 });
 
 test('a selector goes on after a refusal, and never after an outcome that is unknown', async () => {
@@ -186,5 +214,6 @@ test('a selector goes on after a refusal, and never after an outcome that is unk
   expect(await start({ cwd })).toMatchObject({ data: { createdRef: 'aaa:made' } });
   hub.on('thread/start', () => (hub.dropBridges(), ANSWERED));
   expect(await start({ cwd })).toMatchObject({ code: 'outcome_unknown', data: { host: 'aaa' } });
-  expect(await count()).toBe(before);
+  // Only the session that was half made is new.
+  expect(await count()).toBe(before + 1);
 });

@@ -53,7 +53,15 @@ test("a selector reaches no further than the token's own", async () => {
   const limited = await fleet.api.withToken(['admin'], { selector: 'env=dev' });
   const { results } = await limited.post('/v1/host-detachments', { selector: '*' });
   expect(results).toMatchObject([{ host: 'other', result: { state: 'detached' } }]);
-  for (const route of ['host-attachments', 'host-plans', 'credential-pushes']) {
+  for (const route of [
+    'host-attachments',
+    'host-plans',
+    'host-cordons',
+    'host-uncordons',
+    'host-drains',
+    'host-adoptions',
+    'credential-pushes',
+  ]) {
     for (const body of [{ selector: 'env=prod' }, { hosts: ['other', 'good'] }]) {
       expect((await limited.send('POST', `/v1/${route}`, body)).body.code).toBe('host_not_found');
     }

@@ -1,16 +1,15 @@
 import type { Command } from 'commander';
 import { DroverError, explain, invalidRequest } from '#api/error';
 import type { HostView } from '#api/hosts';
-import { mapConcurrently } from '#async/map-concurrently';
-import { attachHost, readHost } from '#cli/client/hosts';
+import { readHost } from '#cli/client/hosts';
 import { Rest } from '#cli/client/rest';
 import { Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { HOST_WORK } from '#client/client';
+import { BATCH_WORK } from './host-batch.ts';
 import { addressOf } from './host-state.ts';
 import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
 
-const AT_ONCE = 8;
 const LOCKS_OUT = 'Whatever else manages';
 
 type AdoptOptions = Confirmable & JsonOption & { all?: boolean; selector?: string };
@@ -25,33 +24,18 @@ interface Failure {
   switchKey?: string;
 }
 
-function adoptHost(rest: Rest, name: string): Promise<HostView> {
-  return rest.request('POST /v1/hosts/{name}/adopt', { ...HOST_WORK, params: { name } });
-}
-
-/** A host that refused a login has stopped being tried, so it is also attached again. */
-async function takeBack(
-  rest: Rest,
-  { name, usesDroverKey, jumps }: HostView,
-): Promise<Failure | undefined> {
-  try {
-    const { state } = await adoptHost(rest, name);
-    if (state === 'blocked') await attachHost(rest, name);
-    return undefined;
-  } catch (error) {
-    if (!(error instanceof DroverError)) throw error;
-    const jump = jumps?.find(({ address }) => address === error.data?.jump);
-    const chain = jumps?.map(({ address, user }) => `--jump ${addressOf({ address, user })}`);
-    const change = jump ? chain?.join(' ') : '--drover-key';
-    return {
-      host: name,
-      code: error.code,
-      message: explain(error),
-      jump: jump?.address,
-      switchKey:
-        (jump?.usesDroverKey ?? usesDroverKey) ? undefined : `drover host update ${name} ${change}`,
-    };
-  }
+function failureOn({ name, usesDroverKey, jumps }: HostView, error: DroverError): Failure {
+  const jump = jumps?.find(({ address }) => address === error.data?.jump);
+  const chain = jumps?.map(({ address, user }) => `--jump ${addressOf({ address, user })}`);
+  const change = jump ? chain?.join(' ') : '--drover-key';
+  return {
+    host: name,
+    code: error.code,
+    message: explain(error),
+    jump: jump?.address,
+    switchKey:
+      (jump?.usesDroverKey ?? usesDroverKey) ? undefined : `drover host update ${name} ${change}`,
+  };
 }
 
 function repairFor(refusing: Failure[], publicKey: string): string {
@@ -77,19 +61,22 @@ async function adoptMany(options: AdoptOptions): Promise<void> {
   const total = waiting.length;
   if (total > 0) await confirm(options, `Adopt ${total} hosts? ${LOCKS_OUT} them is locked out.`);
 
+  const body = { hosts: waiting.map(({ name }) => name) };
+  const { results } =
+    total > 0
+      ? await rest.request('POST /v1/host-adoptions', { ...BATCH_WORK, body })
+      : { results: [] };
+  const errors = new Map(results.map(({ host, error }) => [host, error]));
   const [adopted, failed]: [string[], Failure[]] = [[], []];
-  await mapConcurrently(waiting, AT_ONCE, async (host) => {
-    const failure = await takeBack(rest, host);
+  for (const host of waiting) {
+    const error = errors.get(host.name);
+    const failure = error && failureOn(host, DroverError.from(error));
     if (failure) failed.push(failure);
     else adopted.push(host.name);
     const problem = failure?.code === 'host_auth_failed' ? 'refuses the SSH key' : failure?.message;
     output.say(`${host.name}: ${problem ?? 'adopted'}`);
-  });
-  failed.sort((a, b) => a.host.localeCompare(b.host));
-  output.result(
-    { adopted: adopted.sort(), failed },
-    `Adopted ${adopted.length} of ${total} hosts.`,
-  );
+  }
+  output.result({ adopted, failed }, `Adopted ${adopted.length} of ${total} hosts.`);
   if (failed.length === 0) return;
 
   const refusing = failed.filter(({ code }) => code === 'host_auth_failed');
@@ -109,7 +96,10 @@ async function adopt(name: string | undefined, options: AdoptOptions): Promise<v
   const rest = await Rest.connect();
   const { name: known } = await readHost(rest, name);
   await confirm(options, `Adopt ${known}? ${LOCKS_OUT} that machine is locked out.`);
-  const host = await adoptHost(rest, name);
+  const host = await rest.request('POST /v1/hosts/{name}/adopt', {
+    ...HOST_WORK,
+    params: { name },
+  });
   new Output(options).result(host, `Adopted ${host.name}.`);
 }
 

@@ -1,4 +1,4 @@
-// What `host attach`, `detach` and `plan` do when they are given labels in place of a name.
+// What the host commands do when they are given labels in place of a name.
 import { type Command, Option } from 'commander';
 import { DroverError } from '#api/error';
 import type { HostChoice, HostOutcome } from '#api/host-batches';
@@ -11,7 +11,7 @@ import { count } from '#cli/terminal/text';
 import { type JsonOption, someLabels } from './options.ts';
 
 /** The server starts hosts for 10 minutes, and the last may take 15. */
-const BATCH_WORK = { timeoutMs: 30 * 60_000 };
+export const BATCH_WORK = { timeoutMs: 30 * 60_000 };
 
 export function selectorOption(help = 'each host with all these labels, as in env=prod'): Option {
   return new Option('--selector <labels>', help).argParser(someLabels);
@@ -41,7 +41,7 @@ export function failureOf({ error }: HostOutcome<unknown>): string | undefined {
   return error && `${error.message} ${error.next}`.trim();
 }
 
-function failedOn(failed: number, of: number): DroverError {
+export function failedOn(failed: number, of: number): DroverError {
   return new DroverError(
     'host_command_failed',
     `That failed on ${failed} of ${count(of, 'host')}.`,

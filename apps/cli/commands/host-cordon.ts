@@ -2,11 +2,13 @@ import type { Command } from 'commander';
 import { describeCordon } from '#api/cordon-text';
 import type { DrainStatus } from '#api/cordons';
 import { DroverError } from '#api/error';
+import type { HostChoice, HostOutcome } from '#api/host-batches';
 import type { HostView } from '#api/hosts';
 import { Rest } from '#cli/client/rest';
 import { Exit, statusOf } from '#cli/terminal/exit';
 import { note, Output } from '#cli/terminal/output';
 import { count } from '#cli/terminal/text';
+import { BATCH_WORK, failedOn, failureOf } from './host-batch.ts';
 import { addCommand, examples, type JsonOption, seconds, someLabels } from './options.ts';
 
 /** Shorter than a proxy's usual patience. */
@@ -20,46 +22,45 @@ interface Options extends JsonOption {
   timeout?: number;
 }
 
-async function chosen(rest: Rest, name: string | undefined, { selector }: Options) {
-  if (name !== undefined) return [name];
-  const hosts = await rest.list('GET /v1/hosts', 'hosts', { query: { selector } });
-  const names = hosts.filter((host) => !host.removed).map((host) => host.name);
-  if (names.length > 0) return names;
-  const next = '`drover host list` shows the labels.';
-  throw new DroverError('host_not_found', `No host matches ${selector}.`, next);
+function choiceOf(name: string | undefined, { selector }: Options): HostChoice {
+  return name === undefined ? { selector } : { hosts: [name.trim()] };
 }
 
-async function changeEach(
-  given: string | undefined,
+/** Prints what became of each host, and throws if any failed. */
+function report<Result>(
+  name: string | undefined,
   options: Options,
-  change: (rest: Rest, name: string) => Promise<HostView>,
-) {
-  const [rest, output] = [await Rest.connect(), new Output(options)];
-  const hosts: HostView[] = [];
-  for (const name of await chosen(rest, given, options)) {
-    const host = await change(rest, name);
-    hosts.push(host);
-    const cordons = host.cordons?.map(describeCordon).join(' and ');
-    if (!output.isJson)
-      output.say(`${host.name} ${cordons ? `is cordoned ${cordons}` : 'is not cordoned'}.`);
-  }
-  output.result(given === undefined ? { hosts } : hosts[0]);
+  outcomes: HostOutcome<Result>[],
+  describe: (result: Result) => string,
+): Result[] {
+  const output = new Output(options);
+  const hosts = outcomes.flatMap(({ result }) => result ?? []);
+  const failed = outcomes.filter(({ error }) => error);
+  if (name !== undefined && failed[0]?.error) throw DroverError.from(failed[0].error);
+  if (!output.isJson) for (const host of hosts) output.say(describe(host));
+  for (const outcome of failed) note(`${outcome.host}: ${failureOf(outcome)}`);
+  output.result(name === undefined ? { hosts, ...(failed.length > 0 && { failed }) } : hosts[0]);
+  if (failed.length > 0) throw failedOn(failed.length, outcomes.length);
   return hosts;
 }
 
-async function cordon(given: string | undefined, options: Options) {
-  const body = { reason: options.reason };
-  await changeEach(given, options, (rest, name) =>
-    rest.request('POST /v1/hosts/{name}/cordon', { params: { name }, body }),
-  );
+function describeCordons({ name, cordons }: HostView): string {
+  const holders = cordons?.map(describeCordon).join(' and ');
+  return `${name} ${holders ? `is cordoned ${holders}` : 'is not cordoned'}.`;
 }
 
-async function uncordon(given: string | undefined, options: Options) {
-  const body = { force: options.force };
-  const hosts = await changeEach(given, options, (rest, name) =>
-    rest.request('POST /v1/hosts/{name}/uncordon', { params: { name }, body }),
-  );
-  if (hosts.some((host) => host.cordons))
+async function cordon(name: string | undefined, options: Options) {
+  const body = { ...choiceOf(name, options), reason: options.reason };
+  const rest = await Rest.connect();
+  const { results } = await rest.request('POST /v1/host-cordons', { ...BATCH_WORK, body });
+  report(name, options, results, describeCordons);
+}
+
+async function uncordon(name: string | undefined, options: Options) {
+  const body = { ...choiceOf(name, options), force: options.force };
+  const rest = await Rest.connect();
+  const { results } = await rest.request('POST /v1/host-uncordons', { ...BATCH_WORK, body });
+  if (report(name, options, results, describeCordons).some((host) => host.cordons))
     note('A rollout lifts its own cordon when it is done with the host. --force lifts it now.');
 }
 
@@ -71,35 +72,38 @@ function describeDrain({ host, cordoned, state, running, sessions, problem }: Dr
   return `${host} has ${count(running, 'running turn')}${named}.`;
 }
 
-async function drain(given: string | undefined, options: Options) {
-  const [rest, output] = [await Rest.connect(), new Output(options)];
+function isWaitedFor(status: DrainStatus | undefined): boolean {
+  return status !== undefined && status.cordoned && status.state !== 'idle';
+}
+
+async function drain(name: string | undefined, options: Options) {
+  const rest = await Rest.connect();
   const deadline = performance.now() + (options.timeout ?? DEFAULT_TIMEOUT_SEC) * 1000;
-  const ask = (name: string, waitSec: number): Promise<DrainStatus> =>
-    rest.request('POST /v1/hosts/{name}/drain', {
-      params: { name },
-      body: { reason: options.reason, waitSec },
-      timeoutMs: (waitSec + 60) * 1000,
-    });
   process.once('SIGINT', () => {
     note('\nThe cordon stays. `drover host uncordon` lifts it.');
     process.exit(statusOf('SIGINT'));
   });
 
-  // Every host is cordoned before any is waited for.
-  const first: DrainStatus[] = [];
-  for (const name of await chosen(rest, given, options)) first.push(await ask(name, 0));
-  const hosts: DrainStatus[] = [];
-  for (let status of first) {
-    let said = '';
-    while (status.cordoned && status.state !== 'idle' && performance.now() < deadline) {
-      if (describeDrain(status) !== said) note(`Waiting. ${(said = describeDrain(status))}`);
-      const leftSec = Math.ceil((deadline - performance.now()) / 1000);
-      status = await ask(status.host, Math.max(0, Math.min(WAIT_SEC, leftSec)));
+  /** The last thing said of each host that has been cordoned. */
+  const said = new Map<string, string>();
+  const ask = async (waitSec: number): Promise<HostOutcome<DrainStatus>[]> => {
+    const cordonedBefore = [...said.keys()];
+    const body = { ...choiceOf(name, options), reason: options.reason, waitSec, cordonedBefore };
+    return (await rest.request('POST /v1/host-drains', { ...BATCH_WORK, body })).results;
+  };
+  let outcomes = await ask(0);
+  while (outcomes.some(({ result }) => isWaitedFor(result)) && performance.now() < deadline) {
+    for (const { host, result } of outcomes) {
+      if (!result) continue;
+      const line = describeDrain(result);
+      if (isWaitedFor(result) && said.get(host) !== line) note(`Waiting. ${line}`);
+      said.set(host, line);
     }
-    hosts.push(status);
-    if (!output.isJson) output.say(describeDrain(status));
+    const leftSec = Math.ceil((deadline - performance.now()) / 1000);
+    outcomes = await ask(Math.max(0, Math.min(WAIT_SEC, leftSec)));
   }
-  output.result(given === undefined ? { hosts } : hosts[0]);
+
+  const hosts = report(name, options, outcomes, describeDrain);
   if (hosts.some(({ cordoned }) => !cordoned)) process.exitCode = Exit.failed;
   else if (hosts.some(({ state }) => state !== 'idle')) {
     note('The time is up. The cordon stays: drain again, or use `drover session interrupt`.');

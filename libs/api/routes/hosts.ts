@@ -2,7 +2,15 @@ import { Type } from 'typebox';
 import { CLOSED } from '#api/common';
 import { CordonBody, DrainBody, DrainStatus, UncordonBody } from '#api/cordons';
 import { Diagnosis, LogQuery, ServiceInstalled } from '#api/diagnosis';
-import { AttachReport, DetachReport, HostChoice } from '#api/host-batches';
+import {
+  AttachReport,
+  CordonHostsBody,
+  DrainHostsBody,
+  DrainReport,
+  HostChoice,
+  HostReport,
+  UncordonHostsBody,
+} from '#api/host-batches';
 import {
   AddHostBody,
   AttachResult,
@@ -200,10 +208,58 @@ export const HOST_ROUTES = {
     scope: 'hosts:operate',
     repeatable: true,
     body: HostChoice,
-    reply: DetachReport,
+    reply: HostReport,
     example: {
       body: { selector: 'env=dev' },
       reply: { results: [{ host: 'build', result: { ...KNOWN, state: 'detached' } }] },
+    },
+  },
+  'POST /v1/host-cordons': {
+    id: 'cordonHosts',
+    summary: 'Cordon many hosts, with a result for each',
+    scope: 'hosts:operate',
+    repeatable: true,
+    body: CordonHostsBody,
+    reply: HostReport,
+    example: {
+      body: { selector: 'env=dev', ...REASON },
+      reply: { results: [{ host: 'build', result: { ...ONLINE, cordons: [CORDON] } }] },
+    },
+  },
+  'POST /v1/host-uncordons': {
+    id: 'uncordonHosts',
+    summary: 'Uncordon many hosts, with a result for each',
+    scope: 'hosts:operate',
+    repeatable: true,
+    body: UncordonHostsBody,
+    reply: HostReport,
+    example: {
+      body: { selector: 'env=dev' },
+      reply: { results: [{ host: 'build', result: ONLINE }] },
+    },
+  },
+  'POST /v1/host-drains': {
+    id: 'drainHosts',
+    summary: 'Cordon many hosts and wait for their turns, with a result for each',
+    scope: 'hosts:operate',
+    repeatable: true,
+    body: DrainHostsBody,
+    reply: DrainReport,
+    example: {
+      body: { selector: 'env=dev', waitSec: 60 },
+      reply: { results: [{ host: 'build', result: DRAINED }] },
+    },
+  },
+  'POST /v1/host-adoptions': {
+    id: 'adoptHosts',
+    summary: 'Adopt many hosts and attach the blocked ones, with a result for each',
+    scope: 'hosts:operate',
+    repeatable: true,
+    body: HostChoice,
+    reply: HostReport,
+    example: {
+      body: { selector: 'env=dev' },
+      reply: { results: [{ host: 'build', result: ONLINE }] },
     },
   },
   'POST /v1/hosts/{name}/detach': {

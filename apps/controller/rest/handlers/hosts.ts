@@ -8,7 +8,14 @@ import { beginStream, sendEvents, type ServerEvent, whileAllowed } from '#contro
 import type { Services } from '#controller/services';
 import { attachHost } from '#deploys/attach';
 import { adoptHost } from '#deploys/fencing';
-import { attachHosts, detachHosts } from '#deploys/host-batches';
+import {
+  adoptHosts,
+  attachHosts,
+  cordonHosts,
+  detachHosts,
+  drainHosts,
+  uncordonHosts,
+} from '#deploys/host-batches';
 import { diagnoseHost } from '#deploys/host-doctor';
 import { sendHubLog } from '#deploys/host-logs';
 import { installHubService } from '#deploys/service';
@@ -69,6 +76,18 @@ export function hostHandlers(services: Services): Handlers<typeof HOST_ROUTES> {
     }),
     'POST /v1/host-detachments': async ({ actor, body }) => ({
       results: await detachHosts(fleet, actor, body),
+    }),
+    'POST /v1/host-cordons': async ({ actor, body }) => ({
+      results: await cordonHosts(fleet, actor, body),
+    }),
+    'POST /v1/host-uncordons': async ({ actor, body }) => ({
+      results: await uncordonHosts(fleet, actor, body),
+    }),
+    'POST /v1/host-drains': async ({ actor, body }, reply) => ({
+      results: await drainHosts(services, actor, body, whileAllowed(services, reply)),
+    }),
+    'POST /v1/host-adoptions': async ({ actor, body }) => ({
+      results: await adoptHosts(fleet, actor, body),
     }),
     'POST /v1/hosts/{name}/detach': ({ actor, params }) => detachHost(fleet, actor, params.name),
     'POST /v1/hosts/{name}/adopt': ({ actor, params }) => adoptHost(fleet, actor, params.name),
