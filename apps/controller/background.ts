@@ -38,16 +38,16 @@ export async function startPresence(
   services: Services,
   onUnfit: (reason: DroverError) => void,
 ): Promise<Stop> {
-  const { fleet, lease, roster, links, standing } = services;
+  const { fleet, lease, hostCache, links, tokenRechecker } = services;
   const { announcer } = services.navigation;
   await lease.renew();
-  await roster.refresh();
+  await hostCache.refresh();
   await fleet.masker.refresh();
-  const checkTokens = coalesce(() => standing.check());
+  const checkTokens = coalesce(() => tokenRechecker.check());
   const navigating = keepNavigating(services);
   const listeners = [
     () => navigating.stopListening(),
-    fleet.wakeups.on(Topic.hosts, () => roster.invalidate()),
+    fleet.wakeups.on(Topic.hosts, () => hostCache.invalidate()),
     fleet.wakeups.on(Topic.vault, () => void fleet.masker.refresh().catch(() => {})),
     fleet.wakeups.on(Topic.tokens, () => void checkTokens().catch(() => {})),
   ];
@@ -57,7 +57,7 @@ export async function startPresence(
     { name: 'masked keys', run: () => fleet.masker.refresh() },
     { name: 'client settings', run: services.clientSettings.refresh },
     { name: 'installation', run: () => followInstallation(fleet, onUnfit) },
-    { name: 'roster', run: () => roster.refresh().then(links.confirmClosed) },
+    { name: 'hosts', run: () => hostCache.refresh().then(links.confirmClosed) },
     { name: 'navigation', run: () => navigating.tick() },
     { name: 'announcements', run: announcer.poll },
     { name: 'views', everyMs: RENEW_VIEWS_MS, run: () => announcer.renew() },
@@ -71,12 +71,12 @@ export async function startPresence(
   };
 }
 
-function watchListener({ fleet, roster, settings }: Services): WatchListener {
+function watchListener({ fleet, hostCache, settings }: Services): WatchListener {
   return {
     connected(host, { client }) {
       watchAndHarvest({ fleet, settings }, host, client);
       client.onNotification((method, params, text) => {
-        const isDefault = roster.defaultName === host.name;
+        const isDefault = hostCache.defaultName === host.name;
         const warn = (): void =>
           fleet.log.warn(
             { host: host.name, method: method.slice(0, 200), bytes: text?.length },
@@ -94,10 +94,10 @@ function watchListener({ fleet, roster, settings }: Services): WatchListener {
 
 /** What workers do. A feature comes before those whose rows it keeps from being pruned. */
 export function startWork(services: Services): Stop {
-  const { fleet, roster, links, queues, settings, dispatch, webhooks } = services;
+  const { fleet, hostCache, links, queues, settings, dispatch, webhooks } = services;
   const { db } = fleet;
   const { retention } = settings;
-  const watchers = new Watchers(fleet, roster, links, watchListener(services));
+  const watchers = new Watchers(fleet, hostCache, links, watchListener(services));
   const worker = startFeatures(fleet, queues, [
     connectionWork(db, watchers),
     hostWork(db, retention),

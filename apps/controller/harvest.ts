@@ -4,7 +4,7 @@ import type { AppWireClient } from '#appwire/client';
 import { Harvester } from '#directory/harvester';
 import type { SessionHost } from '#directory/session-table';
 import { watchSessions } from '#directory/session-watch';
-import { countTurns } from '#usage/ledger';
+import { countTurns } from '#usage/counting';
 import { SpendMeter } from '#usage/meter';
 import { countOpenTurn } from '#usage/open-turns';
 import type { Services } from './services.ts';

@@ -3,15 +3,15 @@ import { setMaxListeners } from 'node:events';
 import { IdempotencyKeys } from '#access/idempotency';
 import { openInstallation } from '#access/installation';
 import { Sealer } from '#access/sealer';
-import { Standing } from '#access/standing';
+import { TokenRechecker } from '#access/token-rechecker';
 import { Vault } from '#access/vault';
 import { VaultMasker } from '#access/vault-masker';
 import type { Actor } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { SearchQuery, SearchResults } from '#api/search';
+import { HostCache } from '#connections/host-cache';
 import { Links } from '#connections/links';
 import { ReplicaLease } from '#connections/replica';
-import { Roster } from '#connections/roster';
 import { Credentials } from '#credentials/credentials';
 import type { Dispatch } from '#deploys/accept';
 import { hostNotices, NoticeBoard } from '#directory/notices';
@@ -32,7 +32,7 @@ import type { Webhooks } from '#webhooks/context';
 import { TargetGuard } from '#webhooks/target';
 import { Jobs } from '#work/jobs';
 import { JobQueue } from '#work/redis-queue';
-import { Entrance } from './entrance/entrance.ts';
+import { Authenticator } from './auth/authenticator.ts';
 import { Traffic } from './metrics/traffic.ts';
 import type { Role } from './role.ts';
 import { badSetting, type Settings, type Stores } from './settings.ts';
@@ -52,15 +52,15 @@ export interface Services {
   settings: Settings;
   fleet: Fleet;
   lease: ReplicaLease;
-  roster: Roster;
+  hostCache: HostCache;
   links: Links;
   relay: Relay;
   navigation: Navigation;
   traffic: Traffic;
   notices: NoticeBoard;
   search: (actor: Actor, query: SearchQuery) => Promise<SearchResults>;
-  entrance: Entrance;
-  standing: Standing;
+  authenticator: Authenticator;
+  tokenRechecker: TokenRechecker;
   idempotency: IdempotencyKeys;
   /** Aborts when the replica begins to stop. */
   draining: AbortController;
@@ -125,8 +125,8 @@ export async function assemble(
   const fleet: Fleet = { ...store, ...identity, db, masker, wakeups, jobs, log, timing, ssh };
 
   const lease = new ReplicaLease(fleet, { watches: role !== 'relay' });
-  const roster = new Roster(db);
-  const links = new Links(fleet, roster, lease);
+  const hostCache = new HostCache(db);
+  const links = new Links(fleet, hostCache, lease);
   const vault = new Vault(db, sealer, async (provider, stored) => {
     // The key is stored whether or not this works, and the next tick tries again.
     await masker.refresh().catch(() => {});
@@ -134,25 +134,25 @@ export async function assemble(
     const params = JSON.stringify({ provider, activeSource: stored ? 'store' : 'none' });
     wakeups.publish(BROADCAST_TOPIC, { method: 'evener/auth/updated', params } satisfies Broadcast);
   });
-  const standing = new Standing(db, timing.silenceMs);
+  const tokenRechecker = new TokenRechecker(db, timing.silenceMs);
   const draining = new AbortController();
   setMaxListeners(0, draining.signal);
   const traffic = new Traffic();
-  const relay = new Relay(fleet, roster, links, {
+  const relay = new Relay(fleet, hostCache, links, {
     startTimer: (lane) => traffic.relaySeconds.startTimer({ lane }),
     usageDays: settings.retention.usageDays,
   });
   const counter = new RateCounter(stores.redisUrl, namespace);
   const retentionMs = settings.idempotencyHours * 60 * 60_000;
   return {
-    entrance: new Entrance(db, counter, settings),
+    authenticator: new Authenticator(db, counter, settings),
     idempotency: new IdempotencyKeys(db, sealer, { leaseMs: timing.leaseMs, retentionMs }),
     settings,
     fleet,
-    standing,
+    tokenRechecker,
     draining,
     lease,
-    roster,
+    hostCache,
     links,
     vault,
     clientSettings: new ClientSettings(db, wakeups),
@@ -174,11 +174,11 @@ export async function assemble(
         indexesMessages: settings.indexesMessages,
         describe: factsOf,
       }),
-    credentials: new Credentials(fleet, roster, vault),
+    credentials: new Credentials(fleet, hostCache, vault),
     dispatch: ({ id }) => void queues.operations.offer(String(id), 0).catch(() => {}),
     async close() {
       await relay.close();
-      standing.close();
+      tokenRechecker.close();
       counter.close();
       wakeups.close();
       for (const each of Object.values(queues)) each.close();

@@ -11,12 +11,12 @@ export function backoff(failures: number, maxMs: number): number {
 }
 
 /**
- * Runs `task` every `intervalMs`, never twice at once. The returned function stops it, and
+ * Runs `run` every `intervalMs`, never twice at once. The returned function stops it, and
  * resolves when a run in progress has ended.
  */
 export function repeat(
   intervalMs: number,
-  task: () => Promise<unknown>,
+  run: () => Promise<unknown>,
   onError: (error: unknown) => void,
 ): () => Promise<void> {
   const stopping = new AbortController();
@@ -24,7 +24,7 @@ export function repeat(
     for (;;) {
       await pause(intervalMs, stopping.signal);
       if (stopping.signal.aborted) return;
-      await task().catch(onError);
+      await run().catch(onError);
     }
   })();
   return () => {
@@ -34,17 +34,17 @@ export function repeat(
 }
 
 /**
- * Wraps `task` so that runs never overlap, and every call is served by a run that began after it.
+ * Wraps `run` so that runs never overlap, and every call is served by a run that began after it.
  * Calls made during one run share the next.
  */
-export function coalesce(task: () => Promise<void>): () => Promise<void> {
+export function coalesce(run: () => Promise<void>): () => Promise<void> {
   let last: Promise<void> = Promise.resolve();
   let next: Promise<void> | undefined;
   return () => {
     if (next) return next;
     next = last.then(() => {
       next = undefined;
-      return task();
+      return run();
     });
     last = next.catch(() => {});
     return next;

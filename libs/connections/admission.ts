@@ -8,7 +8,7 @@ import type { Fleet } from '#hosts/context';
 import { CORDONS } from '#hosts/hosts';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
-import type { RosterHost } from './roster.ts';
+import type { CachedHost } from './host-cache.ts';
 
 /** As long as the relay waits for a start. */
 const START_MS = 10 * 60_000;
@@ -33,7 +33,7 @@ function refuseIfCordoned(actor: Actor, host: string, cordons: Cordon[] | null):
 export async function admitSession(
   { db, replicaId }: Fleet,
   actor: Actor,
-  host: RosterHost,
+  host: CachedHost,
   start: () => Promise<void>,
 ): Promise<void> {
   const id = randomUUID();

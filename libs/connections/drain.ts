@@ -11,24 +11,24 @@ import { cordonHost } from '#hosts/cordon';
 import { hostNotFound, viewHost } from '#hosts/hosts';
 import { transact } from '#store/database';
 import { countStarts } from './admission.ts';
+import type { HostCache } from './host-cache.ts';
 import type { Links } from './links.ts';
-import type { Roster } from './roster.ts';
 
 const POLL_MS = 500;
 const MAX_QUOTED_CHARS = 500;
 
 export interface DrainServices {
   fleet: Fleet;
-  roster: Roster;
+  hostCache: HostCache;
   links: Links;
 }
 
 async function sessionsAtWork(
-  { roster, links }: DrainServices,
+  { hostCache, links }: DrainServices,
   actor: Actor,
   name: string,
 ): Promise<string[]> {
-  const link = await links.toAttached(await roster.require(actor, name));
+  const link = await links.toAttached(await hostCache.require(actor, name));
   const { bridge, release } = await link.lease('slow', 0);
   return listRunningTurns(bridge.client, name).finally(release);
 }

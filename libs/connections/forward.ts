@@ -2,8 +2,8 @@ import { type Actor, requireScope, type Scope } from '#api/actor';
 import { DroverError, invalidRequest, outcomeUnknown } from '#api/error';
 import { NoReply } from '#appwire/errors';
 import type { Parts } from '#appwire/splice';
+import type { HostCache, CachedHost } from './host-cache.ts';
 import type { Links } from './links.ts';
-import type { Roster, RosterHost } from './roster.ts';
 
 const READ_TIMEOUT_MS = 60_000;
 const WRITE_TIMEOUT_MS = 10 * 60_000;
@@ -60,7 +60,7 @@ export function hubCallOf(method: string): HubCall | undefined {
 /** Its params, result and errors are not touched. */
 export async function callHub(
   links: Links,
-  host: RosterHost,
+  host: CachedHost,
   { scope, lane }: HubCall,
   method: string,
   params: Parts,
@@ -79,13 +79,13 @@ export async function callHub(
 
 /** Passes one allow-listed call to a named host. */
 export async function forwardRequest(
-  { roster, links }: { roster: Roster; links: Links },
+  { hostCache, links }: { hostCache: HostCache; links: Links },
   actor: Actor,
   { host: name, method, params }: { host: string; method: string; params: Parts },
 ): Promise<Buffer> {
   const call = hubCallOf(method);
   requireScope(actor, call?.scope ?? 'read');
-  const host = await roster.require(actor, name.trim());
+  const host = await hostCache.require(actor, name.trim());
   if (!call) {
     throw invalidRequest(
       `${JSON.stringify(method.slice(0, 200))} cannot be forwarded to a host.`,

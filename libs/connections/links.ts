@@ -3,9 +3,9 @@ import { DroverError } from '#api/error';
 import { coalesce } from '#async/repeat';
 import { type Fleet, Topic } from '#hosts/context';
 import { transact } from '#store/database';
+import { isWanted, notAttached, type HostCache, type CachedHost } from './host-cache.ts';
 import { Link } from './link.ts';
 import type { ReplicaLease } from './replica.ts';
-import { isWanted, notAttached, type Roster, type RosterHost } from './roster.ts';
 
 const IDLE_MS = 5 * 60_000;
 
@@ -22,7 +22,7 @@ interface Slot {
  */
 export class Links {
   readonly #fleet: Fleet;
-  readonly #roster: Roster;
+  readonly #hostCache: HostCache;
   readonly #lease: ReplicaLease;
   readonly #slots = new Map<string, Slot>();
   /** Closed links whose rows are still to be deleted, with their hosts. */
@@ -30,11 +30,11 @@ export class Links {
 
   readonly confirmClosed: () => Promise<void> = coalesce(() => this.#deleteRows());
 
-  constructor(fleet: Fleet, roster: Roster, lease: ReplicaLease) {
+  constructor(fleet: Fleet, hostCache: HostCache, lease: ReplicaLease) {
     this.#fleet = fleet;
-    this.#roster = roster;
+    this.#hostCache = hostCache;
     this.#lease = lease;
-    roster.onRefresh(() => this.#closeObsolete());
+    hostCache.onRefresh(() => this.#closeObsolete());
     lease.onLapse(() => this.closeAll('this replica has lost its lease'));
   }
 
@@ -43,11 +43,11 @@ export class Links {
   }
 
   /** For callers that must fail at once, and not dial, when the host is detached or offline. */
-  toAttached(host: RosterHost): Promise<Link> {
+  toAttached(host: CachedHost): Promise<Link> {
     return host.attached ? this.to(host) : Promise.reject(notAttached(host));
   }
 
-  to(host: RosterHost): Promise<Link> {
+  to(host: CachedHost): Promise<Link> {
     if (!this.#lease.mayForward()) {
       const message = 'This replica has lost touch with Postgres, so it reaches no host.';
       return Promise.reject(new DroverError('store_unavailable', message, 'Try another replica.'));
@@ -75,7 +75,7 @@ export class Links {
     for (const [name, slot] of this.#slots) this.#close(name, slot, reason);
   }
 
-  async #open(id: string, wanted: RosterHost): Promise<Link> {
+  async #open(id: string, wanted: CachedHost): Promise<Link> {
     const { db, replicaId } = this.#fleet;
     const { name, generation } = wanted;
     const host = await transact(db, async (tx) => {
@@ -97,7 +97,7 @@ export class Links {
     });
     const isCurrent = (): boolean => this.#slots.get(name)?.id === id;
     const isKeyMoved = (): boolean => {
-      const listed = this.#roster.get(name);
+      const listed = this.#hostCache.get(name);
       return listed?.generation === generation && listed.key_moved;
     };
     return new Link(this.#fleet, host, () => isCurrent() && this.#lease.mayForward(), isKeyMoved);
@@ -105,7 +105,7 @@ export class Links {
 
   #closeObsolete(): void {
     for (const [name, slot] of this.#slots) {
-      const host = this.#roster.get(name);
+      const host = this.#hostCache.get(name);
       if (!host || host.generation !== slot.generation || !isWanted(host)) {
         this.#close(name, slot, `${name} was edited, detached or removed`);
       } else if ((slot.link?.idleMs ?? 0) > IDLE_MS) {

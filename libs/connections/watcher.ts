@@ -5,8 +5,8 @@ import { hubFacts } from '#host-shell/probe';
 import { reportWatch } from '#hosts/attachment';
 import type { Fleet } from '#hosts/context';
 import type { Heartbeats } from './heartbeats.ts';
+import type { CachedHost } from './host-cache.ts';
 import type { Links } from './links.ts';
-import type { RosterHost } from './roster.ts';
 
 const PING_INTERVAL_MS = 15_000;
 const PING_TIMEOUT_MS = 10_000;
@@ -21,9 +21,9 @@ function untilNextPing(): number {
 
 export interface WatchListener {
   /** Each new watch bridge. Whatever this starts must end when the bridge's client closes. */
-  connected(host: RosterHost, bridge: Bridge): void;
+  connected(host: CachedHost, bridge: Bridge): void;
   /** The host answers but its hub is not running. Resolves true if that has been put right. */
-  hubStopped(host: RosterHost): Promise<boolean>;
+  hubStopped(host: CachedHost): Promise<boolean>;
 }
 
 /** Keeps one bridge to one host open, and reports whether it is. */
@@ -32,7 +32,7 @@ export class Watcher {
   readonly #links: Links;
   readonly #heartbeats: Heartbeats;
   readonly #listener: WatchListener;
-  #host: RosterHost;
+  #host: CachedHost;
   #nudge = new AbortController();
   #bridge: Bridge | undefined;
   #stopped = false;
@@ -44,7 +44,7 @@ export class Watcher {
     links: Links,
     heartbeats: Heartbeats,
     listener: WatchListener,
-    host: RosterHost,
+    host: CachedHost,
   ) {
     this.#fleet = fleet;
     this.#links = links;
@@ -58,7 +58,7 @@ export class Watcher {
     return this.#host.generation;
   }
 
-  update(host: RosterHost): void {
+  update(host: CachedHost): void {
     if (host.attach_requests !== this.#host.attach_requests) this.#nudge.abort();
     this.#host = host;
   }

@@ -1,15 +1,15 @@
 import { type Fleet, Topic } from '#hosts/context';
 import { NOW } from '#store/values';
 import { Heartbeats } from './heartbeats.ts';
+import { isWanted, type HostCache, type CachedHost } from './host-cache.ts';
 import type { Links } from './links.ts';
-import { isWanted, type Roster, type RosterHost } from './roster.ts';
 import { Watcher, type WatchListener } from './watcher.ts';
 
 /**
  * The hosts that `me` should take so that no two replicas differ by more than one: first those
  * without a live watcher, then those of replicas that hold more than their share.
  */
-export function hostsToTake<Watched extends Pick<RosterHost, 'watcher_id'>>(
+export function hostsToTake<Watched extends Pick<CachedHost, 'watcher_id'>>(
   hosts: Watched[],
   replicas: string[],
   me: string,
@@ -33,17 +33,17 @@ export function hostsToTake<Watched extends Pick<RosterHost, 'watcher_id'>>(
 /** Runs the watchers that Postgres assigns to this replica, and claims its share of them. */
 export class Watchers {
   readonly #fleet: Fleet;
-  readonly #roster: Roster;
-  readonly #start: (host: RosterHost) => Watcher;
+  readonly #hostCache: HostCache;
+  readonly #start: (host: CachedHost) => Watcher;
   readonly #running = new Map<string, Watcher>();
   #stopped = false;
 
-  constructor(fleet: Fleet, roster: Roster, links: Links, listener: WatchListener) {
+  constructor(fleet: Fleet, hostCache: HostCache, links: Links, listener: WatchListener) {
     this.#fleet = fleet;
-    this.#roster = roster;
+    this.#hostCache = hostCache;
     const heartbeats = new Heartbeats(fleet);
     this.#start = (host) => new Watcher(fleet, links, heartbeats, listener, host);
-    roster.onRefresh(() => this.#follow());
+    hostCache.onRefresh(() => this.#follow());
   }
 
   async balance(): Promise<void> {
@@ -55,7 +55,7 @@ export class Watchers {
       .where('expires_at', '>', NOW)
       .execute();
     const ids = live.map((replica) => replica.id);
-    const wanted = hostsToTake(this.#roster.all().filter(isWanted), ids, replicaId);
+    const wanted = hostsToTake(this.#hostCache.all().filter(isWanted), ids, replicaId);
     for (const host of wanted) {
       await db
         .updateTable('hosts')
@@ -73,13 +73,13 @@ export class Watchers {
     this.#follow();
   }
 
-  #isMine(host: RosterHost | undefined): host is RosterHost {
+  #isMine(host: CachedHost | undefined): host is CachedHost {
     return !this.#stopped && host?.watcher_id === this.#fleet.replicaId && isWanted(host);
   }
 
   #follow(): void {
     for (const [name, watcher] of this.#running) {
-      const host = this.#roster.get(name);
+      const host = this.#hostCache.get(name);
       if (this.#isMine(host) && host.generation === watcher.generation) {
         watcher.update(host);
       } else {
@@ -87,7 +87,7 @@ export class Watchers {
         this.#running.delete(name);
       }
     }
-    for (const host of this.#roster.all()) {
+    for (const host of this.#hostCache.all()) {
       if (this.#isMine(host) && !this.#running.has(host.name)) {
         this.#running.set(host.name, this.#start(host));
       }

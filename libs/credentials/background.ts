@@ -1,6 +1,6 @@
 import type { Vault } from '#access/vault';
+import type { HostCache } from '#connections/host-cache';
 import type { Links } from '#connections/links';
-import type { Roster } from '#connections/roster';
 import type { Fleet } from '#hosts/context';
 import type { FeatureWork } from '#work/feature';
 import { handle } from '#work/jobs';
@@ -9,7 +9,7 @@ import { revokeTimer } from './pending-revokes.ts';
 
 export function credentialWork(services: {
   fleet: Fleet;
-  roster: Roster;
+  hostCache: HostCache;
   links: Links;
   vault: Vault;
 }): FeatureWork {

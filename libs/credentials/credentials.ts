@@ -13,7 +13,7 @@ import type {
 } from '#api/credentials';
 import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
 import { mapConcurrently } from '#async/map-concurrently';
-import { notAttached, type Roster, type RosterHost } from '#connections/roster';
+import { notAttached, type HostCache, type CachedHost } from '#connections/host-cache';
 import type { Fleet } from '#hosts/context';
 import { chooseHosts } from '#hosts/host-choice';
 import { removedHolders } from '#hosts/kept-keys';
@@ -28,7 +28,7 @@ const HOSTS_AT_ONCE = 8;
 
 type Status = CredentialStatus['statuses'][number];
 
-function namesOf(hosts: RosterHost[]): string[] {
+function namesOf(hosts: CachedHost[]): string[] {
   return hosts.map(({ name }) => name);
 }
 
@@ -57,19 +57,19 @@ function refuseUnknownRevoke(provider: string, { hosts }: RevokeBody): void {
 /** Gets the vault's keys onto hosts and off them again, and knows which host has which. */
 export class Credentials {
   readonly #fleet: Fleet;
-  readonly #roster: Roster;
+  readonly #hostCache: HostCache;
   readonly #vault: Vault;
 
-  constructor(fleet: Fleet, roster: Roster, vault: Vault) {
+  constructor(fleet: Fleet, hostCache: HostCache, vault: Vault) {
     this.#fleet = fleet;
-    this.#roster = roster;
+    this.#hostCache = hostCache;
     this.#vault = vault;
   }
 
   /** Every key to one host. A failure of the host as a whole is thrown. */
   async pushTo(actor: Actor, name: string): Promise<HostKeyReport> {
     requireScope(actor, 'credentials:write');
-    const host = await this.#roster.require(actor, name.trim());
+    const host = await this.#hostCache.require(actor, name.trim());
     const askedAt = await currentMoment(this.#fleet.db);
     const providers = await this.#storedProviders();
     await this.#refuseSuspended(providers);
@@ -189,23 +189,23 @@ export class Credentials {
   async #select(
     actor: Actor,
     names: string[] | undefined,
-    byDefault: (host: RosterHost) => boolean,
-  ): Promise<RosterHost[]> {
-    await this.#roster.refresh();
+    byDefault: (host: CachedHost) => boolean,
+  ): Promise<CachedHost[]> {
+    await this.#hostCache.refresh();
     const hosts = names
-      ? await Promise.all([...new Set(names)].map((name) => this.#roster.require(actor, name)))
-      : this.#roster.all().filter((host) => canSee(actor, host.labels) && byDefault(host));
+      ? await Promise.all([...new Set(names)].map((name) => this.#hostCache.require(actor, name)))
+      : this.#hostCache.all().filter((host) => canSee(actor, host.labels) && byDefault(host));
     return hosts.sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
-  async #sync(actor: Actor, host: RosterHost, work: KeySync): Promise<HostKeyReport> {
+  async #sync(actor: Actor, host: CachedHost, work: KeySync): Promise<HostKeyReport> {
     if (!host.attached) throw notAttached(host);
     return this.#fleet.jobs.run(SYNC_KEYS, actor, host.name, work);
   }
 
   async #pushOrReport(
     actor: Actor,
-    host: RosterHost,
+    host: CachedHost,
     push: NonNullable<KeySync['push']>,
   ): Promise<HostKeyReport> {
     try {
@@ -222,7 +222,7 @@ export class Credentials {
     }
   }
 
-  #carryOutRevoke(actor: Actor, provider: string, hosts: RosterHost[]): Promise<HostKeyReport[]> {
+  #carryOutRevoke(actor: Actor, provider: string, hosts: CachedHost[]): Promise<HostKeyReport[]> {
     return mapConcurrently(hosts, HOSTS_AT_ONCE, (host) =>
       this.#sync(actor, host, { revoked: provider }).catch((error: unknown): HostKeyReport => ({
         host: host.name,

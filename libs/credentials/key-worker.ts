@@ -5,8 +5,8 @@ import type { HostKeyReport } from '#api/credentials';
 import { explain } from '#api/error';
 import type { AppWireClient } from '#appwire/client';
 import { formatRef } from '#appwire/refs';
+import type { HostCache, CachedHost } from '#connections/host-cache';
 import type { Links } from '#connections/links';
-import type { Roster, RosterHost } from '#connections/roster';
 import { recordEvent } from '#events/log';
 import type { Fleet } from '#hosts/context';
 import { confirmGate, type GateClaim, withGate } from '#hosts/gate';
@@ -46,7 +46,7 @@ export const SYNC_KEYS: JobKind<KeySync, HostKeyReport> = {
 interface Sync {
   fleet: Fleet;
   job: Job<KeySync>;
-  host: RosterHost;
+  host: CachedHost;
   turn: GateClaim;
   client: AppWireClient;
   instances: Instances;
@@ -73,7 +73,7 @@ type Delivery = Updateable<Database['credential_deliveries']> & {
 /** Leaves a pending revoke as it is. */
 async function saveDelivery(
   tx: Tx,
-  { name, incarnation_id }: RosterHost,
+  { name, incarnation_id }: CachedHost,
   provider: string,
   change: Delivery,
 ): Promise<void> {
@@ -89,7 +89,7 @@ async function saveDelivery(
     .execute();
 }
 
-function updateDelivery(tx: Tx, { name }: RosterHost, provider: string) {
+function updateDelivery(tx: Tx, { name }: CachedHost, provider: string) {
   return tx
     .updateTable('credential_deliveries')
     .where('host', '=', name)
@@ -231,10 +231,10 @@ function liveSessions({ fleet, host, client }: Sync): Promise<string[]> {
 
 export async function syncKeys(
   fleet: Fleet,
-  { roster, links, vault }: { roster: Roster; links: Links; vault: Vault },
+  { hostCache, links, vault }: { hostCache: HostCache; links: Links; vault: Vault },
   job: Job<KeySync>,
 ): Promise<HostKeyReport> {
-  const host = await roster.require(job.actor, job.host);
+  const host = await hostCache.require(job.actor, job.host);
   const deliveries = fleet.db
     .selectFrom('credential_deliveries')
     .select(['provider', 'state', 'reason'])

@@ -13,7 +13,7 @@ import type { OperationResult } from '#store/schema';
 import { Superseded } from '#work/lease';
 import { defineQueue, type Queue, wasInterrupted } from '#work/queue';
 import { raiseFence } from './fencing.ts';
-import { cancelled, Ledger } from './ledger.ts';
+import { cancelled, OperationLog } from './operation-log.ts';
 import {
   finishOperation,
   type Operation,
@@ -37,7 +37,7 @@ interface Run {
   fleet: Fleet;
   operation: Operation;
   gate: HeldGate;
-  ledger: Ledger;
+  operationLog: OperationLog;
   signal: AbortSignal;
 }
 
@@ -62,14 +62,16 @@ async function runOperation(
   signal: AbortSignal,
 ): Promise<void> {
   const operation = await recordTakeover(fleet, id, gate);
-  const ledger = new Ledger(fleet, gate, operation);
+  const operationLog = new OperationLog(fleet, gate, operation);
   try {
-    await ledger.finish(...(await persist({ fleet, operation, gate, ledger, signal })));
+    await operationLog.finish(
+      ...(await withRetries({ fleet, operation, gate, operationLog, signal })),
+    );
     fleet.wakeups.publish(Topic.gate(gate.host));
   } catch (error) {
     const cause: unknown = gate.lost.aborted ? gate.lost.reason : error;
     if (cause instanceof Superseded) fleet.log.warn({ operation: id }, cause.message);
-    else if (signal.aborted) await ledger.handOver();
+    else if (signal.aborted) await operationLog.handOver();
     else throw error;
   }
 }
@@ -98,8 +100,8 @@ function recordTakeover(
 }
 
 /** Turns the operation around. If even its way back kills workers, returns its end. */
-async function breakCrashLoop({ operation, ledger }: Run): Promise<Ending | undefined> {
-  const checkpoint = await ledger.load();
+async function breakCrashLoop({ operation, operationLog }: Run): Promise<Ending | undefined> {
+  const checkpoint = await operationLog.load();
   const failure = new DroverError(
     'worker_crash_loop',
     `${operation.takeovers} workers in a row died or froze in this operation, the last at "${checkpoint?.step ?? 'start'}".`,
@@ -107,7 +109,7 @@ async function breakCrashLoop({ operation, ledger }: Run): Promise<Ending | unde
   );
   if (checkpoint?.result) return endingOf(checkpoint.result);
   if (!checkpoint || checkpoint.failure) return endingOf(failed(failure, ''));
-  await ledger.save(
+  await operationLog.save(
     { ...checkpoint, step: 'rollback', failure: failure.toJSON() },
     failure.message,
   );
@@ -119,8 +121,8 @@ function endingOf(result: OperationResult): Ending {
 }
 
 /** Tries again, on a new connection and under a new epoch, until there is a verdict. */
-async function persist(run: Run): Promise<Ending> {
-  const { fleet, operation, gate, ledger, signal } = run;
+async function withRetries(run: Run): Promise<Ending> {
+  const { fleet, operation, gate, operationLog, signal } = run;
   const surrender = operation.takeovers >= MAX_TAKEOVERS ? await breakCrashLoop(run) : undefined;
   if (surrender) return surrender;
   for (let failures = 0; ; failures++) {
@@ -136,32 +138,32 @@ async function persist(run: Run): Promise<Ending> {
       if (!hasCode(error, 'store_unavailable')) throw error;
       fleet.log.warn({ operation: operation.id }, error.message);
     }
-    await ledger.untilCancelled((cancelling) =>
+    await operationLog.untilCancelled((cancelling) =>
       pause(waitMs, AbortSignal.any([signal, cancelling])),
     );
     signal.throwIfAborted();
   }
 }
 
-async function attempt({ fleet, operation, gate, ledger, signal }: Run): Promise<Ending> {
+async function attempt({ fleet, operation, gate, operationLog, signal }: Run): Promise<Ending> {
   const host = await requireHost(fleet.db, SYSTEM, operation.host);
   const result = await withSsh(fleet, host, [signal], async (ssh) => {
     const fenced = await raiseFence(fleet, host, gate, ssh);
-    await ledger.noteReachable();
-    return Steps.run({ fleet, operation, host, gate, ledger, fenced, signal });
+    await operationLog.noteReachable();
+    return Steps.run({ fleet, operation, host, gate, operationLog, fenced, signal });
   });
   return endingOf(result);
 }
 
 /** Decides what an attempt's error means. Undefined means: try again. */
 async function judge(
-  { fleet, operation, ledger, signal }: Run,
+  { fleet, operation, operationLog, signal }: Run,
   error: unknown,
 ): Promise<Ending | undefined> {
   if (wasInterrupted(error, signal)) throw error;
-  const checkpoint = await ledger.load();
+  const checkpoint = await operationLog.load();
   if (checkpoint?.result) {
-    await ledger.note(`Warning: the host was not tidied. ${explain(error)}`);
+    await operationLog.note(`Warning: the host was not tidied. ${explain(error)}`);
     return endingOf(checkpoint.result);
   }
   const changed = checkpoint?.expected !== undefined;
@@ -176,7 +178,7 @@ async function judge(
   if (!hasCode(error, 'host_unreachable') && (isVerdict(error) || !changed)) {
     return [changed ? 'interrupted' : 'failed', failed(error, aftermath)];
   }
-  const { forMs, outages, cancelRequested } = await ledger.noteUnreachable(
+  const { forMs, outages, cancelRequested } = await operationLog.noteUnreachable(
     `${error.message} Retrying.`,
   );
   const patient = forMs < fleet.timing.unreachableMs && outages < MAX_OUTAGES;

@@ -6,7 +6,7 @@ import type { Fleet } from '#hosts/context';
 import { readFile } from '#releases/release-files';
 import type { Deployment } from '#store/schema';
 import { checkReplacement, replaceRequired } from './deployment.ts';
-import type { Ledger } from './ledger.ts';
+import type { OperationLog } from './operation-log.ts';
 
 const MIB = 2 ** 20;
 
@@ -14,12 +14,12 @@ const REPORT_INTERVAL_MS = 5_000;
 
 interface Context {
   fleet: Fleet;
-  ledger: Ledger;
+  operationLog: OperationLog;
   host: { name: string };
 }
 
 async function* withReports(
-  ledger: Ledger,
+  operationLog: OperationLog,
   chunks: AsyncIterable<Buffer>,
   size: number,
 ): AsyncIterable<Buffer> {
@@ -32,7 +32,7 @@ async function* withReports(
 
     if (performance.now() - reportedAt >= REPORT_INTERVAL_MS) {
       reportedAt = performance.now();
-      await ledger.note(`Uploaded ${Math.floor((100 * sent) / size)}%.`);
+      await operationLog.note(`Uploaded ${Math.floor((100 * sent) / size)}%.`);
     }
   }
 }
@@ -69,19 +69,19 @@ export async function stageRelease(
   seen: Inspection,
   checkpoint: (step: 'upload' | 'verify', message: string) => Promise<void>,
 ): Promise<LaunchCheck> {
-  const { fleet, ledger } = context;
+  const { fleet, operationLog } = context;
   const { release, version, digest } = deployment;
-  await ledger.throwIfCancelled();
+  await operationLog.throwIfCancelled();
   if (release) {
     await checkpoint('upload', `Uploading ${version} (${(release.size / MIB).toFixed(1)} MiB).`);
-    const chunks = withReports(ledger, readFile(fleet.db, release.fileId), release.size);
-    await ledger.untilCancelled((signal) => installer.upload(chunks, release.size, signal));
+    const chunks = withReports(operationLog, readFile(fleet.db, release.fileId), release.size);
+    await operationLog.untilCancelled((signal) => installer.upload(chunks, release.size, signal));
   } else {
     await checkpoint('upload', `Staging ${version}, which was kept on the host.`);
     await installer.stageKept(digest);
   }
   await checkpoint('verify', 'Checking its digest and running its launch-check.');
-  const build = await ledger.untilCancelled((signal) => installer.verify(digest, signal));
+  const build = await operationLog.untilCancelled((signal) => installer.verify(digest, signal));
   checkBuild(context, build, deployment, seen);
   return build;
 }

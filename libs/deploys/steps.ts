@@ -13,7 +13,7 @@ import type { Host } from '#hosts/hosts';
 import type { Deployment, OperationResult } from '#store/schema';
 import { isUpToDate } from './deployment.ts';
 import { awaitHealthy, type Expectation, type HealthyHub } from './hub-health.ts';
-import type { Checkpoint, Ledger } from './ledger.ts';
+import type { Checkpoint, OperationLog } from './operation-log.ts';
 import type { Operation } from './records.ts';
 import { refuseIfEndsTurns } from './spare-turns.ts';
 import { stageRelease } from './staging.ts';
@@ -24,7 +24,7 @@ export interface Attempt {
   operation: Operation;
   host: Host;
   gate: HeldGate;
-  ledger: Ledger;
+  operationLog: OperationLog;
   fenced: FencedHost;
   signal: AbortSignal;
 }
@@ -58,23 +58,23 @@ export class Steps {
   }
 
   static async run(attempt: Attempt): Promise<OperationResult> {
-    const { fleet, host, gate, ledger, fenced, operation } = attempt;
+    const { fleet, host, gate, operationLog, fenced, operation } = attempt;
     let seen = await inspectHost(fenced.ssh, hubLocation(host));
-    const saved = await ledger.load();
+    const saved = await operationLog.load();
     if (saved) return new Steps(attempt, seen, saved).#carryOn();
 
     let running = await probeIfUp(fleet, gate, fenced.ssh, seen);
     const unproved = seen.replacedDigest !== undefined && seen.replacedDigest !== seen.digest;
     if (unproved && (!running || running.version !== seen.launchCheck?.version)) {
       // Otherwise this operation would have only an untried file to roll back to.
-      await ledger.note('Putting back the file that an interrupted deploy replaced.');
+      await operationLog.note('Putting back the file that an interrupted deploy replaced.');
       await new Installer(fenced, seen.target, seen.location).restore(seen.replacedDigest);
       seen = await inspectHost(fenced.ssh, seen.location);
       running = await probeIfUp(fleet, gate, fenced.ssh, seen);
     }
     checkRestartable(host.name, seen, operation.deployment?.replace);
     for (const warning of await preflight(fenced.ssh, seen)) {
-      await ledger.note(`Warning: ${warning}`);
+      await operationLog.note(`Warning: ${warning}`);
     }
     const process = seen.endpoint?.running;
     const wasTold = process?.listen_source === 'flag' || process?.listen_source === 'env';
@@ -113,7 +113,7 @@ export class Steps {
   }
 
   async #goForward(): Promise<void> {
-    const { fleet, host, ledger, fenced, operation } = this.#attempt;
+    const { fleet, host, operationLog, fenced, operation } = this.#attempt;
     const { deployment } = operation;
     if (deployment && this.#seen.digest !== deployment.digest && !this.#checkpoint.restartSent) {
       const installer = this.#installer(deployment);
@@ -124,7 +124,7 @@ export class Steps {
         this.#seen,
         (step, line) => this.#save({ step }, line),
       );
-      await ledger.throwIfCancelled();
+      await operationLog.throwIfCancelled();
       await this.#save({ step: 'swap', expected }, `Swapping it into ${deployment.targetPath}.`);
       await installer.swap(deployment.digest);
     }
@@ -135,11 +135,11 @@ export class Steps {
       if (!this.#checkpoint.restartSent) {
         const { build } = this.#checkpoint.before;
         await refuseIfEndsTurns(fleet, fenced.ssh, this.#seen, build?.protocol);
-        await ledger.throwIfCancelled();
+        await operationLog.throwIfCancelled();
       }
       await this.#save({ step: 'restart', expected, restartSent: true }, 'Restarting the hub.');
       for (const warning of await restartHub(fenced, this.#oldProcess(), launch)) {
-        await ledger.note(`Warning: ${warning}`);
+        await operationLog.note(`Warning: ${warning}`);
       }
       await this.#save(
         { step: 'health' },
@@ -153,7 +153,7 @@ export class Steps {
       oldBootId: bootId,
       mayBeIll: wasIll,
       // With no other file to return to, the safe point is the end.
-      betweenPolls: this.#replacesFile() ? () => ledger.throwIfCancelled() : undefined,
+      betweenPolls: this.#replacesFile() ? () => operationLog.throwIfCancelled() : undefined,
     });
     const cause = wasIll ? 'as it was before' : 'since some sessions need a restart';
     const health = running.healthy ? 'is healthy' : `is unhealthy, ${cause}`;
@@ -162,13 +162,13 @@ export class Steps {
   }
 
   async #rollBack(failure: DroverError): Promise<OperationResult> {
-    const { ledger, fenced, operation } = this.#attempt;
+    const { operationLog, fenced, operation } = this.#attempt;
     const { before, restartSent, expected } = this.#checkpoint;
     if (!operation.deployment || !this.#replacesFile() || !expected) {
       return failed(failure, restartSent ? '' : 'Nothing was changed.');
     }
     try {
-      await ledger.note('Rolling back.');
+      await operationLog.note('Rolling back.');
       await this.#installer(operation.deployment).restore(before.digest);
       await this.#lookAgain();
       const untouched = before.bootId && this.#seen.endpoint?.running?.boot_id === before.bootId;
@@ -189,7 +189,7 @@ export class Steps {
 
   /** Whatever fails from here on does not change the result. */
   async #wrapUp(): Promise<OperationResult> {
-    const { fleet, host, ledger, operation, signal } = this.#attempt;
+    const { fleet, host, operationLog, operation, signal } = this.#attempt;
     const { result } = this.#checkpoint;
     if (!result) throw new Error('an operation reached its end without a result');
     try {
@@ -197,20 +197,20 @@ export class Steps {
         await this.#installer(operation.deployment).tidy(result.ok);
       }
       await this.#lookAgain();
-      await ledger.underGate((tx) => saveFacts(tx, host, factsOf(this.#seen)));
+      await operationLog.underGate((tx) => saveFacts(tx, host, factsOf(this.#seen)));
 
       const { endpoint, launchCheck } = this.#seen;
       const canRelay = endpoint?.running && launchCheck?.protocol === fleet.protocolVersion;
       const attaches = result.ok && (host.intent === 'new' || operation.kind === 'restart');
       if (canRelay && (attaches || host.intent === 'attached')) {
-        const request = await ledger.underGate((tx) =>
+        const request = await operationLog.underGate((tx) =>
           requestWatcher(tx, fleet, operation.actor, host),
         );
         await awaitWatcher(fleet, host, request, signal);
       }
     } catch (error) {
       if (!isVerdict(error)) throw error;
-      await ledger.note(`Warning: ${explain(error)}`);
+      await operationLog.note(`Warning: ${explain(error)}`);
     }
     return result;
   }
@@ -275,7 +275,7 @@ export class Steps {
 
   async #save(change: Partial<Checkpoint>, message: string): Promise<void> {
     const checkpoint = { ...this.#checkpoint, ...change };
-    await this.#attempt.ledger.save(checkpoint, message);
+    await this.#attempt.operationLog.save(checkpoint, message);
     this.#checkpoint = checkpoint;
   }
 }

@@ -5,7 +5,7 @@ import { isObject, type JsonObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, parseRef } from '#appwire/refs';
 import { isLive, type Thread } from '#appwire/threads';
 import { finish } from '#appwire/work';
-import type { RosterHost } from '#connections/roster';
+import type { CachedHost } from '#connections/host-cache';
 import type { Db } from '#store/database';
 import type { Database } from '#store/schema';
 import { type Moment, NOW, storable } from '#store/values';
@@ -18,7 +18,7 @@ const INSERT_BATCH = 500;
 /** The status of a row that only marks a deletion. */
 export const DELETED = 'deleted';
 
-export type SessionHost = Pick<RosterHost, 'name' | 'incarnation_id'>;
+export type SessionHost = Pick<CachedHost, 'name' | 'incarnation_id'>;
 type Row = Omit<Insertable<Database['sessions']>, 'seen_at'>;
 
 /** The id in a thread's ref, if the thread is the host's own. */

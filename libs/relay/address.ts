@@ -3,21 +3,27 @@ import { DroverError, hasCode, invalidRequest } from '#api/error';
 import type { Members } from '#appwire/members';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef, isRefPart, parseRef, type Ref } from '#appwire/refs';
-import { notAttached, type Roster, type RosterHost } from '#connections/roster';
+import { notAttached, type HostCache, type CachedHost } from '#connections/host-cache';
 import { MAX_ID_CHARS } from '#directory/session-table';
 import { hasKnownShape } from './shapes.ts';
 import { guessSession } from './unlisted-methods.ts';
 
 export interface Addressed {
-  host: RosterHost;
+  host: CachedHost;
   /** The session's id on its host. A start, a project or a search of a directory has none. */
   id?: string;
   /** Without the members that only chose the host. */
   params: Members;
 }
 
-export function sourceHost(roster: Roster, actor: Actor, source: string): Promise<RosterHost> {
-  return source === LOCAL_SOURCE ? roster.requireDefault(actor) : roster.require(actor, source);
+export function sourceHost(
+  hostCache: HostCache,
+  actor: Actor,
+  source: string,
+): Promise<CachedHost> {
+  return source === LOCAL_SOURCE
+    ? hostCache.requireDefault(actor)
+    : hostCache.require(actor, source);
 }
 
 export function requireRef(text: unknown): Ref {
@@ -39,7 +45,7 @@ export function sessionOf(params: Members): Ref {
 }
 
 async function addressSession(
-  roster: Roster,
+  hostCache: HostCache,
   actor: Actor,
   method: string,
   given: Members,
@@ -48,7 +54,7 @@ async function addressSession(
   const { source, id } = guessed
     ? requireRef(formatRef(guessed.source, guessed.id))
     : sessionOf(given);
-  const host = await sourceHost(roster, actor, source);
+  const host = await sourceHost(hostCache, actor, source);
   // A ref may stand in for a bare id, but the host knows only the id.
   const qualified = ['threadId', 'sessionId'].filter(
     (name) => given.get(name) === `${source}:${id}`,
@@ -64,19 +70,23 @@ function sourceOf(params: Members): string {
 }
 
 /** Finds the host by `source`, else by a `harness` that names one, which is Evener's older way. */
-async function addressStart(roster: Roster, actor: Actor, given: Members): Promise<Addressed> {
+async function addressStart(
+  hostCache: HostCache,
+  actor: Actor,
+  given: Members,
+): Promise<Addressed> {
   let name = sourceOf(given);
   let params = given.with({ source: undefined });
   const harness = params.get('harness');
   if (typeof harness === 'string' && harness !== 'evener' && (!name || name === harness)) {
-    if (!roster.get(harness)) await roster.refreshIfPossible();
-    const named = roster.get(harness);
+    if (!hostCache.get(harness)) await hostCache.refreshIfPossible();
+    const named = hostCache.get(harness);
     // A host that the actor cannot see must neither show itself nor shadow a real harness.
     if (named && canSee(actor, named.labels))
       [name, params] = [harness, params.with({ harness: 'evener' })];
   }
   try {
-    const host = await sourceHost(roster, actor, name || LOCAL_SOURCE);
+    const host = await sourceHost(hostCache, actor, name || LOCAL_SOURCE);
     if (host.intent !== 'attached') throw notAttached(host);
     return { host, params };
   } catch (error) {
@@ -86,16 +96,16 @@ async function addressStart(roster: Roster, actor: Actor, given: Members): Promi
 }
 
 export async function address(
-  roster: Roster,
+  hostCache: HostCache,
   actor: Actor,
   method: string,
   params: Members,
 ): Promise<Addressed> {
-  if (method === 'thread/start') return addressStart(roster, actor, params);
+  if (method === 'thread/start') return addressStart(hostCache, actor, params);
   // Without a session, it searches a directory of the default host.
   if (method === 'evener/files/search' && !params.get('ref'))
-    return { host: await roster.requireDefault(actor), params };
-  if (method !== 'evener/project/delete') return addressSession(roster, actor, method, params);
-  const host = await sourceHost(roster, actor, sourceOf(params) || LOCAL_SOURCE);
+    return { host: await hostCache.requireDefault(actor), params };
+  if (method !== 'evener/project/delete') return addressSession(hostCache, actor, method, params);
+  const host = await sourceHost(hostCache, actor, sourceOf(params) || LOCAL_SOURCE);
   return { host, params: params.with({ source: undefined }) };
 }

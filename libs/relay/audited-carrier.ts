@@ -18,7 +18,7 @@ import {
   unknownEvent,
 } from './audit-events.ts';
 import type { AuditLog } from './audit-log.ts';
-import type { Answer, Carrier, Errand } from './carrier.ts';
+import type { Answer, Carrier, RelayedCall } from './carrier.ts';
 import type { SessionRoute } from './routes.ts';
 
 const TURN_LOOKUP_MS = 2_000;
@@ -38,16 +38,16 @@ export class AuditedCarrier {
     private readonly log: AuditLog,
   ) {}
 
-  async send(errand: Errand, { actor, route, params }: Caller): Promise<Answer> {
-    const { host, id, method } = errand;
+  async send(relayed: RelayedCall, { actor, route, params }: Caller): Promise<Answer> {
+    const { host, id, method } = relayed;
     const type = eventTypeOf(route, method, params);
     // A share link can fetch only the images that its transcript shows.
-    if (!type || actor.share) return this.carrier.send(errand);
+    if (!type || actor.share) return this.carrier.send(relayed);
     this.log.requireRoom({ endsWork: endsWork(type) });
-    const turnId = needsTurnLookup(method) ? await this.#runningTurn(errand) : undefined;
+    const turnId = needsTurnLookup(method) ? await this.#runningTurn(relayed) : undefined;
     const call: AuditedCall = { type, host: host.name, id, method, params, turnId };
 
-    const answer = await this.carrier.send(errand).catch(async (error: unknown) => {
+    const answer = await this.carrier.send(relayed).catch(async (error: unknown) => {
       const madeId = ['session.started', 'session.forked'].includes(type) && createdIdIn(error);
       if (madeId) await this.log.record(actor, [madeEvent(call, madeId)]);
       // A file whose answer was lost reached nobody.
@@ -60,11 +60,11 @@ export class AuditedCarrier {
     return answer;
   }
 
-  async #runningTurn({ host, id = '' }: Errand): Promise<string | undefined> {
+  async #runningTurn({ host, id = '' }: RelayedCall): Promise<string | undefined> {
     const params = [encode({ ref: formatRef(LOCAL_SOURCE, id), includeTurns: false })];
     const read = async (): Promise<unknown> => {
-      const errand = { host, lane: 'reads', method: 'thread/read', params } as const;
-      const { result, bridge } = await this.carrier.send(errand);
+      const relayed = { host, lane: 'reads', method: 'thread/read', params } as const;
+      const { result, bridge } = await this.carrier.send(relayed);
       this.carrier.unsubscribeSoon(bridge, id);
       return small((await inSlices(pick(result, ACTIVE_TURN))).turnId);
     };

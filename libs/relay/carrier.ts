@@ -3,9 +3,9 @@ import { BIG_FRAME_BYTES } from '#appwire/intake';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
 import { type Parts, sizeOf } from '#appwire/splice';
+import type { CachedHost } from '#connections/host-cache';
 import type { Link } from '#connections/link';
 import type { Links } from '#connections/links';
-import type { RosterHost } from '#connections/roster';
 import type { Bridge } from '#host-shell/bridge';
 import type { SessionRoute } from './routes.ts';
 
@@ -14,8 +14,8 @@ const UNSUBSCRIBE_DELAY_MS = 100;
 const REFUSAL_MEMORY_MS = 5_000;
 const MAX_REMEMBERED_REFUSALS = 1000;
 
-export interface Errand {
-  host: RosterHost;
+export interface RelayedCall {
+  host: CachedHost;
   id?: string;
   lane: SessionRoute['lane'];
   method: string;
@@ -46,20 +46,20 @@ export class Carrier {
     this.#links = links;
   }
 
-  async send(errand: Errand): Promise<Answer> {
-    const link = await this.#links.toAttached(errand.host);
+  async send(relayed: RelayedCall): Promise<Answer> {
+    const link = await this.#links.toAttached(relayed.host);
     const startedAt = performance.now();
     try {
-      return await this.#attempt(link, errand, 0);
+      return await this.#attempt(link, relayed, 0);
     } catch (error) {
-      const isAction = errand.lane === 'mutations' || errand.lane === 'slow';
-      if (!isAction || errand.id === undefined || !mayBeBar(error)) throw error;
+      const isAction = relayed.lane === 'mutations' || relayed.lane === 'slow';
+      if (!isAction || relayed.id === undefined || !mayBeBar(error)) throw error;
       // A force stop that Drover did not see may have barred the bridge. A refused call has not
       // run, so it is safe to ask once more on a new one.
-      const { host, id, method } = errand;
+      const { host, id, method } = relayed;
       const refusal = [host.name, id, method, error.message.slice(0, 200)].join(' ');
       if (this.#confirmedRefusals.has(refusal)) throw error;
-      return this.#attempt(link, errand, startedAt).catch((again: unknown) => {
+      return this.#attempt(link, relayed, startedAt).catch((again: unknown) => {
         if (mayBeBar(again)) this.#remember(refusal);
         throw again;
       });
@@ -84,11 +84,11 @@ export class Carrier {
     this.#unwanted.delete(bridge);
   }
 
-  async #attempt(link: Link, errand: Errand, openedAfter: number): Promise<Answer> {
-    const { method, params } = errand;
-    const timeoutMs = TIMEOUT_MS[errand.lane];
+  async #attempt(link: Link, relayed: RelayedCall, openedAfter: number): Promise<Answer> {
+    const { method, params } = relayed;
+    const timeoutMs = TIMEOUT_MS[relayed.lane];
     // A big frame holds up whatever is behind it, just as a slow call does.
-    const lane = sizeOf(params) > BIG_FRAME_BYTES ? 'slow' : errand.lane;
+    const lane = sizeOf(params) > BIG_FRAME_BYTES ? 'slow' : relayed.lane;
     const { bridge, release, retire } = await link.lease(lane, openedAfter);
     try {
       return { bridge, result: await bridge.client.requestRaw(method, params, timeoutMs) };

@@ -14,7 +14,7 @@ import {
   splice,
 } from '#appwire/splice';
 import { inSlices, type Work } from '#appwire/work';
-import type { Roster, RosterHost } from '#connections/roster';
+import type { HostCache, CachedHost } from '#connections/host-cache';
 import { forgetIndexed } from '#directory/search-index';
 import { type ListedSession, listSessions, type SessionQuery } from '#directory/session-list';
 import { UNKNOWN } from '#directory/session-state';
@@ -67,13 +67,13 @@ function* rowsOf(sessions: ListedSession[]): Work<Parts[]> {
 /** `thread/list`, from the session table. */
 export async function listThreads(
   { db }: Fleet,
-  roster: Roster,
+  hostCache: HostCache,
   actor: Actor,
   query: SessionQuery,
 ): Promise<Parts> {
   const sourceIds = await Promise.all(
     (query.sourceIds ?? []).map(async (source) =>
-      source === LOCAL_SOURCE ? (await roster.requireDefault(actor)).name : source,
+      source === LOCAL_SOURCE ? (await hostCache.requireDefault(actor)).name : source,
     ),
   );
   const { sessions, nextCursor } = await listSessions(db, actor, { ...query, sourceIds });
@@ -88,14 +88,14 @@ function* threadIn(result: Buffer): Work<unknown> {
   return yield* parseBounded(Buffer.concat(row.parts()));
 }
 
-function warn({ log }: Fleet, host: RosterHost, error: unknown): void {
+function warn({ log }: Fleet, host: CachedHost, error: unknown): void {
   log.warn({ host: host.name, cause: explain(error) }, 'the session table is behind');
 }
 
 /** So that a list which follows the answer shows the change. The watcher makes up for a failure. */
 export async function recordChange(
   fleet: Fleet,
-  host: RosterHost,
+  host: CachedHost,
   id: string,
   { result, bridge }: Answer,
 ): Promise<void> {
@@ -117,7 +117,7 @@ export async function recordChange(
 /** Removes the rows of the sessions that a deletion names, and returns their ids. */
 export async function recordDeletion(
   fleet: Fleet,
-  host: RosterHost,
+  host: CachedHost,
   asked: string | undefined,
   { result }: Answer,
 ): Promise<string[]> {

@@ -5,13 +5,13 @@ import { explain } from '#api/error';
 import { NoReply, WireError } from '#appwire/errors';
 import { pick, shapeOf, small } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
+import type { CachedHost } from '#connections/host-cache';
 import type { Links } from '#connections/links';
-import type { RosterHost } from '#connections/roster';
 import { type Harvest, type Progress, readHarvest, threadIdOf } from '#directory/harvest-read';
 import { indexSessions } from '#directory/search-index';
 import type { Fleet } from '#hosts/context';
 import { transact } from '#store/database';
-import { countTurns } from '#usage/ledger';
+import { countTurns } from '#usage/counting';
 import type { Answer, Carrier } from './carrier.ts';
 
 const THREAD_ID = shapeOf({ thread: { id: 'id' } });
@@ -27,7 +27,7 @@ export class Erasure {
   ) {}
 
   /** The watcher may be behind, and could never count these turns afterwards. */
-  async countUnread(host: RosterHost, id: string): Promise<void> {
+  async countUnread(host: CachedHost, id: string): Promise<void> {
     const { db } = this.fleet;
     const [progress] = await indexSessions(db, host.name, [id]);
     const harvest = await this.#read(host, id, progress);
@@ -46,7 +46,7 @@ export class Erasure {
     }
   }
 
-  async #read(host: RosterHost, id: string, progress?: Progress): Promise<Harvest | undefined> {
+  async #read(host: CachedHost, id: string, progress?: Progress): Promise<Harvest | undefined> {
     const link = await this.links.toAttached(host);
     const { bridge, release } = await link.lease('reads', 0);
     try {

@@ -7,8 +7,8 @@ import { scan, type Shape } from '#appwire/scan';
 import { arrayOf, type Parts, pick, shapeOf, sizeOf, small, splice } from '#appwire/splice';
 import { inSlices, type Work } from '#appwire/work';
 import { pause } from '#async/repeat';
+import type { HostCache, CachedHost } from '#connections/host-cache';
 import type { Links } from '#connections/links';
-import type { Roster, RosterHost } from '#connections/roster';
 import { requireRef } from './address.ts';
 import type { Call } from './call.ts';
 import { ForeignRef, fromHost, type Origin } from './rewrite.ts';
@@ -60,11 +60,11 @@ function* rowsIn(result: Buffer, { list, rowType }: Gathering, origin: Origin): 
 
 /** Asks every attached host that the caller may see, and merges the rows by ref. */
 export class FanOut {
-  readonly #roster: Roster;
+  readonly #hostCache: HostCache;
   readonly #links: Links;
 
-  constructor(roster: Roster, links: Links) {
-    this.#roster = roster;
+  constructor(hostCache: HostCache, links: Links) {
+    this.#hostCache = hostCache;
     this.#links = links;
   }
 
@@ -72,7 +72,9 @@ export class FanOut {
     if (params.size > MAX_PARAMS_BYTES) {
       throw invalidRequest(`This method's params may be at most ${MAX_PARAMS_BYTES} bytes.`);
     }
-    const hosts = this.#roster.all().filter((host) => host.attached && canSee(actor, host.labels));
+    const hosts = this.#hostCache
+      .all()
+      .filter((host) => host.attached && canSee(actor, host.labels));
     if (method === 'evener/activity/read') {
       const gathering = { method, lane, list: 'sessions', rowType: 'SessionActivity' };
       const { rows } = await this.#gather(gathering, this.#byRefs(hosts, params));
@@ -80,7 +82,8 @@ export class FanOut {
     }
 
     const gathering = { method, lane, list: 'daemons', rowType: 'DaemonResident' };
-    const isDefault = (host: RosterHost): number => Number(host.name === this.#roster.defaultName);
+    const isDefault = (host: CachedHost): number =>
+      Number(host.name === this.#hostCache.defaultName);
     hosts.sort((a, b) => isDefault(b) - isDefault(a) || a.name.localeCompare(b.name));
     const { rows, first } = await this.#gather(
       gathering,
@@ -91,18 +94,18 @@ export class FanOut {
     return [Buffer.from(head), ...rows, Buffer.from('}')];
   }
 
-  #byRefs(hosts: RosterHost[], params: Members): [RosterHost, Members][] {
+  #byRefs(hosts: CachedHost[], params: Members): [CachedHost, Members][] {
     const given = params.raw('refs') ? params.get('refs') : null;
     if (given !== null && (!Array.isArray(given) || given.length > MAX_REFS)) {
       throw invalidRequest(`refs must be a list of at most ${MAX_REFS} refs.`);
     }
     if (!given?.length) return hosts.map((host) => [host, params]);
     const wanted = given.map(requireRef);
-    return hosts.flatMap((host): [RosterHost, Members][] => {
+    return hosts.flatMap((host): [CachedHost, Members][] => {
       const refs = wanted
         .filter(
           ({ source }) =>
-            (source === LOCAL_SOURCE ? this.#roster.defaultName : source) === host.name,
+            (source === LOCAL_SOURCE ? this.#hostCache.defaultName : source) === host.name,
         )
         .map(({ id }) => formatRef(LOCAL_SOURCE, id));
       return refs.length > 0 ? [[host, params.with({ refs })]] : [];
@@ -111,7 +114,7 @@ export class FanOut {
 
   async #gather(
     gathering: Gathering,
-    asked: [RosterHost, Members][],
+    asked: [CachedHost, Members][],
   ): Promise<{ rows: Parts; first?: Buffer }> {
     const done = new AbortController();
     const deadline = pause(HOST_TIMEOUT_MS, done.signal);
@@ -135,7 +138,7 @@ export class FanOut {
 
   async #ask(
     gathering: Gathering,
-    host: RosterHost,
+    host: CachedHost,
     params: Members,
   ): Promise<{ result: Buffer; rows: Row[] } | undefined> {
     const { client, handshake } = await (await this.#links.toAttached(host)).bridge(gathering.lane);

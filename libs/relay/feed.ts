@@ -131,7 +131,7 @@ export class Feed {
       if (!('error' in outcome)) return;
       const { error } = outcome;
       const isGone = error instanceof OtherRef || hasCode(error, 'host_not_found');
-      const isFinal = error instanceof WireError ? !isPassing(error) : isGone;
+      const isFinal = error instanceof WireError ? !isRetryable(error) : isGone;
       if (!isFinal) return this.#refreshIn(backoff(this.#failures++ - 2, MAX_RETRY_MS));
       // The session or its host has gone. The clients' own reads will tell them so.
       if (this.#hasGap || this.#live) this.resync();
@@ -272,6 +272,6 @@ export class Feed {
   }
 }
 
-function isPassing({ info, data }: WireError): boolean {
+function isRetryable({ info, data }: WireError): boolean {
   return info === 'sessionUnavailable' || data?.retryDisposition === 'automatic';
 }

@@ -6,9 +6,9 @@ import { formatRef } from '#appwire/refs';
 import { type Edit, isRawObject, type Parts, pick, shapeOf, small, splice } from '#appwire/splice';
 import { isLive } from '#appwire/threads';
 import type { Work } from '#appwire/work';
+import type { HostCache } from '#connections/host-cache';
 import type { Lease } from '#connections/link';
 import type { Links } from '#connections/links';
-import type { Roster } from '#connections/roster';
 import type { Bridge } from '#host-shell/bridge';
 import { AUDIENCES } from './audiences.ts';
 import { Feed } from './feed.ts';
@@ -33,7 +33,7 @@ const HEADS = new Map([...AUDIENCES.keys()].map((method) => [method, headOf(meth
 
 /** This replica's feeds. Each content selection has a bridge of its own, so the host filters. */
 export class Feeds {
-  readonly #roster: Roster;
+  readonly #hostCache: HostCache;
   readonly #links: Links;
   readonly #masker: () => Masker;
   /** By ref, then by the bits of the content that the feed leaves out. */
@@ -41,9 +41,9 @@ export class Feeds {
   /** After a clear, a hub also takes a ref made of the new thread id. This gives the real ref's id. */
   readonly #aliases = new Map<string, string>();
 
-  constructor(roster: Roster, links: Links, masker: () => Masker) {
+  constructor(hostCache: HostCache, links: Links, masker: () => Masker) {
     this.#masker = masker;
-    this.#roster = roster;
+    this.#hostCache = hostCache;
     this.#links = links;
   }
 
@@ -97,7 +97,7 @@ export class Feeds {
   }
 
   async #connect(host: string, excluded: number): Promise<Lease> {
-    const link = await this.#links.toAttached(await this.#roster.require(SYSTEM, host));
+    const link = await this.#links.toAttached(await this.#hostCache.require(SYSTEM, host));
     const lease = await link.leaseFeed(excluded);
     const { bridge } = lease;
     if (!bridge.client.rawListener) {

@@ -7,7 +7,7 @@ import { LOCAL_SOURCE } from '#appwire/protocol';
 import { isRefPart, parseRef } from '#appwire/refs';
 import { pick, shapeOf, small } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
-import type { Roster } from '#connections/roster';
+import type { HostCache } from '#connections/host-cache';
 import { sourceHost } from './address.ts';
 import type { AuditedCarrier } from './audited-carrier.ts';
 import { ROUTES, type SessionRoute } from './routes.ts';
@@ -63,12 +63,12 @@ function decode(text: Buffer | undefined, maxBytes: number): Buffer {
 
 /** Fetches a session's images and documents from its host, and checks what comes back. */
 export class SessionFiles {
-  readonly #roster: Roster;
+  readonly #hostCache: HostCache;
   readonly #carrier: AuditedCarrier;
   #fetches = 0;
 
-  constructor(roster: Roster, carrier: AuditedCarrier) {
-    this.#roster = roster;
+  constructor(hostCache: HostCache, carrier: AuditedCarrier) {
+    this.#hostCache = hostCache;
     this.#carrier = carrier;
   }
 
@@ -131,7 +131,7 @@ export class SessionFiles {
         'That is not a session.',
         'Give it as <host>:<session id>.',
       );
-    const host = await sourceHost(this.#roster, actor, ref.source);
+    const host = await sourceHost(this.#hostCache, actor, ref.source);
     if (this.#fetches >= MAX_FETCHES) {
       throw new DroverError(
         'too_many_requests',

@@ -8,8 +8,8 @@ import { type Parts, splice } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
 import { admitSession } from '#connections/admission';
 import { callHub, forwardRequest, hubCallOf } from '#connections/forward';
+import type { HostCache, CachedHost } from '#connections/host-cache';
 import type { Links } from '#connections/links';
-import type { Roster, RosterHost } from '#connections/roster';
 import type { SessionQuery } from '#directory/session-list';
 import { SessionTopic } from '#directory/session-watch';
 import type { Fleet } from '#hosts/context';
@@ -62,7 +62,7 @@ export interface RelayOptions {
 export class Relay {
   readonly files: SessionFiles;
   readonly #fleet: Fleet;
-  readonly #roster: Roster;
+  readonly #hostCache: HostCache;
   readonly #links: Links;
   readonly #feeds: Feeds;
   readonly #carrier: Carrier;
@@ -72,18 +72,23 @@ export class Relay {
   readonly #fanOut: FanOut;
   readonly #startTimer: StartTimer;
 
-  constructor(fleet: Fleet, roster: Roster, links: Links, { startTimer, usageDays }: RelayOptions) {
+  constructor(
+    fleet: Fleet,
+    hostCache: HostCache,
+    links: Links,
+    { startTimer, usageDays }: RelayOptions,
+  ) {
     this.#startTimer = startTimer;
     this.#fleet = fleet;
-    this.#roster = roster;
+    this.#hostCache = hostCache;
     this.#links = links;
-    this.#feeds = new Feeds(roster, links, () => fleet.masker.current);
+    this.#feeds = new Feeds(hostCache, links, () => fleet.masker.current);
     this.#carrier = new Carrier(links);
     this.#audit = new AuditLog(fleet);
     this.#audited = new AuditedCarrier(this.#carrier, this.#audit);
     this.#erasure = new Erasure(fleet, links, this.#carrier, usageDays);
-    this.#fanOut = new FanOut(roster, links);
-    this.files = new SessionFiles(roster, this.#audited);
+    this.#fanOut = new FanOut(hostCache, links);
+    this.files = new SessionFiles(hostCache, this.#audited);
     fleet.wakeups.on(SessionTopic.live, (ref) => {
       for (const feed of this.#feeds.of(String(ref))) feed.refresh();
     });
@@ -119,7 +124,7 @@ export class Relay {
     const { host, method } = request;
     const audited = { actor, host: host.trim(), method, call: hubCallOf(method) };
     return auditHubCall(this.#audit, audited, () =>
-      forwardRequest({ roster: this.#roster, links: this.#links }, actor, request),
+      forwardRequest({ hostCache: this.#hostCache, links: this.#links }, actor, request),
     );
   }
 
@@ -132,7 +137,7 @@ export class Relay {
     const { actor, method, params } = call;
     if (route.to === 'all') return call.reply(await this.#fanOut.run(call, route.lane));
     if (route.to === 'default') {
-      const host = await this.#roster.requireDefault(actor);
+      const host = await this.#hostCache.requireDefault(actor);
       const send = (): Promise<Buffer> => callHub(this.#links, host, route, method, params.parts());
       const audited = { actor, host: host.name, method, call: route };
       return call.reply([await auditHubCall(this.#audit, audited, send)]);
@@ -142,7 +147,7 @@ export class Relay {
       throw new DroverError('action_unavailable', `Drover does not answer ${method}.`, next);
     }
 
-    const to = await address(this.#roster, actor, method, params);
+    const to = await address(this.#hostCache, actor, method, params);
     const carry = (): Promise<void> => this.#carry(route, call, to);
     return MAKES_SESSION.has(method) ? admitSession(this.#fleet, actor, to.host, carry) : carry();
   }
@@ -175,13 +180,13 @@ export class Relay {
     const { source, id } = sessionOf(params);
     // No host is asked, so this works for one that is offline or gone.
     const host =
-      source === LOCAL_SOURCE ? (await sourceHost(this.#roster, actor, source)).name : source;
+      source === LOCAL_SOURCE ? (await sourceHost(this.#hostCache, actor, source)).name : source;
     const byThread = params.get('ref') ? undefined : subscriptions?.refOfThread(host, id);
     subscriptions?.leave(byThread ?? formatRef(host, id));
   }
 
   list(actor: Actor, query: SessionQuery): Promise<Parts> {
-    return listThreads(this.#fleet, this.#roster, actor, query);
+    return listThreads(this.#fleet, this.#hostCache, actor, query);
   }
 
   async #send(
@@ -227,7 +232,7 @@ export class Relay {
   /** Subscribes a caller that did not ask for it, as a hub does. True if it was not following. */
   async #follow(
     { actor, subscriptions, sequence }: Call,
-    host: RosterHost,
+    host: CachedHost,
     id: string | undefined,
   ): Promise<boolean> {
     if (id === undefined || !subscriptions || !hasScope(actor, 'read')) return false;
@@ -242,7 +247,7 @@ export class Relay {
   async #afterwards(
     route: SessionRoute,
     method: string,
-    host: RosterHost,
+    host: CachedHost,
     id: string | undefined,
     answer: Answer,
   ): Promise<void> {

@@ -15,7 +15,10 @@ import { requireRollout, type Rollout, type RolloutHost } from './records.ts';
 import { adoptTargets } from './targets.ts';
 
 type HostChange = UpdateObject<Database, 'rollout_hosts'> & { state: RolloutHostState };
-type Standing = Pick<RolloutHost, 'position' | 'batch' | 'state' | 'changed' | 'operation_id'> & {
+type TokenRechecker = Pick<
+  RolloutHost,
+  'position' | 'batch' | 'state' | 'changed' | 'operation_id'
+> & {
   /** Whether its own soak or check failed. */
   faulted: boolean;
 };
@@ -74,7 +77,7 @@ export async function updateRollout(
     .executeTakeFirstOrThrow();
 }
 
-function standingsOf(tx: Tx, { id }: Rollout): Promise<Standing[]> {
+function standingsOf(tx: Tx, { id }: Rollout): Promise<TokenRechecker[]> {
   return tx
     .selectFrom('rollout_hosts')
     .select(['position', 'batch', 'state', 'changed', 'operation_id'])
@@ -85,22 +88,22 @@ function standingsOf(tx: Tx, { id }: Rollout): Promise<Standing[]> {
     .execute();
 }
 
-function positionsOf(hosts: Standing[]): number[] {
+function positionsOf(hosts: TokenRechecker[]): number[] {
   return hosts.map(({ position }) => position);
 }
 
-function failuresIn(hosts: Standing[]): Standing[] {
+function failuresIn(hosts: TokenRechecker[]): TokenRechecker[] {
   return hosts.filter(({ state, faulted }) => state === 'failed' || faulted);
 }
 
-function reasonToFail({ pace }: Rollout, failures: Standing[]): string | undefined {
+function reasonToFail({ pace }: Rollout, failures: TokenRechecker[]): string | undefined {
   if (failures.some(({ batch }) => batch === 0)) return 'A canary failed.';
   if (failures.length <= pace.maxFailures) return undefined;
   return `More hosts failed than the limit of ${pace.maxFailures}.`;
 }
 
 /** A release that one canary could not run is taken off the others too. */
-async function recallCanaries(tx: Tx, rollout: Rollout, hosts: Standing[]): Promise<void> {
+async function recallCanaries(tx: Tx, rollout: Rollout, hosts: TokenRechecker[]): Promise<void> {
   const canaries = hosts.filter(({ batch }) => batch === 0);
   if (!failuresIn(canaries).some((canary) => canary.operation_id !== null)) return;
   const positions = positionsOf(canaries.filter(({ changed }) => changed));
@@ -122,7 +125,7 @@ async function holdBack(tx: Tx, rollout: Rollout): Promise<void> {
   await moveHosts(tx, rollout, { from: ['checking', 'soaking'] }, untried);
 }
 
-async function startNextBatch(tx: Tx, rollout: Rollout, hosts: Standing[]): Promise<void> {
+async function startNextBatch(tx: Tx, rollout: Rollout, hosts: TokenRechecker[]): Promise<void> {
   const { canary, drain } = rollout.pace;
   const change = { state: drain ? 'draining' : 'waiting', notes: '{}' } as const;
   const pending = hosts.filter(({ state }) => state === 'pending');

@@ -5,7 +5,7 @@ import { lastFinishedOperation } from '#deploys/records';
 import type { Fleet } from '#hosts/context';
 import { findHost, type Host } from '#hosts/hosts';
 import type { Db } from '#store/database';
-import type { Sighting } from '#store/schema-rollouts';
+import type { HubSnapshot } from '#store/schema-rollouts';
 import { fromNow, json, NOW, storable } from '#store/values';
 
 const HOSTS_PER_TURN = 64;
@@ -26,7 +26,7 @@ export async function takeDueHosts(db: Db, intervalMs: number): Promise<string[]
 }
 
 /** What the host runs, or why that is not known. */
-async function look(fleet: Fleet, host: Host, signal: AbortSignal): Promise<Sighting | string> {
+async function look(fleet: Fleet, host: Host, signal: AbortSignal): Promise<HubSnapshot | string> {
   // Logins that keep being refused get an address banned.
   if (host.blocked) return host.last_attach_error ?? 'It refused the last login.';
   // Read first, so that an operation which ends during the look outdates it.

@@ -7,7 +7,7 @@ import { planDeploy } from '#deploys/plan';
 import { findHost, type Host } from '#hosts/hosts';
 import { versionOfDigest } from '#releases/releases';
 import { writeOutcome } from './save.ts';
-import { bearWith, type Outcome, type Step } from './step.ts';
+import { retryLater, type Outcome, type Step } from './step.ts';
 
 /** Longer than the hour that another operation's upload may take. */
 const BUSY_LIMIT_MS = 2 * 60 * 60_000;
@@ -60,7 +60,7 @@ async function deploy(
   const planned = await planDeploy(fleet, actor, host.name, { ...source, replace });
   if (planned.outcome !== 'planned') {
     const { message } = planned.staleFacts;
-    return planned.terminal || host.blocked ? fail(message) : bearWith(step, message, fail);
+    return planned.terminal || host.blocked ? fail(message) : retryLater(step, message, fail);
   }
   if (planned.plan.generation !== host.generation) return {};
   const installed = (await findHost(fleet.db, host.name))?.facts.digest;
@@ -102,6 +102,6 @@ export async function sendOperation(step: Step, sending: Sending): Promise<Outco
   } catch (error) {
     if (!isAboutHost(error)) throw error;
     if (BUSY.includes(error.code)) return waitForBusy(step, sending, error.message);
-    return PASSING.includes(error.code) ? bearWith(step, error, fail) : fail(explain(error));
+    return PASSING.includes(error.code) ? retryLater(step, error, fail) : fail(explain(error));
   }
 }

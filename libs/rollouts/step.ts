@@ -71,7 +71,7 @@ export async function hostToBegin(step: Step): Promise<Host | string> {
  * Tries again, ever less often, for as long as an operation would wait for its host. After that,
  * returns what `giveUp` makes of the cause.
  */
-export function bearWith(
+export function retryLater(
   { services, row, ageMs }: Step,
   cause: unknown,
   giveUp: (message: string) => Outcome,

@@ -4,7 +4,7 @@ import { isAboutHost } from '#api/error';
 import type { ActiveHostState } from '#api/rollouts';
 import { drainStatus } from '#connections/drain';
 import { lookAtHub } from '#deploys/hub-look';
-import type { Checkpoint } from '#deploys/ledger';
+import type { Checkpoint } from '#deploys/operation-log';
 import { type Operation, selectOperations } from '#deploys/records';
 import { Topic } from '#hosts/context';
 import type { Host } from '#hosts/hosts';

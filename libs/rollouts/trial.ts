@@ -10,7 +10,7 @@ import { InnerRpc } from '#sessions/inner-rpc';
 import { interruptTurn, sendTurn } from '#sessions/sessions';
 import { startSession } from '#sessions/start';
 import {
-  bearWith,
+  retryLater,
   confirmedHost,
   type Outcome,
   presentActor,
@@ -85,7 +85,7 @@ export async function runCheck(step: Step): Promise<Outcome> {
   } catch (error) {
     if (!isAboutHost(error)) throw error;
     const giveUp = (why: string): Outcome => failTrial(step, `The check could not run. ${why}`);
-    const isPassing = hasCode(
+    const isRetryable = hasCode(
       error,
       'hub_unavailable',
       'host_unreachable',
@@ -93,9 +93,9 @@ export async function runCheck(step: Step): Promise<Outcome> {
       'timed_out',
       'too_many_requests',
     );
-    if (!isPassing) return giveUp(explain(error));
+    if (!isRetryable) return giveUp(explain(error));
     // A hub that has died is a verdict already, so only a lost way to it is waited for.
-    return (await findFault(step)) ?? bearWith(step, error, giveUp);
+    return (await findFault(step)) ?? retryLater(step, error, giveUp);
   }
 }
 
@@ -114,7 +114,7 @@ async function findFault(step: Step): Promise<Outcome | undefined> {
     return isWell ? undefined : failTrial(step, 'Its hub is unhealthy.');
   } catch (error) {
     if (!isAboutHost(error)) throw error;
-    return bearWith(step, error, (why) => failTrial(step, `It could not be watched. ${why}`));
+    return retryLater(step, error, (why) => failTrial(step, `It could not be watched. ${why}`));
   }
 }
 

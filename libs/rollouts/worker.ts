@@ -4,7 +4,7 @@ import { isActive } from '#api/rollouts';
 import { defineQueue, type Queue, wasInterrupted } from '#work/queue';
 import { requireRollout } from './records.ts';
 import { saveOutcome } from './save.ts';
-import { bearWith, type Outcome, type RolloutServices, type Step } from './step.ts';
+import { retryLater, type Outcome, type RolloutServices, type Step } from './step.ts';
 import { STEPS } from './steps.ts';
 
 const STEPS_AT_ONCE = 64;
@@ -44,6 +44,6 @@ async function attempt(step: Step): Promise<Outcome | undefined> {
   } catch (error) {
     if (wasInterrupted(error, step.signal)) throw error;
     step.services.fleet.log.error({ err: error, host }, "a rollout's step failed");
-    return bearWith(step, explain(internalError()), (message) => ({ state: 'failed', message }));
+    return retryLater(step, explain(internalError()), (message) => ({ state: 'failed', message }));
   }
 }

@@ -3,7 +3,7 @@ import { type Actor, canSee } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { ScheduledPush } from '#api/schedules';
 import { pause } from '#async/repeat';
-import { isWanted, type RosterHost } from '#connections/roster';
+import { isWanted, type CachedHost } from '#connections/host-cache';
 import { pushProblem, REVOKED_HERE } from '#credentials/push-outcome';
 import type { Attempt } from './attempt.ts';
 import type { Outcome } from './records.ts';
@@ -18,15 +18,15 @@ async function awaitReconnects(
   actor: Actor,
   names: string[] | undefined,
 ): Promise<void> {
-  const { roster, fleet } = services;
-  const isAway = (host: RosterHost): boolean =>
+  const { hostCache, fleet } = services;
+  const isAway = (host: CachedHost): boolean =>
     isWanted(host) &&
     !host.attached &&
     canSee(actor, host.labels) &&
     (names?.includes(host.name) ?? true);
   const deadline = performance.now() + RECONNECT_LEASES * fleet.timing.leaseMs - Math.max(0, ageMs);
-  await roster.refresh();
-  while (roster.all().some(isAway) && performance.now() < deadline) {
+  await hostCache.refresh();
+  while (hostCache.all().some(isAway) && performance.now() < deadline) {
     await pause(LOOK_MS, signal);
     signal.throwIfAborted();
   }

@@ -215,7 +215,7 @@ export class SessionFeed {
   /** The inbox opens at the very frame that answers: what came before is in the answer. */
   #subscribe(): Promise<ThreadReadResult> {
     const params = { ref: this.ref, includeTurns: true, subscribe: true };
-    return this.rpc.persist((client) => {
+    return this.rpc.withRetries((client) => {
       if (client !== this.#watchedClient) void client.closed.then(() => this.#onClosed(client));
       this.#watchedClient = client;
       return new Promise((resolve, reject) => {

@@ -102,10 +102,10 @@ export class InnerRpc implements Rpc {
   }
 
   call<Result>(method: string, params: object): Promise<Result> {
-    return this.persist((client) => client.request<Result>(method, params));
+    return this.withRetries((client) => client.request<Result>(method, params));
   }
 
-  async persist<Result>(attempt: (client: AppWireClient) => Promise<Result>): Promise<Result> {
+  async withRetries<Result>(attempt: (client: AppWireClient) => Promise<Result>): Promise<Result> {
     const deadline = performance.now() + OUTAGE_MS;
     for (let failures = 0; ; failures++) {
       try {
@@ -113,8 +113,8 @@ export class InnerRpc implements Rpc {
       } catch (cause) {
         this.#signal?.throwIfAborted();
         const error = inPlainTerms(cause);
-        const isPassing = hasCode(error, 'hub_unavailable', 'too_many_requests');
-        if (!this.#isPatient || !isPassing || performance.now() > deadline) throw error;
+        const isRetryable = hasCode(error, 'hub_unavailable', 'too_many_requests');
+        if (!this.#isPatient || !isRetryable || performance.now() > deadline) throw error;
         await pause(backoff(failures - 2, MAX_RETRY_MS), this.#signal);
       }
     }

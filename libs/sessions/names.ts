@@ -61,7 +61,7 @@ async function bestMatches(db: Db, actor: Actor, given: string, host: string): P
  * form of a ref and matches nothing is left for its host to judge, since the table may be behind.
  */
 export async function resolveSession(
-  { fleet, roster }: SessionServices,
+  { fleet, hostCache }: SessionServices,
   actor: Actor,
   given: string,
   minPrefix: number = MIN_PREFIX.usual,
@@ -71,7 +71,7 @@ export async function resolveSession(
   requireScope(actor, 'read');
   const [source = ''] = given.split(':', 1);
   const isLocal = isRef && source === LOCAL_SOURCE;
-  const host = isLocal ? (await roster.requireDefault(actor)).name : source;
+  const host = isLocal ? (await hostCache.requireDefault(actor)).name : source;
   const { refs, isByPrefix } = await bestMatches(fleet.db, actor, given, host).catch(
     (error: unknown) => {
       if (isRef && hasCode(error, 'store_unavailable')) return { refs: [], isByPrefix: false };

@@ -12,8 +12,8 @@ function readerOf(file: Buffer, pageBytes: number) {
     const page = file.subarray(offset, offset + Math.min(maxBytes, pageBytes));
     return Promise.resolve({ data: page.toString('base64'), totalBytes: file.length });
   };
-  const persist = (attempt: any) => attempt({ request } as unknown as AppWireClient);
-  return new OutputReader({ persist } as Rpc, 'box:1');
+  const withRetries = (attempt: any) => attempt({ request } as unknown as AppWireClient);
+  return new OutputReader({ withRetries } as Rpc, 'box:1');
 }
 
 function spanOf(output: Partial<StoredOutput>, text = '', isFinal = false): OutputSpan {

@@ -39,7 +39,9 @@ export async function* readSpan(
   for (let at = offset; at < end;) {
     if (bytes.length < Math.min(MAX_PIECE_BYTES, end - at)) {
       const from = at + bytes.length;
-      const { data } = await rpc.persist((client) => readOutputPage(client, ref, id, from, end));
+      const { data } = await rpc.withRetries((client) =>
+        readOutputPage(client, ref, id, from, end),
+      );
       const page = Buffer.from(data, 'base64').subarray(0, end - from);
       if (page.length === 0) return yield* endEarly(turnId, bytes, from, end);
       bytes = Buffer.concat([bytes, page]);

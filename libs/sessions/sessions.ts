@@ -5,8 +5,8 @@ import { MAX_PAGE } from '#api/pages';
 import type { SessionHistory, SessionList, SessionListQuery, TurnReceipt } from '#api/sessions';
 import { formatRef } from '#appwire/refs';
 import type { MutationReceipt, Thread, ThreadReadResult, Turn, TurnsPage } from '#appwire/threads';
+import type { HostCache } from '#connections/host-cache';
 import type { Links } from '#connections/links';
-import type { Roster } from '#connections/roster';
 import { listSessions } from '#directory/session-list';
 import { findOwner } from '#directory/session-owners';
 import type { Fleet } from '#hosts/context';
@@ -18,7 +18,7 @@ import { blameHost, sessionView, turnViews } from './views.ts';
 
 export interface SessionServices {
   fleet: Fleet;
-  roster: Roster;
+  hostCache: HostCache;
   links: Links;
   relay: Relay;
 }
@@ -30,12 +30,12 @@ export function asReader(actor: Actor): Actor {
 
 /** The session that `given` names, under its host's real name. */
 export async function locate(
-  { roster }: SessionServices,
+  { hostCache }: SessionServices,
   actor: Actor,
   given: string,
 ): Promise<{ host: string; ref: string }> {
   const { source, id } = requireRef(given);
-  const { name } = await sourceHost(roster, actor, source);
+  const { name } = await sourceHost(hostCache, actor, source);
   return { host: name, ref: formatRef(name, id) };
 }
 

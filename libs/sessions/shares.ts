@@ -124,7 +124,7 @@ export interface NewShare extends CreateShareBody {
 }
 
 export async function createShare(
-  { fleet: { db }, relay, roster }: SessionServices,
+  { fleet: { db }, relay, hostCache }: SessionServices,
   actor: Actor,
   { ref: given, baseUrl, id = randomUUID(), name, expiresInSec = DEFAULT_SHARE_SEC }: NewShare,
 ): Promise<IssuedShare> {
@@ -138,7 +138,7 @@ export async function createShare(
   } = await readThread(new InnerRpc(relay, actor), given)
     .then((thread) => ({ ...requireRef(thread.evener.ref), threadId: thread.id }))
     .catch(blameHost);
-  const host = await roster.require(actor, source);
+  const host = await hostCache.require(actor, source);
   const secret = mintShareSecret();
 
   return transact(db, async (tx) => {

@@ -57,7 +57,7 @@ export async function startSession(
   { host, cwd, harness, model, nonInteractive, name, text }: StartSessionBody,
 ): Promise<StartedSession> {
   requireScope(actor, 'sessions:write');
-  const source = (await sourceHost(services.roster, actor, host ?? LOCAL_SOURCE)).name;
+  const source = (await sourceHost(services.hostCache, actor, host ?? LOCAL_SOURCE)).name;
   const rpc = new InnerRpc(services.relay, actor);
   const started = await rpc
     .call<{ thread: Thread; turn?: Turn; drover?: { warning?: unknown } }>('thread/start', {

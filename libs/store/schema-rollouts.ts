@@ -44,7 +44,7 @@ export interface HostNotes {
 }
 
 /** A host's hub, as one look found it. */
-export interface Sighting {
+export interface HubSnapshot {
   generation: number;
   lastOperation: number;
   digest?: string;
@@ -112,7 +112,7 @@ export interface RolloutTables {
     host: string;
     /** When a replica last took the host for a look. */
     taken_at: Generated<Date>;
-    sighting: NullableJson<Sighting>;
+    sighting: NullableJson<HubSnapshot>;
     checked_at: Date | null;
     problem: string | null;
     /** The differences of the last event. */

@@ -5,7 +5,7 @@ import type { Harvest } from '#directory/harvest-read';
 import type { SessionHost } from '#directory/session-table';
 import type { Db, Tx } from '#store/database';
 import { json } from '#store/values';
-import { labelsOf, placeOf, TODAY } from './ledger.ts';
+import { labelsOf, placeOf, TODAY } from './counting.ts';
 import { isNothing, minus, NO_SPEND, orElse, plus, type Spend, spendOf } from './spend.ts';
 
 /** What a session that runs only commands gives as its model. */

@@ -193,15 +193,15 @@ export class Worker {
   }
 
   /** An outage is logged when it begins and when it ends, not at every tick. */
-  async #logged(task: string, run: () => Promise<unknown>): Promise<void> {
+  async #logged(work: string, run: () => Promise<unknown>): Promise<void> {
     const { log } = this.#context;
     try {
       await run();
-      if (this.#failing.delete(task)) log.info({ task }, 'a background task works again');
+      if (this.#failing.delete(work)) log.info({ work }, 'background work runs again');
     } catch (err) {
-      if (!hasCode(err, 'store_unavailable')) log.error({ err, task }, 'a background task failed');
-      else if (!this.#failing.has(task)) log.warn({ task }, err.message);
-      this.#failing.add(task);
+      if (!hasCode(err, 'store_unavailable')) log.error({ err, work }, 'background work failed');
+      else if (!this.#failing.has(work)) log.warn({ work }, err.message);
+      this.#failing.add(work);
     }
   }
 }

@@ -2,7 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import type { Page } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
-import { cookieName } from '#controller/entrance/cookie';
+import { cookieName } from '#controller/auth/cookie';
 import type { SshHost } from '#embedded/sshd';
 import { Rest } from '#test/support/clients';
 import { expectPresentable, useBrowser } from '#test/support/console';

@@ -68,11 +68,11 @@ export class Rpc {
 
   /** For a read, or a mutation that the host knows again by its `clientMutationId`. */
   call<Result>(method: string, params: object): Promise<Result> {
-    return this.persist((client) => client.request<Result>(method, params));
+    return this.withRetries((client) => client.request<Result>(method, params));
   }
 
   /** Repeats `attempt` while the replica or the host is briefly away. */
-  async persist<Result>(attempt: (client: AppWireClient) => Promise<Result>): Promise<Result> {
+  async withRetries<Result>(attempt: (client: AppWireClient) => Promise<Result>): Promise<Result> {
     const connectAndTry = async (): Promise<Result> => {
       try {
         return await attempt(await this.#connect());

@@ -24,7 +24,7 @@ export interface Followed {
 }
 
 /** Whether the same call may succeed later. */
-export function isPassing(error: WireError | NoReply): boolean {
+export function isRetryable(error: WireError | NoReply): boolean {
   if (error instanceof NoReply) return true;
   return error.info === 'sessionUnavailable' || error.data?.retryDisposition === 'automatic';
 }
@@ -171,7 +171,7 @@ export class Follower extends Store<Followed> {
   }
 
   #failPage(error: WireError | NoReply): void {
-    if (!isPassing(error)) this.#wantsOlder = false;
+    if (!isRetryable(error)) this.#wantsOlder = false;
     if (error instanceof NoReply || error.info !== 'transcriptItemCursorStale') {
       return this.#fail(error);
     }
@@ -182,8 +182,8 @@ export class Follower extends Store<Followed> {
   #fail(error: WireError | NoReply): void {
     // The connection reports its own loss, and its successor reads again.
     if (error instanceof NoReply && error.reason === 'closed') return;
-    this.#problem = { message: error.message, isFinal: !isPassing(error) };
-    if (isPassing(error)) this.#readLater();
+    this.#problem = { message: error.message, isFinal: !isRetryable(error) };
+    if (isRetryable(error)) this.#readLater();
   }
 
   #readLater(): void {

@@ -2,7 +2,7 @@ import { NoReply, WireCode, type WireError } from '#appwire/errors';
 import type { Thread } from '#appwire/threads';
 import { randomId } from '#client/random-id';
 import { type Connection, retryDelay } from './connection.ts';
-import { CALL_TIMEOUT_MS, isPassing } from './follower.ts';
+import { CALL_TIMEOUT_MS, isRetryable } from './follower.ts';
 import { Store } from './store.ts';
 
 /** A prompt that arrives much later than it was meant is a surprise, so a person decides then. */
@@ -129,7 +129,7 @@ export class Outbox extends Store<readonly Mutation[]> {
         mayHaveRun: mutation.mayHaveRun || mayHaveRun(error),
       };
       const delay = retryDelay(this.#failures++);
-      const goesOn = isPassing(error) && Date.now() + delay < deadline;
+      const goesOn = isRetryable(error) && Date.now() + delay < deadline;
       const end = facts.mayHaveRun ? 'unknown' : 'refused';
       this.#change(id, { ...facts, state: goesOn ? 'sending' : end });
       if (goesOn) await new Promise((resolve) => setTimeout(resolve, delay));

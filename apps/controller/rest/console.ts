@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import fastifyStatic from '@fastify/static';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { CONSOLE_PAGES } from '#api/console-pages';
-import { isVisit } from '#controller/entrance/entrance';
+import { isVisit } from '#controller/auth/authenticator';
 import type { Services } from '#controller/services';
 import { requireCaller } from './sign-in.ts';
 
@@ -21,7 +21,7 @@ const POLICY = [
 /** The console's files hold no data, so they need no token. */
 export async function consoleRoutes(
   app: FastifyInstance,
-  door: Pick<Services, 'entrance'>,
+  door: Pick<Services, 'authenticator'>,
   consoleDir: URL,
 ): Promise<void> {
   const root = fileURLToPath(consoleDir);
@@ -45,7 +45,7 @@ export async function consoleRoutes(
   // npm gives every packed file one date, so neither that nor a tag made of it tells versions apart.
   const uncached = { cacheControl: false, etag: false, lastModified: false };
   const page = ({ raw }: FastifyRequest, reply: FastifyReply): FastifyReply => {
-    if (isVisit(raw)) reply.header('set-cookie', door.entrance.renew(raw));
+    if (isVisit(raw)) reply.header('set-cookie', door.authenticator.renew(raw));
     return reply.header('cache-control', 'no-store').sendFile('index.html', root, uncached);
   };
 

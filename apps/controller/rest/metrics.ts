@@ -12,11 +12,14 @@ function digest(text: string): Buffer {
 }
 
 /** The scraper's own token needs no store, so an outage can be seen. */
-async function admit({ settings, entrance }: Services, request: IncomingMessage): Promise<void> {
+async function admit(
+  { settings, authenticator }: Services,
+  request: IncomingMessage,
+): Promise<void> {
   const given = request.headers.authorization?.replace(/^Bearer +/i, '') ?? '';
   const { metricsToken } = settings;
   if (metricsToken && timingSafeEqual(digest(given), digest(metricsToken))) return;
-  const { actor } = await entrance.admit(request);
+  const { actor } = await authenticator.admit(request);
   requireScope(actor, 'read');
   requireWholeFleet(actor, '/metrics');
 }

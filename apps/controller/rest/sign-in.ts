@@ -8,7 +8,7 @@ import type { Api } from './api.ts';
 /** Stands for this origin, whatever its name is. */
 const HERE = 'http://drover.invalid';
 
-type Door = Pick<Services, 'entrance'>;
+type Door = Pick<Services, 'authenticator'>;
 
 /** `//host`, `/\host` and `/.//host` all lead a browser to another site. */
 export function localPath(given: string): string {
@@ -18,13 +18,13 @@ export function localPath(given: string): string {
 }
 
 async function signIn(
-  { entrance }: Door,
+  { authenticator }: Door,
   reply: FastifyReply,
   token: string,
   next: string,
 ): Promise<FastifyReply> {
   reply.headers({ 'cache-control': 'no-store', 'referrer-policy': 'no-referrer' });
-  reply.header('set-cookie', await entrance.signIn(reply.request.raw, token));
+  reply.header('set-cookie', await authenticator.signIn(reply.request.raw, token));
   return reply.redirect(localPath(next));
 }
 
@@ -41,8 +41,8 @@ export function requireCaller(
     }
     const { scope = 'any', wholeFleet, admitsShares } = request.routeOptions.config.access ?? {};
     const { actor, cookies } = await (admitsShares
-      ? door.entrance.admitShareToo(request.raw)
-      : door.entrance.admit(request.raw));
+      ? door.authenticator.admitShareToo(request.raw)
+      : door.authenticator.admit(request.raw));
     request.actor = { ...actor, requestId: request.id };
     if (cookies.length > 0) reply.header('set-cookie', cookies);
     if (actor.share) return undefined;
@@ -63,15 +63,15 @@ export function signInRoutes(app: Api, door: Door): void {
   // The console's form, which keeps the token out of the address bar and of a proxy's log.
   const body = Type.Object({ token: Type.String({ maxLength: 1024 }) }, CLOSED);
   app.post('/auth', { schema: { body } }, async (request, reply) => {
-    door.entrance.requireOwnOrigin(request.raw);
-    reply.header('set-cookie', await door.entrance.signIn(request.raw, request.body.token));
+    door.authenticator.requireOwnOrigin(request.raw);
+    reply.header('set-cookie', await door.authenticator.signIn(request.raw, request.body.token));
     return reply.code(204).send();
   });
 
   app.delete('/auth', async (request, reply) => {
-    door.entrance.requireOwnOrigin(request.raw);
+    door.authenticator.requireOwnOrigin(request.raw);
     return reply
-      .header('set-cookie', await door.entrance.signOut(request.raw))
+      .header('set-cookie', await door.authenticator.signOut(request.raw))
       .code(204)
       .send();
   });

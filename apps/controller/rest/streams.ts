@@ -10,7 +10,7 @@ const HEARTBEAT_MS = 15_000;
 const STALL_MS = 30_000;
 const MAX_HELD_OPEN = 10_000;
 
-type Guards = Pick<Services, 'standing' | 'roster' | 'draining'>;
+type Guards = Pick<Services, 'tokenRechecker' | 'hostCache' | 'draining'>;
 
 let heldOpen = 0;
 
@@ -19,7 +19,7 @@ let heldOpen = 0;
  * its selector or the replica stops. The reason is a DroverError, unless the caller left.
  */
 export function whileAllowed(
-  { standing, roster, draining }: Guards,
+  { tokenRechecker, hostCache, draining }: Guards,
   reply: FastifyReply,
   host?: string,
 ): AbortSignal {
@@ -35,9 +35,9 @@ export function whileAllowed(
   draining.signal.addEventListener('abort', onDrain);
   const stops = [
     () => draining.signal.removeEventListener('abort', onDrain),
-    standing.watch(actor, (reason) => allowed.abort(reason)),
-    roster.onRefresh(() => {
-      if (host === undefined || canSee(actor, roster.get(host)?.labels ?? {})) return;
+    tokenRechecker.watch(actor, (reason) => allowed.abort(reason)),
+    hostCache.onRefresh(() => {
+      if (host === undefined || canSee(actor, hostCache.get(host)?.labels ?? {})) return;
       allowed.abort(hostNotFound(host));
     }),
   ];

@@ -10,7 +10,7 @@ import { BRIDGE_HEADER, MAX_FRAME_BYTES } from '#appwire/protocol';
 import { encode } from '#appwire/splice';
 
 import type { Stop } from '#controller/background';
-import { Places } from '#controller/entrance/places';
+import { ConnectionLimiter } from '#controller/auth/connection-limiter';
 import { refuseSocket } from '#controller/rest/problems';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from '#controller/services';
 import { pause } from '#async/repeat';
@@ -31,13 +31,13 @@ const POLICY_VIOLATION = 1008;
 const CLOSE_GRACE_MS = 1_000;
 
 async function identify(
-  { entrance, navigation }: Services,
+  { authenticator, navigation }: Services,
   request: IncomingMessage,
 ): Promise<Caller> {
   if (request.url?.split('?')[0] !== '/rpc') {
     throw new DroverError('not_found', 'Only /rpc takes a WebSocket.', 'Connect there.');
   }
-  const actor = await entrance.admitSocket(request);
+  const actor = await authenticator.admitSocket(request);
   return {
     actor,
     navigation: hasScope(actor, 'read')
@@ -49,10 +49,10 @@ async function identify(
 
 /** Serves AppWire on `/rpc`. The returned function answers what it can, then closes every socket. */
 export function serveRpc(server: Server, services: Services): Stop {
-  const { fleet, roster, standing } = services;
+  const { fleet, hostCache, tokenRechecker } = services;
   const methods = methodsOf(services);
-  const forShares = shareMethods(methods, services.entrance);
-  const shareSockets = new Places('sockets of share links', { each: 500, all: 10_000 });
+  const forShares = shareMethods(methods, services.authenticator);
+  const shareSockets = new ConnectionLimiter('sockets of share links', { each: 500, all: 10_000 });
   const upgrader = new WebSocketServer({
     noServer: true,
     clientTracking: false,
@@ -79,7 +79,7 @@ export function serveRpc(server: Server, services: Services): Stop {
       connections.set(webSocket, connection);
       caller.navigation?.listeners.add(connection);
       services.traffic.clients += 1;
-      const stopWatching = standing.watch(caller.actor, ({ code, message }) => {
+      const stopWatching = tokenRechecker.watch(caller.actor, ({ code, message }) => {
         connection.expel(code === 'unauthenticated' ? POLICY_VIOLATION : TRY_AGAIN_LATER, message);
         setTimeout(() => webSocket.terminate(), CLOSE_GRACE_MS).unref();
       });
@@ -103,7 +103,7 @@ export function serveRpc(server: Server, services: Services): Stop {
   const stopBroadcasts = fleet.wakeups.on(BROADCAST_TOPIC, (payload) => {
     const { host, method, params } = payload as Broadcast;
     const packet = pack([Buffer.from(`{"method":${JSON.stringify(method)},"params":${params}}`)]);
-    const labels = roster.get(host ?? '')?.labels ?? {};
+    const labels = hostCache.get(host ?? '')?.labels ?? {};
     for (const connection of connections.values()) {
       const { actor } = connection;
       const maySee = hasScope(actor, 'read') && (host === undefined || canSee(actor, labels));
@@ -121,11 +121,11 @@ export function serveRpc(server: Server, services: Services): Stop {
   });
 
   const stopNotices = announceNotices(services.notices, connections);
-  const stopNarrowing = roster.onRefresh(() => {
+  const stopNarrowing = hostCache.onRefresh(() => {
     for (const connection of connections.values()) {
       const { actor } = connection;
       if (isWholeFleet(actor)) continue;
-      connection.keepFollowing((host) => canSee(actor, roster.get(host)?.labels ?? {}));
+      connection.keepFollowing((host) => canSee(actor, hostCache.get(host)?.labels ?? {}));
     }
   });
 

@@ -34,7 +34,7 @@ export function methodsOf(services: Services): MethodTable {
       const run: Method['run'] = async (call) => {
         requireScope(call.actor, scope);
         // A call without a socket was counted when its request came in.
-        if (isCounted && call.subscriptions) await services.entrance.charge(call.actor);
+        if (isCounted && call.subscriptions) await services.authenticator.charge(call.actor);
         await handler.run(call);
       };
       return [name, { ...handler, run }];

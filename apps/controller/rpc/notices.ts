@@ -21,7 +21,7 @@ export function announceNotices(board: NoticeBoard, connections: Map<unknown, Co
       connection.notify(METHOD, packet);
     }
   });
-  // The replica's other tasks report an outage of Postgres.
+  // The replica's timers report an outage of Postgres.
   const stopPolling = repeat(POLL_MS, board.refresh, () => {});
   return () => {
     stopListening();

@@ -1,7 +1,7 @@
 import { readerOf } from '#access/share-secrets';
 import { Members } from '#appwire/members';
 import { CONTENT_FLAGS } from '#appwire/selection';
-import type { Entrance } from '#controller/entrance/entrance';
+import type { Authenticator } from '#controller/auth/authenticator';
 import type { Method, MethodTable } from './method.ts';
 
 const VIEW = [...CONTENT_FLAGS, 'itemsView', 'itemLimit'];
@@ -22,14 +22,14 @@ const PASSED: Record<string, string[]> = {
 };
 
 /** The methods of a socket that was opened with a share link's secret. */
-export function shareMethods(all: MethodTable, entrance: Entrance): MethodTable {
+export function shareMethods(all: MethodTable, authenticator: Authenticator): MethodTable {
   return new Map(
     Object.entries(PASSED).map(([name, passed]): [string, Method] => {
       const method = all.get(name)!;
       const run: Method['run'] = async (call) => {
         const ref = call.params.get('ref');
         const actor = readerOf(call.actor, ref);
-        await entrance.charge(actor);
+        await authenticator.charge(actor);
         const given = Object.fromEntries(passed.map((field) => [field, call.params.get(field)]));
         // Diagnostics describe the host's plugins, skills and servers, not the conversation.
         const params = Members.from({ ...given, ref, includeDiagnostics: false });

@@ -3,7 +3,7 @@ import { readerOf } from '#access/share-secrets';
 import { SHARED_REF } from '#api/constants';
 import { DroverError } from '#api/error';
 import type { Routes } from '#api/routes/index';
-import { Places } from '#controller/entrance/places';
+import { ConnectionLimiter } from '#controller/auth/connection-limiter';
 import type { Handler } from '#controller/rest/serve';
 import { beginStream, untilDrained, whileAllowed } from '#controller/rest/streams';
 import type { Services } from '#controller/services';
@@ -41,12 +41,12 @@ async function sendWhole(
 export function exportHandler(
   services: Services,
 ): Handler<Routes['GET /v1/sessions/{ref}/export']> {
-  const places = new Places('exports', { each: 8, all: 32 });
+  const limiter = new ConnectionLimiter('exports', { each: 8, all: 32 });
   return async ({ actor, params, query: { format = 'json' } }, reply) => {
     const given = (params.ref === SHARED_REF && actor.share?.ref) || params.ref;
     const { host, ref } = await locate(services, readerOf(actor, given), given);
     const signal = whileAllowed(services, reply, host);
-    const leave = places.take(actor);
+    const leave = limiter.take(actor);
     try {
       const pieces = await exportSession(services.relay, actor, { ref, format, signal });
       const { type, extension } = FILES[format];

@@ -11,7 +11,7 @@ export function shareHandlers(services: Services): Handlers<typeof SHARE_ROUTES>
   return {
     'GET /v1/sessions/{ref}/export': exportHandler(services),
     'POST /v1/sessions/{ref}/shares': ({ actor, params, body, retryId, raw }) => {
-      const baseUrl = services.entrance.baseUrlFor(raw);
+      const baseUrl = services.authenticator.baseUrlFor(raw);
       return createShare(services, actor, { ...params, ...body, baseUrl, id: retryId });
     },
     'GET /v1/shares': async ({ actor, query }) => {

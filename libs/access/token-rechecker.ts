@@ -12,7 +12,7 @@ interface Holder extends Pick<Actor, 'token' | 'share' | 'browserId'> {
 }
 
 /** Keeps checking the secrets of sockets and streams, which are authenticated only as they open. */
-export class Standing {
+export class TokenRechecker {
   readonly #db: Db;
   readonly #holders = new Set<Holder>();
   readonly #silence: NodeJS.Timeout;

@@ -2,7 +2,7 @@ import type { Actor } from '#api/actor';
 import { DroverError } from '#api/error';
 
 /** Counts what callers hold open at this replica, so that no one of them takes all of it. */
-export class Places {
+export class ConnectionLimiter {
   readonly #what: string;
   readonly #limits: { each: number; all: number };
   readonly #held = new Map<string | undefined, number>();

@@ -46,7 +46,7 @@ export function cancelled(): DroverError {
 }
 
 /** An operation's record, as its worker writes it: every write proves that it holds the gate. */
-export class Ledger {
+export class OperationLog {
   readonly #fleet: Fleet;
   readonly #gate: HeldGate;
   readonly #operation: Operation;

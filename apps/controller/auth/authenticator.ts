@@ -58,7 +58,7 @@ function secretsOf(cookies: Cookie[]): string[] {
 }
 
 /** Finds out who is calling, for `/v1`, `/rpc` and the file routes alike. */
-export class Entrance {
+export class Authenticator {
   readonly #db: Db;
   readonly #counter: RateCounter;
   readonly #limits: Settings['limits'];

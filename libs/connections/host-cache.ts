@@ -5,7 +5,7 @@ import { coalesce } from '#async/repeat';
 import { CORDONS, DEFAULT_HOST, type Host, hostNotFound, IS_ATTACHED } from '#hosts/hosts';
 import type { Db } from '#store/database';
 
-export interface RosterHost extends Pick<
+export interface CachedHost extends Pick<
   Host,
   | 'name'
   | 'generation'
@@ -23,11 +23,11 @@ export interface RosterHost extends Pick<
 }
 
 /** Whether Drover should be keeping a link to this host. */
-export function isWanted(host: RosterHost): boolean {
+export function isWanted(host: CachedHost): boolean {
   return host.intent === 'attached' && !host.blocked;
 }
 
-export function notAttached(host: RosterHost): DroverError {
+export function notAttached(host: CachedHost): DroverError {
   return new DroverError(
     'action_unavailable',
     host.intent === 'attached'
@@ -38,10 +38,10 @@ export function notAttached(host: RosterHost): DroverError {
 }
 
 /** This replica's copy of the live hosts, so that relaying a frame costs no query. */
-export class Roster {
+export class HostCache {
   readonly #db: Db;
   readonly #listeners = new Set<() => void>();
-  #hosts = new Map<string, RosterHost>();
+  #hosts = new Map<string, CachedHost>();
   #defaultHost: string | null = null;
   #catchingUp: Promise<void> | undefined;
 
@@ -60,11 +60,11 @@ export class Roster {
     this.#catchingUp = this.refresh().catch(() => {});
   }
 
-  get(name: string): RosterHost | undefined {
+  get(name: string): CachedHost | undefined {
     return this.#hosts.get(name);
   }
 
-  all(): RosterHost[] {
+  all(): CachedHost[] {
     return [...this.#hosts.values()];
   }
 
@@ -75,7 +75,7 @@ export class Roster {
   }
 
   /** Asks Postgres before believing bad news, since another replica may have just attached it. */
-  async require(actor: Actor, name: string): Promise<RosterHost> {
+  async require(actor: Actor, name: string): Promise<CachedHost> {
     if (!this.get(name)?.attached) await this.refreshIfPossible();
     const host = this.get(name);
     if (!host || !canSee(actor, host.labels)) throw hostNotFound(name);
@@ -83,7 +83,7 @@ export class Roster {
   }
 
   /** The host that stands in for `local`. */
-  async requireDefault(actor: Actor): Promise<RosterHost> {
+  async requireDefault(actor: Actor): Promise<CachedHost> {
     await this.#catchingUp;
     if (!this.get(this.#defaultHost ?? '')?.attached) await this.refreshIfPossible();
     const host = this.get(this.#defaultHost ?? '');

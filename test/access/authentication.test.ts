@@ -3,7 +3,7 @@ import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { pruneSignIns, startSignIn } from '#access/sign-ins';
 import { hashToken } from '#access/tokens';
 import { dialAppWire } from '#appwire/dial';
-import { cookieName } from '#controller/entrance/cookie';
+import { cookieName } from '#controller/auth/cookie';
 import { openDatabase } from '#store/database';
 import { Rest, Rpc } from '#test/support/clients';
 import { useFleet } from '#test/support/fleet';
