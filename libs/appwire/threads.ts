@@ -102,8 +102,12 @@ export interface ThreadItem {
   version?: number;
   roundId?: string;
   completedAtEntry?: number;
-  /** The bundled hub's tool calls say where all of their output is. */
-  drover?: { output?: StoredOutput };
+  drover?: {
+    /** The bundled hub's tool calls say where all of their output is. */
+    output?: StoredOutput;
+    /** An agent ran this command, so its `exitCode` is not the turn's. */
+    isAgentCall?: boolean;
+  };
 }
 
 export interface Turn {

@@ -17,7 +17,7 @@ export interface TurnEnd {
   type: 'end';
   turnId: string;
   status: ProgressStatus;
-  /** Of the command that the turn ended with. */
+  /** Of the command that the turn ended with, unless an agent of the bundled hub ran it. */
   exitCode?: number;
   error?: string;
   /** How many requests for approval were denied because nobody was there to answer. */
@@ -173,7 +173,8 @@ export class Transcript {
     }
     if (!output) yield* this.#advance(passage, text);
     Object.assign(passage, { seen: '', isFinished: true });
-    remember(this.#turns, turnId, { ...this.#turns.get(turnId), exitCode: item.exitCode });
+    const exitCode = item.drover?.isAgentCall ? undefined : item.exitCode;
+    remember(this.#turns, turnId, { ...this.#turns.get(turnId), exitCode });
   }
 
   *applyOverlay({ key, kind, item, ...place }: OverlayItem): Generator<TranscriptEvent> {

@@ -184,6 +184,119 @@ test('history that is replayed late is not shown again', async ({ host, client }
   ]);
 });
 
+test('a reply is not taken for history that the replay left out', async ({ host, client }) => {
+  const thread = await startAgent(host, client, { features: ['load'] });
+  const replies = async (...texts: string[]) =>
+    textsOf(await play(client, thread, ...texts.map((say) => ({ say }))), 'agentMessage');
+  for (const text of ['replayed', 'late', 'Done.', 'Done.']) await replies(text);
+  await client.call('thread/shutdown', { ref: thread.evener.ref });
+  expect(await replies('Done.', ' Bye.')).toEqual(['Done. Bye.']);
+
+  await client.call('thread/shutdown', { ref: thread.evener.ref });
+  writeFileSync(join(host.home, 'after-load'), JSON.stringify([{ say: 'late' }]));
+  expect(await replies('Done.')).toEqual(['Done.']);
+  expect(await replies('Done.', ' Bye.')).toEqual(['Done. Bye.']);
+});
+
+test('a turn that the agent began can fail as a prompted one does', async ({ host, client }) => {
+  const thread = await startAgent(host, client);
+  const is = (type: string) =>
+    update('session_info_update', { _meta: { codex: { threadStatus: { type } } } });
+  const [words, broken] = [{ say: '429 Too Many Requests' }, is('systemError')];
+  let count = 0;
+  for (const [steps, error] of [
+    [[words, broken], 'scripted failed: 429 Too Many Requests.'],
+    [[broken, words, broken], 'scripted failed: 429 Too Many Requests.'],
+    [[{ say: 'Done.' }, is('idle')], undefined],
+  ] as const) {
+    const later = [{ waitFor: `go-${count}` }, is('active'), ...steps];
+    await play(client, thread, { say: 'Started.' }, { later });
+    host.release(`go-${count}`);
+    await turnsOf(client, thread, (count += 2));
+    const turn = await endedTurn(client, thread);
+    expect(turn.status).toBe(error ? 'failed' : 'completed');
+    expect(turn.error?.message.slice(0, error?.length)).toBe(error);
+  }
+});
+
+test("output and an exit code that trail a call's end are kept", async ({ host, client }) => {
+  const thread = await startAgent(host, client);
+  const start = (toolCallId: string) =>
+    update('tool_call', { toolCallId, title: toolCallId, kind: 'execute' });
+  const exit = (id: string, code: number) =>
+    callUpdate(id, { _meta: { terminal_exit: { exit_code: code } } });
+  const end = callUpdate('job', {
+    status: 'completed',
+    _meta: { terminal_output_delta: { data: 'one\n' } },
+  });
+  const turn = await play(
+    client,
+    thread,
+    start('job'),
+    end,
+    end,
+    piece('two\n'),
+    exit('job', 3),
+    exit('job', 3),
+    start('quiet'),
+    callUpdate('quiet', { status: 'completed' }),
+    { say: 'Ran.' },
+    callUpdate('quiet', { rawOutput: { output: 'no', exit_code: 4 } }),
+    {
+      later: [
+        { waitFor: 'go' },
+        piece('three\n'),
+        piece('four\n'),
+        exit('job', 5),
+        claudeResult(0),
+      ],
+    },
+  );
+  expect(turn.items!.slice(1)).toMatchObject([
+    { description: 'job', output: 'one\ntwo\n', status: 'failed', exitCode: 3 },
+    { description: 'quiet', status: 'completed' },
+    { text: 'Ran.' },
+    { description: 'quiet (continued)', output: 'no', status: 'failed', exitCode: 4 },
+  ]);
+  host.release('go');
+  await turnsOf(client, thread, 2);
+  expect((await endedTurn(client, thread)).items).toMatchObject([
+    BEGAN,
+    { description: 'job (continued)', output: 'three\nfour\n', exitCode: 5 },
+  ]);
+});
+
+test('tokens that trail the answer are counted', async ({ host, client }) => {
+  const thread = await startAgent(host, client);
+  const spent = (inputTokens: number) =>
+    update('agent_message_chunk', {
+      content: { type: 'text', text: '' },
+      _meta: { usage: { inputTokens, outputTokens: 0 } },
+    });
+  const later = [spent(20), { waitFor: 'go' }, spent(300), claudeResult(0)];
+  const { usage } = await play(client, thread, spent(1), { later });
+  expect([usage?.totalTokens, usage?.isPartial]).toEqual([21, undefined]);
+  host.release('go');
+  await turnsOf(client, thread, 2);
+  expect((await endedTurn(client, thread)).usage?.totalTokens).toBe(300);
+});
+
+test('an agent that cannot restore its context loses it only to a refusal', async ({
+  host,
+  client,
+}) => {
+  const thread = await startAgent(host, client);
+  await play(client, thread, { fail: `Unexpected token '<', "<!DOCTYPE "... is not valid JSON` });
+  const talk = await play(client, thread, { say: 'API Error: 401 means that the key is wrong.' });
+  expect(talk.status).toBe('completed');
+  expect((await report(client, thread)).prompts).toBe(3);
+
+  const useLogin = { code: -32603, message: '403 Forbidden' };
+  expect((await play(client, thread, { useLogin })).status).toBe('failed');
+  host.release('login');
+  expect(textsOf(await play(client, thread, { useLogin }), 'agentMessage')).toEqual(['Signed in.']);
+});
+
 test.for([
   { code: -32603, message: 'Internal error: 401 OAuth token has expired' },
   { code: -32603, message: 'Internal error: Ihre Sitzung ist abgelaufen' },
@@ -191,7 +304,8 @@ test.for([
 ])('a renewed login is taken up after $message', async (useLogin, { host, client }) => {
   const thread = await startAgent(host, client, { features: ['resume'] });
   const refused = await play(client, thread, { useLogin });
-  expect(refused.error?.message ?? refused.items!.at(-1)!.text).toContain(useLogin.message);
+  expect(refused.status).toBe('failed');
+  expect(refused.error?.message).toContain(useLogin.message);
   host.release('login');
   expect(textsOf(await play(client, thread, { useLogin }), 'agentMessage')).toEqual(['Signed in.']);
   expect((await report(client, thread)).prompts).toBe(3);

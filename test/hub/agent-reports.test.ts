@@ -1,6 +1,7 @@
 // The frames here have the shapes that the published agents sent to `npm run agents`.
 import { expect } from 'vitest';
 import type { Thread } from '#appwire/threads';
+import { Transcript } from '#sessions/transcript';
 import { agentTable, script, toolText, update } from '#test/support/scripted-agent';
 import { endedTurn, play, report, startAgent, textsOf } from './agent-fixture.ts';
 import { type Client, type Host, test } from './fixture.ts';
@@ -70,6 +71,14 @@ test('a command has its exit code, wherever the agent puts it', async ({ host, c
     ['failed', undefined],
     ['completed', undefined],
   ]);
+});
+
+test("the exit code of an agent's last command is not its turn's", async ({ host, client }) => {
+  const grep = call('grep', { name: 'shell', status: 'completed', rawOutput: { exit_code: 1 } });
+  const turn = await play(client, await startAgent(host, client), grep);
+  expect(turn.items!.at(-1)).toMatchObject({ status: 'failed', exitCode: 1 });
+  const end = [...new Transcript().applyTurns([turn])].at(-1);
+  expect(end).toEqual({ type: 'end', turnId: turn.id, status: 'completed' });
 });
 
 test('usage that is partial or unknown says so, also after a crash', async ({ host, client }) => {

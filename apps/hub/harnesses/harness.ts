@@ -69,4 +69,6 @@ export interface ToolReport {
 export interface ToolOutcome {
   status: 'completed' | 'failed' | 'interrupted';
   exitCode?: number;
+  /** An agent ran it, so its exit code says nothing of how the turn went. */
+  isAgentCall?: true;
 }

@@ -86,13 +86,15 @@ export class ToolRun implements ToolReport {
     this.write(Buffer.from(text));
   }
 
-  finish(outcome: ToolOutcome): void {
+  finish({ isAgentCall, ...outcome }: ToolOutcome): void {
     this.#writer.flush();
     this.#flush();
     clearTimeout(this.#throttle);
     const completedAt = Date.now();
     const durationMs = completedAt - this.#startedAt;
     const item = { ...this.#itemUpTo(this.#file.size), ...outcome, completedAt, durationMs };
+    if (isAgentCall && outcome.exitCode !== undefined)
+      item.drover = { ...item.drover, isAgentCall };
     // An item that carries all of its output is durable by itself.
     if (!item.drover.output.isExact) this.#file.sync();
     this.#file.close();

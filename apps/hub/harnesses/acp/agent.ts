@@ -6,7 +6,13 @@ import { clip } from '#hub/history/text';
 import { BUILD_VERSION } from '#hub/host/build';
 import { describeFailure } from '#hub/host/full-disk';
 import { type Abilities, abilitiesIn, contextIdIn, modeIn, type ModelChoice } from './answers.ts';
-import { AUTH_REQUIRED, callsForRestart, needsLogin, soundsLikeLogin } from './login.ts';
+import {
+  AUTH_REQUIRED,
+  callsForRestart,
+  isForbidden,
+  needsLogin,
+  soundsLikeLogin,
+} from './login.ts';
 import { OpenCodeServer } from './opencode-server.ts';
 import { AgentProcess } from './process.ts';
 import { Excess, wireTo } from './wire.ts';
@@ -106,6 +112,21 @@ export class Agent {
     this.#doubtsLogin = callsForRestart(words, this.#canRestore);
   }
 
+  /** For a doubt about its login that is not worth its context. */
+  restartIfHarmless(): void {
+    this.#doubtsLogin ||= this.#canRestore;
+  }
+
+  /** Follows the agent's name in an error. */
+  loginProblem(reason: string): string {
+    const provider = WELL_KNOWN.get(this.launch.name)?.provider ?? 'PROVIDER';
+    return (
+      `needs a login: ${reason}. Give the host a key with ` +
+      `\`drover credential set ${provider}\` and \`drover credential push\`, ` +
+      "or sign in with the agent's own command there."
+    );
+  }
+
   /** Why it is no longer open. */
   explainEnd(): Promise<Error> {
     return this.#explain(this.#connection.signal.reason, 'ended', 'The next turn starts it again.');
@@ -145,7 +166,10 @@ export class Agent {
     try {
       return await this.#request('session/prompt', { sessionId, prompt });
     } catch (error) {
-      const next = this.isOpen ? 'Send the prompt again.' : 'The next turn starts it again.';
+      const retry = isForbidden(this.#wordsOf(error))
+        ? 'Check that its key or login allows this, and send the prompt again.'
+        : 'Send the prompt again.';
+      const next = this.isOpen ? retry : 'The next turn starts it again.';
       const failure = await this.#explain(error, 'failed', next);
       if (error instanceof acp.RequestError) this.noteFailure(this.#wordsOf(error));
       // Its next process finds any login that has been made meanwhile.
@@ -261,11 +285,7 @@ export class Agent {
       const how = await this.#process.ended;
       problem = this.#stoppedFor ?? `${error instanceof Excess ? error.message : how}. ${next}`;
     } else if (needsLogin(error) || soundsLikeLogin(this.#wordsOf(error))) {
-      const provider = WELL_KNOWN.get(name)?.provider ?? 'PROVIDER';
-      problem =
-        `needs a login: ${this.#describe(error)}. Give the host a key with ` +
-        `\`drover credential set ${provider}\` and \`drover credential push\`, ` +
-        "or sign in with the agent's own command there.";
+      problem = this.loginProblem(this.#describe(error));
     }
     return this.#process.explain(`${name} ${problem}`);
   }

@@ -4,6 +4,7 @@ import type { TurnEnding, TurnReport } from '#hub/harnesses/harness';
 import { clip, headline } from '#hub/history/text';
 import type { Agent } from './agent.ts';
 import { textOf } from './content.ts';
+import { isRefusalAsReply, soundsLikeLogin, startsLikeRefusal } from './login.ts';
 
 const MAX_KEPT_CHARACTERS = 16 * 1024;
 const MAX_FAILURE_BYTES = 2000;
@@ -57,7 +58,9 @@ export class EndingWatch {
     if (interrupted.aborted) return 'interrupted';
     const { name } = this.agent.launch;
     const isCancelled = stopReason === 'cancelled';
-    const failure = FAILURES.get(stopReason) ?? (isCancelled ? undefined : this.#hiddenFailure());
+    const failure =
+      FAILURES.get(stopReason) ??
+      (isCancelled ? undefined : (this.#hiddenFailure() ?? this.#silence()));
     if (failure) throw new Error(`${name} ${failure}`);
     if (isCancelled ? this.#denial : this.#denial === 'last') {
       report.notice(
@@ -70,14 +73,28 @@ export class EndingWatch {
     return isCancelled ? 'interrupted' : 'completed';
   }
 
-  #hiddenFailure(): string | undefined {
+  /** For a turn that the agent began, which has no stop reason. */
+  throwIfFailed(): void {
+    const failure = this.#hiddenFailure('Send a prompt to go on.');
+    if (failure) throw new Error(`${this.agent.launch.name} ${failure}`);
+  }
+
+  #hiddenFailure(next = 'Send the prompt again.'): string | undefined {
     const { agent } = this;
-    if (this.#hasSystemError) {
-      const words = this.#quote(this.#words) || 'it gave no reason';
-      agent.noteFailure(words);
-      return `failed: ${words}. Send the prompt again.`;
+    const isRefusal = isRefusalAsReply(this.#words);
+    if (!this.#hasSystemError && !isRefusal) {
+      if (startsLikeRefusal(this.#words)) agent.restartIfHarmless();
+      return undefined;
     }
-    const isSilent = agent.knownAs === 'gemini' && !this.#hasActed;
+    const words = this.#quote(this.#words) || 'it gave no reason';
+    agent.noteFailure(words);
+    return isRefusal || soundsLikeLogin(words)
+      ? agent.loginProblem(words)
+      : `failed: ${words}. ${next}`;
+  }
+
+  #silence(): string | undefined {
+    const isSilent = this.agent.knownAs === 'gemini' && !this.#hasActed;
     if (this.#retriedFor === undefined && !isSilent) return undefined;
     const reason = this.#quote(this.#retriedFor ?? 'a safety filter may have blocked it');
     return `got no answer from its model: ${reason}. Reword the prompt, or send it again.`;

@@ -12,7 +12,6 @@ import { Agent } from './agent.ts';
 import { type ModelChoice, modelChoiceIn, stopReasonIn } from './answers.ts';
 import { EndingWatch } from './ending-watch.ts';
 import type { AgentMemory } from './memory.ts';
-import { isRefusalAsReply } from './login.ts';
 import { CANCELLED, decide, outcomeOf } from './permissions.ts';
 import { Replay } from './replay.ts';
 import { Turns } from './turns.ts';
@@ -45,7 +44,7 @@ interface Run {
   choice?: ModelChoice;
   turns: Turns;
   meter: UsageMeter;
-  /** Of the newest prompt. */
+  /** Of the newest turn. */
   watch?: EndingWatch;
 }
 
@@ -98,14 +97,11 @@ export class AgentHarness implements Harness {
       const blocks = this.#blocksOf(input);
       this.#memory.amendConversation({ contextId });
       const watch = (run.watch = new EndingWatch(run.agent));
-      const { turn, answer } = await run.turns.ofPrompt(
-        { report, interrupted, prompt: input.text },
-        () =>
-          run.meter.measure({ contextId, report, interrupted }, () =>
-            run.agent.prompt(contextId, blocks),
-          ),
+      const answer = await run.meter.follow(report, () =>
+        run.turns.ofPrompt({ report, interrupted, prompt: input.text }, () =>
+          run.meter.measure(contextId, interrupted, () => run.agent.prompt(contextId, blocks)),
+        ),
       );
-      if (isRefusalAsReply(turn.reply)) run.agent.noteFailure(turn.reply);
       return watch.conclude(stopReasonIn(answer), report, interrupted);
     });
   }
@@ -114,8 +110,10 @@ export class AgentHarness implements Harness {
     if (run !== this.#run) return;
     this.session.beginTurn((report, interrupted) =>
       this.#interruptibly(run, interrupted, async () => {
+        const watch = (run.watch = new EndingWatch(run.agent));
         const ending = await run.meter.follow(report, () => work(report, interrupted));
         if (run === this.#run && !run.agent.isOpen) throw await run.agent.explainEnd();
+        if (ending === 'completed' && !interrupted.aborted) watch.throwIfFailed();
         return ending;
       }),
     );
@@ -266,6 +264,7 @@ export class AgentHarness implements Harness {
   #onUpdate(run: Run, { sessionId, update }: acp.SessionNotification): void {
     if (run.contextId !== undefined && sessionId !== run.contextId) return;
     run.turns.take(update);
+    if (run.meter.needsTurnFor(update)) run.turns.ensureIfWorking();
     run.watch?.observe(update);
     run.meter.observe(update);
     this.#remember(run, update);

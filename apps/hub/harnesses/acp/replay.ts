@@ -10,7 +10,8 @@ const MAX_MESSAGE_LENGTH = 16 * 1024;
 
 /**
  * Recognises the history that an agent sends again for `session/load`. That should all come before
- * its answer, but Gemini CLI, for one, has sent it afterwards.
+ * its answer, but Gemini CLI, for one, has sent it afterwards. An agent may also leave out a part
+ * of it, so a missing text is no proof that more is to come.
  */
 export class Replay {
   /** How many times each text is in the history and has not yet come again. */
@@ -21,7 +22,11 @@ export class Replay {
   /** A message may come again in pieces. */
   #pieces = '';
   #hasWaited = false;
+  /** More of it may come. An old prompt shows that again after any pause. */
   #hasBegun = false;
+  #hasPrompted = false;
+  /** The newest thing that the agent sent for a prompt, if that was a message and seemed old. */
+  #lastDropped: acp.ContentChunk | undefined;
   #isOver = false;
   /** The last thing that the agent sent was old. */
   #isUnderWay = false;
@@ -38,6 +43,8 @@ export class Replay {
   /** Resolves once the agent seems to have sent it all. */
   async wait(): Promise<void> {
     const deadline = setTimeout(() => this.#lull.end(), MAX_WAIT_MS);
+    // An agent that sends nothing after its answer has kept to the protocol, and has finished.
+    this.#hasBegun = false;
     await this.#lull.wait();
     clearTimeout(deadline);
     this.#hasWaited = true;
@@ -46,16 +53,33 @@ export class Replay {
 
   /** `prompt` is the one that is out, if any. An agent may echo it, and may answer it as before. */
   isOld(update: acp.SessionUpdate, prompt: string | undefined): boolean {
+    this.#hasPrompted ||= prompt !== undefined;
     const isOld = this.#judge(update, prompt);
     this.#lull.restart();
+    if (prompt === undefined) return isOld;
+    if (update.sessionUpdate === 'tool_call') this.#lastDropped = undefined;
+    if (update.sessionUpdate === 'agent_message_chunk' && textOf(update.content).trim() !== '') {
+      this.#lastDropped = isOld ? update : undefined;
+      // The reply has begun, and the rest of it may well repeat earlier words.
+      if (!isOld) this.#hasBegun = false;
+    }
     return isOld;
+  }
+
+  /** Returns the message that was taken for old, but is the reply if the turn has no other. */
+  endPrompt(): acp.ContentChunk | undefined {
+    const dropped = this.#lastDropped;
+    this.#lastDropped = undefined;
+    this.#hasBegun = this.#isUnderWay = false;
+    this.#hasPrompted = true;
+    return dropped;
   }
 
   #judge(update: acp.SessionUpdate, prompt: string | undefined): boolean {
     if (update.sessionUpdate === 'tool_call_update') return this.#oldCalls.has(update.toolCallId);
     if (update.sessionUpdate === 'tool_call') this.#oldCalls.delete(update.toolCallId);
     if (this.#isOver) return false;
-    const mayBeOld = this.#hasBegun || prompt === undefined;
+    const mayBeOld = this.#hasBegun || !this.#hasPrompted;
     switch (update.sessionUpdate) {
       case 'user_message_chunk': {
         const text = textOf(update.content);

@@ -1,41 +1,24 @@
 import type * as acp from '@agentclientprotocol/sdk';
-import { isObject } from '#appwire/protocol';
-import type { Question, ToolCall, ToolReport, TurnReport } from '#hub/harnesses/harness';
-import { clip, headline } from '#hub/history/text';
+import type { Question, ToolReport, TurnReport } from '#hub/harnesses/harness';
+import { headline } from '#hub/history/text';
 import type { KeyMasks } from '#hub/keys/masks';
 import { CallDetails } from './call-details.ts';
-import { textOf, unifiedDiff } from './content.ts';
+import {
+  addsTo,
+  callOf,
+  type Ending,
+  endingOf,
+  type Facts,
+  merge,
+  NO_FACTS,
+  pieceIn,
+} from './call-facts.ts';
 import { exitCodeIn } from './exit-code.ts';
 
-const KIB = 1024;
-const MAX_ARGUMENTS_BYTES = 64 * KIB;
 const MAX_ID_LENGTH = 256;
 const MAX_CARRIED_CALLS = 128;
-const MAX_HELD_LENGTH = 1024 * KIB;
+const MAX_HELD_LENGTH = 1024 * 1024;
 const MAX_REMEMBERED_CALLS = 4096;
-/** Where agents that send no content put a command's output. */
-const OUTPUT_FIELDS = ['formatted_output', 'aggregated_output', 'output', 'stdout', 'error'];
-
-/** What is known of a call. An update replaces only the fields that it has. */
-interface Facts {
-  name?: string;
-  kind: string;
-  title: string;
-  argumentsJson: string;
-  diff: string;
-  text: string;
-  exitCode?: number;
-  /** Its output comes in pieces, and what else it reports is then no part of that. */
-  isStreamed?: boolean;
-}
-
-const NO_FACTS: Facts = {
-  kind: 'other',
-  title: '',
-  argumentsJson: '{}',
-  diff: '',
-  text: '',
-};
 
 interface OpenCall {
   facts: Facts;
@@ -47,12 +30,19 @@ interface OpenCall {
   /** Pieces of output that came between turns. */
   held: string;
   wasAsked?: boolean;
+  /** Set once its status is final, while its terminal may have more to report. */
+  isEnding?: boolean;
+}
+
+interface FinishedCall extends Ending {
+  turn: number;
+  status?: acp.ToolCallStatus;
 }
 
 /** The tool calls of one agent process. A call may outlive its turn, and go on in a later one. */
 export class ToolCalls {
   readonly #open = new Map<string, OpenCall>();
-  readonly #finished = new Map<string, { title: string; turn: number }>();
+  readonly #finished = new Map<string, FinishedCall>();
   readonly #details = new CallDetails();
   #report: TurnReport | undefined;
   #turn = 0;
@@ -66,8 +56,8 @@ export class ToolCalls {
   /** Whether a call that began in this turn is running. */
   isBusy({ orPending }: { orPending: boolean }): boolean {
     return [...this.#open.values()].some(
-      ({ shownBefore, status }) =>
-        shownBefore === undefined && (orPending || status === 'in_progress'),
+      ({ shownBefore, status, isEnding }) =>
+        shownBefore === undefined && !isEnding && (orPending || status === 'in_progress'),
     );
   }
 
@@ -93,9 +83,29 @@ export class ToolCalls {
     this.#turn += 1;
   }
 
+  /** Stops waiting for the exit of calls that have ended, since the agent has moved on. */
+  finishEnded(): void {
+    for (const [id, call] of this.#open) {
+      if (call.isEnding && isFinal(call.status)) this.#finish(id, call, call.status);
+    }
+  }
+
+  /** What trails a call whose item is finished goes on in another item. */
+  reopenFor(update: acp.ToolCallUpdate): void {
+    const id = idOf(update);
+    const ended = this.#open.has(id) ? undefined : this.#finished.get(id);
+    if (!ended || !isFinal(ended.status) || !addsTo(ended, update)) return;
+    if (update.title && headline(update.title) !== ended.title) return;
+    const { name, kind, title, status } = ended;
+    const facts = { ...NO_FACTS, name, kind, title };
+    this.#open.set(id, { facts, status, shownBefore: '', held: '', isEnding: true });
+  }
+
   /** Whether this is about a call that has ended. Some agents use an id again. */
   isRepeat(update: acp.ToolCallUpdate, isAnnouncement: boolean): boolean {
-    const ended = this.#open.has(idOf(update)) ? undefined : this.#finished.get(idOf(update));
+    const open = this.#open.get(idOf(update));
+    if (open?.isEnding && !isAnnouncement) return !addsTo(endingOf(open.facts), update);
+    const ended = open ? undefined : this.#finished.get(idOf(update));
     if (!ended) return false;
     const isSame = !update.title || headline(update.title) === ended.title;
     if (isAnnouncement) return isSame && !this.#report && isFinal(update.status);
@@ -106,6 +116,7 @@ export class ToolCalls {
   hold(update: acp.ToolCallUpdate): boolean {
     const call = this.#open.get(idOf(update));
     if (!call || isFinal(update.status) || call.held.length > MAX_HELD_LENGTH) return false;
+    if (call.isEnding && exitCodeIn(update, call.facts.kind) !== undefined) return false;
     this.#merge(call, update);
     return true;
   }
@@ -113,6 +124,7 @@ export class ToolCalls {
   /** Some agents update a call before they announce it, or never announce it. */
   apply(update: acp.ToolCallUpdate, isAnnouncement: boolean): Facts {
     const id = idOf(update);
+    if (isAnnouncement || !this.#open.has(id)) this.finishEnded();
     if (isAnnouncement && this.isCarried(update)) this.#remove(id);
     const call = this.#open.get(id) ?? { facts: NO_FACTS, held: '' };
     this.#open.set(id, call);
@@ -122,7 +134,9 @@ export class ToolCalls {
     this.#show(call);
     // Without a title, its announcement may be yet to come.
     const isKnown = isAnnouncement || call.facts.title !== '';
-    if (isFinal(call.status) && isKnown) this.#finish(id, call, call.status);
+    if (!isFinal(call.status) || !isKnown) return call.facts;
+    if (call.facts.hasTerminal && !call.facts.hasExited) call.isEnding = true;
+    else this.#finish(id, call, call.status);
     return call.facts;
   }
 
@@ -130,6 +144,7 @@ export class ToolCalls {
   questionIn(request: acp.RequestPermissionRequest): Question {
     const { toolCall } = request;
     const id = idOf(toolCall);
+    this.finishEnded();
     if (this.#open.get(id)?.wasAsked && this.isCarried(toolCall)) this.#remove(id);
     const facts = this.apply({ ...toolCall, status: 'pending' }, false);
     Object.assign(this.#open.get(id) ?? {}, { wasAsked: true });
@@ -145,7 +160,7 @@ export class ToolCalls {
     // The output is masked as it is written, since an update may end inside a key.
     const masked = { ...update, ...this.masks.current.json({ name, title, rawInput }) };
     call.facts = merge(call.facts, masked);
-    call.status = update.status ?? call.status;
+    if (!call.isEnding || isFinal(update.status)) call.status = update.status ?? call.status;
     call.held += pieceIn(update) ?? '';
     if (!isFinal(update.status)) this.#details.remember(idOf(update), update);
   }
@@ -164,12 +179,18 @@ export class ToolCalls {
     this.#forget(id, call);
     const { exitCode } = call.facts;
     // OpenCode calls a command completed whatever its exit code.
-    call.tool?.finish({ status: exitCode ? 'failed' : status, exitCode });
+    call.tool?.finish({ status: exitCode ? 'failed' : status, exitCode, isAgentCall: true });
   }
 
-  #forget(id: string, { facts: { title } }: OpenCall): void {
+  #forget(id: string, { facts, status, shownBefore }: OpenCall): void {
     this.#remove(id);
-    this.#finished.set(id, { title, turn: this.#turn });
+    const ending = endingOf(facts);
+    // A call that was reopened has only its new facts.
+    const earlier = shownBefore === undefined ? undefined : this.#finished.get(id);
+    ending.exitCode ??= earlier?.exitCode;
+    ending.lastPiece ??= earlier?.lastPiece;
+    ending.hasOutput ||= earlier?.hasOutput ?? false;
+    this.#finished.set(id, { ...ending, status, turn: this.#turn });
     const [oldest = ''] = this.#finished.keys();
     if (this.#finished.size > MAX_REMEMBERED_CALLS) this.#finished.delete(oldest);
   }
@@ -199,44 +220,4 @@ function unshownPart(call: OpenCall): string {
 
 function hasUnshownOutput(call: OpenCall): boolean {
   return !call.tool && (call.held !== '' || unshownPart(call) !== '');
-}
-
-function callOf({ name, kind, title, argumentsJson }: Facts): ToolCall {
-  return { toolName: name ?? kind, description: title, argumentsJson };
-}
-
-function merge(earlier: Facts, update: acp.ToolCallUpdate): Facts {
-  const { name, kind, title, rawInput, rawOutput, content } = update;
-  const facts = { ...earlier, kind: kind ?? earlier.kind };
-  facts.exitCode = exitCodeIn(update, facts.kind) ?? earlier.exitCode;
-  if (name) facts.name = headline(name);
-  if (title) facts.title = headline(title);
-  if (rawInput !== undefined && rawInput !== null) facts.argumentsJson = argumentsOf(rawInput);
-  if (earlier.isStreamed || pieceIn(update)) return { ...facts, isStreamed: true };
-  const diffs = content?.filter((part) => part.type === 'diff') ?? [];
-  // The update that ends an edit often has only a word of success in place of its diff.
-  if (diffs.length > 0) facts.diff = unifiedDiff(diffs);
-  const texts = content?.flatMap((part) => (part.type === 'content' ? textOf(part.content) : []));
-  const text = texts?.join('\n') || (facts.diff ? undefined : outputIn(rawOutput));
-  if (text !== undefined || content) facts.text = text ?? '';
-  return facts;
-}
-
-/** Codex sends a command's output only this way. */
-function pieceIn({ _meta: meta }: acp.ToolCallUpdate): string | undefined {
-  const piece = meta?.terminal_output_delta ?? meta?.terminal_output;
-  return isObject(piece) && typeof piece.data === 'string' ? piece.data : undefined;
-}
-
-/** Stays JSON when it is cut, since clients parse it. */
-function argumentsOf(input: unknown): string {
-  const json = JSON.stringify(input);
-  if (Buffer.byteLength(json) <= MAX_ARGUMENTS_BYTES) return json;
-  return JSON.stringify({ truncated: clip(json, MAX_ARGUMENTS_BYTES / 2) });
-}
-
-function outputIn(output: unknown): string | undefined {
-  if (output === undefined || output === null) return undefined;
-  const fields = isObject(output) ? OUTPUT_FIELDS.map((field) => output[field]) : [output];
-  return fields.find((value) => typeof value === 'string') ?? JSON.stringify(output);
 }

@@ -15,6 +15,8 @@ const QUIET_MS = {
   afterReply: 150,
   afterNoReply: 500,
   afterInterrupt: 500,
+  /** The reason may follow the mark. */
+  afterFailure: 500,
   afterSpeech: 2000,
   /** The model has yet to read the result. */
   afterTool: 5000,
@@ -23,7 +25,6 @@ const QUIET_MS = {
   duringTool: 30 * 60_000,
 };
 const FIRST_OUTPUT_DELAY_MS = 2000;
-const KEPT_REPLY_LENGTH = 200;
 const MAX_REMEMBERED_JOBS = 64;
 
 export interface OpenTurn {
@@ -31,8 +32,7 @@ export interface OpenTurn {
   interrupted: AbortSignal;
   /** Absent in a turn that the agent began. */
   prompt?: string;
-  /** How its reply starts. */
-  reply: string;
+  hasReply: boolean;
   lull: Lull;
   requests: number;
   wasToolLast?: boolean;
@@ -66,7 +66,7 @@ export class Turns {
   async ofPrompt<Answer>(
     { report, interrupted, prompt }: Pick<OpenTurn, 'report' | 'interrupted' | 'prompt'>,
     send: () => Promise<Answer>,
-  ): Promise<{ turn: OpenTurn; answer: Answer }> {
+  ): Promise<Answer> {
     clearTimeout(this.#outputTimer);
     [this.#outputTimer, this.#outputDelayMs] = [undefined, FIRST_OUTPUT_DELAY_MS];
     const turn = this.#open(report, interrupted, prompt);
@@ -74,8 +74,11 @@ export class Turns {
       this.tools.showIn(report);
       // Words that trail a failure would otherwise begin a turn, which would hide the failure.
       const answer = await send().finally(() => turn.lull.wait());
-      return { turn, answer };
+      const dropped = this.replay?.endPrompt();
+      if (dropped && !turn.hasReply && !interrupted.aborted) this.#takeSpeech(dropped, true);
+      return answer;
     } finally {
+      this.replay?.endPrompt();
       this.#close(turn);
     }
   }
@@ -99,6 +102,9 @@ export class Turns {
       this.#takeSpeech(update, kind === 'agent_message_chunk');
     } else if (kind === 'tool_call' || kind === 'tool_call_update') {
       this.#takeCall(update, kind === 'tool_call');
+    } else if (this.#isMarkedBusy && markIn(update) === 'failed') {
+      // Work may fail before it has shown anything.
+      this.ensure();
     }
   }
 
@@ -142,9 +148,10 @@ export class Turns {
     if (job !== undefined && this.#endedJobs.includes(job)) return;
     const turn = text.trim() === '' ? this.current : this.ensure();
     if (!turn) return;
+    if (text !== '') this.tools.finishEnded();
     if (job === undefined) {
       turn.report.say(isMessage ? 'agentMessage' : 'reasoning', text, chunk.messageId ?? undefined);
-      if (isMessage) turn.reply += text.slice(0, KEPT_REPLY_LENGTH - turn.reply.length);
+      turn.hasReply ||= isMessage && text !== '';
     } else {
       this.#endedJobs = [...this.#endedJobs, job].slice(-MAX_REMEMBERED_JOBS);
       turn.report.notice('background_work', headline(this.owner.masks.current.text(text)));
@@ -153,6 +160,7 @@ export class Turns {
   }
 
   #takeCall(update: acp.ToolCallUpdate, isAnnouncement: boolean): void {
+    if (!isAnnouncement) this.tools.reopenFor(update);
     if (this.tools.isRepeat(update, isAnnouncement)) return;
     if (!this.current && !isAnnouncement && this.tools.hold(update)) return this.#showOutputSoon();
     const turn = this.ensure();
@@ -195,7 +203,7 @@ export class Turns {
 
   #open(report: TurnReport, interrupted: AbortSignal, prompt?: string): OpenTurn {
     const lull = new Lull(() => this.#quietMs(turn));
-    const turn: OpenTurn = { report, interrupted, prompt, reply: '', lull, requests: 0 };
+    const turn: OpenTurn = { report, interrupted, prompt, hasReply: false, lull, requests: 0 };
     interrupted.addEventListener('abort', () => lull.restart());
     this.#hasWorked = true;
     return (this.current = turn);
@@ -207,13 +215,14 @@ export class Turns {
   }
 
   #quietMs(turn: OpenTurn): number | undefined {
-    const { prompt, requests, mark, reply, interrupted, wasToolLast } = turn;
+    const { prompt, requests, mark, hasReply, interrupted, wasToolLast } = turn;
     if (requests > 0) return undefined;
     if (prompt !== undefined) {
       if (mark === 'began') return 0;
-      return reply === '' ? QUIET_MS.afterNoReply : QUIET_MS.afterReply;
+      return hasReply ? QUIET_MS.afterReply : QUIET_MS.afterNoReply;
     }
     if (mark === 'ended' || mark === 'cancelled') return 0;
+    if (mark === 'failed') return QUIET_MS.afterFailure;
     if (interrupted.aborted) return QUIET_MS.afterInterrupt;
     const expectsMark = this.#isMarkedBusy || this.#marksEveryEnd;
     // Claude Code leaves a running call `pending`, where others leave one that was denied.

@@ -30,6 +30,13 @@ interface MeteredTurn {
   /** Gemini CLI's `usage_update` follows each request, with its tokens other than thoughts. */
   geminiTokens: number;
   hasUsedTools: boolean;
+  /** Known once its prompt has ended. More requests may still be reported after that. */
+  outcome?: {
+    growth?: TokenCounts;
+    answered?: TokenCounts;
+    hasAnswer: boolean;
+    wasCutShort: boolean;
+  };
 }
 
 /** Works out each turn's tokens from all that one run of an agent tells, and whether that is all. */
@@ -47,17 +54,26 @@ export class UsageMeter {
     this.#totals ??= await this.#readTotals(contextId);
   }
 
-  /** Runs a prompt, and reports what it spent however it ends. */
+  /** Runs a turn, and reports what it spent however it ends. */
+  async follow<Result>(report: TurnReport, work: () => Promise<Result>): Promise<Result> {
+    const turn = (this.#turn = { report, geminiTokens: 0, hasUsedTools: false });
+    try {
+      return await work();
+    } finally {
+      this.#turn = undefined;
+      this.#addToTotals(turn);
+    }
+  }
+
+  /** Runs the prompt of the turn that is followed. A turn that the agent began has none. */
   async measure(
-    {
-      contextId,
-      report,
-      interrupted,
-    }: { contextId: string; report: TurnReport; interrupted: AbortSignal },
+    contextId: string,
+    interrupted: AbortSignal,
     prompt: () => Promise<unknown>,
   ): Promise<unknown> {
-    const turn = this.#begin(report);
-    noteSpending(turn);
+    const turn = this.#turn;
+    if (!turn) return prompt();
+    this.#report(turn);
     let answer: unknown;
     try {
       return (answer = await prompt());
@@ -66,18 +82,9 @@ export class UsageMeter {
     }
   }
 
-  /** Runs a turn that the agent began. It has no answer, so what is noted as it runs stands. */
-  async follow<Ending>(report: TurnReport, work: () => Promise<Ending>): Promise<Ending> {
-    const turn = this.#begin(report);
-    try {
-      return await work();
-    } finally {
-      this.#turn = undefined;
-      // So that the next turn does not count them again.
-      if (this.#totals && turn.requests) {
-        this.#totals.tokens = sumOf([this.#totals.tokens, turn.requests]);
-      }
-    }
+  /** Whether this has tokens that come between turns, and that no totals would bring to the next. */
+  needsTurnFor(update: acp.SessionUpdate): boolean {
+    return !this.#turn && !this.#totals && Boolean(requestIn(update)?.totalTokens);
   }
 
   observe(update: acp.SessionUpdate): void {
@@ -88,16 +95,12 @@ export class UsageMeter {
     if (isGemini && Number.isSafeInteger(update.used) && update.used > 0) {
       turn.geminiTokens += update.used;
     }
-    const request = update.sessionUpdate === 'agent_message_chunk' && tokensIn(update._meta?.usage);
+    const request = requestIn(update);
     if (request) turn.requests = sumOf([turn.requests ?? NO_TOKENS, request]);
-    if (request || isGemini || FROM_MODEL.has(update.sessionUpdate)) noteSpending(turn);
+    if (request || isGemini || FROM_MODEL.has(update.sessionUpdate)) this.#report(turn);
   }
 
-  #begin(report: TurnReport): MeteredTurn {
-    return (this.#turn = { report, geminiTokens: 0, hasUsedTools: false });
-  }
-
-  /** `answer` is undefined if the prompt failed. A request that was cut short is never reported. */
+  /** `answer` is undefined if the prompt failed. */
   async #settle(
     turn: MeteredTurn,
     contextId: string,
@@ -106,21 +109,38 @@ export class UsageMeter {
   ): Promise<void> {
     const earlier = this.#totals;
     const now = (this.#totals = await this.#readTotals(contextId));
-    this.#turn = undefined;
-    const growth = earlier && now && growthOf(now.tokens, earlier.tokens);
     const { usage, _meta: meta } = isObject(answer) ? answer : {};
     const omitsThoughts = this.agent.knownAs === 'gemini';
-    const answered = largestOf(tokensIn(usage, omitsThoughts), tokensOfModelsIn(meta));
+    turn.outcome = {
+      growth: earlier && now && growthOf(now.tokens, earlier.tokens),
+      answered: largestOf(tokensIn(usage, omitsThoughts), tokensOfModelsIn(meta)),
+      hasAnswer: answer !== undefined,
+      wasCutShort,
+    };
+    this.#report(turn);
+
+    const amount = earlier && now ? (now.subagentsUsd ?? 0) - (earlier.subagentsUsd ?? 0) : 0;
+    if (amount > 0) turn.report.spend({ cost: this.memory.addCost({ amount, currency: 'USD' }) });
+  }
+
+  /** Each figure stands until there is a better one, since the session's process may die. */
+  #report(turn: MeteredTurn): void {
+    const { growth, answered, hasAnswer, wasCutShort } = turn.outcome ?? {};
     const tokens = largestOf(growth, answered, soFar(turn));
     const isWhole =
       tokens !== undefined &&
       (tokens === growth ||
         (tokens === answered && this.#answersForAll(turn)) ||
-        (tokens === turn.requests && answer !== undefined && this.#answersForAll(turn)));
+        (tokens === turn.requests && hasAnswer && this.#answersForAll(turn)));
+    // A request that was cut short is never reported.
     turn.report.spend({ usage: { ...tokens, isPartial: wasCutShort || !isWhole || undefined } });
+  }
 
-    const amount = earlier && now ? (now.subagentsUsd ?? 0) - (earlier.subagentsUsd ?? 0) : 0;
-    if (amount > 0) turn.report.spend({ cost: this.memory.addCost({ amount, currency: 'USD' }) });
+  /** So that the next turn does not count again the requests that came after the totals were read. */
+  #addToTotals({ requests, outcome }: MeteredTurn): void {
+    const counted = outcome ? outcome.growth : NO_TOKENS;
+    const unread = requests && counted && growthOf(requests, counted);
+    if (this.#totals && unread) this.#totals.tokens = sumOf([this.#totals.tokens, unread]);
   }
 
   /** Whether the protocol's own figures cover the whole of this turn. */
@@ -143,9 +163,8 @@ export class UsageMeter {
   }
 }
 
-/** This stands if the turn gets no better figure, as when the session's process dies. */
-function noteSpending(turn: MeteredTurn): void {
-  turn.report.spend({ usage: { ...soFar(turn), isPartial: true } });
+function requestIn(update: acp.SessionUpdate): TokenCounts | undefined {
+  return update.sessionUpdate === 'agent_message_chunk' ? tokensIn(update._meta?.usage) : undefined;
 }
 
 function soFar({ requests, geminiTokens: totalTokens }: MeteredTurn): TokenCounts | undefined {

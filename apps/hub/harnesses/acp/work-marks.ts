@@ -3,7 +3,7 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import { isObject } from '#appwire/protocol';
 
-export type WorkMark = 'began' | 'ended' | 'cancelled';
+export type WorkMark = 'began' | 'ended' | 'failed' | 'cancelled';
 
 export const QWEN_START = '_qwencode/start_turn';
 export const QWEN_END = '_qwencode/end_turn';
@@ -16,7 +16,8 @@ export function markIn(update: acp.SessionUpdate): WorkMark | undefined {
   if (isClaudeResult(update)) return 'ended';
   const codex = update.sessionUpdate === 'session_info_update' && update._meta?.codex;
   if (!isObject(codex) || !isObject(codex.threadStatus)) return undefined;
-  return codex.threadStatus.type === 'active' ? 'began' : 'ended';
+  const { type } = codex.threadStatus;
+  return type === 'active' ? 'began' : type === 'systemError' ? 'failed' : 'ended';
 }
 
 /** Claude Code ends every piece of work with one of these, and marks no beginning. */
