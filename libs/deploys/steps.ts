@@ -17,7 +17,7 @@ import type { Checkpoint, OperationLog } from './operation-log.ts';
 import type { Operation } from './records.ts';
 import { refuseIfEndsTurns } from './spare-turns.ts';
 import { stageRelease } from './staging.ts';
-import { checkRestartable, factsOf, probeIfUp } from './survey.ts';
+import { checkRestartable, factsOf, probeIfUp, surveyHost } from './survey.ts';
 
 export interface Attempt {
   fleet: Fleet;
@@ -59,7 +59,9 @@ export class Steps {
 
   static async run(attempt: Attempt): Promise<OperationResult> {
     const { fleet, host, gate, operationLog, fenced, operation } = attempt;
-    let seen = await inspectHost(fenced.ssh, hubLocation(host));
+    // A restart forgets the directories that the profile has lost, unless the hub needs them to run.
+    const afresh = operation.deployment ? undefined : await surveyHost(fenced.ssh, host);
+    let seen = afresh?.launchCheck ? afresh : await inspectHost(fenced.ssh, hubLocation(host));
     const saved = await operationLog.load();
     if (saved) return new Steps(attempt, seen, saved).#carryOn();
 

@@ -18,7 +18,7 @@ import stopScript from './scripts/stop.sh?raw';
 import stopping from './scripts/stopping.sh?raw';
 import supervisors from './scripts/supervisors.sh?raw';
 import uninstallScript from './scripts/uninstall.sh?raw';
-import { runScript, type Variables } from './shell.ts';
+import { runScript, type Sections, type Variables } from './shell.ts';
 import { loginWarning, type Supervisor, supervisorVariables } from './supervisor.ts';
 
 /** By default systemd gives a unit 90 s to stop. */
@@ -70,7 +70,15 @@ async function launch(host: FencedHost, next: Launch, variables: Variables): Pro
     ...launchVariables(next),
     ...variables,
   });
-  return loginWarning(found);
+  return [...loginWarning(found), ...keptVariablesWarning(found)];
+}
+
+function keptVariablesWarning({ kept_variables: names, kept_file: file = '' }: Sections): string[] {
+  if (!names) return [];
+  const list = names.split('\n').sort().join(', ').slice(0, 1024);
+  return [
+    `The hub keeps ${list} from a hub that was started by hand, though the login profile does not set them so. To drop one, delete it from ${file.slice(0, 512)} on the host and run \`drover host restart\`.`,
+  ];
 }
 
 /** Stops `old`, and any hub that the launch `undoes` started, then starts one. Returns warnings. */

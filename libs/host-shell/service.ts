@@ -1,3 +1,4 @@
+import { quote } from 'shlex';
 import type { FencedHost } from './fence.ts';
 import type { Inspection } from './inspect.ts';
 import installScript from './scripts/install-service.sh?raw';
@@ -11,7 +12,6 @@ const OWNER_NOTE = 'Written by Drover, which may replace or delete it.';
 
 /** A definition can be read by others, so it only names the file that has the login's values. */
 const WITH_LOGIN = 'if [ -r "$0/load-login.sh" ]; then . "$0/load-login.sh"; fi; exec "$@"';
-const SERVICE_LOGIN = `${loadLogin}DROVER_LOGIN=$0/login\nload_login service\nadd_login_path\n`;
 
 type Hub = Pick<Inspection, 'binary' | 'location' | 'stateDirectory'>;
 
@@ -81,6 +81,8 @@ export async function installService(
   seen: Inspection,
 ): Promise<{ file: string; warnings: string[] }> {
   const DEFINITION = seen.os === 'linux' ? systemdUnit(seen) : launchdAgent(seen);
+  const path = quote(seen.location.searchPath ?? '');
+  const SERVICE_LOGIN = `${loadLogin}load_service_login "$0" "$1" ${path}\n`;
   const script = [supervisors, login, installScript].join('\n');
   const found = await host.change(script, { DEFINITION, SERVICE_LOGIN });
   const warnings = [...lingeringWarning(found, seen.user), ...loginWarning(found)];

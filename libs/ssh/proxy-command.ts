@@ -2,7 +2,10 @@
 import { split } from 'shlex';
 
 /** ssh's flags that take no value and do not change where it goes. */
-const PLAIN_FLAGS = /^-[46AaCKkqTvXxY]*/;
+const PLAIN_FLAGS = /^-[46AaCgKkNqTvXxY]*/;
+/** nc, with only the options that change neither where it goes nor what it sends. */
+const NETCAT =
+  /^(?:exec )?(?:[\w/.-]*\/)?(?:nc|ncat|netcat)(?: -[46Nnv]*(?:[46Nnv]|[qw] ?-?\d+[a-z]*))* ([^\s-]\S*) (\S+)$/;
 const OPTIONS_BY_FLAG: Partial<Record<string, string>> = {
   i: 'IdentityFile',
   J: 'ProxyJump',
@@ -37,6 +40,14 @@ function wordsOf(command: string): string[] {
   }
 }
 
+/** ssh takes the first user and port that it is given, so earlier options outrank the destination's. */
+function withoutOverridden(destination: string, earlier: [string, string][]): string {
+  const isGiven = (option: string): boolean =>
+    earlier.some(([name]) => name.toLowerCase() === option);
+  const jump = isGiven('user') ? destination.replace(/^(ssh:\/\/)?.*@/, '$1') : destination;
+  return isGiven('port') ? jump.replace(/^(ssh:\/\/.*):\d+\/?$/, '$1') : jump;
+}
+
 /** Reads `ssh -W %h:%p JUMP` or `ssh JUMP nc %h %p`. Undefined for anything else. */
 export function parseJumpCommand(command: string): JumpCommand | undefined {
   const [program = '', ...words] = wordsOf(command);
@@ -44,16 +55,18 @@ export function parseJumpCommand(command: string): JumpCommand | undefined {
   const options: [string, string][] = [];
   let jump: string | undefined;
   let onward: string | undefined;
+  let runsCommand = true;
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
     if (!word.startsWith('-')) {
       if (jump === undefined) {
-        jump = word;
+        jump = withoutOverridden(word, options);
         continue;
       }
-      const [, host, port] =
-        /^(?:nc|ncat|netcat) (\S+) (\S+)$/.exec([word, ...words].join(' ')) ?? [];
-      return host && !onward ? { jump, options, onward: `${host}:${port}` } : undefined;
+      const [, host, port] = NETCAT.exec([word, ...words].join(' ')) ?? [];
+      if (!host || onward || !runsCommand) return undefined;
+      return { jump, options, onward: `${host}:${port}` };
     }
+    if (PLAIN_FLAGS.exec(word)?.[0].includes('N')) runsCommand = false;
     const rest = word.replace(PLAIN_FLAGS, '');
     if (rest === '' || rest === '-') continue;
     const [flag, value] = [rest.charAt(0), rest.slice(1) || words.shift()];

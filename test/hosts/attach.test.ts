@@ -17,9 +17,12 @@ import { freePort } from '#embedded/ports';
 import { startMachine } from '#test/ssh/machine';
 import { hubPath, hubRecord, installedDigest, useFleet } from '#test/support/fleet';
 import { outputOn, setProfile } from '#test/support/login';
+import { asOperator, putFile } from '#test/support/machines';
 
 const fleet = useFleet({ replicas: 2, release: null });
 const attach = (name: string) => fleet.api.send('POST', `/v1/hosts/${name}/attach`);
+const restart = async (name: string) =>
+  fleet.api.finished(await fleet.api.post(`/v1/hosts/${name}/restart`));
 
 async function installByHand(path: string, edit = (source: string) => source) {
   await mkdir(join(path, '..'), { recursive: true });
@@ -151,8 +154,78 @@ test("sessions have the login's environment, as it was at the last restart", asy
   expect(JSON.stringify(rows)).not.toContain('hunter2');
 
   await setProfile(fleet, host, 'umask 077; export https_proxy=http://b PATH=/opt/new:$PATH');
-  await fleet.api.finished(await fleet.api.post(`/v1/hosts/${host.name}/restart`));
+  await restart(host.name);
   expect(await outputOn(fleet, host, `${show} "\${PATH%%:*}"`)).toBe('http://b||0077|||/opt/new|');
+});
+
+test("sessions have the profile's PATH in its order, and none of an earlier one", async () => {
+  const host = await fleet.addHost();
+  await installByHand(hubPath(host));
+  for (const name of ['va', 'vb']) await putFile(host, `${name}/tool`, `#!/bin/sh\necho ${name}\n`);
+  const toolWith = async (directories: string) => {
+    await setProfile(fleet, host, `export PATH=${directories}`);
+    expect(await restart(host.name)).toMatchObject({ state: 'complete' });
+    return outputOn(fleet, host, 'tool 2>/dev/null || echo none');
+  };
+  await setProfile(fleet, host, 'export PATH=$HOME/va:$HOME/vb:$PATH');
+  await attach(host.name);
+
+  expect(await toolWith('$HOME/vb:$HOME/va:$PATH')).toBe('vb\n');
+  expect(await toolWith('/nowhere')).toBe('none\n');
+});
+
+test("a login's other Node does not displace nvm's", async () => {
+  const host = await fleet.addHost();
+  await installByHand(hubPath(host));
+  await putFile(host, 'old/node', '#!/bin/sh\nexit 1\n');
+  const nvm = '.nvm/versions/node/v22.0.0/bin/node';
+  await putFile(host, nvm, `#!/bin/sh\nexec '${process.execPath}' "$@"\n`);
+  await setProfile(fleet, host, 'export PATH=/first:$HOME/old:$PATH');
+
+  await attach(host.name);
+
+  expect(await outputOn(fleet, host, 'echo "${PATH%%:*}"; command -v node')).toBe(
+    `/first\n${join(host.home, nvm)}\n`,
+  );
+});
+
+test('the profile outranks a hub that was started by hand, whose other variables are kept and named', async () => {
+  const host = await fleet.addHost();
+  const show = 'echo "$CHANGED|$LATER|$GONE|$BY_HAND|$(tool)"';
+  await installByHand(hubPath(host));
+  await putFile(host, 'own/tool', '#!/bin/sh\necho own\n');
+  await setProfile(fleet, host, 'export CHANGED=old LATER=old GONE=old');
+  await asOperator(
+    host,
+    '(cd; . ./.profile; BY_HAND=hunter2 PATH=$HOME/own:$PATH setsid "$HOME/.local/bin/evener" hub >/dev/null 2>&1 &)',
+  );
+  await expect.poll(() => hubRecord(host).catch(() => undefined)).toBeDefined();
+  await attach(host.name);
+
+  await setProfile(fleet, host, 'export CHANGED=new LATER=old');
+  const said = JSON.stringify(await restart(host.name));
+  expect(await outputOn(fleet, host, show)).toBe('new|old|old|hunter2|own\n');
+  expect(said).toMatch(/The hub keeps BY_HAND, GONE, PATH from .*drover\/environment/);
+  expect(said).not.toContain('hunter2');
+
+  await asOperator(host, "sed -i '/GONE=/d' ~/.local/state/drover/environment");
+  await setProfile(fleet, host, '');
+  await restart(host.name);
+  expect(await outputOn(fleet, host, show)).toBe('|||hunter2|own\n');
+});
+
+test("the profile's umask and NODE_OPTIONS are for commands, and not for the hub", async () => {
+  const host = await fleet.addHost();
+  await installByHand(hubPath(host));
+  await setProfile(fleet, host, 'umask 000; export NODE_OPTIONS=--no-such-option');
+
+  expect((await attach(host.name)).body).toMatchObject({ attached: true });
+
+  expect(await outputOn(fleet, host, 'echo "$(umask) $NODE_OPTIONS"')).toBe(
+    '0000 --no-such-option\n',
+  );
+  const open = ['evener', 'drover/journal', '-perm', '/077'];
+  expect(execFileSync('find', open, { cwd: join(host.home, '.local/state') }).toString()).toBe('');
 });
 
 test('a key is read once, and every replica dials with the sealed copy', async () => {

@@ -26,9 +26,9 @@ const restart = async (host: SshHost) =>
 const serviceStarts = async ({ home }: SshHost) =>
   (await readFile(join(home, 'services/starts'), 'utf8')).trimEnd().split('\n');
 
-const PROFILE = `umask 027; export https_proxy='http://a b' LANG=de_DE`;
-const SHOW_LOGIN = 'echo "$https_proxy $LANG $(umask)"';
-const LOGIN = 'http://a b de_DE 0027\n';
+const PROFILE = `umask 027; export https_proxy='http://a b' LANG=de_DE NODE_OPTIONS=--bad PATH=/new:$PATH`;
+const SHOW_LOGIN = 'echo "$https_proxy $LANG $(umask) $NODE_OPTIONS ${PATH%%:*}"';
+const LOGIN = 'http://a b de_DE 0027 --bad /new\n';
 
 beforeAll(async () => {
   const standIn = fileURLToPath(new URL('../support/fixtures/supervisor.cjs', import.meta.url));
@@ -73,7 +73,7 @@ test.each(['user', 'system'])(
   async (scope) => {
     const name = 'My-Evener-Hub.service';
     const host = await hostWith(
-      { name, scope },
+      { name, scope, path: `/sbin:${fleet.dir}/ssh/bin:/usr/bin:/bin` },
       { name: 'evener-hub-other.service', scope, argv: ['/opt/other/evener', 'hub'] },
     );
 
@@ -222,8 +222,10 @@ test.each([
       'until [ -e go ]; do sleep 0.1; done; echo survived',
     );
 
-    await setProfile(fleet, host, PROFILE);
+    await putFile(host, 'earlier/tool', '');
+    await setProfile(fleet, host, 'export PATH=$HOME/earlier:$PATH');
     const installed = await drover.run('host', 'service', 'install', host.name);
+    await setProfile(fleet, host, PROFILE);
 
     expect(installed).toMatchObject({ status: 0, stdout: expect.stringContaining(file) });
     expect(await hubStarts(host)).toEqual(['v1']);
@@ -249,7 +251,9 @@ test.each([
     const { pid } = await hubRecord(host);
     expect(await outputOn(fleet, host, SHOW_LOGIN)).toBe(LOGIN);
     // The hub was given it, so one that does not look for it has it too.
-    expect(await readFile(`/proc/${pid}/environ`, 'utf8')).toContain('LANG=de_DE');
+    const given = await readFile(`/proc/${pid}/environ`, 'utf8');
+    expect(given).toContain('LANG=de_DE');
+    expect(given).not.toContain('/earlier');
     expect(await readFile(join(host.home, file), 'utf8')).not.toContain('http://a b');
     expect(await fleet.api.ok('DELETE', `/v1/hosts/${host.name}?uninstall=true`)).toMatchObject({
       outcome: 'committed',

@@ -67,6 +67,9 @@ test('a ProxyCommand that only jumps is a jump host', async () => {
     { address: 'a' },
     { address: 'gate:2200', user: 'ci' },
   ]);
+  expect(await jumpsOf('-o ProxyCommand="ssh -W %h:%p -l a b@gate"')).toEqual([
+    { address: 'gate', user: 'a' },
+  ]);
 });
 
 test('a row of CSV is a host', async () => {

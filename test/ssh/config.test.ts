@@ -90,6 +90,14 @@ Host b\n Port 23\n User cy\n ProxyJump ignored\n`;
     ],
     ['ssh ann@gate -o Port=9 -o "BatchMode yes" -W %h:%p', 'ann@10.0.0.1:9 ci@box:22'],
     ['ssh -J z@outer gate nc %h %p', 'z@outer:22 bob@10.0.0.1:21 ci@box:22'],
+    ['ssh -W %h:%p -l a b@gate', 'a@10.0.0.1:21 ci@box:22'],
+    ['ssh -W %h:%p -o user=a -l c b@gate', 'a@10.0.0.1:21 ci@box:22'],
+    ['ssh -W %h:%p b@gate -l a', 'b@10.0.0.1:21 ci@box:22'],
+    ['ssh -W %h:%p -p 1 -l a ssh://b@gate:2', 'a@10.0.0.1:1 ci@box:22'],
+    ['ssh -W %h:%p ssh://b@gate:2 -p 1', 'b@10.0.0.1:2 ci@box:22'],
+    ['ssh gate -N -W "[%h]:%p"', 'bob@10.0.0.1:21 ci@box:22'],
+    ['ssh -q -x gate nc -w 120 %h %p', 'bob@10.0.0.1:21 ci@box:22'],
+    ['ssh gate "exec /bin/nc -4 -q0 %h %p"', 'bob@10.0.0.1:21 ci@box:22'],
     ['ssh -W localhost:2022 gate', 'bob@10.0.0.1:21 ci@localhost:2022'],
   ])('ProxyCommand %s is a jump host', async (command, way) => {
     const config = `Host box\n User ci\n ProxyCommand ${command}\nHost gate\n HostName 10.0.0.1\n Port 21\n User bob\n`;
@@ -105,6 +113,9 @@ Host b\n Port 23\n User cy\n ProxyJump ignored\n`;
     'ssh -W %h:%p gate; true',
     'ssh -F other -W %h:%p gate',
     'ssh gate docker exec -i %h sshd -i',
+    'ssh -N gate nc %h %p',
+    'ssh gate nc -x socks:1080 %h %p',
+    'ssh gate nc -u %h %p',
     'tsh -W %h:%p gate',
   ])('ProxyCommand %s is more than a jump host', async (command) => {
     await expect(chainOf('box', `Host box\n ProxyCommand ${command}\n`)).rejects.toThrow(

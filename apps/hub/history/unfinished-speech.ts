@@ -18,7 +18,7 @@ export function beginSpeech(directory: string, head: SpeechHead, opening: string
 }
 
 export function continueSpeech(directory: string, text: string): void {
-  appendFileSync(speechPath(directory), text, ENCODING);
+  appendFileSync(speechPath(directory), text, { encoding: ENCODING, mode: 0o600 });
 }
 
 export function forgetSpeech(directory: string): void {

@@ -7,6 +7,15 @@ import { readSmallFile } from './files.ts';
 /** A service manager has defaults for these. */
 const DEFAULTED = /^(LANG|LANGUAGE|LC_\w+|SHELL|SSH_AUTH_SOCK|TMPDIR|XDG_DATA_DIRS)$/;
 const DEFAULT_UMASKS = [0o022, 0o002];
+const SYSTEM_DIRECTORY = /^(\/usr(\/local)?)?\/s?bin$/;
+
+/** The login's directories outrank the system's, but not those that the service put before them. */
+function withLoginPath(servicePath: string, loginPath: string): string {
+  const directories = servicePath.split(delimiter);
+  const system = directories.findIndex((directory) => SYSTEM_DIRECTORY.test(directory));
+  directories.splice(system < 0 ? directories.length : system, 0, ...loginPath.split(delimiter));
+  return [...new Set(directories.filter(isAbsolute))].join(delimiter);
+}
 
 function isService({ TERM, SSH_CONNECTION, SYSTEMD_EXEC_PID }: NodeJS.ProcessEnv): boolean {
   return SYSTEMD_EXEC_PID === String(process.pid) || (TERM ?? SSH_CONNECTION) === undefined;
@@ -14,7 +23,8 @@ function isService({ TERM, SSH_CONNECTION, SYSTEMD_EXEC_PID }: NodeJS.ProcessEnv
 
 /**
  * Fills in what the hub was not given: everything under a service that Drover did not write, and
- * otherwise the variables that would have moved its state. So call it after reading the settings.
+ * otherwise the variables that would have moved its state or kept Node from starting.
+ * So call it after reading the settings.
  */
 export function inheritLogin(): void {
   const { env } = process;
@@ -33,10 +43,21 @@ export function inheritLogin(): void {
   for (const line of lines) {
     const [, name, value = ''] = /^(\w+)=(.*)$/s.exec(line) ?? [];
     if (name === 'PATH') {
-      const directories = [env.PATH ?? '', value].flatMap((path) => path.split(delimiter));
-      if (!loaded) env.PATH = [...new Set(directories.filter(isAbsolute))].join(delimiter);
+      if (!loaded) env.PATH = withLoginPath(env.PATH ?? '', value);
     } else if (name && (env[name] === undefined || (!loaded && DEFAULTED.test(name)))) {
       env[name] = value.replaceAll('\u0001', '\n');
     }
   }
+}
+
+/** The environment to start a session's process in. NODE_OPTIONS is only for what that process runs. */
+export function withNodeOptionsHidden(): NodeJS.ProcessEnv {
+  const { NODE_OPTIONS, ...rest } = process.env;
+  return { ...rest, DROVER_NODE_OPTIONS: NODE_OPTIONS };
+}
+
+export function restoreNodeOptions(): void {
+  const { env } = process;
+  if (env.DROVER_NODE_OPTIONS !== undefined) env.NODE_OPTIONS = env.DROVER_NODE_OPTIONS;
+  delete env.DROVER_NODE_OPTIONS;
 }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { dirname } from 'node:path';
 import { formatWithOptions } from 'node:util';
@@ -8,6 +8,7 @@ import { splitLines } from '#appwire/lines';
 import { Catalog } from '#hub/harnesses/catalog';
 import { lockPath, recordPath, SOCKET_NAME } from '#hub/history/session-files';
 import { holdLock } from '#hub/host/lock';
+import { restoreNodeOptions } from '#hub/host/login-environment';
 import type { KeyMasks } from '#hub/keys/masks';
 import { methodNotFound, toWireError } from '#hub/refusals';
 import type { Lifecycle, SessionCalls, SessionEvent } from './protocol.ts';
@@ -33,6 +34,7 @@ export async function runSessionProcess(
   idleSeconds: number,
   configPath: string,
 ): Promise<void> {
+  restoreNodeOptions();
   // The socket is bound by a relative name, which keeps it within the limit on socket paths.
   process.chdir(directory);
   const catalog = new Catalog(configPath, dirname(dirname(directory)));
@@ -161,6 +163,8 @@ export async function runSessionProcess(
   process.on('SIGTERM', () => void stop({ isLoss: true }));
   rmSync(SOCKET_NAME, { force: true });
   await once(server.listen(SOCKET_NAME), 'listening');
+  // The umask is the login's, for the session's commands.
+  chmodSync(SOCKET_NAME, 0o600);
 }
 
 /** The SDK logs each message that it cannot read. An agent may send those without end, or with a key. */

@@ -5,6 +5,7 @@ import { WireCode, wireError } from '#appwire/errors';
 import { logPath } from '#hub/history/session-files';
 import { readSmallFile } from '#hub/host/files';
 import { DISK_FULL, isOnFullDisk } from '#hub/host/full-disk';
+import { withNodeOptionsHidden } from '#hub/host/login-environment';
 import type { SessionLink } from './link.ts';
 
 const LAUNCH_TIMEOUT_MS = 20_000;
@@ -26,6 +27,7 @@ export async function launchSession(
   const args = [__filename, 'session', directory, String(idleSeconds), configPath];
   const child = spawn(process.execPath, args, {
     detached: true,
+    env: withNodeOptionsHidden(),
     stdio: ['ignore', log, log],
   });
   closeSync(log);

@@ -40,7 +40,8 @@ within() {
 briefly() { within 20 "$@"; }
 
 # Runs a hub's one-shot command, which must not hang the script or flood its output.
-ask() { briefly env PATH="${SEARCH_PATH:-$PATH}" "$@" </dev/null 2>&1 | head -c 65536; }
+# A start-up file's NODE_OPTIONS is for sessions, and may keep Node from starting.
+ask() { briefly env NODE_OPTIONS= PATH="${SEARCH_PATH:-$PATH}" "$@" </dev/null 2>&1 | head -c 65536; }
 
 # Prints a path with the symlinks at its end followed.
 resolve() {

@@ -13,6 +13,7 @@ if [ -f "$file" ] && ! grep -q 'Written by Drover' "$file"; then
 fi
 read_login
 use_new_login
+: >"$STATE/search-path"
 problem=$({ printf '%s' "$SERVICE_LOGIN" | cat >"$STATE/load-login.sh"; } 2>&1) || fail host_command_failed "$problem"
 problem=$({ mkdir -p "${file%/*}" && printf '%s' "$DEFINITION" | cat >"$file.new" && mv -f "$file.new" "$file"; } 2>&1) ||
   fail host_command_failed "$problem"

@@ -9,18 +9,18 @@ LAUNCHER='
 drover_entry=$1 drover_state=$2 drover_path=$3 drover_binary=$4 drover_kept=$5
 shift 5
 PATH=$drover_path DROVER_LOGIN=$drover_state/login
-load_login
 if [ -f "$drover_state/environment" ]; then . "$drover_state/environment"; fi
 if [ -n "$drover_kept" ] && [ -f "$drover_state/options" ]; then . "$drover_state/options"; fi
-case ":$PATH:" in *":$drover_path:"*) ;; *) PATH=$PATH:$drover_path ;; esac
-add_login_path
+load_login "$drover_binary"
+add_login_path "$drover_path"
 ( (
+  umask 077
   log=$drover_state/hub.log
   while sleep 2 && [ -d "$drover_state" ] && kill -0 $$; do
     if [ "$(wc -c <"$log")" -gt 8388608 ]; then tail -c 4194304 "$log" >"$log.1" && : >"$log"; fi
   done
 ) >/dev/null 2>&1 &)
-echo $$ >"$drover_entry" && exec "$drover_binary" hub "$@"'
+(umask 077 && echo $$ >"$drover_entry") && exec "$drover_binary" hub "$@"'
 
 start_bare() {
   mv -f "$STATE/hub.log" "$STATE/hub.log.1" 2>/dev/null
@@ -44,6 +44,7 @@ restart_bare() {
     stop_hub "$HUB_PID"
   fi
   use_new_login
+  if [ -z "$KEEPS_LOGIN" ] || [ -n "$BY_HAND" ]; then report_kept_variables; fi
   if [ -f "$BINARY" ]; then start_bare; fi
 }
 
@@ -51,6 +52,7 @@ restart_bare() {
 # pid from before: any other means that the restart has happened.
 restart_service() {
   use_new_login
+  printf '%s\n' "$SEARCH_PATH" >"$STATE/search-path"
   [ -s "$entry.before" ] || service_pid >"$entry.before"
   pid=$(service_pid) unloaded=
   if [ "$pid" = 0 ]; then
@@ -67,7 +69,9 @@ restart_service() {
 lock_behind_fence
 entry=$STATE/journal/$KEY
 if [ ! -s "$entry" ]; then
-  if [ -z "$KEEPS_LOGIN" ] || [ ! -s "$STATE/login" ]; then read_login; fi
+  if [ -z "$SUPERVISOR" ] && was_started_by_hand "$HUB_PID"; then BY_HAND=yes; else BY_HAND=; fi
+  # Such a hub may have had a newer profile than the last one read.
+  if [ -z "$KEEPS_LOGIN" ] || [ -n "$BY_HAND" ] || [ ! -s "$STATE/login" ]; then read_login; fi
   if [ -n "$SUPERVISOR" ]; then restart_service; else restart_bare; fi
   find "$STATE/journal" -type f -mtime +30 -exec rm -f {} +
 fi

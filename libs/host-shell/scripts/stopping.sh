@@ -26,16 +26,50 @@ seen_hub_is_running() {
 # Quotes each NUL-terminated word for sh, one to a line. A newline inside one stays \001 for now.
 quoted_words() { tr '\0\n' '\n\001' | LC_ALL=C sed -e "s/'/'\\\\''/g" -e "s/.*/'&'/"; }
 
+# Drover gives DROVER_LOGIN to each hub that it starts.
+was_started_by_hand() {
+  [ -n "$1" ] && [ -r "/proc/$1/environ" ] && ! tr '\0\n' '\n\001' <"/proc/$1/environ" | grep -q '^DROVER_LOGIN='
+}
+
 # Prints what a process was given by whoever started it. The rest comes anew from SSH and the profile.
 own_variables() {
-  tr '\0\n' '\n\001' <"/proc/$1/environ" | DROVER_LOGIN=$STATE/login LC_ALL=C awk '
-    BEGIN { while ((getline line <ENVIRON["DROVER_LOGIN"]) > 0) from_login[line] }
+  tr '\0\n' '\n\001' <"/proc/$1/environ" | DROVER_LOGIN=$STATE/login DROVER_SEARCHED=$SEARCH_PATH LC_ALL=C awk '
+    function know(path, parts, n) { for (n = split(path, parts, ":"); n > 0; n--) known[parts[n]] }
+    function read_login(file, is_current, line) {
+      while ((getline line <file) > 0) {
+        from_login[line]
+        if (line ~ /^PATH=/) know(substr(line, 6))
+        if (is_current) in_profile[substr(line, 1, index(line, "=") - 1)]
+      }
+      return line != ""
+    }
+    BEGIN {
+      know(ENVIRON["DROVER_SEARCHED"])
+      has_new = read_login(ENVIRON["DROVER_LOGIN"] ".new", 1)
+      read_login(ENVIRON["DROVER_LOGIN"], !has_new)
+    }
     !/^[A-Za-z_][A-Za-z0-9_]*=/ { next }
     /^(SSH_[A-Z_]*|XDG_SESSION_[A-Z]*|BASH[A-Z_]*|SHELLOPTS|SHLVL|E?UID|PPID|(OLD)?PWD|DROVER_LOGIN|_)=/ { next }
-    /^(PATH|HOME|XDG_(CONFIG|STATE)_HOME|EVENER_HUB_[A-Z_]*)=/ { print; next }
+    /^(HOME|XDG_(CONFIG|STATE)_HOME|EVENER_HUB_[A-Z_]*)=/ { print; next }
+    /^PATH=/ {
+      count = split(substr($0, 6), directories, ":")
+      for (i = 1; i <= count; i++) if (directories[i] ~ /^\// && !(directories[i] in known)) own = own ":" directories[i]
+      if (own != "") print "PATH=" substr(own, 2)
+      next
+    }
     { name = $0; sub(/=.*/, "", name) }
     name != "LC_ALL" && (name in ENVIRON) && $0 == name "=" ENVIRON[name] { next }
-    !($0 in from_login)'
+    !($0 in from_login) && !(name in in_profile)'
+}
+
+# Nothing tells a variable that was given by hand from one that the profile has since lost.
+report_kept_variables() {
+  [ -f "$STATE/environment" ] || return 0
+  report kept_file "$STATE/environment"
+  report kept_variables "$(DROVER_LOGIN=$STATE/login LC_ALL=C awk -F = '
+    BEGIN { while ((getline <ENVIRON["DROVER_LOGIN"]) > 0) if ($1 != "PATH") in_profile[$1] }
+    sub(/^export \047/, "") && /^[A-Za-z_][A-Za-z0-9_]*=/ && !($1 in in_profile) &&
+      $1 !~ /^(HOME|(COLOR)?TERM(_.*)?|TMUX.*|LS_COLORS|LESS(OPEN|CLOSE)|MOTD_SHOWN)$/ { print $1 }' "$STATE/environment")"
 }
 
 # Keeps a hub's environment, directory and options for the next one, and for any after a crash.
@@ -43,12 +77,16 @@ own_variables() {
 remember_launch() (
   is_linux || exit 0
   umask 077
-  {
-    own_variables "$1" | LC_ALL=C sed -e "s/'/'\\\\''/g" -e "s/.*/export '&'/"
-    printf 'cd %s 2>/dev/null\n' "$(printf '%s\0' "$(readlink "/proc/$1/cwd")" | quoted_words)"
-  } | tr '\001' '\n' >"$STATE/environment.new"
+  # A hub that Drover started has nothing of its own but what the file already holds.
+  if [ -n "$BY_HAND" ]; then
+    {
+      own_variables "$1" | LC_ALL=C sed -e "s/'/'\\\\''/g" -e "s/.*/export '&'/"
+      printf 'cd %s 2>/dev/null\n' "$(printf '%s\0' "$(readlink "/proc/$1/cwd")" | quoted_words)"
+    } | tr '\001' '\n' >"$STATE/environment.new"
+  fi
   options=$(quoted_words <"/proc/$1/cmdline" | sed "1,/^'hub'\$/d" | tr '\n\001' ' \n')
   # Only if the hub was there to the end, or these are cut short.
-  birth_of "$1" >/dev/null && mv -f "$STATE/environment.new" "$STATE/environment" || exit 0
+  birth_of "$1" >/dev/null || exit 0
+  if [ -n "$BY_HAND" ]; then mv -f "$STATE/environment.new" "$STATE/environment"; fi
   if [ -n "$CONFIG_PATH" ]; then rm -f "$STATE/options"; else printf 'set -- %s\n' "$options" >"$STATE/options"; fi
 )
