@@ -84,15 +84,18 @@ test('ends with the exact transcript when its replica is killed in mid-stream, t
   balancer.targetPort = portOf(fleet.live[0]!);
   await transcriptOf(page).getByText('You said while it was down').waitFor();
 
-  await expect.poll(async () => (await drawnRows(page)).at(-1)![0] - firstIndex).toBe(104);
+  await expect.poll(async () => (await drawnRows(page)).at(-1)![0] - firstIndex).toBe(106);
   const rows = await readUpward(page);
   expect(rows).toEqual([
     `Prompt: ${prompt}`,
     words.join(' '),
     ...range(100).map((index) => expect.stringMatching(`^executestep ${index}.*out ${index}$`)),
     'Done.',
+    // This agent reports no usage.
+    expect.stringMatching(/tokens unknown$/),
     'Prompt: while it was down',
     'You said while it was down',
+    expect.stringMatching(/tokens unknown$/),
   ]);
   expect(await paused.count()).toBe(0);
 }, 240_000);
