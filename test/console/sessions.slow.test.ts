@@ -307,6 +307,8 @@ test('renames and stops a session, which a message starts again', async () => {
   await page.getByRole('menuitem', { name: 'Stop session' }).click();
   await button(page, 'Stop session').click();
   await page.getByText('Ended', { exact: true }).waitFor();
+  // Until the dialog has closed, the page behind it takes no typing.
+  await page.getByRole('dialog').waitFor({ state: 'hidden' });
   await send(page, 'echo $((6 * 7))');
   const outputs = () => page.getByRole('group', { name: 'Output' }).allTextContents();
   await expect.poll(outputs).toEqual([expect.stringMatching(/^21\n.*30$/s), '42']);

@@ -172,7 +172,7 @@ export const noProcessLeft = forEachHost(async ({ host }) => {
   const commands = (await commandsIn(host.home)).filter(
     (command) => !/^(sleep 2|wc -c)$/.test(command),
   );
-  return [/evener hub$/, /^sh -c \s*drover_entry=/, /evener session /].flatMap(
+  return [/evener hub$/, /^sh -c .*\ndrover_entry=/s, /evener session /].flatMap(
     (expected, index, all) => {
       const count = commands.filter((command) => expected.test(command)).length;
       const strays =
