@@ -1,18 +1,6 @@
 import { EventList, EventQuery, Trace, TraceParams } from '#api/events';
 import type { RouteTable } from './route.ts';
-import { OPERATION_ID, REQUEST_ID, TOKEN_ID } from './samples.ts';
-
-const EVENT = {
-  id: '1042-9f2c41d7',
-  type: 'operation.finished',
-  timestamp: '2026-03-02T09:15:04.211Z',
-  host: 'build',
-  operationId: OPERATION_ID,
-  actor: 'ci',
-  tokenId: TOKEN_ID,
-  requestId: REQUEST_ID,
-  data: { state: 'complete', ok: true, message: 'build runs 1.5.0.' },
-};
+import { EVENT, OPERATION_ID } from './samples.ts';
 
 export const EVENT_ROUTES = {
   'GET /v1/events': {

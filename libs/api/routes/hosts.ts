@@ -25,28 +25,10 @@ import {
 } from '#api/hosts';
 import { LabelPatch, LabelSet } from '#api/label-schemas';
 import type { RouteTable } from './route.ts';
-import { NOW, ON_HOST } from './samples.ts';
+import { ADDED, committed, ENTRY, KNOWN, NOW, ON_HOST, REMOVED, SETUP } from './samples.ts';
 
-const HOST_KEY = 'SHA256:q3X0m1c9Vt6JH2pYw8sLrZ4eK7uNdB5fGaT0oCiE1xM';
-const ENTRY = { name: 'build', address: 'build.example.com', user: 'ci' };
-const SETUP = { roots: ['/srv/app'], labels: { env: 'dev' } };
-const ADDED = {
-  ...ENTRY,
-  ...SETUP,
-  origin: 'hub.toml',
-  generation: 1,
-  incarnationId: 'c2d84f60-91ab-4e37-b5d2-7a0e3f6c1948',
-  state: 'new',
-  attached: false,
-  midAttach: false,
-  removed: false,
-  isDefault: true,
-  usesDroverKey: true,
-};
-const KNOWN = { ...ADDED, hostKey: HOST_KEY, lastSeenAt: NOW };
 const RUNNING = { hubVersion: '1.4.0', os: 'linux', arch: 'amd64' };
 const ONLINE = { ...KNOWN, ...RUNNING, state: 'online', attached: true };
-const REMOVED = { ...KNOWN, state: 'removed', removed: true, isDefault: false };
 const ATTACHED = {
   ...RUNNING,
   attached: true,
@@ -57,7 +39,6 @@ const ATTACHED = {
 const REASON = { reason: 'new disk' };
 const CORDON = { holder: 'operator', actor: 'on-call', ...REASON, since: NOW };
 const DRAINED = { host: 'build', cordoned: true, state: 'idle', running: 0, sessions: [] };
-const committed = (host: object) => ({ outcome: 'committed', host });
 
 export const HOST_ROUTES = {
   'GET /v1/hosts': {

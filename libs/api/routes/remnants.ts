@@ -8,26 +8,8 @@ import {
 } from '#api/hosts';
 import { PageQuery } from '#api/pages';
 import type { RouteTable } from './route.ts';
-import { EARLIER, NOW } from './samples.ts';
+import { EARLIER, NOW, REMOVED } from './samples.ts';
 
-const HOST_KEY = 'SHA256:q3X0m1c9Vt6JH2pYw8sLrZ4eK7uNdB5fGaT0oCiE1xM';
-const ENTRY = { name: 'build', address: 'build.example.com', user: 'ci' };
-const SETUP = { roots: ['/srv/app'], labels: { env: 'dev' } };
-const ADDED = {
-  ...ENTRY,
-  ...SETUP,
-  origin: 'hub.toml',
-  generation: 1,
-  incarnationId: 'c2d84f60-91ab-4e37-b5d2-7a0e3f6c1948',
-  state: 'new',
-  attached: false,
-  midAttach: false,
-  removed: false,
-  isDefault: true,
-  usesDroverKey: true,
-};
-const KNOWN = { ...ADDED, hostKey: HOST_KEY, lastSeenAt: NOW };
-const REMOVED = { ...KNOWN, state: 'removed', removed: true, isDefault: false };
 const REMNANT = {
   id: '9d07b1e5-6c3f-48a2-8e14-f5a2c0d7b396',
   host: 'build',

@@ -19,3 +19,35 @@ export const PROBLEM: Problem = {
   data: { operationId: OPERATION_ID },
   requestId: REQUEST_ID,
 };
+
+export const HOST_KEY = 'SHA256:q3X0m1c9Vt6JH2pYw8sLrZ4eK7uNdB5fGaT0oCiE1xM';
+export const ENTRY = { name: 'build', address: 'build.example.com', user: 'ci' };
+export const SETUP = { roots: ['/srv/app'], labels: { env: 'dev' } };
+export const ADDED = {
+  ...ENTRY,
+  ...SETUP,
+  origin: 'hub.toml',
+  generation: 1,
+  incarnationId: 'c2d84f60-91ab-4e37-b5d2-7a0e3f6c1948',
+  state: 'new',
+  attached: false,
+  midAttach: false,
+  removed: false,
+  isDefault: true,
+  usesDroverKey: true,
+};
+export const KNOWN = { ...ADDED, hostKey: HOST_KEY, lastSeenAt: NOW };
+export const REMOVED = { ...KNOWN, state: 'removed', removed: true, isDefault: false };
+export const committed = (host: object): object => ({ outcome: 'committed', host });
+
+export const EVENT = {
+  id: '1042-9f2c41d7',
+  type: 'operation.finished',
+  timestamp: '2026-03-02T09:15:04.211Z',
+  host: 'build',
+  operationId: OPERATION_ID,
+  actor: 'ci',
+  tokenId: TOKEN_ID,
+  requestId: REQUEST_ID,
+  data: { state: 'complete', ok: true, message: 'build runs 1.5.0.' },
+};

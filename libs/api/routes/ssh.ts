@@ -8,27 +8,9 @@ import {
   TrustHostBody,
 } from '#api/hosts';
 import type { RouteTable } from './route.ts';
-import { NOW, ON_HOST } from './samples.ts';
+import { committed, ENTRY, HOST_KEY, KNOWN, ON_HOST } from './samples.ts';
 
-const HOST_KEY = 'SHA256:q3X0m1c9Vt6JH2pYw8sLrZ4eK7uNdB5fGaT0oCiE1xM';
 const PUBLIC_KEY = 'ssh-ed25519 AAAAC3NzaC1lZDI1NTE5… drover';
-const ENTRY = { name: 'build', address: 'build.example.com', user: 'ci' };
-const SETUP = { roots: ['/srv/app'], labels: { env: 'dev' } };
-const ADDED = {
-  ...ENTRY,
-  ...SETUP,
-  origin: 'hub.toml',
-  generation: 1,
-  incarnationId: 'c2d84f60-91ab-4e37-b5d2-7a0e3f6c1948',
-  state: 'new',
-  attached: false,
-  midAttach: false,
-  removed: false,
-  isDefault: true,
-  usesDroverKey: true,
-};
-const KNOWN = { ...ADDED, hostKey: HOST_KEY, lastSeenAt: NOW };
-const committed = (host: object) => ({ outcome: 'committed', host });
 
 export const SSH_ROUTES = {
   'POST /v1/hosts/{name}/trust': {

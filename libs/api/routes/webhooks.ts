@@ -14,19 +14,8 @@ import {
   WebhookView,
 } from '#api/webhooks';
 import type { RouteTable } from './route.ts';
-import { EARLIER, NOW, OPERATION_ID, REQUEST_ID, TOKEN_ID } from './samples.ts';
+import { EARLIER, EVENT, NOW, TOKEN_ID } from './samples.ts';
 
-const EVENT = {
-  id: '1042-9f2c41d7',
-  type: 'operation.finished',
-  timestamp: '2026-03-02T09:15:04.211Z',
-  host: 'build',
-  operationId: OPERATION_ID,
-  actor: 'ci',
-  tokenId: TOKEN_ID,
-  requestId: REQUEST_ID,
-  data: { state: 'complete', ok: true, message: 'build runs 1.5.0.' },
-};
 const WANTED = { url: 'https://ci.example.com/hooks/drover', types: ['operation.finished'] };
 const WEBHOOK = {
   id: 'b3e1f0c4-72aa-4d19-9c5e-08f6a2d7e541',
