@@ -27,7 +27,7 @@ export function notFound(message: string): WireError {
   return wireError(WireCode.invalidParams, 'resourceNotFound', message);
 }
 
-/** Lets a client's outbox give up on a mutation, where a bare refusal would halt it. */
+/** Tells a client's outbox to drop the mutation. A plain refusal would block the outbox. */
 export function mutationUnavailable(
   clientMutationId: string | undefined,
   mutationOutcome: 'notAccepted' | 'targetDeleted',

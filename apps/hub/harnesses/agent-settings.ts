@@ -14,7 +14,7 @@ export function inHome(env: NodeJS.ProcessEnv, ...names: string[]): string {
   return join(env.HOME || homedir(), ...names);
 }
 
-/** A file that is missing or damaged sets nothing. Its agent is the one to report the damage. */
+/** A missing or damaged file counts as empty. The agent itself reports the damage. */
 export function readSettings(path: string | undefined): unknown {
   if (!path) return undefined;
   try {

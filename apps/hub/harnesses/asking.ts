@@ -1,5 +1,5 @@
-// How each well-known agent is made to ask before it edits a file or runs a command, unless the
-// host has chosen otherwise. A project's files come with its repository, so they cannot choose.
+// Makes each well-known agent ask before it edits a file or runs a command, unless the host has chosen another mode. A
+// project's settings cannot choose the mode, because they come with the repository.
 import { join } from 'node:path';
 import { isObject } from '#appwire/protocol';
 import { codexHome } from '#hub/keys/codex';
@@ -31,7 +31,7 @@ export function claudeAsking({ env }: AgentStart): Asking {
 }
 
 export function codexAsking({ env }: AgentStart): Asking {
-  // Codex takes a misspelt mode for `agent`, which nobody chose.
+  // Codex treats a misspelt mode as `agent`, which the host did not choose.
   if (env.INITIAL_AGENT_MODE) {
     return CODEX_MODE.test(env.INITIAL_AGENT_MODE) ? {} : { mode: 'read-only' };
   }
@@ -82,7 +82,7 @@ export function openCodeAsking({ env, cwd }: AgentStart): Asking {
   const added = ['edit', 'bash']
     .filter((tool) => hostRules.every((rules) => ruleFor(tool, rules) === undefined))
     .map((tool) => {
-      // The variable outranks the project's rules, and must not loosen them.
+      // The variable overrides the project's rules, so it must keep their denials.
       const isDenied = projectRules.some((rules) => ruleFor(tool, rules) === 'deny');
       return [tool, isDenied ? 'deny' : 'ask'];
     });
@@ -110,7 +110,7 @@ function ruleFor(tool: string, rules: unknown): unknown {
   return isObject(rules) ? (rules[tool] ?? rules['*']) : rules;
 }
 
-/** A host that chose the asking mode has it set too, since a resumed agent may be in another. */
+/** The asking mode is set even if the host chose it, because a resumed agent may be in another mode. */
 function modeUnless(chosen: string | undefined, mode: string): Asking {
   return chosen === undefined || chosen === mode ? { mode } : {};
 }

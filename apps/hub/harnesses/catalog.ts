@@ -15,7 +15,7 @@ import { actionUnavailable } from '#hub/refusals';
 import { settingAt } from './agent-settings.ts';
 import { agentBehind, WELL_KNOWN } from './well-known.ts';
 
-/** Evener's clients say this when they mean a hub's own choice. */
+/** The harness name with which Evener's clients ask for the hub's default. */
 const HUBS_CHOICE = 'evener';
 const NAME = /^[\w.-]{1,64}$/;
 const DAY_SECONDS = 24 * 3600;
@@ -51,7 +51,7 @@ export interface AgentLaunch {
   masks: KeyMasks;
   /** False once a pushed key that it gets has been added, replaced or cleared. */
   hasCurrentKeys(): boolean;
-  /** Deletes what it may have saved of keys that were replaced or cleared while it ran. */
+  /** Deletes the agent's saved copies of keys that were replaced or cleared while it ran. */
   removeOldKeys(): void;
 }
 
@@ -70,7 +70,7 @@ export class Catalog {
     this.masks = new KeyMasks(this.keys);
   }
 
-  /** Keeps good settings for later, or logs and returns a warning. Only the hub's process may. */
+  /** Saves a copy of valid settings, or logs and returns a warning. Only the hub's process may call this. */
   review(): string | undefined {
     let warning: string | undefined;
     try {
@@ -83,7 +83,7 @@ export class Catalog {
       if (warning) console.error(warning);
       else keepSettings(this.configPath, this.stateRoot, table);
     } catch {
-      // Without a copy, each call that needs the settings is refused with the mistake.
+      // With no saved copy, each call that needs the settings fails with this error.
     }
     return warning;
   }
@@ -171,7 +171,7 @@ export class Catalog {
     };
   }
 
-  /** Deletes what any harness may have saved of a key. */
+  /** Deletes any copies of a key that harnesses have saved. */
   removeCopiesOf(key: string): void {
     let tables: unknown[] = [];
     try {
@@ -229,13 +229,13 @@ export class Catalog {
   }
 }
 
-/** The hub's own environment, without the keys of other providers than these. */
+/** The hub's environment, with the API keys of only these providers. */
 function environmentFor(ids: string[]): NodeJS.ProcessEnv {
   const others = PROVIDERS.filter(({ id }) => !ids.includes(id)).map(({ envVar }) => envVar);
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !others.includes(name)));
 }
 
-/** Relative places do not count: a session's directory must not choose the program. */
+/** Relative PATH entries are skipped, so that a session's directory cannot supply the program. */
 function findProgram(word: string, searchPath = process.env.PATH ?? ''): string | undefined {
   const candidates = word.includes('/')
     ? [word.startsWith('~/') ? join(homedir(), word.slice(2)) : word]

@@ -2,7 +2,7 @@ import type { Usage } from '#appwire/threads';
 import type { Cost } from '#hub/history/agent-state';
 import type { TurnInput } from '#hub/history/images';
 
-/** What does a session's work. Whatever it starts must end when the session's process does. */
+/** Runs a session's turns. Whatever it starts must end when the session's process does. */
 export interface Harness {
   /**
    * Settles once the turn's work has stopped, which must be soon after `interrupted` fires.
@@ -11,7 +11,7 @@ export interface Harness {
   runTurn(input: TurnInput, report: TurnReport, interrupted: AbortSignal): Promise<TurnEnding>;
   /** Ends a turn that the agent began, to make way for a prompt. */
   giveWay?(): void;
-  /** Does ahead of a turn whatever could show that the harness is not able to run one. */
+  /** Does the start-up work early, so that a harness that cannot run fails before the first turn. */
   prepare?(): Promise<void>;
   setModel?(model: string): Promise<void>;
   /** Called when the session is cleared. */
@@ -25,12 +25,12 @@ export type NoticeKind = 'background_work' | 'warning' | 'model_switch' | 'appro
 export type SpeechType = 'agentMessage' | 'reasoning';
 
 /**
- * How a harness shows what it is doing. A call throws once the turn has produced too much.
- * Keys are masked in speech and in tools' output. The harness masks the rest, before it cuts any.
+ * How a harness reports its progress. A call throws once the turn has produced too much. Keys are masked in messages
+ * and tool output. The harness must mask all other text, before it truncates it.
  */
 export interface TurnReport {
   startTool(call: ToolCall): ToolReport;
-  /** Continues the passage before it, unless the type or `messageId` differs. */
+  /** Continues the previous message, unless the type or `messageId` differs. */
   say(type: SpeechType, text: string, messageId?: string): void;
   notice(kind: NoticeKind, text: string): void;
   /** Waits for a person, until `withdrawn` fires or the turn ends. */
@@ -61,7 +61,7 @@ export interface ToolCall {
 export interface ToolReport {
   /** Throws once the output cannot be kept, and the tool must then be stopped. */
   write(output: Buffer): void;
-  /** For a tool that is described anew, with all of its output, whenever it changes. */
+  /** For a tool whose every update repeats its whole description and output. */
   restate(call: ToolCall, output: string): void;
   finish(outcome: ToolOutcome): void;
 }

@@ -11,10 +11,10 @@ const BACKGROUND_LINGER_MS = 250;
 const KILLED_EXIT_CODE = 137;
 
 /**
- * Runs the command in $1. Descriptor 3 leads to the session's process. It carries the exit status
- * there, and when it closes the first line kills the group, so no command outlives even a killed
- * session. `cat` gives the command a real pipe: /dev/stderr cannot be opened on Node's sockets.
- * The traps let this scaffolding survive the TERM that is meant for the command.
+ * A script that runs the command in $1. Descriptor 3 is connected to the session's process, and carries the exit
+ * status. When it closes, the first line kills the process group, so no command outlives even a killed session. `cat`
+ * gives the command a real pipe, because /dev/stderr cannot be opened on Node's sockets. The traps let the script
+ * survive a TERM that is meant for the command.
  */
 const SUPERVISOR = `
 (trap '' TERM; read -r _ <&3; kill -KILL 0) >/dev/null &

@@ -14,7 +14,7 @@ export interface WellKnownAgent {
   /** As the agent's own documentation gives it. */
   command: [string, ...string[]];
   npmPackage: string;
-  /** What it calls itself in ACP, where that is not its package. */
+  /** The name that it reports in ACP, if that differs from its package's name. */
   ownName?: string;
   /** The provider whose pushed key signs it in. Without one, it gets every pushed key. */
   provider?: string;
@@ -66,7 +66,7 @@ export const WELL_KNOWN = new Map<string, WellKnownAgent>(
   }),
 );
 
-/** The name of the well-known agent that a harness runs. Behind a wrapper, only `ownName` tells. */
+/** Which well-known agent a harness runs. Behind a wrapper script, only `ownName` can identify it. */
 export function knownNameOf(
   { name, program, args }: { name: string; program: string; args: string[] },
   ownName?: string,
@@ -77,7 +77,7 @@ export function knownNameOf(
   return (self ?? agents.find(([, agent]) => agent === behind))?.[0];
 }
 
-/** Which well-known agent a harness runs. A table of any name may have one as its command. */
+/** Which well-known agent a harness runs. A harness of any name may have one as its command. */
 export function agentBehind(name: string, words: string[]): WellKnownAgent | undefined {
   const program = basename(words[0] ?? '');
   const packages = words.map((word) => word.replace(/(?<=.)@[^/]*$/, ''));

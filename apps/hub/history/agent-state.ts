@@ -38,18 +38,18 @@ export interface AgentState {
   model?: string;
   /** Set again whenever the agent starts. */
   chosenModel?: string;
-  /** Absent until the agent reports them, which AppWire tells from an empty list. */
+  /** Absent until the agent reports them. In AppWire, that differs from an empty list. */
   commands?: SlashCommand[];
   conversation?: Conversation;
 }
 
-/** What a clear forgets. */
+/** The state that is reset when the session is cleared. */
 export interface Conversation {
   /** The agent's own id for it, once it has had a prompt. */
   contextId?: string;
   tasks?: Task[];
   context?: { used: number; size: number };
-  /** The running total that the agent last reported, which starts again with its context. */
+  /** The running total that the agent last reported. It restarts with each new conversation. */
   reportedCost?: number;
   cost?: Cost;
 }
@@ -81,13 +81,13 @@ export function summariseAgent(state: AgentState): AgentSummary {
   return { takesImages, hasModels, model, context, cost, tasks: tasks && countTasks(tasks) };
 }
 
-/** As Evener writes a cost, but with the fractions of a cent that a short turn comes to. */
+/** Formats a cost as Evener does, but keeps fractions of a cent, since a short turn costs less than one. */
 export function formatCost({ amount, currency }: Cost): string {
   const figure = amount.toFixed(4).replace(/0{1,2}$/, '');
   return currency === 'USD' ? `~$${figure}` : `~${figure} ${currency}`;
 }
 
-/** Amounts in two currencies have no sum, so the later one stands. */
+/** Amounts in different currencies cannot be added, so the later one replaces the earlier. */
 export function addCost(earlier: Cost | undefined, more: Cost): Cost {
   const amount = more.amount + (earlier?.currency === more.currency ? earlier.amount : 0);
   return { amount, currency: more.currency };

@@ -11,7 +11,7 @@ const CONTENT_BITS = {
 
 type ContentFlag = keyof typeof CONTENT_BITS;
 
-/** A content selection, as the bits of the flags that are false. */
+/** Which kinds of content a client has excluded, as a bit mask. */
 export type Excluded = number;
 export const FULL_CONTENT: Excluded = 0;
 
@@ -69,7 +69,7 @@ export function selectOverlay(overlay: OverlayItem, excluded: Excluded): Overlay
   return item && { ...overlay, item };
 }
 
-/** Each selection is its own incarnation, so that clients never merge two of them. */
+/** Each content selection gets its own incarnation, so that clients never merge pages from two of them. */
 export function selectSnapshot(snapshot: Snapshot, excluded: Excluded): Snapshot {
   if (excluded === FULL_CONTENT) return snapshot;
   const original = Buffer.from(snapshot.incarnation).toString('base64url');

@@ -9,7 +9,7 @@ import { abandonedEnding } from './recovery.ts';
 import { type SessionRecord, SHELL } from './session-files.ts';
 import { headline } from './text.ts';
 
-/** Most turns end within the first. A command's last line can hold the end of its output. */
+/** How much of the file's end to read on each try. The first is usually enough, but a command's output needs more. */
 const TAIL_BYTES = [16 * 1024, 512 * 1024, 8 * 1024 * 1024];
 
 interface Ending {
@@ -35,7 +35,7 @@ function lastLines(path: string, bytes: number): { lines: string[]; isAll: boole
   }
 }
 
-/** Every line repeats its turn, so the last has the status. The exit code is in one shortly before. */
+/** Every line includes its turn, so the last line has the status. The exit code is a few lines earlier. */
 function readEnding(path: string, isShell: boolean): Ending | undefined {
   let turn: Turn | undefined;
   for (const bytes of TAIL_BYTES) {
@@ -55,7 +55,7 @@ function readEnding(path: string, isShell: boolean): Ending | undefined {
   return turn && { turn };
 }
 
-/** Reads one session's transcript again only after `forget`, so a list costs no read. */
+/** Caches how a session's last turn ended until `forget` is called, so that listing sessions reads no files. */
 export class LastTurnCache {
   #known: { ending: Ending | undefined } | undefined;
 
@@ -88,7 +88,7 @@ export class LastTurnCache {
 
 function isUnattended(outcome: TurnOutcome, turn: Turn, record: SessionRecord): boolean {
   const { attendedAt, resumeRequired } = record;
-  // An earlier hub noted no stops. It reported a failure while the process lived, and no loss.
+  // Older hubs did not record `attendedAt`.
   if (attendedAt === undefined) return outcome === 'lost' && !resumeRequired;
   return (outcome === 'lost' || outcome === 'failed') && (turn.startedAt ?? 0) > attendedAt;
 }

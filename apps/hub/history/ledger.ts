@@ -6,11 +6,11 @@ import { appliedBeforeClear, checkIsRetry, type Mutation } from './mutation.ts';
 import { ledgerPath, type QueueSummary, readSummary } from './session-files.ts';
 
 interface Changes {
-  /** `isMasked` says that the text had a key, so that this is not what was asked for. */
+  /** `isMasked` means that a key was masked, so the text differs from what was sent. */
   queue: TurnInput & { entryId: string; isMasked?: boolean };
   cancel: TurnInput & { entryId: string };
   note: { note: string };
-  /** `appliedIds` are those of the mutations that the cleared transcript held. */
+  /** `appliedIds` are the ids of the mutations in the cleared transcript. */
   clear: { instanceId: string; appliedIds?: string[] };
 }
 
@@ -21,8 +21,8 @@ export type LedgerLine<Kind extends LedgerKind = LedgerKind> = {
 }[Kind];
 
 /**
- * What was asked of a session outside its turns: the queue, the note and clears. No line says
- * that a queued turn began. The transcript does, so a crash can neither lose one nor run it twice.
+ * A session's log of changes outside its turns: the queue, the note and clears. Only the transcript records that a
+ * queued turn began, so a crash can neither lose one nor run it twice.
  */
 export class Ledger {
   note = '';
@@ -58,7 +58,7 @@ export class Ledger {
 
   get queue(): QueueSummary {
     return {
-      // An entry counts once as it joins, and once as it leaves.
+      // Goes up by one when an entry joins the queue, and again when it leaves.
       revision: 2 * this.#everQueued - this.#waiting.length,
       entries: this.#waiting.map(({ entryId, text, mutation }) => ({
         id: entryId,
@@ -94,7 +94,7 @@ export class Ledger {
     this.#waiting = this.#waiting.filter(({ mutation }) => !hasStarted(mutation));
   }
 
-  /** Drops what an earlier summary shows to have left, in case the transcript has lost its start. */
+  /** Drops entries that had left the queue when the summary was saved, in case the transcript has lost its start. */
   dropLeft({ revision, entries }: QueueSummary): void {
     const everQueued = (revision + entries.length) / 2;
     this.#waiting = this.#waiting.filter(

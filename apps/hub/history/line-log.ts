@@ -13,7 +13,7 @@ import { parseJson } from '#hub/host/files';
 export interface LogReader<Line> {
   isLine(value: unknown): value is Line;
   apply(line: Line, bytes: number): void;
-  /** Hears of a line that cannot be read. A blank one has no `lineNumber`, as nothing is lost. */
+  /** Called for a line that cannot be parsed. A blank line has no `lineNumber`, because nothing was lost. */
   skip(bytes: number, lineNumber?: number): void;
 }
 

@@ -3,7 +3,7 @@ import { invalidRequest, mutationConflict } from '#hub/refusals';
 /** A request that is safe to retry. */
 export interface Mutation {
   id: string;
-  /** Tells a retry from another request that reuses the id. */
+  /** Distinguishes a retry from a different request that reuses the id. */
   paramsHash: string;
 }
 

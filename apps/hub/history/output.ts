@@ -37,7 +37,7 @@ export function sizeOf(path: string): number {
   return fs.statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
 
-/** What an item carries of this range of its output. */
+/** The part of this range of output that is stored in the item itself. */
 export function excerptOf(directory: string, range: OutputRange): Excerpt {
   const { id, start, end } = range;
   const from = end - start > MAX_CARRIED_BYTES ? end - TAIL_BYTES : start;
@@ -69,7 +69,7 @@ export class OutputFile {
       fs.mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
       this.#descriptor = fs.openSync(this.path, 'ax', 0o600);
     }
-    // A disk that fills takes part of a write, and that part counts.
+    // When the disk fills, part of a write may succeed, and those bytes must be counted.
     for (let written = 0; written < bytes.length;) {
       const length = fs.writeSync(this.#descriptor, bytes, written);
       written += length;
@@ -96,7 +96,7 @@ export function linkOutputs(items: ThreadItem[], from: string, to: string): void
   }
 }
 
-/** A tool call whose end is not on record, with all that it had printed. */
+/** Marks a tool call as ended when its end was never recorded, and keeps what it had printed. */
 export function cutShort(item: ThreadItem, directory: string): ThreadItem {
   const id = item.drover?.output?.id;
   const end = id === undefined ? 0 : sizeOf(outputPath(directory, id));

@@ -11,7 +11,7 @@ export interface PageQuery {
   excluded: Excluded;
   itemLimit: number;
   cursor?: string;
-  /** Outranks the cursor's position. With neither, the page is the newest. */
+  /** Overrides the cursor's position. With neither, the newest page is returned. */
   before?: ItemPosition;
 }
 
@@ -61,7 +61,7 @@ export function readPage(transcript: Transcript, query: PageQuery): Page {
   return { turns, olderCursor, snapshot };
 }
 
-/** What changed outside a page since `held`. Undefined if that is foreign or over a page behind. */
+/** What changed outside a page since `held`. Undefined if `held` is from another history, or too much has changed. */
 export function changesSince(
   transcript: Transcript,
   held: Snapshot,

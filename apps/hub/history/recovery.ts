@@ -8,7 +8,7 @@ import { cutShort, outputPath } from './output.ts';
 import type { Entry, Transcript } from './transcript.ts';
 import { readSpeech, speechPath } from './unfinished-speech.ts';
 
-/** An empty file, which a full disk still has room for. It says that the last write failed. */
+/** An empty file that records that the last write failed. Even a full disk has room for it. */
 export const fullDiskPath = (directory: string): string => join(directory, 'disk-full');
 
 export function abandonedEnding(directory: string): Pick<Turn, 'status' | 'error'> {

@@ -9,7 +9,7 @@ const KEEP_MS = 60_000;
 
 interface Kept {
   transcript: Transcript;
-  /** The state of each file that it was made from, before that was read. */
+  /** The state of each source file, taken before it was read. */
   stamps: Map<string, string>;
   expiry: NodeJS.Timeout;
 }
@@ -18,7 +18,7 @@ interface Kept {
 export class SavedTranscripts {
   readonly #kept = new Map<string, Kept>();
 
-  /** Shows a turn that has not ended just as the session's next process would record it. */
+  /** A turn that never ended is shown as the session's next process would record it. */
   async load(directory: string): Promise<Transcript> {
     const kept = this.#kept.get(directory);
     this.forget(directory);

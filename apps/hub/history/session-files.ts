@@ -18,9 +18,9 @@ export interface SessionRecord {
   nonInteractive?: boolean;
   /** Set by a force stop, and lifted only by `thread/resume`. */
   resumeRequired?: boolean;
-  /** When it was made or last stopped. A turn that began before then needs nobody's attention. */
+  /** When it was created or last stopped. A turn that began before then needs nobody's attention. */
   attendedAt?: number;
-  /** What was still queued when it was last stopped. Its next process takes these out. */
+  /** What was still queued when it was last stopped. Its next process removes these from the queue. */
   droppedQueueIds?: string[];
 }
 
@@ -29,7 +29,7 @@ export interface QueueSummary {
   entries: { id: string; text: string; clientMutationId: string }[];
 }
 
-/** summary.json, which only the session's process writes. It spares a list the transcript. */
+/** summary.json, which only the session's process writes. Lists read this instead of the transcript. */
 export interface SessionSummary {
   /** How many processes the session has had. */
   boots: number;
@@ -45,7 +45,7 @@ export interface SessionSummary {
   /** Unix milliseconds. */
   lastTurnEndedAt?: number;
   agent?: AgentSummary;
-  /** It is the current process only if `boot` equals `boots`: an earlier hub's leaves it as is. */
+  /** This is the current process only if `boot` equals `boots`, because older hubs do not update it. */
   process?: { boot: number; pid: number; startedAt: string };
 }
 

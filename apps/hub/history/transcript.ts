@@ -132,7 +132,7 @@ export class Transcript {
     }
   }
 
-  /** The identity of an item that the next entry introduces. */
+  /** The ids and position for a new item in the next entry. */
   placeItem(turnId: string): Pick<ThreadItem, 'id' | 'turnId' | 'transcriptKey' | 'position'> {
     const entry = this.nextVersion;
     return {
@@ -150,11 +150,11 @@ export class Transcript {
     return earlier && this.turns.get(earlier.turnId);
   }
 
-  /** Counts the versions that damaged lines held, so that no new item takes an old one's id. */
+  /** Skips the versions that were on damaged lines, so that no new item reuses an old id. */
   #catchUpWith({ items }: Entry): void {
     const versions = items.map((item) => item.completedAtEntry ?? item.position?.entry ?? 0);
     const { length } = this.snapshot;
-    // Every lost line had some bytes, which bounds a number that is itself damaged.
+    // A version cannot exceed the file's length, which limits a number that is itself damaged.
     const version = Math.min(Math.max(0, ...versions), length);
     while (this.nextVersion < version) this.#lengths.push(length);
   }

@@ -6,7 +6,7 @@ import { readSmallFile } from './files.ts';
 
 const DEFAULT_ADDRESS = '127.0.0.1:9180';
 const WEEK_SECONDS = 7 * 24 * 3600;
-/** The hub later takes on the login's variables for its sessions, and its own files must not move. */
+/** Copied at start-up, because the hub later loads the login's variables, which must not move its own files. */
 const STARTING_ENV = { ...process.env };
 
 export interface HubFlags {

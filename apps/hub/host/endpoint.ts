@@ -68,7 +68,7 @@ async function hubState(stateRoot: string): Promise<HubState> {
 
   const record = readRecord(stateRoot);
   if (record === 'invalid') return unavailable('invalid_record');
-  // A killed hub's record stays until its successor, which holds the lock by now, replaces it.
+  // A killed hub's record stays until the new hub, which already holds the lock, replaces it.
   if (record === undefined || !isAlive(record.pid)) {
     return { state: 'starting', reason: 'lock_held_without_record' };
   }

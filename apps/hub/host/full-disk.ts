@@ -9,7 +9,7 @@ export function isFullDisk(error: unknown): boolean {
   return ['ENOSPC', 'EDQUOT'].includes(errorCode(error) ?? '');
 }
 
-/** An error's message, in words that name a full disk if that is its cause. */
+/** An error's message, reworded to say so if the cause is a full disk. */
 export function describeFailure(error: unknown): string {
   if (!isFullDisk(error)) return (error as Error).message;
   return errorCode(error) === 'EDQUOT' ? QUOTA_USED : DISK_FULL;

@@ -1,5 +1,5 @@
-// A mistake in hub.toml must not shut anyone out of a hub that runs. The hub keeps a copy of the
-// last good settings, for itself, its sessions' processes and its bridges.
+// A mistake in hub.toml must not lock anyone out of a running hub. So the hub keeps a copy of the last valid settings,
+// for itself, its sessions' processes and its bridges.
 import { createHash } from 'node:crypto';
 import { mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -22,7 +22,7 @@ interface Copy {
 
 const copyPath = (stateRoot: string): string => join(stateRoot, 'last-good-config.json');
 
-/** Only the broken file would say where a state root of its own choice is, so this does too. */
+/** This file records the state root, because a broken hub.toml cannot say where that is. */
 function pointerPath(configPath: string): string {
   const name = createHash('sha256').update(configPath).digest('hex').slice(0, 16);
   return `${defaultStateRoot()}-roots/${name}.json`;

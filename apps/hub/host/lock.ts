@@ -23,7 +23,7 @@ export async function holdLock(path: string, waitMs: number): Promise<number | u
   }
 }
 
-/** Asks with a shared lock, so that two askers do not mistake each other for the holder. */
+/** Tests with a shared lock, so that two callers do not mistake each other for the holder. */
 export function isLockHeld(path: string): boolean {
   if (!existsSync(path)) return false;
   const descriptor = tryLock(path, constants.O_RDONLY, 'shared');

@@ -9,7 +9,7 @@ const DEFAULTED = /^(LANG|LANGUAGE|LC_\w+|SHELL|SSH_AUTH_SOCK|TMPDIR|XDG_DATA_DI
 const DEFAULT_UMASKS = [0o022, 0o002];
 const SYSTEM_DIRECTORY = /^(\/usr(\/local)?)?\/s?bin$/;
 
-/** The login's directories outrank the system's, but not those that the service put before them. */
+/** The login's directories go before the system's, but after any that the service put first. */
 function withLoginPath(servicePath: string, loginPath: string): string {
   const directories = servicePath.split(delimiter);
   const system = directories.findIndex((directory) => SYSTEM_DIRECTORY.test(directory));
@@ -22,15 +22,15 @@ function isService({ TERM, SSH_CONNECTION, SYSTEMD_EXEC_PID }: NodeJS.ProcessEnv
 }
 
 /**
- * Fills in what the hub was not given: everything under a service that Drover did not write, and
- * otherwise the variables that would have moved its state or kept Node from starting.
- * So call it after reading the settings.
+ * Loads the login's variables that the hub was not started with. Under a service that Drover did not write, that is all
+ * of them. Otherwise it is those that would have moved the hub's state or kept Node from starting, so call this after
+ * reading the settings.
  */
 export function inheritLogin(): void {
   const { env } = process;
   const loaded = env.DROVER_LOGIN;
   delete env.DROVER_LOGIN;
-  // A hub that was started at a prompt has just what its user meant it to have.
+  // A hub that was started from a terminal already has the environment that its user intended.
   if (!loaded && !isService(env)) return;
   const stateHome = env.XDG_STATE_HOME || join(homedir(), '.local/state');
   const [mask = '', ...lines] =

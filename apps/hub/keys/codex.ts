@@ -1,5 +1,5 @@
-// Left to itself, Codex saves the key that it signs in with in auth.json, prefers that file ever
-// after, and writes its whole environment into shell snapshots.
+// By default, Codex saves its sign-in key in auth.json and prefers that file from then on. It also writes its whole
+// environment into shell snapshots.
 import { chmodSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
@@ -40,8 +40,8 @@ export function codexHome(env: NodeJS.ProcessEnv): string {
 }
 
 /**
- * Has Codex keep keys in memory. A pushed key outranks a saved API key, which may be a copy of one
- * that the hub has forgotten. Any other saved login is surely the user's, and Codex keeps using it.
+ * Makes Codex keep keys only in memory. A pushed key overrides a saved API key, which may be a copy of an old pushed
+ * one. Any other saved login must be the user's, so Codex keeps using it.
  */
 export function setUpCodex(start: CodexStart, stateRoot: string): CodexSetUp {
   const login = savedLogin(codexHome(start.env));
@@ -90,7 +90,7 @@ function savedLogin(home: string): { apiKey?: string } | undefined {
   return typeof apiKey === 'string' && !tokens ? { apiKey } : {};
 }
 
-/** The command that runs the Codex behind codex-acp, if that can be told. */
+/** The command that runs the Codex behind codex-acp, if it can be found. */
 function codexCommand({ program, args, env }: CodexStart): string[] | undefined {
   if (env.CODEX_PATH) return [env.CODEX_PATH];
   const last = args.at(-1) ?? program;

@@ -9,7 +9,7 @@ const MAX_SEEN_KEYS = 64;
 export class KeyMasks {
   #masker = new Masker();
   #stamp: string | undefined;
-  /** What this process has read, and so may have given to a program that is still running. */
+  /** The keys that this process has read, and so may have given to a program that is still running. */
   #seen: NamedKey[] = [];
 
   constructor(private readonly store: KeyStore) {}
@@ -21,7 +21,7 @@ export class KeyMasks {
       if (stamp !== this.#stamp) this.#learn(this.store.known());
       this.#stamp = stamp;
     } catch {
-      // Whatever needs a key reports a damaged file. The keys that were read before stay masked.
+      // A damaged file is reported wherever a key is needed. Keys that were read earlier stay masked.
     }
     return this.#masker;
   }

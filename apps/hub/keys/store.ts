@@ -9,7 +9,7 @@ import {
 import { readStateFile, writeStateFile } from '#hub/host/files';
 import { type Provider, PROVIDERS } from './providers.ts';
 
-/** A key has one fingerprint, or a few if JSON spells it in other ways. */
+/** A key has one fingerprint, or a few if JSON can escape it in different ways. */
 const MAX_RETIRED_FINGERPRINTS = 256;
 
 /** A revision is random, so it says nothing about the key. */
@@ -17,7 +17,7 @@ type StoredKeys = Record<string, { value: string; revision: string } | undefined
 
 interface Content {
   keys: StoredKeys;
-  /** Of the keys that were replaced or cleared, newest first. Programs may still print those. */
+  /** Fingerprints of the keys that were replaced or cleared, newest first. Programs may still print those. */
   retired: KeyFingerprint[];
 }
 
@@ -42,7 +42,7 @@ export class KeyStore {
     this.path = join(stateRoot, 'api-keys.json');
   }
 
-  /** A stored key outranks one in the hub's environment. */
+  /** A stored key overrides one in the hub's environment. */
   status({ id, envVar }: Provider): AuthStatus {
     const stored = this.#read().keys[id];
     const isInherited = Boolean(process.env[envVar]);
@@ -81,7 +81,7 @@ export class KeyStore {
     );
   }
 
-  /** All that there is to mask. */
+  /** Every current and retired key, for masking. */
   known(): { keys: NamedKey[]; retired: KeyFingerprint[] } {
     const { keys, retired } = this.#read();
     const named = Object.entries(keys).flatMap(([provider, key]) =>

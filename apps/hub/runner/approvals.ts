@@ -4,9 +4,9 @@ import { conflict } from '#hub/refusals';
 import { cutApproval } from './cut-approval.ts';
 import type { PendingApproval } from './protocol.ts';
 
-/** Every row of a list carries them. */
+/** Limited because a session's row in a list includes its pending requests. */
 const MAX_PENDING = 32;
-/** How much of its requests a session sends whole to every subscriber. The others come cut. */
+/** How many bytes of requests a session sends in full to its subscribers. The rest are truncated. */
 const MAX_ANNOUNCED_BYTES = 1024 * 1024;
 
 export type Asked = Question & { denyOnlyReason?: string };
@@ -14,7 +14,7 @@ export type Asked = Question & { denyOnlyReason?: string };
 interface Waiting {
   whole: PendingApproval;
   announced: PendingApproval;
-  /** Of `announced`, if that is whole. */
+  /** The size of `announced`, if that was not truncated. */
   bytes: number;
   wasShownWhole: boolean;
   settle(verdict: Verdict): void;

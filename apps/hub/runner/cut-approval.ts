@@ -3,7 +3,7 @@ import type { PendingApproval } from './protocol.ts';
 
 const MAX_FIELD_BYTES = 4 * 1024;
 
-/** A request that is small enough for a row of a list. It says so if anything is left out. */
+/** Truncates a request to fit in a row of a list, and marks it if anything was left out. */
 export function cutApproval<Request extends PendingApproval>(request: Request): Request {
   const cut = { ...request };
   for (const field of ['command', 'deniedPath', 'outputSoFar'] as const) {
@@ -15,7 +15,7 @@ export function cutApproval<Request extends PendingApproval>(request: Request): 
   return cut;
 }
 
-/** A process of version 0.1.0 cuts a request itself, and keeps none of the rest. */
+/** A session process from 0.1.0 truncates a request and discards the rest, so that request can only be denied. */
 export function markIfCutForGood(request: PendingApproval): PendingApproval {
   const shown = `${request.command}${request.deniedPath}${request.outputSoFar}`;
   if (request.drover || !/ more bytes are not shown\]|is too large to show\]/.test(shown)) {

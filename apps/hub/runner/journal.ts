@@ -50,9 +50,9 @@ export class Journal {
     }
   }
 
-  /** Nobody hears of an entry before it is on disk. */
+  /** Subscribers are told of an entry only after it is on disk. */
   append(given: Entry): void {
-    // A turn's last lines repeat what began it, so that one damaged line cannot make a retry run.
+    // A turn's last lines repeat the request that began it, so one damaged line cannot make a retry run it again.
     const start =
       given.turn.status === 'inProgress' ? undefined : this.transcript.startOf(given.turn.id);
     const entry = { ...this.masks.current.json(given), mutation: given.mutation ?? start };

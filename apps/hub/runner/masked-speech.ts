@@ -9,11 +9,11 @@ export interface Passage {
   messageId: string | undefined;
 }
 
-/** Masks the keys in what an agent says and thinks, however it cuts that into pieces. */
+/** Masks keys in an agent's messages and thoughts, even when a key is split across chunks. */
 export class MaskedSpeech {
   readonly #writer: MaskedWriter;
   #passage: Passage = { type: 'agentMessage', messageId: undefined };
-  /** It cannot be made into bytes until its other half comes. */
+  /** The first half of a surrogate pair, which cannot be encoded until the second half arrives. */
   #half = '';
 
   constructor(masks: KeyMasks, pass: (passage: Passage, text: string) => void) {
@@ -33,7 +33,7 @@ export class MaskedSpeech {
     this.#writer.write(Buffer.from(whole));
   }
 
-  /** Comes before anything else takes its place in the turn. */
+  /** Call this before adding anything else to the turn, to keep the order. */
   flush(): void {
     this.#half = '';
     this.#writer.flush();

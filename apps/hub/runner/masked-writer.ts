@@ -1,7 +1,7 @@
 import { MaskingStream, RELEASE_AFTER_MS } from '#appwire/masker';
 import type { KeyMasks } from '#hub/keys/masks';
 
-/** Passes bytes on with their keys masked. An ending that may begin a key waits for what follows. */
+/** Masks keys in a stream of bytes. Trailing bytes that could begin a key are held until more arrive. */
 export class MaskedWriter {
   readonly #stream: MaskingStream;
   #timer: NodeJS.Timeout | undefined;
@@ -19,7 +19,7 @@ export class MaskedWriter {
     if (this.#stream.isHolding) this.#timer = setTimeout(() => this.#release(), RELEASE_AFTER_MS);
   }
 
-  /** Passes on all that waits. If the rest of a key is written afterwards, that is still masked. */
+  /** Writes the held bytes. If the rest of a key is written afterwards, that is still masked. */
   flush(): void {
     this.#give(this.#stream.flush());
   }
@@ -32,7 +32,7 @@ export class MaskedWriter {
     if (bytes.length > 0) this.pass(bytes);
   }
 
-  /** A timer has no caller, so the next call is the one to hear of a failure. */
+  /** This runs from a timer, so a failure is saved and thrown by the next call. */
   #release(): void {
     try {
       this.#give(this.#stream.release());

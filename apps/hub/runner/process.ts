@@ -97,7 +97,7 @@ export async function runSessionProcess(
           .then(() => succeed(resultOf(call)))
           .catch(fail);
       } else if (call.method === 'shutdown') void stop({ dropsQueue: true });
-      // Answered in the same tick, so no event falls between a read's content and its line.
+      // Answered in the same tick, so that no event is sent between taking a read's content and sending it.
       else succeed(resultOf(call));
     } catch (error) {
       fail(error);
@@ -155,7 +155,7 @@ export async function runSessionProcess(
     setTimeout(() => process.exit(0), STOP_DEADLINE_MS);
     await session.end({ isLoss, dropsQueue });
     server.close(() => process.exit(0));
-    // An interrupt that waited for the same turn gets its answer out first.
+    // Deferred so that an interrupt which waited for the same turn is answered first.
     setImmediate(() => hubs.forEach((hub) => hub.destroySoon()));
   }
 
@@ -167,7 +167,9 @@ export async function runSessionProcess(
   chmodSync(SOCKET_NAME, 0o600);
 }
 
-/** The SDK logs each message that it cannot read. An agent may send those without end, or with a key. */
+/**
+ * Limits and masks the log. The SDK logs every message that it cannot parse, and those may be endless or hold a key.
+ */
 function guardLog(masks: KeyMasks): void {
   let room = MAX_LOG_CHARACTERS;
   console.error = (...values: unknown[]): void => {

@@ -34,7 +34,7 @@ export type PendingApproval = Omit<Escalation, 'threadId' | 'ref'>;
 
 export interface SessionState {
   protocol: number;
-  /** A process that an earlier build started has fewer than this build's. */
+  /** A process that an earlier build started may have fewer capabilities than this build. */
   capabilities?: DroverCapabilities;
   status: 'idle' | 'active' | 'systemError';
   activeTurnId?: string;
@@ -94,7 +94,7 @@ export interface SessionCalls {
   prepare: { params: NoParams; result: object };
   setModel: { params: { model: string }; result: object };
   answer: { params: { escalationId: string; approve: boolean }; result: object };
-  /** Goes only to a process that has announced a request as cut. */
+  /** Sent only to a process that has announced a truncated request. */
   readApproval: { params: { escalationId: string }; result: PendingApproval };
   /** Starts the turns that an earlier process left queued. */
   runQueue: { params: NoParams; result: object };

@@ -5,7 +5,7 @@ const HALF_A_CHARACTER = /[\ud800-\udbff]$/;
 export interface Restatement {
   /** What to store after the earlier bytes. */
   text: string;
-  /** Present if `text` takes the place of the earlier output: how much of it is not news. */
+  /** Present if `text` replaces the earlier output: how many of its bytes were already shown. */
   repeatedBytes?: number;
 }
 
@@ -16,7 +16,7 @@ export class RestatedOutput {
   compare(given: string): Restatement {
     const earlier = this.#earlier;
     const current = given.replace(HALF_A_CHARACTER, '');
-    // An update that leaves out some or all of the output does not take it back.
+    // An update that leaves out some or all of the output does not erase it.
     if (earlier.startsWith(current)) return { text: '' };
     this.#earlier = current;
     if (current.startsWith(earlier)) return { text: current.slice(earlier.length) };

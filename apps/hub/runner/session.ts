@@ -38,7 +38,7 @@ import { TurnRun } from './turn-run.ts';
 const MAX_TRANSCRIPT_MIB = 64;
 const MAX_LEDGER_MIB = 16;
 const MAX_QUEUED_TURNS = 32;
-/** Every row of a list carries its session's queue. */
+/** Limited because a session's row in a list includes its queue. */
 const MAX_QUEUED_KIB = 128;
 
 const PROMPT_LOST =
@@ -54,7 +54,7 @@ interface ActiveTurn {
 /** A session as its own process sees it. It runs one turn at a time. */
 export class Session {
   readonly approvals = new Approvals(() => this.#announce());
-  /** The queued prompts that have a key in them, which the ledger has only masked. */
+  /** The original text of queued prompts that contain a key. The ledger stores only the masked text. */
   readonly #unmasked = new WeakMap<LedgerLine, string>();
   #harness!: Harness;
   #active: ActiveTurn | undefined;
@@ -63,7 +63,7 @@ export class Session {
   /** Why the last turn failed, if it did. */
   #failure: string | undefined;
   #isEnding = false;
-  /** The running turn is being ended although nobody asked for that. */
+  /** The running turn is being ended by a system shutdown, not by a user. */
   #isLoss = false;
 
   private constructor(
@@ -276,7 +276,7 @@ export class Session {
     await this.#active?.ended;
   }
 
-  /** What a retry already did. Throws if a new mutation was meant for another instance. */
+  /** Returns what an earlier try of this mutation did. Throws if a new one was meant for another instance. */
   #admit(mutation: IncomingMutation): { turn?: Turn; line?: LedgerLine } {
     const { ledger, transcript } = this.journal;
     const line = ledger.lineOf(mutation);
@@ -348,7 +348,7 @@ export class Session {
     return turn;
   }
 
-  /** If the ending cannot be written, the rejection ends the process, which ends the turn too. */
+  /** If the turn's end cannot be written, the rejection ends the process, and so the turn too. */
   async #run(run: TurnRun, work: TurnWork, interrupted: AbortSignal): Promise<void> {
     let error: Turn['error'];
     let ownStatus: TurnEnding | 'failed' = 'failed';
@@ -364,7 +364,7 @@ export class Session {
     try {
       this.runQueue();
     } finally {
-      // A queued turn has announced itself, so the session never looks idle between the two.
+      // A queued turn that started has already announced the state, so the session never looks idle in between.
       if (!this.#active) this.#announce();
     }
   }

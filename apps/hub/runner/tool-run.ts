@@ -10,7 +10,7 @@ import type { OutputAllowance } from './output-allowance.ts';
 import { FRAME_INTERVAL_MS, type Publish } from './protocol.ts';
 import { RestatedOutput } from './restatement.ts';
 
-/** Tails are large, and whoever wants every byte of a flood reads the file. */
+/** Tails are large, so they are sent less often. A client that wants every byte reads the file. */
 const TAIL_INTERVAL_MS = 200;
 const MAX_CHARACTER_BYTES = 4;
 
@@ -76,7 +76,7 @@ export class ToolRun implements ToolReport {
     const { text, repeatedBytes } = this.#restated.compare(output);
     if (repeatedBytes !== undefined) {
       this.#writer.flush();
-      // `repeatedBytes` helps only a reader who has all of what is replaced.
+      // Flushed first, because `repeatedBytes` helps only a reader who has received all the earlier output.
       this.#flush();
       this.#range = { start: this.#file.size, repeatedBytes };
       this.#isRewritten = true;
@@ -95,7 +95,7 @@ export class ToolRun implements ToolReport {
     const item = { ...this.#itemUpTo(this.#file.size), ...outcome, completedAt, durationMs };
     if (isAgentCall && outcome.exitCode !== undefined)
       item.drover = { ...item.drover, isAgentCall };
-    // An item that carries all of its output is durable by itself.
+    // The file needs no sync if the item itself holds all the output.
     if (!item.drover.output.isExact) this.#file.sync();
     this.#file.close();
     const completedAtEntry = this.journal.transcript.nextVersion;

@@ -84,7 +84,7 @@ export class TurnRun implements harness.TurnReport {
     try {
       this.#said.flush();
     } catch (cause) {
-      // Its last few characters took the turn past a limit, which is no reason to leave it open.
+      // The last few characters took the turn past a limit. It must still end.
       [status, error] = ['failed', error ?? { message: describeFailure(cause) }];
     }
     this.#endSpeech(status === 'completed' ? status : 'interrupted');

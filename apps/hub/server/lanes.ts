@@ -9,17 +9,17 @@ const CONCURRENT_METHODS = new Set([
   'evener/activity/read',
   READ_OUTPUT,
 ]);
-/** These may wait a minute for an agent, and no later request can depend on them meanwhile. */
+/** These may wait a minute for an agent. No later request can depend on them, so they do not block the queue. */
 const STARTING_METHODS = new Set(['thread/start', 'model/list']);
 const RETRY_SAFE = /^(turn\/.*|thread\/clear|notes\/human\/set|urls\/remove)$/;
 const MAX_CONCURRENT = 16;
 const MAX_QUEUED = 64;
-/** Mutations that are safe to retry are the first to be turned away. */
+/** A lower limit, so that mutations which are safe to retry are refused first. */
 const MAX_QUEUED_BEFORE_MUTATION = 32;
 
 /**
- * The order in which one connection's requests run: reads side by side, the rest one at a time.
- * A start waits its turn, but what follows does not wait for it.
+ * Orders one connection's requests: reads run concurrently, and the rest one at a time. A start waits for the requests
+ * before it, but does not block those after it.
  */
 export class Lanes {
   #serial: Promise<void> = Promise.resolve();

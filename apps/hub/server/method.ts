@@ -23,7 +23,7 @@ export const Name = Text({ maxLength: 256 });
 export const OptionalName = Optional(Name);
 export const Path = Text({ maxLength: 4096, pattern: '^[^\\u0000]*$' });
 
-/** Gives a handler checked params. A null counts as absent, as it does for Evener. */
+/** Validates a handler's params. A null counts as absent, as it does for Evener. */
 export function method<Schema extends TObject>(
   schema: Schema,
   handle: (params: Static<Schema>, call: Call) => ReturnType<Method>,

@@ -71,7 +71,7 @@ function isAllowed(path: string, mode: number): Promise<boolean> {
   );
 }
 
-/** Among files, a directory ends in a slash. Hidden names need their dot typed. */
+/** When files are included, directories end in a slash. Hidden names match only if the dot is typed. */
 async function complete(prefix: string, limit: number, includeFiles: boolean): Promise<string[]> {
   if (!isAbsolute(prefix)) return [];
   const parent = prefix.slice(0, prefix.lastIndexOf('/') + 1);

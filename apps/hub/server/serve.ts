@@ -26,13 +26,13 @@ import { readMethods } from './read-methods.ts';
 import { runningMethod } from './running-method.ts';
 import { sessionMethods } from './session-methods.ts';
 
-/** Outlasts a `hub endpoint`, which takes the lock for a moment to see whether it is free. */
+/** Longer than `hub endpoint` holds the lock when it checks whether the lock is free. */
 const LOCK_WAIT_MS = 1000;
 const REVIEW_MS = 2000;
 const GOODBYE_MS = 500;
 const GOING_AWAY = 1001;
 
-/** Resolves once the hub is serving. SIGTERM or SIGINT ends the process and leaves sessions be. */
+/** Resolves once the hub is serving. SIGTERM or SIGINT ends the process, and leaves sessions running. */
 export async function serve(config: HubConfig): Promise<void> {
   const { stateRoot } = config;
   const listenAt = parseListenAddress(config.listenAddress);

@@ -10,12 +10,12 @@ interface Target {
   threadId?: string;
 }
 
-/** On a read, `threadId` outranks `ref`. */
+/** On a read, `threadId` overrides `ref`. */
 export function idToRead({ ref, threadId }: Target): string {
   return threadId || idInRef(ref);
 }
 
-/** On a mutation, `ref` outranks `threadId`. */
+/** On a mutation, `ref` overrides `threadId`. */
 export function idToChange({ ref, threadId }: Target): string {
   return !ref && threadId ? threadId : idInRef(ref);
 }

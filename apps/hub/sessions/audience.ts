@@ -6,7 +6,7 @@ import type { ContentEvent } from '#hub/runner/protocol';
 
 export interface Subscriber {
   readonly isOpen: boolean;
-  /** By `performance.now()`. */
+  /** From `performance.now()`. */
   readonly openedAt: number;
   /** Kept by the audiences, so that a connection can leave them all. */
   readonly audiences: Set<Audience>;
@@ -36,8 +36,8 @@ export class Audience {
   }
 
   /**
-   * Notes a subscribing read, and returns the function to call once it is answered. Where two on
-   * one connection overlap, the events between their cuts are dropped, because Evener drops them.
+   * Registers a subscribing read, and returns a function to call once it is answered. If two overlap on one connection,
+   * the events between their snapshots are dropped, as Evener does.
    */
   expectRead(subscriber: Subscriber): () => void {
     this.#unansweredReads.set(subscriber, (this.#unansweredReads.get(subscriber) ?? 0) + 1);

@@ -18,7 +18,7 @@ export interface DaemonIdentity {
   generation: string;
 }
 
-/** True only while the hub is linked to the session: a process writes this before it listens. */
+/** Valid only while the hub is connected to the session, because a process writes this before it listens. */
 export function identityIn(directory: string): DaemonIdentity {
   const { boots, process: recorded } = readSummary(directory);
   const current = recorded?.boot === boots ? recorded : undefined;
@@ -36,7 +36,7 @@ export function checkIdentity(expected: DaemonIdentity, actual: DaemonIdentity |
   throw conflict('that process no longer runs this session; call evener/daemon/list again');
 }
 
-/** Returns once the process has gone. One whose pid is unknown can only be asked to go. */
+/** Returns once the process has exited. If its pid is unknown, it can only be asked to shut down. */
 export async function killProcess(link: SessionLink, { pid }: DaemonIdentity): Promise<void> {
   try {
     if (pid > UNKNOWN_PID) process.kill(pid, 'SIGKILL');

@@ -29,7 +29,7 @@ import { launchSession, type LaunchSettings } from './launch.ts';
 import { SessionLink } from './link.ts';
 import { type HubThread, type SessionFacts, threadOf } from './thread-view.ts';
 
-/** Longer than an agent is given to start and to take its model. */
+/** Longer than an agent is given to start and to set its model. */
 const PREPARE_TIMEOUT_MS = 90_000;
 
 export interface SessionView {
@@ -37,7 +37,7 @@ export interface SessionView {
   history?: HistoryView & { changes?: Changes };
 }
 
-/** A session as the hub sees it, whether or not a process stands behind it. */
+/** A session as the hub sees it, whether or not it has a running process. */
 export class HostedSession {
   /** The id in its ref, which a clear does not change. */
   readonly id: string;
@@ -153,7 +153,7 @@ export class HostedSession {
     if (link.state?.summary.queue?.entries.length) await link.call('runQueue', {});
   }
 
-  /** `atCut` runs after the events that its view reflects, and before all others. */
+  /** `atCut` is called after the events that its view includes, and before any later ones. */
   async read(
     query: (PageQuery & { heldSnapshot?: Snapshot }) | undefined,
     atCut: (view: SessionView) => void,
@@ -261,7 +261,7 @@ export class HostedSession {
     );
   }
 
-  /** Kills the process without its help, and bars every connection that is open now. */
+  /** Kills the process. Connections that are already open cannot wake the session again. */
   async forceStop(expected: DaemonIdentity | undefined): Promise<void> {
     await this.#exclusively(async () => {
       const link = await this.#connect();
@@ -282,7 +282,7 @@ export class HostedSession {
   deleteIfSaved(): Promise<boolean> {
     return this.#exclusively(async () => {
       if (await this.#connect()) return false;
-      // Without its record the rest is no session, however far the removal gets.
+      // The record goes first: without it the directory is not a session, even if the removal stops halfway.
       rmSync(files.recordPath(this.directory), { force: true });
       this.#isDeleted = true;
       await rm(this.directory, { recursive: true, force: true });
@@ -306,7 +306,7 @@ export class HostedSession {
     }
   }
 
-  /** For a queue that no process dropped. If this cannot be saved, the stop says so. */
+  /** Drops the queue when no process did. If that cannot be saved, the stop reports it. */
   #dropQueue(): void {
     if (this.#isDeleted) return;
     this.#summary = files.readSummary(this.directory);
@@ -320,7 +320,7 @@ export class HostedSession {
     this.#record = record;
   }
 
-  /** A process may end, by idling for one, just as a call is sent. These calls are safe to repeat. */
+  /** A process may exit, for example when idle, just as a call is sent. These calls are safe to repeat. */
   async #againIfProcessEnds<Result>(attempt: () => Promise<Result>): Promise<Result> {
     try {
       return await attempt();
@@ -370,7 +370,7 @@ export class HostedSession {
     const { summary, status, activeTurnId, approvals } = event.params;
     this.#summary = summary;
     this.#lastTurns.forget();
-    // A process greets the hub before its link is in place, so the event is the better witness.
+    // The status comes from the event, because a process sends its first one before its link is stored.
     const thread = threadOf({ ...this.#facts, status, activeTurnId, approvals });
     announceChanges(this.audience, this.#announced, thread);
     this.#announced = thread;

@@ -29,7 +29,7 @@ export interface CallOptions<Result> {
 
 export interface LinkListener {
   onEvent(event: SessionEvent): void;
-  /** Runs before the calls that the loss fails. */
+  /** Runs before the pending calls are rejected. */
   onLost(link: SessionLink): void;
 }
 
@@ -112,7 +112,7 @@ export class SessionLink {
 
 async function connectTo(path: string): Promise<Socket | undefined> {
   if (!existsSync(path)) return undefined;
-  // The kernel limits the path that it is given, not the one that a symbolic link leads to.
+  // The kernel limits the length of the given path, but not of a symbolic link's target.
   const isTooLong = Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES;
   const shortcuts = isTooLong ? mkdtempSync('/tmp/evener-') : undefined;
   try {

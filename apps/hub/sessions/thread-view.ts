@@ -132,7 +132,7 @@ function agentFieldsOf({ record, summary: { agent, usage } }: SessionFacts): Age
   };
 }
 
-/** A summary goes on listing what a stop dropped until the session has another process. */
+/** After a stop, the summary still lists the dropped turns until the session has a new process. */
 function stillQueued({ record, summary }: Pick<SessionFacts, 'record' | 'summary'>): QueueSummary {
   const { revision = 0, entries: listed = [] } = summary.queue ?? {};
   const entries = listed.filter(({ id }) => !record.droppedQueueIds?.includes(id));

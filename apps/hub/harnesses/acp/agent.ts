@@ -37,7 +37,7 @@ export interface AgentListener {
 export interface OpenedContext {
   contextId: string;
   abilities: Abilities;
-  /** The answer that opened it. */
+  /** The agent's response to the request that opened the conversation. */
   answer: unknown;
 }
 
@@ -46,7 +46,7 @@ export class Agent {
   readonly server: OpenCodeServer | undefined;
   readonly #process: AgentProcess;
   readonly #connection: acp.ClientConnection;
-  /** Why this side ended it. */
+  /** Set if the hub stopped the agent, to the reason why. */
   #stoppedFor: string | undefined;
   #knownAs: string | undefined;
   #canRestore = false;
@@ -103,7 +103,7 @@ export class Agent {
     return !this.isOpen && this.#stoppedFor === undefined;
   }
 
-  /** Only its next process would find a login that has been renewed. */
+  /** Whether its login may have expired. Agents read a login only at start-up, so a renewed one needs a restart. */
   get doubtsLogin(): boolean {
     return this.#doubtsLogin;
   }
@@ -112,12 +112,12 @@ export class Agent {
     this.#doubtsLogin = callsForRestart(words, this.#canRestore);
   }
 
-  /** For a doubt about its login that is not worth its context. */
+  /** Asks for a restart in case the login is stale, but only if the agent can restore its conversation. */
   restartIfHarmless(): void {
     this.#doubtsLogin ||= this.#canRestore;
   }
 
-  /** Follows the agent's name in an error. */
+  /** The part of an error message that follows the agent's name. */
   loginProblem(reason: string): string {
     const provider = WELL_KNOWN.get(this.launch.name)?.provider ?? 'PROVIDER';
     return (
@@ -127,7 +127,7 @@ export class Agent {
     );
   }
 
-  /** Why it is no longer open. */
+  /** An error that says why the connection to the agent closed. */
   explainEnd(): Promise<Error> {
     return this.#explain(this.#connection.signal.reason, 'ended', 'The next turn starts it again.');
   }
@@ -139,7 +139,7 @@ export class Agent {
     await this.#process.stop();
   }
 
-  /** Takes up the conversation `earlier` if the agent can, and otherwise begins one. */
+  /** Resumes the conversation `earlier` if the agent can, and otherwise begins a new one. */
   async open(earlier?: string, onRestoring?: (method: string) => void): Promise<OpenedContext> {
     const deadline = setTimeout(() => {
       void this.stop(`was not ready within ${START_SECONDS} s. ${this.#tryIt}`);
@@ -172,7 +172,7 @@ export class Agent {
       const next = this.isOpen ? retry : 'The next turn starts it again.';
       const failure = await this.#explain(error, 'failed', next);
       if (error instanceof acp.RequestError) this.noteFailure(this.#wordsOf(error));
-      // Its next process finds any login that has been made meanwhile.
+      // Stopped so that the next turn starts a new process, which picks up any new login.
       if (needsLogin(error)) await this.stop();
       throw failure;
     }
@@ -182,7 +182,7 @@ export class Agent {
     this.#connection.agent.notify('session/cancel', { sessionId }).catch(() => {});
   }
 
-  /** Calls a method that is the agent's own, and no part of the protocol. */
+  /** Calls an agent-specific method that is not part of ACP. */
   query(method: string, params: object, cancellationSignal: AbortSignal): Promise<unknown> {
     return this.#request(method, params, { cancellationSignal, stopWaitingOnCancel: true });
   }

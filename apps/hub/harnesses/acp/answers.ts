@@ -1,11 +1,11 @@
-// The SDK checks what an agent asks and announces, but not what it answers.
+// The SDK validates an agent's requests and notifications, but not its responses, so those are validated here.
 import * as z from 'zod/v4';
 import type { Model } from '#hub/history/agent-state';
 import { headline, within } from '#hub/history/text';
 
 const Id = z.string().min(1).max(256);
 
-/** A part that is absent or malformed is only a feature that the agent lacks. */
+/** Treats a missing or malformed field as a feature that the agent lacks, not as an error. */
 function ifValid<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> {
   return schema.optional().catch(undefined);
 }
@@ -48,10 +48,10 @@ const Ending = z.object({ stopReason: ifValid(z.string()) });
 
 export interface Abilities {
   protocolVersion: unknown;
-  /** What it calls itself. */
+  /** The name that the agent reports for itself. */
   ownName?: string;
   takesImages: boolean;
-  /** How it takes up a conversation that an earlier process had. */
+  /** The method that resumes a conversation from an earlier process. */
   restoreMethod?: 'session/resume' | 'session/load';
 }
 

@@ -3,7 +3,7 @@ import { isObject } from '#appwire/protocol';
 import type { Asked } from '#hub/runner/approvals';
 import { textOf, unifiedDiff } from './content.ts';
 
-/** For all the running calls of a turn. One message of an agent may be 16 MiB. */
+/** Shared by all the running calls of a turn. A single message from an agent can be 16 MiB. */
 const MAX_KEPT_CHARACTERS = 64 * 1024 * 1024;
 
 interface Details {
@@ -36,7 +36,7 @@ export class CallDetails {
     this.#calls.delete(id);
   }
 
-  /** Everything that a request about this call would approve. */
+  /** Everything that a person would agree to by approving this call. */
   describe(id: string, request: acp.RequestPermissionRequest): Omit<Asked, 'tool' | 'kind'> {
     const { details = {}, isWhole = false } = this.#calls.get(id) ?? {};
     const { title = '', input, diffs = [], texts = [] } = details;
@@ -79,7 +79,7 @@ function detailsIn({ title, rawInput, locations, content }: acp.ToolCallUpdate):
   return details;
 }
 
-/** Qwen Code's questions have one option, Submit, which alone would send the model no answer. */
+/** Qwen Code asks questions with a single option, Submit. Choosing it would send the model an empty answer. */
 function whyNotApprovable(
   options: acp.PermissionOption[],
   asksQuestions: boolean,

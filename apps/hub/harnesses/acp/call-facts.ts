@@ -20,11 +20,11 @@ export interface Facts {
   diff: string;
   text: string;
   exitCode?: number;
-  /** Its output comes in pieces, and what else it reports is then no part of that. */
+  /** Its output arrives in pieces, so any other content that it reports is not counted as output. */
   isStreamed?: boolean;
   /** A fingerprint of its newest piece of output. */
   lastPiece?: string;
-  /** It runs in a terminal, which reports its exit apart from the call's status. */
+  /** It runs in a terminal, which reports the exit code separately from the call's status. */
   hasTerminal?: boolean;
   hasExited?: boolean;
 }
@@ -59,7 +59,7 @@ export function merge(earlier: Facts, update: acp.ToolCallUpdate): Facts {
   facts.hasExited ||= facts.exitCode !== undefined || isObject(update._meta?.terminal_exit);
   if (facts.isStreamed) return facts;
   const diffs = content?.filter((part) => part.type === 'diff') ?? [];
-  // The update that ends an edit often has only a word of success in place of its diff.
+  // The last update of an edit often has a success message and no diff, so the earlier diff is kept.
   if (diffs.length > 0) facts.diff = unifiedDiff(diffs);
   const texts = content?.flatMap((part) => (part.type === 'content' ? textOf(part.content) : []));
   const text = texts?.join('\n') || (facts.diff ? undefined : outputIn(rawOutput));
@@ -93,7 +93,7 @@ export function pieceIn({ _meta: meta }: acp.ToolCallUpdate): string | undefined
   return isObject(piece) && typeof piece.data === 'string' ? piece.data : undefined;
 }
 
-/** Stays JSON when it is cut, since clients parse it. */
+/** Truncates long arguments but keeps them valid JSON, because clients parse them. */
 function argumentsOf(input: unknown): string {
   const json = JSON.stringify(input);
   if (Buffer.byteLength(json) <= MAX_ARGUMENTS_BYTES) return json;

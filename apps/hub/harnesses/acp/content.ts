@@ -3,7 +3,7 @@ import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 
 const DIFF_TIMEOUT_MS = 500;
 
-/** What text can show of a block. */
+/** A content block as plain text. */
 export function textOf(block: acp.ContentBlock): string {
   if (block.type === 'text') return block.text;
   if (block.type === 'resource_link') return `[${block.name}](${block.uri})`;

@@ -8,7 +8,7 @@ import { isRefusalAsReply, soundsLikeLogin, startsLikeRefusal } from './login.ts
 
 const MAX_KEPT_CHARACTERS = 16 * 1024;
 const MAX_FAILURE_BYTES = 2000;
-/** Gemini CLI's thought before it repeats a request. The last failure gets no word at all. */
+/** The thought that Gemini CLI sends before it retries a request. It sends none for the final failure. */
 const RETRY = /^\[Retry \d+\/\d+\] ([^]*?)\.* Retrying in [\d.]+s/;
 
 /** The stop reasons that leave the work undone. */
@@ -18,14 +18,14 @@ const FAILURES = new Map([
   ['refusal', 'refused to go on. Reword the prompt.'],
 ]);
 
-/** Reads a turn's updates for what its stop reason hides: a failure, or that a denial ended it. */
+/** Watches a turn's updates for what the stop reason does not report: a failure, or a denial that ended the turn. */
 export class EndingWatch {
-  /** The newest passage that the agent said. */
+  /** The agent's latest message. */
   #words = '';
   #messageId: string | undefined;
   #isPassageOver = false;
   #hasSystemError = false;
-  /** Why the newest request was repeated, until one gets an answer. */
+  /** Why the latest request was retried. Cleared once a request succeeds. */
   #retriedFor: string | undefined;
   #hasActed = false;
   #denial: 'last' | 'earlier' | undefined;
@@ -121,7 +121,7 @@ export class EndingWatch {
     this.#denial &&= 'earlier';
   }
 
-  /** Codex says the provider's error as a message, just before or just after this status. */
+  /** Codex sends the provider's error as an ordinary message, just before or just after this status. */
   #takeStatus(meta: unknown): void {
     const status = firstSetting([meta], 'codex.threadStatus.type');
     if (status === 'active') [this.#hasSystemError, this.#words] = [false, ''];

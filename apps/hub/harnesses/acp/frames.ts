@@ -3,20 +3,20 @@ import { isObject } from '#appwire/protocol';
 import { parseJson } from '#hub/host/files';
 
 const FRAME_START = /\{\s*"(?:jsonrpc|id|method|params|result|error)"\s*:/g;
-/** Each may cost a pass over the rest of the line. */
+/** Limited because each false start can scan the rest of the line. */
 const MAX_FALSE_STARTS = 16;
 const MAX_REMEMBERED = 8;
 const MAX_REMEMBERED_LENGTH = 64 * 1024;
 
 interface Sighting {
   text: string;
-  /** It followed a label, so it may be a log's copy of a frame. */
+  /** Other text came before it on the line, so it may be a frame quoted in a log message. */
   mayBeQuoted: boolean;
 }
 
 /**
- * Tells an agent's frames from whatever else it, a plugin or a wrapper prints. Window titles and
- * progress dots have no newline, and so share a line with the next frame.
+ * Finds an agent's frames among whatever else it, a plugin or a wrapper prints. Window titles and progress dots have no
+ * newline, so they share a line with the next frame.
  */
 export class FrameFinder {
   readonly #sent: string[] = [];
@@ -24,7 +24,7 @@ export class FrameFinder {
 
   constructor(private readonly onNoise: (text: string) => void) {}
 
-  /** So that a log of what the agent received is not taken for its own words. */
+  /** Remembers what was sent to the agent, so that a logged copy is not mistaken for a frame from it. */
   noteSent(text: string): void {
     if (text.length > MAX_REMEMBERED_LENGTH) return;
     if (this.#sent.push(text) > MAX_REMEMBERED) this.#sent.shift();
@@ -53,7 +53,7 @@ export class FrameFinder {
     if (done === 0 || done < line.length) this.onNoise(`${line.slice(done)}\n`);
   }
 
-  /** A log has its copy just before or just after the frame itself. */
+  /** An agent that logs its frames prints the copy just before or just after the frame itself. */
   #isCopy(sighting: Sighting): boolean {
     const { text, mayBeQuoted } = sighting;
     if (mayBeQuoted && this.#sent.includes(text)) return true;

@@ -27,12 +27,12 @@ export interface AgentSession {
   catalog: Catalog;
   memory: AgentMemory;
   instanceId(): string;
-  /** Whether a turn has ended in this instance. */
+  /** Whether any turn has ended since the session was created or last cleared. */
   hasHistory(): boolean;
   history(): ThreadItem[];
   /** Starts a turn that has no prompt and calls `work` at once, unless a turn is running. */
   beginTurn(work: TurnWork): void;
-  /** Goes in the running turn, or else at the end of the last. */
+  /** Adds a notice to the running turn, or else to the end of the last one. */
   notice(kind: NoticeKind, text: string): void;
 }
 
@@ -44,7 +44,7 @@ interface Run {
   choice?: ModelChoice;
   turns: Turns;
   meter: UsageMeter;
-  /** Of the newest turn. */
+  /** Watches the newest turn. */
   watch?: EndingWatch;
 }
 
@@ -54,7 +54,7 @@ export class AgentHarness implements Harness {
   readonly #memory: AgentMemory;
   #run: Run | undefined;
   #isInTurn = false;
-  /** Resolves once the last run has gone. Codex lets one process at a time have a conversation. */
+  /** Resolves once the previous agent process has exited. Codex lets only one process open a conversation. */
   #stopped: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly session: AgentSession) {
@@ -144,7 +144,7 @@ export class AgentHarness implements Harness {
     }
   }
 
-  /** An agent that is not running is told when it next starts. */
+  /** If the agent is not running, the model is set when it next starts. */
   async setModel(model: string): Promise<void> {
     const { models = [] } = this.#memory.state;
     if (!models.some(({ id }) => id === model)) {

@@ -12,7 +12,7 @@ const REFUSED_LOGIN = new RegExp(
   ].join('|'),
   'i',
 );
-/** The same words in other senses: a parser's or a model's tokens, a count, a place in a file. */
+/** Phrases that only look like login errors, such as a parser's or a model's tokens, a count or a line number. */
 const LOOKALIKES = new RegExp(
   [
     String.raw`unexpected token.{0,80}not valid JSON|unexpected token|SyntaxError:[^\n]{0,40}token`,
@@ -38,35 +38,35 @@ const REFUSAL_AS_REPLY = new RegExp(
 const REFUSAL_START =
   /^\s*(API Error: 40[13]\b|Failed to authenticate|Invalid API key|Not logged in)/;
 
-/** The protocol's own way to say so. */
+/** Whether this is ACP's standard error for a missing login. */
 export function needsLogin(error: unknown): boolean {
   return error instanceof acp.RequestError && error.code === AUTH_REQUIRED;
 }
 
-/** Most agents pass on the provider's words under a general code. */
+/** Most agents pass on the provider's message under a generic error code, so the text has to be matched. */
 export function soundsLikeLogin(text: string): boolean {
   return REFUSED_LOGIN.test(text.replace(LOOKALIKES, ' '));
 }
 
-/** A provider says this of a revoked key, but also of a model or a region that a key may not use. */
+/** Providers say "forbidden" for a revoked key, but also for a model or region that a key may not use. */
 export function isForbidden(text: string): boolean {
   return FORBIDDEN.test(text.replace(LOOKALIKES, ' ')) && !PROVIDER_TROUBLE.test(text);
 }
 
-/** Claude Code's words for it, where they are the whole of an ordinary reply. */
+/** Claude Code can report a refused login as the whole text of an ordinary reply. */
 export function isRefusalAsReply(reply: string): boolean {
   return REFUSAL_AS_REPLY.test(reply.trim());
 }
 
-/** It may be a refusal in other words, or a reply about one. */
+/** Such a reply may be a refused login, or only an answer that talks about one. */
 export function startsLikeRefusal(reply: string): boolean {
   return REFUSAL_START.test(reply);
 }
 
 /**
- * Whether an agent that failed with these words should start again before its next prompt. It reads
- * its login only as it starts, and a provider may word a refusal in any way. A start that would cost
- * the conversation needs more than a doubt.
+ * Whether to restart an agent after this failure. Agents read their login only at start-up, and providers word login
+ * errors in many ways, so a restart is the safe choice. If it would lose the conversation, the failure must look like a
+ * login error.
  */
 export function callsForRestart(failure: string, keepsContext: boolean): boolean {
   const isRefusal = soundsLikeLogin(failure) || isForbidden(failure) || isRefusalAsReply(failure);

@@ -1,12 +1,12 @@
 const READING_MS = 10;
 
-/** A wait for an agent to fall silent, which is the only sign that some have finished. */
+/** Waits until an agent has been silent for a while. For some agents, that is the only sign that they have finished. */
 export class Lull {
   #timer: NodeJS.Timeout | undefined;
   #resolve: (() => void) | undefined;
   #hasEnded = false;
 
-  /** `quietMs` is asked anew at each restart. Undefined means that no silence is long enough yet. */
+  /** `quietMs` is called at each restart of the wait. While it returns undefined, the wait cannot end. */
   constructor(private readonly quietMs: () => number | undefined) {}
 
   get isAwaited(): boolean {
@@ -27,7 +27,7 @@ export class Lull {
     const ms = this.isAwaited ? this.quietMs() : undefined;
     if (ms === undefined) return;
     if (ms === 0) return this.end();
-    // A process that was held up runs its timers before it reads what came meanwhile.
+    // After a stall, Node runs timers before it reads pending input. A second timer lets that input be read first.
     const endIfStillQuiet = (): void => {
       if (timer === this.#timer) this.end();
     };

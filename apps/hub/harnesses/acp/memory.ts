@@ -41,7 +41,7 @@ export class AgentMemory {
     this.amend({ conversation: { ...this.#state.conversation, ...change } });
   }
 
-  /** Needs no write: a conversation of an earlier instance is never read back. */
+  /** Nothing is written, because a conversation from before a clear is never read back. */
   forget(instanceId: string): void {
     this.#state = { ...this.#state, instanceId, conversation: undefined };
   }
@@ -79,7 +79,7 @@ export class AgentMemory {
       return undefined;
     }
     const { reportedCost = 0, cost: total } = this.#state.conversation ?? {};
-    // A total that has fallen has started again, as some do with each process.
+    // Some agents restart their total with each process, so a lower total is all new spending.
     const amount = cost.amount < reportedCost ? cost.amount : cost.amount - reportedCost;
     const spent = { amount, currency: cost.currency };
     this.amendConversation({ ...context, reportedCost: cost.amount, cost: addCost(total, spent) });

@@ -1,5 +1,5 @@
-// OpenCode's ACP answers count only a turn's last request. The HTTP server that it always runs
-// beside them has each session's totals, so it is told where to listen.
+// Over ACP, OpenCode reports the tokens of only a turn's last request. Its built-in HTTP server has each session's
+// totals, so the hub chooses that server's port and reads them there.
 import { randomUUID } from 'node:crypto';
 import { type AddressInfo, createServer } from 'node:net';
 import * as z from 'zod/v4';
@@ -37,14 +37,14 @@ export class OpenCodeServer {
     this.#authorization = `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`;
   }
 
-  /** Undefined for a command that has flags of the host's own. */
+  /** Undefined if the host has added its own flags to the command. */
   static for(launch: AgentLaunch): OpenCodeServer | undefined {
     if (launch.args.at(-1) !== 'acp') return undefined;
     const port = freePort();
     return port === undefined ? undefined : new OpenCodeServer(launch, port);
   }
 
-  /** Of a session and its subagents, which are sessions of their own. */
+  /** The totals of a session and its subagents, which OpenCode keeps as separate sessions. */
   async totals(sessionId: string, signal: AbortSignal): Promise<Totals> {
     const pathOf = (id: string): string => `/session/${encodeURIComponent(id)}`;
     const sessions = [Session.parse(await this.#get(pathOf(sessionId), signal))];
@@ -76,7 +76,7 @@ export class OpenCodeServer {
   }
 }
 
-/** Node binds at once only when it is given no host. The socket is closed before it can accept. */
+/** Node binds synchronously only when it is given no host. The socket is closed before it can accept. */
 function freePort(): number | undefined {
   const server = createServer().on('error', () => {});
   const address = server.listen(0).address() as AddressInfo | null;

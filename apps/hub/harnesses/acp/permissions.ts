@@ -23,7 +23,7 @@ export async function decide(
   withdrawn: AbortSignal,
 ): Promise<Verdict> {
   const record = (verdict: Verdict, decision: string): Verdict => {
-    // A script's first line alone would pass for all that was decided on.
+    // Newlines are escaped, or the history would show a script's first line as if it were the whole command.
     const action = (question.command || question.tool).trim().replaceAll('\n', '\\n');
     report.notice('approval_decision', `${decision}: ${headline(action)}`);
     return verdict;
@@ -53,7 +53,7 @@ export async function decide(
   return record(verdict, verdict === 'approved' ? 'Approved' : 'Denied');
 }
 
-/** Never an "always" option, as an answer is about one call, nor one of several ways to agree. */
+/** An answer covers one call, so this never picks an "always" option, or one of several ways to agree. */
 export function outcomeOf(
   verdict: Verdict,
   options: acp.PermissionOption[],

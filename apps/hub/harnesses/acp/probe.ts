@@ -6,8 +6,8 @@ import { modelChoiceIn } from './answers.ts';
 import { CANCELLED } from './permissions.ts';
 
 /**
- * An agent names its models only to a session, so this opens one and sends it nothing. It runs in
- * the home directory: a caller who may only read must not start an agent in a project's.
+ * An agent lists its models only within a session, so this opens one and sends no prompt. It runs in the home
+ * directory, because a read-only caller must not be able to start an agent in a project.
  */
 export async function probeModels(launch: AgentLaunch): Promise<Model[]> {
   // It gets no prompt, so its mode does not matter.

@@ -14,9 +14,9 @@ const SECRET_NAME = /KEY|TOKEN|SECRET|PASSWORD/i;
 const MIN_SECRET_LENGTH = 8;
 
 /**
- * Reads the agent's process group, and ends it when its own stdin closes, as it does however this
- * process dies. Agents run commands in groups of their own, so where there is a /proc, whatever
- * has inherited the mark in $1 goes too.
+ * A script that reads the agent's process group id, and kills the group when its stdin closes, which happens however
+ * this process dies. Agents run commands in separate groups, so where /proc exists it also kills every process that
+ * inherited the marker in $1.
  */
 const WATCHDOG = `
 mark=$1
@@ -35,7 +35,7 @@ while remains && [ $((rounds += 1)) -le 5 ]; do signal KILL; done
 /** An agent's program, and everything that it starts. */
 export class AgentProcess {
   readonly child: ChildProcessWithoutNullStreams;
-  /** Resolves with how the program ended, once all of it has gone. */
+  /** Resolves with how the program ended, once all its processes have exited. */
   readonly ended: Promise<string>;
   readonly #lifeline: Writable;
   readonly #secrets: string[];
@@ -92,7 +92,7 @@ export class AgentProcess {
     this.#stderr = (this.#stderr + text).slice(-KEPT_STDERR_CHARACTERS);
   }
 
-  /** `message` and the end of the agent's stderr. Anyone who may read the session will see it. */
+  /** An error with `message` and the end of the agent's stderr. Anyone who can read the session will see it. */
   explain(message: string): Error {
     const said = this.redact(stripVTControlCharacters(this.#stderr)).trim();
     const quoted = said && `\nIts stderr ends:\n${said.slice(-QUOTED_STDERR_CHARACTERS)}`;
@@ -105,7 +105,7 @@ export class AgentProcess {
     return this.ended;
   }
 
-  /** Must come before any cut, which could leave a part of a secret that no longer matches. */
+  /** Call this before truncating, which could leave a partial secret that no longer matches. */
   redact(text: string): string {
     const masked = this.#masks.current.text(text);
     return this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), masked);

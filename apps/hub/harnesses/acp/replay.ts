@@ -9,26 +9,26 @@ const MAX_WAIT_MS = 10_000;
 const MAX_MESSAGE_LENGTH = 16 * 1024;
 
 /**
- * Recognises the history that an agent sends again for `session/load`. That should all come before
- * its answer, but Gemini CLI, for one, has sent it afterwards. An agent may also leave out a part
- * of it, so a missing text is no proof that more is to come.
+ * Recognises the history that an agent replays for `session/load`. The replay should come before the response, but
+ * Gemini CLI has sent it afterwards. Agents may also skip parts, so a missing message does not prove that more is
+ * coming.
  */
 export class Replay {
-  /** How many times each text is in the history and has not yet come again. */
+  /** For each text in the history, how many copies have not been replayed yet. */
   readonly #awaited = new Map<string, number>();
   readonly #last: string | undefined;
   readonly #lull = new Lull(() => (this.#isOver ? FINISHED_QUIET_MS : UNFINISHED_QUIET_MS));
   readonly #oldCalls = new Set<string>();
-  /** A message may come again in pieces. */
+  /** A replayed message may arrive in pieces. */
   #pieces = '';
   #hasWaited = false;
-  /** More of it may come. An old prompt shows that again after any pause. */
+  /** The replay may still be going on. A replayed prompt sets this again, even after a pause. */
   #hasBegun = false;
   #hasPrompted = false;
-  /** The newest thing that the agent sent for a prompt, if that was a message and seemed old. */
+  /** The agent's latest message for the current prompt, if it was dropped as a replay. */
   #lastDropped: acp.ContentChunk | undefined;
   #isOver = false;
-  /** The last thing that the agent sent was old. */
+  /** The agent's latest update was part of the replay. */
   #isUnderWay = false;
 
   constructor(history: ThreadItem[]) {
@@ -40,10 +40,10 @@ export class Replay {
     }
   }
 
-  /** Resolves once the agent seems to have sent it all. */
+  /** Resolves once the replay seems to be over. */
   async wait(): Promise<void> {
     const deadline = setTimeout(() => this.#lull.end(), MAX_WAIT_MS);
-    // An agent that sends nothing after its answer has kept to the protocol, and has finished.
+    // An agent that is silent after its response has followed the protocol, so its replay is over.
     this.#hasBegun = false;
     await this.#lull.wait();
     clearTimeout(deadline);
@@ -51,7 +51,7 @@ export class Replay {
     this.#isUnderWay = false;
   }
 
-  /** `prompt` is the one that is out, if any. An agent may echo it, and may answer it as before. */
+  /** `prompt` is the prompt in progress, if any. The agent may echo it, or repeat an earlier answer to it. */
   isOld(update: acp.SessionUpdate, prompt: string | undefined): boolean {
     this.#hasPrompted ||= prompt !== undefined;
     const isOld = this.#judge(update, prompt);
@@ -66,7 +66,7 @@ export class Replay {
     return isOld;
   }
 
-  /** Returns the message that was taken for old, but is the reply if the turn has no other. */
+  /** Returns a message that was dropped as a replay. If the turn has no other reply, this one was real. */
   endPrompt(): acp.ContentChunk | undefined {
     const dropped = this.#lastDropped;
     this.#lastDropped = undefined;
@@ -95,7 +95,7 @@ export class Replay {
       }
       case 'tool_call': {
         this.#pieces = '';
-        // A call may come again under another title, but then as one that has ended.
+        // A replayed call may have a different title, but then it arrives already ended.
         const hasEnded = update.status === 'completed' || update.status === 'failed';
         const isSuspect = this.#isUnderWay || (mayBeOld && hasEnded);
         const isOld = isSuspect && (this.#claim(update.title) || (this.#isUnderWay && hasEnded));

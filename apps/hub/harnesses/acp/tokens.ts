@@ -1,4 +1,4 @@
-// Agents disagree on which of their counts include which. These come out in Drover's one form.
+// Converts agents' token counts to Drover's format. Agents disagree on which counts include which.
 import * as z from 'zod/v4';
 import { TOKEN_KINDS, type TokenCounts } from '#appwire/tokens';
 
@@ -34,7 +34,7 @@ export function sumOf(counts: TokenCounts[]): TokenCounts {
   return countsOf((kind) => counts.reduce((sum, each) => sum + each[kind], 0));
 }
 
-/** Undefined if a count has fallen, since the two are then not of one tally. */
+/** Undefined if a count has fallen, because the agent has then started counting again. */
 export function growthOf(now: TokenCounts, earlier: TokenCounts): TokenCounts | undefined {
   const growth = countsOf((kind) => now[kind] - earlier[kind]);
   return Object.values(growth).every((count) => count >= 0) ? growth : undefined;
@@ -45,8 +45,8 @@ export function largestOf(...counts: (TokenCounts | undefined)[]): TokenCounts |
 }
 
 /**
- * Reads an ACP `usage`. Its own total shows whether cached tokens are a part of the input, and
- * thoughts a part of the output. `omitsThoughts` is for an agent whose total leaves thoughts out.
+ * Reads an ACP `usage`. Its total shows whether the input includes cached tokens, and whether the output includes
+ * thoughts. `omitsThoughts` is for an agent whose total leaves thoughts out.
  */
 export function tokensIn(usage: unknown, omitsThoughts = false): TokenCounts | undefined {
   const reported = Reported.safeParse(usage).data;

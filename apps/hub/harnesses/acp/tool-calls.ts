@@ -74,7 +74,7 @@ export class ToolCalls {
   endTurn(wasInterrupted: boolean): void {
     for (const [id, call] of this.#open) {
       if (isFinal(call.status)) this.#finish(id, call, call.status);
-      // What an agent says later of a call that was cancelled is no news.
+      // After an interrupt, later updates about the cancelled call are ignored.
       else if (wasInterrupted && !call.facts.isStreamed) this.#forget(id, call);
       else if (this.#open.size > MAX_CARRIED_CALLS) this.#forget(id, call);
       else if (call.tool) Object.assign(call, { tool: undefined, shownBefore: outputOf(call) });
@@ -90,7 +90,7 @@ export class ToolCalls {
     }
   }
 
-  /** What trails a call whose item is finished goes on in another item. */
+  /** Output that arrives after a call's item has finished goes in a new item. */
   reopenFor(update: acp.ToolCallUpdate): void {
     const id = idOf(update);
     const ended = this.#open.has(id) ? undefined : this.#finished.get(id);
@@ -101,7 +101,7 @@ export class ToolCalls {
     this.#open.set(id, { facts, status, shownBefore: '', held: '', isEnding: true });
   }
 
-  /** Whether this is about a call that has ended. Some agents use an id again. */
+  /** Whether this update is about a call that has already ended. Some agents reuse ids. */
   isRepeat(update: acp.ToolCallUpdate, isAnnouncement: boolean): boolean {
     const open = this.#open.get(idOf(update));
     if (open?.isEnding && !isAnnouncement) return !addsTo(endingOf(open.facts), update);

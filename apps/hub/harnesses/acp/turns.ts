@@ -9,18 +9,18 @@ import type { Replay } from './replay.ts';
 import { ToolCalls } from './tool-calls.ts';
 import { endedJobIn, isClaudeResult, markIn, type WorkMark } from './work-marks.ts';
 
-/** How long a silence ends a turn. */
+/** How long the agent must be silent before a turn ends, depending on what it did last. */
 const QUIET_MS = {
-  /** OpenCode may answer a prompt before the last of its reply, or before all of it. */
+  /** OpenCode may respond to a prompt before it has sent all of its reply, or any of it. */
   afterReply: 150,
   afterNoReply: 500,
   afterInterrupt: 500,
-  /** The reason may follow the mark. */
+  /** The error message may arrive after the failure is signalled. */
   afterFailure: 500,
   afterSpeech: 2000,
   /** The model has yet to read the result. */
   afterTool: 5000,
-  /** In case the mark never comes. */
+  /** For an agent that signals the end of its work (see work-marks.ts), in case the signal never comes. */
   beforeMark: 60_000,
   duringTool: 30 * 60_000,
 };
@@ -62,7 +62,7 @@ export class Turns {
     this.tools = new ToolCalls(owner.masks);
   }
 
-  /** Runs a prompt's turn, which takes in the words that trail the agent's answer. */
+  /** Runs a prompt's turn, including any text that arrives just after the agent's response. */
   async ofPrompt<Answer>(
     { report, interrupted, prompt }: Pick<OpenTurn, 'report' | 'interrupted' | 'prompt'>,
     send: () => Promise<Answer>,
@@ -72,7 +72,7 @@ export class Turns {
     const turn = this.#open(report, interrupted, prompt);
     try {
       this.tools.showIn(report);
-      // Words that trail a failure would otherwise begin a turn, which would hide the failure.
+      // Waits after a failure too. Late text would otherwise begin a new turn, which would hide the failure.
       const answer = await send().finally(() => turn.lull.wait());
       const dropped = this.replay?.endPrompt();
       if (dropped && !turn.hasReply && !interrupted.aborted) this.#takeSpeech(dropped, true);
@@ -89,7 +89,7 @@ export class Turns {
     return this.current;
   }
 
-  /** As `ensure`, for what is news only from an agent that has been given work. */
+  /** Like `ensure`, but begins no turn until the agent has been given work. */
   ensureIfWorking(): OpenTurn | undefined {
     return this.#hasWorked ? this.ensure() : undefined;
   }
@@ -108,7 +108,7 @@ export class Turns {
     }
   }
 
-  /** Comes after all else that the update does, since a mark may end the turn. */
+  /** Call this after the rest of the update is handled, because a mark may end the turn. */
   takeMarkIn(update: acp.SessionUpdate): void {
     this.#marksEveryEnd ||= isClaudeResult(update);
     const mark = markIn(update);
@@ -225,7 +225,7 @@ export class Turns {
     if (mark === 'failed') return QUIET_MS.afterFailure;
     if (interrupted.aborted) return QUIET_MS.afterInterrupt;
     const expectsMark = this.#isMarkedBusy || this.#marksEveryEnd;
-    // Claude Code leaves a running call `pending`, where others leave one that was denied.
+    // For Claude Code, `pending` means that a call is running. Other agents leave a denied call `pending`.
     if (this.tools.isBusy({ orPending: expectsMark })) return QUIET_MS.duringTool;
     if (expectsMark) return QUIET_MS.beforeMark;
     return wasToolLast ? QUIET_MS.afterTool : QUIET_MS.afterSpeech;

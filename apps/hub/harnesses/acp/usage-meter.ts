@@ -27,7 +27,7 @@ interface MeteredTurn {
   report: TurnReport;
   /** The sum of the requests that were reported one by one. */
   requests?: TokenCounts;
-  /** Gemini CLI's `usage_update` follows each request, with its tokens other than thoughts. */
+  /** Gemini CLI sends a `usage_update` after each request. Its count leaves out thoughts. */
   geminiTokens: number;
   hasUsedTools: boolean;
   /** Known once its prompt has ended. More requests may still be reported after that. */
@@ -39,7 +39,7 @@ interface MeteredTurn {
   };
 }
 
-/** Works out each turn's tokens from all that one run of an agent tells, and whether that is all. */
+/** Works out each turn's tokens from what one agent process reports, and whether the count is complete. */
 export class UsageMeter {
   #totals: Totals | undefined;
   #turn: MeteredTurn | undefined;
@@ -65,7 +65,7 @@ export class UsageMeter {
     }
   }
 
-  /** Runs the prompt of the turn that is followed. A turn that the agent began has none. */
+  /** Runs the prompt of the turn given to `follow`. A turn that the agent began has no prompt. */
   async measure(
     contextId: string,
     interrupted: AbortSignal,
@@ -82,7 +82,7 @@ export class UsageMeter {
     }
   }
 
-  /** Whether this has tokens that come between turns, and that no totals would bring to the next. */
+  /** Whether this update reports tokens between turns, which would be lost because the agent keeps no totals. */
   needsTurnFor(update: acp.SessionUpdate): boolean {
     return !this.#turn && !this.#totals && Boolean(requestIn(update)?.totalTokens);
   }
@@ -123,7 +123,7 @@ export class UsageMeter {
     if (amount > 0) turn.report.spend({ cost: this.memory.addCost({ amount, currency: 'USD' }) });
   }
 
-  /** Each figure stands until there is a better one, since the session's process may die. */
+  /** Reports the best figure so far, in case the session's process dies before the turn ends. */
   #report(turn: MeteredTurn): void {
     const { growth, answered, hasAnswer, wasCutShort } = turn.outcome ?? {};
     const tokens = largestOf(growth, answered, soFar(turn));
@@ -136,14 +136,14 @@ export class UsageMeter {
     turn.report.spend({ usage: { ...tokens, isPartial: wasCutShort || !isWhole || undefined } });
   }
 
-  /** So that the next turn does not count again the requests that came after the totals were read. */
+  /** Adds the requests that came after the totals were read, so that the next turn does not count them again. */
   #addToTotals({ requests, outcome }: MeteredTurn): void {
     const counted = outcome ? outcome.growth : NO_TOKENS;
     const unread = requests && counted && growthOf(requests, counted);
     if (this.#totals && unread) this.#totals.tokens = sumOf([this.#totals.tokens, unread]);
   }
 
-  /** Whether the protocol's own figures cover the whole of this turn. */
+  /** Whether the usage that ACP reports covers the whole of this turn. */
   #answersForAll({ hasUsedTools }: MeteredTurn): boolean {
     const { knownAs } = this.agent;
     return knownAs === 'opencode' ? !hasUsedTools : knownAs !== 'qwen';

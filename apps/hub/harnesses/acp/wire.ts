@@ -8,15 +8,15 @@ const MIB = 1024 * 1024;
 const MAX_MESSAGE_MIB = 16;
 /** Room for a prompt with as many images as it may have. */
 const MAX_UNREAD_MIB = 128;
-/** A flood is always ready to be read, and would keep interrupts and deadlines waiting. */
+/** An agent that floods its output always has more to read, so reading must pause for interrupts and deadlines. */
 const MAX_STRETCH_MS = 10;
 
-/** The agent has passed a limit. The message completes a sentence that starts with its name. */
+/** The agent has exceeded a limit. The message is written to follow the agent's name. */
 export class Excess extends Error {}
 
 /**
- * The agent's stdio as the SDK takes it. The SDK's own `ndJsonStream` reads ahead without limit,
- * where this makes a fast agent wait.
+ * The agent's stdio as a stream for the SDK. The SDK's `ndJsonStream` buffers without limit; this makes a fast agent
+ * wait.
  */
 export function wireTo(agent: AgentProcess): Stream {
   const { stdin } = agent.child;
@@ -64,7 +64,7 @@ async function* messagesOf(
       yield* finder.framesIn(line);
     }
   }
-  // Its last words may lack a newline.
+  // The last line may lack a newline.
   feed(Buffer.from('\n'));
   for (const line of lines) yield* finder.framesIn(line);
 }

@@ -1,5 +1,5 @@
-// Version 1 of the protocol has no way to say that work outside a prompt has begun or ended, so
-// each agent that says it has a way of its own.
+// ACP version 1 cannot say that work outside a prompt has begun or ended. Some agents signal it in their own ways,
+// which are called marks here.
 import type * as acp from '@agentclientprotocol/sdk';
 import { isObject } from '#appwire/protocol';
 
@@ -20,12 +20,12 @@ export function markIn(update: acp.SessionUpdate): WorkMark | undefined {
   return type === 'active' ? 'began' : type === 'systemError' ? 'failed' : 'ended';
 }
 
-/** Claude Code ends every piece of work with one of these, and marks no beginning. */
+/** Claude Code sends one of these at the end of every piece of work, and nothing at the start. */
 export function isClaudeResult(update: acp.SessionUpdate): boolean {
   return update.sessionUpdate === 'usage_update' && isObject(update._meta?.['_claude/origin']);
 }
 
-/** Qwen Code's word that a job has ended, which it gives twice. Returns what identifies the job. */
+/** Qwen Code reports each finished job twice. Returns a key that identifies the job. */
 export function endedJobIn({ _meta: meta }: acp.ContentChunk): string | undefined {
   const isNews =
     meta?.source === 'background_task_completed' || meta?.source === 'background_notification';
