@@ -38,31 +38,31 @@ export async function startPresence(
   services: Services,
   onUnfit: (reason: DroverError) => void,
 ): Promise<Stop> {
-  const { fleet, lease, hostCache, links, tokenRechecker } = services;
+  const { masker, wakeups, lease, hostCache, links, tokenRechecker } = services;
   const { announcer } = services.navigation;
   await lease.renew();
   await hostCache.refresh();
-  await fleet.masker.refresh();
+  await masker.refresh();
   const checkTokens = coalesce(() => tokenRechecker.check());
   const navigating = keepNavigating(services);
   const listeners = [
     () => navigating.stopListening(),
-    fleet.wakeups.on(Topic.hosts, () => hostCache.invalidate()),
-    fleet.wakeups.on(Topic.vault, () => void fleet.masker.refresh().catch(() => {})),
-    fleet.wakeups.on(Topic.tokens, () => void checkTokens().catch(() => {})),
+    wakeups.on(Topic.hosts, () => hostCache.invalidate()),
+    wakeups.on(Topic.vault, () => void masker.refresh().catch(() => {})),
+    wakeups.on(Topic.tokens, () => void checkTokens().catch(() => {})),
   ];
   const timers: Timer[] = [
     { name: 'lease', run: () => lease.renew() },
     { name: 'tokens', run: checkTokens },
-    { name: 'masked keys', run: () => fleet.masker.refresh() },
+    { name: 'masked keys', run: () => masker.refresh() },
     { name: 'client settings', run: services.clientSettings.refresh },
-    { name: 'installation', run: () => followInstallation(fleet, onUnfit) },
+    { name: 'installation', run: () => followInstallation(services, onUnfit) },
     { name: 'hosts', run: () => hostCache.refresh().then(links.confirmClosed) },
     { name: 'navigation', run: () => navigating.tick() },
     { name: 'announcements', run: announcer.poll },
     { name: 'views', everyMs: RENEW_VIEWS_MS, run: () => announcer.renew() },
   ];
-  const worker = new Worker(fleet, { timers });
+  const worker = new Worker(services, { timers });
   return async () => {
     for (const stopListening of listeners) stopListening();
     links.closeAll('this replica is stopping');
@@ -71,46 +71,46 @@ export async function startPresence(
   };
 }
 
-function watchListener({ fleet, hostCache, settings }: Services): WatchListener {
+function watchListener(services: Services): WatchListener {
+  const { log, wakeups, jobs, hostCache } = services;
   return {
     connected(host, { client }) {
-      watchAndHarvest({ fleet, settings }, host, client);
+      watchAndHarvest(services, host, client);
       client.onNotification((method, params, text) => {
         const isDefault = hostCache.defaultName === host.name;
         const warn = (): void =>
-          fleet.log.warn(
+          log.warn(
             { host: host.name, method: method.slice(0, 200), bytes: text?.length },
             "a hub's notification is too large to pass on",
           );
         for (const notification of hubWide(host.name, isDefault, { method, params, text }, warn)) {
           const broadcast: Broadcast = { host: host.name, ...notification };
-          fleet.wakeups.publish(BROADCAST_TOPIC, broadcast);
+          wakeups.publish(BROADCAST_TOPIC, broadcast);
         }
       });
     },
-    hubStopped: (host) => fleet.jobs.run(REVIVE, SYSTEM, host.name, null),
+    hubStopped: (host) => jobs.run(REVIVE, SYSTEM, host.name, null),
   };
 }
 
 /** What workers do. A feature comes before those whose rows it keeps from being pruned. */
 export function startWork(services: Services): Stop {
-  const { fleet, hostCache, links, queues, settings, dispatch, webhooks } = services;
-  const { db } = fleet;
+  const { db, hostCache, links, queues, settings, dispatch, webhooks } = services;
   const { retention } = settings;
-  const watchers = new Watchers(fleet, hostCache, links, watchListener(services));
-  const worker = startFeatures(fleet, queues, [
+  const watchers = new Watchers(services, hostCache, links, watchListener(services));
+  const worker = startFeatures(services, queues, [
     connectionWork(db, watchers),
     hostWork(db, retention),
-    removalWork(fleet),
-    sshKeyWork(fleet),
+    removalWork(services),
+    sshKeyWork(services),
     credentialWork(services),
     scheduleWork(services),
     rolloutWork(services, settings.driftIntervalSec, retention.rolloutDays),
-    deployWork(fleet, dispatch, retention),
+    deployWork(services, dispatch, retention),
     releaseWork(db, retention.releaseDays),
-    directoryWork(fleet, settings.indexesMessages, retention),
+    directoryWork(services, settings.indexesMessages, retention),
     navigationWork(db, retention.markDays),
-    usageWork(fleet, retention.usageDays),
+    usageWork(services, retention.usageDays),
     webhookWork(webhooks),
     { pruning: [() => pruneEvents(db, retention.eventDays)] },
     { pruning: [() => pruneShares(db, retention.tokenDays)] },

@@ -22,7 +22,7 @@ function named(names: string[]): string {
   return names.slice(0, MAX_NAMED).join(', ') + more;
 }
 
-async function postgres({ fleet: { db }, settings: { stores } }: Services): Promise<Finding> {
+async function postgres({ db, settings: { stores } }: Services): Promise<Finding> {
   const { rows } = await sql<{ version: string; fsync: string }>`
     select current_setting('server_version') as version, current_setting('fsync') as fsync`.execute(
     db,
@@ -54,7 +54,7 @@ async function redis({ queues }: Services): Promise<Finding> {
     : failed(`Its policy ${policy} may evict jobs.`, fix);
 }
 
-async function secretKey({ fleet: { db, sealer } }: Services): Promise<Finding> {
+async function secretKey({ db, sealer }: Services): Promise<Finding> {
   const { byKey, unopened } = await countSealed(db, sealer);
   if (unopened.length > 0)
     return failed(`It does not open: ${named(unopened)}.`, 'Store those again.');
@@ -66,7 +66,7 @@ async function secretKey({ fleet: { db, sealer } }: Services): Promise<Finding> 
     : warning('No value needs the old key.', 'Take a backup, then remove the old key.');
 }
 
-async function migrations({ fleet: { db } }: Services): Promise<Finding> {
+async function migrations({ db }: Services): Promise<Finding> {
   const names = (await appliedMigrations(db)).map(({ name }) => name);
   const unknown = unknownMigrations(names);
   if (unknown.length === 0) return ok(`The schema is at ${names.at(-1)}.`);
@@ -76,7 +76,7 @@ async function migrations({ fleet: { db } }: Services): Promise<Finding> {
   );
 }
 
-async function replicas({ fleet: { db } }: Services): Promise<Finding> {
+async function replicas({ db }: Services): Promise<Finding> {
   const rows = await db
     .selectFrom('replicas')
     .select(['name', 'watches', 'version', sql<boolean>`expires_at > ${NOW}`.as('alive')])
@@ -100,7 +100,7 @@ async function replicas({ fleet: { db } }: Services): Promise<Finding> {
     : ok(detail);
 }
 
-async function jobs({ fleet: { db, timing } }: Services): Promise<Finding> {
+async function jobs({ db, timing }: Services): Promise<Finding> {
   const longAgo = fromNow(-timing.leaseMs);
   const { rows } = await sql<{ what: string }>`
     select kind || ' on ' || host as what from jobs
@@ -114,7 +114,7 @@ async function jobs({ fleet: { db, timing } }: Services): Promise<Finding> {
   );
 }
 
-async function remnants({ fleet: { db } }: Services, actor: Actor): Promise<Finding> {
+async function remnants({ db }: Services, actor: Actor): Promise<Finding> {
   const open = (await listRemnants(db, actor)).remnants.filter(
     (remnant) => remnant.state === 'open',
   );
@@ -125,7 +125,7 @@ async function remnants({ fleet: { db } }: Services, actor: Actor): Promise<Find
   );
 }
 
-async function schedules({ fleet: { db } }: Services): Promise<Finding> {
+async function schedules({ db }: Services): Promise<Finding> {
   const names = await ambiguousSchedules(db);
   if (names.length === 0) return ok('The times of each have one meaning.');
   return warning(

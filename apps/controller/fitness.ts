@@ -1,8 +1,10 @@
 import { DroverError, hasCode } from '#api/error';
-import type { Fleet } from '#hosts/context';
 import { appliedMigrations, refuseIfTooNew } from '#store/migrate';
+import type { Services } from './services.ts';
 
-async function refuseIfRestored({ db, installation }: Fleet): Promise<void> {
+type Stored = Pick<Services, 'db' | 'installation'>;
+
+async function refuseIfRestored({ db, installation }: Stored): Promise<void> {
   const { id } = await db.selectFrom('installation').select('id').executeTakeFirstOrThrow();
   if (id === installation.id) return;
   const message = 'The database has been restored from a backup since this replica started.';
@@ -11,13 +13,13 @@ async function refuseIfRestored({ db, installation }: Fleet): Promise<void> {
 
 /** Follows changes of keys, and reports what would keep this replica from starting now. */
 export async function followInstallation(
-  fleet: Fleet,
+  stored: Stored,
   onUnfit: (reason: DroverError) => void,
 ): Promise<void> {
   try {
-    refuseIfTooNew(await appliedMigrations(fleet.db));
-    await refuseIfRestored(fleet);
-    await fleet.installation.reloadSshKeys();
+    refuseIfTooNew(await appliedMigrations(stored.db));
+    await refuseIfRestored(stored);
+    await stored.installation.reloadSshKeys();
   } catch (error) {
     if (!hasCode(error, 'conflict', 'forbidden')) throw error;
     onUnfit(error);

@@ -11,12 +11,13 @@ import type { Services } from './services.ts';
 
 /** Follows a host's sessions, and feeds their turns to search and usage. */
 export function watchAndHarvest(
-  { fleet, settings }: Pick<Services, 'fleet' | 'settings'>,
+  services: Services,
   host: SessionHost,
   client: AppWireClient,
 ): void {
-  const meter = new SpendMeter(fleet, host, client);
-  const harvester = new Harvester(fleet, host, client, {
+  const { db, settings } = services;
+  const meter = new SpendMeter(db, host, client);
+  const harvester = new Harvester(services, host, client, {
     keepsText: settings.indexesMessages,
     async onHarvest(tx, id, harvest) {
       await countTurns(tx, host, harvest, settings.retention.usageDays);
@@ -27,5 +28,5 @@ export function watchAndHarvest(
     },
     resubscribe: (id) => reread(id),
   });
-  const reread = watchSessions(fleet, host, client, harvester);
+  const reread = watchSessions(services, host, client, harvester);
 }

@@ -14,7 +14,7 @@ export interface Navigating {
 }
 
 /** On every replica, so that navigation follows a relabelled host even while no worker runs. */
-export function keepNavigating({ fleet: { wakeups }, navigation, draining }: Services): Navigating {
+export function keepNavigating({ wakeups, navigation, draining }: Services): Navigating {
   let hostsToo = false;
   const catchUp = coalesce(async () => {
     do {

@@ -25,7 +25,7 @@ export interface ServerOptions extends AppOptions {
   onMasker?: (masker: VaultMasker) => void;
 }
 
-async function checkRedis({ queues, fleet: { log } }: Services): Promise<void> {
+async function checkRedis({ queues, log }: Services): Promise<void> {
   const policy = await queues.jobs.evictionPolicy();
   const state = await queues.jobs.state();
   if (state === 'cluster') {
@@ -53,7 +53,7 @@ async function checkRedis({ queues, fleet: { log } }: Services): Promise<void> {
 }
 
 /** The token that lets client commands on this machine work without settings. */
-async function keepLocalAdmin({ fleet: { db } }: Services, dataDir: string): Promise<void> {
+async function keepLocalAdmin({ db }: Services, dataDir: string): Promise<void> {
   const register = (token: string): Promise<boolean> =>
     registerAdminToken(db, SYSTEM, 'local admin', token);
   if (await register(await keptSecret(dataDir, DataFile.adminToken, mintToken))) return;
@@ -107,7 +107,7 @@ export async function startServer({
 
     const services = await assemble(settings, stores, role, log);
     stops.push(() => services.close());
-    onMasker?.(services.fleet.masker);
+    onMasker?.(services.masker);
     await checkRedis(services);
     if (!given.databaseUrl) await keepLocalAdmin(services, dataDir);
     stops.push(await startPresence(services, onUnfit));
@@ -126,7 +126,7 @@ export async function startServer({
       await writeDataFile(dataDir, DataFile.url, url);
       stops.push(() => rm(join(dataDir, DataFile.url), { force: true }));
     }
-    const { replicaName: replica, installation } = services.fleet;
+    const { replicaName: replica, installation } = services;
     const where = given.databaseUrl ? {} : { dataDir };
     log.info(
       { url, webUrl, role, replica, ...where, sshPublicKey: installation.sshPublicKey },

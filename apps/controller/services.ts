@@ -9,14 +9,16 @@ import { VaultMasker } from '#access/vault-masker';
 import type { Actor } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { SearchQuery, SearchResults } from '#api/search';
+import type { LinkContext } from '#connections/context';
 import { HostCache } from '#connections/host-cache';
 import { Links } from '#connections/links';
 import { ReplicaLease } from '#connections/replica';
 import { Credentials } from '#credentials/credentials';
 import type { Dispatch } from '#deploys/accept';
+import type { DeployContext } from '#deploys/context';
 import { hostNotices, NoticeBoard } from '#directory/notices';
 import { searchSessions } from '#directory/search';
-import { type Fleet, Topic } from '#hosts/context';
+import { Topic } from '#hosts/context';
 import { ClientSettings } from '#navigation/client-settings';
 import { Navigation } from '#navigation/navigation';
 import { factsOf } from '#navigation/thread-facts';
@@ -48,9 +50,8 @@ export interface Broadcast {
 }
 
 /** Everything that a replica is made of. Nothing here runs until the background is started. */
-export interface Services {
+export interface Services extends DeployContext, LinkContext {
   settings: Settings;
-  fleet: Fleet;
   lease: ReplicaLease;
   hostCache: HostCache;
   links: Links;
@@ -77,7 +78,7 @@ export interface Services {
 export async function openStore(
   { databaseUrl, secretKey, oldSecretKey }: Stores,
   log?: Log,
-): Promise<Pick<Fleet, 'db' | 'sealer' | 'installation'>> {
+): Promise<Pick<Services, 'db' | 'sealer' | 'installation'>> {
   const applied = await migrate(databaseUrl).catch((error: unknown) => {
     if (!hasCode(error, 'store_unavailable')) throw error;
     throw badSetting(
@@ -122,11 +123,11 @@ export async function assemble(
   };
   const jobs = new Jobs({ db, wakeups, timing, log }, queues.jobs);
   const identity = { replicaId: randomUUID(), replicaName, protocolVersion };
-  const fleet: Fleet = { ...store, ...identity, db, masker, wakeups, jobs, log, timing, ssh };
+  const shared = { ...store, ...identity, db, masker, wakeups, jobs, log, timing, ssh };
 
-  const lease = new ReplicaLease(fleet, { watches: role !== 'relay' });
+  const lease = new ReplicaLease(shared, { watches: role !== 'relay' });
   const hostCache = new HostCache(db);
-  const links = new Links(fleet, hostCache, lease);
+  const links = new Links(shared, hostCache, lease);
   const vault = new Vault(db, sealer, async (provider, stored) => {
     // The key is stored whether or not this works, and the next tick tries again.
     await masker.refresh().catch(() => {});
@@ -138,7 +139,7 @@ export async function assemble(
   const draining = new AbortController();
   setMaxListeners(0, draining.signal);
   const traffic = new Traffic();
-  const relay = new Relay(fleet, hostCache, links, {
+  const relay = new Relay(shared, hostCache, links, {
     startTimer: (lane) => traffic.relaySeconds.startTimer({ lane }),
     usageDays: settings.retention.usageDays,
   });
@@ -148,7 +149,7 @@ export async function assemble(
     authenticator: new Authenticator(db, counter, settings),
     idempotency: new IdempotencyKeys(db, sealer, { leaseMs: timing.leaseMs, retentionMs }),
     settings,
-    fleet,
+    ...shared,
     tokenRechecker,
     draining,
     lease,
@@ -166,7 +167,7 @@ export async function assemble(
       policy: settings.webhooks,
     },
     relay,
-    navigation: new Navigation(fleet),
+    navigation: new Navigation(shared),
     traffic,
     notices: new NoticeBoard(db, [hostNotices, budgetNotices]),
     search: (actor, query) =>
@@ -174,7 +175,7 @@ export async function assemble(
         indexesMessages: settings.indexesMessages,
         describe: factsOf,
       }),
-    credentials: new Credentials(fleet, hostCache, vault),
+    credentials: new Credentials(shared, hostCache, vault),
     dispatch: ({ id }) => void queues.operations.offer(String(id), 0).catch(() => {}),
     async close() {
       await relay.close();

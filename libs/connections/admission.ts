@@ -4,7 +4,7 @@ import type { Actor } from '#api/actor';
 import { describeCordon, OPERATOR } from '#api/cordon-text';
 import type { Cordon } from '#api/cordons';
 import { DroverError, hasCode } from '#api/error';
-import type { Fleet } from '#hosts/context';
+import type { WatchContext } from '#hosts/context';
 import { CORDONS } from '#hosts/hosts';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
@@ -31,7 +31,7 @@ function refuseIfCordoned(actor: Actor, host: string, cordons: Cordon[] | null):
  * reads the cordons, while a drain cordons and then reads the announcements, so one sees the other.
  */
 export async function admitSession(
-  { db, replicaId }: Fleet,
+  { db, replicaId }: Pick<WatchContext, 'db' | 'replicaId'>,
   actor: Actor,
   host: CachedHost,
   start: () => Promise<void>,

@@ -6,10 +6,10 @@ import { NoReply, WireError } from '#appwire/errors';
 import { pause } from '#async/repeat';
 import { recordEvent } from '#events/log';
 import { listRunningTurns } from '#host-shell/running-turns';
-import type { Fleet } from '#hosts/context';
 import { cordonHost } from '#hosts/cordon';
 import { hostNotFound, viewHost } from '#hosts/hosts';
-import { transact } from '#store/database';
+import { transact, type Db } from '#store/database';
+import type { Store } from '#store/store';
 import { countStarts } from './admission.ts';
 import type { HostCache } from './host-cache.ts';
 import type { Links } from './links.ts';
@@ -17,8 +17,7 @@ import type { Links } from './links.ts';
 const POLL_MS = 500;
 const MAX_QUOTED_CHARS = 500;
 
-export interface DrainServices {
-  fleet: Fleet;
+export interface DrainServices extends Store {
   hostCache: HostCache;
   links: Links;
 }
@@ -40,7 +39,7 @@ export async function drainStatus(
   name: string,
 ): Promise<DrainStatus> {
   if (!hasScope(actor, 'hosts:operate')) requireScope(actor, 'read');
-  const { db } = services.fleet;
+  const { db } = services;
   const view = await viewHost(db, actor, name.trim());
   if (!view || view.removed) throw hostNotFound(name);
   const known = { host: view.name, cordoned: view.cordons !== undefined };
@@ -58,7 +57,7 @@ export async function drainStatus(
   }
 }
 
-function recordDrained({ db }: Fleet, actor: Actor, host: string): Promise<void> {
+function recordDrained(db: Db, actor: Actor, host: string): Promise<void> {
   return transact(db, async (tx) => {
     const first = await tx
       .updateTable('cordons')
@@ -80,7 +79,7 @@ export async function awaitDrained(
 ): Promise<DrainStatus> {
   for (;;) {
     const status = await drainStatus(services, actor, host);
-    if (status.state === 'idle') await recordDrained(services.fleet, actor, host);
+    if (status.state === 'idle') await recordDrained(services.db, actor, host);
     if (status.state === 'idle' || !status.cordoned || performance.now() >= deadline) return status;
     await pause(POLL_MS, signal);
     if (signal.aborted) return status;
@@ -95,6 +94,6 @@ export async function drainHost(
   signal: AbortSignal,
 ): Promise<DrainStatus> {
   const deadline = performance.now() + waitSec * 1000;
-  const host = await cordonHost(services.fleet, actor, name, { reason });
+  const host = await cordonHost(services, actor, name, { reason });
   return awaitDrained(services, actor, host.name, deadline, signal);
 }

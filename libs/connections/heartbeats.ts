@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { coalesce } from '#async/repeat';
-import type { Fleet } from '#hosts/context';
+import type { WatchContext } from '#hosts/context';
 import type { HostFacts } from '#store/schema';
 import { json, NOW } from '#store/values';
 
@@ -14,13 +14,13 @@ export interface Heartbeat {
 
 /** Records that hosts still answer, many in one query. */
 export class Heartbeats {
-  readonly #fleet: Fleet;
+  readonly #context: WatchContext;
   #waiting: Heartbeat[] = [];
   readonly #recorded = new WeakSet<Heartbeat>();
   readonly #flush = coalesce(() => this.#write());
 
-  constructor(fleet: Fleet) {
-    this.#fleet = fleet;
+  constructor(context: WatchContext) {
+    this.#context = context;
   }
 
   /** False if the host's row says something else, or could not be written: that needs a full report. */
@@ -31,7 +31,7 @@ export class Heartbeats {
   }
 
   async #write(): Promise<void> {
-    const { db, replicaId } = this.#fleet;
+    const { db, replicaId } = this.#context;
     const beats = this.#waiting;
     this.#waiting = [];
     // Waiting for one locked row while holding others could deadlock.

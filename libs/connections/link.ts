@@ -1,8 +1,8 @@
 import { type Bridge, openBridge } from '#host-shell/bridge';
-import type { Fleet } from '#hosts/context';
 import { hubLocation, sshTarget } from '#hosts/dial';
 import type { Host } from '#hosts/hosts';
 import { SshPool } from '#ssh/pool';
+import type { LinkContext } from './context.ts';
 
 /** Slow calls get a bridge each, up to this many. Beyond it they wait behind one another. */
 const SLOW_LANES = Array.from({ length: 8 }, (_, index) => `slow ${index}`);
@@ -31,7 +31,7 @@ interface Lane {
 
 /** One replica's way to one generation of a host: a bridge for each lane, opened on demand. */
 export class Link {
-  readonly #fleet: Fleet;
+  readonly #context: LinkContext;
   readonly #host: Host;
   readonly #ssh: SshPool;
   readonly #mayForward: () => boolean;
@@ -42,10 +42,15 @@ export class Link {
   #usedAt = performance.now();
   #closed = false;
 
-  constructor(fleet: Fleet, host: Host, mayForward: () => boolean, isKeyMoved: () => boolean) {
-    this.#fleet = fleet;
+  constructor(
+    context: LinkContext,
+    host: Host,
+    mayForward: () => boolean,
+    isKeyMoved: () => boolean,
+  ) {
+    this.#context = context;
     this.#host = host;
-    this.#ssh = new SshPool(sshTarget(fleet, host, isKeyMoved));
+    this.#ssh = new SshPool(sshTarget(context, host, isKeyMoved));
     this.#mayForward = () => !this.#closed && mayForward();
   }
 
@@ -123,7 +128,7 @@ export class Link {
     const existing = this.#lanes.get(name);
     if (existing && existing.bridge?.client.isOpen !== false) return existing;
 
-    const { protocolVersion, masker } = this.#fleet;
+    const { protocolVersion, masker } = this.#context;
     const opening = openBridge(
       this.#ssh,
       hubLocation(this.#host),

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { DroverError } from '#api/error';
 import { coalesce } from '#async/repeat';
-import { type Fleet, Topic } from '#hosts/context';
+import { Topic } from '#hosts/context';
 import { transact } from '#store/database';
+import type { LinkContext } from './context.ts';
 import { isWanted, notAttached, type HostCache, type CachedHost } from './host-cache.ts';
 import { Link } from './link.ts';
 import type { ReplicaLease } from './replica.ts';
@@ -21,7 +22,7 @@ interface Slot {
  * which is how an update or remove learns that nothing can reach the old entry any more.
  */
 export class Links {
-  readonly #fleet: Fleet;
+  readonly #context: LinkContext;
   readonly #hostCache: HostCache;
   readonly #lease: ReplicaLease;
   readonly #slots = new Map<string, Slot>();
@@ -30,8 +31,8 @@ export class Links {
 
   readonly confirmClosed: () => Promise<void> = coalesce(() => this.#deleteRows());
 
-  constructor(fleet: Fleet, hostCache: HostCache, lease: ReplicaLease) {
-    this.#fleet = fleet;
+  constructor(context: LinkContext, hostCache: HostCache, lease: ReplicaLease) {
+    this.#context = context;
     this.#hostCache = hostCache;
     this.#lease = lease;
     hostCache.onRefresh(() => this.#closeObsolete());
@@ -76,7 +77,7 @@ export class Links {
   }
 
   async #open(id: string, wanted: CachedHost): Promise<Link> {
-    const { db, replicaId } = this.#fleet;
+    const { db, replicaId } = this.#context;
     const { name, generation } = wanted;
     const host = await transact(db, async (tx) => {
       // The shared lock orders this against an edit: either it sees this row, or this sees it.
@@ -100,7 +101,7 @@ export class Links {
       const listed = this.#hostCache.get(name);
       return listed?.generation === generation && listed.key_moved;
     };
-    return new Link(this.#fleet, host, () => isCurrent() && this.#lease.mayForward(), isKeyMoved);
+    return new Link(this.#context, host, () => isCurrent() && this.#lease.mayForward(), isKeyMoved);
   }
 
   #closeObsolete(): void {
@@ -133,10 +134,10 @@ export class Links {
     const closed = [...this.#unconfirmed];
     if (closed.length === 0) return;
     const ids = closed.map(([id]) => id);
-    await this.#fleet.db.deleteFrom('links').where('id', 'in', ids).execute();
+    await this.#context.db.deleteFrom('links').where('id', 'in', ids).execute();
     for (const [id, name] of closed) {
       this.#unconfirmed.delete(id);
-      this.#fleet.wakeups.publish(Topic.links(name));
+      this.#context.wakeups.publish(Topic.links(name));
     }
   }
 }

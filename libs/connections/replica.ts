@@ -1,19 +1,25 @@
-import type { Fleet } from '#hosts/context';
+import type { Sealer } from '#access/sealer';
+import type { WatchContext } from '#hosts/context';
 import manifest from '#package' with { type: 'json' };
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 
 const FORGET_AFTER_MS = 10 * 60_000;
 
+interface LeaseContext extends WatchContext {
+  readonly sealer: Sealer;
+  readonly replicaName: string;
+}
+
 /** This process's own lease, on which its watchers and links depend. */
 export class ReplicaLease {
-  readonly #fleet: Fleet;
+  readonly #context: LeaseContext;
   readonly #watches: boolean;
   readonly #lapseListeners: (() => void)[] = [];
   #forwardUntil = 0;
 
-  constructor(fleet: Fleet, { watches }: { watches: boolean }) {
-    this.#fleet = fleet;
+  constructor(context: LeaseContext, { watches }: { watches: boolean }) {
+    this.#context = context;
     this.#watches = watches;
   }
 
@@ -27,7 +33,7 @@ export class ReplicaLease {
   }
 
   async renew(): Promise<void> {
-    const { db, replicaId, replicaName, timing, sealer } = this.#fleet;
+    const { db, replicaId, replicaName, timing, sealer } = this.#context;
     // Counted from before the write, so this deadline falls no later than the one in Postgres.
     const sentAt = performance.now();
     const lease = {
@@ -52,10 +58,10 @@ export class ReplicaLease {
   /** Hands over at once. Call it after closing every link. */
   async resign(): Promise<void> {
     this.#forwardUntil = 0;
-    await this.#fleet.db
+    await this.#context.db
       .updateTable('replicas')
       .set({ expires_at: NOW, silent_at: NOW })
-      .where('id', '=', this.#fleet.replicaId)
+      .where('id', '=', this.#context.replicaId)
       .execute();
   }
 }

@@ -3,7 +3,7 @@ import { backoff, pause } from '#async/repeat';
 import type { Bridge } from '#host-shell/bridge';
 import { hubFacts } from '#host-shell/probe';
 import { reportWatch } from '#hosts/attachment';
-import type { Fleet } from '#hosts/context';
+import type { WatchContext } from '#hosts/context';
 import type { Heartbeats } from './heartbeats.ts';
 import type { CachedHost } from './host-cache.ts';
 import type { Links } from './links.ts';
@@ -28,7 +28,7 @@ export interface WatchListener {
 
 /** Keeps one bridge to one host open, and reports whether it is. */
 export class Watcher {
-  readonly #fleet: Fleet;
+  readonly #context: WatchContext;
   readonly #links: Links;
   readonly #heartbeats: Heartbeats;
   readonly #listener: WatchListener;
@@ -40,13 +40,13 @@ export class Watcher {
   #revivalFailure: unknown;
 
   constructor(
-    fleet: Fleet,
+    context: WatchContext,
     links: Links,
     heartbeats: Heartbeats,
     listener: WatchListener,
     host: CachedHost,
   ) {
-    this.#fleet = fleet;
+    this.#context = context;
     this.#links = links;
     this.#heartbeats = heartbeats;
     this.#listener = listener;
@@ -136,7 +136,7 @@ export class Watcher {
   }
 
   #report(report: Parameters<typeof reportWatch>[2]): Promise<boolean> {
-    return reportWatch(this.#fleet, this.#host, report).then(
+    return reportWatch(this.#context, this.#host, report).then(
       () => true,
       () => false,
     );

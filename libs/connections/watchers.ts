@@ -1,4 +1,4 @@
-import { type Fleet, Topic } from '#hosts/context';
+import { Topic, type WatchContext } from '#hosts/context';
 import { NOW } from '#store/values';
 import { Heartbeats } from './heartbeats.ts';
 import { isWanted, type HostCache, type CachedHost } from './host-cache.ts';
@@ -32,22 +32,22 @@ export function hostsToTake<Watched extends Pick<CachedHost, 'watcher_id'>>(
 
 /** Runs the watchers that Postgres assigns to this replica, and claims its share of them. */
 export class Watchers {
-  readonly #fleet: Fleet;
+  readonly #context: WatchContext;
   readonly #hostCache: HostCache;
   readonly #start: (host: CachedHost) => Watcher;
   readonly #running = new Map<string, Watcher>();
   #stopped = false;
 
-  constructor(fleet: Fleet, hostCache: HostCache, links: Links, listener: WatchListener) {
-    this.#fleet = fleet;
+  constructor(context: WatchContext, hostCache: HostCache, links: Links, listener: WatchListener) {
+    this.#context = context;
     this.#hostCache = hostCache;
-    const heartbeats = new Heartbeats(fleet);
-    this.#start = (host) => new Watcher(fleet, links, heartbeats, listener, host);
+    const heartbeats = new Heartbeats(context);
+    this.#start = (host) => new Watcher(context, links, heartbeats, listener, host);
     hostCache.onRefresh(() => this.#follow());
   }
 
   async balance(): Promise<void> {
-    const { db, replicaId, wakeups } = this.#fleet;
+    const { db, replicaId, wakeups } = this.#context;
     const live = await db
       .selectFrom('replicas')
       .select('id')
@@ -74,7 +74,7 @@ export class Watchers {
   }
 
   #isMine(host: CachedHost | undefined): host is CachedHost {
-    return !this.#stopped && host?.watcher_id === this.#fleet.replicaId && isWanted(host);
+    return !this.#stopped && host?.watcher_id === this.#context.replicaId && isWanted(host);
   }
 
   #follow(): void {

@@ -14,7 +14,7 @@ import type {
 import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
 import { mapConcurrently } from '#async/map-concurrently';
 import { notAttached, type HostCache, type CachedHost } from '#connections/host-cache';
-import type { Fleet } from '#hosts/context';
+import type { JobContext } from '#hosts/context';
 import { chooseHosts } from '#hosts/host-choice';
 import { removedHolders } from '#hosts/kept-keys';
 import { transact } from '#store/database';
@@ -56,12 +56,12 @@ function refuseUnknownRevoke(provider: string, { hosts }: RevokeBody): void {
 
 /** Gets the vault's keys onto hosts and off them again, and knows which host has which. */
 export class Credentials {
-  readonly #fleet: Fleet;
+  readonly #context: JobContext;
   readonly #hostCache: HostCache;
   readonly #vault: Vault;
 
-  constructor(fleet: Fleet, hostCache: HostCache, vault: Vault) {
-    this.#fleet = fleet;
+  constructor(context: JobContext, hostCache: HostCache, vault: Vault) {
+    this.#context = context;
     this.#hostCache = hostCache;
     this.#vault = vault;
   }
@@ -70,7 +70,7 @@ export class Credentials {
   async pushTo(actor: Actor, name: string): Promise<HostKeyReport> {
     requireScope(actor, 'credentials:write');
     const host = await this.#hostCache.require(actor, name.trim());
-    const askedAt = await currentMoment(this.#fleet.db);
+    const askedAt = await currentMoment(this.#context.db);
     const providers = await this.#storedProviders();
     await this.#refuseSuspended(providers);
     if (providers.length > 0) return this.#sync(actor, host, { push: { providers, askedAt } });
@@ -85,7 +85,7 @@ export class Credentials {
     if (force && !request.hosts) {
       throw invalidRequest('A forced push must name its hosts.', 'Add --host for each.');
     }
-    const askedAt = await currentMoment(this.#fleet.db);
+    const askedAt = await currentMoment(this.#context.db);
     const stored = await this.#storedProviders();
     const providers = [...new Set(request.providers?.map(providerName) ?? stored)].sort();
     const missing = providers.find((provider) => !stored.includes(provider));
@@ -97,7 +97,7 @@ export class Credentials {
     const names =
       request.selector === undefined
         ? request.hosts
-        : await chooseHosts(this.#fleet.db, actor, request);
+        : await chooseHosts(this.#context.db, actor, request);
     const hosts = await this.#select(actor, names, (host) => host.intent === 'attached');
     const reports = await mapConcurrently(hosts, HOSTS_AT_ONCE, (host) =>
       this.#pushOrReport(actor, host, { providers, askedAt, force }),
@@ -118,7 +118,7 @@ export class Credentials {
     requireScope(actor, 'credentials:write');
     const provider = providerName(name);
     const candidates = await this.#select(actor, request.hosts, () => true);
-    const hosts = await transact(this.#fleet.db, async (tx) => {
+    const hosts = await transact(this.#context.db, async (tx) => {
       const stored = await tx
         .updateTable('credentials')
         .set({ revoke_asked_at: NOW })
@@ -146,7 +146,7 @@ export class Credentials {
   /** Each stored key on each host, and each revoke that is still pending. */
   async status(actor: Actor): Promise<Status[]> {
     const credentials = await this.#vault.list(actor);
-    const deliveries = await this.#fleet.db
+    const deliveries = await this.#context.db
       .selectFrom('credential_deliveries')
       .selectAll()
       .execute();
@@ -200,7 +200,7 @@ export class Credentials {
 
   async #sync(actor: Actor, host: CachedHost, work: KeySync): Promise<HostKeyReport> {
     if (!host.attached) throw notAttached(host);
-    return this.#fleet.jobs.run(SYNC_KEYS, actor, host.name, work);
+    return this.#context.jobs.run(SYNC_KEYS, actor, host.name, work);
   }
 
   async #pushOrReport(
@@ -212,7 +212,7 @@ export class Credentials {
       return await this.#sync(actor, host, { push });
     } catch (error) {
       if (hasCode(error, 'store_unavailable')) throw error;
-      const withheld = push.force ? [] : await withheldFrom(this.#fleet.db, host.name);
+      const withheld = push.force ? [] : await withheldFrom(this.#context.db, host.name);
       const results = push.providers.map((instance): KeyResult =>
         withheld.includes(instance)
           ? { instance, action: 'skipped', reason: REVOKED_HERE }

@@ -8,7 +8,7 @@ import { formatRef } from '#appwire/refs';
 import type { HostCache, CachedHost } from '#connections/host-cache';
 import type { Links } from '#connections/links';
 import { recordEvent } from '#events/log';
-import type { Fleet } from '#hosts/context';
+import type { JobContext } from '#hosts/context';
 import { confirmGate, type GateClaim, withGate } from '#hosts/gate';
 import { transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
@@ -44,7 +44,7 @@ export const SYNC_KEYS: JobKind<KeySync, HostKeyReport> = {
 };
 
 interface Sync {
-  fleet: Fleet;
+  context: JobContext;
   job: Job<KeySync>;
   host: CachedHost;
   turn: GateClaim;
@@ -58,12 +58,12 @@ type Push = NonNullable<KeySync['push']>;
 
 /** Not the host's gate, which a deploy may hold: only work on its keys takes turns here. */
 export function withKeysGate<Result>(
-  fleet: Fleet,
+  context: JobContext,
   { host, signal }: Job<unknown>,
   work: (turn: GateClaim) => Promise<Result>,
 ): Promise<Result> {
   const want = { host: `${host}:keys`, purpose: 'keys', waitMs: TIMEOUT_MS, signal };
-  return withGate(fleet, want, work);
+  return withGate(context, want, work);
 }
 
 type Delivery = Updateable<Database['credential_deliveries']> & {
@@ -101,11 +101,11 @@ function updateDelivery(tx: Tx, { name }: CachedHost, provider: string) {
  * whether it might have held one before, or else why the key must not go.
  */
 function announcePush(
-  { fleet, host, turn, unchanged }: Sync,
+  { context, host, turn, unchanged }: Sync,
   { provider, revision }: OpenedCredential,
   { askedAt, force }: Push,
 ): Promise<boolean | string> {
-  return transact(fleet.db, async (tx) => {
+  return transact(context.db, async (tx) => {
     await confirmGate(tx, turn);
     // The shared lock orders this against a revoke: either it finds this host, or this finds it.
     const wanted = await tx
@@ -151,9 +151,9 @@ async function push(
   asked: Push,
   credential: OpenedCredential | undefined,
 ): Promise<KeyResult> {
-  const { fleet, job, host } = sync;
+  const { context, job, host } = sync;
   if (!credential) return { instance, action: 'skipped', reason: 'the key has left the vault' };
-  if (!asked.force && (await withheldFrom(fleet.db, host.name)).includes(instance)) {
+  if (!asked.force && (await withheldFrom(context.db, host.name)).includes(instance)) {
     return { instance, action: 'skipped', reason: REVOKED_HERE };
   }
   const match = matchProvider(sync.instances, instance);
@@ -172,7 +172,7 @@ async function push(
     revision: credential.revision,
     reason: result.reason ? storable(result.reason) : null,
   } as const;
-  await transact(fleet.db, async (tx) => {
+  await transact(context.db, async (tx) => {
     if (sent) {
       // A worker that froze before it sent the key has just undone a revoke, which is due again.
       await updateDelivery(tx, host, instance)
@@ -193,14 +193,14 @@ async function push(
 }
 
 async function revoke(
-  { fleet, job, host, turn, client, instances }: Sync,
+  { context, job, host, turn, client, instances }: Sync,
   provider: string,
 ): Promise<void> {
   const failure = await clearKey(client, instances, provider).then(
     () => undefined,
     (error: unknown) => storable(explain(error).slice(0, 500)),
   );
-  await transact(fleet.db, async (tx) => {
+  await transact(context.db, async (tx) => {
     await confirmGate(tx, turn);
     await updateDelivery(tx, host, provider)
       .set({ at: NOW, reason: failure ?? null })
@@ -216,9 +216,9 @@ async function revoke(
 }
 
 /** The keys have changed already, so a hub that fails now must not cost the caller the report. */
-function liveSessions({ fleet, host, client }: Sync): Promise<string[]> {
+function liveSessions({ context, host, client }: Sync): Promise<string[]> {
   return listLiveSessions(host.name, client).catch(async () => {
-    const lastKnown = await fleet.db
+    const lastKnown = await context.db
       .selectFrom('sessions')
       .select('id')
       .where('host', '=', host.name)
@@ -229,20 +229,23 @@ function liveSessions({ fleet, host, client }: Sync): Promise<string[]> {
   });
 }
 
-export async function syncKeys(
-  fleet: Fleet,
-  { hostCache, links, vault }: { hostCache: HostCache; links: Links; vault: Vault },
-  job: Job<KeySync>,
-): Promise<HostKeyReport> {
+export interface KeyServices extends JobContext {
+  hostCache: HostCache;
+  links: Links;
+  vault: Vault;
+}
+
+export async function syncKeys(context: KeyServices, job: Job<KeySync>): Promise<HostKeyReport> {
+  const { hostCache, links, vault } = context;
   const host = await hostCache.require(job.actor, job.host);
-  const deliveries = fleet.db
+  const deliveries = context.db
     .selectFrom('credential_deliveries')
     .select(['provider', 'state', 'reason'])
     .where('host', '=', host.name);
-  return withKeysGate(fleet, job, async (turn) => {
+  return withKeysGate(context, job, async (turn) => {
     const { client } = await (await links.toAttached(host)).bridge('keys');
     const sync = {
-      fleet,
+      context,
       job,
       host,
       turn,

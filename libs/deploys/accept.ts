@@ -2,7 +2,6 @@ import { type Actor, requireScope, SYSTEM } from '#api/actor';
 import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
 import type { OperationView } from '#api/operations';
 import { inspectHost } from '#host-shell/inspect';
-import type { Fleet } from '#hosts/context';
 import { hubLocation, withSsh } from '#hosts/dial';
 import { isClientId } from '#hosts/entry';
 import {
@@ -17,6 +16,7 @@ import { refuseIfRemnant } from '#hosts/remnants';
 import { lockReleases, targetVersion } from '#releases/releases';
 import { type Db, transact, type Tx } from '#store/database';
 import type { Pair } from '#store/schema';
+import type { DeployContext } from './context.ts';
 import { checkBindings, consumePlan, findPlan, type PlanBasis, requirePlan } from './plan-token.ts';
 import {
   createOperation,
@@ -69,7 +69,7 @@ async function findReplay(db: Db | Tx, request: Request): Promise<Operation | un
 }
 
 async function acceptOnce(
-  { db }: Fleet,
+  db: Db,
   dispatch: Dispatch,
   request: Request,
   create: () => Promise<Operation>,
@@ -103,14 +103,14 @@ async function requireUnchanged(
 
 /** Reads the host as the plan did. It changes nothing, so it needs no job. */
 async function lookAgain(
-  fleet: Fleet,
+  context: DeployContext,
   host: Host,
   gate: GateClaim & { lost: AbortSignal },
 ): Promise<Pick<PlanBasis, 'seen' | 'running'>> {
   try {
-    return await withSsh(fleet, host, [gate.lost], async (ssh) => {
+    return await withSsh(context, host, [gate.lost], async (ssh) => {
       const seen = await inspectHost(ssh, hubLocation(host));
-      return { seen, running: await probeIfUp(fleet, gate, ssh, seen) };
+      return { seen, running: await probeIfUp(context, gate, ssh, seen) };
     });
   } catch (error) {
     if (hasCode(error, 'store_unavailable')) throw error;
@@ -125,7 +125,7 @@ async function lookAgain(
 
 /** A refusal uses up no token and leaves no record. */
 export async function acceptDeploy(
-  fleet: Fleet,
+  context: DeployContext,
   dispatch: Dispatch,
   actor: Actor,
   {
@@ -138,7 +138,7 @@ export async function acceptDeploy(
   requireScope(actor, 'hosts:operate');
   if (token === '') throw invalidRequest('token is required.', 'Plan first.');
   checkOperationId(operationId);
-  const { db } = fleet;
+  const { db } = context;
   const host = await requireHost(db, actor, given);
   const { name } = host;
   const request = {
@@ -148,12 +148,12 @@ export async function acceptDeploy(
     intended: await findPlan(db, name),
   } as const;
 
-  return acceptOnce(fleet, dispatch, request, async () => {
+  return acceptOnce(context.db, dispatch, request, async () => {
     const planned = await requirePlan(db, name, token);
     await refuseIfRemnant(db, name);
-    return withGate(fleet, { host: name, purpose: 'deploy' }, async (gate) => {
+    return withGate(context, { host: name, purpose: 'deploy' }, async (gate) => {
       await requireUnchanged(db, actor, name, planned);
-      const now = await lookAgain(fleet, host, gate);
+      const now = await lookAgain(context, host, gate);
       const plan = await requirePlan(db, name, token);
       checkBindings(plan, {
         ...now,
@@ -184,7 +184,7 @@ export async function acceptDeploy(
 }
 
 export async function acceptRestart(
-  fleet: Fleet,
+  db: Db,
   dispatch: Dispatch,
   actor: Actor,
   given: {
@@ -198,7 +198,7 @@ export async function acceptRestart(
   requireScope(actor, 'hosts:operate');
   const { operationId, generation, incarnationId } = given;
   checkOperationId(operationId);
-  const host = await requireHost(fleet.db, actor, given.name);
+  const host = await requireHost(db, actor, given.name);
   const pair = {
     generation: generation ?? host.generation,
     incarnation_id: incarnationId ?? host.incarnation_id,
@@ -206,8 +206,8 @@ export async function acceptRestart(
   const intended = generation === undefined ? undefined : pair;
   const request = { kind: 'restart', operationId, host, intended } as const;
 
-  return acceptOnce(fleet, dispatch, request, () =>
-    transact(fleet.db, async (tx) => {
+  return acceptOnce(db, dispatch, request, () =>
+    transact(db, async (tx) => {
       await refuseIfRemnant(tx, host.name);
       const gate = await takeGateUntilCommit(tx, host.name, 'restart');
       await requireUnchanged(tx, actor, host.name, pair);

@@ -8,7 +8,7 @@ import type { Inspection } from '#host-shell/inspect';
 import { interpreterMissing } from '#host-shell/preflight';
 import { hubFacts, isHubFault } from '#host-shell/probe';
 import { awaitWatcher, requestWatcher, saveAttachError, saveFacts } from '#hosts/attachment';
-import { type Fleet, Topic } from '#hosts/context';
+import { Topic, type JobContext } from '#hosts/context';
 import { withSsh } from '#hosts/dial';
 import { decideFormerMachine } from '#hosts/former-machines';
 import { confirmGate, type HeldGate, withGate } from '#hosts/gate';
@@ -17,8 +17,10 @@ import { refuseIfRemnant } from '#hosts/remnants';
 import { chooseVersion, lockReleases } from '#releases/releases';
 import type { SshPool } from '#ssh/pool';
 import { transact } from '#store/database';
+import type { Store } from '#store/store';
 import type { Job, JobKind } from '#work/jobs';
 import type { Dispatch } from './accept.ts';
+import type { DeployContext } from './context.ts';
 import { deploymentOf, preflightDeploy } from './deployment.ts';
 import { createOperation, type Operation, requireOperation } from './records.ts';
 import { startStoppedHub } from './start-hub.ts';
@@ -29,7 +31,7 @@ const ATTACH_TIMEOUT_MS = 15 * 60_000;
 export const ATTACH: JobKind<null, AttachResult> = { name: 'attach', timeoutMs: ATTACH_TIMEOUT_MS };
 
 interface Visit {
-  fleet: Fleet;
+  context: DeployContext;
   job: Job<null>;
   host: Host;
   gate: HeldGate;
@@ -37,33 +39,37 @@ interface Visit {
 }
 
 /** Adopts a running hub as it is, starts a stopped one, and installs one where there is none. */
-export async function attachHost(fleet: Fleet, actor: Actor, given: string): Promise<AttachResult> {
+export async function attachHost(
+  context: JobContext,
+  actor: Actor,
+  given: string,
+): Promise<AttachResult> {
   requireScope(actor, 'hosts:operate');
-  const { name } = await requireHost(fleet.db, actor, given);
-  return fleet.jobs.run(ATTACH, actor, name, null);
+  const { name } = await requireHost(context.db, actor, given);
+  return context.jobs.run(ATTACH, actor, name, null);
 }
 
 export async function runAttach(
-  fleet: Fleet,
+  context: DeployContext,
   dispatch: Dispatch,
   job: Job<null>,
 ): Promise<AttachResult> {
-  const { db } = fleet;
+  const { db } = context;
   const { actor, host: name, signal } = job;
   const want = { host: name, purpose: 'attach', waitMs: ATTACH_TIMEOUT_MS, signal };
   let host = await requireHost(db, actor, name);
   try {
     for (;;) {
-      const step = await withGate(fleet, want, async (gate) => {
+      const step = await withGate(context, want, async (gate) => {
         await refuseIfRemnant(db, name);
         host = await requireHost(db, actor, name);
-        return withSsh(fleet, host, [signal, gate.lost], (ssh) =>
-          visit({ fleet, job, host, gate, ssh }),
+        return withSsh(context, host, [signal, gate.lost], (ssh) =>
+          attachOver({ context, job, host, gate, ssh }),
         );
       });
       if ('attached' in step) return step;
       dispatch(step);
-      await awaitInstall(fleet, job, step);
+      await awaitInstall(context, job, step);
     }
   } catch (error) {
     const wasUntried = hasCode(error, 'remnant_open', 'host_busy_transient');
@@ -73,30 +79,30 @@ export async function runAttach(
 }
 
 /** Returns the operation that now holds the gate, if a hub must be installed first. */
-async function visit(context: Visit): Promise<AttachResult | Operation> {
-  const { fleet, job, host, gate, ssh } = context;
-  const seen = await inspectOnceStarted(context);
+async function attachOver(visit: Visit): Promise<AttachResult | Operation> {
+  const { context, job, host, gate, ssh } = visit;
+  const seen = await inspectOnceStarted(visit);
   checkSystem(host.name, seen);
-  if (!seen.digest) return beginInstall(context, seen);
+  if (!seen.digest) return beginInstall(visit, seen);
   if (seen.missingInterpreter) throw interpreterMissing(host.name, seen.missingInterpreter, seen);
   if (seen.endpoint?.state === 'stopped')
-    await startStoppedHub(fleet, job.actor, host, gate, ssh, seen);
+    await startStoppedHub(context, job.actor, host, gate, ssh, seen);
 
-  const bridge = await openBridge(ssh, seen.location, fleet.protocolVersion).catch(
+  const bridge = await openBridge(ssh, seen.location, context.protocolVersion).catch(
     (error: unknown) => {
-      const differs = seen.launchCheck && seen.launchCheck.protocol !== fleet.protocolVersion;
-      throw differs && isHubFault(error) ? protocolMismatch(fleet, host.name, seen) : error;
+      const differs = seen.launchCheck && seen.launchCheck.protocol !== context.protocolVersion;
+      throw differs && isHubFault(error) ? protocolMismatch(context, host.name, seen) : error;
     },
   );
   bridge.client.close();
   const facts = hubFacts(bridge);
-  const request = await transact(fleet.db, async (tx) => {
+  const request = await transact(context.db, async (tx) => {
     await confirmGate(tx, gate);
     await saveFacts(tx, host, { ...factsOf(seen), ...facts });
     await decideFormerMachine(tx, host, factsOf(seen));
-    return requestWatcher(tx, fleet, job.actor, host);
+    return requestWatcher(tx, context, job.actor, host);
   });
-  await awaitWatcher(fleet, host, request, job.signal);
+  await awaitWatcher(context, host, request, job.signal);
   const { protocolVersion } = bridge.handshake;
   return {
     attached: true,
@@ -109,8 +115,8 @@ async function visit(context: Visit): Promise<AttachResult | Operation> {
 }
 
 /** An earlier worker of this attach may have left the hub in mid-start. */
-async function inspectOnceStarted({ fleet, host, ssh }: Visit): Promise<Inspection> {
-  const deadline = performance.now() + fleet.timing.healthTimeoutMs;
+async function inspectOnceStarted({ context, host, ssh }: Visit): Promise<Inspection> {
+  const deadline = performance.now() + context.timing.healthTimeoutMs;
   for (;;) {
     const seen = await surveyHost(ssh, host);
     const isStarting = seen.endpoint?.state === 'starting' && !seen.isLockedElsewhere;
@@ -120,18 +126,18 @@ async function inspectOnceStarted({ fleet, host, ssh }: Visit): Promise<Inspecti
 }
 
 async function beginInstall(
-  { fleet, job, host, gate, ssh }: Visit,
+  { context, job, host, gate, ssh }: Visit,
   seen: Inspection,
 ): Promise<Operation> {
-  const version = await chooseVersion(fleet.db, undefined, host.name).catch((error: unknown) => {
+  const version = await chooseVersion(context.db, undefined, host.name).catch((error: unknown) => {
     if (!hasCode(error, 'no_release')) throw error;
     const message = `${host.name} has no hub at ${seen.binary} or in ${seen.location.searchPath}. ${error.message}`;
     throw new DroverError('no_release', message, error.next);
   });
-  const deployment = await deploymentOf(fleet, host.name, seen, version, false);
-  await preflightDeploy(fleet, ssh, seen, deployment);
+  const deployment = await deploymentOf(context, host.name, seen, version, false);
+  await preflightDeploy(context.db, ssh, seen, deployment);
   const clientOperationId = `ensure-${randomUUID()}`;
-  return transact(fleet.db, async (tx) => {
+  return transact(context.db, async (tx) => {
     await lockReleases(tx);
     await saveFacts(tx, host, factsOf(seen));
     return createOperation(tx, job.actor, host, gate, { clientOperationId, deployment });
@@ -139,7 +145,7 @@ async function beginInstall(
 }
 
 async function awaitInstall(
-  { db, wakeups }: Fleet,
+  { db, wakeups }: Store,
   job: Job<null>,
   { id }: Operation,
 ): Promise<void> {

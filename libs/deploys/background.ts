@@ -1,8 +1,8 @@
-import type { Fleet } from '#hosts/context';
 import type { FeatureWork } from '#work/feature';
 import { handle } from '#work/jobs';
 import type { Dispatch } from './accept.ts';
 import { ATTACH, runAttach } from './attach.ts';
+import type { DeployContext } from './context.ts';
 import { ADOPT, runAdopt } from './fencing.ts';
 import { PLAN, runPlan } from './plan.ts';
 import { compactOperations } from './records.ts';
@@ -11,20 +11,20 @@ import { INSTALL_SERVICE, runInstallService } from './service.ts';
 import { REVIVE, runRevive } from './start-hub.ts';
 
 export function deployWork(
-  fleet: Fleet,
+  context: DeployContext,
   dispatch: Dispatch,
   retention: Record<'operationDays' | 'operationsPerHost', number>,
 ): FeatureWork {
   const { operationDays, operationsPerHost } = retention;
   return {
     jobs: [
-      handle(ATTACH, (job) => runAttach(fleet, dispatch, job)),
-      handle(PLAN, (job) => runPlan(fleet, job)),
-      handle(ADOPT, (job) => runAdopt(fleet, job)),
-      handle(INSTALL_SERVICE, (job) => runInstallService(fleet, job)),
-      handle(REVIVE, (job) => runRevive(fleet, job)),
+      handle(ATTACH, (job) => runAttach(context, dispatch, job)),
+      handle(PLAN, (job) => runPlan(context, job)),
+      handle(ADOPT, (job) => runAdopt(context, job)),
+      handle(INSTALL_SERVICE, (job) => runInstallService(context, job)),
+      handle(REVIVE, (job) => runRevive(context, job)),
     ],
-    queues: [operationQueue(fleet)],
-    pruning: [() => compactOperations(fleet.db, operationDays, operationsPerHost)],
+    queues: [operationQueue(context)],
+    pruning: [() => compactOperations(context.db, operationDays, operationsPerHost)],
   };
 }

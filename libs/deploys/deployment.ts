@@ -5,11 +5,12 @@ import type { Inspection } from '#host-shell/inspect';
 import { preflight } from '#host-shell/preflight';
 import type { RunningHub } from '#host-shell/probe';
 import { familyOf } from '#host-shell/reports';
-import type { Fleet } from '#hosts/context';
 import { readShebang } from '#releases/release-files';
 import { releaseFor, versionOfDigest } from '#releases/releases';
 import type { SshPool } from '#ssh/pool';
+import type { Db } from '#store/database';
 import type { Deployment } from '#store/schema';
+import type { InspectContext } from './context.ts';
 import { checkRestartable, isNewerProtocol, protocolMismatch } from './survey.ts';
 
 function checkInstallable(name: string, seen: Inspection, replace: boolean): void {
@@ -33,7 +34,7 @@ export function replaceRequired(message: string): DroverError {
 
 /** Throws if putting a hub of `family` here would replace something that may be wanted. */
 export function checkReplacement(
-  fleet: Fleet,
+  context: InspectContext,
   name: string,
   seen: Inspection,
   family: string,
@@ -46,7 +47,7 @@ export function checkReplacement(
       `Name it with \`drover host update ${name} --evener-path PATH\`, or deploy with --replace.`,
     );
   }
-  if (isNewerProtocol(fleet, seen) && !replace) throw protocolMismatch(fleet, name, seen);
+  if (isNewerProtocol(context, seen) && !replace) throw protocolMismatch(context, name, seen);
   const installed = seen.launchCheck && familyOf(seen.launchCheck);
   if (replace || !installed || installed === family) return;
   throw replaceRequired(
@@ -55,26 +56,26 @@ export function checkReplacement(
 }
 
 export async function deploymentOf(
-  fleet: Fleet,
+  context: InspectContext,
   name: string,
   seen: Inspection,
   version: string,
   replace: boolean,
 ): Promise<Deployment> {
   const { digest, file_id, size, family } = await releaseFor(
-    fleet.db,
+    context.db,
     version,
     `${seen.os}/${seen.arch}`,
   );
   checkInstallable(name, seen, replace);
-  checkReplacement(fleet, name, seen, family, replace);
+  checkReplacement(context, name, seen, family, replace);
   const release = { fileId: file_id, size, family };
   return { version, digest, release, targetPath: seen.target, replace };
 }
 
 /** The file that the last deploy replaced is still on the host, whoever had installed it. */
 export async function rollbackOf(
-  fleet: Fleet,
+  context: InspectContext,
   name: string,
   seen: Inspection,
   replace: boolean,
@@ -88,8 +89,8 @@ export async function rollbackOf(
       `Choose one with \`drover host deploy ${name} --version V\`.`,
     );
   }
-  checkReplacement(fleet, name, seen, familyOf(launchCheck), replace);
-  const version = (await versionOfDigest(fleet.db, digest)) ?? launchCheck.version;
+  checkReplacement(context, name, seen, familyOf(launchCheck), replace);
+  const version = (await versionOfDigest(context.db, digest)) ?? launchCheck.version;
   return { version, digest, targetPath: seen.target, replace };
 }
 
@@ -109,7 +110,7 @@ export function isUpToDate(
 
 /** Throws if the host cannot take this deployment, and returns what to warn about. */
 export async function preflightDeploy(
-  { db }: Fleet,
+  db: Db,
   ssh: SshPool,
   seen: Inspection,
   { release, digest }: Deployment,

@@ -4,7 +4,7 @@ import { DroverError } from '#api/error';
 import type { HostView } from '#api/hosts';
 import { recordEvent } from '#events/log';
 import { type Fence, FencedHost } from '#host-shell/fence';
-import type { Fleet } from '#hosts/context';
+import type { JobContext } from '#hosts/context';
 import { withSsh } from '#hosts/dial';
 import { confirmGate, type GateClaim, withJobGate } from '#hosts/gate';
 import { findHost, type Host, hostStatus, requireHost } from '#hosts/hosts';
@@ -12,6 +12,7 @@ import { refuseIfRemnant } from '#hosts/remnants';
 import type { SshPool } from '#ssh/pool';
 import { type Db, transact } from '#store/database';
 import type { Job, JobKind } from '#work/jobs';
+import type { DeployContext, InspectContext } from './context.ts';
 import { checkSystem, homeIsShared, identityOf, surveyHost } from './survey.ts';
 
 export const ADOPT: JobKind<null, void> = { name: 'adopt', timeoutMs: 2 * 60_000 };
@@ -27,7 +28,7 @@ function writerOf(db: Db, { entry }: Fence): Promise<Pick<Host, 'name' | 'facts'
 }
 
 async function otherOwner(
-  { db, installation }: Fleet,
+  { db, installation }: InspectContext,
   host: Host,
   found: Fence,
   epoch: number,
@@ -47,23 +48,23 @@ async function otherOwner(
 
 /** Throws if the fence on a host says that someone else is entitled to change it. */
 export async function checkFence(
-  fleet: Fleet,
+  context: InspectContext,
   host: Host,
   gate: GateClaim,
   found: Fence | undefined,
 ): Promise<void> {
-  await transact(fleet.db, (tx) => confirmGate(tx, gate));
-  await refuseIfOtherOwner(fleet, host, found, gate.epoch);
+  await transact(context.db, (tx) => confirmGate(tx, gate));
+  await refuseIfOtherOwner(context, host, found, gate.epoch);
 }
 
 /** Without the epoch of a gate, a removed entry's fence is taken to be older than the next one. */
 export async function refuseIfOtherOwner(
-  fleet: Fleet,
+  context: InspectContext,
   host: Host,
   found: Fence | undefined,
   epoch: number = Infinity,
 ): Promise<void> {
-  const objection = found && (await otherOwner(fleet, host, found, epoch));
+  const objection = found && (await otherOwner(context, host, found, epoch));
   if (!objection) return;
   throw new DroverError(
     'host_fenced',
@@ -74,12 +75,12 @@ export async function refuseIfOtherOwner(
   );
 }
 
-function ownFence({ installation }: Fleet, host: Host, { epoch }: GateClaim): Fence {
+function ownFence({ installation }: InspectContext, host: Host, { epoch }: GateClaim): Fence {
   return { installation: installation.id, entry: host.incarnation_id, epoch, name: host.name };
 }
 
 /** Written before the fence is, so that no fence of this database's is ever ahead of it. */
-function noteEpoch({ db }: Fleet, gate: GateClaim): Promise<unknown> {
+function noteEpoch(db: Db, gate: GateClaim): Promise<unknown> {
   return transact(db, async (tx) => {
     await confirmGate(tx, gate);
     return tx
@@ -92,50 +93,54 @@ function noteEpoch({ db }: Fleet, gate: GateClaim): Promise<unknown> {
 
 /** From here on, the host refuses the scripts of every earlier holder of the gate. */
 export function raiseFence(
-  fleet: Fleet,
+  context: InspectContext,
   host: Host,
   gate: GateClaim,
   ssh: SshPool,
 ): Promise<FencedHost> {
-  return FencedHost.raise(ssh, ownFence(fleet, host, gate), async (found) => {
-    await checkFence(fleet, host, gate, found);
-    await noteEpoch(fleet, gate);
+  return FencedHost.raise(ssh, ownFence(context, host, gate), async (found) => {
+    await checkFence(context, host, gate, found);
+    await noteEpoch(context.db, gate);
   });
 }
 
 /** Takes a host over from whoever's fence it has. Its hub is not touched. */
-export async function adoptHost(fleet: Fleet, actor: Actor, given: string): Promise<HostView> {
+export async function adoptHost(
+  context: JobContext,
+  actor: Actor,
+  given: string,
+): Promise<HostView> {
   requireScope(actor, 'hosts:operate');
-  const { name } = await requireHost(fleet.db, actor, given);
-  await fleet.jobs.run(ADOPT, actor, name, null);
-  return hostStatus(fleet.db, actor, name);
+  const { name } = await requireHost(context.db, actor, given);
+  await context.jobs.run(ADOPT, actor, name, null);
+  return hostStatus(context.db, actor, name);
 }
 
-export function runAdopt(fleet: Fleet, job: Job<null>): Promise<void> {
+export function runAdopt(context: DeployContext, job: Job<null>): Promise<void> {
   const { actor, host: name, signal } = job;
-  return withJobGate(fleet, job, 'adopt', async (gate) => {
-    await refuseIfRemnant(fleet.db, name);
-    const host = await requireHost(fleet.db, actor, name);
+  return withJobGate(context, job, 'adopt', async (gate) => {
+    await refuseIfRemnant(context.db, name);
+    const host = await requireHost(context.db, actor, name);
     let replaced: Partial<Fence> | undefined;
-    await withSsh(fleet, host, [signal, gate.lost], async (ssh) => {
+    await withSsh(context, host, [signal, gate.lost], async (ssh) => {
       const seen = await surveyHost(ssh, host);
       checkSystem(name, seen);
-      await FencedHost.raise(ssh, ownFence(fleet, host, gate), async (found) => {
+      await FencedHost.raise(ssh, ownFence(context, host, gate), async (found) => {
         // Taking the fence from another machine would leave that one unable to start its hub.
         const twin =
           found?.entry === host.incarnation_id
             ? undefined
-            : found && (await writerOf(fleet.db, found));
+            : found && (await writerOf(context.db, found));
         const account = twin?.facts?.account;
         if (account && account !== identityOf(seen).account) {
           throw homeIsShared(name, 'another machine that is a host here');
         }
         // The name may be that of a host which the event's readers cannot see.
         replaced = found && { ...found, name: undefined };
-        await noteEpoch(fleet, gate);
+        await noteEpoch(context.db, gate);
       });
     });
-    await transact(fleet.db, (tx) =>
+    await transact(context.db, (tx) =>
       recordEvent(tx, actor, { type: 'host.adopted', host: name, data: { replaced } }),
     );
   });

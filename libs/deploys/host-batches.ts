@@ -15,10 +15,12 @@ import type { PlanResult } from '#api/operations';
 import { mapConcurrently } from '#async/map-concurrently';
 import { awaitDrained, type DrainServices } from '#connections/drain';
 import { detachHost } from '#hosts/attachment';
-import type { Fleet } from '#hosts/context';
+import type { JobContext } from '#hosts/context';
 import { cordonHost, uncordonHost } from '#hosts/cordon';
 import { chooseHosts } from '#hosts/host-choice';
 import { viewHost } from '#hosts/hosts';
+import type { Db } from '#store/database';
+import type { Store } from '#store/store';
 import { attachHost } from './attach.ts';
 import { adoptHost } from './fencing.ts';
 import { planDeploy } from './plan.ts';
@@ -46,7 +48,7 @@ function onEach<Result>(
 }
 
 async function onEachHost<Result>(
-  { db }: Fleet,
+  db: Db,
   actor: Actor,
   choice: HostChoice,
   work: (host: string) => Promise<Result>,
@@ -56,60 +58,60 @@ async function onEachHost<Result>(
 }
 
 export function attachHosts(
-  fleet: Fleet,
+  context: JobContext,
   actor: Actor,
   choice: HostChoice,
 ): Promise<HostOutcome<AttachResult>[]> {
-  return onEachHost(fleet, actor, choice, (host) => attachHost(fleet, actor, host));
+  return onEachHost(context.db, actor, choice, (host) => attachHost(context, actor, host));
 }
 
 export function detachHosts(
-  fleet: Fleet,
+  store: Store,
   actor: Actor,
   choice: HostChoice,
 ): Promise<HostOutcome<HostView>[]> {
-  return onEachHost(fleet, actor, choice, (host) => detachHost(fleet, actor, host));
+  return onEachHost(store.db, actor, choice, (host) => detachHost(store, actor, host));
 }
 
 export function planDeploys(
-  fleet: Fleet,
+  context: JobContext,
   actor: Actor,
   { hosts, selector, ...options }: PlanHostsBody,
 ): Promise<HostOutcome<PlanResult>[]> {
   if (options.rollback && options.version) throw invalidRequest('A rollback takes no version.');
-  return onEachHost(fleet, actor, { hosts, selector }, (host) =>
-    planDeploy(fleet, actor, host, options),
+  return onEachHost(context.db, actor, { hosts, selector }, (host) =>
+    planDeploy(context, actor, host, options),
   );
 }
 
 /** A host that refused a login has stopped being tried, so it is also attached again. */
 export function adoptHosts(
-  fleet: Fleet,
+  context: JobContext,
   actor: Actor,
   choice: HostChoice,
 ): Promise<HostOutcome<HostView>[]> {
-  return onEachHost(fleet, actor, choice, async (host) => {
-    const adopted = await adoptHost(fleet, actor, host);
+  return onEachHost(context.db, actor, choice, async (host) => {
+    const adopted = await adoptHost(context, actor, host);
     if (adopted.state !== 'blocked') return adopted;
-    await attachHost(fleet, actor, host);
-    return (await viewHost(fleet.db, actor, host)) ?? adopted;
+    await attachHost(context, actor, host);
+    return (await viewHost(context.db, actor, host)) ?? adopted;
   });
 }
 
 export function cordonHosts(
-  fleet: Fleet,
+  store: Store,
   actor: Actor,
   { reason, ...choice }: CordonHostsBody,
 ): Promise<HostOutcome<HostView>[]> {
-  return onEachHost(fleet, actor, choice, (host) => cordonHost(fleet, actor, host, { reason }));
+  return onEachHost(store.db, actor, choice, (host) => cordonHost(store, actor, host, { reason }));
 }
 
 export function uncordonHosts(
-  fleet: Fleet,
+  store: Store,
   actor: Actor,
   { force, ...choice }: UncordonHostsBody,
 ): Promise<HostOutcome<HostView>[]> {
-  return onEachHost(fleet, actor, choice, (host) => uncordonHost(fleet, actor, host, { force }));
+  return onEachHost(store.db, actor, choice, (host) => uncordonHost(store, actor, host, { force }));
 }
 
 /** Cordons every host before it waits for any, so that sessions do not move among them. */
@@ -119,11 +121,11 @@ export async function drainHosts(
   { reason, waitSec = 0, cordonedBefore, ...choice }: DrainHostsBody,
   signal: AbortSignal,
 ): Promise<HostOutcome<DrainStatus>[]> {
-  const { fleet } = services;
+  const { db } = services;
   const deadline = performance.now() + waitSec * 1000;
   const done = new Set(cordonedBefore);
-  const cordoned = await onEachHost(fleet, actor, choice, async (host) => {
-    if (!done.has(host)) await cordonHost(fleet, actor, host, { reason });
+  const cordoned = await onEachHost(db, actor, choice, async (host) => {
+    if (!done.has(host)) await cordonHost(services, actor, host, { reason });
   });
   const errors = new Map(cordoned.map(({ host, error }) => [host, error]));
   return onEach([...errors.keys()], async (host) => {

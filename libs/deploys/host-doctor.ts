@@ -4,10 +4,10 @@ import { DroverError, hasCode, isAboutHost } from '#api/error';
 import { openBridge } from '#host-shell/bridge';
 import type { Inspection } from '#host-shell/inspect';
 import { interpreterMissing, preflight } from '#host-shell/preflight';
-import type { Fleet } from '#hosts/context';
 import { sshTarget, withTarget } from '#hosts/dial';
 import { type Host, requireHost, viewHost } from '#hosts/hosts';
 import type { SshPool } from '#ssh/pool';
+import type { InspectContext } from './context.ts';
 import { checkRestartable, checkSystem, protocolMismatch, surveyHost } from './survey.ts';
 
 const MIB = 2 ** 20;
@@ -52,19 +52,19 @@ class Walk {
 }
 
 interface Visit {
-  fleet: Fleet;
+  context: InspectContext;
   actor: Actor;
   host: Host;
   ssh: SshPool;
 }
 
-async function checkConnection(walk: Walk, { fleet, actor, host, ssh }: Visit): Promise<void> {
+async function checkConnection(walk: Walk, { context, actor, host, ssh }: Visit): Promise<void> {
   const error = await ssh.exec('exit').then(
     (channel) => channel.resume().close(),
     (cause: unknown) => cause,
   );
   const stage = error instanceof DroverError ? (error.data?.stage ?? 'login') : undefined;
-  const view = await viewHost(fleet.db, actor, host.name);
+  const view = await viewHost(context.db, actor, host.name);
   // Beyond a jump host that fails, nothing has been tried.
   const jump = error instanceof DroverError ? (error.data?.jump as string | undefined) : undefined;
   const details = {
@@ -146,7 +146,7 @@ async function checkHub(walk: Walk, ssh: SshPool, seen: Inspection): Promise<voi
 }
 
 async function walkChain(walk: Walk, visit: Visit): Promise<void> {
-  const { fleet, host, ssh } = visit;
+  const { context, host, ssh } = visit;
   const { name } = host;
   await checkConnection(walk, visit);
   const seen = await walk.try('shell', () => surveyHost(ssh, host));
@@ -157,10 +157,10 @@ async function walkChain(walk: Walk, visit: Visit): Promise<void> {
   await checkHub(walk, ssh, seen);
 
   const { client, handshake } = await walk.try('handshake', () =>
-    openBridge(ssh, seen.location, fleet.protocolVersion).catch((error: unknown) => {
-      throw seen.launchCheck?.protocol === fleet.protocolVersion
+    openBridge(ssh, seen.location, context.protocolVersion).catch((error: unknown) => {
+      throw seen.launchCheck?.protocol === context.protocolVersion
         ? error
-        : protocolMismatch(fleet, name, seen);
+        : protocolMismatch(context, name, seen);
     }),
   );
   client.close();
@@ -175,12 +175,16 @@ async function walkChain(walk: Walk, visit: Visit): Promise<void> {
 }
 
 /** Walks from the host's name to its hub's handshake, as far as the first link that is broken. */
-export async function diagnoseHost(fleet: Fleet, actor: Actor, name: string): Promise<Diagnosis> {
+export async function diagnoseHost(
+  context: InspectContext,
+  actor: Actor,
+  name: string,
+): Promise<Diagnosis> {
   requireScope(actor, 'hosts:operate');
-  const host = await requireHost(fleet.db, actor, name);
+  const host = await requireHost(context.db, actor, name);
   const walk = new Walk();
-  const target = Object.assign(sshTarget(fleet, host), { avoidsSharing: true });
-  await withTarget(target, [], (ssh) => walkChain(walk, { fleet, actor, host, ssh })).catch(
+  const target = Object.assign(sshTarget(context, host), { avoidsSharing: true });
+  await withTarget(target, [], (ssh) => walkChain(walk, { context, actor, host, ssh })).catch(
     (error: unknown) => {
       if (!(error instanceof BrokenLink)) throw error;
     },

@@ -1,9 +1,10 @@
+import type { VaultMasker } from '#access/vault-masker';
 import { type Actor, requireScope } from '#api/actor';
 import type { LogQuery } from '#api/diagnosis';
 import { DroverError } from '#api/error';
 import { inspectHost } from '#host-shell/inspect';
 import { checkHubLog, readHubLog } from '#host-shell/logs';
-import type { Fleet } from '#hosts/context';
+import type { Dialer } from '#hosts/context';
 import { hubLocation, withSsh } from '#hosts/dial';
 import { requireHost } from '#hosts/hosts';
 
@@ -13,7 +14,7 @@ const FOLLOW_TIMEOUT_MS = 24 * 60 * 60_000;
 
 let readers = 0;
 
-async function* masked({ masker }: Fleet, lines: AsyncIterable<string>): AsyncIterable<string> {
+async function* masked(masker: VaultMasker, lines: AsyncIterable<string>): AsyncIterable<string> {
   for await (const text of lines) yield masker.current.text(text);
 }
 
@@ -22,7 +23,7 @@ async function* masked({ masker }: Fleet, lines: AsyncIterable<string>): AsyncIt
  * and it works on a host that is not attached.
  */
 export async function sendHubLog(
-  fleet: Fleet,
+  context: Dialer & { masker: VaultMasker },
   actor: Actor,
   { name, lines = 200, follow = false }: LogQuery & { name: string },
   readerGone: AbortSignal,
@@ -30,7 +31,7 @@ export async function sendHubLog(
 ): Promise<void> {
   // A log may quote what sessions did, so reading it takes more than `read`.
   requireScope(actor, 'hosts:operate');
-  const host = await requireHost(fleet.db, actor, name);
+  const host = await requireHost(context.db, actor, name);
   if (readers >= MAX_READERS) {
     throw new DroverError(
       'too_many_requests',
@@ -50,10 +51,10 @@ export async function sendHubLog(
     follow ? FOLLOW_TIMEOUT_MS : READ_TIMEOUT_MS,
   );
   try {
-    await withSsh(fleet, host, [readerGone, timeUp.signal], async (ssh) => {
+    await withSsh(context, host, [readerGone, timeUp.signal], async (ssh) => {
       const seen = await inspectHost(ssh, hubLocation(host));
       await checkHubLog(ssh, seen, follow);
-      await send(masked(fleet, readHubLog(ssh, seen, { lines, follow })));
+      await send(masked(context.masker, readHubLog(ssh, seen, { lines, follow })));
     });
   } finally {
     readers -= 1;

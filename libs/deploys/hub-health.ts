@@ -3,9 +3,9 @@ import { pause } from '#async/repeat';
 import { type Launch, launchStatus } from '#host-shell/lifecycle';
 import { isHubFault, probeHub, type RunningHub } from '#host-shell/probe';
 import type { LaunchCheck } from '#host-shell/reports';
-import type { Fleet } from '#hosts/context';
 import type { GateClaim } from '#hosts/gate';
 import type { SshPool } from '#ssh/pool';
+import type { DeployContext } from './context.ts';
 
 const FIRST_POLL_MS = 100;
 const MAX_POLL_MS = 1_000;
@@ -25,13 +25,13 @@ export type HealthyHub = RunningHub & { bootId: string | undefined };
 
 /** Waits until a new process runs the expected build, shakes hands and calls itself healthy. */
 export async function awaitHealthy(
-  fleet: Fleet,
+  context: DeployContext,
   gate: GateClaim,
   ssh: SshPool,
   launch: Launch,
   { build, oldBootId, mayBeIll, betweenPolls }: Expectation,
 ): Promise<HealthyHub> {
-  const { healthTimeoutMs } = fleet.timing;
+  const { healthTimeoutMs } = context.timing;
   const deadline = performance.now() + healthTimeoutMs;
 
   for (let waitMs = FIRST_POLL_MS; ; waitMs = Math.min(waitMs * 1.5, MAX_POLL_MS)) {
@@ -44,7 +44,7 @@ export async function awaitHealthy(
 
     if (isNew) {
       try {
-        const epoch = { bootId: fleet.replicaId, opSeq: gate.epoch };
+        const epoch = { bootId: context.replicaId, opSeq: gate.epoch };
         const running = await probeHub(ssh, launch.location, build.protocol, epoch);
         hopeless = running.version !== '' && running.version !== build.version;
         if (!hopeless && (running.healthy || running.hasOutdatedSessions || mayBeIll))

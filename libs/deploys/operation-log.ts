@@ -4,11 +4,12 @@ import { repeat } from '#async/repeat';
 import type { HubProcess } from '#host-shell/inspect';
 import type { LaunchCheck } from '#host-shell/reports';
 import type { Supervisor } from '#host-shell/supervisor';
-import { type Fleet, Topic } from '#hosts/context';
+import { Topic } from '#hosts/context';
 import { confirmGate, type HeldGate } from '#hosts/gate';
 import { transact, type Tx } from '#store/database';
 import type { Database, OperationResult } from '#store/schema';
 import { json, NOW } from '#store/values';
+import type { DeployContext } from './context.ts';
 import { finishOperation, type Operation, withProgress } from './records.ts';
 
 const CANCEL_POLL_MS = 500;
@@ -47,13 +48,13 @@ export function cancelled(): DroverError {
 
 /** An operation's record, as its worker writes it: every write proves that it holds the gate. */
 export class OperationLog {
-  readonly #fleet: Fleet;
+  readonly #context: DeployContext;
   readonly #gate: HeldGate;
   readonly #operation: Operation;
   #outages = 0;
 
-  constructor(fleet: Fleet, gate: HeldGate, operation: Operation) {
-    this.#fleet = fleet;
+  constructor(context: DeployContext, gate: HeldGate, operation: Operation) {
+    this.#context = context;
     this.#gate = gate;
     this.#operation = operation;
   }
@@ -112,7 +113,7 @@ export class OperationLog {
 
   /** A worker that leaves in good order does not count against the operation. */
   handOver(): Promise<void> {
-    const line = withProgress(`Replica ${this.#fleet.replicaName} is stopping, and hands over.`);
+    const line = withProgress(`Replica ${this.#context.replicaName} is stopping, and hands over.`);
     return this.#write({ takeovers: sql`takeovers - 1`, ...line });
   }
 
@@ -121,11 +122,11 @@ export class OperationLog {
     result: OperationResult,
   ): Promise<void> {
     await this.underGate((tx) => finishOperation(tx, this.#operation, this.#gate, state, result));
-    this.#fleet.wakeups.publish(Topic.operation(this.#operation.id));
+    this.#context.wakeups.publish(Topic.operation(this.#operation.id));
   }
 
   underGate<Result>(work: (tx: Tx) => Promise<Result>): Promise<Result> {
-    return transact(this.#fleet.db, async (tx) => {
+    return transact(this.#context.db, async (tx) => {
       await confirmGate(tx, this.#gate);
       return work(tx);
     });
@@ -141,7 +142,7 @@ export class OperationLog {
     const unreachableMs = sql<
       number | null
     >`(extract(epoch from ${NOW} - unreachable_since) * 1000)::bigint`;
-    return this.#fleet.db
+    return this.#context.db
       .selectFrom('operations')
       .select(['checkpoint', 'cancel_requested', unreachableMs.as('unreachable_ms')])
       .where('id', '=', this.#operation.id)

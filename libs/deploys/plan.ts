@@ -9,17 +9,18 @@ import { readFence } from '#host-shell/fence';
 import type { Inspection } from '#host-shell/inspect';
 import type { RunningHub } from '#host-shell/probe';
 import { saveFacts } from '#hosts/attachment';
-import type { Fleet } from '#hosts/context';
+import type { JobContext } from '#hosts/context';
 import { withSsh } from '#hosts/dial';
 import { confirmGate, type GateClaim, withGate } from '#hosts/gate';
 import { type Host, isSamePair, requireHost, staleGeneration, viewHost } from '#hosts/hosts';
 import { refuseIfRemnant } from '#hosts/remnants';
 import { chooseVersion } from '#releases/releases';
 import type { SshPool } from '#ssh/pool';
-import { transact } from '#store/database';
+import { transact, type Db } from '#store/database';
 import type { Deployment } from '#store/schema';
 import { fromNow, json } from '#store/values';
 import type { Job, JobKind } from '#work/jobs';
+import type { DeployContext } from './context.ts';
 import { deploymentOf, isUpToDate, preflightDeploy, rollbackOf } from './deployment.ts';
 import { checkFence } from './fencing.ts';
 import { bindingsOf, operationFinishedMeanwhile, PLAN_LIFETIME_MS } from './plan-token.ts';
@@ -58,31 +59,31 @@ async function orRefuse<Result>(reason: Reason, stage: Promise<Result>): Promise
 
 /** The token is minted here and only its hash travels, so no job or row ever holds it. */
 export async function planDeploy(
-  fleet: Fleet,
+  context: JobContext,
   actor: Actor,
   given: string,
   options: PlanOptions,
 ): Promise<PlanResult> {
   requireScope(actor, 'hosts:operate');
-  const { name } = await requireHost(fleet.db, actor, given);
+  const { name } = await requireHost(context.db, actor, given);
   if (options.rollback && options.version) throw invalidRequest('A rollback takes no version.');
   const token = randomBytes(24).toString('base64url');
   const tokenHash = hashToken(token).toString('hex');
-  const result = await fleet.jobs.run(PLAN, actor, name, { ...options, tokenHash });
+  const result = await context.jobs.run(PLAN, actor, name, { ...options, tokenHash });
   return result.outcome === 'planned' ? { ...result, token } : result;
 }
 
 export async function runPlan(
-  fleet: Fleet,
+  context: DeployContext,
   job: Job<PlanInput>,
 ): Promise<Omit<Planned, 'token'> | NoPlan> {
-  const host = await requireHost(fleet.db, job.actor, job.host);
+  const host = await requireHost(context.db, job.actor, job.host);
   try {
-    return await withSsh(fleet, host, [job.signal], (ssh) => makePlan(fleet, job, host, ssh));
+    return await withSsh(context, host, [job.signal], (ssh) => makePlan(context, job, host, ssh));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     const { reason, message } = error;
-    const attached = (await viewHost(fleet.db, job.actor, host.name))?.attached ?? false;
+    const attached = (await viewHost(context.db, job.actor, host.name))?.attached ?? false;
     return {
       outcome: 'no-token',
       staleFacts: { message, attached, reason },
@@ -93,12 +94,12 @@ export async function runPlan(
 }
 
 async function makePlan(
-  fleet: Fleet,
+  context: DeployContext,
   job: Job<PlanInput>,
   host: Host,
   ssh: SshPool,
 ): Promise<Omit<Planned, 'token'>> {
-  const { db, timing } = fleet;
+  const { db, timing } = context;
   const { name } = host;
   const { rollback = false, replace = false } = job.input;
   await orRefuse('remnant-open', refuseIfRemnant(db, name));
@@ -113,21 +114,21 @@ async function makePlan(
   const deployment = await orRefuse(
     'target-missing-prereq',
     version === undefined
-      ? rollbackOf(fleet, name, seen, replace)
-      : deploymentOf(fleet, name, seen, version, replace),
+      ? rollbackOf(context, name, seen, replace)
+      : deploymentOf(context, name, seen, version, replace),
   );
 
   const waitMs = job.resumed ? timing.leaseMs : 0;
-  return withGate(fleet, { host: name, purpose: 'plan', waitMs }, async (gate) => {
+  return withGate(context, { host: name, purpose: 'plan', waitMs }, async (gate) => {
     if (!isSamePair(host, await requireHost(db, job.actor, name))) throw staleGeneration(name);
     const [fence, running] = await orRefuse(
       'probe-failed',
-      Promise.all([readFence(ssh), probeIfUp(fleet, gate, ssh, seen)]),
+      Promise.all([readFence(ssh), probeIfUp(context, gate, ssh, seen)]),
     );
-    await orRefuse('target-missing-prereq', checkFence(fleet, host, gate, fence));
+    await orRefuse('target-missing-prereq', checkFence(context, host, gate, fence));
     const cautions = await orRefuse(
       'target-missing-prereq',
-      preflightDeploy(fleet, ssh, seen, deployment),
+      preflightDeploy(context.db, ssh, seen, deployment),
     );
     if ((await lastFinishedOperation(db, name)) !== lastOperation) {
       throw operationFinishedMeanwhile(name);
@@ -136,7 +137,7 @@ async function makePlan(
     const followedTarget = job.input.version === undefined ? version : undefined;
     const bindings = bindingsOf({ seen, running, lastOperation, followedTarget });
     const ageMs = Date.now() - capturedAt.getTime();
-    await savePlan(fleet, job, gate, { host, seen, deployment, bindings, ageMs });
+    await savePlan(context.db, job, gate, { host, seen, deployment, bindings, ageMs });
     return {
       outcome: 'planned',
       digest: deployment.digest,
@@ -178,7 +179,7 @@ interface Minted {
 }
 
 async function savePlan(
-  { db }: Fleet,
+  db: Db,
   { actor, input }: Job<PlanInput>,
   gate: GateClaim,
   { host, seen, deployment, bindings, ageMs }: Minted,

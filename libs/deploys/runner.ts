@@ -4,14 +4,16 @@ import { DroverError, explain, hasCode, internalError } from '#api/error';
 import type { OperationView } from '#api/operations';
 import { backoff, pause } from '#async/repeat';
 import { recordEvent } from '#events/log';
-import { type Fleet, Topic } from '#hosts/context';
+import { Topic } from '#hosts/context';
 import { withSsh } from '#hosts/dial';
 import { confirmGate, GATES, type HeldGate, heldGate } from '#hosts/gate';
 import { requireHost } from '#hosts/hosts';
 import { transact } from '#store/database';
 import type { OperationResult } from '#store/schema';
+import type { Store } from '#store/store';
 import { Superseded } from '#work/lease';
 import { defineQueue, type Queue, wasInterrupted } from '#work/queue';
+import type { DeployContext } from './context.ts';
 import { raiseFence } from './fencing.ts';
 import { cancelled, OperationLog } from './operation-log.ts';
 import {
@@ -34,7 +36,7 @@ const REFUSED_RETRY_MS = 150_000;
 const OPERATIONS_AT_ONCE = 64;
 
 interface Run {
-  fleet: Fleet;
+  context: DeployContext;
   operation: Operation;
   gate: HeldGate;
   operationLog: OperationLog;
@@ -44,33 +46,33 @@ interface Run {
 type Ending = ['complete' | 'failed' | 'interrupted', OperationResult];
 
 /** An operation's lease is its host's gate. It is not a job, since an attach job waits for one. */
-export function operationQueue(fleet: Fleet): Queue {
+export function operationQueue(context: DeployContext): Queue {
   return defineQueue({
     name: 'operations',
     concurrency: OPERATIONS_AT_ONCE,
     table: { ...GATES, key: ['operation_id'], isOpen: sql`operation_id is not null` },
     run: ({ row, lease, signal }) =>
-      runOperation(fleet, row.operation_id!, heldGate(lease, row.host), signal),
+      runOperation(context, row.operation_id!, heldGate(lease, row.host), signal),
   });
 }
 
 /** Runs the operation to its end, unless another worker takes it away or this one stops. */
 async function runOperation(
-  fleet: Fleet,
+  context: DeployContext,
   id: number,
   gate: HeldGate,
   signal: AbortSignal,
 ): Promise<void> {
-  const operation = await recordTakeover(fleet, id, gate);
-  const operationLog = new OperationLog(fleet, gate, operation);
+  const operation = await recordTakeover(context, id, gate);
+  const operationLog = new OperationLog(context, gate, operation);
   try {
     await operationLog.finish(
-      ...(await withRetries({ fleet, operation, gate, operationLog, signal })),
+      ...(await withRetries({ context, operation, gate, operationLog, signal })),
     );
-    fleet.wakeups.publish(Topic.gate(gate.host));
+    context.wakeups.publish(Topic.gate(gate.host));
   } catch (error) {
     const cause: unknown = gate.lost.aborted ? gate.lost.reason : error;
-    if (cause instanceof Superseded) fleet.log.warn({ operation: id }, cause.message);
+    if (cause instanceof Superseded) context.log.warn({ operation: id }, cause.message);
     else if (signal.aborted) await operationLog.handOver();
     else throw error;
   }
@@ -78,7 +80,7 @@ async function runOperation(
 
 /** Returns the operation as its last worker left it. */
 function recordTakeover(
-  { db, replicaName }: Fleet,
+  { db, replicaName }: DeployContext,
   id: number,
   gate: HeldGate,
 ): Promise<Operation> {
@@ -122,7 +124,7 @@ function endingOf(result: OperationResult): Ending {
 
 /** Tries again, on a new connection and under a new epoch, until there is a verdict. */
 async function withRetries(run: Run): Promise<Ending> {
-  const { fleet, operation, gate, operationLog, signal } = run;
+  const { context, operation, gate, operationLog, signal } = run;
   const surrender = operation.takeovers >= MAX_TAKEOVERS ? await breakCrashLoop(run) : undefined;
   if (surrender) return surrender;
   for (let failures = 0; ; failures++) {
@@ -136,7 +138,7 @@ async function withRetries(run: Run): Promise<Ending> {
       if (ending) return ending;
     } catch (error) {
       if (!hasCode(error, 'store_unavailable')) throw error;
-      fleet.log.warn({ operation: operation.id }, error.message);
+      context.log.warn({ operation: operation.id }, error.message);
     }
     await operationLog.untilCancelled((cancelling) =>
       pause(waitMs, AbortSignal.any([signal, cancelling])),
@@ -145,19 +147,19 @@ async function withRetries(run: Run): Promise<Ending> {
   }
 }
 
-async function attempt({ fleet, operation, gate, operationLog, signal }: Run): Promise<Ending> {
-  const host = await requireHost(fleet.db, SYSTEM, operation.host);
-  const result = await withSsh(fleet, host, [signal], async (ssh) => {
-    const fenced = await raiseFence(fleet, host, gate, ssh);
+async function attempt({ context, operation, gate, operationLog, signal }: Run): Promise<Ending> {
+  const host = await requireHost(context.db, SYSTEM, operation.host);
+  const result = await withSsh(context, host, [signal], async (ssh) => {
+    const fenced = await raiseFence(context, host, gate, ssh);
     await operationLog.noteReachable();
-    return Steps.run({ fleet, operation, host, gate, operationLog, fenced, signal });
+    return Steps.run({ context, operation, host, gate, operationLog, fenced, signal });
   });
   return endingOf(result);
 }
 
 /** Decides what an attempt's error means. Undefined means: try again. */
 async function judge(
-  { fleet, operation, operationLog, signal }: Run,
+  { context, operation, operationLog, signal }: Run,
   error: unknown,
 ): Promise<Ending | undefined> {
   if (wasInterrupted(error, signal)) throw error;
@@ -171,7 +173,7 @@ async function judge(
   const aftermath = changed ? unknown : 'Nothing was changed.';
 
   if (!(error instanceof DroverError)) {
-    fleet.log.error({ err: error, operation: operation.id }, 'an operation failed');
+    context.log.error({ err: error, operation: operation.id }, 'an operation failed');
     return [changed ? 'interrupted' : 'failed', failed(internalError(), aftermath)];
   }
 
@@ -181,7 +183,7 @@ async function judge(
   const { forMs, outages, cancelRequested } = await operationLog.noteUnreachable(
     `${error.message} Retrying.`,
   );
-  const patient = forMs < fleet.timing.unreachableMs && outages < MAX_OUTAGES;
+  const patient = forMs < context.timing.unreachableMs && outages < MAX_OUTAGES;
   if (patient && !cancelRequested) return undefined;
   const waited =
     outages < MAX_OUTAGES ? `${Math.round(forMs / 1000)} s` : `${outages} lost connections`;
@@ -191,12 +193,12 @@ async function judge(
 
 /** Asks the worker to stop at its next safe point. One that no worker has started ends at once. */
 export async function cancelOperation(
-  fleet: Fleet,
+  store: Store,
   actor: Actor,
   given: string,
 ): Promise<OperationView> {
   requireScope(actor, 'hosts:operate');
-  const { db, wakeups } = fleet;
+  const { db, wakeups } = store;
   const { id, host } = await requireOperation(db, actor, parseOperationId(given));
   await transact(db, async (tx) => {
     // The gate's row first, in the order that a worker locks them.

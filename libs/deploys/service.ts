@@ -3,13 +3,14 @@ import type { ServiceInstalled } from '#api/diagnosis';
 import { DroverError } from '#api/error';
 import { recordEvent } from '#events/log';
 import { installService, isOwnService } from '#host-shell/service';
-import type { Fleet } from '#hosts/context';
+import type { JobContext } from '#hosts/context';
 import { withSsh } from '#hosts/dial';
 import { withJobGate } from '#hosts/gate';
 import { requireHost } from '#hosts/hosts';
 import { refuseIfRemnant } from '#hosts/remnants';
 import { transact } from '#store/database';
 import type { Job, JobKind } from '#work/jobs';
+import type { DeployContext } from './context.ts';
 import { raiseFence } from './fencing.ts';
 import { checkRestartable, surveyHost } from './survey.ts';
 
@@ -20,22 +21,25 @@ export const INSTALL_SERVICE: JobKind<null, ServiceInstalled> = {
 
 /** Defines and enables a service for the hub. The next restart moves the hub under it. */
 export async function installHubService(
-  fleet: Fleet,
+  context: JobContext,
   actor: Actor,
   given: string,
 ): Promise<ServiceInstalled> {
   requireScope(actor, 'hosts:operate');
-  const { name } = await requireHost(fleet.db, actor, given);
-  return fleet.jobs.run(INSTALL_SERVICE, actor, name, null);
+  const { name } = await requireHost(context.db, actor, given);
+  return context.jobs.run(INSTALL_SERVICE, actor, name, null);
 }
 
-export function runInstallService(fleet: Fleet, job: Job<null>): Promise<ServiceInstalled> {
-  const { db } = fleet;
+export function runInstallService(
+  context: DeployContext,
+  job: Job<null>,
+): Promise<ServiceInstalled> {
+  const { db } = context;
   const { actor, host: name, signal } = job;
-  return withJobGate(fleet, job, 'service', async (gate) => {
+  return withJobGate(context, job, 'service', async (gate) => {
     await refuseIfRemnant(db, name);
     const host = await requireHost(db, actor, name);
-    const installed = await withSsh(fleet, host, [signal, gate.lost], async (ssh) => {
+    const installed = await withSsh(context, host, [signal, gate.lost], async (ssh) => {
       const seen = await surveyHost(ssh, host);
       checkRestartable(name, seen);
       if (!seen.digest) {
@@ -53,7 +57,7 @@ export function runInstallService(fleet: Fleet, job: Job<null>): Promise<Service
           'Drover restarts the hub through it, so nothing more is needed.',
         );
       }
-      return installService(await raiseFence(fleet, host, gate, ssh), seen);
+      return installService(await raiseFence(context, host, gate, ssh), seen);
     });
     const data = { file: installed.file };
     await transact(db, (tx) =>

@@ -4,8 +4,8 @@ import { openBridge } from '#host-shell/bridge';
 import type { Inspection } from '#host-shell/inspect';
 import { isHubFault } from '#host-shell/probe';
 import { listRunningTurns } from '#host-shell/running-turns';
-import type { Fleet } from '#hosts/context';
 import type { SshPool } from '#ssh/pool';
+import type { InspectContext } from './context.ts';
 
 async function runningTurns(ssh: SshPool, seen: Inspection, protocol: string): Promise<string[]> {
   try {
@@ -20,7 +20,7 @@ async function runningTurns(ssh: SshPool, seen: Inspection, protocol: string): P
 
 /** Throws if a restart would end a turn, as it does under a unit that kills its whole group. */
 export async function refuseIfEndsTurns(
-  { protocolVersion }: Fleet,
+  { protocolVersion }: InspectContext,
   ssh: SshPool,
   seen: Inspection,
   runningProtocol = protocolVersion,

@@ -2,9 +2,9 @@ import { DroverError } from '#api/error';
 import type { Inspection } from '#host-shell/inspect';
 import type { Installer } from '#host-shell/install';
 import { familyOf, type LaunchCheck } from '#host-shell/reports';
-import type { Fleet } from '#hosts/context';
 import { readFile } from '#releases/release-files';
 import type { Deployment } from '#store/schema';
+import type { DeployContext } from './context.ts';
 import { checkReplacement, replaceRequired } from './deployment.ts';
 import type { OperationLog } from './operation-log.ts';
 
@@ -12,8 +12,8 @@ const MIB = 2 ** 20;
 
 const REPORT_INTERVAL_MS = 5_000;
 
-interface Context {
-  fleet: Fleet;
+interface Staging {
+  context: DeployContext;
   operationLog: OperationLog;
   host: { name: string };
 }
@@ -38,7 +38,7 @@ async function* withReports(
 }
 
 function checkBuild(
-  { fleet, host }: Context,
+  { context, host }: Staging,
   build: LaunchCheck,
   { release, replace }: Deployment,
   seen: Inspection,
@@ -55,26 +55,26 @@ function checkBuild(
     const message = 'The release is too old: its launch-check does not list the flag "api-log".';
     throw new DroverError('release_invalid', message, 'Deploy a newer one.');
   }
-  checkReplacement(fleet, host.name, seen, family, replace);
-  if (!replace && build.protocol !== fleet.protocolVersion) {
+  checkReplacement(context, host.name, seen, family, replace);
+  if (!replace && build.protocol !== context.protocolVersion) {
     throw replaceRequired(`The release speaks ${build.protocol}, which Drover cannot relay.`);
   }
 }
 
 /** Puts the release beside the installed hub and proves it, without touching that hub. */
 export async function stageRelease(
-  context: Context,
+  staging: Staging,
   installer: Installer,
   deployment: Deployment,
   seen: Inspection,
   checkpoint: (step: 'upload' | 'verify', message: string) => Promise<void>,
 ): Promise<LaunchCheck> {
-  const { fleet, operationLog } = context;
+  const { context, operationLog } = staging;
   const { release, version, digest } = deployment;
   await operationLog.throwIfCancelled();
   if (release) {
     await checkpoint('upload', `Uploading ${version} (${(release.size / MIB).toFixed(1)} MiB).`);
-    const chunks = withReports(operationLog, readFile(fleet.db, release.fileId), release.size);
+    const chunks = withReports(operationLog, readFile(context.db, release.fileId), release.size);
     await operationLog.untilCancelled((signal) => installer.upload(chunks, release.size, signal));
   } else {
     await checkpoint('upload', `Staging ${version}, which was kept on the host.`);
@@ -82,6 +82,6 @@ export async function stageRelease(
   }
   await checkpoint('verify', 'Checking its digest and running its launch-check.');
   const build = await operationLog.untilCancelled((signal) => installer.verify(digest, signal));
-  checkBuild(context, build, deployment, seen);
+  checkBuild(staging, build, deployment, seen);
   return build;
 }

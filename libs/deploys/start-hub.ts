@@ -5,14 +5,14 @@ import { DroverError, hasCode } from '#api/error';
 import { recordEvent } from '#events/log';
 import { inspectHost, type Inspection } from '#host-shell/inspect';
 import { startHub } from '#host-shell/lifecycle';
-import type { Fleet } from '#hosts/context';
 import { hubLocation, withSsh } from '#hosts/dial';
 import { confirmGate, type GateClaim, withGate } from '#hosts/gate';
 import { type Host, requireHost } from '#hosts/hosts';
 import type { SshPool } from '#ssh/pool';
-import { transact } from '#store/database';
+import { transact, type Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 import type { Job, JobKind } from '#work/jobs';
+import type { DeployContext } from './context.ts';
 import { raiseFence } from './fencing.ts';
 import { awaitHealthy } from './hub-health.ts';
 import { checkRestartable, protocolMismatch } from './survey.ts';
@@ -24,7 +24,7 @@ const REVIVAL_WINDOW_MS = 10 * 60_000;
 export const REVIVE: JobKind<null, boolean> = { name: 'revive', timeoutMs: 3 * 60_000 };
 
 export async function startStoppedHub(
-  fleet: Fleet,
+  context: DeployContext,
   actor: Actor,
   host: Host,
   gate: GateClaim,
@@ -33,12 +33,12 @@ export async function startStoppedHub(
 ): Promise<void> {
   const { name } = host;
   const { launchCheck: build, location, supervisor } = seen;
-  if (build?.protocol !== fleet.protocolVersion) throw protocolMismatch(fleet, name, seen);
+  if (build?.protocol !== context.protocolVersion) throw protocolMismatch(context, name, seen);
   checkRestartable(name, seen);
   const launch = { key: randomUUID(), location, supervisor };
-  await startHub(await raiseFence(fleet, host, gate, ssh), launch);
-  await awaitHealthy(fleet, gate, ssh, launch, { build, mayBeIll: true });
-  await transact(fleet.db, async (tx) => {
+  await startHub(await raiseFence(context, host, gate, ssh), launch);
+  await awaitHealthy(context, gate, ssh, launch, { build, mayBeIll: true });
+  await transact(context.db, async (tx) => {
     await confirmGate(tx, gate);
     await recordEvent(tx, actor, {
       type: 'host.hub_started',
@@ -48,7 +48,7 @@ export async function startStoppedHub(
   });
 }
 
-async function countRevival({ db }: Fleet, name: string): Promise<void> {
+async function countRevival(db: Db, name: string): Promise<void> {
   const recent = sql<boolean>`coalesce(revivals > 0 and revivals_since > ${fromNow(-REVIVAL_WINDOW_MS)}, false)`;
   const { numUpdatedRows } = await db
     .updateTable('hosts')
@@ -68,18 +68,18 @@ async function countRevival({ db }: Fleet, name: string): Promise<void> {
 }
 
 export async function runRevive(
-  fleet: Fleet,
+  context: DeployContext,
   { actor, host: name, signal }: Job<null>,
 ): Promise<boolean> {
   try {
-    return await withGate(fleet, { host: name, purpose: 'attach' }, async (gate) => {
-      const host = await requireHost(fleet.db, actor, name);
+    return await withGate(context, { host: name, purpose: 'attach' }, async (gate) => {
+      const host = await requireHost(context.db, actor, name);
       if (host.intent !== 'attached') return false;
-      return withSsh(fleet, host, [signal, gate.lost], async (ssh) => {
+      return withSsh(context, host, [signal, gate.lost], async (ssh) => {
         const seen = await inspectHost(ssh, hubLocation(host));
         if (seen.endpoint?.state !== 'stopped') return false;
-        await countRevival(fleet, name);
-        await startStoppedHub(fleet, actor, host, gate, ssh, seen);
+        await countRevival(context.db, name);
+        await startStoppedHub(context, actor, host, gate, ssh, seen);
         return true;
       });
     });

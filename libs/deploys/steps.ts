@@ -6,11 +6,11 @@ import { type Launch, restartHub } from '#host-shell/lifecycle';
 import { preflight } from '#host-shell/preflight';
 import type { LaunchCheck } from '#host-shell/reports';
 import { awaitWatcher, requestWatcher, saveFacts } from '#hosts/attachment';
-import type { Fleet } from '#hosts/context';
 import { hubLocation, withSsh } from '#hosts/dial';
 import type { HeldGate } from '#hosts/gate';
 import type { Host } from '#hosts/hosts';
 import type { Deployment, OperationResult } from '#store/schema';
+import type { DeployContext } from './context.ts';
 import { isUpToDate } from './deployment.ts';
 import { awaitHealthy, type Expectation, type HealthyHub } from './hub-health.ts';
 import type { Checkpoint, OperationLog } from './operation-log.ts';
@@ -20,7 +20,7 @@ import { stageRelease } from './staging.ts';
 import { checkRestartable, factsOf, probeIfUp, surveyHost } from './survey.ts';
 
 export interface Attempt {
-  fleet: Fleet;
+  context: DeployContext;
   operation: Operation;
   host: Host;
   gate: HeldGate;
@@ -58,21 +58,21 @@ export class Steps {
   }
 
   static async run(attempt: Attempt): Promise<OperationResult> {
-    const { fleet, host, gate, operationLog, fenced, operation } = attempt;
+    const { context, host, gate, operationLog, fenced, operation } = attempt;
     // A restart forgets the directories that the profile has lost, unless the hub needs them to run.
     const afresh = operation.deployment ? undefined : await surveyHost(fenced.ssh, host);
     let seen = afresh?.launchCheck ? afresh : await inspectHost(fenced.ssh, hubLocation(host));
     const saved = await operationLog.load();
     if (saved) return new Steps(attempt, seen, saved).#carryOn();
 
-    let running = await probeIfUp(fleet, gate, fenced.ssh, seen);
+    let running = await probeIfUp(context, gate, fenced.ssh, seen);
     const unproved = seen.replacedDigest !== undefined && seen.replacedDigest !== seen.digest;
     if (unproved && (!running || running.version !== seen.launchCheck?.version)) {
       // Otherwise this operation would have only an untried file to roll back to.
       await operationLog.note('Putting back the file that an interrupted deploy replaced.');
       await new Installer(fenced, seen.target, seen.location).restore(seen.replacedDigest);
       seen = await inspectHost(fenced.ssh, seen.location);
-      running = await probeIfUp(fleet, gate, fenced.ssh, seen);
+      running = await probeIfUp(context, gate, fenced.ssh, seen);
     }
     checkRestartable(host.name, seen, operation.deployment?.replace);
     for (const warning of await preflight(fenced.ssh, seen)) {
@@ -115,7 +115,7 @@ export class Steps {
   }
 
   async #goForward(): Promise<void> {
-    const { fleet, host, operationLog, fenced, operation } = this.#attempt;
+    const { context, host, operationLog, fenced, operation } = this.#attempt;
     const { deployment } = operation;
     if (deployment && this.#seen.digest !== deployment.digest && !this.#checkpoint.restartSent) {
       const installer = this.#installer(deployment);
@@ -136,7 +136,7 @@ export class Steps {
     if (this.#checkpoint.step !== 'health') {
       if (!this.#checkpoint.restartSent) {
         const { build } = this.#checkpoint.before;
-        await refuseIfEndsTurns(fleet, fenced.ssh, this.#seen, build?.protocol);
+        await refuseIfEndsTurns(context, fenced.ssh, this.#seen, build?.protocol);
         await operationLog.throwIfCancelled();
       }
       await this.#save({ step: 'restart', expected, restartSent: true }, 'Restarting the hub.');
@@ -191,7 +191,7 @@ export class Steps {
 
   /** Whatever fails from here on does not change the result. */
   async #wrapUp(): Promise<OperationResult> {
-    const { fleet, host, operationLog, operation, signal } = this.#attempt;
+    const { context, host, operationLog, operation, signal } = this.#attempt;
     const { result } = this.#checkpoint;
     if (!result) throw new Error('an operation reached its end without a result');
     try {
@@ -202,13 +202,13 @@ export class Steps {
       await operationLog.underGate((tx) => saveFacts(tx, host, factsOf(this.#seen)));
 
       const { endpoint, launchCheck } = this.#seen;
-      const canRelay = endpoint?.running && launchCheck?.protocol === fleet.protocolVersion;
+      const canRelay = endpoint?.running && launchCheck?.protocol === context.protocolVersion;
       const attaches = result.ok && (host.intent === 'new' || operation.kind === 'restart');
       if (canRelay && (attaches || host.intent === 'attached')) {
         const request = await operationLog.underGate((tx) =>
-          requestWatcher(tx, fleet, operation.actor, host),
+          requestWatcher(tx, context, operation.actor, host),
         );
-        await awaitWatcher(fleet, host, request, signal);
+        await awaitWatcher(context, host, request, signal);
       }
     } catch (error) {
       if (!isVerdict(error)) throw error;
@@ -229,9 +229,9 @@ export class Steps {
 
   /** From a new login, because a hub that belongs to this one is of no use to anyone else. */
   #awaitHealthy(launch: Launch, expectation: Expectation): Promise<HealthyHub> {
-    const { fleet, host, gate, signal } = this.#attempt;
-    return withSsh(fleet, host, [signal], (ssh) =>
-      awaitHealthy(fleet, gate, ssh, launch, expectation),
+    const { context, host, gate, signal } = this.#attempt;
+    return withSsh(context, host, [signal], (ssh) =>
+      awaitHealthy(context, gate, ssh, launch, expectation),
     );
   }
 

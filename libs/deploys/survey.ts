@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { DroverError } from '#api/error';
 import { inspectHost, type Inspection } from '#host-shell/inspect';
 import { isHubFault, type ProbeEpoch, probeHub, type RunningHub } from '#host-shell/probe';
-import type { Fleet } from '#hosts/context';
 import { hubLocation } from '#hosts/dial';
 import type { GateClaim } from '#hosts/gate';
 import type { Host } from '#hosts/hosts';
 import type { SshPool } from '#ssh/pool';
 import type { HostFacts } from '#store/schema';
 import { storable } from '#store/values';
+import type { InspectContext, DeployContext } from './context.ts';
 
 const SYSTEMS = ['linux', 'darwin'];
 
@@ -39,31 +39,31 @@ export function surveyHost(
 
 /** Undefined when SSH works and the hub does not: it is absent, stopped or broken. */
 export function probeIfUp(
-  fleet: Fleet,
+  context: DeployContext,
   gate: GateClaim,
   ssh: SshPool,
   seen: Inspection,
 ): Promise<RunningHub | undefined> {
-  return probeAs(fleet, { bootId: fleet.replicaId, opSeq: gate.epoch }, ssh, seen);
+  return probeAs(context, { bootId: context.replicaId, opSeq: gate.epoch }, ssh, seen);
 }
 
 /** A hub refuses a known asker whose epoch has gone down, so this asks as a new one. */
 export function probeWithoutGate(
-  fleet: Fleet,
+  context: InspectContext,
   ssh: SshPool,
   seen: Inspection,
 ): Promise<RunningHub | undefined> {
-  return probeAs(fleet, { bootId: randomUUID(), opSeq: 1 }, ssh, seen);
+  return probeAs(context, { bootId: randomUUID(), opSeq: 1 }, ssh, seen);
 }
 
 async function probeAs(
-  fleet: Fleet,
+  context: InspectContext,
   epoch: ProbeEpoch,
   ssh: SshPool,
   seen: Inspection,
 ): Promise<RunningHub | undefined> {
   if (!seen.digest || seen.endpoint?.state === 'stopped') return undefined;
-  const protocol = seen.launchCheck?.protocol ?? fleet.protocolVersion;
+  const protocol = seen.launchCheck?.protocol ?? context.protocolVersion;
   return probeHub(ssh, seen.location, protocol, epoch).catch((error: unknown) => {
     if (isHubFault(error)) return undefined;
     throw error;
@@ -123,16 +123,23 @@ export function checkRestartable(name: string, seen: Inspection, replace = false
 }
 
 /** Whether the installed hub speaks a later AppWire than this Drover. */
-export function isNewerProtocol({ protocolVersion }: Fleet, { launchCheck }: Inspection): boolean {
+export function isNewerProtocol(
+  { protocolVersion }: InspectContext,
+  { launchCheck }: Inspection,
+): boolean {
   const [theirs, ours] = [launchCheck?.protocol, protocolVersion].map((name) =>
     Number(/-v(\d+)$/.exec(name ?? '')?.[1]),
   );
   return Number(theirs) > Number(ours);
 }
 
-export function protocolMismatch(fleet: Fleet, name: string, seen: Inspection): DroverError {
-  const message = `The hub on ${name} speaks ${seen.launchCheck?.protocol}, and Drover speaks ${fleet.protocolVersion}.`;
-  const next = isNewerProtocol(fleet, seen)
+export function protocolMismatch(
+  context: InspectContext,
+  name: string,
+  seen: Inspection,
+): DroverError {
+  const message = `The hub on ${name} speaks ${seen.launchCheck?.protocol}, and Drover speaks ${context.protocolVersion}.`;
+  const next = isNewerProtocol(context, seen)
     ? `Upgrade Drover, or downgrade the hub with \`drover host deploy ${name} --replace\`.`
     : `Upgrade the hub with \`drover host deploy ${name}\`.`;
   return new DroverError('host_unsupported', message, next);

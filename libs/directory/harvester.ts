@@ -3,8 +3,8 @@ import type { AppWireClient } from '#appwire/client';
 import { isObject, LOCAL_SOURCE } from '#appwire/protocol';
 import { parseRef } from '#appwire/refs';
 import { backoff, coalesce, pause } from '#async/repeat';
-import type { Fleet } from '#hosts/context';
 import type { Tx } from '#store/database';
+import type { DirectoryContext } from './context.ts';
 import { type Harvest, readHarvest } from './harvest-read.ts';
 import { type IndexedSession, indexSessions, saveHarvest, unsettled } from './search-index.ts';
 import type { SessionHost } from './session-table.ts';
@@ -62,7 +62,7 @@ export class Harvester {
   #knowsTable = false;
 
   constructor(
-    private readonly fleet: Pick<Fleet, 'db' | 'log'>,
+    private readonly context: DirectoryContext,
     private readonly host: SessionHost,
     private readonly client: AppWireClient,
     private readonly options: HarvestOptions,
@@ -96,7 +96,7 @@ export class Harvester {
   }
 
   async #examineAll(): Promise<void> {
-    const { db, log } = this.fleet;
+    const { db, log } = this.context;
     try {
       if (!this.#knowsTable) {
         // The table may hold more than a list does, and the last watcher may have left them unread.
@@ -150,7 +150,7 @@ export class Harvester {
 
   async #harvest(lane: Lane, id: string): Promise<void> {
     const run: typeof inTurn = lane === 'fresh' ? (query) => query() : inTurn;
-    const { db } = this.fleet;
+    const { db } = this.context;
     const { keepsText } = this.options;
     const [session] = await run(() => indexSessions(db, this.host.name, [id]));
     const isDue = session && this.#isBehind(lane, session);
@@ -172,7 +172,7 @@ export class Harvester {
     this.#failures.set(id, failures);
     if (failures === FAILURES_BEFORE_WARNING) {
       const where = { err, host: this.host.name, session: id };
-      this.fleet.log.warn(where, "a session's history is missing from search and usage");
+      this.context.log.warn(where, "a session's history is missing from search and usage");
     }
     this.#backingOff.add(id);
     await pause(backoff(failures, MAX_RETRY_MS), this.#closed.signal);

@@ -1,9 +1,9 @@
 // Masks a key in the text that was copied from hosts before the key entered the vault.
 import { sql } from 'kysely';
 import type { Masker } from '#appwire/masker';
-import type { Fleet } from '#hosts/context';
 import type { Db } from '#store/database';
 import { fromNow, type Moment, NOW } from '#store/values';
+import type { DirectoryContext } from './context.ts';
 import { indexSessions } from './search-index.ts';
 import { maskSavedSession } from './session-table.ts';
 import { vectorOf } from './words.ts';
@@ -81,7 +81,7 @@ async function scrubAll(db: Db, masker: Masker, stopping: AbortSignal): Promise<
 
 /** Does nothing, and asks Postgres nothing, unless a key has been set since the last scrub. */
 export async function scrubCopiedText(
-  { db, masker, timing }: Pick<Fleet, 'db' | 'masker' | 'timing'>,
+  { db, masker, timing }: DirectoryContext,
   stopping: AbortSignal,
 ): Promise<void> {
   if (!masker.isScrubDue) return;

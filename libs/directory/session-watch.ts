@@ -6,8 +6,8 @@ import { formatRef, parseRef } from '#appwire/refs';
 import { CONTENT_FLAGS } from '#appwire/selection';
 import { isLive, type ThreadReadResult } from '#appwire/threads';
 import { coalesce, pause, repeat } from '#async/repeat';
-import type { Fleet } from '#hosts/context';
 import { currentMoment, type Moment } from '#store/values';
+import type { DirectoryContext } from './context.ts';
 import { lacksProject, withListFields } from './list-fields.ts';
 import {
   checkListing,
@@ -54,7 +54,7 @@ export const SessionTopic = {
  * `saved` hears of the rows that it has written. The returned function has one session read again.
  */
 export function watchSessions(
-  { db, wakeups, log }: Pick<Fleet, 'db' | 'wakeups' | 'log'>,
+  { db, wakeups, log }: DirectoryContext,
   host: SessionHost,
   client: AppWireClient,
   saved: { listed(ids: string[]): void; changed(id: string): void },

@@ -5,8 +5,9 @@ import type { HostView } from '#api/hosts';
 import { recordEvent } from '#events/log';
 import { type Db, transact, type Tx } from '#store/database';
 import type { HostFacts } from '#store/schema';
+import type { Store } from '#store/store';
 import { fromNow, json, NOW, storable } from '#store/values';
-import { type Fleet, Topic } from './context.ts';
+import { Topic, type WatchContext } from './context.ts';
 import { takeGateUntilCommit } from './gate.ts';
 import { type Host, hostStatus, IS_ATTACHED, requireHost, staleGeneration } from './hosts.ts';
 
@@ -46,7 +47,7 @@ export async function saveAttachError(db: Db, host: Generation, error: unknown):
 /** Marks the host as one to keep attached, and asks its watcher to connect now. */
 export async function requestWatcher(
   tx: Tx,
-  { replicaId, timing }: Fleet,
+  { replicaId, timing }: WatchContext,
   actor: Actor,
   host: Host,
 ): Promise<number> {
@@ -76,7 +77,7 @@ export async function requestWatcher(
 
 /** Waits until every replica would call the host attached. */
 export async function awaitWatcher(
-  { db, wakeups }: Fleet,
+  { db, wakeups }: Store,
   host: Generation,
   request: number,
   signal: AbortSignal,
@@ -109,7 +110,7 @@ export type WatcherReport =
 
 /** Ignored unless this replica still holds the host's watcher. */
 export async function reportWatch(
-  { db, wakeups, replicaId }: Fleet,
+  { db, wakeups, replicaId }: WatchContext,
   host: Generation,
   report: WatcherReport,
 ): Promise<void> {
@@ -148,9 +149,9 @@ export async function reportWatch(
 }
 
 /** Drops every link and stops reconnecting and reviving. The hub and its sessions run on. */
-export async function detachHost(fleet: Fleet, actor: Actor, name: string): Promise<HostView> {
+export async function detachHost(store: Store, actor: Actor, name: string): Promise<HostView> {
   requireScope(actor, 'hosts:operate');
-  await transact(fleet.db, async (tx) => {
+  await transact(store.db, async (tx) => {
     const host = await requireHost(tx, actor, name);
     if (host.intent === 'detached') return;
     await takeGateUntilCommit(tx, host.name, 'detach');
@@ -159,6 +160,6 @@ export async function detachHost(fleet: Fleet, actor: Actor, name: string): Prom
       .execute();
     await recordEvent(tx, actor, { type: 'host.detached', host: host.name });
   });
-  fleet.wakeups.publish(Topic.hosts);
-  return hostStatus(fleet.db, actor, name);
+  store.wakeups.publish(Topic.hosts);
+  return hostStatus(store.db, actor, name);
 }

@@ -1,9 +1,7 @@
 import type { Installation } from '#access/installation';
 import type { Sealer } from '#access/sealer';
-import type { VaultMasker } from '#access/vault-masker';
 import type { Db } from '#store/database';
-import type { Log } from '#store/redis';
-import type { Wakeups } from '#store/wakeups';
+import type { Store } from '#store/store';
 import type { Jobs } from '#work/jobs';
 
 export interface Timing {
@@ -25,20 +23,30 @@ export interface SshPolicy {
   readonly agentSocket: string | undefined;
 }
 
-/** What every rule about hosts works with. */
-export interface Fleet {
+/** What it takes to log in to a host. */
+export interface Dialer {
   readonly db: Db;
   readonly sealer: Sealer;
-  readonly masker: VaultMasker;
-  readonly wakeups: Wakeups;
-  readonly jobs: Jobs;
-  readonly log: Log;
-  readonly timing: Timing;
-  readonly ssh: SshPolicy;
   readonly installation: Installation;
+  readonly ssh: SshPolicy;
+  readonly timing: Timing;
+}
+
+/** What it takes to queue a job or hold a host's gate. */
+export interface JobContext extends Store {
+  readonly jobs: Jobs;
+  readonly timing: Timing;
+}
+
+/** What it takes to add, edit or remove a host. */
+export interface RegistryContext extends JobContext {
+  readonly sealer: Sealer;
+}
+
+/** What a replica uses to watch hosts and report on them. */
+export interface WatchContext extends Store {
   readonly replicaId: string;
-  readonly replicaName: string;
-  readonly protocolVersion: string;
+  readonly timing: Timing;
 }
 
 /** Wake-up topics. */

@@ -3,8 +3,8 @@ import { OPERATOR } from '#api/cordon-text';
 import type { HostView } from '#api/hosts';
 import { recordEvent } from '#events/log';
 import type { Tx } from '#store/database';
+import type { Store } from '#store/store';
 import { storable } from '#store/values';
-import type { Fleet } from './context.ts';
 import { changeHost } from './hosts.ts';
 
 /** A host has one cordon for each holder, and takes new sessions when it has none. */
@@ -64,26 +64,26 @@ export async function liftCordons(
 
 /** Keeps new sessions off a host. Moves no generation and drops no link. */
 export async function cordonHost(
-  fleet: Fleet,
+  store: Store,
   actor: Actor,
   name: string,
   { holder = OPERATOR, reason }: { holder?: Holder; reason?: string } = {},
 ): Promise<HostView> {
   requireScope(actor, 'hosts:operate');
-  return changeHost(fleet, actor, name, (tx, { name: host }) =>
+  return changeHost(store, actor, name, (tx, { name: host }) =>
     setCordon(tx, actor, host, holder, reason),
   );
 }
 
 /** Lifts one holder's cordon, or with `force` everyone's. */
 export async function uncordonHost(
-  fleet: Fleet,
+  store: Store,
   actor: Actor,
   name: string,
   { holder = OPERATOR, force }: { holder?: Holder; force?: boolean } = {},
 ): Promise<HostView> {
   requireScope(actor, 'hosts:operate');
-  return changeHost(fleet, actor, name, (tx, { name: host }) =>
+  return changeHost(store, actor, name, (tx, { name: host }) =>
     liftCordons(tx, actor, force ? { host } : { host, holder }),
   );
 }

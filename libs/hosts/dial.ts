@@ -4,7 +4,7 @@ import type { HubLocation } from '#host-shell/inspect';
 import { parseSshAddress } from '#ssh/address';
 import { SshPool } from '#ssh/pool';
 import type { Hop, SshTarget } from '#ssh/target';
-import type { Fleet } from './context.ts';
+import type { Dialer } from './context.ts';
 import { invalidField } from './entry.ts';
 import { findHost, type Host } from './hosts.ts';
 import { type JumpIndex, uploadedKey } from './login-keys.ts';
@@ -26,27 +26,27 @@ export function placeOf(login: {
 }
 
 /** Remembers what it learns, so that a link opens further connections without Postgres. */
-function hopOf(fleet: Fleet, host: Host, index: JumpIndex, isMoved?: () => boolean): Hop {
+function hopOf(dialer: Dialer, host: Host, index: JumpIndex, isMoved?: () => boolean): Hop {
   const jump = index === undefined ? undefined : host.jumps[index];
   let pinned = (jump ? jump.hostKey : host.host_key) ?? undefined;
-  let uploaded = uploadedKey(fleet, host, index);
+  let uploaded = uploadedKey(dialer.sealer, host, index);
   return {
     ...placeOf(jump ?? host.entry),
     get hostKey() {
       return pinned;
     },
-    pinHostKey: async (seen) => (pinned = await pinHostKey(fleet, host, index, seen)),
+    pinHostKey: async (seen) => (pinned = await pinHostKey(dialer, host, index, seen)),
     keys() {
       if (isMoved?.()) uploaded = undefined;
-      return uploaded ? [uploaded] : fleet.installation.sshPrivateKeys;
+      return uploaded ? [uploaded] : dialer.installation.sshPrivateKeys;
     },
     async reloadKeys() {
       try {
-        const now = await findHost(fleet.db, host.name);
+        const now = await findHost(dialer.db, host.name);
         if (now?.generation === host.generation && !now.removed_at) {
-          uploaded = uploadedKey(fleet, now, index);
+          uploaded = uploadedKey(dialer.sealer, now, index);
         }
-        await fleet.installation.reloadSshKeys();
+        await dialer.installation.reloadSshKeys();
       } catch (error) {
         if (!hasCode(error, 'store_unavailable')) throw error;
       }
@@ -55,24 +55,24 @@ function hopOf(fleet: Fleet, host: Host, index: JumpIndex, isMoved?: () => boole
 }
 
 /** `isMoved` tells whether a rotation has since erased the host's uploaded keys. */
-export function sshTarget(fleet: Fleet, host: Host, isMoved?: () => boolean): SshTarget {
+export function sshTarget(dialer: Dialer, host: Host, isMoved?: () => boolean): SshTarget {
   // Assigned and not spread, which would freeze the pin at its present value.
-  return Object.assign(hopOf(fleet, host, undefined, isMoved), {
+  return Object.assign(hopOf(dialer, host, undefined, isMoved), {
     name: host.name,
-    jumps: host.jumps.map((_jump, index) => hopOf(fleet, host, index, isMoved)),
-    agentSocket: fleet.ssh.agentSocket,
-    timeoutMs: fleet.timing.sshTimeoutMs,
+    jumps: host.jumps.map((_jump, index) => hopOf(dialer, host, index, isMoved)),
+    agentSocket: dialer.ssh.agentSocket,
+    timeoutMs: dialer.timing.sshTimeoutMs,
   });
 }
 
 /** Runs `work` over a connection of its own, which is cut as soon as any signal aborts. */
 export async function withSsh<Result>(
-  fleet: Fleet,
+  dialer: Dialer,
   host: Host,
   signals: AbortSignal[],
   work: (ssh: SshPool) => Promise<Result>,
 ): Promise<Result> {
-  return withTarget(sshTarget(fleet, host), signals, work);
+  return withTarget(sshTarget(dialer, host), signals, work);
 }
 
 export async function withTarget<Result>(

@@ -5,11 +5,11 @@ import type { Db, Tx } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 import type { Job } from '#work/jobs';
 import { Lease, type LeasedTable, Superseded } from '#work/lease';
-import { type Fleet, Topic } from './context.ts';
+import { Topic, type JobContext } from './context.ts';
 
 const NEXT_EPOCH = sql<number>`nextval('gate_epochs')`;
 
-type GateKeeper = Pick<Fleet, 'db' | 'wakeups' | 'timing'>;
+type GateKeeper = Pick<JobContext, 'db' | 'wakeups' | 'timing'>;
 
 export interface GateClaim {
   readonly host: string;
@@ -119,35 +119,35 @@ export async function deleteGate(db: Db | Tx, { host, epoch }: GateClaim): Promi
 
 /** Runs `work` under the gate, having waited up to `waitMs` for it. */
 export async function withGate<Result>(
-  fleet: GateKeeper,
+  context: GateKeeper,
   want: { host: string; purpose: string; waitMs?: number; signal?: AbortSignal },
   work: (gate: HeldGate) => Promise<Result>,
 ): Promise<Result> {
   const { host, purpose, waitMs = 0, signal } = want;
-  const claim = await fleet.wakeups.until(Topic.gate(host), waitMs, () => {
+  const claim = await context.wakeups.until(Topic.gate(host), waitMs, () => {
     signal?.throwIfAborted();
-    return tryGate(fleet.db, host, purpose, fleet.timing.leaseMs);
+    return tryGate(context.db, host, purpose, context.timing.leaseMs);
   });
-  if (!claim) throw await busy(fleet.db, host);
-  const gate = heldGate(new Lease(fleet, GATES, claim), host);
+  if (!claim) throw await busy(context.db, host);
+  const gate = heldGate(new Lease(context, GATES, claim), host);
   try {
     return await work(gate);
   } finally {
     // If Postgres is away, the lease runs out by itself. An operation keeps the gate regardless.
     await gate.release().catch(() => {});
-    fleet.wakeups.publish(Topic.gate(host));
+    context.wakeups.publish(Topic.gate(host));
   }
 }
 
 /** A resumed job waits for the lease of its last worker to lapse. Any other finds the host busy. */
 export function withJobGate<Result>(
-  fleet: GateKeeper,
+  context: GateKeeper,
   { host, resumed, signal }: Job<unknown>,
   purpose: string,
   work: (gate: HeldGate) => Promise<Result>,
 ): Promise<Result> {
-  const waitMs = resumed ? fleet.timing.leaseMs : 0;
-  return withGate(fleet, { host, purpose, waitMs, signal }, work);
+  const waitMs = resumed ? context.timing.leaseMs : 0;
+  return withGate(context, { host, purpose, waitMs, signal }, work);
 }
 
 export async function pruneGates(db: Db): Promise<void> {

@@ -4,8 +4,8 @@ import type { HostView } from '#api/hosts';
 import { checkLabels } from '#api/labels';
 import { recordEvent } from '#events/log';
 import type { Tx } from '#store/database';
+import type { Store } from '#store/store';
 import { json } from '#store/values';
-import type { Fleet } from './context.ts';
 import { changeHost, type Host } from './hosts.ts';
 
 /** The labels after a merge patch, in which null removes a key. */
@@ -38,14 +38,14 @@ export async function applyLabels(
 
 /** Moves no generation and drops no link. */
 export async function labelHost(
-  fleet: Fleet,
+  store: Store,
   actor: Actor,
   name: string,
   change: (current: Labels) => Labels,
 ): Promise<HostView> {
   requireScope(actor, 'hosts:write');
   requireWholeFleet(actor, 'Setting a label');
-  return changeHost(fleet, actor, name, (tx, host) =>
+  return changeHost(store, actor, name, (tx, host) =>
     applyLabels(tx, actor, host, change(host.labels)),
   );
 }

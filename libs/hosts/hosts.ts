@@ -7,8 +7,9 @@ import type { HostView } from '#api/hosts';
 import { formatOperationId } from '#api/operations';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import type { Database, Pair } from '#store/schema';
+import type { Store } from '#store/store';
 import { NOW } from '#store/values';
-import { type Fleet, Topic } from './context.ts';
+import { Topic } from './context.ts';
 import { isHostName } from './entry.ts';
 import { viewJumps } from './jumps.ts';
 
@@ -184,7 +185,7 @@ export async function hostStatus(db: Db, actor: Actor, name: string): Promise<Ho
 
 /** Makes a change that moves no generation, for a caller that has checked the actor's scope. */
 export async function changeHost(
-  { db, wakeups }: Fleet,
+  { db, wakeups }: Store,
   actor: Actor,
   name: string,
   change: (tx: Tx, host: Host) => Promise<void>,

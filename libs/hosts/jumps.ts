@@ -1,8 +1,8 @@
 // A host's chain of jump hosts, as it is given, stored and shown.
+import type { Sealer } from '#access/sealer';
 import type { HostView, Jump } from '#api/hosts';
 import { isSameSshd, loginName } from '#ssh/address';
 import type { StoredJump } from '#store/schema';
-import type { Fleet } from './context.ts';
 import { invalidField, normaliseLogin } from './entry.ts';
 import { choosePin, givenHostKey, usableKey } from './given-keys.ts';
 import { sealLoginKey } from './login-keys.ts';
@@ -12,7 +12,7 @@ import { sealLoginKey } from './login-keys.ts';
  * takes another's place keeps that one's pin, as a host does at a new address.
  */
 export function chooseJumps(
-  fleet: Fleet,
+  sealer: Sealer,
   name: string,
   given: Jump[],
   previous: StoredJump[],
@@ -32,7 +32,7 @@ export function chooseJumps(
     };
     if (jump.privateKey) {
       const key = usableKey(`${prefix}privateKey`, jump.privateKey);
-      chosen.sealedKey = sealLoginKey(fleet, name, key).toString('base64');
+      chosen.sealedKey = sealLoginKey(sealer, name, key).toString('base64');
     } else if (jump.privateKey === undefined && before && loginName(before) === loginName(login)) {
       chosen.sealedKey = before.sealedKey;
     }

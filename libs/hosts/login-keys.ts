@@ -1,7 +1,7 @@
 // The private keys that were uploaded for a host and its jump hosts.
+import type { Sealer } from '#access/sealer';
 import type { StoredJump } from '#store/schema';
 import { NOW } from '#store/values';
-import type { Fleet } from './context.ts';
 
 /** Which of a host's logins is meant: a jump host by its place, or else the host itself. */
 export type JumpIndex = number | undefined;
@@ -15,12 +15,12 @@ interface Logins {
 /** Puts a host in line for the rotation that is under way, if there is one. */
 export const KEY_UNMOVED = { key_moved: false, key_move_error: null, key_move_at: NOW } as const;
 
-export function sealLoginKey({ sealer }: Fleet, name: string, privateKey: string): Buffer {
+export function sealLoginKey(sealer: Sealer, name: string, privateKey: string): Buffer {
   return sealer.seal(`login key ${name}`, privateKey);
 }
 
 /** Undefined for a login that uses Drover's own key. */
-export function uploadedKey({ sealer }: Fleet, host: Logins, index: JumpIndex): string | undefined {
+export function uploadedKey(sealer: Sealer, host: Logins, index: JumpIndex): string | undefined {
   const sealed = index === undefined ? host.sealed_key : host.jumps[index]?.sealedKey;
   if (!sealed) return undefined;
   const bytes = typeof sealed === 'string' ? Buffer.from(sealed, 'base64') : sealed;

@@ -3,7 +3,7 @@ import { recordEvent } from '#events/log';
 import type { HostKey } from '#ssh/keys';
 import { transact } from '#store/database';
 import { json } from '#store/values';
-import type { Fleet } from './context.ts';
+import type { Dialer } from './context.ts';
 import { type Host, staleGeneration } from './hosts.ts';
 import type { JumpIndex } from './login-keys.ts';
 
@@ -12,7 +12,7 @@ import type { JumpIndex } from './login-keys.ts';
  * Undefined if there is no pin and this replica may not make one.
  */
 export function pinHostKey(
-  { db, ssh }: Fleet,
+  { db, ssh }: Dialer,
   host: Host,
   index: JumpIndex,
   seen: HostKey,

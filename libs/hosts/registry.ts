@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { sql } from 'kysely';
+import type { Sealer } from '#access/sealer';
 import {
   type Actor,
   canSee,
@@ -21,7 +22,7 @@ import { checkLabels } from '#api/labels';
 import { recordEvent } from '#events/log';
 import { lockUntilCommit, transact, type Tx } from '#store/database';
 import { json, NOW } from '#store/values';
-import { type Fleet, Topic } from './context.ts';
+import { Topic, type JobContext, type RegistryContext } from './context.ts';
 import { requireKeyPathRights, requireLoginRights } from './edit-rights.ts';
 import {
   checkHostName,
@@ -94,7 +95,7 @@ type Applied = Receipt & { ambiguous?: true };
 
 /** Replays or applies one change, then waits for the links that it made obsolete. */
 async function mutate(
-  fleet: Fleet,
+  context: JobContext,
   actor: Actor,
   key: MutationKey,
   apply: (tx: Tx) => Promise<Applied>,
@@ -102,7 +103,7 @@ async function mutate(
   requireScope(actor, 'hosts:write');
   checkMutationId(key.mutationId);
   let replayed = false;
-  const applied = await transact(fleet.db, async (tx): Promise<Applied> => {
+  const applied = await transact(context.db, async (tx): Promise<Applied> => {
     // One lock for all names: a mutation id is unique across them, and edits are rare and short.
     await lockUntilCommit(tx, 'registry');
     if (!isWholeFleet(actor)) {
@@ -120,12 +121,12 @@ async function mutate(
   const { host, remnantId, ambiguous } = applied;
   if (ambiguous) return { outcome: 'ambiguous', host };
 
-  fleet.wakeups.publish(Topic.hosts);
+  context.wakeups.publish(Topic.hosts);
   if (!remnantId) return { outcome: 'committed', host };
-  const { state, warning } = await settleTeardown(fleet, actor, remnantId, replayed);
+  const { state, warning } = await settleTeardown(context, actor, remnantId, replayed);
   if (state !== 'failed') return { outcome: 'committed', host, warning };
   const outcome = 'committed-with-teardown-failure';
-  const openRemnantId = (await findRemnant(fleet.db, remnantId))?.former ? undefined : remnantId;
+  const openRemnantId = (await findRemnant(context.db, remnantId))?.former ? undefined : remnantId;
   return { outcome, host: { ...host, openRemnantId }, remnantId, warning };
 }
 
@@ -133,22 +134,26 @@ function addressesOf(jumps: { address: string }[]): string[] {
   return jumps.map(({ address }) => address);
 }
 
-export async function addHost(fleet: Fleet, actor: Actor, given: AddHost): Promise<HostMutation> {
+export async function addHost(
+  context: RegistryContext,
+  actor: Actor,
+  given: AddHost,
+): Promise<HostMutation> {
   requireScope(actor, 'hosts:write');
   requireWholeFleet(actor, 'Adding a host');
   if (given.entry.keyPath?.trim()) requireKeyPathRights(actor);
   const request = await unlockKeys({ ...given, keyPath: given.entry.keyPath });
   const name = request.name.trim();
   const { mutationId } = request;
-  return mutate(fleet, actor, { mutationId, name, method: 'add' }, (tx) =>
-    applyAdd(tx, fleet, actor, { ...request, name }),
+  return mutate(context, actor, { mutationId, name, method: 'add' }, (tx) =>
+    applyAdd(tx, context.sealer, actor, { ...request, name }),
   );
 }
 
 /** The change itself, for a caller that holds the registry lock and has checked the rights. */
 export async function applyAdd(
   tx: Tx,
-  fleet: Fleet,
+  sealer: Sealer,
   actor: Actor,
   request: AddHost,
 ): Promise<Applied> {
@@ -158,7 +163,7 @@ export async function applyAdd(
   const labels = { ...checkLabels(request.labels ?? {}) };
   const hostKey = givenHostKey(request);
   const privateKey = await chooseKey(entry, request);
-  const jumps = chooseJumps(fleet, name, request.jumps ?? [], []);
+  const jumps = chooseJumps(sealer, name, request.jumps ?? [], []);
   await refuseIfRemnant(tx, name, 'add');
 
   const existing = await findHost(tx, name);
@@ -198,7 +203,7 @@ export async function applyAdd(
       incarnation_id: incarnationId,
       presence_epoch: (existing?.presence_epoch ?? 0) + 1,
       labels: json(labels),
-      sealed_key: privateKey ? sealLoginKey(fleet, name, privateKey) : null,
+      sealed_key: privateKey ? sealLoginKey(sealer, name, privateKey) : null,
       host_key: hostKey ? json(hostKey) : null,
       jumps: json(jumps),
     })
@@ -225,7 +230,7 @@ async function claimHost(tx: Tx, actor: Actor, name: string, guard: Guarded): Pr
 }
 
 export async function updateHost(
-  fleet: Fleet,
+  context: RegistryContext,
   actor: Actor,
   given: UpdateHost,
 ): Promise<HostMutation> {
@@ -235,15 +240,15 @@ export async function updateHost(
   const request = await unlockKeys({ ...given, keyPath });
   const name = request.name.trim();
   const { mutationId } = request;
-  return mutate(fleet, actor, { mutationId, name, method: 'update' }, (tx) =>
-    applyUpdate(tx, fleet, actor, { ...request, name }),
+  return mutate(context, actor, { mutationId, name, method: 'update' }, (tx) =>
+    applyUpdate(tx, context.sealer, actor, { ...request, name }),
   );
 }
 
 /** For a caller that holds the registry lock, and settles the teardown after its commit. */
 export async function applyUpdate(
   tx: Tx,
-  fleet: Fleet,
+  sealer: Sealer,
   actor: Actor,
   request: UpdateHost,
 ): Promise<Applied> {
@@ -254,7 +259,7 @@ export async function applyUpdate(
   const sameMachine = isSameMachine(host.entry, entry);
   const hostKey = choosePin(request, host.host_key);
   const privateKey = await chooseKey(entry, request, host.entry);
-  const chain = request.jumps ? chooseJumps(fleet, name, request.jumps, host.jumps) : host.jumps;
+  const chain = request.jumps ? chooseJumps(sealer, name, request.jumps, host.jumps) : host.jumps;
   const jumps = request.jumpPin ? withJumpPin(chain, request.jumpPin) : chain;
 
   await tx
@@ -264,7 +269,7 @@ export async function applyUpdate(
       entry: json(entry),
       generation: NEXT_GENERATION,
       sealed_key:
-        typeof privateKey === 'string' ? sealLoginKey(fleet, name, privateKey) : privateKey,
+        typeof privateKey === 'string' ? sealLoginKey(sealer, name, privateKey) : privateKey,
       host_key: hostKey ? json(hostKey) : null,
       jumps: json(jumps),
       ...KEY_UNMOVED,
@@ -290,19 +295,23 @@ export async function applyUpdate(
 
 /** Pins a key of the host or of one of its jump hosts. It is an update, so old links close. */
 export function trustHost(
-  fleet: Fleet,
+  context: RegistryContext,
   actor: Actor,
   { hostKey, jump, ...guard }: TrustHostBody & { name: string },
 ): Promise<HostMutation> {
   if (hostKey.trim() === '') throw invalidField('hostKey', 'is required');
   const pin = jump === undefined ? { hostKey } : { jumpPin: { address: jump, hostKey } };
-  return updateHost(fleet, actor, { ...guard, ...pin, entry: (current) => current });
+  return updateHost(context, actor, { ...guard, ...pin, entry: (current) => current });
 }
 
-export function removeHost(fleet: Fleet, actor: Actor, request: RemoveHost): Promise<HostMutation> {
+export function removeHost(
+  context: JobContext,
+  actor: Actor,
+  request: RemoveHost,
+): Promise<HostMutation> {
   const name = request.name.trim();
   const { mutationId } = request;
-  return mutate(fleet, actor, { mutationId, name, method: 'remove' }, (tx) =>
+  return mutate(context, actor, { mutationId, name, method: 'remove' }, (tx) =>
     applyRemove(tx, actor, { ...request, name }),
   );
 }

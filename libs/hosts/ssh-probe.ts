@@ -3,13 +3,13 @@ import { hasCode, invalidRequest } from '#api/error';
 import type { Jump, SshProbe, SshProbeBody } from '#api/hosts';
 import { connectSsh } from '#ssh/connect';
 import type { Hop } from '#ssh/target';
-import type { Fleet } from './context.ts';
+import type { Dialer } from './context.ts';
 import { placeOf, sshTarget } from './dial.ts';
 import { invalidField, normaliseLogin } from './entry.ts';
 import { givenHostKey, unlockKeys, usableKey } from './given-keys.ts';
 import { requireHost } from './hosts.ts';
 
-function givenHop({ installation }: Fleet, given: Jump, prefix: string): Hop {
+function givenHop({ installation }: Dialer, given: Jump, prefix: string): Hop {
   const { privateKey } = given;
   const key = privateKey && usableKey(`${prefix}privateKey`, privateKey);
   const hostKey = givenHostKey(given, `${prefix}hostKey`);
@@ -33,31 +33,35 @@ function pinnedJumps(jumps: readonly Hop[]): Hop[] {
  * Shows an operator what a replica sees of a machine that is not yet a host. It runs no command,
  * and offers a key only to a machine whose host key the caller has named.
  */
-export async function probeSsh(fleet: Fleet, actor: Actor, given: SshProbeBody): Promise<SshProbe> {
+export async function probeSsh(
+  dialer: Dialer,
+  actor: Actor,
+  given: SshProbeBody,
+): Promise<SshProbe> {
   requireScope(actor, 'hosts:write');
   requireWholeFleet(actor, 'Probing an address');
   const body = await unlockKeys(given);
   const stored =
     body.asHost === undefined
       ? undefined
-      : sshTarget(fleet, await requireHost(fleet.db, actor, body.asHost));
+      : sshTarget(dialer, await requireHost(dialer.db, actor, body.asHost));
   const givenJumps = body.jumps?.map((jump, index) => {
-    const hop = givenHop(fleet, jump, `jumps.${index}.`);
+    const hop = givenHop(dialer, jump, `jumps.${index}.`);
     if (!hop.hostKey) throw invalidField(`jumps.${index}.hostKey`, 'is required');
     return hop;
   });
   const jumps = givenJumps ?? pinnedJumps(stored?.jumps ?? []);
-  const last = givenHop(fleet, body, '');
-  await fleet.installation.reloadSshKeys();
-  const { trustOnFirstUse } = fleet.ssh;
+  const last = givenHop(dialer, body, '');
+  await dialer.installation.reloadSshKeys();
+  const { trustOnFirstUse } = dialer.ssh;
   try {
     const session = await connectSsh({
       ...last,
       ...(stored && body.privateKey === undefined && { keys: () => stored.keys() }),
       name: body.name,
       jumps,
-      agentSocket: fleet.ssh.agentSocket,
-      timeoutMs: fleet.timing.sshTimeoutMs,
+      agentSocket: dialer.ssh.agentSocket,
+      timeoutMs: dialer.timing.sshTimeoutMs,
     });
     session.close();
     return { hostKey: session.hostKey.fingerprint, login: 'accepted', trustOnFirstUse };

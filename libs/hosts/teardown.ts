@@ -8,12 +8,13 @@ import {
   type RemnantView,
 } from '#api/hosts';
 import { recordEvent } from '#events/log';
-import { transact } from '#store/database';
+import { transact, type Db } from '#store/database';
+import type { Store } from '#store/store';
 import { fromNow, NOW, storable } from '#store/values';
 import type { Job, JobKind } from '#work/jobs';
 import { wasInterrupted } from '#work/queue';
 import type { Timer } from '#work/worker';
-import { type Fleet, Topic } from './context.ts';
+import { Topic, type JobContext } from './context.ts';
 import { busyTransient, takeGateUntilCommit } from './gate.ts';
 import { findHost, viewHost } from './hosts.ts';
 import {
@@ -52,7 +53,7 @@ export interface Teardown {
   warning?: string;
 }
 
-async function noteFailure({ db }: Fleet, remnant: Remnant, reason: string): Promise<void> {
+async function noteFailure(db: Db, remnant: Remnant, reason: string): Promise<void> {
   await db
     .updateTable('remnants')
     .set({ reason: storable(reason) })
@@ -61,25 +62,25 @@ async function noteFailure({ db }: Fleet, remnant: Remnant, reason: string): Pro
 }
 
 /** False if the old entry's links outlast `waitMs`. */
-async function confirmLinks(fleet: Fleet, remnant: Remnant, waitMs: number): Promise<boolean> {
-  const { db, wakeups } = fleet;
+async function confirmLinks(store: Store, remnant: Remnant, waitMs: number): Promise<boolean> {
+  const { db, wakeups } = store;
   let links: { name: string }[] = [];
   await wakeups.until(Topic.links(remnant.host), waitMs, async () => {
     links = await unconfirmedLinks(db, remnant.host, remnant.generation);
     return links.length === 0 || undefined;
   });
-  if (links.length > 0) await noteFailure(fleet, remnant, unconfirmedReason(links));
+  if (links.length > 0) await noteFailure(store.db, remnant, unconfirmedReason(links));
   return links.length === 0;
 }
 
 /** Throws if the failure leaves pushed keys or an install behind. Else it is only a warning. */
 async function judgeFailure(
-  fleet: Fleet,
+  db: Db,
   actor: Actor,
   id: string,
   error: unknown,
 ): Promise<string | undefined> {
-  const remnant = await findRemnant(fleet.db, id);
+  const remnant = await findRemnant(db, id);
   if (!remnant || hasCode(error, 'host_busy_transient', 'store_unavailable')) throw error;
   const { providers, uninstall, uninstalled, undecided, machine, host } = remnant;
   const address = machine?.entry.address ?? remnant.host_view.address;
@@ -91,17 +92,15 @@ async function judgeFailure(
     const cause = hasCode(error, 'host_command_failed', 'hub_unavailable')
       ? explain(error)
       : (error as Error).message;
-    await noteFailure(fleet, remnant, `${left} ${cause}`);
+    await noteFailure(db, remnant, `${left} ${cause}`);
     throw error;
   }
   // A machine that is gone for good, and holds no secret, must not keep its name from being used.
-  await fleet.db.updateTable('remnants').set({ withdraw: false }).where('id', '=', id).execute();
-  const { sealed_key: uploaded } = machine
-    ? remnant
-    : ((await findHost(fleet.db, host)) ?? remnant);
+  await db.updateTable('remnants').set({ withdraw: false }).where('id', '=', id).execute();
+  const { sealed_key: uploaded } = machine ? remnant : ((await findHost(db, host)) ?? remnant);
   if (uploaded) return undefined;
   const reason = storable((error as Error).message);
-  await transact(fleet.db, (tx) =>
+  await transact(db, (tx) =>
     recordEvent(tx, actor, { type: 'ssh_key.left', host, data: { address, reason } }),
   );
   return `Drover's key may still be in authorized_keys on ${address}; take it out by hand. ${reason}`;
@@ -109,19 +108,19 @@ async function judgeFailure(
 
 /** Takes a teardown as far as it goes now, and clears its remnant if that is the end. */
 async function advance(
-  fleet: Fleet,
+  context: JobContext,
   actor: Actor,
   remnant: Remnant,
   waitMs: number,
   cleanUp: CleanUp = () =>
-    fleet.jobs
+    context.jobs
       .run(CLEAN_UP, actor, remnant.host, { remnantId: remnant.id })
-      .catch((error: unknown) => judgeFailure(fleet, actor, remnant.id, error)),
+      .catch((error: unknown) => judgeFailure(context.db, actor, remnant.id, error)),
 ): Promise<Teardown> {
-  const { db } = fleet;
+  const { db } = context;
   const { id } = remnant;
   if (remnant.machine && !remnant.former) {
-    if (!(await confirmLinks(fleet, remnant, waitMs))) return { state: 'failed' };
+    if (!(await confirmLinks(context, remnant, waitMs))) return { state: 'failed' };
     await db.updateTable('remnants').set({ former: true }).where('id', '=', id).execute();
   }
   let warning: string | undefined;
@@ -129,23 +128,23 @@ async function advance(
     warning = await cleanUp();
     const now = await findRemnant(db, id);
     if (now && needsCleaning(now)) {
-      if (warning) await noteFailure(fleet, remnant, warning);
+      if (warning) await noteFailure(context.db, remnant, warning);
       return { state: 'waiting', warning };
     }
   }
-  if (!(await confirmLinks(fleet, remnant, waitMs))) return { state: 'failed', warning };
+  if (!(await confirmLinks(context, remnant, waitMs))) return { state: 'failed', warning };
   await transact(db, (tx) => clearRemnant(tx, actor, remnant));
   return { state: 'done', warning };
 }
 
 /** Finishes what an update or remove began. Unless that is done, it is now an open remnant. */
 export async function settleTeardown(
-  fleet: Fleet,
+  context: JobContext,
   actor: Actor,
   id: string,
   isReplay: boolean,
 ): Promise<Teardown> {
-  const { db, wakeups, timing } = fleet;
+  const { db, wakeups, timing } = context;
   if (isReplay) {
     // The first caller may still be at work, and its verdict is the one to repeat.
     const state = await wakeups.until(Topic.hosts, CLEAN_UP_TIMEOUT_MS, async () => {
@@ -159,7 +158,7 @@ export async function settleTeardown(
 
   const remnant = await findRemnant(db, id);
   if (!remnant) return { state: 'done' };
-  const teardown = await advance(fleet, actor, remnant, CONFIRM_WAIT_MS).catch((): Teardown => ({
+  const teardown = await advance(context, actor, remnant, CONFIRM_WAIT_MS).catch((): Teardown => ({
     state: 'failed',
   }));
   if (teardown.state !== 'done') {
@@ -178,7 +177,7 @@ export async function settleTeardown(
   return teardown;
 }
 
-async function requireRemnant({ db }: Fleet, actor: Actor, id: string): Promise<Remnant> {
+async function requireRemnant(db: Db, actor: Actor, id: string): Promise<Remnant> {
   if (id === '') throw invalidRequest('remnantId is required.');
   const remnant = await findRemnant(db, id);
   const host = remnant && (await findHost(db, remnant.host));
@@ -191,13 +190,17 @@ async function requireRemnant({ db }: Fleet, actor: Actor, id: string): Promise<
   );
 }
 
-export async function retryTeardown(fleet: Fleet, actor: Actor, id: string): Promise<RemnantRetry> {
+export async function retryTeardown(
+  context: JobContext,
+  actor: Actor,
+  id: string,
+): Promise<RemnantRetry> {
   requireScope(actor, 'hosts:write');
-  const remnant = await requireRemnant(fleet, actor, id);
+  const remnant = await requireRemnant(context.db, actor, id);
   let outcome: RemnantRetry['outcome'] = 'already-cleared';
   if (!remnant.cleared_at) {
     if (!remnant.open) throw busyTransient(remnant.host, 'an update or remove is finishing');
-    const done = await advance(fleet, actor, remnant, CONFIRM_WAIT_MS).then(
+    const done = await advance(context, actor, remnant, CONFIRM_WAIT_MS).then(
       ({ state }) => state === 'done',
       (error: unknown) => {
         if (hasCode(error, 'host_unreachable', 'timed_out')) return false;
@@ -207,12 +210,12 @@ export async function retryTeardown(fleet: Fleet, actor: Actor, id: string): Pro
     outcome = done ? 'teardown-complete' : 'committed-with-teardown-failure';
   }
   // A newer incarnation of the name is none of this remnant's business.
-  const now = await viewHost(fleet.db, actor, remnant.host);
+  const now = await viewHost(context.db, actor, remnant.host);
   const sameEntry =
     now?.incarnationId === remnant.incarnation_id && now.removed === remnant.host_view.removed;
   return {
     outcome,
-    remnant: viewRemnant(await requireRemnant(fleet, actor, id)),
+    remnant: viewRemnant(await requireRemnant(context.db, actor, id)),
     host: sameEntry ? now : remnant.host_view,
   };
 }
@@ -232,15 +235,15 @@ function checkAttestation({ operator, statement, observedAt }: Attestation): Att
 
 /** Clears a remnant on an operator's word that nothing of it is left. The word is logged. */
 export async function recoverTeardown(
-  fleet: Fleet,
+  db: Db,
   actor: Actor,
   id: string,
   attestation: Attestation,
 ): Promise<RemnantView> {
   requireScope(actor, 'hosts:write');
-  const remnant = await requireRemnant(fleet, actor, id);
+  const remnant = await requireRemnant(db, actor, id);
   if (remnant.cleared_at) return viewRemnant(remnant);
-  await transact(fleet.db, async (tx) => {
+  await transact(db, async (tx) => {
     await takeGateUntilCommit(tx, remnant.host, 'teardown');
     const checked = checkAttestation(attestation);
     if (!remnant.open) throw busyTransient(remnant.host, 'an update or remove is finishing');
@@ -256,27 +259,27 @@ export async function recoverTeardown(
     }
     await clearRemnant(tx, actor, remnant, checked);
   });
-  return viewRemnant(await requireRemnant(fleet, actor, id));
+  return viewRemnant(await requireRemnant(db, actor, id));
 }
 
 export async function runTeardownRetry(
-  fleet: Fleet,
+  context: JobContext,
   { actor, input: { remnantId }, signal }: Job<{ remnantId: string }>,
   cleanUp: CleanUp,
 ): Promise<void> {
-  const remnant = await findRemnant(fleet.db, remnantId);
+  const remnant = await findRemnant(context.db, remnantId);
   if (!remnant || remnant.cleared_at) return;
-  await advance(fleet, actor, remnant, 0, () =>
+  await advance(context, actor, remnant, 0, () =>
     cleanUp().catch((error: unknown) => {
       if (wasInterrupted(error, signal)) throw error;
-      return judgeFailure(fleet, actor, remnantId, error);
+      return judgeFailure(context.db, actor, remnantId, error);
     }),
   );
 }
 
 /** Retries each open remnant that is due. The wait grows with its age, if a machine is to be cleaned. */
-async function retryDueRemnants(fleet: Fleet): Promise<void> {
-  const { db, timing } = fleet;
+async function retryDueRemnants(context: JobContext): Promise<void> {
+  const { db, timing } = context;
   const due = await db
     .updateTable('remnants')
     .set({
@@ -302,13 +305,13 @@ async function retryDueRemnants(fleet: Fleet): Promise<void> {
     if (!remnant) continue;
     // Only the work on the machine is a job, so a remnant that waits for links clears without Redis.
     const job = { actor: SYSTEM, host: remnant.host, input: { remnantId: id }, key: id };
-    await advance(fleet, SYSTEM, remnant, 0, () =>
-      fleet.jobs.enqueue(RETRY_TEARDOWN, job).then(() => undefined),
+    await advance(context, SYSTEM, remnant, 0, () =>
+      context.jobs.enqueue(RETRY_TEARDOWN, job).then(() => undefined),
     );
   }
 }
 
-export function remnantTimer(fleet: Fleet): Timer {
+export function remnantTimer(context: JobContext): Timer {
   const when = sql<boolean>`exists (select from remnants where ${IS_DUE})`;
-  return { name: 'remnants', when, run: () => retryDueRemnants(fleet) };
+  return { name: 'remnants', when, run: () => retryDueRemnants(context) };
 }

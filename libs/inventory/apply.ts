@@ -1,10 +1,11 @@
+import type { Sealer } from '#access/sealer';
 import type { Actor } from '#api/actor';
 import type { DroverError } from '#api/error';
 import type { HostAccess } from '#api/hosts';
 import type { HostChange, ImportBody, ImportResult } from '#api/inventory';
 import { mapConcurrently } from '#async/map-concurrently';
 import { recordEvent } from '#events/log';
-import { type Fleet, Topic } from '#hosts/context';
+import { Topic, type RegistryContext } from '#hosts/context';
 import { applyLabels } from '#hosts/host-labels';
 import { staleEntry } from '#hosts/hosts';
 import { type Receipt, saveReceipt } from '#hosts/receipts';
@@ -37,7 +38,7 @@ function accessOf(keyring: Keyring, { access }: Compared): HostAccess {
 
 async function applyStep(
   tx: Tx,
-  fleet: Fleet,
+  sealer: Sealer,
   actor: Actor,
   keyring: Keyring,
   { change: { host: name, action }, before, compared }: Step,
@@ -46,10 +47,10 @@ async function applyStep(
   const { entry, labels } = compared.after;
   const access = accessOf(keyring, compared);
   if (!before || action === 'add')
-    return applyAdd(tx, fleet, actor, { ...access, name, entry, labels });
+    return applyAdd(tx, sealer, actor, { ...access, name, entry, labels });
   await applyLabels(tx, actor, before, labels);
   if (action === 'label') return undefined;
-  return applyUpdate(tx, fleet, actor, { ...access, name, entry: () => entry });
+  return applyUpdate(tx, sealer, actor, { ...access, name, entry: () => entry });
 }
 
 function tally(changes: HostChange[]): Record<string, number> {
@@ -60,24 +61,26 @@ function tally(changes: HostChange[]): Record<string, number> {
 
 /** Makes the changes that `digest` stands for in one transaction, or else none. */
 export async function applyImport(
-  fleet: Fleet,
+  context: RegistryContext,
   actor: Actor,
   request: ImportBody,
 ): Promise<ImportResult> {
-  const { plan, steps, keyring, basis } = await draftImport(fleet, actor, request);
+  const { plan, steps, keyring, basis } = await draftImport(context, actor, request);
   // This is also how a repeat ends when the answer to the first attempt was lost.
   if (steps.length === 0) return { ...plan, remnants: [] };
   if (plan.digest !== request.digest) throw planOutdated();
 
-  const teardowns = await transact(fleet.db, async (tx) => {
+  const teardowns = await transact(context.db, async (tx) => {
     await lockUntilCommit(tx, 'registry');
     if (basisOf(await readRegistry(tx, actor), request) !== basis) throw planOutdated();
     const begun: ImportResult['remnants'] = [];
     for (const step of steps) {
       const { host, action } = step.change;
-      const receipt = await applyStep(tx, fleet, actor, keyring, step).catch((error: unknown) => {
-        throw placed(step.place, error);
-      });
+      const receipt = await applyStep(tx, context.sealer, actor, keyring, step).catch(
+        (error: unknown) => {
+          throw placed(step.place, error);
+        },
+      );
       if (!receipt || action === 'label') continue;
       // There is no id to keep, but the host's superseded receipts are bounded as by any edit.
       await saveReceipt(tx, { mutationId: undefined, name: host, method: action }, receipt);
@@ -87,9 +90,9 @@ export async function applyImport(
     return begun;
   });
 
-  fleet.wakeups.publish(Topic.hosts);
+  context.wakeups.publish(Topic.hosts);
   const settled = await mapConcurrently(teardowns, TEARDOWNS_AT_ONCE, ({ remnantId }) =>
-    settleTeardown(fleet, actor, remnantId, false),
+    settleTeardown(context, actor, remnantId, false),
   );
   return { ...plan, remnants: teardowns.filter((_, index) => settled[index]?.state === 'failed') };
 }

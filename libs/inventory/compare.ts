@@ -1,10 +1,10 @@
 // What one listed host would become, by the registry's own checks, and how that differs from now.
+import type { Sealer } from '#access/sealer';
 import { type Actor, type Labels, requireWholeFleet } from '#api/actor';
 import { FLEET_KEY } from '#api/constants';
 import type { HostEntry } from '#api/hosts';
 import type { HostChange, InventoryHost, InventoryLogin } from '#api/inventory';
 import { checkLabels } from '#api/labels';
-import type { Fleet } from '#hosts/context';
 import { requireKeyPathRights, requireLoginRights } from '#hosts/edit-rights';
 import { checkHostName, invalidField, normaliseEntry, normaliseLogin } from '#hosts/entry';
 import { chooseKey, choosePin, givenHostKey } from '#hosts/given-keys';
@@ -16,7 +16,7 @@ import type { Registered } from './export.ts';
 import { fingerprintOf, type Keyring } from './keyring.ts';
 
 export interface Comparing {
-  fleet: Fleet;
+  sealer: Sealer;
   actor: Actor;
   keyring: Keyring;
   ownedLabels: string[];
@@ -62,21 +62,21 @@ function keyOf(privateKey: string | null | undefined): string {
   return privateKey ? (fingerprintOf(privateKey) ?? 'uploaded') : FLEET_KEY;
 }
 
-function jumpShapes(fleet: Fleet, name: string, jumps: StoredJump[]): Shape['jumps'] {
+function jumpShapes(sealer: Sealer, name: string, jumps: StoredJump[]): Shape['jumps'] {
   return jumps.map(({ address, user, hostKey }, index) => ({
     address,
     user,
     hostKey: hostKey?.fingerprint,
-    key: keyOf(uploadedKey(fleet, { name, sealed_key: null, jumps }, index)),
+    key: keyOf(uploadedKey(sealer, { name, sealed_key: null, jumps }, index)),
   }));
 }
 
-function shapeOf(fleet: Fleet, host: Registered): Shape {
+function shapeOf(sealer: Sealer, host: Registered): Shape {
   return {
     entry: host.entry,
-    key: keyOf(uploadedKey(fleet, host, undefined)),
+    key: keyOf(uploadedKey(sealer, host, undefined)),
     hostKey: host.host_key?.fingerprint,
-    jumps: jumpShapes(fleet, host.name, host.jumps),
+    jumps: jumpShapes(sealer, host.name, host.jumps),
     labels: host.labels,
   };
 }
@@ -109,7 +109,7 @@ function givenKey(keyring: Keyring, { key }: Pick<InventoryLogin, 'key'>): strin
 }
 
 function compareJumps(
-  { fleet, keyring }: Comparing,
+  { sealer, keyring }: Comparing,
   { name, jumps: given = [] }: InventoryHost,
   before: StoredJump[],
 ): { shapes: Shape['jumps']; jumps: InventoryLogin[] } {
@@ -120,7 +120,7 @@ function compareJumps(
     const hostKey = isKnown ? undefined : jump.hostKey;
     return { ...chooseLogin(jump, old, `jumps.${index}.`), hostKey };
   });
-  const kept = jumpShapes(fleet, name, chooseJumps(fleet, name, jumps, before));
+  const kept = jumpShapes(sealer, name, chooseJumps(sealer, name, jumps, before));
   const shapes = kept.map((it, i) => ({ ...it, key: givenKey(keyring, given[i] ?? {}) ?? it.key }));
   const isNewKey = (index: number): boolean => shapes[index]?.key !== kept[index]?.key;
   return {
@@ -134,11 +134,11 @@ export async function compareHost(
   given: InventoryHost,
   host: Registered | undefined,
 ): Promise<Compared> {
-  const { fleet, actor, keyring, ownedLabels } = comparing;
+  const { sealer, actor, keyring, ownedLabels } = comparing;
   checkHostName(given.name);
   if (!host) requireWholeFleet(actor, 'Adding a host');
   if (given.key && given.keyPath) throw invalidField('keyPath', 'and a key are both given');
-  const before = host && shapeOf(fleet, host);
+  const before = host && shapeOf(sealer, host);
 
   const wantedKey = givenKey(keyring, given);
   const key = wantedKey === (before?.key ?? FLEET_KEY) ? undefined : given.key;

@@ -11,7 +11,7 @@ import {
   MAX_CHANGES,
 } from '#api/inventory';
 import { parseSelector } from '#api/labels';
-import type { Fleet } from '#hosts/context';
+import type { RegistryContext } from '#hosts/context';
 import { MAX_TOMBSTONES } from '#hosts/tombstones';
 import { type Compared, compareHost, isLabelField } from './compare.ts';
 import { readRegistry, type Registered } from './export.ts';
@@ -123,15 +123,20 @@ function keysOf({ compared }: Step): string[] {
 
 /** Takes no lock, and lets other requests run between hosts. */
 export async function draftImport(
-  fleet: Fleet,
+  context: RegistryContext,
   actor: Actor,
   request: ImportPlanBody,
 ): Promise<Draft> {
   requireScope(actor, 'hosts:write');
   checkPrune(actor, request);
-  const registry = await readRegistry(fleet.db, actor);
+  const registry = await readRegistry(context.db, actor);
   const keyring = new Keyring(request.keys);
-  const comparing = { fleet, actor, keyring, ownedLabels: request.ownedLabels ?? ['*'] };
+  const comparing = {
+    sealer: context.sealer,
+    actor,
+    keyring,
+    ownedLabels: request.ownedLabels ?? ['*'],
+  };
   const problems = new Problems();
   const seen = new Map<string, InventoryHost>();
   const listed: [InventoryHost, Step][] = [];
@@ -172,9 +177,9 @@ export async function draftImport(
 
 /** What an import would change. It changes nothing, and dials no host. */
 export async function planImport(
-  fleet: Fleet,
+  context: RegistryContext,
   actor: Actor,
   request: ImportPlanBody,
 ): Promise<ImportPlan> {
-  return (await draftImport(fleet, actor, request)).plan;
+  return (await draftImport(context, actor, request)).plan;
 }

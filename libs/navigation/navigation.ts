@@ -2,8 +2,8 @@ import { type Actor, requireScope } from '#api/actor';
 import { DroverError } from '#api/error';
 import type { Receipt } from '#api/navigation';
 import { coalesce } from '#async/repeat';
-import type { Fleet } from '#hosts/context';
 import type { Tx } from '#store/database';
+import type { Store } from '#store/store';
 import { Announcer } from './announcer.ts';
 import { type ArchivedPage, type ArchivedParams, listArchived } from './archived.ts';
 import { type Marked, sessionOf } from './marks.ts';
@@ -18,24 +18,24 @@ export const ANNOUNCED_TOPIC = 'navigation announced';
 /** The fleet's sessions as a tree, the same on every replica. */
 export class Navigation {
   readonly announcer: Announcer;
-  readonly #fleet: Pick<Fleet, 'db' | 'wakeups'>;
+  readonly #store: Store;
   #isBacklogged = false;
 
   /** Projects one batch of what is pending, and so whatever changed just before the call. */
   readonly #project = coalesce(async () => {
-    const { announced, isDone } = await projectPending(this.#fleet.db);
+    const { announced, isDone } = await projectPending(this.#store.db);
     this.#isBacklogged = !isDone;
-    if (announced) this.#fleet.wakeups.publish(ANNOUNCED_TOPIC);
+    if (announced) this.#store.wakeups.publish(ANNOUNCED_TOPIC);
   });
 
-  constructor(fleet: Pick<Fleet, 'db' | 'wakeups'>) {
-    this.#fleet = fleet;
-    this.announcer = new Announcer(fleet.db);
+  constructor(store: Store) {
+    this.#store = store;
+    this.announcer = new Announcer(store.db);
   }
 
   /** Resolves true if there is more to do. Comparing the hosts costs a row for each. */
   async catchUp(options: { hostsToo: boolean }): Promise<boolean> {
-    if (!(await isBehind(this.#fleet.db, options))) return false;
+    if (!(await isBehind(this.#store.db, options))) return false;
     await this.#project();
     return this.#isBacklogged;
   }
@@ -69,19 +69,19 @@ export class Navigation {
   ): Promise<{ ok: true; navigation: Receipt }> {
     requireScope(actor, 'sessions:write');
     await this.#project();
-    const answer = await asOnlyWriter(this.#fleet.db, async (tx) => {
+    const answer = await asOnlyWriter(this.#store.db, async (tx) => {
       const { id } = await openView(tx, actor.selector);
       const { result, ...touched } = await change(tx);
       const targets = (await project(tx, touched)).get(id)?.targets ?? [];
       return { ok: true as const, ...result, navigation: { generation_id: id, targets } };
     });
-    this.#fleet.wakeups.publish(ANNOUNCED_TOPIC);
+    this.#store.wakeups.publish(ANNOUNCED_TOPIC);
     return answer;
   }
 
   /** The returned function gives the receipt for whatever has happened since this call. */
   async beginReceipt(actor: Actor): Promise<() => Promise<Receipt>> {
-    const { db } = this.#fleet;
+    const { db } = this.#store;
     const { id, serial } = await openView(db, actor.selector);
     return async () => {
       await this.#project();
@@ -106,7 +106,7 @@ export class Navigation {
     read: (tx: Tx, view: View) => Promise<Result>,
   ): Promise<Result> {
     requireScope(actor, 'read');
-    const { db } = this.#fleet;
+    const { db } = this.#store;
     const attempt = (): Promise<Result | undefined> =>
       db
         .transaction()

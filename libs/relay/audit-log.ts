@@ -5,9 +5,9 @@ import { DroverError, hasCode } from '#api/error';
 import type { EventType } from '#api/event-types';
 import { backoff, coalesce, pause } from '#async/repeat';
 import { saveOwner } from '#directory/session-owners';
-import type { Fleet } from '#hosts/context';
 import { lockUntilCommit, transact, type Tx } from '#store/database';
 import { fromNow, json } from '#store/values';
+import type { RelayContext } from './context.ts';
 
 const MAX_UNWRITTEN = 10_000;
 /** Room past that bound for calls that only end work, which must stay possible. */
@@ -91,13 +91,13 @@ async function write(tx: Tx, batch: Entry[]): Promise<void> {
  * transaction can hold both. While Postgres is away, events wait in memory and calls go on.
  */
 export class AuditLog {
-  readonly #fleet: Pick<Fleet, 'db' | 'log'>;
+  readonly #context: Pick<RelayContext, 'db' | 'log'>;
   readonly #unwritten: Entry[] = [];
   readonly #closed = new AbortController();
   readonly #flush = coalesce(() => this.#writeAll());
 
-  constructor(fleet: Pick<Fleet, 'db' | 'log'>) {
-    this.#fleet = fleet;
+  constructor(context: Pick<RelayContext, 'db' | 'log'>) {
+    this.#context = context;
   }
 
   /** Refuses a call that could not be recorded, so that a full buffer loses no event. */
@@ -146,7 +146,7 @@ export class AuditLog {
     while (left > 0 && !this.#closed.signal.aborted) {
       const batch = this.#unwritten.slice(0, BATCH);
       try {
-        await transact(this.#fleet.db, (tx) => write(tx, batch));
+        await transact(this.#context.db, (tx) => write(tx, batch));
         this.#unwritten.splice(0, batch.length);
         left -= batch.length;
         failures = 0;
@@ -154,7 +154,7 @@ export class AuditLog {
         // A standby that is not yet promoted, or a lock that timed out, passes like an outage.
         if (failures === 0) {
           const level = hasCode(err, 'store_unavailable') ? 'warn' : 'error';
-          this.#fleet.log[level]({ err }, 'session events wait for Postgres');
+          this.#context.log[level]({ err }, 'session events wait for Postgres');
         }
         await pause(backoff(failures++, MAX_RETRY_MS), this.#closed.signal);
       }
@@ -173,7 +173,7 @@ export class AuditLog {
         requestId,
         data,
       };
-      this.#fleet.log.warn({ event }, 'a session event was not written to Postgres');
+      this.#context.log.warn({ event }, 'a session event was not written to Postgres');
     }
   }
 }

@@ -20,8 +20,9 @@ import { type ListedSession, listSessions, type SessionQuery } from '#directory/
 import { UNKNOWN } from '#directory/session-state';
 import { forgetSession, saveSession } from '#directory/session-table';
 import { SessionTopic } from '#directory/session-watch';
-import type { Fleet } from '#hosts/context';
+import type { Db } from '#store/database';
 import type { Answer } from './carrier.ts';
+import type { RelayContext } from './context.ts';
 import { ForeignRef, fromHost } from './rewrite.ts';
 import { typeShape } from './shapes.ts';
 
@@ -66,7 +67,7 @@ function* rowsOf(sessions: ListedSession[]): Work<Parts[]> {
 
 /** `thread/list`, from the session table. */
 export async function listThreads(
-  { db }: Fleet,
+  db: Db,
   hostCache: HostCache,
   actor: Actor,
   query: SessionQuery,
@@ -88,13 +89,13 @@ function* threadIn(result: Buffer): Work<unknown> {
   return yield* parseBounded(Buffer.concat(row.parts()));
 }
 
-function warn({ log }: Fleet, host: CachedHost, error: unknown): void {
+function warn({ log }: RelayContext, host: CachedHost, error: unknown): void {
   log.warn({ host: host.name, cause: explain(error) }, 'the session table is behind');
 }
 
 /** So that a list which follows the answer shows the change. The watcher makes up for a failure. */
 export async function recordChange(
-  fleet: Fleet,
+  context: RelayContext,
   host: CachedHost,
   id: string,
   { result, bridge }: Answer,
@@ -107,16 +108,16 @@ export async function recordChange(
         threadIn(await bridge.client.requestRaw('thread/read', params, READ_TIMEOUT_MS)),
       );
     }
-    await saveSession(fleet.db, host, thread);
+    await saveSession(context.db, host, thread);
   } catch (error) {
-    warn(fleet, host, error);
+    warn(context, host, error);
   }
-  fleet.wakeups.publish(SessionTopic.touched(host.name), id);
+  context.wakeups.publish(SessionTopic.touched(host.name), id);
 }
 
 /** Removes the rows of the sessions that a deletion names, and returns their ids. */
 export async function recordDeletion(
-  fleet: Fleet,
+  context: RelayContext,
   host: CachedHost,
   asked: string | undefined,
   { result }: Answer,
@@ -129,10 +130,10 @@ export async function recordDeletion(
     // After a clear, the id that the host reports is not the one in the ref.
     const named = [asked, ...(listed as unknown[]).slice(0, MAX_DELETED)];
     ids = [...new Set(named)].filter((id): id is string => typeof id === 'string' && isRefPart(id));
-    for (const id of ids) await forgetSession(fleet.db, host, id);
-    await forgetIndexed(fleet.db, host.name, ids);
+    for (const id of ids) await forgetSession(context.db, host, id);
+    await forgetIndexed(context.db, host.name, ids);
   } catch (error) {
-    warn(fleet, host, error);
+    warn(context, host, error);
   }
   return ids;
 }

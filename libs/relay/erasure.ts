@@ -9,10 +9,10 @@ import type { CachedHost } from '#connections/host-cache';
 import type { Links } from '#connections/links';
 import { type Harvest, type Progress, readHarvest, threadIdOf } from '#directory/harvest-read';
 import { indexSessions } from '#directory/search-index';
-import type { Fleet } from '#hosts/context';
 import { transact } from '#store/database';
 import { countTurns } from '#usage/counting';
 import type { Answer, Carrier } from './carrier.ts';
+import type { RelayContext } from './context.ts';
 
 const THREAD_ID = shapeOf({ thread: { id: 'id' } });
 
@@ -20,7 +20,7 @@ export const ERASES_HISTORY = new Set(['thread/clear', 'evener/session/delete'])
 
 export class Erasure {
   constructor(
-    private readonly fleet: Fleet,
+    private readonly context: RelayContext,
     private readonly links: Links,
     private readonly carrier: Carrier,
     private readonly usageDays: number,
@@ -28,7 +28,7 @@ export class Erasure {
 
   /** The watcher may be behind, and could never count these turns afterwards. */
   async countUnread(host: CachedHost, id: string): Promise<void> {
-    const { db } = this.fleet;
+    const { db } = this.context;
     const [progress] = await indexSessions(db, host.name, [id]);
     const harvest = await this.#read(host, id, progress);
     if (harvest) await transact(db, (tx) => countTurns(tx, host, harvest, this.usageDays));
@@ -40,9 +40,9 @@ export class Erasure {
     try {
       const threadId = threadIdOf(small((await inSlices(pick(result, THREAD_ID))).id), id);
       const seen = { host, sessionId: id, threadId, askedAt };
-      await transact(this.fleet.db, (tx) => revokeClearedShares(tx, actor, seen));
+      await transact(this.context.db, (tx) => revokeClearedShares(tx, actor, seen));
     } catch (error) {
-      this.fleet.log.warn({ host, cause: explain(error) }, 'share links outlast a clear for now');
+      this.context.log.warn({ host, cause: explain(error) }, 'share links outlast a clear for now');
     }
   }
 

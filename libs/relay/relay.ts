@@ -12,7 +12,6 @@ import type { HostCache, CachedHost } from '#connections/host-cache';
 import type { Links } from '#connections/links';
 import type { SessionQuery } from '#directory/session-list';
 import { SessionTopic } from '#directory/session-watch';
-import type { Fleet } from '#hosts/context';
 import { address, type Addressed, sessionOf, sourceHost } from './address.ts';
 import { createdIdIn } from './audit-events.ts';
 import { AuditLog } from './audit-log.ts';
@@ -20,6 +19,7 @@ import { AuditedCarrier } from './audited-carrier.ts';
 import { auditHubCall } from './audited-hub-call.ts';
 import type { Call } from './call.ts';
 import { type Answer, Carrier } from './carrier.ts';
+import type { RelayContext } from './context.ts';
 import { listThreads, recordChange, recordDeletion } from './directory.ts';
 import { ERASES_HISTORY, Erasure } from './erasure.ts';
 import { explainFailure } from './failures.ts';
@@ -61,7 +61,7 @@ export interface RelayOptions {
 /** Carries calls to hosts and their answers back. It records each call that changes something. */
 export class Relay {
   readonly files: SessionFiles;
-  readonly #fleet: Fleet;
+  readonly #context: RelayContext;
   readonly #hostCache: HostCache;
   readonly #links: Links;
   readonly #feeds: Feeds;
@@ -73,26 +73,26 @@ export class Relay {
   readonly #startTimer: StartTimer;
 
   constructor(
-    fleet: Fleet,
+    context: RelayContext,
     hostCache: HostCache,
     links: Links,
     { startTimer, usageDays }: RelayOptions,
   ) {
     this.#startTimer = startTimer;
-    this.#fleet = fleet;
+    this.#context = context;
     this.#hostCache = hostCache;
     this.#links = links;
-    this.#feeds = new Feeds(hostCache, links, () => fleet.masker.current);
+    this.#feeds = new Feeds(hostCache, links, () => context.masker.current);
     this.#carrier = new Carrier(links);
-    this.#audit = new AuditLog(fleet);
+    this.#audit = new AuditLog(context);
     this.#audited = new AuditedCarrier(this.#carrier, this.#audit);
-    this.#erasure = new Erasure(fleet, links, this.#carrier, usageDays);
+    this.#erasure = new Erasure(context, links, this.#carrier, usageDays);
     this.#fanOut = new FanOut(hostCache, links);
     this.files = new SessionFiles(hostCache, this.#audited);
-    fleet.wakeups.on(SessionTopic.live, (ref) => {
+    context.wakeups.on(SessionTopic.live, (ref) => {
       for (const feed of this.#feeds.of(String(ref))) feed.refresh();
     });
-    fleet.wakeups.on(ENDED_TOPIC, (payload) => {
+    context.wakeups.on(ENDED_TOPIC, (payload) => {
       const { host, ids, barred } = payload as Ended;
       if (barred) links.current(host)?.retireCallBridges();
       for (const id of ids)
@@ -149,7 +149,7 @@ export class Relay {
 
     const to = await address(this.#hostCache, actor, method, params);
     const carry = (): Promise<void> => this.#carry(route, call, to);
-    return MAKES_SESSION.has(method) ? admitSession(this.#fleet, actor, to.host, carry) : carry();
+    return MAKES_SESSION.has(method) ? admitSession(this.#context, actor, to.host, carry) : carry();
   }
 
   async #carry(route: SessionRoute, call: Call, to: Addressed): Promise<void> {
@@ -169,7 +169,7 @@ export class Relay {
       const { name } = to.host;
       if (!(error instanceof RelayedError)) throw explainFailure(error, name, route, params);
       const createdId = createdIdIn(error);
-      if (createdId) this.#fleet.wakeups.publish(SessionTopic.touched(name), createdId);
+      if (createdId) this.#context.wakeups.publish(SessionTopic.touched(name), createdId);
       throw await inSlices(errorFromHost(error, name)).catch((cause: unknown) =>
         explainFailure(cause, name, route, params),
       );
@@ -186,7 +186,7 @@ export class Relay {
   }
 
   list(actor: Actor, query: SessionQuery): Promise<Parts> {
-    return listThreads(this.#fleet, this.#hostCache, actor, query);
+    return listThreads(this.#context.db, this.#hostCache, actor, query);
   }
 
   async #send(
@@ -195,7 +195,7 @@ export class Relay {
     { host, id: askedId, params: given }: Addressed,
   ): Promise<void> {
     const { actor, method, subscriptions } = call;
-    const page = method === READ_OUTPUT && maskedPageRead(this.#fleet.masker.current, given);
+    const page = method === READ_OUTPUT && maskedPageRead(this.#context.masker.current, given);
     const asked = page ? page.params : given;
     const params = await inSlices(asked.splice(paramsShape(method), toHost(host.name)));
     const askedRef = formatRef(host.name, askedId ?? '');
@@ -215,7 +215,7 @@ export class Relay {
     let masked = answer.result;
     if (page) masked = await inSlices(page.mask(masked));
     if (method === 'thread/read' || route === UNKNOWN_ROUTE) {
-      masked = await inSlices(OverlayMasks.inRead(this.#fleet.masker.current, masked));
+      masked = await inSlices(OverlayMasks.inRead(this.#context.masker.current, masked));
     }
     const result = await inSlices(splice(masked, resultShape(method), fromHost(origin)));
     const id = (route.rows === 'changes' && (await threadIdIn(answer.result))) || askedId;
@@ -251,14 +251,14 @@ export class Relay {
     id: string | undefined,
     answer: Answer,
   ): Promise<void> {
-    const { wakeups } = this.#fleet;
+    const { wakeups } = this.#context;
     const announceEnd = (ids: string[], barred: boolean): void =>
       wakeups.publish(ENDED_TOPIC, { host: host.name, ids, barred } satisfies Ended);
     if (route.rows === 'deletes')
-      announceEnd(await recordDeletion(this.#fleet, host, id, answer), false);
+      announceEnd(await recordDeletion(this.#context, host, id, answer), false);
     if (id === undefined) return;
 
-    if (route.rows === 'changes') await recordChange(this.#fleet, host, id, answer);
+    if (route.rows === 'changes') await recordChange(this.#context, host, id, answer);
     const isUnknown = route === UNKNOWN_ROUTE;
     if (route.rows === 'changes' || route.subscribes || method === 'thread/read' || isUnknown) {
       this.#carrier.unsubscribeSoon(answer.bridge, id);

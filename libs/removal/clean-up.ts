@@ -1,10 +1,11 @@
 // The job that cleans a machine which Drover leaves. Each step is noted on the remnant, and
 // Drover's line in authorized_keys goes last, since every other step needs it.
 import { explain, isAboutHost } from '#api/error';
+import type { DeployContext } from '#deploys/context';
 import { identityOf } from '#deploys/survey';
 import { inspectHost } from '#host-shell/inspect';
 import { saveFacts } from '#hosts/attachment';
-import type { Fleet } from '#hosts/context';
+import type { Dialer } from '#hosts/context';
 import { hubLocation, sshTarget, withSsh, withTarget } from '#hosts/dial';
 import { decideFormerMachine } from '#hosts/former-machines';
 import { type HeldGate, withGate } from '#hosts/gate';
@@ -23,13 +24,13 @@ type CleanUpJob = Job<{ remnantId: string }>;
 
 /** Logs in with the new entry to see where it leads. Returns why not, if that fails. */
 async function decide(
-  fleet: Fleet,
+  dialer: Dialer,
   host: Host,
   signals: AbortSignal[],
 ): Promise<string | undefined> {
   try {
-    const seen = await withSsh(fleet, host, signals, (ssh) => inspectHost(ssh, hubLocation(host)));
-    await transact(fleet.db, async (tx) => {
+    const seen = await withSsh(dialer, host, signals, (ssh) => inspectHost(ssh, hubLocation(host)));
+    await transact(dialer.db, async (tx) => {
       // The lock keeps another edit from coming between this check and the decision.
       const now = await tx
         .selectFrom('hosts')
@@ -49,11 +50,11 @@ async function decide(
 }
 
 /** A removed host's way in is its tombstone. A former machine's is kept in the remnant. */
-function wayIn(fleet: Fleet, row: Host, remnant: Remnant): { host: Host; target: SshTarget } {
-  if (!remnant.machine) return { host: row, target: sshTarget(fleet, row) };
+function wayIn(dialer: Dialer, row: Host, remnant: Remnant): { host: Host; target: SshTarget } {
+  if (!remnant.machine) return { host: row, target: sshTarget(dialer, row) };
   const { machine, sealed_key, jumps, generation, incarnation_id } = remnant;
   const host = { ...row, ...machine, sealed_key, jumps, generation, incarnation_id };
-  const target = sshTarget(fleet, host);
+  const target = sshTarget(dialer, host);
   // Pins are made in the host's row, which is about another machine now.
   for (const hop of [target, ...target.jumps]) {
     Object.assign(hop, { pinHostKey: () => Promise.resolve(hop.hostKey) });
@@ -66,15 +67,19 @@ function mayClearUndecided({ age_sec, machine, providers }: Remnant, host: Host)
   return providers.length > 0 && (hasOtherPin || age_sec >= UNDECIDED_GRACE_SEC);
 }
 
-async function clean(fleet: Fleet, job: CleanUpJob, gate: HeldGate): Promise<string | undefined> {
-  const { db } = fleet;
+async function clean(
+  context: DeployContext,
+  job: CleanUpJob,
+  gate: HeldGate,
+): Promise<string | undefined> {
+  const { db } = context;
   const signals = [job.signal, gate.lost];
   let remnant = await findRemnant(db, job.input.remnantId);
   const row = await findHost(db, job.host);
   if (!row || !remnant) return undefined;
   let obstacle: string | undefined;
   if (remnant.undecided) {
-    obstacle = await decide(fleet, row, signals);
+    obstacle = await decide(context, row, signals);
     remnant = await findRemnant(db, remnant.id);
   }
   if (!remnant || !needsCleaning(remnant)) return undefined;
@@ -83,11 +88,11 @@ async function clean(fleet: Fleet, job: CleanUpJob, gate: HeldGate): Promise<str
     `shows whether that is the same machine. ${obstacle ?? ''}`.trimEnd();
   if (remnant.undecided && !mayClearUndecided(remnant, row)) return waiting;
 
-  const { host, target } = wayIn(fleet, row, remnant);
+  const { host, target } = wayIn(context, row, remnant);
   return withTarget(target, signals, async (ssh) => {
     const seen = await inspectHost(ssh, hubLocation(host));
     const machine = { ...host, facts: { ...host.facts, ...identityOf(seen) } };
-    const leaving: Leaving = { fleet, job, remnant, host: machine, gate, ssh, seen };
+    const leaving: Leaving = { context, job, remnant, host: machine, gate, ssh, seen };
     await clearPushedKeys(leaving);
     if (remnant.undecided) return waiting;
     if (remnant.uninstall && !remnant.uninstalled) await uninstall(leaving);
@@ -103,10 +108,13 @@ async function clean(fleet: Fleet, job: CleanUpJob, gate: HeldGate): Promise<str
 }
 
 /** Returns what the caller should be told, if anything was left on purpose. */
-export async function runCleanUp(fleet: Fleet, job: CleanUpJob): Promise<string | undefined> {
-  const remnant = await findRemnant(fleet.db, job.input.remnantId);
+export async function runCleanUp(
+  context: DeployContext,
+  job: CleanUpJob,
+): Promise<string | undefined> {
+  const remnant = await findRemnant(context.db, job.input.remnantId);
   // Waiting for a former machine must not keep the host's present one busy.
   const host = remnant?.machine ? `${job.host}:${remnant.id}` : job.host;
-  const want = { host, purpose: 'teardown', waitMs: fleet.timing.leaseMs, signal: job.signal };
-  return withGate(fleet, want, (gate) => clean(fleet, job, gate));
+  const want = { host, purpose: 'teardown', waitMs: context.timing.leaseMs, signal: job.signal };
+  return withGate(context, want, (gate) => clean(context, job, gate));
 }

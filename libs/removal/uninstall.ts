@@ -30,7 +30,7 @@ async function refuseIfInUse(db: Db, host: Host, { account }: Inspection): Promi
 
 /** Stops a removed host's hub, and deletes what Drover installed. */
 export async function uninstall({
-  fleet,
+  context,
   job,
   remnant,
   host,
@@ -38,9 +38,9 @@ export async function uninstall({
   ssh,
   seen,
 }: Leaving): Promise<void> {
-  const { db } = fleet;
+  const { db } = context;
   await refuseIfInUse(db, host, seen);
-  const fenced = await raiseFence(fleet, host, gate, ssh);
+  const fenced = await raiseFence(context, host, gate, ssh);
   if (!(await uninstallHub(fenced, await inspectHost(ssh, hubLocation(host))))) {
     throw new DroverError(
       'host_command_failed',

@@ -2,6 +2,7 @@
 import { DroverError } from '#api/error';
 import { clearKey, listInstances } from '#credentials/key-transfer';
 import { withKeysGate } from '#credentials/key-worker';
+import type { DeployContext } from '#deploys/context';
 import { raiseFence, refuseIfOtherOwner } from '#deploys/fencing';
 import { startStoppedHub } from '#deploys/start-hub';
 import { recordEvent } from '#events/log';
@@ -10,7 +11,6 @@ import { openBridge } from '#host-shell/bridge';
 import { readFence } from '#host-shell/fence';
 import { hasHubState, inspectHost, type Inspection } from '#host-shell/inspect';
 import { stopHub } from '#host-shell/lifecycle';
-import type { Fleet } from '#hosts/context';
 import { forgetEarlierPushes } from '#hosts/former-machines';
 import { confirmGate, type HeldGate, withGate } from '#hosts/gate';
 import type { Host } from '#hosts/hosts';
@@ -21,7 +21,7 @@ import { lockUntilCommit, transact } from '#store/database';
 import type { Job } from '#work/jobs';
 
 export interface Leaving {
-  fleet: Fleet;
+  context: DeployContext;
   job: Job<unknown>;
   remnant: Remnant;
   /** The entry that led to the machine, with what the machine has just said of itself. */
@@ -32,8 +32,11 @@ export interface Leaving {
   seen: Inspection;
 }
 
-async function clearOnHub({ fleet, host, ssh, seen }: Leaving, providers: string[]): Promise<void> {
-  const protocol = seen.launchCheck?.protocol ?? fleet.protocolVersion;
+async function clearOnHub(
+  { context, host, ssh, seen }: Leaving,
+  providers: string[],
+): Promise<void> {
+  const protocol = seen.launchCheck?.protocol ?? context.protocolVersion;
   const { client } = await openBridge(ssh, seen.location, protocol);
   try {
     const instances = await listInstances(host.name, client);
@@ -51,18 +54,18 @@ async function clearOnHub({ fleet, host, ssh, seen }: Leaving, providers: string
 
 /** Only the hub knows how it stores keys, so a stopped one runs for as long as this takes. */
 function clearOnStoppedHub(leaving: Leaving, providers: string[]): Promise<void> {
-  const { fleet, job, remnant, host, ssh, seen } = leaving;
+  const { context, job, remnant, host, ssh, seen } = leaving;
   const work = async (gate: HeldGate): Promise<void> => {
-    await startStoppedHub(fleet, job.actor, host, gate, ssh, seen);
+    await startStoppedHub(context, job.actor, host, gate, ssh, seen);
     try {
       await clearOnHub(leaving, providers);
     } finally {
-      const fenced = await raiseFence(fleet, host, gate, ssh);
+      const fenced = await raiseFence(context, host, gate, ssh);
       await stopHub(fenced, await inspectHost(ssh, seen.location));
     }
   };
   return remnant.machine
-    ? withGate(fleet, { host: host.name, purpose: 'teardown' }, work)
+    ? withGate(context, { host: host.name, purpose: 'teardown' }, work)
     : work(leaving.gate);
 }
 
@@ -85,20 +88,20 @@ async function clearOnMachine(given: Leaving, providers: string[]): Promise<void
 
 /** A key that was also pushed to this hub under another host's name stays, as that host's. */
 export async function clearPushedKeys(leaving: Leaving): Promise<void> {
-  const { fleet, job, host, gate } = leaving;
+  const { context, job, host, gate } = leaving;
   if (leaving.remnant.providers.length === 0) return;
   // A push that was under way at the removal ends first.
-  await withKeysGate(fleet, job, async () => {
-    const remnant = await findRemnant(fleet.db, leaving.remnant.id);
+  await withKeysGate(context, job, async () => {
+    const remnant = await findRemnant(context.db, leaving.remnant.id);
     if (!remnant || remnant.cleared_at) return;
     const kept = new Set<string>();
-    for (const twin of await twinsOf(fleet.db, host)) {
+    for (const twin of await twinsOf(context.db, host)) {
       if (remnant.undecided && twin === host.name) continue;
-      for (const provider of await pushedProviders(fleet.db, twin)) kept.add(provider);
+      for (const provider of await pushedProviders(context.db, twin)) kept.add(provider);
     }
     const providers = remnant.providers.filter((provider) => !kept.has(provider));
     if (providers.length > 0) await clearOnMachine(leaving, providers);
-    await transact(fleet.db, async (tx) => {
+    await transact(context.db, async (tx) => {
       await confirmGate(tx, gate);
       await tx
         .updateTable('remnants')
@@ -116,8 +119,8 @@ export async function clearPushedKeys(leaving: Leaving): Promise<void> {
 
 /** Returns a warning if Drover's key still logs in, and no other host is the reason. */
 export async function withdrawLoginKey(leaving: Leaving): Promise<string | undefined> {
-  const { fleet, job, remnant, host, gate, ssh } = leaving;
-  const isNeeded = await transact(fleet.db, async (tx) => {
+  const { context, job, remnant, host, gate, ssh } = leaving;
+  const isNeeded = await transact(context.db, async (tx) => {
     // Of several hosts that leave one account at once, the last to get here takes the line out.
     await lockUntilCommit(tx, 'registry');
     await confirmGate(tx, gate);
@@ -127,13 +130,13 @@ export async function withdrawLoginKey(leaving: Leaving): Promise<string | undef
   if (isNeeded) return undefined;
   // A copy of this installation, restored from a backup, has the same key and may be using it.
   const fence = await readFence(ssh);
-  if (fence?.entry === host.incarnation_id) await refuseIfOtherOwner(fleet, host, fence);
+  if (fence?.entry === host.incarnation_id) await refuseIfOtherOwner(context, host, fence);
 
-  const keys = await fleet.installation.reloadSshKeys();
+  const keys = await context.installation.reloadSshKeys();
   const accepted = await ssh.acceptedKey();
   if (await withdrawKeys(ssh, keys)) {
     const data = { address: host.entry.address };
-    await transact(fleet.db, (tx) =>
+    await transact(context.db, (tx) =>
       recordEvent(tx, job.actor, { type: 'ssh_key.withdrawn', host: host.name, data }),
     );
   } else if (accepted && [keys.privateKey, keys.oldPrivateKey].includes(accepted)) {

@@ -4,11 +4,11 @@ import { sql, type UpdateObject } from 'kysely';
 import { SYSTEM } from '#api/actor';
 import { ACTIVE_HOST_STATES, isActive, type RolloutHostState } from '#api/rollouts';
 import { recordEvent } from '#events/log';
-import type { Fleet } from '#hosts/context';
 import { liftCordons, rolloutHolder } from '#hosts/cordon';
 import { lockReleases } from '#releases/releases';
 import { transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
+import type { Store } from '#store/store';
 import { NOW } from '#store/values';
 import { wake } from '#work/worker';
 import { requireRollout, type Rollout, type RolloutHost } from './records.ts';
@@ -25,7 +25,7 @@ type TokenRechecker = Pick<
 
 /** One change at a time, under the lock that also keeps a release from going meanwhile. */
 export async function changeRollouts<Result>(
-  { db, wakeups }: Pick<Fleet, 'db' | 'wakeups'>,
+  { db, wakeups }: Store,
   change: (tx: Tx) => Promise<Result>,
 ): Promise<Result> {
   const result = await transact(db, async (tx) => {

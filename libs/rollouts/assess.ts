@@ -1,11 +1,11 @@
 // What a rollout would do on one host. It takes no gate, so it disturbs no plan or operation.
 import { explain, hasCode, isAboutHost } from '#api/error';
 import type { RolloutSpec } from '#api/rollouts';
+import type { InspectContext } from '#deploys/context';
 import { deploymentOf, isUpToDate, preflightDeploy } from '#deploys/deployment';
 import { refuseIfOtherOwner } from '#deploys/fencing';
 import { checkRestartable, probeWithoutGate, surveyHost } from '#deploys/survey';
 import { readFence } from '#host-shell/fence';
-import type { Fleet } from '#hosts/context';
 import { withSsh } from '#hosts/dial';
 import type { Host } from '#hosts/hosts';
 import { refuseIfRemnant } from '#hosts/remnants';
@@ -32,7 +32,7 @@ function objectionTo(host: Host, isRestart: boolean): string | undefined {
 }
 
 async function look(
-  fleet: Fleet,
+  context: InspectContext,
   host: Host,
   ssh: SshPool,
   { release, replace = false }: RolloutSpec,
@@ -41,21 +41,22 @@ async function look(
   const seen = await surveyHost(ssh, host);
   found.platform = `${seen.os}/${seen.arch}`;
   found.from_digest = seen.digest;
-  found.from_version = (await versionOfDigest(fleet.db, seen.digest)) ?? seen.launchCheck?.version;
-  const running = await probeWithoutGate(fleet, ssh, seen);
-  await refuseIfOtherOwner(fleet, host, await readFence(ssh));
+  found.from_version =
+    (await versionOfDigest(context.db, seen.digest)) ?? seen.launchCheck?.version;
+  const running = await probeWithoutGate(context, ssh, seen);
+  await refuseIfOtherOwner(context, host, await readFence(ssh));
   found.isFit = running?.healthy === true && host.online;
   if (!seen.digest) found.warnings.push('No hub is installed yet.');
   else if (!running?.healthy) found.warnings.push('Its hub is stopped, silent or unhealthy.');
 
   if (release === undefined) return checkRestartable(host.name, seen);
-  const deployment = await deploymentOf(fleet, host.name, seen, release, replace);
+  const deployment = await deploymentOf(context, host.name, seen, release, replace);
   if (isUpToDate(seen, running, deployment.digest)) found.state = 'current';
-  else found.warnings.push(...(await preflightDeploy(fleet, ssh, seen, deployment)));
+  else found.warnings.push(...(await preflightDeploy(context.db, ssh, seen, deployment)));
 }
 
 export async function assessHost(
-  fleet: Fleet,
+  context: InspectContext,
   host: Host,
   spec: RolloutSpec,
   claimant: number | undefined,
@@ -81,8 +82,8 @@ export async function assessHost(
   found.message = objectionTo(host, spec.release === undefined);
   try {
     if (!found.message) {
-      await refuseIfRemnant(fleet.db, name);
-      await withSsh(fleet, host, [deadline], (ssh) => look(fleet, host, ssh, spec, found));
+      await refuseIfRemnant(context.db, name);
+      await withSsh(context, host, [deadline], (ssh) => look(context, host, ssh, spec, found));
     }
   } catch (error) {
     if (!isAboutHost(error) && !deadline.aborted) throw error;
@@ -92,7 +93,7 @@ export async function assessHost(
   if (spec.release === undefined) return found;
 
   // A blocked host gets its file too: the release becomes its target, so drift remembers it.
-  const file = await releaseFor(fleet.db, spec.release, found.platform ?? 'any').catch(
+  const file = await releaseFor(context.db, spec.release, found.platform ?? 'any').catch(
     (error: unknown) => {
       if (!hasCode(error, 'no_release') || found.state !== 'blocked') throw error;
     },

@@ -9,7 +9,7 @@ export function rolloutWork(
   driftIntervalSec: number,
   rolloutDays: number,
 ): FeatureWork {
-  const { db, timing } = services.fleet;
+  const { db, timing } = services;
   return {
     queues: [rolloutQueue(services)],
     timers: [

@@ -3,9 +3,9 @@ import { type Actor, requireScope, SYSTEM } from '#api/actor';
 import { DroverError } from '#api/error';
 import type { RolloutView } from '#api/rollouts';
 import { recordEvent } from '#events/log';
-import type { Fleet } from '#hosts/context';
 import { chooseVersion } from '#releases/releases';
 import type { Tx } from '#store/database';
+import type { Store } from '#store/store';
 import { json } from '#store/values';
 import { advance, changeRollouts, moveHosts, updateRollout } from './advance.ts';
 import { hostsOf, requireRollout, type Rollout, viewRollout } from './records.ts';
@@ -21,18 +21,18 @@ const ANOTHER_ATTEMPT = {
 } as const;
 
 async function control(
-  fleet: Fleet,
+  store: Store,
   actor: Actor,
   given: string,
   change: (tx: Tx, rollout: Rollout) => Promise<void>,
 ): Promise<RolloutView> {
   requireScope(actor, 'hosts:operate');
   const id = Number(given);
-  await changeRollouts(fleet, async (tx) => {
+  await changeRollouts(store, async (tx) => {
     await change(tx, await requireRollout(tx, actor, id));
     await advance(tx, id);
   });
-  return viewRollout(fleet.db, actor, id);
+  return viewRollout(store.db, actor, id);
 }
 
 export function notNow({ id, state }: Rollout, verb: string, next: string): DroverError {
@@ -51,8 +51,8 @@ export async function markPaused(
 }
 
 /** No further host begins. Operations that exist, and a canary's trial, run to their end. */
-export function pauseRollout(fleet: Fleet, actor: Actor, id: string): Promise<RolloutView> {
-  return control(fleet, actor, id, async (tx, rollout) => {
+export function pauseRollout(store: Store, actor: Actor, id: string): Promise<RolloutView> {
+  return control(store, actor, id, async (tx, rollout) => {
     if (rollout.state === 'paused') return;
     if (rollout.state !== 'running') throw notNow(rollout, 'paused', 'It begins no further host.');
     await markPaused(tx, actor, rollout, `${actor.name} paused it.`);
@@ -60,8 +60,8 @@ export function pauseRollout(fleet: Fleet, actor: Actor, id: string): Promise<Ro
 }
 
 /** From here on it acts with this actor's rights. */
-export function resumeRollout(fleet: Fleet, actor: Actor, id: string): Promise<RolloutView> {
-  return control(fleet, actor, id, async (tx, rollout) => {
+export function resumeRollout(store: Store, actor: Actor, id: string): Promise<RolloutView> {
+  return control(store, actor, id, async (tx, rollout) => {
     requireRights(actor, rollout.pace);
     if (rollout.state === 'running') return;
     if (rollout.state !== 'paused')
@@ -76,8 +76,8 @@ export function resumeRollout(fleet: Fleet, actor: Actor, id: string): Promise<R
 }
 
 /** It ends once its operations have. Hosts keep what they have. */
-export function cancelRollout(fleet: Fleet, actor: Actor, id: string): Promise<RolloutView> {
-  return control(fleet, actor, id, async (tx, rollout) => {
+export function cancelRollout(store: Store, actor: Actor, id: string): Promise<RolloutView> {
+  return control(store, actor, id, async (tx, rollout) => {
     if (rollout.state !== 'running' && rollout.state !== 'paused') return;
     const reason = `${actor.name} cancelled it.`;
     await updateRollout(tx, rollout, { state: 'stopping', ending: 'cancelled', reason });
@@ -104,8 +104,8 @@ async function refuseIfOvertaken(tx: Tx, rollout: Rollout): Promise<void> {
 }
 
 /** Takes up an ended rollout's hosts that failed or were not reached, under the same confirmation. */
-export function retryRollout(fleet: Fleet, actor: Actor, id: string): Promise<RolloutView> {
-  return control(fleet, actor, id, async (tx, rollout) => {
+export function retryRollout(store: Store, actor: Actor, id: string): Promise<RolloutView> {
+  return control(store, actor, id, async (tx, rollout) => {
     requireRights(actor, rollout.pace);
     if (!rollout.finished_at) throw notNow(rollout, 'retried', 'Wait until it has ended.');
     const hosts = (await hostsOf(tx, rollout.id)).filter(({ state }) => state !== 'blocked');

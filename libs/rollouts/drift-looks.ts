@@ -1,8 +1,8 @@
 import { sql } from 'kysely';
 import { explain, isAboutHost } from '#api/error';
+import type { InspectContext } from '#deploys/context';
 import { lookAtHub } from '#deploys/hub-look';
 import { lastFinishedOperation } from '#deploys/records';
-import type { Fleet } from '#hosts/context';
 import { findHost, type Host } from '#hosts/hosts';
 import type { Db } from '#store/database';
 import type { HubSnapshot } from '#store/schema-rollouts';
@@ -26,14 +26,18 @@ export async function takeDueHosts(db: Db, intervalMs: number): Promise<string[]
 }
 
 /** What the host runs, or why that is not known. */
-async function look(fleet: Fleet, host: Host, signal: AbortSignal): Promise<HubSnapshot | string> {
+async function look(
+  context: InspectContext,
+  host: Host,
+  signal: AbortSignal,
+): Promise<HubSnapshot | string> {
   // Logins that keep being refused get an address banned.
   if (host.blocked) return host.last_attach_error ?? 'It refused the last login.';
   // Read first, so that an operation which ends during the look outdates it.
-  const lastOperation = await lastFinishedOperation(fleet.db, host.name);
+  const lastOperation = await lastFinishedOperation(context.db, host.name);
   const deadline = AbortSignal.timeout(LOOK_TIMEOUT_MS);
   try {
-    const { seen, running } = await lookAtHub(fleet, host, AbortSignal.any([signal, deadline]));
+    const { seen, running } = await lookAtHub(context, host, AbortSignal.any([signal, deadline]));
     const builds = { build: seen.launchCheck?.version, running: running?.version };
     return { generation: host.generation, lastOperation, digest: seen.digest, ...builds };
   } catch (error) {
@@ -44,13 +48,17 @@ async function look(fleet: Fleet, host: Host, signal: AbortSignal): Promise<HubS
   }
 }
 
-export async function sightHost(fleet: Fleet, name: string, signal: AbortSignal): Promise<void> {
-  const host = await findHost(fleet.db, name);
+export async function sightHost(
+  context: InspectContext,
+  name: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const host = await findHost(context.db, name);
   if (!host) return;
-  const found = await look(fleet, host, signal);
+  const found = await look(context, host, signal);
   await sql`insert into host_drift (host) select name from hosts where name = ${name}
-    for key share on conflict do nothing`.execute(fleet.db);
-  await fleet.db
+    for key share on conflict do nothing`.execute(context.db);
+  await context.db
     .updateTable('host_drift')
     .set(
       typeof found === 'string'

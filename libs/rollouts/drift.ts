@@ -7,8 +7,8 @@ import type { Difference, DriftQuery, DriftReport, HostDrift } from '#api/drift'
 import { parseSelector } from '#api/labels';
 import { mapConcurrently } from '#async/map-concurrently';
 import type { Credentials } from '#credentials/credentials';
+import type { InspectContext } from '#deploys/context';
 import { recordEvent } from '#events/log';
-import type { Fleet } from '#hosts/context';
 import { type Release, targetVersion } from '#releases/releases';
 import { type Db, transact } from '#store/database';
 import { json } from '#store/values';
@@ -16,8 +16,7 @@ import { sightHost, takeDueHosts } from './drift-looks.ts';
 
 const HOSTS_AT_ONCE = 16;
 
-export interface DriftServices {
-  fleet: Fleet;
+export interface DriftServices extends InspectContext {
   credentials: Credentials;
 }
 
@@ -74,7 +73,7 @@ function hubDifferences(
 }
 
 async function compare(
-  { fleet: { db }, credentials }: DriftServices,
+  { db, credentials }: DriftServices,
   subjects: Subject[],
 ): Promise<[Subject, HostDrift][]> {
   const fleetTarget = await targetVersion(db);
@@ -116,14 +115,11 @@ async function refresh(
   subjects: Subject[],
   signal: AbortSignal,
 ): Promise<void> {
-  const { fleet } = services;
+  const { db } = services;
   const names = subjects.filter(({ changing }) => !changing).map(({ name }) => name);
-  await mapConcurrently(names, HOSTS_AT_ONCE, (name) => sightHost(fleet, name, signal));
-  for (const [{ reported }, drift] of await compare(
-    services,
-    await readSubjects(fleet.db, [], names),
-  ))
-    if (!isDeepStrictEqual(reported, drift.differences)) await announce(fleet.db, drift);
+  await mapConcurrently(names, HOSTS_AT_ONCE, (name) => sightHost(services, name, signal));
+  for (const [{ reported }, drift] of await compare(services, await readSubjects(db, [], names)))
+    if (!isDeepStrictEqual(reported, drift.differences)) await announce(db, drift);
 }
 
 export async function listDrift(
@@ -133,7 +129,7 @@ export async function listDrift(
   signal: AbortSignal,
 ): Promise<DriftReport> {
   requireScope(actor, 'read');
-  const { db } = services.fleet;
+  const { db } = services;
   const selectors = [actor.selector, parseSelector(query.selector ?? '')];
   if (query.refresh) await refresh(services, await readSubjects(db, selectors), signal);
   const subjects = await readSubjects(db, selectors);
@@ -151,7 +147,7 @@ export async function watchDrift(
   intervalSec: number,
   signal: AbortSignal,
 ): Promise<void> {
-  const { db } = services.fleet;
+  const { db } = services;
   const due = intervalSec === 0 ? [] : await takeDueHosts(db, intervalSec * 1000);
   if (due.length === 0) return;
   await refresh(services, await readSubjects(db, [], due), signal).catch((error: unknown) => {

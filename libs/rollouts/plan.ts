@@ -9,7 +9,7 @@ import {
   type RolloutSpec,
 } from '#api/rollouts';
 import { mapConcurrently } from '#async/map-concurrently';
-import type { Fleet } from '#hosts/context';
+import type { InspectContext } from '#deploys/context';
 import type { Host } from '#hosts/hosts';
 import { chooseVersion } from '#releases/releases';
 import type { Db } from '#store/database';
@@ -54,18 +54,18 @@ function canariesFirst(changing: Assessment[]): Assessment[] {
 }
 
 export async function draftRollout(
-  fleet: Fleet,
+  context: InspectContext,
   actor: Actor,
   spec: RolloutSpec,
 ): Promise<Drafted> {
   const selector = checkRolloutSpec(actor, spec);
   const { release: version } = spec;
-  if (version !== undefined) await chooseVersion(fleet.db, version);
-  const claims = await listClaims(fleet.db);
+  if (version !== undefined) await chooseVersion(context.db, version);
+  const claims = await listClaims(context.db);
   const assessed = await mapConcurrently(
-    await selectHosts(fleet.db, selector),
+    await selectHosts(context.db, selector),
     HOSTS_AT_ONCE,
-    (host) => assessHost(fleet, host, spec, claims.get(host.name)),
+    (host) => assessHost(context, host, spec, claims.get(host.name)),
   );
   const inState = (state: Assessment['state']): Assessment[] =>
     assessed.filter((host) => host.state === state);
@@ -96,12 +96,12 @@ function warningsOf({ hosts, pace }: Drafted): string[] {
 
 /** Looks at every host, and changes none. */
 export async function planRollout(
-  fleet: Fleet,
+  context: InspectContext,
   actor: Actor,
   spec: RolloutSpec,
 ): Promise<RolloutPlan> {
-  const { db } = fleet;
-  const draft = await draftRollout(fleet, actor, spec);
+  const { db } = context;
+  const draft = await draftRollout(context, actor, spec);
   const tokenId = actor.token?.id ?? null;
   const { id } = await db
     .insertInto('rollout_plans')

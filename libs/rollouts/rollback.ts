@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { type Actor, requireScope } from '#api/actor';
 import { DroverError } from '#api/error';
 import type { RolloutView } from '#api/rollouts';
-import type { Fleet } from '#hosts/context';
 import type { Tx } from '#store/database';
 import type { DraftHost, RolloutDraft } from '#store/schema-rollouts';
+import type { Store } from '#store/store';
 import { changeRollouts } from './advance.ts';
 import { notNow } from './control.ts';
 import { requireRollout, type Rollout, viewRollout } from './records.ts';
@@ -45,14 +45,14 @@ async function draftRollback(tx: Tx, original: Rollout): Promise<RolloutDraft> {
 
 /** Starts a rollout that returns each host which this one changed to the file that it had. */
 export async function rollBackRollout(
-  fleet: Fleet,
+  store: Store,
   actor: Actor,
   given: string,
   retryId: string = randomUUID(),
 ): Promise<RolloutView> {
   requireScope(actor, 'hosts:operate');
   const clientId = `rollback ${retryId}`;
-  const id = await changeRollouts(fleet, async (tx) => {
+  const id = await changeRollouts(store, async (tx) => {
     const original = await requireRollout(tx, actor, Number(given));
     const started = await findStarted(tx, clientId);
     if (started !== undefined) return started;
@@ -66,5 +66,5 @@ export async function rollBackRollout(
     await restoreTargets(tx, actor, original);
     return createRollout(tx, actor, await draftRollback(tx, original), clientId);
   });
-  return viewRollout(fleet.db, actor, id);
+  return viewRollout(store.db, actor, id);
 }

@@ -43,12 +43,11 @@ export async function writeOutcome(
 
 export async function saveOutcome(step: Step, outcome: Outcome): Promise<void> {
   const { services, rollout, row } = step;
-  const { fleet } = services;
+  const { db, wakeups } = services;
   const { state, pause, cordon } = outcome;
-  if (!state && !pause && !cordon)
-    return transact(fleet.db, (tx) => writeOutcome(tx, step, outcome));
+  if (!state && !pause && !cordon) return transact(db, (tx) => writeOutcome(tx, step, outcome));
 
-  await changeRollouts(fleet, async (tx) => {
+  await changeRollouts(services, async (tx) => {
     await writeOutcome(tx, step, outcome);
     if (cordon) await setCordon(tx, rollout.actor, row.host, rolloutHolder(rollout.id));
     if (pause) {
@@ -58,5 +57,5 @@ export async function saveOutcome(step: Step, outcome: Outcome): Promise<void> {
     }
     await advance(tx, rollout.id);
   });
-  if (rollout.pace.drain) fleet.wakeups.publish(Topic.hosts);
+  if (rollout.pace.drain) wakeups.publish(Topic.hosts);
 }

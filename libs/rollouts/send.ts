@@ -50,20 +50,20 @@ async function deploy(
   file: NonNullable<Sending['file']>,
   request: { name: string; operationId: string; alongside: Alongside },
 ): Promise<Outcome | undefined> {
-  const { fleet, dispatch } = step.services;
+  const { db, dispatch } = step.services;
   const version = replaces
-    ? await versionOfDigest(fleet.db, file.digest, file.version)
+    ? await versionOfDigest(db, file.digest, file.version)
     : (file.version ?? undefined);
   // A file that is no release, or no longer one, may still be the one that the host has kept.
   const source: PlanOptions = version === undefined ? { rollback: true } : { version };
   const { replace } = step.rollout.pace;
-  const planned = await planDeploy(fleet, actor, host.name, { ...source, replace });
+  const planned = await planDeploy(step.services, actor, host.name, { ...source, replace });
   if (planned.outcome !== 'planned') {
     const { message } = planned.staleFacts;
     return planned.terminal || host.blocked ? fail(message) : retryLater(step, message, fail);
   }
   if (planned.plan.generation !== host.generation) return {};
-  const installed = (await findHost(fleet.db, host.name))?.facts.digest;
+  const installed = (await findHost(db, host.name))?.facts.digest;
   if (replaces && installed !== replaces && installed !== file.digest)
     return leave('It has been given another file since, which it keeps.');
   if (planned.digest !== file.digest) {
@@ -73,16 +73,16 @@ async function deploy(
         : `The file of ${version} for this host is not the one that was confirmed.`,
     );
   }
-  await acceptDeploy(fleet, dispatch, actor, { ...request, token: planned.token });
+  await acceptDeploy(step.services, dispatch, actor, { ...request, token: planned.token });
   return undefined;
 }
 
 /** Undefined once the operation exists. */
 export async function sendOperation(step: Step, sending: Sending): Promise<Outcome | undefined> {
   const { services, rollout, row } = step;
-  const { fleet, dispatch } = services;
+  const { db, dispatch } = services;
   const { actor, host, file, sent, fail } = sending;
-  const gate = await fleet.db
+  const gate = await db
     .selectFrom('gates')
     .select('operation_id')
     .where('host', '=', host.name)
@@ -97,7 +97,7 @@ export async function sendOperation(step: Step, sending: Sending): Promise<Outco
   try {
     if (file) return await deploy(step, sending, file, request);
     const pair = { generation: host.generation, incarnationId: host.incarnation_id };
-    await acceptRestart(fleet, dispatch, actor, { ...request, ...pair });
+    await acceptRestart(db, dispatch, actor, { ...request, ...pair });
     return undefined;
   } catch (error) {
     if (!isAboutHost(error)) throw error;

@@ -4,12 +4,13 @@ import { DroverError } from '#api/error';
 import { formatSelector } from '#api/labels';
 import type { RolloutSpec, RolloutView } from '#api/rollouts';
 import { recordEvent } from '#events/log';
-import type { Fleet } from '#hosts/context';
 import { chooseVersion } from '#releases/releases';
 import type { Db, Tx } from '#store/database';
 import type { RolloutDraft } from '#store/schema-rollouts';
+import type { Store } from '#store/store';
 import { isUuid, json, NOW, storable } from '#store/values';
 import { advance, changeRollouts } from './advance.ts';
+import type { RolloutContext } from './context.ts';
 import { keepLaterReleases } from './later-releases.ts';
 import { draftRollout } from './plan.ts';
 import { listClaims, viewRollout } from './records.ts';
@@ -107,19 +108,19 @@ async function takePlan(tx: Tx, actor: Actor, planId: string): Promise<RolloutDr
 
 /** Carries out a plan. Sending its id again returns the same rollout. */
 export async function startRollout(
-  fleet: Fleet,
+  store: Store,
   actor: Actor,
   planId: string,
 ): Promise<RolloutView> {
   requireScope(actor, 'hosts:operate');
   const clientId = `plan ${actor.token?.id} ${storable(planId)}`;
   const id = await changeRollouts(
-    fleet,
+    store,
     async (tx) =>
       (await findStarted(tx, clientId)) ??
       createRollout(tx, actor, await takePlan(tx, actor, planId), clientId),
   );
-  return viewRollout(fleet.db, actor, id);
+  return viewRollout(store.db, actor, id);
 }
 
 /**
@@ -129,7 +130,7 @@ export async function startRollout(
  * `alongside` runs in the transaction that starts it, and can prevent that by throwing.
  */
 export async function startUnattendedRollout(
-  fleet: Fleet,
+  context: RolloutContext,
   actor: Actor,
   spec: RolloutSpec,
   { idempotencyId, decidedAt }: { idempotencyId: string; decidedAt: Date },
@@ -138,15 +139,15 @@ export async function startUnattendedRollout(
   requireRights(actor, spec);
   const clientId = `unattended ${idempotencyId}`;
   const draft = await keepLaterReleases(
-    fleet.db,
-    await draftRollout(fleet, actor, spec),
+    context.db,
+    await draftRollout(context, actor, spec),
     decidedAt,
   );
-  const id = await changeRollouts(fleet, async (tx) => {
+  const id = await changeRollouts(context, async (tx) => {
     const started =
       (await findStarted(tx, clientId)) ?? (await createRollout(tx, actor, draft, clientId));
     await alongside(tx, started);
     return started;
   });
-  return viewRollout(fleet.db, actor, id);
+  return viewRollout(context.db, actor, id);
 }

@@ -4,6 +4,7 @@ import { type Actor, matches } from '#api/actor';
 import { explain } from '#api/error';
 import type { RolloutHostState } from '#api/rollouts';
 import type { Dispatch } from '#deploys/accept';
+import type { DeployContext } from '#deploys/context';
 import { findHost, type Host } from '#hosts/hosts';
 import type { SessionServices } from '#sessions/sessions';
 import type { HostNotes } from '#store/schema-rollouts';
@@ -11,7 +12,7 @@ import { reachOf, type Rollout, type RolloutHost } from './records.ts';
 
 const MAX_RETRY_MS = 150_000;
 
-export interface RolloutServices extends SessionServices {
+export interface RolloutServices extends SessionServices, DeployContext {
   dispatch: Dispatch;
 }
 
@@ -47,13 +48,13 @@ export const TOKEN_ENDED: Outcome = {
 /** The rollout's actor with the rights that it has now. Undefined once its token has ended. */
 export async function presentActor({ services, rollout }: Step): Promise<Actor | undefined> {
   const { token, requestId } = rollout.actor;
-  const actor = token ? await findActor(services.fleet.db, token.id) : rollout.actor;
+  const actor = token ? await findActor(services.db, token.id) : rollout.actor;
   return actor && { ...actor, requestId };
 }
 
 /** The host as it was confirmed, or else what has become of it. */
 export async function confirmedHost({ services, row }: Step): Promise<Host | string> {
-  const host = await findHost(services.fleet.db, row.host);
+  const host = await findHost(services.db, row.host);
   if (!host || host.removed_at || host.incarnation_id !== row.incarnation_id)
     return 'It was removed after the plan.';
   return host.generation === row.generation ? host : 'It was edited after the plan.';
@@ -78,7 +79,7 @@ export function retryLater(
 ): Outcome {
   const message = typeof cause === 'string' ? cause : explain(cause);
   const { troubleAtMs = ageMs } = row.notes;
-  const leftMs = services.fleet.timing.unreachableMs - (ageMs - troubleAtMs);
+  const leftMs = services.timing.unreachableMs - (ageMs - troubleAtMs);
   if (leftMs <= 0) return giveUp(message);
   const waitMs = Math.min(Math.max(500, ageMs - troubleAtMs), MAX_RETRY_MS, leftMs);
   return { message, waitMs, notes: { troubleAtMs } };

@@ -35,7 +35,7 @@ function fail(message: string): Outcome {
 /** False too if the host cannot be reached, since its hub may then be at work. */
 async function isHubDown({ services, signal }: Step, host: Host): Promise<boolean> {
   try {
-    return (await lookAtHub(services.fleet, host, signal)).running === undefined;
+    return (await lookAtHub(services, host, signal)).running === undefined;
   } catch (error) {
     if (isAboutHost(error)) return false;
     throw error;
@@ -81,7 +81,7 @@ async function begin(step: Step): Promise<Outcome | undefined> {
 
 /** The row's operation, if it ends within a moment. Null if its record is gone. */
 function awaitOperation({ services, row }: Step): Promise<Operation | null | undefined> {
-  const { db, wakeups } = services.fleet;
+  const { db, wakeups } = services;
   const id = row.operation_id ?? 0;
   return wakeups.until(Topic.operation(id), OPERATION_WAIT_MS, async () => {
     const found = await selectOperations(db, SYSTEM)
@@ -96,7 +96,7 @@ function awaitOperation({ services, row }: Step): Promise<Operation | null | und
 async function replacedBy({ services, row }: Step, ended: Operation): Promise<Outcome['columns']> {
   const { before, expected } = (ended.checkpoint ?? {}) as Partial<Checkpoint>;
   if (!ended.deployment || !before?.digest || before.digest === row.digest) return {};
-  const known = await versionOfDigest(services.fleet.db, before.digest, row.from_version);
+  const known = await versionOfDigest(services.db, before.digest, row.from_version);
   const mayHaveSwapped = expected !== undefined && !ended.result?.rolledBack;
   return {
     from_digest: before.digest,

@@ -105,7 +105,7 @@ async function findFault(step: Step): Promise<Outcome | undefined> {
   const host = await confirmedHost(step);
   if (typeof host === 'string') return { state: 'skipped', message: host };
   try {
-    const { seen, running } = await lookAtHub(services.fleet, host, signal);
+    const { seen, running } = await lookAtHub(services, host, signal);
     const bootId = seen.endpoint?.running?.boot_id;
     if (!running) return failTrial(step, 'Its hub has stopped, or does not answer.');
     if (row.notes.bootId === undefined && bootId !== undefined) return { notes: { bootId } };

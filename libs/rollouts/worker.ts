@@ -21,7 +21,7 @@ export function rolloutQueue(services: RolloutServices): Queue {
       epoch: 'turns',
     },
     async run({ row, signal }) {
-      const rollout = await requireRollout(services.fleet.db, SYSTEM, row.rollout_id);
+      const rollout = await requireRollout(services.db, SYSTEM, row.rollout_id);
       const step = {
         services,
         rollout,
@@ -43,7 +43,7 @@ async function attempt(step: Step): Promise<Outcome | undefined> {
     return await STEPS[state](step);
   } catch (error) {
     if (wasInterrupted(error, step.signal)) throw error;
-    step.services.fleet.log.error({ err: error, host }, "a rollout's step failed");
+    step.services.log.error({ err: error, host }, "a rollout's step failed");
     return retryLater(step, explain(internalError()), (message) => ({ state: 'failed', message }));
   }
 }

@@ -1,10 +1,11 @@
 import type { Actor } from '#api/actor';
 import type { Credentials } from '#credentials/credentials';
+import type { DeployContext } from '#deploys/context';
 import type { SessionServices } from '#sessions/sessions';
 import type { Tx } from '#store/database';
 import type { FiringProgress } from '#store/schema-schedules';
 
-export interface ScheduleServices extends SessionServices {
+export interface ScheduleServices extends SessionServices, DeployContext {
   credentials: Credentials;
 }
 

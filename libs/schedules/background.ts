@@ -4,5 +4,5 @@ import { scheduleTimer } from './due.ts';
 import { firingQueue } from './firing.ts';
 
 export function scheduleWork(services: ScheduleServices): FeatureWork {
-  return { queues: [firingQueue(services)], timers: [scheduleTimer(services.fleet)] };
+  return { queues: [firingQueue(services)], timers: [scheduleTimer(services)] };
 }

@@ -3,8 +3,8 @@ import { sql } from 'kysely';
 import { SYSTEM } from '#api/actor';
 import { timestamp } from '#api/common';
 import { explain } from '#api/error';
-import type { Fleet } from '#hosts/context';
 import { transact, type Tx } from '#store/database';
+import type { Store } from '#store/store';
 import { NOW } from '#store/values';
 import { type Timer, wake } from '#work/worker';
 import {
@@ -71,7 +71,7 @@ async function fireOne(tx: Tx): Promise<boolean> {
   return true;
 }
 
-export function scheduleTimer({ db, wakeups }: Fleet): Timer {
+export function scheduleTimer({ db, wakeups }: Store): Timer {
   return {
     name: 'schedules',
     when: sql`exists (select from schedules where ${IS_DUE})`,

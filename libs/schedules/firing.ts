@@ -35,7 +35,7 @@ export function firingQueue(services: ScheduleServices): Queue {
       isOpen: sql`state = 'running'`,
     },
     async run(run) {
-      const schedule = await services.fleet.db
+      const schedule = await services.db
         .selectFrom('schedules')
         .selectAll()
         .where('id', '=', run.row.schedule_id)
@@ -104,14 +104,14 @@ class FiringAttempt implements Attempt {
   async begin(): Promise<Actor> {
     const { now, due_at } = this.#firing;
     if (now.getTime() - due_at.getTime() > this.#schedule.grace_sec * 1000) throw new TooLate();
-    const owner = await presentOwner(this.services.fleet.db, this.#schedule);
+    const owner = await presentOwner(this.services.db, this.#schedule);
     if (!owner) throw DroverError.from({ ...ownerEnded().toJSON(), code: 'unauthenticated' });
     requireRights(owner, this.#schedule.action);
     return { ...owner, requestId: this.id };
   }
 
   async run(): Promise<void> {
-    const { db, timing } = this.services.fleet;
+    const { db, timing } = this.services;
     const { action } = this.#schedule;
     const result = await perform(this, action).catch((error: unknown) => this.#judge(error));
     if (result === undefined) return this.#lease.release(0, { stalled_since: null, message: null });
@@ -128,7 +128,7 @@ class FiringAttempt implements Attempt {
   /** The firing's outcome, or the error if a later attempt should try again. */
   #judge(cause: unknown): Outcome | Error | undefined {
     if (this.signal.aborted) return undefined;
-    const { log, timing } = this.services.fleet;
+    const { log, timing } = this.services;
     const { now, stalled_since, message: earlier } = this.#firing;
     const doubt = this.progress.sent && 'It may have run.';
     if (cause instanceof TooLate) {

@@ -18,13 +18,13 @@ async function awaitReconnects(
   actor: Actor,
   names: string[] | undefined,
 ): Promise<void> {
-  const { hostCache, fleet } = services;
+  const { timing, hostCache } = services;
   const isAway = (host: CachedHost): boolean =>
     isWanted(host) &&
     !host.attached &&
     canSee(actor, host.labels) &&
     (names?.includes(host.name) ?? true);
-  const deadline = performance.now() + RECONNECT_LEASES * fleet.timing.leaseMs - Math.max(0, ageMs);
+  const deadline = performance.now() + RECONNECT_LEASES * timing.leaseMs - Math.max(0, ageMs);
   await hostCache.refresh();
   while (hostCache.all().some(isAway) && performance.now() < deadline) {
     await pause(LOOK_MS, signal);

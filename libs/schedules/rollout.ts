@@ -24,11 +24,11 @@ export async function runRollout(
   spec: RolloutSpec,
 ): Promise<Outcome | undefined> {
   const { services, signal } = attempt;
-  const { db } = services.fleet;
+  const { db } = services;
   // In one commit, so that a firing which has ended or been deleted meanwhile starts nothing.
   if (attempt.progress.rolloutId === undefined)
     await startUnattendedRollout(
-      services.fleet,
+      services,
       await attempt.begin(),
       spec,
       { idempotencyId: attempt.id, decidedAt: attempt.scheduleCreatedAt },

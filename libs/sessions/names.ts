@@ -61,7 +61,7 @@ async function bestMatches(db: Db, actor: Actor, given: string, host: string): P
  * form of a ref and matches nothing is left for its host to judge, since the table may be behind.
  */
 export async function resolveSession(
-  { fleet, hostCache }: SessionServices,
+  { db, hostCache }: SessionServices,
   actor: Actor,
   given: string,
   minPrefix: number = MIN_PREFIX.usual,
@@ -72,12 +72,10 @@ export async function resolveSession(
   const [source = ''] = given.split(':', 1);
   const isLocal = isRef && source === LOCAL_SOURCE;
   const host = isLocal ? (await hostCache.requireDefault(actor)).name : source;
-  const { refs, isByPrefix } = await bestMatches(fleet.db, actor, given, host).catch(
-    (error: unknown) => {
-      if (isRef && hasCode(error, 'store_unavailable')) return { refs: [], isByPrefix: false };
-      throw error;
-    },
-  );
+  const { refs, isByPrefix } = await bestMatches(db, actor, given, host).catch((error: unknown) => {
+    if (isRef && hasCode(error, 'store_unavailable')) return { refs: [], isByPrefix: false };
+    throw error;
+  });
   const [only = isRef ? given : undefined, another] = refs;
   const quoted = JSON.stringify(given);
   if (only === undefined) {

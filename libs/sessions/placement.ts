@@ -197,7 +197,7 @@ export async function placeSession(
   const claim = hostClaims(pin);
   // Before the choice too, whose refusal would say that nothing had started.
   await claim();
-  const { db } = services.fleet;
+  const { db } = services;
   const selector = parseSelector(given);
   const refusals = new Map<string, DroverError>();
   const deadline = performance.now() + TRYING_MS;

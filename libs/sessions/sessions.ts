@@ -9,15 +9,15 @@ import type { HostCache } from '#connections/host-cache';
 import type { Links } from '#connections/links';
 import { listSessions } from '#directory/session-list';
 import { findOwner } from '#directory/session-owners';
-import type { Fleet } from '#hosts/context';
 import { requireRef, sourceHost } from '#relay/address';
 import type { Relay } from '#relay/relay';
+import type { Db } from '#store/database';
 import { mutationOn, readThread, runningTurnOf } from './feed.ts';
 import { InnerRpc } from './inner-rpc.ts';
 import { blameHost, sessionView, turnViews } from './views.ts';
 
 export interface SessionServices {
-  fleet: Fleet;
+  readonly db: Db;
   hostCache: HostCache;
   links: Links;
   relay: Relay;
@@ -40,11 +40,11 @@ export async function locate(
 }
 
 export async function pageSessions(
-  { fleet }: SessionServices,
+  { db }: SessionServices,
   actor: Actor,
   { host, status, search, limit = MAX_PAGE, cursor }: SessionListQuery,
 ): Promise<SessionList> {
-  const { sessions, nextCursor } = await listSessions(fleet.db, actor, {
+  const { sessions, nextCursor } = await listSessions(db, actor, {
     sourceIds: host === undefined ? [] : [host],
     statuses: status?.split(',').flatMap((word) => word.trim() || []),
     searchTerm: search,
@@ -64,7 +64,7 @@ export async function pageSessions(
 
 /** The session and its newest page of history, or the page before `cursor`. */
 export function readSession(
-  { fleet, relay }: SessionServices,
+  { db, relay }: SessionServices,
   actor: Actor,
   ref: string,
   cursor: string | undefined,
@@ -81,7 +81,7 @@ export function readSession(
       : { data: thread.turns, nextCursor: olderCursor };
     const view = sessionView(thread);
     const turns = await turnViews(rpc, data ?? [], overlay ?? [], view);
-    const owner = await findOwner(fleet.db, view.host, view.ref.slice(view.host.length + 1));
+    const owner = await findOwner(db, view.host, view.ref.slice(view.host.length + 1));
     return { ...view, owner, turns, nextCursor: nextCursor || undefined };
   };
   return read().catch(blameHost);

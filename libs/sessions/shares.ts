@@ -124,7 +124,7 @@ export interface NewShare extends CreateShareBody {
 }
 
 export async function createShare(
-  { fleet: { db }, relay, hostCache }: SessionServices,
+  { db, relay, hostCache }: SessionServices,
   actor: Actor,
   { ref: given, baseUrl, id = randomUUID(), name, expiresInSec = DEFAULT_SHARE_SEC }: NewShare,
 ): Promise<IssuedShare> {

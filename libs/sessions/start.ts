@@ -47,7 +47,7 @@ export async function directoryOn(
   const actor = asReader(writer);
   if (IN_HOME.test(cwd))
     return posix.resolve(await homeOn(services, actor, host), `.${cwd.slice(1)}`);
-  const root = (await hostStatus(services.fleet.db, actor, host)).roots?.[0];
+  const root = (await hostStatus(services.db, actor, host)).roots?.[0];
   return posix.resolve(root ?? (await homeOn(services, actor, host)), cwd);
 }
 

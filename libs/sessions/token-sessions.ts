@@ -60,12 +60,12 @@ async function stop(rpc: InnerRpc, ref: string): Promise<string | undefined> {
 
 /** The caller has checked that the actor manages the token. Each stop is the actor's own act. */
 export async function sessionsOfToken(
-  { fleet, relay }: SessionServices,
+  { db, relay }: SessionServices,
   actor: Actor,
   tokenId: string,
   { stopSessions = false }: { stopSessions?: boolean },
 ): Promise<Pick<RevokedToken, 'sessions' | 'hasMoreSessions'>> {
-  const found = await liveSessionsOf(fleet.db, actor, tokenId);
+  const found = await liveSessionsOf(db, actor, tokenId);
   const [named, hasMoreSessions] = [
     found.slice(0, MAX_NAMED),
     found.length > MAX_NAMED || undefined,

@@ -3,16 +3,16 @@ import { sql } from 'kysely';
 import type { SshKeys } from '#access/installation';
 import { SYSTEM } from '#api/actor';
 import { DroverError, explain, hasCode, isAboutHost } from '#api/error';
+import type { DeployContext } from '#deploys/context';
 import { checkFence } from '#deploys/fencing';
 import { recordEvent } from '#events/log';
 import { readFence } from '#host-shell/fence';
-import type { Fleet } from '#hosts/context';
 import { sshTarget } from '#hosts/dial';
 import { confirmGate, type HeldGate, withGate } from '#hosts/gate';
 import { findHost, type Host } from '#hosts/hosts';
 import { type JumpIndex, uploadedKey } from '#hosts/login-keys';
 import { routeTo, upTo } from '#ssh/target';
-import { transact } from '#store/database';
+import { transact, type Db } from '#store/database';
 import { fromNow, storable } from '#store/values';
 import type { Job } from '#work/jobs';
 import { moveLogin } from './login-move.ts';
@@ -21,12 +21,7 @@ const JUMP_WAIT_MS = 2 * 60_000;
 const RETRY_AFTER_LEASES = 6;
 
 /** The generation stays, since open links lead to the same account as before. */
-async function eraseUpload(
-  { db }: Fleet,
-  host: Host,
-  index: JumpIndex,
-  gate: HeldGate,
-): Promise<void> {
+async function eraseUpload(db: Db, host: Host, index: JumpIndex, gate: HeldGate): Promise<void> {
   await transact(db, async (tx) => {
     await confirmGate(tx, gate);
     await tx
@@ -45,19 +40,19 @@ async function eraseUpload(
 
 /** Goes on past a login that cannot be moved, since those behind it can. */
 async function moveLogins(
-  fleet: Fleet,
+  context: DeployContext,
   host: Host,
   keys: SshKeys & { oldPrivateKey: string },
   gate: HeldGate,
   signal: AbortSignal,
 ): Promise<void> {
-  const target = sshTarget(fleet, host);
+  const target = sshTarget(context, host);
   const signals = [signal, gate.lost];
   const move = (index: JumpIndex) => ({
     keys,
     signals,
-    uploaded: uploadedKey(fleet, host, index),
-    eraseUpload: () => eraseUpload(fleet, host, index, gate),
+    uploaded: uploadedKey(context.sealer, host, index),
+    eraseUpload: () => eraseUpload(context.db, host, index, gate),
   });
   const failures: DroverError[] = [];
   const keepFailure = (error: unknown): void => {
@@ -70,16 +65,22 @@ async function moveLogins(
     // Many hosts have this jump host, and one at a time edits its file.
     const account = `${jump.user}@${routeTo([...jump.jumps, jump])}`;
     const want = { host: account, purpose: 'key rotation', waitMs: JUMP_WAIT_MS, signal };
-    await withGate(fleet, want, () => moveLogin(jump, { ...move(index), next })).catch(keepFailure);
+    await withGate(context, want, () => moveLogin(jump, { ...move(index), next })).catch(
+      keepFailure,
+    );
   }
   await moveLogin(target, {
     ...move(undefined),
-    mayChange: async (ssh) => checkFence(fleet, host, gate, await readFence(ssh)),
+    mayChange: async (ssh) => checkFence(context, host, gate, await readFence(ssh)),
   });
   if (failures[0]) throw failures[0];
 }
 
-async function noteFailure({ db, timing }: Fleet, name: string, error: unknown): Promise<void> {
+async function noteFailure(
+  { db, timing }: DeployContext,
+  name: string,
+  error: unknown,
+): Promise<void> {
   // Repeating a refused login would trip the host's defences, so that waits for the operator.
   const passes = hasCode(error, 'host_unreachable', 'host_busy_operation', 'host_busy_transient');
   await db
@@ -92,15 +93,18 @@ async function noteFailure({ db, timing }: Fleet, name: string, error: unknown):
     .execute();
 }
 
-export async function runKeyMove(fleet: Fleet, { host: name, signal }: Job<null>): Promise<void> {
-  const { db, installation, timing } = fleet;
+export async function runKeyMove(
+  context: DeployContext,
+  { host: name, signal }: Job<null>,
+): Promise<void> {
+  const { db, installation, timing } = context;
   const want = { host: name, purpose: 'key rotation', waitMs: timing.leaseMs * 2, signal };
   try {
-    await withGate(fleet, want, async (gate) => {
+    await withGate(context, want, async (gate) => {
       const host = await findHost(db, name);
       const { oldPrivateKey, ...newest } = await installation.reloadSshKeys();
       if (!host || host.removed_at || host.key_moved || !oldPrivateKey) return;
-      await moveLogins(fleet, host, { ...newest, oldPrivateKey }, gate, signal);
+      await moveLogins(context, host, { ...newest, oldPrivateKey }, gate, signal);
       await transact(db, async (tx) => {
         await confirmGate(tx, gate);
         await tx
@@ -113,7 +117,7 @@ export async function runKeyMove(fleet: Fleet, { host: name, signal }: Job<null>
       });
     });
   } catch (error) {
-    if (isAboutHost(error) && !signal.aborted) await noteFailure(fleet, name, error);
+    if (isAboutHost(error) && !signal.aborted) await noteFailure(context, name, error);
     throw error;
   }
 }

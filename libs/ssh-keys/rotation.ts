@@ -5,12 +5,12 @@ import { replaceSshKey } from '#access/installation';
 import { type Actor, canSee, requireScope, requireWholeFleet, SYSTEM } from '#api/actor';
 import type { SshKey, SshKeyRotation } from '#api/hosts';
 import { recordEvent } from '#events/log';
-import type { Fleet } from '#hosts/context';
 import { KEY_UNMOVED } from '#hosts/login-keys';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 import type { JobKind } from '#work/jobs';
 import type { Timer } from '#work/worker';
+import type { Dialer, JobContext } from '#hosts/context';
 
 const MOVES_AT_ONCE = 16;
 const UNCLEANED = 'Drover has still to clean a machine that it left. See `drover remnant list`.';
@@ -40,16 +40,21 @@ async function isRotating(db: Db | Tx): Promise<boolean> {
   return row !== undefined;
 }
 
-export async function getSshKey({ installation }: Fleet, actor: Actor): Promise<SshKey> {
+type RotationContext = JobContext & Dialer;
+
+export async function getSshKey({ installation }: RotationContext, actor: Actor): Promise<SshKey> {
   requireScope(actor, 'read');
   return { publicKey: (await installation.reloadSshKeys()).publicKey };
 }
 
-export async function rotationStatus(fleet: Fleet, actor: Actor): Promise<SshKeyRotation> {
+export async function rotationStatus(
+  context: RotationContext,
+  actor: Actor,
+): Promise<SshKeyRotation> {
   requireScope(actor, 'read');
-  const { publicKey, oldPrivateKey } = await fleet.installation.reloadSshKeys();
+  const { publicKey, oldPrivateKey } = await context.installation.reloadSshKeys();
   if (!oldPrivateKey) return { publicKey, finished: true, waiting: 0, stuck: [] };
-  const unmoved = await unmovedHosts(fleet.db)
+  const unmoved = await unmovedHosts(context.db)
     .select(['name', 'labels', 'removed_at', 'key_moved', 'key_move_error'])
     .orderBy('name')
     .execute();
@@ -62,22 +67,25 @@ export async function rotationStatus(fleet: Fleet, actor: Actor): Promise<SshKey
 }
 
 /** Starts a rotation or, if the last is unfinished, tries its remaining hosts again. */
-export async function rotateSshKey(fleet: Fleet, actor: Actor): Promise<SshKeyRotation> {
+export async function rotateSshKey(
+  context: RotationContext,
+  actor: Actor,
+): Promise<SshKeyRotation> {
   requireScope(actor, 'admin');
   requireWholeFleet(actor, 'Rotating the key');
-  await transact(fleet.db, async (tx) => {
+  await transact(context.db, async (tx) => {
     await lockUntilCommit(tx, 'registry');
-    const publicKey = await replaceSshKey(tx, fleet.sealer);
+    const publicKey = await replaceSshKey(tx, context.sealer);
     const hosts = tx.updateTable('hosts').set(KEY_UNMOVED);
     await (publicKey ? hosts : hosts.where('key_moved', '=', false)).execute();
     if (!publicKey) return;
     await recordEvent(tx, actor, { type: 'ssh_key.rotation_started', data: { publicKey } });
   });
-  return rotationStatus(fleet, actor);
+  return rotationStatus(context, actor);
 }
 
 /** Erases the old key once no host needs it. The lock keeps a host from being added meanwhile. */
-function finishIfDone({ db }: Fleet): Promise<boolean> {
+function finishIfDone(db: Db): Promise<boolean> {
   return transact(db, async (tx) => {
     await lockUntilCommit(tx, 'registry');
     if (!(await isRotating(tx))) return true;
@@ -89,9 +97,9 @@ function finishIfDone({ db }: Fleet): Promise<boolean> {
 }
 
 /** Queues a job for each host that is due and has none, a few at a time. */
-async function advanceRotation(fleet: Fleet): Promise<void> {
-  const { db, jobs, timing } = fleet;
-  if (await finishIfDone(fleet)) return;
+async function advanceRotation(context: RotationContext): Promise<void> {
+  const { db, jobs, timing } = context;
+  if (await finishIfDone(context.db)) return;
   const moving = db
     .selectFrom('jobs')
     .select('host')
@@ -120,7 +128,7 @@ async function advanceRotation(fleet: Fleet): Promise<void> {
     await jobs.enqueue(MOVE_KEY, { actor: SYSTEM, host, input: null, key: host });
 }
 
-export function rotationTimer(fleet: Fleet): Timer {
+export function rotationTimer(context: RotationContext): Timer {
   const when = sql<boolean>`exists (select from installation where sealed_old_ssh_key is not null)`;
-  return { name: 'key rotation', when, run: () => advanceRotation(fleet) };
+  return { name: 'key rotation', when, run: () => advanceRotation(context) };
 }

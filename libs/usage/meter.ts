@@ -6,7 +6,7 @@ import { formatRef, parseRef } from '#appwire/refs';
 import { pause } from '#async/repeat';
 import type { SessionHost } from '#directory/session-table';
 import { NO_CONTENT } from '#directory/session-watch';
-import type { Fleet } from '#hosts/context';
+import type { Db } from '#store/database';
 import { type RunningTurn, saveRunningSpend } from './open-turns.ts';
 import { isNothing, minus, NO_SPEND, orElse, type Spend, spendOf } from './spend.ts';
 
@@ -32,7 +32,7 @@ export class SpendMeter {
   readonly #closed = new AbortController();
 
   constructor(
-    private readonly fleet: Pick<Fleet, 'db'>,
+    private readonly db: Db,
     private readonly host: SessionHost,
     private readonly client: AppWireClient,
   ) {
@@ -78,7 +78,7 @@ export class SpendMeter {
         }
         const spend = orElse(own, fromTotals);
         if (isDeepStrictEqual(spend, saved)) continue;
-        await saveRunningSpend(this.fleet.db, this.host, turn, spend);
+        await saveRunningSpend(this.db, this.host, turn, spend);
         saved = spend;
       } catch {
         // The next round tries again, and the watcher reports a host or a database that is away.

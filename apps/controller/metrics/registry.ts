@@ -69,7 +69,7 @@ function replicaMetrics({ traffic, links }: Services, role: Role): Registry {
 
 /** Starts measuring. The returned function gives Prometheus's text format. */
 export async function startMetrics(services: Services, role: Role): Promise<() => Promise<string>> {
-  const { fleet, queues, traffic } = services;
+  const { db, queues, traffic } = services;
   const lasting = new Registry();
   collectDefaultMetrics({ register: lasting });
   // Gauges with a counter's name, which `promtool check metrics` refuses.
@@ -83,9 +83,9 @@ export async function startMetrics(services: Services, role: Role): Promise<() =
   const help = 'Operations that any replica has finished since this one started';
   const operations = counter(lasting, 'drover_operations_total', help, 'outcome');
   for (const outcome of OUTCOMES) operations.inc({ outcome }, 0);
-  let position = await newestPosition(fleet.db);
+  let position = await newestPosition(db);
   const countOperations = coalesce(async () => {
-    for (const { outcome, count, last } of await operationsFinishedAfter(fleet.db, position)) {
+    for (const { outcome, count, last } of await operationsFinishedAfter(db, position)) {
       operations.inc({ outcome }, count);
       position = Math.max(position, last);
     }
@@ -94,7 +94,7 @@ export async function startMetrics(services: Services, role: Role): Promise<() =
   const readPostgres = async (): Promise<Registry | undefined> => {
     try {
       await countOperations();
-      return await fleetMetrics(fleet.db);
+      return await fleetMetrics(db);
     } catch (error) {
       if (hasCode(error, 'store_unavailable')) return undefined;
       throw error;

@@ -36,7 +36,7 @@ function errorHandler(error: FastifyError, request: FastifyRequest, reply: Fasti
 }
 
 /** Where a device that has no token yet polls for one. */
-export function devicePairingRoute(app: Api, { fleet }: Pick<Services, 'fleet'>): void {
+export function devicePairingRoute(app: Api, { db }: Pick<Services, 'db'>): void {
   app.post(
     '/api/device-pairing',
     {
@@ -55,6 +55,6 @@ export function devicePairingRoute(app: Api, { fleet }: Pick<Services, 'fleet'>)
         reply.raw.once('close', () => clearTimeout(timer));
       },
     },
-    ({ body }) => claimPairing(fleet.db, body),
+    ({ body }) => claimPairing(db, body),
   );
 }

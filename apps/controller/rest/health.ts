@@ -13,7 +13,7 @@ export function healthRoutes(app: Api, services: Services, { listen }: Settings)
   serveRoutes(app, healthHandlers(services));
   app.get('/api/health', () => ({
     version: manifest.version,
-    boot_id: services.fleet.replicaId,
+    boot_id: services.replicaId,
     mobile_api_version: 1,
     started_at: startedAt,
     hub_addr: formatHostPort(

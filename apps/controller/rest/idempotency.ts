@@ -88,7 +88,7 @@ function topicOf({ tokenId, key }: Pick<Claim, 'tokenId' | 'key'>): string {
 }
 
 /** Makes every write of `api` honour `Idempotency-Key`. */
-export function honourIdempotencyKeys(api: Api, { fleet, idempotency }: Services): void {
+export function honourIdempotencyKeys(api: Api, { wakeups, timing, idempotency }: Services): void {
   const attempts = new WeakMap<FastifyRequest, Attempt>();
 
   api.decorateRequest('retryId');
@@ -105,7 +105,7 @@ export function honourIdempotencyKeys(api: Api, { fleet, idempotency }: Services
     if (isRead) return;
 
     const [id, asked] = [{ tokenId, key }, describe(request)];
-    const found = await fleet.wakeups.until(topicOf(id), DUPLICATE_WAIT_MS, () =>
+    const found = await wakeups.until(topicOf(id), DUPLICATE_WAIT_MS, () =>
       idempotency.claim(id, asked, repeatable),
     );
     if (!found) {
@@ -120,7 +120,7 @@ export function honourIdempotencyKeys(api: Api, { fleet, idempotency }: Services
     request.retryId = found.retryId;
     request.pin = (value, replaced) => idempotency.pin(found, value, replaced);
     const stopRenewing = repeat(
-      fleet.timing.leaseMs / 4,
+      timing.leaseMs / 4,
       () => idempotency.renew(found),
       () => {},
     );
@@ -155,6 +155,6 @@ export function honourIdempotencyKeys(api: Api, { fleet, idempotency }: Services
     await settle(attempt.claim, reply, payload?.toString() ?? '').catch((err: unknown) =>
       request.log.warn({ err }, 'an answer could not be kept for its Idempotency-Key'),
     );
-    fleet.wakeups.publish(topicOf(attempt.claim));
+    wakeups.publish(topicOf(attempt.claim));
   });
 }

@@ -32,7 +32,7 @@ function settingsMethods({ clientSettings }: Services): Methods {
   return Object.fromEntries(Object.entries(methods).map(([name, each]) => [name, inOrder(each)]));
 }
 
-function pairingMethods({ fleet: { db }, settings: { publicUrl } }: Services): Methods {
+function pairingMethods({ db, settings: { publicUrl } }: Services): Methods {
   return {
     'evener/mobile/pairing': answered(
       Type.Object({ origin: Type.Optional(Text) }),

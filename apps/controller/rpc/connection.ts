@@ -45,7 +45,7 @@ export class Connection {
   readonly actor: Actor;
   readonly #isBridge: boolean;
   readonly #navigation: Channel | undefined;
-  readonly #fleet: Services['fleet'];
+  readonly #replica: Pick<Services, 'log' | 'protocolVersion'>;
   readonly #methods: MethodTable;
   readonly #outbox: Outbox;
   readonly #subscriptions: Subscriptions;
@@ -61,13 +61,13 @@ export class Connection {
     webSocket: WebSocket,
     socket: Duplex,
     caller: Caller,
-    { fleet, relay, traffic }: Pick<Services, 'fleet' | 'relay' | 'traffic'>,
+    { log, protocolVersion, relay, traffic }: Services,
     methods: MethodTable,
   ) {
     this.actor = caller.actor;
     this.#isBridge = caller.isBridge;
     this.#navigation = caller.navigation;
-    this.#fleet = fleet;
+    this.#replica = { log, protocolVersion };
     this.#methods = methods;
     this.#outbox = new Outbox(webSocket, socket, traffic);
     this.#subscriptions = relay.subscriptionsFor({ notify: this.#deliver.bind(this) });
@@ -205,7 +205,7 @@ export class Connection {
   #initialize(params: unknown): InitializeResult {
     if (this.#initialized)
       throw wireError(WireCode.invalidRequest, 'invalidParams', 'Already initialized.');
-    const result = handshake(this.actor, params, this.#fleet.protocolVersion, this.#navigation);
+    const result = handshake(this.actor, params, this.#replica.protocolVersion, this.#navigation);
     const { capabilities } = params as {
       capabilities?: { optOutNotificationMethods?: unknown } | null;
     };
@@ -222,7 +222,7 @@ export class Connection {
   #fail(id: Buffer, cause: unknown): void {
     if (cause instanceof RelayedError) return this.#answer(id, ERROR, [cause.text]);
     const known = cause instanceof WireError || cause instanceof DroverError;
-    if (!known) this.#fleet.log.error({ err: cause }, 'a call failed');
+    if (!known) this.#replica.log.error({ err: cause }, 'a call failed');
     const error = known ? cause : internalError();
     this.#answer(id, ERROR, [encode(error instanceof DroverError ? toWireError(error) : error)]);
   }

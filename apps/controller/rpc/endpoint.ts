@@ -49,7 +49,7 @@ async function identify(
 
 /** Serves AppWire on `/rpc`. The returned function answers what it can, then closes every socket. */
 export function serveRpc(server: Server, services: Services): Stop {
-  const { fleet, hostCache, tokenRechecker } = services;
+  const { log, wakeups, hostCache, tokenRechecker } = services;
   const methods = methodsOf(services);
   const forShares = shareMethods(methods, services.authenticator);
   const shareSockets = new ConnectionLimiter('sockets of share links', { each: 500, all: 10_000 });
@@ -95,12 +95,12 @@ export function serveRpc(server: Server, services: Services): Stop {
     // Node leaves an upgraded socket without a listener, and a reset would end the process.
     socket.on('error', () => {});
     admit(request, socket, head).catch((error: unknown) => {
-      if (!(error instanceof DroverError)) fleet.log.error({ err: error }, 'an upgrade failed');
+      if (!(error instanceof DroverError)) log.error({ err: error }, 'an upgrade failed');
       refuseSocket(socket, error instanceof DroverError ? error : internalError());
     });
   });
 
-  const stopBroadcasts = fleet.wakeups.on(BROADCAST_TOPIC, (payload) => {
+  const stopBroadcasts = wakeups.on(BROADCAST_TOPIC, (payload) => {
     const { host, method, params } = payload as Broadcast;
     const packet = pack([Buffer.from(`{"method":${JSON.stringify(method)},"params":${params}}`)]);
     const labels = hostCache.get(host ?? '')?.labels ?? {};

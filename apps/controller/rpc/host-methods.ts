@@ -50,7 +50,8 @@ function accepted({ id, clientOperationId, state }: OperationView): object {
   return { id, clientOperationId, state };
 }
 
-function registryMethods({ fleet }: Services): Methods {
+function registryMethods(services: Services): Methods {
+  const { db } = services;
   return {
     'evener/host/add': answered(Type.Object({ entry, mutationId: text }), async (actor, params) => {
       const request = {
@@ -58,26 +59,26 @@ function registryMethods({ fleet }: Services): Methods {
         entry: params.entry ?? {},
         mutationId: params.mutationId?.trim() || undefined,
       };
-      return mutationResult(await addHost(fleet, actor, request));
+      return mutationResult(await addHost(services, actor, request));
     }),
     'evener/host/update': answered(Edit, async (actor, params) =>
       mutationResult(
-        await updateHost(fleet, actor, { ...guardOf(params), entry: () => params.entry ?? {} }),
+        await updateHost(services, actor, { ...guardOf(params), entry: () => params.entry ?? {} }),
       ),
     ),
     'evener/host/remove': answered(Edit, async (actor, params) =>
-      mutationResult(await removeHost(fleet, actor, guardOf(params))),
+      mutationResult(await removeHost(services, actor, guardOf(params))),
     ),
     'evener/host/list': answered(Type.Object({}), async (actor) => ({
-      hosts: (await listHosts(fleet.db, actor)).map(hostRow),
+      hosts: (await listHosts(db, actor)).map(hostRow),
     })),
     'evener/host/status': answered(Named, async (actor, { name = '' }) => ({
-      host: hostRow(await hostStatus(fleet.db, actor, name)),
+      host: hostRow(await hostStatus(db, actor, name)),
     })),
     'evener/host/teardown-retry': answered(
       Type.Object({ remnantId: text }),
       async (actor, { remnantId = '' }) => {
-        const { outcome, host, remnant } = await retryTeardown(fleet, actor, remnantId.trim());
+        const { outcome, host, remnant } = await retryTeardown(services, actor, remnantId.trim());
         return {
           outcome,
           hostKind: remnant.seam === 'remove-host' ? 'removed' : 'live',
@@ -98,7 +99,7 @@ function registryMethods({ fleet }: Services): Methods {
       async (actor, { remnantId = '', attestation }) => {
         const given = { operator: '', statement: '', observedAt: '', ...attestation };
         const { id, host, clearedAt, seam } = await recoverTeardown(
-          fleet,
+          db,
           actor,
           remnantId.trim(),
           given,
@@ -116,20 +117,21 @@ function registryMethods({ fleet }: Services): Methods {
   };
 }
 
-function operationMethods({ fleet, dispatch }: Services): Methods {
+function operationMethods(services: Services): Methods {
+  const { db, dispatch } = services;
   return {
     'evener/host/attach': answered(OnHost, (actor, { host = '' }) =>
-      attachHost(fleet, actor, host),
+      attachHost(services, actor, host),
     ),
     'evener/host/plan': answered(Named, async (actor, { name = '' }) => {
-      const result = await planDeploy(fleet, actor, name, {});
+      const result = await planDeploy(services, actor, name, {});
       if (result.outcome === 'no-token') return result;
       return { outcome: result.outcome, plan: result.plan, token: result.token };
     }),
     'evener/host/deploy': answered(
       Type.Object({ name: text, token: text, operationId: text }),
       async (actor, { name = '', token = '', operationId = '' }) =>
-        accepted(await acceptDeploy(fleet, dispatch, actor, { name, token, operationId })),
+        accepted(await acceptDeploy(services, dispatch, actor, { name, token, operationId })),
     ),
     'evener/host/restart': answered(
       Type.Object({ name: text, operationId: text, generation: count, incarnationId: text }),
@@ -137,7 +139,7 @@ function operationMethods({ fleet, dispatch }: Services): Methods {
         if (!generation || !incarnationId)
           throw invalidRequest('generation and incarnationId are required.');
         return accepted(
-          await acceptRestart(fleet, dispatch, actor, {
+          await acceptRestart(db, dispatch, actor, {
             name,
             operationId,
             generation,
@@ -147,7 +149,7 @@ function operationMethods({ fleet, dispatch }: Services): Methods {
       },
     ),
     'evener/host/operations': answered(PageRequest, async (actor, params) => {
-      const page = await pageOperations(fleet.db, actor, params);
+      const page = await pageOperations(db, actor, params);
       return { ...page, operations: page.operations.map(operationRecord) };
     }),
   };

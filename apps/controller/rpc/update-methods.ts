@@ -5,7 +5,7 @@ import { targetVersion } from '#releases/releases';
 import { answered, type Methods, refused } from './method.ts';
 
 /** A hub updates or restarts itself when asked. Through Drover, only a confirmed plan replaces one. */
-export function updateMethods({ fleet }: Services): Methods {
+export function updateMethods({ db }: Services): Methods {
   const needsPlan = refused(
     'Drover replaces a hub only by a confirmed plan.',
     'Call evener/host/plan and evener/host/deploy, or run `drover host deploy NAME`.',
@@ -19,7 +19,7 @@ export function updateMethods({ fleet }: Services): Methods {
       'Call evener/host/restart, or run `drover host restart NAME`.',
     ),
     'evener/update/check': answered(Type.Object({}), async () => {
-      const target = (await targetVersion(fleet.db)) ?? '';
+      const target = (await targetVersion(db)) ?? '';
       return {
         channel: 'drover',
         buildChannel: 'drover',

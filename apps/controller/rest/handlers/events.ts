@@ -30,7 +30,7 @@ async function* frames(
 }
 
 export function eventHandlers(services: Services): Handlers<typeof EVENT_ROUTES> {
-  const { db } = services.fleet;
+  const { db } = services;
   const tail = new EventTail(db);
   return {
     'GET /v1/events': async (request, reply) => {

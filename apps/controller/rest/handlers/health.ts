@@ -4,12 +4,12 @@ import type { Handlers } from '#controller/rest/serve';
 import type { Services } from '#controller/services';
 import { databaseHealth } from '#store/database';
 
-export function healthHandlers({ fleet, queues }: Services): Handlers<typeof HEALTH_ROUTES> {
+export function healthHandlers({ db, queues }: Services): Handlers<typeof HEALTH_ROUTES> {
   return {
     'GET /healthz': () => ({ status: 'ok' as const }),
     'GET /readyz': async (_request, reply) => {
       const [postgres, ...queueStates] = await Promise.all([
-        databaseHealth(fleet.db),
+        databaseHealth(db),
         ...Object.values(queues).map((queue) => queue.state()),
       ]);
       const jobs = queueStates.find((state) => state !== 'ok') ?? 'ok';

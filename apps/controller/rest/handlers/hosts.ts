@@ -34,8 +34,7 @@ async function* asServerEvents(texts: AsyncIterable<string>): AsyncGenerator<Ser
 }
 
 export function hostHandlers(services: Services): Handlers<typeof HOST_ROUTES> {
-  const { fleet } = services;
-  const { db } = fleet;
+  const { db } = services;
   return {
     'GET /v1/hosts': async ({ actor, query }) => {
       const hosts = await listHosts(db, actor, parseSelector(query.selector ?? ''));
@@ -43,14 +42,14 @@ export function hostHandlers(services: Services): Handlers<typeof HOST_ROUTES> {
       return { hosts: items, nextCursor };
     },
     'POST /v1/hosts': async ({ actor, body, retryId }, reply) => {
-      const added = await addHost(fleet, actor, { mutationId: retryId, ...body, entry: body });
+      const added = await addHost(services, actor, { mutationId: retryId, ...body, entry: body });
       return added.outcome === 'ambiguous' ? reply.code(200).send(added) : added;
     },
     'GET /v1/hosts/{name}': ({ actor, params }) => hostStatus(db, actor, params.name),
     'PATCH /v1/hosts/{name}': ({ actor, params, body, retryId }) => {
       // A key given as text takes the place of one that was given by path.
       const edit = body.privateKey === undefined ? body : { keyPath: '', ...body };
-      return updateHost(fleet, actor, {
+      return updateHost(services, actor, {
         mutationId: retryId,
         ...body,
         ...params,
@@ -58,51 +57,52 @@ export function hostHandlers(services: Services): Handlers<typeof HOST_ROUTES> {
       });
     },
     'DELETE /v1/hosts/{name}': ({ actor, params, query, retryId }) =>
-      removeHost(fleet, actor, { mutationId: retryId, ...query, ...params }),
+      removeHost(services, actor, { mutationId: retryId, ...query, ...params }),
     'PUT /v1/hosts/{name}/labels': ({ actor, params, body }) =>
-      labelHost(fleet, actor, params.name, () => body.labels),
+      labelHost(services, actor, params.name, () => body.labels),
     'PATCH /v1/hosts/{name}/labels': ({ actor, params, body }) =>
-      labelHost(fleet, actor, params.name, (current) => patchedLabels(current, body.labels)),
+      labelHost(services, actor, params.name, (current) => patchedLabels(current, body.labels)),
     'POST /v1/hosts/{name}/cordon': ({ actor, params, body }) =>
-      cordonHost(fleet, actor, params.name, body),
+      cordonHost(services, actor, params.name, body),
     'POST /v1/hosts/{name}/uncordon': ({ actor, params, body }) =>
-      uncordonHost(fleet, actor, params.name, body),
+      uncordonHost(services, actor, params.name, body),
     'POST /v1/hosts/{name}/drain': ({ actor, params, body }, reply) =>
       drainHost(services, actor, params.name, body, whileAllowed(services, reply)),
     'GET /v1/hosts/{name}/drain': ({ actor, params }) => drainStatus(services, actor, params.name),
-    'POST /v1/hosts/{name}/attach': ({ actor, params }) => attachHost(fleet, actor, params.name),
+    'POST /v1/hosts/{name}/attach': ({ actor, params }) => attachHost(services, actor, params.name),
     'POST /v1/host-attachments': async ({ actor, body }) => ({
-      results: await attachHosts(fleet, actor, body),
+      results: await attachHosts(services, actor, body),
     }),
     'POST /v1/host-detachments': async ({ actor, body }) => ({
-      results: await detachHosts(fleet, actor, body),
+      results: await detachHosts(services, actor, body),
     }),
     'POST /v1/host-cordons': async ({ actor, body }) => ({
-      results: await cordonHosts(fleet, actor, body),
+      results: await cordonHosts(services, actor, body),
     }),
     'POST /v1/host-uncordons': async ({ actor, body }) => ({
-      results: await uncordonHosts(fleet, actor, body),
+      results: await uncordonHosts(services, actor, body),
     }),
     'POST /v1/host-drains': async ({ actor, body }, reply) => ({
       results: await drainHosts(services, actor, body, whileAllowed(services, reply)),
     }),
     'POST /v1/host-adoptions': async ({ actor, body }) => ({
-      results: await adoptHosts(fleet, actor, body),
+      results: await adoptHosts(services, actor, body),
     }),
-    'POST /v1/hosts/{name}/detach': ({ actor, params }) => detachHost(fleet, actor, params.name),
-    'POST /v1/hosts/{name}/adopt': ({ actor, params }) => adoptHost(fleet, actor, params.name),
+    'POST /v1/hosts/{name}/detach': ({ actor, params }) => detachHost(services, actor, params.name),
+    'POST /v1/hosts/{name}/adopt': ({ actor, params }) => adoptHost(services, actor, params.name),
     'GET /v1/default-host': async ({ actor }) => ({ name: await getDefaultHost(db, actor) }),
     'PUT /v1/default-host': async ({ actor, body }) => ({
-      name: await setDefaultHost(fleet, actor, body.name),
+      name: await setDefaultHost(services, actor, body.name),
     }),
-    'GET /v1/hosts/{name}/doctor': ({ actor, params }) => diagnoseHost(fleet, actor, params.name),
+    'GET /v1/hosts/{name}/doctor': ({ actor, params }) =>
+      diagnoseHost(services, actor, params.name),
     'POST /v1/hosts/{name}/service': ({ actor, params }) =>
-      installHubService(fleet, actor, params.name),
+      installHubService(services, actor, params.name),
     'GET /v1/hosts/{name}/logs': async ({ actor, params, query, headers }, reply) => {
       const response = reply.raw;
       const allowed = whileAllowed(services, reply, params.name.trim());
       try {
-        await sendHubLog(fleet, actor, { ...query, ...params }, allowed, (text) =>
+        await sendHubLog(services, actor, { ...query, ...params }, allowed, (text) =>
           headers.accept?.includes('text/event-stream')
             ? sendEvents(reply, allowed, asServerEvents(text))
             : pipeline(text, beginStream(reply, 'text/plain; charset=utf-8'), { signal: allowed }),

@@ -6,11 +6,12 @@ import { applyImport } from '#inventory/apply';
 import { exportInventory } from '#inventory/export';
 import { planImport } from '#inventory/plan';
 
-export function inventoryHandlers({ fleet }: Services): Handlers<typeof INVENTORY_ROUTES> {
+export function inventoryHandlers(services: Services): Handlers<typeof INVENTORY_ROUTES> {
+  const { db } = services;
   return {
     'GET /v1/inventory': ({ actor, query }) =>
-      exportInventory(fleet.db, actor, parseSelector(query.selector ?? '')),
-    'POST /v1/inventory/plans': ({ actor, body }) => planImport(fleet, actor, body),
-    'POST /v1/inventory/imports': ({ actor, body }) => applyImport(fleet, actor, body),
+      exportInventory(db, actor, parseSelector(query.selector ?? '')),
+    'POST /v1/inventory/plans': ({ actor, body }) => planImport(services, actor, body),
+    'POST /v1/inventory/imports': ({ actor, body }) => applyImport(services, actor, body),
   };
 }

@@ -20,7 +20,7 @@ export function releaseHandlers(
   services: Services,
   bundledHub: URL,
 ): Handlers<typeof RELEASE_ROUTES> {
-  const { db } = services.fleet;
+  const { db } = services;
   return {
     'GET /v1/releases': ({ actor, query }) => listReleases(db, actor, query),
     'POST /v1/releases': {

@@ -4,11 +4,13 @@ import type { Services } from '#controller/services';
 import { listRemnants } from '#hosts/remnants';
 import { recoverTeardown, retryTeardown } from '#hosts/teardown';
 
-export function remnantHandlers({ fleet }: Services): Handlers<typeof REMNANT_ROUTES> {
+export function remnantHandlers(services: Services): Handlers<typeof REMNANT_ROUTES> {
+  const { db } = services;
   return {
-    'GET /v1/remnants': ({ actor, query }) => listRemnants(fleet.db, actor, query),
-    'POST /v1/remnants/{id}/retry': ({ actor, params }) => retryTeardown(fleet, actor, params.id),
+    'GET /v1/remnants': ({ actor, query }) => listRemnants(db, actor, query),
+    'POST /v1/remnants/{id}/retry': ({ actor, params }) =>
+      retryTeardown(services, actor, params.id),
     'POST /v1/remnants/{id}/recover': ({ actor, params, body }) =>
-      recoverTeardown(fleet, actor, params.id, body),
+      recoverTeardown(db, actor, params.id, body),
   };
 }

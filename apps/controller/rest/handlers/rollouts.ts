@@ -9,18 +9,20 @@ import { rollBackRollout } from '#rollouts/rollback';
 import { startRollout } from '#rollouts/start';
 
 export function rolloutHandlers(services: Services): Handlers<typeof ROLLOUT_ROUTES> {
-  const { fleet } = services;
+  const { db } = services;
   return {
-    'POST /v1/rollouts/plan': ({ actor, body }) => planRollout(fleet, actor, body),
-    'POST /v1/rollouts': ({ actor, body }) => startRollout(fleet, actor, body.planId),
-    'GET /v1/rollouts': ({ actor, query }) => listRollouts(fleet.db, actor, query),
-    'GET /v1/rollouts/{id}': ({ actor, params }) => getRollout(fleet.db, actor, params.id),
-    'POST /v1/rollouts/{id}/pause': ({ actor, params }) => pauseRollout(fleet, actor, params.id),
-    'POST /v1/rollouts/{id}/resume': ({ actor, params }) => resumeRollout(fleet, actor, params.id),
-    'POST /v1/rollouts/{id}/cancel': ({ actor, params }) => cancelRollout(fleet, actor, params.id),
-    'POST /v1/rollouts/{id}/retry': ({ actor, params }) => retryRollout(fleet, actor, params.id),
+    'POST /v1/rollouts/plan': ({ actor, body }) => planRollout(services, actor, body),
+    'POST /v1/rollouts': ({ actor, body }) => startRollout(services, actor, body.planId),
+    'GET /v1/rollouts': ({ actor, query }) => listRollouts(db, actor, query),
+    'GET /v1/rollouts/{id}': ({ actor, params }) => getRollout(db, actor, params.id),
+    'POST /v1/rollouts/{id}/pause': ({ actor, params }) => pauseRollout(services, actor, params.id),
+    'POST /v1/rollouts/{id}/resume': ({ actor, params }) =>
+      resumeRollout(services, actor, params.id),
+    'POST /v1/rollouts/{id}/cancel': ({ actor, params }) =>
+      cancelRollout(services, actor, params.id),
+    'POST /v1/rollouts/{id}/retry': ({ actor, params }) => retryRollout(services, actor, params.id),
     'POST /v1/rollouts/{id}/rollback': ({ actor, params, retryId }) =>
-      rollBackRollout(fleet, actor, params.id, retryId),
+      rollBackRollout(services, actor, params.id, retryId),
     'GET /v1/drift': ({ actor, query }) =>
       listDrift(services, actor, query, services.draining.signal),
   };

@@ -68,7 +68,7 @@ export function rpcHandlers(services: Services): Handlers<typeof RPC_ROUTES> {
     if (name === 'initialize') {
       const asked = small(Buffer.concat(params.parts()));
       try {
-        return [encode(handshake(request.actor, asked, services.fleet.protocolVersion))];
+        return [encode(handshake(request.actor, asked, services.protocolVersion))];
       } catch (error) {
         throw error instanceof WireError ? invalidRequest(`${error.message}.`) : error;
       }

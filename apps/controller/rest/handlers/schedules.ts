@@ -14,7 +14,7 @@ import {
 } from '#schedules/registry';
 
 export function scheduleHandlers(services: Services): Handlers<typeof SCHEDULE_ROUTES> {
-  const { db } = services.fleet;
+  const { db } = services;
   return {
     'GET /v1/schedules': ({ actor, query }) => listSchedules(db, actor, query),
     'POST /v1/schedules': ({ actor, body, retryId }) => createSchedule(db, actor, body, retryId),

@@ -84,7 +84,7 @@ export function resolveSessionNames(api: Api, services: Services): void {
 
 export function sessionHandlers(services: Services): Handlers<typeof SESSION_ROUTES> {
   const { relay } = services;
-  const { db } = services.fleet;
+  const { db } = services;
   return {
     'GET /v1/sessions': ({ actor, query }) => pageSessions(services, actor, query),
     'POST /v1/sessions': ({ actor, body, pin }) => placeSession(services, actor, body, pin),

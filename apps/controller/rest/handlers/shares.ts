@@ -7,7 +7,7 @@ import { createShare, getShare, listShares, reinstateShare, revokeShare } from '
 import { exportHandler } from './session-export.ts';
 
 export function shareHandlers(services: Services): Handlers<typeof SHARE_ROUTES> {
-  const { db, wakeups } = services.fleet;
+  const { db, wakeups } = services;
   return {
     'GET /v1/sessions/{ref}/export': exportHandler(services),
     'POST /v1/sessions/{ref}/shares': ({ actor, params, body, retryId, raw }) => {

@@ -5,13 +5,13 @@ import { trustHost } from '#hosts/registry';
 import { probeSsh } from '#hosts/ssh-probe';
 import { getSshKey, rotateSshKey, rotationStatus } from '#ssh-keys/rotation';
 
-export function sshHandlers({ fleet }: Services): Handlers<typeof SSH_ROUTES> {
+export function sshHandlers(services: Services): Handlers<typeof SSH_ROUTES> {
   return {
     'POST /v1/hosts/{name}/trust': ({ actor, params, body, retryId }) =>
-      trustHost(fleet, actor, { mutationId: retryId, ...body, ...params }),
-    'POST /v1/ssh-probes': ({ actor, body }) => probeSsh(fleet, actor, body),
-    'GET /v1/ssh-key': ({ actor }) => getSshKey(fleet, actor),
-    'GET /v1/ssh-key/rotation': ({ actor }) => rotationStatus(fleet, actor),
-    'POST /v1/ssh-key/rotation': ({ actor }) => rotateSshKey(fleet, actor),
+      trustHost(services, actor, { mutationId: retryId, ...body, ...params }),
+    'POST /v1/ssh-probes': ({ actor, body }) => probeSsh(services, actor, body),
+    'GET /v1/ssh-key': ({ actor }) => getSshKey(services, actor),
+    'GET /v1/ssh-key/rotation': ({ actor }) => rotationStatus(services, actor),
+    'POST /v1/ssh-key/rotation': ({ actor }) => rotateSshKey(services, actor),
   };
 }

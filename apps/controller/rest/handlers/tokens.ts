@@ -14,7 +14,7 @@ import { Topic } from '#hosts/context';
 import { sessionsOfToken } from '#sessions/token-sessions';
 
 export function tokenHandlers(services: Services): Handlers<typeof TOKEN_ROUTES> {
-  const { db, wakeups } = services.fleet;
+  const { db, wakeups } = services;
   const announce = (): void => wakeups.publish(Topic.tokens);
   return {
     'POST /v1/tokens': ({ actor, body, retryId }) => createToken(db, actor, body, retryId),

@@ -6,7 +6,7 @@ import { usageCsv } from '#usage/csv';
 import { reportUsage } from '#usage/report';
 
 export function usageHandlers(services: Services): Handlers<typeof USAGE_ROUTES> {
-  const { db } = services.fleet;
+  const { db } = services;
   return {
     'GET /v1/usage': async ({ actor, query }, reply) => {
       const report = await reportUsage(db, actor, query);
