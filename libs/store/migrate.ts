@@ -5,6 +5,7 @@ import { DroverError } from '#api/error';
 import { MIGRATIONS, REQUIRES } from '#migrations/index';
 import manifest from '#package' with { type: 'json' };
 import { type Db, lockUntilCommit, openDatabase, type Tx } from './database.ts';
+import { Deadlock } from './pool.ts';
 import { refuseIfCannotCreate, refuseIfNotUtf8 } from './requirements.ts';
 
 /** For statements whose time grows with the data. */
@@ -14,7 +15,7 @@ export const MIGRATIONS_LOCK = 'migrations';
 /** Under Postgres's deadlock timeout, so that a migration gives way before a request does. */
 const TABLE_LOCK_WAIT_MS = 500;
 const TABLE_LOCK_ATTEMPTS = 60;
-const LOCK_NOT_TAKEN = ['55P03', '40P01'];
+const LOCK_NOT_TAKEN = '55P03';
 const NOT_PERMITTED = '42501';
 
 export interface AppliedMigration {
@@ -81,9 +82,8 @@ async function migrateBetweenQueries(db: Db): Promise<string[]> {
         return applyMigrations(tx);
       });
     } catch (error) {
-      if (!(error instanceof pg.DatabaseError && LOCK_NOT_TAKEN.includes(error.code ?? ''))) {
-        throw error;
-      }
+      const waitedTooLong = error instanceof pg.DatabaseError && error.code === LOCK_NOT_TAKEN;
+      if (!waitedTooLong && !(error instanceof Deadlock)) throw error;
       await delay(TABLE_LOCK_WAIT_MS * 3);
     }
   }

@@ -10,6 +10,7 @@ const QUERY_TIMEOUT_MS = 15_000;
 /** Connection trouble, shutdown, exhausted resources, and an idle transaction that was ended. */
 const UNAVAILABLE_SQLSTATE = /^(08|53|57P|25P03)/;
 const READ_ONLY_SQLSTATE = '25006';
+const DEADLOCK_SQLSTATE = '40P01';
 const NO_TLS = 'The server does not support SSL connections';
 
 export interface PoolOptions {
@@ -25,6 +26,13 @@ export class ReadOnlyDatabase extends DroverError {
       'Postgres is read-only: it is a standby, or default_transaction_read_only is on.',
       'Wait for the failover to end, or point DATABASE_URL at the primary.',
     );
+  }
+}
+
+/** A migration that locks several tables can cause one. The transaction changed nothing. */
+export class Deadlock extends DroverError {
+  constructor() {
+    super('store_unavailable', 'Postgres ended a transaction to break a deadlock.', 'Try again.');
   }
 }
 
@@ -133,6 +141,7 @@ export class ConnectionPool {
           this.#current = new WeakSet();
           throw (failure = new ReadOnlyDatabase());
         }
+        if (code === DEADLOCK_SQLSTATE) throw new Deadlock();
         if (code !== undefined && !UNAVAILABLE_SQLSTATE.test(code)) throw error;
         // A query that timed out may still be running, so its connection must not be reused.
         throw (failure = storeUnavailable(error as Error));

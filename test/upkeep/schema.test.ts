@@ -6,7 +6,7 @@ import { SEALED_COLUMNS } from '#access/sealed-columns';
 import { startPostgres } from '#embedded/postgres';
 import { makeScratchDir } from '#embedded/scratch';
 import { MIGRATIONS, REQUIRES } from '#migrations/index';
-import { openDatabase, transact, type Tx } from '#store/database';
+import { lockUntilCommit, openDatabase, transact, type Tx } from '#store/database';
 import { applyMigrations, migrate } from '#store/migrate';
 import { TABLES } from '#store/tables';
 
@@ -136,6 +136,25 @@ test("a database's own defaults change nothing that Drover reads", async () => {
       isolation: 'read committed',
     });
   }
+});
+
+test('the loser of a deadlock is told to try again', async () => {
+  await sql`create database crossed`.execute(db);
+  const crossed = openDatabase(urlOf('crossed'));
+  onTestFinished(() => crossed.destroy());
+  let holders = 0;
+  const lockBoth = (first: string, second: string) =>
+    transact(crossed, async (tx) => {
+      await lockUntilCommit(tx, first);
+      holders++;
+      await expect.poll(() => holders).toBe(2);
+      await lockUntilCommit(tx, second);
+      return 'committed';
+    }).catch((error) => error.code);
+
+  const outcomes = await Promise.all([lockBoth('a', 'b'), lockBoth('b', 'a')]);
+
+  expect(new Set(outcomes)).toEqual(new Set(['committed', 'store_unavailable']));
 });
 
 test('a database that Drover cannot use is refused with the statement that mends it', async () => {

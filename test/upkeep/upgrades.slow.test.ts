@@ -138,9 +138,12 @@ test('restarts one by one, a newer schema and a new secret key fail no operation
   expect((await check('secret key')).detail).toBe('No value needs the old key.');
 
   // What a later release's migration does. From here on, this build is the previous release.
-  await fleet.sql(`alter table hosts add later text not null default '';
-    alter table operations add later integer; create table later (id integer);
-    insert into migrations (name) values ('9998-later')`);
+  // Like a real one, it gives way to requests and tries again.
+  const migrate = () =>
+    fleet.sql(`set lock_timeout = 200; alter table hosts add later text not null default '';
+      alter table operations add later integer; create table later (id integer);
+      insert into migrations (name) values ('9998-later')`);
+  await vi.waitFor(migrate, PATIENT);
   for (const replica of fleet.live) {
     await restart(replica, NEW_ONLY);
     await Promise.all([deploys.advances(), turns.advances()]);
