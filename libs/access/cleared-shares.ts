@@ -10,11 +10,11 @@ export interface SeenThread {
   sessionId: string;
   /** A clear keeps the session's id, and gives its thread a new one. */
   threadId: string;
-  /** By `performance.now()`. A link that was made later may be for a later thread. */
+  /** From `performance.now()`. A link made after this may belong to a newer thread. */
   askedAt: number;
 }
 
-/** Revokes a session's links to conversations that were cleared, or they would show the next one. */
+/** Revokes a session's links to conversations that were cleared. Otherwise they would show the next conversation. */
 export async function revokeClearedShares(tx: Tx, actor: Actor, seen: SeenThread): Promise<void> {
   const { host, sessionId, threadId, askedAt } = seen;
   const revoked = await tx

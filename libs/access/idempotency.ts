@@ -17,7 +17,7 @@ export interface KeptAnswer {
   body: string;
 }
 
-/** The right to act on a key, until `keep`, `release` or `abandon`, or until its lease lapses. */
+/** The right to run a key's request. It lasts until `keep`, `release` or `abandon`, or until its lease expires. */
 export interface Claim extends KeyId {
   attempt: number;
   retryId: string;
@@ -58,8 +58,8 @@ export class IdempotencyKeys {
   }
 
   /**
-   * The right to act, the answer to replay, or undefined while another attempt is at work. After
-   * an attempt that left no answer, only a `repeatable` request may act again.
+   * Returns a claim, the stored answer to replay, or undefined while another attempt is running. If an earlier attempt
+   * left no answer, only a `repeatable` request may run again.
    */
   async claim(
     id: KeyId,
@@ -113,7 +113,10 @@ export class IdempotencyKeys {
     await this.#update(claim, { lease_expires_at: fromNow(this.#settings.leaseMs) });
   }
 
-  /** The first value that any attempt with this key gave, unless that is `replaced`. Undefined only looks. */
+  /**
+   * Stores a value with the key, so that every retry uses the same one, and returns what is stored. A stored value that
+   * equals `replaced` is overwritten. An undefined `value` only reads.
+   */
   async pin<Value extends string | undefined>(
     claim: Claim,
     value: Value,
@@ -130,9 +133,9 @@ export class IdempotencyKeys {
     return row?.pinned ? (JSON.parse(row.pinned) as string) : value;
   }
 
-  /** The first value that this token gave under `name`, for a request that has an id but no key. */
+  /** Like `pin`, for a request that has an id of its own but no Idempotency-Key. */
   async pinByName(tokenId: string, name: string, value: string): Promise<string> {
-    // No Idempotency-Key has a tab, so the two cannot meet.
+    // An Idempotency-Key cannot contain a tab, so this cannot collide with one.
     const key = `pin\t${createHash('sha256').update(name).digest('base64url')}`;
     const expires_at = fromNow(this.#settings.retentionMs);
     const { pinned } = await this.#db
@@ -156,12 +159,12 @@ export class IdempotencyKeys {
     await this.#update(claim, { status, content_type: contentType ?? null, sealed_answer });
   }
 
-  /** The attempt's outcome is not known. */
+  /** Ends an attempt whose outcome is unknown. */
   async abandon(claim: Claim): Promise<void> {
     await this.#update(claim, { lease_expires_at: NOW });
   }
 
-  /** The attempt changed nothing, so the key is as it was before it. */
+  /** Ends an attempt that changed nothing, and leaves the key as it was before. */
   async release(claim: Claim): Promise<void> {
     if (claim.attempt > 1) return this.abandon(claim);
     await this.#db.deleteFrom('idempotency_keys').where(this.#isHeld(claim)).execute();

@@ -9,11 +9,11 @@ export const SSH_KEY_PURPOSE = 'installation ssh key';
 export interface SshKeys {
   readonly publicKey: string;
   readonly privateKey: string;
-  /** The key before it, until a rotation has moved every host. */
+  /** The previous key, kept until a rotation has moved every host. */
   readonly oldPrivateKey: string | undefined;
 }
 
-/** One Drover, however many replicas it has. Its keys are this replica's copy. */
+/** One Drover, however many replicas it has. The keys here are this replica's cached copy. */
 export interface Installation {
   readonly id: string;
   readonly sshPublicKey: string;
@@ -58,7 +58,7 @@ function freshSshKey(sealer: Sealer): { sealed_ssh_key: Buffer; ssh_public_key: 
   return { sealed_ssh_key: sealer.seal(SSH_KEY_PURPOSE, privateKey), ssh_public_key: publicKey };
 }
 
-/** Makes a new key and returns its public half, unless the last old key is still needed. */
+/** Makes a new key and returns its public half. Undefined if the previous old key is still needed. */
 export async function replaceSshKey(tx: Tx, sealer: Sealer): Promise<string | undefined> {
   const replaced = await tx
     .updateTable('installation')
@@ -70,8 +70,8 @@ export async function replaceSshKey(tx: Tx, sealer: Sealer): Promise<string | un
 }
 
 /**
- * Creates the installation on first use. Opening its SSH key proves the secret key right, and
- * tells the sealer which of two keys the replicas seal with.
+ * Creates the installation on first use. Opening its SSH key checks the secret key, and tells the sealer which of two
+ * keys the replicas seal with.
  */
 export async function openInstallation(db: Db, sealer: Sealer): Promise<Installation> {
   await db

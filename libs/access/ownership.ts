@@ -23,8 +23,8 @@ export function isManagedBy(actor: Actor, column: string): RawBuilder<boolean> {
 }
 
 /**
- * The token that will own what the actor is about to create. No token is revoked until this
- * transaction ends, so nothing slips past a revoke that is under way.
+ * Returns the token that will own what the actor is about to create. Revokes wait for this transaction, so they cannot
+ * miss what it creates.
  */
 export async function lockOwner(tx: Tx, actor: Actor): Promise<Token> {
   await lockUntilCommit(tx, 'tokens');

@@ -1,4 +1,4 @@
-// The bytes of device pairing, as Evener's clients expect them.
+// The encodings and cryptography of device pairing, as Evener's clients expect them.
 import {
   createHash,
   createPublicKey,

@@ -53,7 +53,7 @@ function selectPairing(db: Db | Tx, invitation: string) {
   return selectOpen(db).selectAll('pairings').where('pairings.hash', '=', hashToken(invitation));
 }
 
-/** The invitation is on show to whoever stands by, so knowing it gives no say over it. */
+/** Anyone nearby can see an invitation on screen, so knowing it does not give the right to manage it. */
 function selectManaged(db: Db | Tx, actor: Actor, invitation: string) {
   return selectPairing(db, invitation).where(isManagedBy(actor, 'pairings.owner_id'));
 }
@@ -71,7 +71,7 @@ function statusOf(invitation: string, pairing: Pairing | undefined): PairingStat
   };
 }
 
-/** It has the actor's scopes, selector and expiry, and ends with the actor's token. */
+/** The device's token has the actor's scopes, selector and expiry, and ends with the actor's token. */
 async function issueDeviceToken(tx: Tx, actor: Actor, name: string): Promise<string> {
   const { id, token } = await issueToken(tx, actor, { name, scopes: [...actor.scopes] });
   await tx
@@ -106,7 +106,7 @@ export async function invite(
   const invitation = randomBytes(24).toString('hex');
   return transact(db, async (tx) => {
     const owner = await lockOwner(tx, actor);
-    // Counted for each family, or any token could keep all others from pairing.
+    // Counted for each family of tokens, so that one token cannot keep all the others from pairing.
     const { open } = await selectOpen(tx)
       .select(sql<number>`count(*)`.as('open'))
       .where(sql`coalesce(tokens.rate_key, tokens.id)`, '=', owner.rate_key ?? owner.id)
@@ -178,7 +178,7 @@ export async function approvePairing(
   });
 }
 
-/** Undefined for a key that has yet to claim an invitation that is still pending. */
+/** Undefined if the invitation is still pending and this key has not claimed it yet. */
 function replyTo({ invitation, publicKey }: Claim, pairing?: Pairing): ClaimReply | undefined {
   if (!pairing) return { state: 'expired' };
   const { claims, approved_key: approved, envelope } = pairing;
@@ -189,7 +189,7 @@ function replyTo({ invitation, publicKey }: Claim, pairing?: Pairing): ClaimRepl
   return { state: approved ? 'rejected' : 'pending', comparison };
 }
 
-/** A device's poll. It has no token: knowing the invitation lets it ask, and no more. */
+/** A device's poll. The device has no token yet, and the invitation allows only this call. */
 export async function claimPairing(db: Db, claim: Claim): Promise<ClaimReply> {
   const { invitation, publicKey, client } = claim;
   const known = replyTo(claim, await selectPairing(db, invitation).executeTakeFirst());

@@ -1,10 +1,10 @@
-// A hub may call a provider anything, so only a name that looks like a slip is refused.
+// A hub may use any name for a provider, so only names that look like typos are refused.
 import { invalidRequest } from '#api/error';
 
 /** The providers that the bundled hub knows. */
 export const USUAL_PROVIDERS = ['anthropic', 'google', 'openai', 'openrouter'];
 
-/** Whether that many letters added, dropped, changed or swapped turn one text into the other. */
+/** Whether `a` and `b` differ by at most `edits` letters added, dropped, changed or swapped. */
 function isWithin(edits: number, a: string, b: string): boolean {
   if (a === b) return true;
   if (a[0] === b[0]) return isWithin(edits, a.slice(1), b.slice(1));
@@ -16,7 +16,7 @@ function isWithin(edits: number, a: string, b: string): boolean {
   );
 }
 
-/** The usual provider of which this name looks like a misspelling. */
+/** The well-known provider that this name looks like a typo for. */
 export function meantProvider(provider: string): string | undefined {
   return USUAL_PROVIDERS.find((usual) => {
     // A name such as openai2 is how people tell two accounts apart.

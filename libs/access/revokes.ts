@@ -5,7 +5,7 @@ import { recordEvent } from '#events/log';
 import type { Db, Tx } from '#store/database';
 import { NOW } from '#store/values';
 
-/** No push gives these hosts the key until it is set again, unless that push is forced. */
+/** Keeps pushes from giving these hosts the key until it is set again, unless the push is forced. */
 export async function withhold(tx: Tx, provider: string, hosts: string[]): Promise<void> {
   await sql`
     insert into credential_deliveries (host, incarnation_id, provider, state, may_hold, withheld)

@@ -1,4 +1,4 @@
-// Where sealed values are stored. Rotation, restore and `drover doctor` all go by this list.
+// Lists where sealed values are stored, for rotation, restore and `drover doctor`.
 import { type RawBuilder, sql } from 'kysely';
 import type { Db, Tx } from '#store/database';
 import type { Database } from '#store/schema';
@@ -84,7 +84,7 @@ async function* sealedValues(db: Db | Tx, table?: string): AsyncIterable<Found> 
   for (const place of PLACES) {
     if (table !== undefined && place.table !== table) continue;
     if (!present.some(({ name }) => name === place.name)) continue;
-    // By a hash of the purpose, which is short and survives re-sealing, in slices of about a batch.
+    // Reads in batches by a hash of the purpose, which is short and does not change when a value is re-sealed.
     const counted = await sql<{ count: number }>`select count(*) from (${place.values}) v`.execute(
       db,
     );
@@ -115,8 +115,8 @@ export async function countSealed(db: Db | Tx, sealer: Sealer): Promise<SealCens
 }
 
 /**
- * One pass that moves values to the sealer's first key. It never overwrites a newer value, so
- * beside running replicas it may miss some: repeat it until it finds none.
+ * One pass that re-seals values with the sealer's first key. It never overwrites a newer value, so it may miss some
+ * while replicas run. Repeat it until it finds none.
  */
 export async function reseal(
   db: Db | Tx,

@@ -36,12 +36,12 @@ function openWith({ bytes }: Key, purpose: string, sealed: Buffer): string | und
 }
 
 /**
- * AES-256-GCM. A sealed value is a format byte, the nonce, the tag and the ciphertext. Its purpose
- * is authenticated, so a value copied to another row does not open there. Every key opens; the
- * first seals, until `sealLike` chooses another.
+ * AES-256-GCM. A sealed value is a format byte, the nonce, the tag and the ciphertext. Its purpose is authenticated, so
+ * a value copied to another row does not open there. Any of the keys can open a value. The first one seals, until
+ * `sealLike` chooses another.
  */
 export class Sealer {
-  /** Of the key that was given first. */
+  /** The id of the key that was given first. */
   readonly newestKeyId: string;
   #keys: [Key, ...Key[]];
 

@@ -18,7 +18,7 @@ export interface Rotation {
   unopened: string[];
 }
 
-/** A replica that is frozen or cut off counts until it is known to have gone silent. */
+/** A replica that is frozen or cut off still counts, until it is known to have gone silent. */
 async function replicasWhere(db: Db, test: (keyIds: string[]) => boolean): Promise<string[]> {
   const replicas = await db
     .selectFrom('replicas')

@@ -1,4 +1,4 @@
-// Whether a share link's secret still holds, and what it opens.
+// Checks a share link's secret, and decides what it gives access to.
 import { randomBytes } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
@@ -19,7 +19,7 @@ export const SHARE_STATE = sql<ShareView['state']>`(case
     and hosts.incarnation_id = shares.incarnation_id and hosts.labels @> tokens.selector)
   then 'active' else 'lapsed' end)`;
 
-/** It may work again: a lapsed link does if its host comes back into its creator's selector. */
+/** Includes links that may work again: a lapsed one does if its host returns to its creator's selector. */
 export const IS_OPEN_SHARE = sql<boolean>`${SHARE_STATE} in ('active', 'lapsed', 'suspended')`;
 
 const ENDINGS = {
@@ -43,7 +43,7 @@ export function beyondShare(): DroverError {
   return new DroverError('forbidden', message, 'Use a token for anything else.');
 }
 
-/** The actor has no scope, so every rule refuses it until `readerOf` has been asked. */
+/** The actor has no scopes, so every call refuses it unless it has gone through `readerOf`. */
 export async function authenticateShare(db: Db, secret: string): Promise<Actor> {
   const row = await db
     .selectFrom('shares')
@@ -73,8 +73,8 @@ export async function activeShares(db: Db, ids: string[]): Promise<string[]> {
 }
 
 /**
- * The actor for one read of `ref`. A share's holder gets the `read` scope here, and only for its
- * own session: the caller must name no other with it.
+ * The actor for one read of `ref`. A share link's holder gets the `read` scope, but only for the shared session, so the
+ * caller must not use this actor for any other.
  */
 export function readerOf(actor: Actor, ref: unknown): Actor {
   if (!actor.share) return actor;

@@ -1,5 +1,5 @@
-// A browser's cookie holds the secret of a sign-in, which stands for a token. Signing out ends the
-// sign-in, so the cookie is worthless wherever it turns up again, and the token stays valid.
+// A browser's cookie holds a sign-in's secret, not the token itself. Signing out ends the sign-in, so every copy of the
+// cookie stops working, while the token stays valid.
 import { randomBytes, randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
@@ -17,8 +17,8 @@ const LAST_ACTIVE = sql<Date>`coalesce(last_used_at, created_at)`;
 const IS_SIGNED_IN = sql<boolean>`(ended_at is null and ${LAST_ACTIVE} > ${fromNow(-SIGN_IN_MS)})`;
 
 /**
- * Drover 0.1.0 put the token itself in the cookie, and a paired browser has no other copy of it.
- * Such a cookie becomes a sign-in on first sight, whose row must stay to show that it has ended.
+ * Drover 0.1.0 put the token itself in the cookie, and a paired browser has no other copy. Such a cookie becomes a
+ * sign-in when first seen. Its row is never deleted, or the cookie would work again after a sign-out.
  */
 const HOLDS_TOKEN = sql<boolean>`hash = token_hash`;
 
@@ -63,7 +63,7 @@ export async function findSignIns(db: Db, secrets: string[]): Promise<SignIn[]> 
   }));
 }
 
-/** The actor is that of the token's secret, so a sign-in ends with a revoke or a rotation too. */
+/** Authenticates as the token's secret, so revoking or rotating the token also ends the sign-in. */
 export async function authenticateSignIn(db: Db, signIn: SignIn): Promise<Actor> {
   const actor = await authenticateHash(db, signIn.tokenHash);
   if (!signIn.usedLately) {
@@ -74,14 +74,14 @@ export async function authenticateSignIn(db: Db, signIn: SignIn): Promise<Actor>
 }
 
 /**
- * Returns the new sign-in's secret. It joins those in `held`, so that one sign-out also ends a
- * cookie that the browser had earlier and that a late answer brings back.
+ * Returns the new sign-in's secret. It shares a browser id with those in `held`, so one sign-out also ends an earlier
+ * cookie that a late response puts back.
  */
 export async function startSignIn(db: Db, token: string, held: string[]): Promise<string> {
   const [earlier] = await findSignIns(db, held);
   const secret = SIGN_IN_PREFIX + randomBytes(32).toString('base64url');
   const hash = hashToken(token);
-  // Unused ones are counted apart, so that a program which keeps no cookies signs nobody out.
+  // Unused sign-ins have their own limit, so that a program which keeps no cookies signs nobody out.
   await sql`with token as (select id from tokens where hash = ${hash} or old_hash = ${hash}),
     surplus as (delete from sign_ins where hash in (
       select hash from (

@@ -27,7 +27,7 @@ import { familyOf, isManagedBy, lockOwner, type Token } from './ownership.ts';
 import { hashToken, IS_IN_OVERLAP, IS_KEPT_TOKEN, IS_LIVE_TOKEN, mintToken } from './tokens.ts';
 
 const MAX_TOKENS = 10_000;
-/** So that no token short of an admin's can use up the whole table. */
+/** Keeps a non-admin token from using up the limit for everyone. */
 const MAX_TOKENS_PER_FAMILY = 1000;
 
 type Found = Token & { kept: boolean; overlap: boolean };
@@ -124,7 +124,7 @@ async function expiryOf(
   return expiry;
 }
 
-/** Ended tokens give way to new ones, oldest first, and stay in the event log. */
+/** Enforces the limits on tokens. Ended ones are deleted to make room, oldest first, and stay in the event log. */
 async function makeRoom(tx: Tx, rateKey: string | null): Promise<void> {
   const limits = [{ limit: MAX_TOKENS, among: sql<boolean>`true`, holder: 'Drover' }];
   if (rateKey) {
@@ -168,7 +168,7 @@ export async function issueToken(
   const [earlier] = await selectTokens(tx, actor).where('id', '=', id).execute();
   if (earlier) return viewToken(earlier);
   const expires_at = await expiryOf(tx, actor, owner, request);
-  // Or a token could make more tokens to get round its rate limit.
+  // A family shares one rate limit. Otherwise a token could create more tokens to get round it.
   const rate_key = hasScope(actor, 'admin') ? null : (owner.rate_key ?? owner.id);
   await makeRoom(tx, rate_key);
   await tx
@@ -199,7 +199,7 @@ export function createToken(
   return transact(db, (tx) => issueToken(tx, actor, request, id));
 }
 
-/** The token keeps its id, and so all that it created. */
+/** The token keeps its id, and so still owns everything that it created. */
 export function rotateToken(
   db: Db,
   actor: Actor,
@@ -252,7 +252,7 @@ export function revokeToken(db: Db, actor: Actor, id: string): Promise<TokenView
   });
 }
 
-/** Lifts a restore's suspension from this token alone, and not from what it created. */
+/** Lifts a restore's suspension from this token only, not from the tokens that it created. */
 export function reinstateToken(db: Db, actor: Actor, id: string): Promise<TokenView> {
   requireScope(actor, 'admin');
   requireWholeFleet(actor, 'Reinstating a token');

@@ -17,7 +17,7 @@ export class TokenRechecker {
   readonly #holders = new Set<Holder>();
   readonly #silence: NodeJS.Timeout;
 
-  /** Every holder ends after `silenceMs` without an answer from Postgres. */
+  /** Every watched connection is ended if Postgres does not answer for `silenceMs`. */
   constructor(db: Db, silenceMs: number) {
     this.#db = db;
     const unverified = new DroverError(

@@ -11,13 +11,13 @@ export const TOKEN_PREFIX = 'drv_';
 export const USE_RESOLUTION_MS = 60_000;
 
 /**
- * For a query that has `tokens`: it has not ended, though it may be suspended. A token is revoked
- * with its owner and never outlives it, so its own row is enough to tell.
+ * SQL condition on `tokens`: it has not ended, though it may be suspended. A token is revoked with its owner and never
+ * outlives it, so its own row is enough to tell.
  */
 export const IS_KEPT_TOKEN = sql<boolean>`(tokens.revoked_at is null
   and coalesce(tokens.expires_at > ${NOW}, true))`;
 
-/** It may be used now. */
+/** SQL condition on `tokens`: it can be used now. */
 export const IS_LIVE_TOKEN = sql<boolean>`(${IS_KEPT_TOKEN} and not tokens.suspended)`;
 
 export const IS_IN_OVERLAP = sql<boolean>`coalesce(tokens.old_expires_at > ${NOW}, false)`;

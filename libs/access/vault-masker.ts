@@ -12,7 +12,7 @@ import type { Sealer } from './sealer.ts';
 
 const MAX_RETIRED_KEYS = 256;
 
-/** Keeps what it takes to mask a key that leaves the vault. Transcripts on hosts may still hold it. */
+/** Stores the fingerprints of a key that leaves the vault, so that it is still masked in hosts' transcripts. */
 export async function retireKey(
   tx: Tx,
   sealer: Sealer,
@@ -93,8 +93,8 @@ export class VaultMasker {
       const opened = sealer.tryOpen(`retired key ${revision}`, sealed_fingerprints);
       return opened ? (JSON.parse(opened.secret) as KeyFingerprint[]) : [];
     });
-    // A stream holds back what may begin a key. If that went by the key itself, anyone who can make
-    // a session print could guess a key of another host's one character at a time.
+    // A stream holds back bytes that may begin a key. Matching by the key itself would let anyone who can make a
+    // session print guess another host's key one character at a time, so fingerprints are used.
     return new Masker([], [...keys.flatMap(fingerprintsOf), ...fingerprints], {
       keepsLength: true,
     });

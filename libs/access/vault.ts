@@ -48,7 +48,7 @@ export function checkedKey(given: string): string {
   return value;
 }
 
-/** The API keys that Drover pushes to hosts. No door returns a value. */
+/** The API keys that Drover pushes to hosts. No API ever returns a key's value. */
 export class Vault {
   readonly #db: Db;
   readonly #sealer: Sealer;
@@ -123,7 +123,7 @@ export class Vault {
     return { ...view, warning: warningAbout(provider) };
   }
 
-  /** Lifts a restore's suspension. A revoke that the backup knew of still holds. */
+  /** Lifts a restore's suspension. Revokes that were in the backup still apply. */
   async reinstate(actor: Actor, name: string): Promise<CredentialView> {
     requireScope(actor, 'admin');
     requireWholeFleet(actor, 'Reinstating a key');
@@ -148,7 +148,7 @@ export class Vault {
     );
   }
 
-  /** Returns the hosts on which that has revoked the key, or undefined if there was none. */
+  /** Deletes a key, and returns the hosts on which it is now revoked. Undefined if there was no such key. */
   async clear(actor: Actor, name: string): Promise<Set<string> | undefined> {
     requireScope(actor, 'credentials:write');
     requireWholeFleet(actor, 'Changing the vault');

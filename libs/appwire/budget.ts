@@ -17,9 +17,9 @@ interface Arriving {
 }
 
 /**
- * Bounds the memory in big frames. Past the limit, senders are told to wait, all but the oldest:
- * were it to wait too, half-arrived frames could fill the budget for ever. A client's frame counts until
- * its host has answered, so one host's frame at a time may pass those too.
+ * Limits the memory held by big frames. Past the limit, every sender but the oldest must wait. If that one waited too,
+ * half-received frames could fill the budget for ever. A client's frame counts until its host has answered, so one
+ * host's frame at a time is also let through.
  */
 export class ByteBudget {
   readonly #limit: number;

@@ -11,7 +11,7 @@ export interface Transport {
 }
 
 export type Outcome = { result: unknown } | { error: WireError | NoReply };
-/** `text` is the params as they came, from a client that keeps them so. */
+/** `text` is the unparsed params, if the client keeps them. */
 export type NotificationListener = (method: string, params: unknown, text?: Buffer) => void;
 
 /** The calling side of one connection. Its transport's owner feeds `receive` and calls `close`. */

@@ -1,6 +1,6 @@
 import type { ThreadItem } from './threads.ts';
 
-/** How the bundled hub's history begins a denial that no person chose. The reason follows. */
+/** How the bundled hub's history begins an automatic denial. The reason follows. */
 export const DENIED_UNASKED = 'Denied, as';
 
 export function isUnaskedDenial({ type, eventKind, text }: ThreadItem): boolean {

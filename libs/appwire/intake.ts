@@ -37,7 +37,7 @@ export class Intake {
     this.#budget = budget;
   }
 
-  /** While true, silence from the peer proves nothing. */
+  /** While this is true, the peer's frames are not being read, so its silence does not mean that it is dead. */
   get isBusy(): boolean {
     return this.#paused || this.#arriving !== undefined;
   }

@@ -9,9 +9,9 @@ const SUBJECTS = ['command', 'cmd', 'file_path', 'pattern', 'path', 'url', 'quer
 const TITLED_KINDS = /^(read|edit|delete|move|search|execute|think|fetch|switch_mode|other)$/;
 const PATCHED_FILE = /^\*\*\* (?:Add|Update|Delete) File: (.+)$/gm;
 const MAX_SUBJECT_CHARACTERS = 200;
-/** A description that has this much of its subject already names it. */
+/** A description that contains this much of its subject is taken to name it. */
 const TELLING_CHARACTERS = 40;
-/** Comparing takes the square of this, at worst. */
+/** Diffing takes time quadratic in this, at worst. */
 const MAX_CHANGED_LINES = 500;
 
 function textOf(value: unknown): string {

@@ -7,7 +7,7 @@ export const MIN_MASKED_BYTES = 8;
 /** Text that matches this much of a key's beginning is a piece of that key, and no coincidence. */
 export const OPENING_BYTES = 24;
 const MAX_HEAD_BYTES = 8;
-/** A shorter key could be found by guessing its opening, and then its rest. */
+/** A shorter key could be brute-forced in two steps: its opening, and then the rest. */
 const MIN_BYTES_FOR_OPENING = 32;
 const SECRET_MEMBER = /(key|secret|token|password)$/i;
 const SPACE = 0x20;
@@ -26,7 +26,7 @@ export interface KeyFingerprint {
   isOneWord: boolean;
   salt: string;
   sha256: string;
-  /** Of the first `OPENING_BYTES`, if the key is long enough. */
+  /** The hash of the first `OPENING_BYTES`, if the key is long enough. */
   openingSha256?: string;
 }
 
@@ -44,7 +44,7 @@ export function harmlessBytesOf({ bytes }: KeyPattern): number {
   return Math.floor(Math.min(16, bytes / 2, Math.max(8, bytes / 4)));
 }
 
-/** A short word was a placeholder or a slip, and must not stay masked once it has been replaced. */
+/** A short word was a placeholder or a typo, and must not stay masked once it has been replaced. */
 export function isWorthRemembering({ value }: NamedKey): boolean {
   return !/^[a-z]{0,15}$/i.test(value);
 }
@@ -106,12 +106,12 @@ function inJson(text: string): string {
   return JSON.stringify(text).slice(1, -1);
 }
 
-/** Go's encoder also escapes what HTML gives a meaning. */
+/** Go's JSON encoder also escapes the characters that are special in HTML. */
 function inGoJson(text: string): string {
   return inJson(text).replace(/[<>&]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`);
 }
 
-/** As it is, inside a JSON string, and inside JSON that is itself inside a JSON string. */
+/** The key as it is, escaped as a JSON string, and escaped twice. */
 function spellingsOf(value: string): Buffer[] {
   const spellings = secretsIn(value)
     .flatMap((secret) => [secret, inJson(secret), inGoJson(secret)])

@@ -25,9 +25,9 @@ export interface Match {
 interface Search {
   /** Every whole key, in order. */
   matches: Match[];
-  /** Where the first key that the bytes may end inside of begins, or else their length. */
+  /** Where a possible key at the end of the bytes begins, or else their length. */
   undecidedFrom: number;
-  /** The keys that they may end inside of. */
+  /** The keys that the end of the bytes could be the start of. */
   undecided: KeyPattern[];
 }
 
@@ -38,7 +38,7 @@ export class Masker {
   /** Keys of one provider begin alike, so one search serves them all. */
   readonly #groups: { head: Buffer; patterns: KeyPattern[] }[] = [];
 
-  /** `keepsLength` is for text whose byte offsets someone else has counted already. */
+  /** `keepsLength` makes each mask as long as its key, for text whose byte offsets are already in use. */
   constructor(
     keys: readonly NamedKey[] = [],
     fingerprints: readonly KeyFingerprint[] = [],
@@ -68,7 +68,7 @@ export class Masker {
     return this.#groups.map(({ head }) => head);
   }
 
-  /** What stands for so many bytes of a key. Without a provider, it continues the mask before it. */
+  /** The mask for this many bytes of a key. Without a provider, it continues the previous mask. */
   maskOf(provider: string | undefined, bytes: number): Buffer {
     const labels = provider === undefined ? [] : [`[masked ${provider} key]`, '[masked]'];
     if (!this.#keepsLength) return Buffer.from(labels[0] ?? '');
@@ -132,7 +132,7 @@ export class Masker {
 export class MaskingStream {
   readonly #masker: () => Masker;
   #held: Buffer = NOTHING;
-  /** How many of the held bytes have been given out already, as they are or as a mask. */
+  /** How many of the held bytes have already been returned, masked or not. */
   #given = 0;
   /** How many of the held bytes the last mask stands for. Keys that overlap share one mask. */
   #masked = 0;
@@ -158,14 +158,14 @@ export class MaskingStream {
     return asText(text, (bytes) => this.write(bytes));
   }
 
-  /** Gives out all that is held. The stream can then be used again. */
+  /** Returns all the held bytes. The stream can then be used again. */
   end(chunk: Buffer = NOTHING): Buffer {
     return this.#take(chunk, true);
   }
 
   /**
-   * For a source that has gone quiet after a word such as "Progress", whose last letter could begin
-   * a key. Gives out what is held if that gives no key away. If a key does follow, its rest is masked.
+   * For a source that has gone quiet after a word such as "Progress", whose last letter could begin a key. Returns the
+   * held bytes if they reveal nothing of a key. If a key does follow, its rest is masked.
    */
   release(): Buffer {
     const { length } = this.#held;
@@ -175,8 +175,8 @@ export class MaskingStream {
   }
 
   /**
-   * Gives out all that is held, as a mask if it is surely a piece of a key. Unlike `end`, it still
-   * masks the rest of a key that follows. The masker must keep lengths.
+   * Returns all the held bytes, masked if they are certainly part of a key. Unlike `end`, it still masks the rest of a
+   * key that follows. The masker must keep lengths.
    */
   flush(): Buffer {
     if (!this.isHolding) return NOTHING;
@@ -189,13 +189,13 @@ export class MaskingStream {
     return mask;
   }
 
-  /** For bytes that have been counted already, so that none can be held back. */
+  /** Holds nothing back, for bytes whose offsets are already in use. */
   writeAll(chunk: Buffer): Buffer {
     const [written, rest] = [this.write(chunk), this.flush()];
     return rest.length === 0 ? written : Buffer.concat([written, rest]);
   }
 
-  /** Gives out what `other` has released, if the two hold the same bytes. */
+  /** Returns what `other` has released, if the two hold the same bytes. */
   follow(other: MaskingStream): Buffer {
     return this.#held.equals(other.#held) ? this.#giveUpTo(other.#given) : NOTHING;
   }
@@ -244,7 +244,7 @@ function* placesOf(head: Buffer, bytes: Buffer): Generator<number> {
   }
 }
 
-/** Unchanged text is not decoded again, which would spoil half of a surrogate pair. */
+/** Unchanged text is not decoded again, because that would corrupt half of a surrogate pair. */
 function asText(text: string, mask: (bytes: Buffer) => Buffer): string {
   const bytes = Buffer.from(text);
   const masked = mask(bytes);

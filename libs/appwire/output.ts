@@ -17,7 +17,7 @@ export interface StoredOutput {
   isExact: boolean;
   /** How many bytes from `start` the item's text leaves out. */
   omittedBytes?: number;
-  /** How many bytes from `start` say again what the replaced output said. */
+  /** How many bytes from `start` repeat the output that was replaced. */
   repeatedBytes?: number;
 }
 
@@ -58,7 +58,7 @@ export function isOutputId(text: string): boolean {
   return /^[\w-]{1,36}$/.test(text);
 }
 
-/** How many of the bytes come before a UTF-8 character that their end cuts in two. */
+/** The length of the bytes without an incomplete UTF-8 character at their end. */
 export function wholeCharacterLength(bytes: Uint8Array): number {
   for (let back = 1; back <= Math.min(3, bytes.length); back++) {
     const byte = bytes[bytes.length - back] ?? 0;

@@ -5,8 +5,8 @@ const MAX_PACKED_BYTES = SLAB_BYTES / 4;
 const FINAL_TEXT_FRAME = 0x81;
 
 /**
- * A server's WebSocket message, framed once however many clients get it. Small ones lie end to end
- * in a shared slab, so a client's run of them is one range and goes out in one write.
+ * A server's WebSocket message, framed once however many clients get it. Small ones are stored back to back in a shared
+ * slab, so several can go to a client in one write.
  */
 export interface Packet {
   readonly slab: Buffer;

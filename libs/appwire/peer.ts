@@ -20,8 +20,8 @@ export const PEER_LIMITS: PeerLimits = {
 export const TRY_AGAIN_LATER = 1013;
 
 /**
- * Drops a peer that answers no ping. A ping or pong waits behind other frames, so silence does not
- * count while `isBusy`; other deadlines are the judge then. Timers end when the socket closes.
+ * Drops a peer that answers no ping. A ping or pong waits behind other frames, so silence is ignored while `isBusy`,
+ * and other deadlines apply instead. Timers end when the socket closes.
  */
 export function keepAlive(
   socket: WebSocket,

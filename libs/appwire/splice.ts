@@ -34,7 +34,7 @@ export function small(value: Buffer | undefined): unknown {
   return value && value.length <= MAX_SMALL_BYTES ? JSON.parse(value.toString()) : undefined;
 }
 
-/** `JSON.parse` cannot be interrupted, so this refuses what would keep it long. */
+/** `JSON.parse` cannot be interrupted, so this refuses input that would block it for long. */
 export function* parseBounded(value: Buffer): Work<unknown> {
   const tooMuch =
     value.length > MAX_PARSED_BYTES ||

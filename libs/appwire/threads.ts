@@ -35,7 +35,7 @@ export interface ThreadCapabilities {
 export interface DroverCapabilities {
   /** `turn/interrupt` takes `expectedTurnId`. */
   expectedTurnId?: boolean;
-  /** It knows a `clientMutationId` again after a clear. */
+  /** It still recognises a `clientMutationId` after a clear. */
   lastingMutationIds?: boolean;
   /** Each turn gets the keys that the hub has when it begins. */
   currentKeys?: boolean;
@@ -216,7 +216,7 @@ export interface MutationReceipt {
   projectionState: 'pending' | 'reflected' | 'removed';
 }
 
-/** Whether a process stands behind a session in this state. */
+/** Whether a session in this state has a running process. */
 export function isLive(status: string): boolean {
   return status !== 'closed' && status !== 'notLoaded';
 }

@@ -8,7 +8,7 @@ export const TOKEN_KINDS = [
   'totalTokens',
 ] as const;
 
-/** The input has no cached token in it, the output includes thoughts, and the total has all. */
+/** The input excludes cached tokens, the output includes thoughts, and the total includes everything. */
 export type TokenCounts = Record<(typeof TOKEN_KINDS)[number], number>;
 
 export interface Usage extends Partial<TokenCounts> {

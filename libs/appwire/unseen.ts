@@ -1,7 +1,7 @@
 /** A shorter match between two texts is more likely chance than the same passage. */
 const MIN_OVERLAP = 32;
 
-/** How long the longest end of `earlier` is that `later` starts with (Knuth-Morris-Pratt). */
+/** The length of the longest suffix of `earlier` that is a prefix of `later` (Knuth-Morris-Pratt). */
 function overlap(earlier: string, later: string): number {
   const fallback = new Uint32Array(later.length + 1);
   const extend = (matched: number, character: string | undefined): number => {

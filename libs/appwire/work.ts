@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
-/** How long one piece of work may keep the event loop before others get a turn. */
+/** How long one piece of work may block the event loop before it yields. */
 export const TURN_MS = 4;
 
 /** A computation that yields wherever it may be interrupted. */
 export type Work<Result = void> = Generator<void, Result, void>;
 
-/** Runs work to its end without letting go. Only for input that is known to be small. */
+/** Runs work to its end without yielding. Only for input that is known to be small. */
 export function finish<Result>(work: Work<Result>): Result {
   for (;;) {
     const step = work.next();

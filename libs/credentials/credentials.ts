@@ -43,7 +43,7 @@ function stateOf(
   return row.revision === revision ? 'current' : 'outdated';
 }
 
-/** Named hosts may hold a key that Drover never had. But a slip must not be reported as cleared. */
+/** Named hosts may hold a key that Drover never had. But a typo must not be reported as cleared. */
 function refuseUnknownRevoke(provider: string, { hosts }: RevokeBody): void {
   const meant = meantProvider(provider);
   if (hosts && !meant) return;
@@ -66,7 +66,7 @@ export class Credentials {
     this.#vault = vault;
   }
 
-  /** Every key to one host. A failure of the host as a whole is thrown. */
+  /** Pushes every key to one host. Throws if the host as a whole fails. */
   async pushTo(actor: Actor, name: string): Promise<HostKeyReport> {
     requireScope(actor, 'credentials:write');
     const host = await this.#hostCache.require(actor, name.trim());
@@ -134,7 +134,7 @@ export class Credentials {
       if (!stored && known.length === 0) refuseUnknownRevoke(provider, request);
       const holders = new Set(await holdersOf(tx, provider));
       const chosen = candidates.filter((host) => request.hosts ?? holders.has(host.name));
-      // A host that has missed the key so far must not get it from the next push either.
+      // A host that never received the key must not get it from the next push either.
       if (stored) await withhold(tx, provider, namesOf(candidates));
       const removed = request.hosts ? [] : await removedHolders(tx, actor, provider);
       await requestRevokes(tx, actor, provider, [...namesOf(chosen), ...removed]);
@@ -173,7 +173,7 @@ export class Credentials {
     return (await this.#vault.list(SYSTEM)).map(({ provider }) => provider);
   }
 
-  /** Only a restore suspends a key, and no push outlives one, so the worker need not ask again. */
+  /** Checked only here: only a restore suspends a key, and no push job survives a restore. */
   async #refuseSuspended(providers: string[]): Promise<void> {
     const held = (await this.#vault.list(SYSTEM))
       .filter(({ provider, suspended }) => suspended && providers.includes(provider))

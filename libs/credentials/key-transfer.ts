@@ -54,7 +54,7 @@ export function matchProvider(
   return [...(instances ?? []), ...implicit].find(({ name }) => name.toLowerCase() === provider);
 }
 
-/** Why a key must not even be sent. */
+/** Why this key should not be sent to the host, if there is a reason. */
 export function reasonToSkip(
   match: { auth?: string } | undefined,
   value: string,
@@ -65,13 +65,13 @@ export function reasonToSkip(
   return undefined;
 }
 
-/** Offers one key. The host decides, and only if nothing has changed since it was asked. */
+/** Offers one key. The host accepts it only if its own key has not changed since it was listed. */
 export async function sendKey(
   client: AppWireClient,
   provider: string,
   { provider: instance, value }: OpenedCredential,
 ): Promise<KeyResult> {
-  // A host's words are stored and shown, and might quote the key.
+  // A host's messages are stored and shown, and might quote the key.
   const scrub = (text: string): string => text.replaceAll(value, '…').slice(0, MAX_REASON_CHARS);
   try {
     const status = await client.request('evener/auth/status', { provider });

@@ -31,7 +31,7 @@ import { REVOKED_HERE } from './push-outcome.ts';
 const TIMEOUT_MS = 2 * 60_000;
 
 export interface KeySync {
-  /** The keys to push, when that was asked for, and whether revoked ones go too. */
+  /** The keys to push, when the push was requested, and whether to include revoked keys. */
   push?: { providers: string[]; askedAt: Moment; force?: boolean };
   /** The revoke to report on, whichever job carries it out. */
   revoked?: string;
@@ -50,13 +50,13 @@ interface Sync {
   turn: GateClaim;
   client: AppWireClient;
   instances: Instances;
-  /** The providers whose pushed key was the very one that the host had. */
+  /** The providers for which the host already had the pushed key. */
   unchanged: Set<string>;
 }
 
 type Push = NonNullable<KeySync['push']>;
 
-/** Not the host's gate, which a deploy may hold: only work on its keys takes turns here. */
+/** Runs one key job at a time for a host. It does not take the host's gate, which a deploy may hold. */
 export function withKeysGate<Result>(
   context: JobContext,
   { host, signal }: Job<unknown>,
@@ -97,8 +97,8 @@ function updateDelivery(tx: Tx, { name }: CachedHost, provider: string) {
 }
 
 /**
- * Notes that the host may get the key, so that a revoke visits it even if this worker dies. Returns
- * whether it might have held one before, or else why the key must not go.
+ * Records that the host may get the key, so that a revoke reaches it even if this worker dies. Returns whether it might
+ * have held one before, or else why the key must not be sent.
  */
 function announcePush(
   { context, host, turn, unchanged }: Sync,
@@ -107,7 +107,7 @@ function announcePush(
 ): Promise<boolean | string> {
   return transact(context.db, async (tx) => {
     await confirmGate(tx, turn);
-    // The shared lock orders this against a revoke: either it finds this host, or this finds it.
+    // The shared lock orders this with a revoke: either the revoke sees this host, or this sees the revoke.
     const wanted = await tx
       .selectFrom('credentials')
       .select('provider')
@@ -116,7 +116,7 @@ function announcePush(
       .forShare()
       .executeTakeFirst();
     if (!wanted) return 'the key was revoked or cleared after this push was asked for';
-    // This one orders it against an update or removal, which notes the keys that it must clear.
+    // This lock orders it with an update or removal of the host, which records the keys that it must clear.
     const sameEntry = await tx
       .selectFrom('hosts')
       .select('name')
@@ -174,7 +174,7 @@ async function push(
   } as const;
   await transact(context.db, async (tx) => {
     if (sent) {
-      // A worker that froze before it sent the key has just undone a revoke, which is due again.
+      // If this worker stalled before sending the key, it has just undone a revoke, which must run again.
       await updateDelivery(tx, host, instance)
         .where('state', '=', 'revoked')
         .set({ state: 'revoking', may_hold: true })
@@ -215,7 +215,7 @@ async function revoke(
   });
 }
 
-/** The keys have changed already, so a hub that fails now must not cost the caller the report. */
+/** The keys have already changed, so the caller must get its report even if the hub fails now. */
 function liveSessions({ context, host, client }: Sync): Promise<string[]> {
   return listLiveSessions(host.name, client).catch(async () => {
     const lastKnown = await context.db

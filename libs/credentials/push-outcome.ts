@@ -8,7 +8,7 @@ function isAllSkipped(results: KeyResult[]): boolean {
   return results.every(({ action }) => action === 'skipped');
 }
 
-/** A skip is normal in a mixed fleet, unless it leaves nothing of what was asked for by name. */
+/** Skips are normal in a mixed fleet. They are a problem if every key, or a named key or host, was skipped. */
 export function pushProblem(asked: PushBody, reports: HostKeyReport[]): string | undefined {
   if (reports.length === 0) return 'No host is attached, so nothing was pushed.';
   const results = reports.flatMap((report) => report.results);

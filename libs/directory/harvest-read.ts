@@ -55,13 +55,13 @@ export interface FinishedTurn extends Reported {
 }
 
 export interface Harvest extends Progress {
-  /** False if this starts over, and replaces whatever was taken before. */
+  /** False if the history was read from its start, and replaces what was stored before. */
   continues: boolean;
-  /** The entry that this goes on from, and whether it holds every turn since. */
+  /** The entry that this harvest continues from, and whether it has every turn since. */
   afterEntry: number;
   isWhole: boolean;
   instanceId: string;
-  /** When the read began, by `performance.now()`. */
+  /** When the read began, from `performance.now()`. */
   askedAt: number;
   project: string;
   model: string;
@@ -125,7 +125,7 @@ function finishedTurn(turn: JsonObject, isNew: boolean): FinishedTurn {
   };
 }
 
-/** What the pages so far have held, within the bounds. */
+/** Collects turns and messages from the pages read so far, up to the limits. */
 class Gathering {
   readonly turns = new Map<string, FinishedTurn>();
   readonly messages: Message[] = [];
@@ -172,12 +172,12 @@ class Gathering {
   }
 }
 
-/** A page that is too large to parse always will be, and must not hold up the turns after it. */
+/** A page that is too large to parse will never parse, so it must not block the turns after it. */
 function endIfUnreadable(error: unknown): void {
   if (!(error instanceof WireError) || error instanceof RelayedError) throw error;
 }
 
-/** The finished turns since `progress`, or all of them if the history is no longer that one. */
+/** Reads the turns that finished since `progress`, or all of them if the history has been replaced. */
 export async function readHarvest(
   client: AppWireClient,
   id: string,
@@ -205,7 +205,7 @@ export async function readHarvest(
   const updatedAt = positive(thread.updatedAt);
   const evener = objectOf(thread.evener);
   const activeTurnId = textOf(evener.activeTurnId, 256);
-  // A turn that has no item yet is on no page.
+  // A turn that has no items yet appears on no page.
   const isUnlisted = activeTurnId !== '' && !gathered.turns.has(activeTurnId);
   return {
     transcript,

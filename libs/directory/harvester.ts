@@ -24,7 +24,7 @@ export interface HarvestOptions {
   keepsText: boolean;
   /** Runs in the transaction that records the progress. It may be given a turn more than once. */
   onHarvest(tx: Tx, id: string, harvest: Harvest): Promise<void>;
-  /** Reading a live session subscribes to its content. This puts the watcher's own selection back. */
+  /** Reading a live session subscribes to its content. This restores the watcher's own subscription. */
   resubscribe(id: string): void;
 }
 
@@ -45,8 +45,8 @@ function endsTurn({ turns }: Record<string, unknown>): boolean {
 }
 
 /**
- * Takes one host's finished turns into Postgres, over its watcher's bridge and until that closes.
- * All progress is in Postgres, so the next watcher carries on from it.
+ * Copies one host's finished turns into Postgres, over its watcher's bridge, until that closes. All progress is in
+ * Postgres, so the next watcher continues from there.
  */
 export class Harvester {
   readonly #unexamined = new Set<string>();
@@ -78,18 +78,18 @@ export class Harvester {
     });
   }
 
-  /** The session table has taken a list of these sessions. */
+  /** Called after a list of these sessions has been saved in the session table. */
   listed(ids: string[]): void {
     for (const id of ids) if (this.#unexamined.size < MAX_WAITING) this.#unexamined.add(id);
     void this.#examine();
   }
 
-  /** The session table has taken news of this one. A read that has failed keeps to its backoff. */
+  /** Called after this session's row has changed. A read that has failed still waits for its backoff. */
   changed(id: string): void {
     if (!this.#backingOff.has(id)) this.#enqueue('fresh', id);
   }
 
-  /** An unsettled turn waits for its end to be announced, and each list checks in case that was lost. */
+  /** An unsettled session is read again when its turn's end is announced, or after a list in case that was missed. */
   #isBehind(lane: Lane, { id, stamp, readStamp, hasText }: IndexedSession): boolean {
     const isRead = readStamp === stamp || (lane === 'fresh' && readStamp === unsettled(stamp));
     return !isRead || this.#ended.has(id) || (this.options.keepsText && !hasText);
@@ -99,7 +99,7 @@ export class Harvester {
     const { db, log } = this.context;
     try {
       if (!this.#knowsTable) {
-        // The table may hold more than a list does, and the last watcher may have left them unread.
+        // The table may have sessions that no list names, and the previous watcher may have left them unread.
         const known = db.selectFrom('sessions').select('id').where('host', '=', this.host.name);
         for (const { id } of await inTurn(() => known.execute())) this.#unexamined.add(id);
         this.#knowsTable = true;
@@ -114,7 +114,7 @@ export class Harvester {
         }
       }
     } catch (err) {
-      // The next list brings this back.
+      // The next list tries this again.
       if (this.client.isOpen) log.warn({ err, host: this.host.name }, 'the search index is behind');
     }
   }
@@ -165,7 +165,7 @@ export class Harvester {
     if (!isSaved) throw new Error('its row changed while its history was read');
   }
 
-  /** Goes on for as long as the session has a row. */
+  /** Retries for as long as the session has a row. */
   async #retry(lane: Lane, id: string, err: unknown): Promise<void> {
     if (!this.client.isOpen || this.#backingOff.has(id)) return;
     const failures = (this.#failures.get(id) ?? 0) + 1;

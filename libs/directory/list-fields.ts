@@ -6,7 +6,7 @@ export function withListFields(read: JsonObject, listed: unknown): JsonObject {
   if (!isObject(listed)) return read;
   const merged = { ...read };
   for (const field of ['projectId', 'projectPath']) merged[field] ||= listed[field];
-  // A clear gives the session a new id, and its subagents do not outlast that.
+  // A clear gives the session a new id, and ends its subagents.
   if (read.id === listed.id && isObject(read.evener) && isObject(listed.evener)) {
     merged.evener = { ...read.evener, subagents: read.evener.subagents ?? listed.evener.subagents };
   }

@@ -11,7 +11,7 @@ export interface SeenWith {
   labels: Labels;
 }
 
-/** Gives an actor's new list, or nothing if its list is as it was. */
+/** Returns an actor's new list of notices, or undefined if it has not changed. */
 export type NoticeChange = (actor: Actor) => NoticeList | undefined;
 
 /** A host that was detached on purpose, or has never been reached, is not news. */
@@ -38,8 +38,8 @@ function listFor(actor: Actor, all: SeenWith[]): NoticeList {
 }
 
 /**
- * One replica's view of the notices. A list is served from a refresh, so no client can hold a
- * state whose end goes unannounced.
+ * One replica's view of the notices. Lists come from the last refresh, so a client is always told when a notice that it
+ * has seen ends.
  */
 export class NoticeBoard {
   readonly refresh: () => Promise<void>;

@@ -11,7 +11,7 @@ import { vectorOf } from './words.ts';
 const SESSIONS_AT_ONCE = 50;
 /** If a replica dies while it scrubs, another starts over after this long. */
 const CLAIM_MS = 10 * 60_000;
-/** Until every replica has heard of a key, one may still store it. So a last pass comes this late. */
+/** A replica may still store a key until it has heard of it, so a last pass runs this many leases later. */
 const SETTLE_LEASES = 3;
 
 interface SessionKey {

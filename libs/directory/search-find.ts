@@ -1,6 +1,6 @@
-// Finds the newest sessions that match, at a cost that does not follow the fleet's size. A GIN index
-// gives every match or none, which suits a rare word. For a common one it is cheaper to walk back
-// from the newest session until there are enough. Both ways give the same answer.
+// Finds the newest sessions that match, at a cost that does not grow with the fleet. A GIN index returns every match at
+// once, which suits a rare word. For a common word it is cheaper to walk back from the newest session until there are
+// enough. Both ways give the same answer.
 import { type RawBuilder, sql } from 'kysely';
 import type { Labels } from '#api/actor';
 import type { Db } from '#store/database';
@@ -27,7 +27,7 @@ export interface Reach {
 export interface Wanted {
   table: WordTable;
   words: string[];
-  /** The words to give the index, which reads every row of each. */
+  /** The words to look up in the index. It reads every matching row, so only the rarest are used. */
   rarest: string[];
   isCommon: boolean;
 }
@@ -37,7 +37,7 @@ export interface Found {
   id: string;
 }
 
-/** The planner cannot turn the function, as it can the operator, into a scan of the GIN index. */
+/** Uses the function, not the operator, so that the planner cannot choose the GIN index. */
 export function hasWords(words: string[]): RawBuilder<boolean> {
   return sql`ts_match_vq(words, ${queryOf(words)}::tsquery)`;
 }
@@ -54,7 +54,7 @@ export async function sampleWords(db: Db, table: WordTable, words: string[]): Pr
   const sample = rows[0]!;
   const [together = 0, ...each] = sample.counts;
   const ceiling = Math.max(MIN_SAMPLED_MATCHES - 1, Math.min(...each));
-  // The rows that the index would give, against those walked for a page of 20.
+  // Compares the rows that the index would return with the rows walked to fill a page of 20.
   const isWalkCheaper = together / sample.share > (20 * sample.sampled) / together;
   return {
     table,
@@ -70,7 +70,7 @@ function isVisible({ selector }: Reach): RawBuilder<boolean> {
 }
 
 function newestSessions({ hosts }: Reach, among: RawBuilder<boolean>): RawBuilder<unknown> {
-  // A limit that the planner cannot read makes it choose a plan that starts at once.
+  // Hiding the limit from the planner makes it choose a plan that returns its first rows quickly.
   const newest = (onHost: RawBuilder<unknown>): RawBuilder<unknown> =>
     sql`(select host, id, incarnation_id, updated_sec from sessions
       where ${onHost} and ${among} and status <> ${DELETED}
@@ -125,7 +125,7 @@ async function lookUp(
   return rows;
 }
 
-/** The first `limit` matches, from each of `stretches` in turn and newest first within it. */
+/** The first `limit` matches, taking `stretches` in order, and newest first within each. */
 export async function findSessions(
   db: Db,
   wanted: Wanted,

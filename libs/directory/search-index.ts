@@ -21,12 +21,12 @@ export interface IndexedSession extends Progress {
   readStamp: string;
 }
 
-/** Recorded in place of a stamp when the session was at rest and its history still had a turn open. */
+/** Stored in place of a stamp when the session was idle but its history still had an unfinished turn. */
 export function unsettled(stamp: string): string {
   return `unsettled ${stamp}`;
 }
 
-/** Changes when a turn may have ended. The time alone would miss two turns in one second. */
+/** A value that changes when a turn may have ended. The time alone would miss two turns in one second. */
 function stampOf(threadText: string, status: string): string {
   const { id, updatedAt, evener } = JSON.parse(threadText) as Record<string, unknown>;
   const { turnCount, activeTurnId } = isObject(evener) ? evener : {};
@@ -34,7 +34,7 @@ function stampOf(threadText: string, status: string): string {
   return JSON.stringify(marks.map((mark) => JSON.stringify(mark)?.slice(0, 100)));
 }
 
-/** Brings these sessions' own words up to date, and says how far each history has been read. */
+/** Indexes these sessions' titles and other details, and returns how far each history has been read. */
 export async function indexSessions(
   db: Db,
   host: string,
@@ -62,7 +62,7 @@ export async function indexSessions(
       words: vectorOf(search.replace(/\n.*$/, '')),
     }));
   if (changed.length > 0) {
-    // Waiting for a locked row could deadlock. Whoever is writing it will have it looked at again.
+    // Waiting for a locked row could deadlock. A skipped row is indexed after its writer commits.
     await sql`insert into search_sessions (host, id, words, words_digest)
       select host, id, words::tsvector, digest
       from jsonb_to_recordset(${json(changed)}::jsonb) as given (id text, digest text, words text)
@@ -104,8 +104,8 @@ async function addMessages(
 }
 
 /**
- * Commits a harvest, its progress and whatever `alongside` writes, or none of them. False if the
- * progress is no longer what the harvest began from, as when two watchers overlap.
+ * Commits a harvest, its progress and whatever `alongside` writes, or none of them. False if the stored progress has
+ * changed since the harvest began, as when two watchers overlap.
  */
 export function saveHarvest(
   db: Db,
@@ -165,7 +165,7 @@ export async function purgeMessages(db: Db): Promise<void> {
       select host, id, entry, item from some_text join marked using (host, id))`.execute(db);
 }
 
-/** A deleted session keeps a marker in the session table for a while, and its text must not. */
+/** Deletes a deleted session's text now, although its marker stays in the session table for a while. */
 export async function forgetIndexed(db: Db, host: string, ids: string[]): Promise<void> {
   await db
     .deleteFrom('search_sessions')

@@ -13,7 +13,7 @@ import { snippetOf } from './words.ts';
 const HITS_PER_SESSION = 3;
 const MAX_SUBAGENT_DEPTH = 8;
 
-/** Words a host's thread as navigation does, so that a session looks the same in both. */
+/** Describes a host's thread as navigation does, so that a session looks the same in both. */
 export type Describe = (
   host: string,
   id: string,
@@ -23,7 +23,7 @@ export type Describe = (
 interface Viewpoint {
   describe: Describe;
   nowSec: number;
-  /** An ended session that was last active by then counts as archived. */
+  /** An ended session that was last active at or before this time counts as archived. */
   oldSec: number;
 }
 

@@ -28,7 +28,7 @@ function isMarked(archived: boolean): RawBuilder<boolean> {
     and marks.id = sessions.id and marks.archived = ${sql.lit(archived)})`;
 }
 
-/** A scope as runs of the newest-first order, so that each can be read from where it begins. */
+/** Splits a scope into ranges of the newest-first order, so that each can be read from its start. */
 function stretchesOf(scope: SearchScope, oldSec: number): Stretches {
   if (scope === 'all') return { live: [sql`live`], past: [sql`not live`] };
   if (scope === 'live') return { live: [sql`live and not ${isMarked(true)}`], past: [] };
@@ -54,7 +54,7 @@ async function reachOf(db: Db, actor: Actor, host: string | undefined): Promise<
   return { selector, hosts: hosts.map(({ name }) => name) };
 }
 
-/** A pasted `HOST:ID` looks for that id on that host, since a host's name is no word of a session. */
+/** A pasted `HOST:ID` searches for that id on that host, because host names are not indexed as words. */
 async function asRef(db: Db, text: string, reach: Reach): Promise<[string, Reach]> {
   const ref = parseRef(text);
   if (!ref || reach.hosts?.includes(ref.source) === false) return [text, reach];

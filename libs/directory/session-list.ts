@@ -35,13 +35,13 @@ export const SessionQuery = Type.Object({
 });
 export type SessionQuery = Static<typeof SessionQuery>;
 
-/** The order it belongs to, then the last row's place in that order. */
+/** The sort order that the cursor is for, then the last row's position in it. */
 const Cursor = Type.Tuple([Name, Seconds, Seconds, Type.String(), Name, Name]);
 
 export interface ListedSession {
   host: string;
   id: string;
-  /** As the host gave it, refs and all. */
+  /** As the host sent it, with its refs not yet rewritten. */
   thread: unknown;
   features: Record<string, boolean>;
   /** Set when the host is not attached: when this row was last known to be true. */
@@ -84,7 +84,7 @@ function decodeCursor(cursor: string, order: string): unknown[] {
   );
 }
 
-/** A misspelt name must not pass for a host without sessions. */
+/** A misspelt name must be an error, not look like a host without sessions. */
 export async function requireSources(db: Db, actor: Actor, names: string[]): Promise<void> {
   if (names.length === 0) return;
   const hosts = await db

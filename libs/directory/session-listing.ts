@@ -7,13 +7,13 @@ import { DELETED, type SessionHost, toRow, upsert } from './session-table.ts';
 
 /** A hub that is asked for no limit takes its newest 100 sessions, and adds the other live ones. */
 const DEFAULT_LIMIT = 100;
-/** A hub drops some rows after it has counted them, so a list just under its limit may be cut too. */
+/** A hub drops some rows after counting them, so a list that is just under its limit may be incomplete too. */
 const WHOLE_BELOW = DEFAULT_LIMIT / 2;
 const MAX_ROWS_PER_HOST = 5000;
 
 export interface ListAnswer {
   threads: unknown[];
-  /** As it was asked for. */
+  /** The limit that was requested. */
   limit: number | undefined;
   hasNextPage: boolean;
   askedAt: Moment;
@@ -26,7 +26,7 @@ export interface Listing {
   /** A saved session that is newer than this should have been listed. */
   coversFrom: number;
   liveIds: string[];
-  /** Rows that it should have named. It may have been cut short, so only a read can tell their fate. */
+  /** Rows that the list should have named but did not. It may be incomplete, so each must be read to find out. */
   missing: { id: string; live: boolean }[];
 }
 
@@ -35,7 +35,7 @@ function coveredBy(host: SessionHost, coversFrom: number): RawBuilder<boolean> {
   return sql`(live or updated_sec > ${coversFrom} or incarnation_id <> ${host.incarnation_id})`;
 }
 
-/** The time, and whether the host's rows are still just as `last` left them. */
+/** Returns the database's time, and whether the host's rows are unchanged since `last`. */
 export async function checkListing(
   db: Db,
   host: SessionHost,
@@ -49,7 +49,7 @@ export async function checkListing(
   return rows[0]!;
 }
 
-/** Only a list that is surely whole deletes the sessions that it does not name. */
+/** Sessions missing from the list are deleted only if the list is certainly complete. */
 export async function saveListing(
   db: Db,
   host: SessionHost,
@@ -79,13 +79,13 @@ export async function saveListing(
   return { askedAt, rowCount: rows.length, coversFrom, liveIds, missing };
 }
 
-/** Whether a hub has said that it has no such session. Evener tells that only by its message. */
+/** Whether a hub said that it has no such session. Evener says so only in the message text. */
 export function saysGone({ info, data, message }: WireError): boolean {
   if (info === 'resourceNotFound' || data?.mutationOutcome === 'targetDeleted') return true;
   return message.startsWith('thread not found');
 }
 
-/** Removes a row, unless the host has spoken of the session since `askedAt`. */
+/** Removes a row, unless the host has reported the session since `askedAt`. */
 export async function dropSession(
   db: Db,
   host: SessionHost,

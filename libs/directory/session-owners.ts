@@ -27,7 +27,7 @@ export async function saveOwner(tx: Tx, actor: Actor, host: string, id: string):
     .execute();
 }
 
-/** Undefined too while Postgres is away, so that a session can still be read then. */
+/** Also undefined while Postgres is down, so that sessions can still be read then. */
 export async function findOwner(
   db: Db,
   host: string,

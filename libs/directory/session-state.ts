@@ -7,7 +7,7 @@ import { isLive } from '#appwire/threads';
 import { storable } from '#store/values';
 import { MAX_ID_CHARS } from './session-table.ts';
 
-/** The status of a session that was `active` when its host was last heard. */
+/** The status of a session that was `active` when its host went offline. */
 export const UNKNOWN = 'unknown';
 
 /** For a query that has `sessions`: the last turn that the harvester found in its history. */
@@ -41,12 +41,12 @@ export function lastTurnInHistory(thread: unknown): LastTurn | undefined {
   const turn: unknown = Array.isArray(turns) ? turns.at(-1) : undefined;
   if (!isObject(turn)) return undefined;
   const outcome = outcomeOf(turn, isLive(String(objectOf(status).type)));
-  // Whoever stopped it by force knows.
+  // A session that was force-stopped needs no attention: whoever stopped it knows.
   const isUnattended = outcome === 'lost' && !objectOf(evener).resumeRequired;
   return checked({ id: turn.id, outcome, isUnattended });
 }
 
-/** `inHistory` stands in for a hub that does not say, and may be a moment behind the thread. */
+/** `inHistory` is used for a hub that does not report its last turn. It may be slightly behind the thread. */
 export function lastTurnOf(thread: unknown, inHistory: unknown): LastTurn | undefined {
   const { status, evener, drover } = objectOf(thread);
   const { type } = objectOf(status);

@@ -66,8 +66,8 @@ export function toRow(host: SessionHost, given: unknown): Row[] {
 }
 
 /**
- * Records what a host said of these sessions. `askedAt` is from before the question, so a slow
- * answer never overwrites a later one.
+ * Saves what a host reported about these sessions. `askedAt` is taken before the request, so a slow answer never
+ * overwrites a later one.
  */
 export async function upsert(db: Db, rows: Row[], askedAt: Moment | undefined): Promise<void> {
   const seen_at = askedAt ? sql<Date>`${askedAt}::timestamptz` : NOW;
@@ -87,7 +87,7 @@ export async function upsert(db: Db, rows: Row[], askedAt: Moment | undefined): 
   }
 }
 
-/** Records a thread as a read or a change gave it. Returns it with what earlier lists have added. */
+/** Saves a thread from a read or a notification. Returns it with the fields that earlier lists added. */
 export async function saveSession(
   db: Db,
   host: SessionHost,
@@ -128,8 +128,8 @@ export async function maskSavedSession(
 }
 
 /**
- * Leaves a marker, because an answer from before the deletion may still be on its way and would
- * bring the row back. Dated last, the marker is swept by the next listing.
+ * Leaves a marker, because an answer from before the deletion may still arrive and would bring the row back. The marker
+ * is dated so that the next listing removes it.
  */
 export function forgetSession(db: Db, host: SessionHost, id: string): Promise<void> {
   const marker = {

@@ -49,9 +49,9 @@ export const SessionTopic = {
 } as const;
 
 /**
- * Keeps one host's rows in the session table fresh until `client` closes. Hubs tell only subscribers
- * about a session, so this subscribes to each live one, and lists now and then to find others.
- * `saved` hears of the rows that it has written. The returned function has one session read again.
+ * Keeps one host's rows in the session table current until `client` closes. Hubs send a session's changes only to its
+ * subscribers, so this subscribes to each live one, and lists periodically to find others. `saved` is called with the
+ * rows written. The returned function re-reads one session.
  */
 export function watchSessions(
   { db, wakeups, log }: DirectoryContext,
@@ -63,9 +63,9 @@ export function watchSessions(
   const stale = new Set<string>();
   /** Sessions that a list should have named and did not, which wait to be read. */
   const missing = new Set<string>();
-  /** Missing sessions that a read has found, which later lists will go on leaving out. */
+  /** Missing sessions that a read has found. Later lists will keep leaving them out. */
   const foundUnlisted = new Set<string>();
-  /** Sessions of which a list has said all that it will. */
+  /** Sessions that a list has already covered, so listing them again would add nothing. */
   let listedIds = new Set<string>();
   let listDue = true;
   let limit: number | undefined = FIRST_LIST_LIMIT;
@@ -86,12 +86,12 @@ export function watchSessions(
     const table = last && (await checkListing(db, host, last));
     const askedAt = table?.now ?? (await currentMoment(db));
     const { threads, hasNextPage } = await askForList({ limit }).catch((error: unknown) => {
-      // The long list may be more than the hub, or the bridge, can manage.
+      // The long list may be too much for the hub or the bridge, so the retry asks for the default.
       limit = undefined;
       throw error;
     });
     const digest = createHash('sha256').update(JSON.stringify(threads)).digest('base64');
-    // An idle host lists the same again and again, and each save would rewrite all its rows.
+    // An idle host returns the same list each time, and saving it would rewrite all its rows.
     if (!table?.isIntact || last?.digest !== digest) {
       last = { ...(await saveListing(db, host, { threads, limit, hasNextPage, askedAt })), digest };
       wakeups.publish(SessionTopic.changed);
@@ -138,7 +138,7 @@ export function watchSessions(
       await read(id, askedAt);
       if (missing.has(id) && foundUnlisted.size < MAX_WATCHED) foundUnlisted.add(id);
     } catch (error) {
-      // The next list brings up again a session that the hub will not read.
+      // If the hub refuses the read, the next list tries the session again.
       if (!(error instanceof WireError)) throw error;
       subscribed.delete(id);
       if (missing.has(id) && saysGone(error)) {
@@ -159,7 +159,7 @@ export function watchSessions(
         stale.delete(id);
         await readOrDrop(id);
       }
-      // One at a time, so that news of live sessions does not wait behind thousands of these.
+      // One at a time, so that updates of live sessions do not wait behind thousands of these.
       const [next] = missing;
       if (next === undefined) return;
       await readOrDrop(next);

@@ -28,7 +28,7 @@ export function vectorOf(text: string): string {
   return wordsOf(text).join(' ');
 }
 
-/** The text of a `tsquery` that wants each of these to begin some word. */
+/** The text of a `tsquery` that matches each of these words as a prefix. */
 export function queryOf(words: string[]): string {
   return words.map((word) => `${word}:*`).join(' & ');
 }

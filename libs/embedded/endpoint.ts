@@ -15,7 +15,7 @@ const CONNECT_TIMEOUT_MS = 1000;
 
 export type Endpoint = { port: number } | { path: string };
 
-/** The content of `file`, which is created, for its owner alone, on first use. */
+/** Reads `file`. On first use it is created, readable only by its owner. */
 export async function remembered(
   file: string,
   create: () => string | Promise<string>,
@@ -58,7 +58,7 @@ export async function shortSocketDir(dir: string, socketName: string): Promise<S
   return { path, release: () => (removal ??= rm(path, { force: true })) };
 }
 
-/** The server of an owner that was just killed needs a moment to go; a live owner's never does. */
+/** If the previous owner was just killed, its server needs a moment to exit. If the owner is alive, this fails. */
 export async function waitUntilVacant(dir: string, endpoint: Endpoint): Promise<void> {
   if (await waitUntil(async () => !(await accepts(endpoint)), PREDECESSOR_TIMEOUT_MS)) return;
   throw new SetupError(

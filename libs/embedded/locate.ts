@@ -16,7 +16,7 @@ export interface Program {
   prefix?: string;
 }
 
-/** The first usable copy that `accept`s: installed ones come before Drover's own. */
+/** The first usable copy that passes `accept`. The system's copies come before those that Drover installed. */
 export async function findProgram(
   name: ProgramName,
   accept: (program: Program) => boolean = () => true,
@@ -67,7 +67,7 @@ async function* copiesIn(
   };
   for (const candidate of dirs.flatMap((dir) => executables.map((file) => join(dir, file)))) {
     if (!(await isExecutable(candidate))) continue;
-    // Follow a link to find the companion, but not to another name: Redis acts on its name.
+    // Follows a link to find the companion, but not to another name, because Redis behaves differently by its name.
     const target = await realpath(candidate);
     const path = basename(target) === basename(candidate) ? target : candidate;
     if (companion && !(await isExecutable(join(dirname(path), companion)))) continue;

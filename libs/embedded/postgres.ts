@@ -120,7 +120,7 @@ async function createDatabaseIfNew(adminUrl: string): Promise<void> {
     connectionTimeoutMillis: QUERY_TIMEOUT_MS,
     query_timeout: QUERY_TIMEOUT_MS,
   });
-  // A lost connection also fails the pending query; unheard, it would crash the process.
+  // A lost connection also fails the pending query. Without a listener, it would crash the process.
   client.on('error', () => {});
   try {
     await client.connect();

@@ -6,8 +6,8 @@ import { join, resolve } from 'node:path';
 import { assertOwnDir, currentUid } from './ownership.ts';
 import { entriesOf } from './search-path.ts';
 
-// Never read, only looked for: a cleaner that deletes unused temporary files takes it along with
-// the first of them, and the programs are installed afresh.
+// This file is never read. So a cleaner of unused temporary files deletes it no later than the programs, which are then
+// installed again.
 const COMPLETE_MARKER = '.complete';
 
 /** Outside the home directory, which tests leave alone and root's Postgres cannot enter. */

@@ -4,8 +4,8 @@ import { waitUntil } from './wait.ts';
 
 const STOP_TIMEOUT_MS = 60_000;
 
-// Standard input ends when the owner calls `fire` or dies, so both take the same path. A line on
-// it says that the server has exited, after which its pid may be someone else's.
+// Standard input ends when the owner calls `fire` or dies, so both are handled alike. A line on it means that the
+// server has exited, after which its pid may belong to another process.
 const PRELUDE = `
 server=$1; shift
 while read -r _; do server=; done

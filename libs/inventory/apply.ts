@@ -59,14 +59,14 @@ function tally(changes: HostChange[]): Record<string, number> {
   return { added: of('add'), updated: of('update'), labelled: of('label'), removed: of('remove') };
 }
 
-/** Makes the changes that `digest` stands for in one transaction, or else none. */
+/** Applies the plan that `digest` identifies, in one transaction. */
 export async function applyImport(
   context: RegistryContext,
   actor: Actor,
   request: ImportBody,
 ): Promise<ImportResult> {
   const { plan, steps, keyring, basis } = await draftImport(context, actor, request);
-  // This is also how a repeat ends when the answer to the first attempt was lost.
+  // A retry also ends here, if the first attempt succeeded and its answer was lost.
   if (steps.length === 0) return { ...plan, remnants: [] };
   if (plan.digest !== request.digest) throw planOutdated();
 
@@ -82,7 +82,7 @@ export async function applyImport(
         },
       );
       if (!receipt || action === 'label') continue;
-      // There is no id to keep, but the host's superseded receipts are bounded as by any edit.
+      // There is no mutation id, but saving a receipt also trims the host's old ones, as any edit does.
       await saveReceipt(tx, { mutationId: undefined, name: host, method: action }, receipt);
       if (receipt.remnantId) begun.push({ host, remnantId: receipt.remnantId });
     }

@@ -24,7 +24,7 @@ export interface Comparing {
 
 type Login = Pick<InventoryLogin, 'address' | 'user'>;
 
-/** A host with fingerprints for keys. */
+/** A host in a form that can be compared: each key is replaced by its fingerprint. */
 export interface Shape {
   entry: HostEntry;
   key: string;
@@ -36,11 +36,11 @@ export interface Shape {
 export interface Compared {
   after: Shape;
   fields: HostChange['fields'];
-  /** To be passed to the registry. What stays as it is, is left out. */
+  /** To be passed to the registry. Unchanged fields are left out. */
   access: Pick<InventoryHost, 'key' | 'hostKey' | 'jumps'>;
 }
 
-/** Another spelling of the same login is no reason to drop a host's links. */
+/** Keeps the old spelling of an equivalent login, so that the host's links are not dropped. */
 function chooseLogin(given: Login, before: Login | undefined, prefix = ''): Login {
   const hasUser = given.user !== undefined || given.address.includes('@');
   const user = hasUser ? given.user : before && loginName(before);
@@ -165,7 +165,7 @@ export async function compareHost(
   else if (entry.keyPath) requireKeyPathRights(actor);
   if (changed.some(isLabelField)) requireWholeFleet(actor, 'Setting a label');
 
-  // Only now, since it reads the replica's disk.
+  // Checked last, because it reads the replica's disk.
   if (entry.keyPath !== host?.entry.keyPath && !key) {
     after.key = keyOf(await chooseKey(entry, {}, host?.entry));
   }

@@ -56,7 +56,7 @@ function unlisted(registry: Registry, request: ImportPlanBody): Registered[] {
   );
 }
 
-/** Stands for all that a plan read of the hosts that it concerns. */
+/** A digest of the stored hosts that a plan depends on, to detect changes before it is applied. */
 export function basisOf(registry: Registry, request: ImportPlanBody): string {
   const listed = request.hosts.map(({ name }) => registry.get(name));
   return digestOf(
@@ -69,7 +69,7 @@ export function basisOf(registry: Registry, request: ImportPlanBody): string {
 function checkPrune(actor: Actor, { prune, pruneSelector, hosts }: ImportPlanBody): void {
   if (!prune && pruneSelector !== undefined) throw invalidRequest('pruneSelector goes with prune.');
   if (!prune) return;
-  // Its plan names hosts that the caller did not.
+  // A pruning plan shows hosts that the caller did not name.
   requireScope(actor, 'read');
   if (hosts.length > 0) return;
   const message = 'The inventory lists no host, so pruning would remove them all.';
@@ -87,7 +87,7 @@ function checkLimits(registry: Registry, steps: Step[]): void {
     const message = `Drover holds up to ${MAX_HOSTS} hosts, recently removed ones included.`;
     throw new DroverError('conflict', message, 'Import fewer.');
   }
-  // Each keeps its tombstone until its links are known to be closed, which is after the commit.
+  // An attached host's tombstone is kept until its links have closed, which is after the commit.
   const linked = changes.filter(({ action, detaches }) => action === 'remove' && detaches).length;
   if (linked <= MAX_TOMBSTONES) return;
   throw new DroverError(
@@ -159,7 +159,7 @@ export async function draftImport(
   problems.throwIfAny();
 
   const edits = listed.map(([, step]) => step).filter(({ change }) => change.fields.length > 0);
-  // A tombstone without links can make room for a later one, so those come first.
+  // Unattached hosts go first, because their tombstones can be dropped to make room for later ones.
   const removals = unlisted(registry, request)
     .map(removalOf)
     .sort((a, b) => Number(a.change.detaches) - Number(b.change.detaches));

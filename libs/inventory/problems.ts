@@ -1,4 +1,4 @@
-// What is wrong with an inventory, gathered so that one run names more than the first mistake.
+// Collects an inventory's mistakes, so that one run reports more than the first.
 import { DroverError, hasCode, invalidRequest } from '#api/error';
 
 const MAX_SHOWN = 20;
@@ -20,7 +20,7 @@ export function mistakeAt(place: string, message: string, next?: string): Drover
   return invalidRequest(`${place}: ${message}`, next);
 }
 
-/** The same error, saying where it arose. */
+/** The same error, with the place where it arose. */
 export function placed(place: string, error: unknown): unknown {
   if (!(error instanceof DroverError)) return error;
   return new DroverError(error.code, `${place}: ${error.message}`, error.next, error.data);
@@ -29,7 +29,7 @@ export function placed(place: string, error: unknown): unknown {
 export class Problems {
   readonly #found = new Set<string>();
 
-  /** Keeps a refusal of the input, and throws anything else. */
+  /** Collects an error about the input, and rethrows any other. */
   add(error: unknown): void {
     if (!hasCode(error, 'invalid_request', 'invalid_host_field', 'too_large')) throw error;
     this.#found.add(error.next === GENERIC_NEXT ? error.message : `${error.message} ${error.next}`);

@@ -1,4 +1,4 @@
-// What an import may do, and whoever agrees to it should know.
+// Warnings to show before an import is confirmed.
 import { FLEET_KEY } from '#api/constants';
 import type { HostChange, InventoryHost } from '#api/inventory';
 import { MAX_TOMBSTONES } from '#hosts/tombstones';

@@ -1,4 +1,4 @@
-// Tells this replica's clients what the projection has logged, in order and once.
+// Sends this replica's clients the invalidations that the projection has logged, in order and once each.
 import { sql } from 'kysely';
 import type { Labels } from '#api/actor';
 import { formatSelector } from '#api/labels';
@@ -11,7 +11,7 @@ import { openView } from './views.ts';
 
 export interface Listener {
   notify(method: string, packet: Packet): void;
-  /** Its generation has ended, and a client learns of another only in a handshake. */
+  /** The view's generation has ended. A client learns of the next one only by reconnecting. */
   orphaned(): void;
 }
 
@@ -19,7 +19,7 @@ export interface Listener {
 export class Channel {
   readonly listeners = new Set<Listener>();
   readonly generationId: string;
-  /** Of the last invalidation that the listeners were sent. */
+  /** The sequence number of the last invalidation that the listeners were sent. */
   sequence: number;
   serial: number;
 
@@ -57,7 +57,7 @@ export class Announcer {
     this.#db = db;
   }
 
-  /** The channel is at least as far on as any replica was when this was called. */
+  /** The channel is at least as up to date as any replica was when this was called. */
   async open(selector: Labels): Promise<Channel> {
     const name = formatSelector(selector);
     if (this.#channels.has(name)) await this.poll();
@@ -99,7 +99,7 @@ export class Announcer {
     for (const { id, head, serial, invalidated, attention } of rows) {
       const { name, channel } = channels.get(id)!;
       if (head === null || head < channel.serial) {
-        // Behind what was announced: Postgres was put back to an earlier moment.
+        // The view is behind what was already announced, so Postgres was restored to an earlier time.
         if (head !== null) await this.#discard(id);
         this.#end(name, channel);
       }

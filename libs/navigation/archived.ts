@@ -27,7 +27,7 @@ export interface ArchivedPage {
   unchanged?: true;
 }
 
-/** The project and catalog hint that it belongs to, then the last row. */
+/** The project and catalog hint that the cursor is for, then the last row. */
 const Place = Type.Tuple([
   Type.String(),
   Type.String(),

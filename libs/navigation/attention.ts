@@ -3,7 +3,7 @@ import { levelOf, needsYou, type Row } from './classify.ts';
 import { refOf } from './keys.ts';
 import type { RowChange } from './rows.ts';
 
-/** The summary beside them is complete whatever is left out. */
+/** Limits the entries only. The summary that goes with them is always complete. */
 const MAX_ENTRIES = 500;
 
 function standingOf(

@@ -1,4 +1,4 @@
-// A client refuses a whole response for one bad row, so each value from a host passes through here.
+// A client rejects a whole response for one bad row, so every value from a host is validated here.
 import { timestamp } from '#api/common';
 import { isObject, type JsonObject } from '#appwire/protocol';
 import { storable } from '#store/values';
@@ -21,7 +21,7 @@ export function line(value: unknown, max: number): string | undefined {
   return storable(kept.join('')) || undefined;
 }
 
-/** Text that means something else when it is cut, so it is kept whole or not at all. */
+/** For text such as an id, whose meaning changes if it is truncated. It is kept whole or not at all. */
 export function whole(value: unknown, maxBytes: number): string | undefined {
   const fits = typeof value === 'string' && Buffer.byteLength(value) <= maxBytes;
   return fits && /^[^\p{Cc}\p{Surrogate}]+$/u.test(value) ? value : undefined;

@@ -41,7 +41,7 @@ export function levelOf(row: Row | undefined): AttentionLevel {
 }
 
 function tierOf(updatedSec: number, { nowSec, archived }: Circumstances): [Tier, number | null] {
-  // On the minute, so that a large fleet's sessions age in batches.
+  // Rounded up to the minute, so that a large fleet's sessions age in batches.
   const after = (ageSec: number): number => Math.ceil((updatedSec + ageSec) / 60) * 60;
   if (archived) return ['archived', null];
   if (nowSec < after(DAY_SEC)) return ['current', after(DAY_SEC)];

@@ -48,7 +48,7 @@ export interface SettingChange {
   params: object;
 }
 
-/** A setting as a patch's answer and its notification both have it. */
+/** A setting in the form used by both a patch's result and its notification. */
 export function onTheWire(name: SettingName, { revision, config }: Revised): object {
   return name === 'keybindings' ? { ...config, revision } : { layout: name, revision, config };
 }

@@ -17,7 +17,7 @@ export interface HostChange {
   after: HostState | null;
 }
 
-/** Compared, not tracked: a host also goes offline by its watcher's lease lapsing, which writes nothing. */
+/** Found by comparing, because nothing is written when a host goes offline through its watcher's lease expiring. */
 export async function findHostChanges(db: Db | Tx): Promise<HostChange[]> {
   const { rows } = await sql<HostChange>`
     select coalesce(was.name, now.name) as name, to_jsonb(was) as before, to_jsonb(now) as after
@@ -38,7 +38,7 @@ export async function storeHostChanges(tx: Tx, changes: HostChange[]): Promise<v
     from jsonb_populate_recordset(null::navigation_hosts, ${json(present)})`.execute(tx);
 }
 
-/** Drops a removed host's saved sessions. Those that ran or are in the inbox go one by one. */
+/** Drops a removed host's saved sessions in bulk. Those that were running or in the inbox are removed one by one. */
 export async function dropLeftovers(tx: Tx, changes: HostChange[]): Promise<void> {
   for (const { name, before, after } of changes) {
     if (!before || before.incarnation_id === after?.incarnation_id) continue;

@@ -10,7 +10,7 @@ import type { ThreadFacts } from './thread-facts.ts';
 const MAX_DISMISSED = 64;
 
 export interface Needy extends SessionKey {
-  /** Absent if it can need nothing: it is gone, or its age has archived it. */
+  /** Absent if the session is gone, or was archived because of its age. */
   facts: ThreadFacts | undefined;
   archived: boolean | null;
   dismissed: string[] | null;
@@ -36,14 +36,14 @@ export async function dismissItems(tx: Tx, { host, id }: SessionKey): Promise<vo
     where (host, id) = (${host}, ${id})`.execute(tx);
 }
 
-/** Where a mark does not say what was dismissed, only an approval is sure to be still wanted. */
+/** If an archive mark does not list what was dismissed, only approvals stay in the inbox. */
 function needsOf({ facts, archived, dismissed }: Needy): [string, Need][] {
   return [...(facts?.needs ?? [])].filter(
     ([key, { kind }]) => !archived || (dismissed ? !dismissed.includes(key) : kind === 'approval'),
   );
 }
 
-/** Follows what hosts last said, so a host that goes offline and comes back pages nobody again. */
+/** Uses what hosts last reported, so a host that goes offline and comes back raises no alerts again. */
 export async function updateInbox(tx: Tx, sessions: Needy[]): Promise<void> {
   const wanted = sessions.flatMap((session) =>
     needsOf(session).map(([key, need]) => {

@@ -20,7 +20,7 @@ export function emptyManifest(): Manifest {
   };
 }
 
-/** In steps, not by counts, so that the choice does not change with every turn. */
+/** Uses yes-or-no tests, not counts, so that the choice of hosts does not change with every turn. */
 function relevance({ online, live, needs_you, errors }: KnownHost): number {
   return Number(online) + Number(live > 0) + Number(needs_you + errors > 0);
 }

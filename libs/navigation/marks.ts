@@ -17,7 +17,7 @@ import { Id } from './request.ts';
 import { NO_PROJECT } from './thread-facts.ts';
 import { isVisibleTo } from './views.ts';
 
-/** A change that is made as the only writer. */
+/** The result of changing a mark, and what the change touched. */
 export interface Marked<Result extends object = object> extends Touched {
   result: Result;
 }

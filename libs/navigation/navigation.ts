@@ -21,7 +21,7 @@ export class Navigation {
   readonly #store: Store;
   #isBacklogged = false;
 
-  /** Projects one batch of what is pending, and so whatever changed just before the call. */
+  /** Projects one batch of pending changes, which includes whatever changed just before the call. */
   readonly #project = coalesce(async () => {
     const { announced, isDone } = await projectPending(this.#store.db);
     this.#isBacklogged = !isDone;
@@ -52,7 +52,7 @@ export class Navigation {
       return await this.#inView(actor, read);
     } catch (error) {
       if (!(error instanceof NeverExisted)) throw error;
-      // A client asks for a session's place as soon as it has started it.
+      // Catches up first, because a client asks for a session's location as soon as it has started it.
       await this.#project();
       return this.#inView(actor, read);
     }

@@ -1,5 +1,5 @@
-// One writer at a time turns changes into rows, revisions and announcements, in one transaction. So
-// whatever is announced can be read, and every replica reads the same.
+// The projection turns changed sessions and hosts into navigation's rows, revisions and announcements. It has one
+// writer at a time and uses one transaction, so whatever is announced can be read on every replica.
 import { sql } from 'kysely';
 import type { Invalidation } from '#api/navigation';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
@@ -16,7 +16,7 @@ import { projectsOn } from './view-projects.ts';
 import { buildView, type Changes, updateView } from './view-update.ts';
 
 const BATCH = 1000;
-/** Not the moving clock, which no index can be searched by. */
+/** Uses `now()`, not `clock_timestamp()`, which cannot be used in an index scan. */
 const IS_DUE = sql<boolean>`retier_sec <= extract(epoch from now())::bigint`;
 
 export interface Touched {
@@ -117,7 +117,7 @@ export function projectPending(db: Db): Promise<{ announced: boolean; isDone: bo
       select host, id from taken union all
       (select host, id from navigation_rows where ${IS_DUE} order by retier_sec limit ${BATCH})
     `.execute(tx);
-    // After the sessions, so that none of them is of a host which this projection does not know.
+    // Hosts are read after the sessions, so that every session's host is known to this projection.
     const told = await project(tx, { sessions }, await findHostChanges(tx));
     return { announced: told.size > 0, isDone: sessions.length < BATCH };
   });

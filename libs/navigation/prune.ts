@@ -3,7 +3,7 @@ import type { Db } from '#store/database';
 import { DAY_MS, fromNow } from '#store/values';
 import { asOnlyWriter } from './projection.ts';
 
-/** Marks for sessions or projects that no host lists. Anyone who may write can make these. */
+/** Limits marks on sessions or projects that no host lists, since anyone who may write can create them. */
 const MAX_STRAY_MARKS = 100_000;
 
 const MARKS = [

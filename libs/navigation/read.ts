@@ -40,7 +40,7 @@ interface Reading {
   snapshot: Snapshot;
 }
 
-/** Without metadata, it is gone. */
+/** A resource without `metadata` has been removed. */
 interface Found {
   revision: number;
   metadata?: object;
@@ -138,7 +138,7 @@ async function projectPage(
   return { key, tier, ...(await sessionPage(reading, inTier(key, tier, sortKey), page, total)) };
 }
 
-/** The record of a host's leaving outlasts its return, when it says nothing of its new sessions. */
+/** The record that a host has left stays after the host returns, and must then be ignored. */
 async function departureOf(reading: Reading, host: string): Promise<Resource | undefined> {
   const present = await reading.tx
     .selectFrom('navigation_hosts')
@@ -179,8 +179,8 @@ async function location(
     tier: top.tier,
     pin_section_id: top.pin_section_id ?? undefined,
   };
-  // Every change of a row revises its project. A subagent's revises nothing and is not announced, so
-  // it takes the next revision, which is the highest that it can have been gone at.
+  // A change to a row gives its project a new revision. A subagent's row does not, so it gets the view's next revision,
+  // which is at least as high as any at which it was reported gone.
   return { revision: top === row ? project.revision : view.sequence + 2, metadata };
 }
 

@@ -47,8 +47,8 @@ const SELECTOR_OF: Partial<Record<ResourceKind, keyof Target>> = {
 };
 
 /**
- * The resources that one projection changes in one view. They all get the same revision, drawn from
- * the view's sequence, so one that goes and comes back never falls below what a client holds.
+ * The resources that one projection changes in one view. They all get the same revision from the view's sequence, so a
+ * resource that is removed and comes back never has a lower revision than a client holds.
  */
 export class Revision {
   readonly number: number;

@@ -84,7 +84,7 @@ export async function refreshRows(tx: Tx, keys: SessionKey[]): Promise<RowChange
     const facts =
       thread === null ? undefined : factsOf(host, id, JSON.parse(thread) as JsonObject, harvested);
     const after = facts && rowOf(facts, source.incarnationId, source);
-    // What a session without a process needs lapses when its age archives it.
+    // A session without a process leaves the inbox when it is archived because of its age.
     const hasLapsed = after?.tier === 'archived' && !after.running && !archived;
     needy.push({ host, id, facts: hasLapsed ? undefined : facts, archived, dismissed });
     return { host, id, before: source.before ?? undefined, after };

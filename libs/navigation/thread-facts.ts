@@ -112,7 +112,7 @@ function needsOf(value: SessionValue, given: Need[], turn: number): Map<string, 
   const needs = [...given];
   if (value.ask_pending)
     needs.push({ kind: 'question', text: question?.text ?? '', options: question?.options });
-  // With the turn, so that the same failure twice in quick succession is two needs.
+  // The key includes the turn, so that the same failure in two turns makes two inbox items.
   const keyOf = ({ kind, escalationId, outcome, turnId }: Need): string =>
     createHash('sha256')
       .update(`${kind} ${escalationId ?? (outcome === 'lost' ? `lost ${turnId}` : turn)}`)

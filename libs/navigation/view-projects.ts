@@ -10,7 +10,7 @@ import { isVisibleTo, type View } from './views.ts';
 export const TIER_PAGE = 50;
 const MAX_SOURCES = 65;
 const BATCH = 1000;
-/** By `Urgency`. */
+/** Indexed by `Urgency`. */
 const ROLLUP_STATES = ['errored', 'awaiting', 'warning', 'active', 'awaiting', 'idle'];
 
 export interface StoredProject {
@@ -67,7 +67,7 @@ function projectOf(sum: Sum): { catalog: Catalog; value: StoredProject } {
   return { catalog, value: { summary, sizes: { current, recent, archived } } };
 }
 
-/** Revises these projects and their catalogs, and keeps `counts` true. */
+/** Revises these projects and their catalogs, and updates `counts`. */
 export async function reviseProjects(
   tx: Tx,
   view: View,

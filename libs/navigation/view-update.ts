@@ -137,7 +137,7 @@ export async function updateView(
   return invalidated;
 }
 
-/** Fills a new view from the tallies, without reading a session. Nobody has anything to reload. */
+/** Fills a new view from the tallies, without reading any session. No client has it yet, so nothing is announced. */
 export async function buildView(tx: Tx, view: View, hosts: Changes['hosts']): Promise<View> {
   const revision = new Revision(view);
   const manifest = withHosts(emptyManifest(), hostsOf(view, hosts));

@@ -1,4 +1,4 @@
-// A host's own target release, which a rollout gives it, and which stands in for the fleet's.
+// A host's own target release, which a rollout sets, and which overrides the fleet's.
 import type { Actor } from '#api/actor';
 import { recordEvent } from '#events/log';
 import type { Db, Tx } from '#store/database';

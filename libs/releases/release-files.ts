@@ -88,7 +88,7 @@ export async function pruneFiles(db: Db): Promise<void> {
   await deleteUnnamedFiles(db).where('created_at', '<', fromNow(-DAY_MS)).execute();
 }
 
-/** The chunks read last, for as long as anyone reads: a rollout sends one file to many hosts. */
+/** Caches the latest chunks while anyone is reading, because a rollout sends one file to many hosts. */
 const recentChunks = new Map<string, Promise<Buffer | undefined>>();
 let readers = 0;
 

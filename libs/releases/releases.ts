@@ -177,7 +177,7 @@ async function setTarget(tx: Tx, actor: Actor, version: string): Promise<void> {
   await recordEvent(tx, actor, { type: 'release.targeted', data: { version } });
 }
 
-/** Changes what plans and first installs choose, for every host. It touches none. */
+/** Sets the release that plans and first installs choose, for every host. It changes nothing on the hosts. */
 export async function useRelease(db: Db, actor: Actor, version: string): Promise<void> {
   requireScope(actor, 'hosts:write');
   requireWholeFleet(actor, 'Changing the releases');
@@ -208,7 +208,7 @@ async function describeUse(tx: Tx, version: string, files: Release[]): Promise<s
   return running ? `is installed on ${running.name}` : describeRolloutUse(tx, version);
 }
 
-/** Retention must not take a release that waits for its day. */
+/** A release that a schedule will deploy must not be removed, even by retention. */
 async function refuseIfScheduled(tx: Tx, version: string): Promise<void> {
   const schedule = await tx
     .selectFrom('schedules')
@@ -224,7 +224,7 @@ async function refuseIfScheduled(tx: Tx, version: string): Promise<void> {
   throw new DroverError('release_in_use', message, 'Delete that schedule first.');
 }
 
-/** Plans that name the release lapse with it. */
+/** Plans that name the release become invalid. */
 export async function removeRelease(db: Db, actor: Actor, version: string): Promise<void> {
   requireScope(actor, 'hosts:write');
   requireWholeFleet(actor, 'Changing the releases');

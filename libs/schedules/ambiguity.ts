@@ -1,9 +1,9 @@
-// Times that would fire otherwise than their author may think. A new schedule with one is refused.
-// One that is already stored goes on firing as it has, and `drover doctor` names it.
+// Finds times that would not fire when their author probably expects. A new schedule with one is refused. One that is
+// already stored keeps firing as before, and `drover doctor` reports it.
 import { type DroverError, invalidRequest } from '#api/error';
 import type { Db } from '#store/database';
 
-/** Intl takes some of these, each for one place of its own choosing: BST is Bangladesh. */
+/** Intl accepts some of these abbreviations, but often for an unexpected place: BST is Bangladesh. */
 const ZONES_OF: Record<string, string[]> = {
   BST: ['Europe/London', 'Asia/Dhaka'],
   IST: ['Asia/Kolkata', 'Europe/Dublin', 'Asia/Jerusalem'],
@@ -32,7 +32,7 @@ const ZONES_OF: Record<string, string[]> = {
   MSK: ['Europe/Moscow'],
 };
 
-/** IANA names that look like abbreviations, and mean what people mean by them. */
+/** IANA names that look like abbreviations but are not ambiguous. */
 const PLAIN_NAMES = ['UTC', 'UCT', 'GMT', 'CET', 'EET', 'MET', 'WET', 'HST', 'PRC', 'ROC', 'ROK'];
 
 function intlReading(timeZone: string): string | undefined {
@@ -59,7 +59,7 @@ function ambiguousZone(timeZone: string): DroverError | undefined {
   );
 }
 
-/** Vixie cron wants both day fields to match if either starts with a star. Other crons want one. */
+/** If either day field starts with a star, Vixie cron needs both to match. Other crons need only one. */
 function ambiguousDays(cron: string): DroverError | undefined {
   const [minute, hour, day = '*', month, weekday = '*'] = cron.trim().split(/\s+/);
   const fields = [day, weekday];

@@ -9,10 +9,10 @@ export interface ScheduleServices extends SessionServices, DeployContext {
   credentials: Credentials;
 }
 
-/** One worker's go at a firing, which may follow another's that ended at any point. */
+/** One worker's attempt at a firing. An earlier attempt may have stopped at any point. */
 export interface Attempt {
   readonly services: ScheduleServices;
-  /** The firing's id, by which a host or a rollout knows a repeated request. */
+  /** The firing's id, by which a host or a rollout recognises a repeated request. */
   readonly id: string;
   /** The schedule's name. */
   readonly title: string | undefined;
@@ -24,6 +24,6 @@ export interface Attempt {
   readonly signal: AbortSignal;
   /** Throws if the firing is no longer this worker's. */
   save(change: FiringProgress, tx?: Tx): Promise<void>;
-  /** Who may begin the work now. Throws if it is too late, or the owner has lost the right. */
+  /** Returns the actor to start the work as. Throws if it is too late, or the owner has lost the right. */
   begin(): Promise<Actor>;
 }

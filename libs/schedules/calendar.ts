@@ -52,7 +52,7 @@ export class Calendar {
     }
   }
 
-  /** The last time up to `now`, given one that is. It bisects, as an outage may span millions. */
+  /** The last time at or before `now`, given an earlier time `known`. It bisects, as an outage may span millions. */
   latest(known: Date, now: Date): Date {
     let [found, bound] = [known, now];
     for (let next = this.after(found); next <= bound; next = this.after(found)) {
@@ -63,7 +63,7 @@ export class Calendar {
     return found;
   }
 
-  /** As in cron, what runs every hour follows the hours that pass, and the rest the calendar. */
+  /** As in cron, an hourly schedule follows elapsed time across a clock change, and others follow the wall clock. */
   #instantsOf(wall: number): number[] {
     const isHourly = this.#expression.fields.hour.values.length === 24;
     return isHourly ? this.#clock.instantsOf(wall) : [this.#clock.instantOf(wall)];

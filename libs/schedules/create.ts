@@ -27,7 +27,7 @@ import { requireRights, rolloutOf } from './rights.ts';
 import { WallClock } from './wall-clock.ts';
 
 const MAX_SCHEDULES = 1000;
-/** So that no token short of an admin's can take every place. */
+/** Keeps a non-admin token from using up the limit for everyone. */
 const MAX_SCHEDULES_PER_FAMILY = 200;
 
 /** Finds the mistakes that would otherwise wait for the first firing. */
@@ -64,7 +64,7 @@ function firstTime(
   throw invalidRequest(message, `Give a later time. One without an offset is read in ${timeZone}.`);
 }
 
-/** Schedules that are done give way to new ones, oldest first, and stay in the event log. */
+/** Enforces the limits. Finished schedules are deleted to make room, oldest first, and stay in the event log. */
 async function makeRoom(tx: Tx, actor: Actor): Promise<void> {
   const limits = [{ limit: MAX_SCHEDULES, among: sql<boolean>`true`, holder: 'Drover' }];
   if (!hasScope(actor, 'admin')) {

@@ -1,4 +1,4 @@
-// Turns the times that have come into firings. Only Postgres's clock and locks take part.
+// Creates a firing for each schedule that is due. It relies only on Postgres's clock and locks.
 import { sql } from 'kysely';
 import { SYSTEM } from '#api/actor';
 import { timestamp } from '#api/common';
@@ -57,7 +57,7 @@ async function fireOne(tx: Tx): Promise<boolean> {
     due = calendar?.latest(first, now) ?? first;
     next = calendar?.after(due) ?? null;
   } catch (error) {
-    // As when this Node lacks its zone. It would stay first in line, and hold up every other.
+    // For example, this Node lacks its time zone. Unless paused, it would stay first in line and block the others.
     await pause(tx, SYSTEM, schedule, `Its times cannot be worked out. ${explain(error)}`);
     return true;
   }

@@ -1,5 +1,5 @@
-// A host cannot tell a repeated start from a new one, but it knows a repeated turn. So the session
-// starts empty, and gets its prompt only once its ref is saved.
+// A host deduplicates turns, but not session starts. So the session starts empty, and gets its prompt only once its ref
+// is saved.
 import { type Actor, SYSTEM } from '#api/actor';
 import { DroverError, hasCode } from '#api/error';
 import { DEFAULT_PROMPT_TIMEOUT_SEC, type ScheduledPrompt } from '#api/schedules';
@@ -44,7 +44,7 @@ async function start(attempt: Attempt, actor: Actor, prompt: ScheduledPrompt): P
   return ref;
 }
 
-/** For when the prompt may not be sent again: whether it got there after all. */
+/** Checks whether the prompt arrived after all, for when it may not be sent again. */
 async function findTurn(attempt: Attempt, ref: string): Promise<string | undefined> {
   const { turns } = await readSession(attempt.services, SYSTEM, ref, undefined);
   if (turns.length === 0) await attempt.save({ sent: false });
@@ -90,7 +90,7 @@ function outcomeOf(ref: string, turn: TurnView): Outcome {
   return { state: 'failed', message: `The turn of ${ref} ${how}. ${error ?? ''}`.trim() };
 }
 
-/** Drover watches as itself, so that the history is true even if the owner ends meanwhile. */
+/** Watches as the system, so that the outcome is recorded even if the owner's token ends meanwhile. */
 async function watch(attempt: Attempt, prompt: ScheduledPrompt): Promise<Outcome | undefined> {
   const { services, signal, progress, ageMs } = attempt;
   const { session: ref = '', turnId = '' } = progress;
@@ -104,7 +104,7 @@ async function watch(attempt: Attempt, prompt: ScheduledPrompt): Promise<Outcome
   try {
     if (turn.status === 'inProgress') await interruptTurn(services, SYSTEM, { ref, turnId });
   } catch (error) {
-    // It has just ended by itself, and the next look will say how.
+    // The turn has just ended by itself, and the next check will show how.
     if (hasCode(error, 'conflict')) return undefined;
     throw error;
   }
@@ -125,7 +125,7 @@ export async function runPrompt(
   return { ...outcome, message: `${outcome.message} ${leftover}` };
 }
 
-/** Ends the session's process, unless it is to be kept or someone has gone on with it. */
+/** Ends the session's process, unless it is to be kept or someone has sent it another turn. */
 export async function tidyPrompt(attempt: Attempt, { keep }: ScheduledPrompt): Promise<void> {
   const { session: ref, turnId } = attempt.progress;
   if (ref === undefined || (keep && turnId !== undefined)) return;

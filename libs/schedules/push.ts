@@ -12,7 +12,7 @@ const NAMED_FAILURES = 5;
 const RECONNECT_LEASES = 3;
 const LOOK_MS = 250;
 
-/** A firing that an outage has held up is made before the watchers have their hosts back. */
+/** After an outage, a firing can start before the watchers have reconnected to their hosts. */
 async function awaitReconnects(
   { services, ageMs, signal }: Attempt,
   actor: Actor,
@@ -55,7 +55,7 @@ export async function runPush(
     return failure ? [`${host}: ${failure.reason}`] : [];
   });
   const reached = `Hosts reached: ${reports.length - failures.length} of ${reports.length}.`;
-  // Keeping a revoked key back is what its revoke asked for, and no failure of the schedule's.
+  // Skipping a revoked key is intended, so it is not a failure of the schedule.
   const offered = reports
     .map((report) => ({
       ...report,

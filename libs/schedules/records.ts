@@ -59,7 +59,7 @@ export function viewFiring(firing: Firing): FiringView {
   };
 }
 
-/** Under the owner's name, so that an owner with a selector sees it. */
+/** The event is recorded under the owner's name, so that an owner with a selector sees it. */
 async function recordFiring(tx: Tx, schedule: Schedule, firing: Firing, by?: Actor): Promise<void> {
   const { id: firingId, state, dueAt, manual, errorCode } = viewFiring(firing);
   const actor = by ?? (await presentOwner(tx, schedule)) ?? SYSTEM;
@@ -83,7 +83,7 @@ export function runningFiring(tx: Tx, { id }: Schedule): Promise<Firing | undefi
     .executeTakeFirst();
 }
 
-/** Without an outcome, it is for a worker to run. A time that has a firing gets no second one. */
+/** Without an outcome, the firing waits for a worker to run it. Each time gets at most one firing. */
 export async function addFiring(
   tx: Tx,
   schedule: Schedule,
@@ -144,7 +144,7 @@ export async function pause(tx: Tx, actor: Actor, schedule: Schedule, why: strin
   await recordEvent(tx, actor, { type: 'schedule.paused', data: { ...audited(schedule), why } });
 }
 
-/** The installation that was backed up may have fired them since, or be firing them still. */
+/** Paused because the original installation may have fired them since the backup, or may still be running. */
 export async function pauseRestoredSchedules(tx: Tx): Promise<number> {
   const schedules = await tx.selectFrom('schedules').selectAll().execute();
   for (const schedule of schedules) {

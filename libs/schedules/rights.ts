@@ -23,7 +23,7 @@ export function rolloutOf({ rollout, restart }: ScheduleAction): RolloutSpec | u
   return rollout ?? (restart && { ...restart, restart: true });
 }
 
-/** To schedule something, or change its schedule, takes the right to do it and to see how it went. */
+/** Creating or changing a schedule needs the rights to perform its action and to read the result. */
 export function requireRights(actor: Actor, action: ScheduleAction): void {
   requireScope(actor, 'read');
   requireScope(actor, SCOPES[kindOf(action)]);

@@ -37,7 +37,7 @@ export async function runRollout(
   const id = Number(attempt.progress.rolloutId);
   for (let looks = 0; looks < LOOKS_PER_ATTEMPT && !signal.aborted; looks++) {
     const { finished_at, selector } = await requireRollout(db, SYSTEM, id);
-    // Hosts that have been labelled out of it may be out of the owner's sight too.
+    // Hosts that no longer match the selector are left out, since the owner may not be allowed to see them.
     if (finished_at) return outcomeOf(await viewRollout(db, { ...SYSTEM, selector }, id));
     await pause(LOOK_MS, signal);
   }

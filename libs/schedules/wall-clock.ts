@@ -1,4 +1,4 @@
-// A wall time is what a zone's clocks show, held as the milliseconds of the same reading in UTC.
+// A wall time is what a zone's clocks show. It is stored as the milliseconds of the same date and time in UTC.
 import { invalidRequest } from '#api/error';
 import { DAY_MS } from '#store/values';
 
@@ -26,7 +26,7 @@ export class WallClock {
       .map((offset) => wall - offset);
   }
 
-  /** The first of them. A time that is jumped over moves on by the length of the jump. */
+  /** The first of `instantsOf`. A time that the clocks skip is moved forward by the length of the jump. */
   instantOf(wall: number): number {
     return this.instantsOf(wall)[0] ?? wall - this.offsetsAround(wall)[0];
   }

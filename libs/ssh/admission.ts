@@ -1,4 +1,4 @@
-// Getting past a server's authentication without asking anyone anything.
+// SSH authentication without any prompts.
 import type { AnyAuthMethod } from 'ssh2';
 import { type Fault, quotable } from './failure.ts';
 
@@ -12,7 +12,7 @@ export interface Credentials {
 
 type Refusal = Extract<Fault, { kind: 'loginRefused' }>;
 
-/** Tries what `ssh` would, in its order: nothing, each key, then an exchange with no questions. */
+/** Tries the methods that `ssh` would, in its order: none, each key, then keyboard-interactive without questions. */
 export class Admission {
   readonly #credentials: Credentials;
   readonly #onQuestion: () => void;
@@ -42,7 +42,7 @@ export class Admission {
     if (!this.#last) return (this.#last = { type: 'none', username });
     this.#wanted = wanted ?? [];
     const wantsKey = this.#wanted.includes('publickey');
-    // ssh2 hides the partial success of an RSA key, which shows only in what is wanted next.
+    // ssh2 does not report an RSA key's partial success. It shows only in the methods that the server wants next.
     if (this.#last.type === 'publickey' && (partly || (!wantsKey && this.#wanted.length > 0))) {
       this.#acceptedKey = this.keyOnSuccess();
       this.#hasPassedWithKey = true;
@@ -54,7 +54,7 @@ export class Admission {
       if (offer.type === 'publickey') this.#keysOffered += 1;
       return (this.#last = offer);
     }
-    // ssh2 does not pass on the answers to an agent's keys, one of which may have been accepted.
+    // ssh2 does not report the server's answers to an agent's keys, one of which may have been accepted.
     const mayBeWanted = this.#last.type === 'agent' && this.agentTrouble === undefined;
     if (!this.#mayInteract || !(mayBeWanted || this.#wanted.includes('keyboard-interactive'))) {
       return false;

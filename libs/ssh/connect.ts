@@ -32,7 +32,7 @@ function logInThrough(
   );
 }
 
-/** Hosts share a jump connection only if each could have made it: same way, login and keys. */
+/** Hosts share a jump connection only if they have the same route, login and keys for it. */
 function sharingId(hop: Hop, viaId: string): string {
   const keys = hop.keys().map(publicKeyOf);
   return JSON.stringify([routeTo([hop]), hop.user, keys]) + viaId;
@@ -53,7 +53,7 @@ async function borrowTrusted(
   }
 }
 
-/** Each host holds a shared jump connection to its own pin, and no other host's pin stops it. */
+/** Each host checks a shared jump connection against its own pinned key, and is not affected by other hosts' pins. */
 async function reachJump(
   id: string,
   hop: Hop,

@@ -20,7 +20,7 @@ export type Fault =
       cutOffAfter?: number;
     };
 
-/** Names no host, so that all who wait for one jump connection can each word it for their own. */
+/** Names no host, so that each host waiting on a shared jump connection can make its own message from it. */
 export class HopFailure extends Error {
   constructor(readonly fault: Fault) {
     super(fault.kind);
@@ -53,7 +53,7 @@ const NEXT_BY_STAGE: Record<Stage, string> = {
   login: "Its sshd's log says why.",
 };
 
-/** Words the failure to log in to `hops[index]`, the last of which is the target. */
+/** Describes the failure to log in to `hops[index]`. The last hop is the target. */
 export function describeFault(target: SshTarget, index: number, fault: Fault): DroverError {
   const { name, jumps } = target;
   const atFault = fault.kind === 'notForwarded' ? index - 1 : index;

@@ -11,7 +11,7 @@ const KEEPALIVES_MISSED = 3;
 const MAX_OPENING_BYTES = 16 * 1024;
 
 function algorithmsFor(keyType: string): ServerHostKeyAlgorithm[] {
-  // An RSA key's own name stands for signing with SHA-1.
+  // As an algorithm, `ssh-rsa` means signing with SHA-1.
   if (keyType === 'ssh-rsa') return ['rsa-sha2-512', 'rsa-sha2-256'];
   return [keyType as ServerHostKeyAlgorithm];
 }

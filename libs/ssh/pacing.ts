@@ -17,7 +17,7 @@ interface Door {
 /** Holds only the routes that are being dialled. */
 const doors = new Map<string, Door>();
 
-/** Runs a handshake in its turn, and again if the sshd hangs up as one does that is too busy. */
+/** Limits concurrent handshakes with one sshd, and retries if it hangs up as a busy one does. */
 export async function paced<Result>(
   route: string,
   timeoutMs: number,

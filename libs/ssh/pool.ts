@@ -141,7 +141,7 @@ export class SshPool {
           if (error && !('reason' in error && error.reason)) return lost(error.message);
           clearTimeout(deadline);
           if (error) return reject(new ChannelRefused());
-          // A write to a channel that has just closed is an error; its close tells the story.
+          // Writing to a channel that has just closed raises an error. The close event reports the cause.
           channel.on('error', () => {});
           if (abandoned) channel.close();
           else resolve(channel);

@@ -1,4 +1,4 @@
-// A ProxyCommand that does no more than ProxyJump. Drover runs none, so it has to read them.
+// Recognises a ProxyCommand that is equivalent to ProxyJump. Drover never runs these commands.
 import { split } from 'shlex';
 
 /** ssh's flags that take no value and do not change where it goes. */

@@ -8,7 +8,7 @@ export interface Hop {
   readonly port: number;
   readonly user: string;
   readonly hostKey: HostKey | undefined;
-  /** Offered the first key seen. Answers with the one that is pinned, which may be another or none. */
+  /** Called with the first key seen. Returns the key that is pinned, which may be a different one, or none. */
   readonly pinHostKey: (seen: Required<HostKey>) => Promise<HostKey | undefined>;
   /** The private keys to offer, in order. */
   readonly keys: () => readonly string[];
@@ -31,7 +31,7 @@ export interface SshTarget extends Hop {
   readonly isJump?: boolean;
 }
 
-/** Names an sshd by the way to it, since a private address means another machine elsewhere. */
+/** Identifies an sshd by its route, since a private address can mean different machines behind different jump hosts. */
 export function routeTo(hops: readonly Hop[]): string {
   return hops.map(({ host, port }) => `[${host.toLowerCase()}]:${port}`).join(' ');
 }

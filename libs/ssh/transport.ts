@@ -10,7 +10,7 @@ import type { Hop } from './target.ts';
 const ADMINISTRATIVELY_PROHIBITED = 1;
 /** What the C libraries of jump hosts say when a name does not resolve. */
 const LOOKUP_FAILED = /not known|name resolution|does not resolve|no address|try again/i;
-/** What one tunnel may add to a congested jump connection before the others have their turn. */
+/** How much one tunnel may write to a congested jump connection before it must wait for the others. */
 const TURN_BYTES = 32 * 1024;
 
 export function openSocket({ host, port }: Hop, timeoutMs: number): Promise<Duplex> {
@@ -33,7 +33,7 @@ export function openSocket({ host, port }: Hop, timeoutMs: number): Promise<Dupl
   });
 }
 
-/** A channel closes only once its peer agrees. This closes when destroyed, as a socket does. */
+/** Wraps a channel so that it closes when destroyed, as a socket does. A bare channel waits for its peer. */
 function asSocket(channel: ClientChannel, carrier: Duplex): Duplex {
   let sentThisTurn = 0;
   const socket = new Duplex({

@@ -1,6 +1,6 @@
 const MAX_WAITING = 10_000;
 
-/** Callers that wait for room to come free. Whoever is woken looks again. */
+/** A queue of callers that wait for a free slot. A caller that is woken must check again. */
 export class WaitingRoom {
   readonly #waiting = new Set<() => void>();
 

@@ -121,7 +121,7 @@ function requireBudgetRights(actor: Actor): void {
   requireWholeFleet(actor, 'Changing a budget');
 }
 
-/** Creates or replaces it. A threshold that the new terms are short of will be announced again. */
+/** Creates or replaces a budget. A threshold that spending is now below will be announced again. */
 export async function setBudget(
   db: Db,
   actor: Actor,

@@ -31,8 +31,8 @@ function entryOf(host: string, harvest: Harvest, turn: FinishedTurn): { place: s
   const { input, output, total } = spend;
   const endedAt = completedAt ?? startedAt;
   const entry = {
-    // Names no session, so that a fork's copy has it too. The cost is left out because a hub
-    // works it out again from today's prices.
+    // Leaves out the session, so that a fork's copy of a turn matches too. Leaves out the cost, because a hub
+    // recalculates it from current prices.
     fingerprint: digest(id, startedAt, completedAt, input, output, total, endedAt ? '' : host),
     place: placeOf(host, harvest.instanceId, id),
     ended_ms: Math.min(endedAt ?? harvest.updatedAtMs ?? Infinity, Date.now()),
@@ -43,7 +43,7 @@ function entryOf(host: string, harvest: Harvest, turn: FinishedTurn): { place: s
   return [entry];
 }
 
-/** A turn from before the retention is left out: the proof that it was counted is gone. */
+/** Turns older than the retention period are skipped, because the record that they were counted is gone. */
 export async function countTurns(
   tx: Tx,
   host: SessionHost,
@@ -53,7 +53,7 @@ export async function countTurns(
   const entries = harvest.turns.flatMap((turn) => entryOf(host.name, harvest, turn));
   if (entries.length === 0) return;
   const places = entries.map(({ place }) => place);
-  // A turn that was lost may have been seen to cost more than its history says.
+  // A lost turn may have reported a higher cost while it ran than its history shows.
   await sql`
     with seen as (
       delete from usage_open_turns where place = any(${places}::uuid[])

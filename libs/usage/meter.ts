@@ -22,8 +22,8 @@ interface Announced {
 }
 
 /**
- * Follows what one host's running turns spend, until its watcher's bridge closes. Postgres hears
- * only of figures that have changed, and an idle host costs nothing.
+ * Tracks what one host's running turns spend, until its watcher's bridge closes. Only changed figures are written, so
+ * an idle host costs nothing.
  */
 export class SpendMeter {
   readonly #running = new Map<string, RunningTurn>();
@@ -72,7 +72,7 @@ export class SpendMeter {
         const isDue = !own.currency && round % SAVES_PER_READ === 0 && isRunning();
         const now = isDue ? await this.#readTotals(sessionId, turn) : undefined;
         if (now) {
-          // A hub may price all of its totals anew when the model changes.
+          // A hub may recalculate all of its totals at the new prices when the model changes.
           if (now.model !== model) [model, before] = [now.model, minus(now.totals, fromTotals)];
           fromTotals = minus(now.totals, before);
         }

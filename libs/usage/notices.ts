@@ -5,7 +5,7 @@ import { periodStart, standingOf } from './budgets.ts';
 
 const KINDS = { warning: 'budgetWarning', exceeded: 'budgetExceeded' } as const;
 
-/** The words stay the same as spending goes on, so that clients are told only of a threshold. */
+/** The text does not include the amount, so that clients are notified only when a threshold is crossed. */
 export async function budgetNotices(db: Db): Promise<SeenWith[]> {
   const budgets = await db
     .selectFrom('budgets')

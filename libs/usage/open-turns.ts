@@ -1,5 +1,5 @@
-// What turns have spent so far. A turn's row stays until its final figures take its place, so it
-// also stays if the turn's host is never seen again.
+// What unfinished turns have spent so far. A row stays until the turn's final figures replace it, so the spending still
+// counts if the host never comes back.
 import { sql } from 'kysely';
 import type { Harvest } from '#directory/harvest-read';
 import type { SessionHost } from '#directory/session-table';
@@ -67,7 +67,7 @@ function spentBefore(harvest: Harvest, earlier: Baseline | null | undefined): Sp
   const start =
     harvest.afterEntry === 0 ? NO_SPEND : isEarlierValid && { ...NO_SPEND, ...earlier.spend };
   const ended = harvest.turns.filter(({ isNew }) => isNew);
-  // What a turn that died had spent may be in the totals alone.
+  // What a failed or lost turn spent may appear only in the session's totals.
   const hasGap = ended.some(
     (turn) => !turn.isCompleted && (turn.lacksTokens || isNothing(spendOf(turn))),
   );

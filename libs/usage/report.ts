@@ -69,7 +69,7 @@ function rangeOf(query: UsageQuery): { from: string; to: string } {
   throw invalidRequest(`The first day, ${from}, is after the last, ${to}.`);
 }
 
-/** A misspelt name must not pass for a host that spent nothing. A removed one is still known. */
+/** A misspelt name must be an error, not look like a host that spent nothing. A removed host is still known. */
 async function requireKnown(db: Db, { selector }: Actor, host: string): Promise<void> {
   const { rows } = await sql`select from hosts
     where name = ${storable(host)} and labels @> ${json(selector)}::jsonb

@@ -19,8 +19,8 @@ function destination(text: string): ipaddr.IPv4 | ipaddr.IPv6 {
 }
 
 /**
- * Makes the function that names what kind of address is refused, and is undefined for one that may
- * be dialled. Throws if `allowed` holds anything but addresses, ranges, "loopback" and "private".
+ * Returns a function that says why an address is refused, or returns undefined if it may be dialled. Throws if
+ * `allowed` holds anything but addresses, ranges, "loopback" and "private".
  */
 export function addressRule(allowed: readonly string[]): (address: string) => string | undefined {
   const isAllowed = proxyAddr.compile(allowed.map((it) => (it === 'private' ? 'uniquelocal' : it)));

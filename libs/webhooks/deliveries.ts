@@ -27,7 +27,7 @@ export const MAX_PENDING = 10_000;
 const PRUNE_BATCH = 10_000;
 const PING_SLACK_MS = 5_000;
 
-/** As `due_at`: someone is waiting, so it goes first, and even while the webhook is paused. */
+/** A `due_at` for a delivery that someone is waiting for. It goes first, even while the webhook is paused. */
 export const AT_ONCE = sql<Date>`'epoch'::timestamptz`;
 
 /** For a query that has `events` and `webhooks`. A relabel may have taken the host away since. */
@@ -94,7 +94,7 @@ export async function listDeliveries(
   };
 }
 
-/** Only quickens it: the dispatcher offers the webhook too. */
+/** Only speeds up the delivery. If this fails, a worker still finds the webhook at its next tick. */
 function nudge({ queue }: Webhooks, { id, claims }: Webhook): void {
   queue.offer(id, claims).catch(() => {});
 }
@@ -194,7 +194,7 @@ export function redeliverFailed(
 
 export async function pruneWebhooks({ db, policy }: Webhooks): Promise<void> {
   await transact(db, dropEndedWebhooks);
-  // One whose last attempt never came, as to a paused webhook, must not keep its event for ever.
+  // Expires deliveries that were never attempted again, as for a paused webhook, so that their events can be pruned.
   await db
     .updateTable('webhook_deliveries')
     .set({ state: 'failed' })

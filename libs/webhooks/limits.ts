@@ -1,2 +1,2 @@
-/** A worker has a slot for each, so that no number of dead endpoints keeps a live one waiting. */
+/** A worker has a slot for each webhook, so dead endpoints can never delay a live one. */
 export const MAX_WEBHOOKS = 500;

@@ -25,7 +25,7 @@ import { fromNow, isUuid, json, NOW } from '#store/values';
 import type { Webhooks } from './context.ts';
 import { MAX_WEBHOOKS } from './limits.ts';
 
-/** So that no token short of an admin's can take every place. */
+/** Keeps a non-admin token from using up the limit for everyone. */
 const MAX_WEBHOOKS_PER_FAMILY = 50;
 
 /** For a query that has `webhooks`. One ends with its owner, in the same commit. */
@@ -86,7 +86,7 @@ export function audited({ id, url }: Pick<Webhook, 'id' | 'url'>): { id: string;
   return { id, origin: new URL(url).origin };
 }
 
-/** A webhook reads the log for its owner, and makes Drover call out, which `read` alone may not. */
+/** A webhook reads the event log and makes Drover send requests, so it needs more than the `read` scope. */
 export function requireWebhookRights(actor: Actor): void {
   requireScope(actor, 'hosts:operate');
   requireScope(actor, 'read');

@@ -7,8 +7,8 @@ const SLOW_MS = 2_000;
 type Lookup = (name: string) => Promise<LookupAddress[]>;
 
 /**
- * Node runs two lookups at a time and can cancel neither, so two dead name servers would hold up
- * every other name, those of SSH hosts included. Names that last timed out share one place.
+ * Node runs two lookups at a time and cannot cancel them, so two dead name servers would block every other lookup,
+ * including those of SSH hosts. Names whose last lookup timed out therefore share one slot.
  */
 export class Resolver {
   readonly #lookup: Lookup;
@@ -38,7 +38,7 @@ export class Resolver {
     const started = Date.now();
     try {
       const found = await this.#lookup(name);
-      // A name that merely queued behind a dead one must not stay in its lane.
+      // It may have timed out only because it was queued behind a dead name.
       this.#slow.delete(name);
       return found;
     } catch (error) {

@@ -54,7 +54,7 @@ async function record({ db }: Webhooks, due: Due, { waitMs, ...attempt }: Outcom
   const state = attempt.error
     ? sql`case when deadline <= ${NOW} then 'failed' else 'pending' end`
     : sql`'delivered'`;
-  // A redelivery, or a success by whoever took over the lease, outranks this attempt.
+  // A redelivery, or a success by the worker that took over the lease, overrides this attempt.
   const isCurrent = sql`(round = ${due.round} and state = 'pending')`;
   await sql`update webhook_deliveries set
       attempts = (case when jsonb_array_length(attempts) >= ${KEPT_ATTEMPTS}

@@ -37,7 +37,7 @@ export class TargetGuard {
     );
   }
 
-  /** Returns the URL to keep. A name that does not resolve yet passes: every attempt checks again. */
+  /** Returns the URL to store. A name that does not resolve yet is accepted, because every attempt checks again. */
   async check(text: string): Promise<string> {
     const url = URL.canParse(text) ? new URL(text) : undefined;
     if (url?.protocol !== 'https:' && url?.protocol !== 'http:') {

@@ -36,8 +36,8 @@ export interface Job<Input> {
 
 export interface NewJob<Input> extends Pick<Job<Input>, 'actor' | 'host' | 'input'> {
   /**
-   * Jobs of one kind and key run one at a time. Those that wait merge into one, with the newest
-   * input and the earliest time. So each is followed by a run that begins after it was queued.
+   * Jobs of one kind and key run one at a time. Those that wait merge into one, with the newest input and the earliest
+   * time. So every request is followed by a run that begins after it.
    */
   readonly key?: string;
   readonly delayMs?: number;
@@ -154,7 +154,7 @@ export class Jobs {
     return outcome.result as Result;
   }
 
-  /** A caller that is told "unavailable" must not find later that its job ran after all. */
+  /** Deletes a job that has not started, so that a caller who is told "unavailable" never finds that it ran. */
   async #withdraw(id: string): Promise<void> {
     const { numDeletedRows } = await this.#context.db
       .deleteFrom('jobs')

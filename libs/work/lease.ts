@@ -22,7 +22,7 @@ export interface LeasedTable<Name extends Table> {
   /** Raised by each claim. Raising it also takes the row away from its worker. */
   readonly epoch: Column<Name>;
   readonly nextEpoch?: RawBuilder<number>;
-  /** When `dueAt` was written. With it, a clock that steps back does not prolong a lease. */
+  /** When `dueAt` was written. This keeps a clock that is set back from prolonging a lease. */
   readonly writtenAt?: Column<Name>;
   /** A row that fails this is not taken, and its worker loses it. */
   readonly isOpen?: RawBuilder<boolean>;
@@ -34,7 +34,7 @@ export interface LeaseStore {
   readonly timing: { readonly leaseMs: number };
 }
 
-/** Through the query builder, because the masking of keys does not see into raw SQL. */
+/** Uses the query builder, because keys are not masked in raw SQL. */
 function update(db: Db | Tx, table: string, values: Values) {
   return (db as unknown as Kysely<Record<string, Values>>).updateTable(table).set(values);
 }
@@ -108,7 +108,7 @@ export class Lease<Name extends Table> {
     if ((await this.#update(change, tx)) === undefined) throw this.#lose();
   }
 
-  /** Goes on under a new epoch, so that what was sent under the last one is refused. */
+  /** Continues under a new epoch, so that anything sent under the previous one is refused. */
   async raiseEpoch(): Promise<void> {
     this.#isRaising = true;
     try {

@@ -83,7 +83,7 @@ export class JobQueue {
 
   work(concurrency: number, run: (id: string) => Promise<void>): void {
     this.#startWorker(concurrency, run);
-    // A worker can come out of an outage connected, yet taking nothing.
+    // After an outage, a BullMQ worker can be connected and yet take no jobs.
     const check = async (): Promise<void> => {
       const waiting = await this.#queue.getWaitingCount();
       const idle = waiting > 0 && this.#running.size < concurrency;
@@ -144,7 +144,7 @@ export class JobQueue {
       stalledInterval: leaseMs / 4,
       maxStalledCount: 100,
       runRetryDelay: 1_000,
-      // A frozen worker swallows the signal for a new job, so the others also look each second.
+      // A frozen worker can consume the signal for a new job, so the others also poll each second.
       drainDelay: 1,
       skipVersionCheck: true,
     });

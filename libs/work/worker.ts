@@ -42,8 +42,8 @@ export function wake(wakeups: Wakeups, queue: string): void {
 }
 
 /**
- * Finds what is due with one query each tick, and runs it. A queue that has a namesake in `redis`
- * gets its rows through BullMQ. The rows of any other are taken by the worker that finds them.
+ * Finds due work with one query each tick, and runs it. A queue whose name is also in `redis` gets its rows through
+ * BullMQ. For any other queue, the worker that finds a row takes it.
  */
 export class Worker {
   readonly #context: WorkContext;
@@ -77,7 +77,7 @@ export class Worker {
     const every = (ms: number, run: () => Promise<void>): void =>
       void this.#stops.push(repeat(ms, run, () => {}));
 
-    // These do not wait for the query, so nothing holds up the replica's own lease.
+    // These timers do not wait for the query, so that nothing delays renewing the replica's own lease.
     for (const timer of timers.filter(({ when }) => !when))
       every(timer.everyMs ?? tickMs, () => this.#logged(timer.name, () => timer.run(draining)));
     for (const queue of queues) {
@@ -163,7 +163,9 @@ export class Worker {
     this.#timerRuns.set(timer, run);
   }
 
-  /** Such a run is a short step, so it is told to stop as soon as the replica is. */
+  /**
+   * Runs a row without BullMQ. Such runs are short steps, so they are aborted as soon as the replica begins to stop.
+   */
   async #take(queue: Queue, id: string): Promise<void> {
     const claimed = await queue.claim(this.#context, id, true);
     if (!claimed) return;
@@ -184,7 +186,7 @@ export class Worker {
     } catch (err) {
       if (!wasInterrupted(err, signal))
         this.#context.log.error({ err, queue: name, id }, 'a job stopped; it will be tried again');
-      // Letting the lease run out spaces the tries.
+      // Letting the lease expire delays the next try.
       if (!stopping.aborted) await lease.abandon();
     }
     ended.abort();

@@ -4,7 +4,7 @@ import { note } from '#cli/terminal/output';
 import { pause, retry } from '#client/retry';
 import type { Rest } from './rest.ts';
 
-/** A stream is opened anew this often, which is also how a dead connection is noticed. */
+/** The stream is reopened this often, which also detects a dead connection. */
 const STREAM_MS = 45_000;
 const REOPEN_MS = 200;
 
@@ -28,7 +28,7 @@ export async function followEvents(
         cursor = id ?? cursor;
       }
     } catch (error) {
-      // A stream that had begun was no outage, so the time allowed for one starts afresh.
+      // A stream that had started means that the server was up, so the time allowed for an outage restarts.
       if (!hasBegun || !isOutage(error)) throw error;
     }
   };

@@ -8,7 +8,7 @@ export const nodeTransport: Transport = async ({ method, url, headers, body, sig
   const open = url.startsWith('https:') ? (await import('node:https')).request : httpRequest;
   const request = open(url, { method, headers, signal, agent: false });
   request.on('finish', onSent);
-  // A proxy that refuses an upload may hang up after its answer, which says more than EPIPE.
+  // A proxy that refuses an upload may hang up after its answer. That answer is more useful than EPIPE.
   request.on('error', () => {});
   if (typeof body === 'object') {
     request.setHeader('content-length', body.size);

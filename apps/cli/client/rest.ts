@@ -3,7 +3,7 @@ import { Client } from '#client/client';
 import { nodeTransport } from './node-transport.ts';
 import { ADVICE, findTarget, type Target, tokenRefused } from './target.ts';
 
-/** The client, with the command line's own wording and its way of finding a server. */
+/** The API client, with the CLI's error messages and its way of finding a server. */
 export class Rest extends Client {
   constructor(readonly target: Target) {
     super({

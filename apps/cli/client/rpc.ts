@@ -8,7 +8,7 @@ import { OUTAGE_MS, retry } from '#client/retry';
 import manifest from '#package' with { type: 'json' };
 import { ADVICE, authorization, findTarget, type Target, tokenRefused } from './target.ts';
 
-/** A host that is away from the start may well be switched off, so it gets less time. */
+/** A host that is unreachable from the start may well be switched off, so it gets less time. */
 const FIRST_CONTACT_MS = 15_000;
 
 function isRetryable(error: unknown): boolean {
@@ -66,7 +66,7 @@ export class Rpc {
     }
   }
 
-  /** For a read, or a mutation that the host knows again by its `clientMutationId`. */
+  /** For a read, or a mutation that the host deduplicates by its `clientMutationId`. */
   call<Result>(method: string, params: object): Promise<Result> {
     return this.withRetries((client) => client.request<Result>(method, params));
   }

@@ -63,6 +63,6 @@ export async function findTarget(env: NodeJS.ProcessEnv = process.env): Promise<
   const { url, source } = givenUrl
     ? { url: normaliseUrl(givenUrl), source: 'DROVER_URL' }
     : (known[0] ?? { url: DEFAULT_URL, source: 'default' });
-  // A kept token goes only to the server that it was kept for.
+  // A saved token is sent only to the server that it was saved for.
   return { url, source, token: givenToken || known.find((kept) => kept.url === url)?.token };
 }

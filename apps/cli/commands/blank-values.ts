@@ -1,5 +1,5 @@
-// An unset shell variable arrives as an empty value. Taken for "not given", it would widen a change
-// to every host, or fall back to a default that nobody chose.
+// An unset shell variable arrives as an empty value. Treating that as "not given" would widen a change to every host,
+// or use a default that nobody chose.
 import type { Command } from 'commander';
 
 /** The last words of the commands that change nothing. */
@@ -36,7 +36,7 @@ function hasBlank(value: unknown): boolean {
   return [value].flat().some((each) => typeof each === 'string' && each.trim() === '');
 }
 
-/** Runs before every command, so that a new option is covered without asking for it. */
+/** Runs before every command, so new options are covered automatically. */
 export function refuseBlankValues(command: Command): void {
   if (READERS.has(command.name()) || command.name().startsWith('_')) return;
   const refuse = (what: string): never =>

@@ -18,7 +18,7 @@ async function drift(options: JsonOption & { selector?: string; cached?: boolean
   const query = { selector: options.selector, refresh: !options.cached };
   const report = await (await Rest.connect()).request('GET /v1/drift', { ...HOST_WORK, query });
   const { hosts, compared, changing } = report;
-  // A mistyped label would otherwise pass for a fleet without drift.
+  // A mistyped label would otherwise look like a fleet without drift.
   if (options.selector !== undefined && compared + changing.length === 0) {
     const message = `No attached host matches ${options.selector}.`;
     throw new DroverError('host_not_found', message, '`drover host list` shows the labels.');

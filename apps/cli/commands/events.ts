@@ -8,7 +8,7 @@ import { addCommand, examples, type JsonOption, repeated, seconds, upTo } from '
 
 const DEFAULT_COUNT = 20;
 const MAX_PAGE = 1000;
-/** On a terminal. Lines that are still to come cannot be measured. */
+/** Fixed column widths for a terminal, because future lines cannot be measured. */
 const WIDTHS = [24, 20, 12, 12];
 
 /** Parses a time with its zone, a date in UTC, or how long ago. */

@@ -10,7 +10,7 @@ import { type Columns, note, Output } from '#cli/terminal/output';
 import { count } from '#cli/terminal/text';
 import { type JsonOption, someLabels } from './options.ts';
 
-/** The server starts hosts for 10 minutes, and the last may take 15. */
+/** The server keeps starting on new hosts for 10 minutes, and the last one may take 15 more. */
 export const BATCH_WORK = { timeoutMs: 30 * 60_000 };
 
 export function selectorOption(help = 'each host with all these labels, as in env=prod'): Option {

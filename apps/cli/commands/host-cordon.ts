@@ -11,7 +11,7 @@ import { count } from '#cli/terminal/text';
 import { BATCH_WORK, failedOn, failureOf } from './host-batch.ts';
 import { addCommand, examples, type JsonOption, seconds, someLabels } from './options.ts';
 
-/** Shorter than a proxy's usual patience. */
+/** Shorter than a proxy's usual idle timeout. */
 const WAIT_SEC = 20;
 const DEFAULT_TIMEOUT_SEC = 60 * 60;
 
@@ -84,7 +84,7 @@ async function drain(name: string | undefined, options: Options) {
     process.exit(statusOf('SIGINT'));
   });
 
-  /** The last thing said of each host that has been cordoned. */
+  /** The last message printed for each host that has been cordoned. */
   const said = new Map<string, string>();
   const ask = async (waitSec: number): Promise<HostOutcome<DrainStatus>[]> => {
     const cordonedBefore = [...said.keys()];

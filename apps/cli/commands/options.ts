@@ -38,7 +38,7 @@ export function seconds(text: string): number {
   throw new InvalidArgumentError('Give a whole number and a unit, as in 90s, 10m, 12h or 30d.');
 }
 
-/** An empty one is more likely a variable that was not set than a wish for the whole fleet. */
+/** An empty value is more likely an unset variable than a request for the whole fleet. */
 export function someLabels(text: string): string {
   if (text.trim() !== '') return text;
   throw new InvalidArgumentError('Give at least one label, as in env=prod.');

@@ -8,7 +8,7 @@ import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { HOST_WORK } from '#client/client';
 import { addCommand, examples, type JsonOption, yesOption } from './options.ts';
 
-/** Repeated, and checked by its type, because importing the value would load every schema. */
+/** A type-checked copy, because importing the value would load every schema. */
 const STATEMENT: typeof ATTESTATION_STATEMENT = 'teardown-verified-absent';
 
 const COLUMNS: Columns<RemnantView> = {

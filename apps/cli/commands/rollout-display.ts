@@ -78,7 +78,7 @@ export function readRollout(rest: Rest, id: string, keepTrying = false): Promise
   return rest.request('GET /v1/rollouts/{id}', { params: { id }, keepTrying });
 }
 
-/** Reports each host's news until the rollout ends or is paused. */
+/** Prints each host's progress until the rollout ends or is paused. */
 export function watchRollout(rest: Rest, first: RolloutView, output: Output): Promise<RolloutView> {
   const { id } = first;
   const shown = new Map<string, string>();

@@ -22,7 +22,7 @@ export async function resolveRef(given: string): Promise<string> {
   }
 }
 
-/** Gives an action the ref of its first argument. It asks once, so all its calls mean one session. */
+/** Resolves an action's first argument to a ref. It does so once, so that all the action's calls use one session. */
 export function withRef<Others extends unknown[]>(
   action: (ref: string, ...others: Others) => Promise<void>,
 ): (given: string, ...others: Others) => Promise<void> {

@@ -40,7 +40,7 @@ export function withStartOptions(command: Command): Command {
     .option('--name <title>', 'a title for lists');
 }
 
-/** What `cwd` was if the shell here has put its own home in place of `~`. */
+/** The `cwd` as it was typed, if the local shell has expanded `~` to its own home. */
 function beforeExpansion(cwd: string | undefined): string | undefined {
   const home = homedir().replace(/\/$/, '');
   return home !== '' && `${cwd}/`.startsWith(`${home}/`)
@@ -97,7 +97,7 @@ async function run(command: Command) {
   const [host, words] = hostAndWords(command);
   const text = await textToSend(words);
   using rpc = await Rpc.connect();
-  // A token that could not watch the turn fails here, before there is a session to leave behind.
+  // Fails early for a token that could not watch the turn, so that no session is left behind.
   if (host === undefined) await rpc.call('thread/list', { limit: 1 });
   else await rpc.call('evener/host/status', { name: host });
   const turn = new SentTurn(rpc, text, json);

@@ -123,7 +123,7 @@ async function stop(ref: string, options: JsonOption) {
 }
 
 async function remove(given: string, options: JsonOption & Confirmable & { force?: boolean }) {
-  // Unless a person confirms which session it is, the server's stricter rule for a deletion decides.
+  // Without a person to confirm the session, the server's stricter matching for deletions is used.
   const isAsked = process.stdin.isTTY && !options.yes;
   const ref = isAsked ? await resolveRef(given) : given;
   if (isAsked) await confirm(options, `Delete ${ref} and its history for good?`);

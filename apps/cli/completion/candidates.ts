@@ -30,7 +30,7 @@ async function sessions(): Promise<Candidate[]> {
 
 async function valuesOf(command: Command, slot: Argument | Option): Promise<Candidate[]> {
   if (slot.argChoices) return slot.argChoices.map((choice) => [choice, '']);
-  // What `add` names does not exist yet.
+  // The argument of `add` is a new name, so there is nothing to complete.
   if (command.name() === 'add') return [];
   const isAboutHost = [command.parent, command.parent?.parent].some((up) => up?.name() === 'host');
   if (slot.name() === 'host' || (slot.name() === 'name' && isAboutHost)) return hosts();

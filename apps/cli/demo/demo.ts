@@ -38,7 +38,7 @@ function narratorFor(output: Output, stopping: AbortSignal): Narrator {
   };
 }
 
-/** For work that starts no process, and so can be left behind. */
+/** For work that starts no process, and so can be abandoned when the demo stops. */
 async function unlessStopped<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
   const stopped = signal.aborted ? Promise.resolve() : once(signal, 'abort');
   return Promise.race([work, stopped.then(() => Promise.reject(signal.reason as Error))]);

@@ -21,7 +21,7 @@ async function enrol(fleet: DemoFleet, host: SshHost, index: number): Promise<st
   const rest = restOf(fleet, pick(fleet.replicas, index));
   const { name, address, user, keyPath, home } = host;
   const privateKey = await readFile(keyPath, 'utf8');
-  // Named, so that an `evener` on this machine's login PATH is never taken for the host's.
+  // An explicit path, so that an `evener` on this machine's PATH is never mistaken for the host's.
   const evenerPath = '~/.local/bin/evener';
   const body: AddHostBody = { name, address, user, privateKey, evenerPath, hostKey: fleet.hostKey };
   const added = await rest.request('POST /v1/hosts', { body: { ...body, roots: [home] } });

@@ -30,7 +30,7 @@ export interface DemoFleet {
   revive(replica: Replica): Promise<void>;
 }
 
-/** Counts round and round, so that the story works with any number of hosts and replicas. */
+/** The index wraps around, so that the story works with any number of hosts and replicas. */
 export function pick<Item>(items: readonly Item[], index: number): Item {
   const item = items[index % items.length];
   if (item === undefined) throw new RangeError('There is nothing to pick from.');

@@ -1,5 +1,5 @@
-// A deploy takes about a second. To be caught in the middle every time, it needs a release that
-// waits there, so this one pauses in its launch-check, after the upload and before the swap.
+// A deploy takes about a second, which is too quick to interrupt reliably. This release pauses in its launch-check,
+// after the upload and before the swap.
 import { existsSync } from 'node:fs';
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';

@@ -42,7 +42,7 @@ export interface StoryOutcome {
   killed?: Replica;
 }
 
-/** What has come of a turn so far. */
+/** What has been seen of a turn so far. */
 interface Watched {
   output: string;
   end?: TurnEnd;

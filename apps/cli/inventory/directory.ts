@@ -3,7 +3,7 @@ import { invalidRequest } from '#api/error';
 import { filesAt } from './variable-files.ts';
 
 const MAX_FILES = 1000;
-/** What Ansible passes over. Its older releases passed over `.ini` too. */
+/** The files that Ansible ignores. Its older releases also ignored `.ini`. */
 const IGNORED =
   /^\.|^(group_vars|host_vars|vars_plugins)$|(~|\.(pyc|pyo|swp|bak|rpm|md|txt|rst|orig|cfg|retry))$/;
 

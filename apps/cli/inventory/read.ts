@@ -141,7 +141,7 @@ async function list(
   return { ...(await listFile(text, path, format, reading)), readAs: format };
 }
 
-/** What the server could not place on a line, or could not know. */
+/** Checks what the server cannot know, or could not report with a line number. */
 function checkHost(host: InventoryHost): undefined {
   const place = host.source ?? host.name;
   if ((host.jumps?.length ?? 0) > MAX_JUMPS) {

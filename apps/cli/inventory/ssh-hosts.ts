@@ -80,7 +80,7 @@ class SshHosts {
     const { alias, identityFiles } = hop;
     if (certificateOf(hop))
       this.reading.note('Drover cannot log in with the certificates of', alias);
-    // ssh's default keys are the operator's own, and nothing says that they are meant for this host.
+    // ssh's default keys are the operator's personal ones, and may not be meant for this host.
     if (isDeepStrictEqual(identityFiles, this.defaultIdentities)) return undefined;
     const usable: string[] = [];
     for (const file of identityFiles) {
@@ -148,7 +148,7 @@ async function readCopy(
   return { hosts: withoutSynonyms(hosts, reading), ownedLabels: [] };
 }
 
-/** ssh is given a copy, since it reads neither a byte order mark nor, many times over, a pipe. */
+/** ssh is given a copy, because it cannot read a byte order mark, or read a pipe more than once. */
 export function readSshConfig(text: string, file: string, reading: Reading): Promise<Listing> {
   return inTemporaryDirectory('import', async (directory) => {
     const [copy, lines] = [join(directory, 'config'), text.replace(/\r\n?/g, '\n')];

@@ -14,7 +14,7 @@ const SHOWN_NOTICES = [
   'loop_detection',
 ];
 
-/** A line about the work, which is no part of what the agent said. */
+/** A line about the agent's work, as opposed to what the agent said. */
 type Annotation = SessionEvent & {
   text: string;
   isAnnotation: true;
@@ -69,7 +69,7 @@ export class AnnotatedTranscript extends Transcript {
     yield* this.#once(item, turnId, `* ${line}`);
   }
 
-  /** A shell's one tool is the input over again. */
+  /** A shell session's only tool call repeats the input, so it is not shown. */
   #isInput({ description = '' }: ThreadItem): boolean {
     return description !== '' && this.#input.startsWith(description.replace(/…$/, ''));
   }

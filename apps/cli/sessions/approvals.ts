@@ -11,7 +11,9 @@ export function spellOut(text: string): string {
   });
 }
 
-/** What the one line leaves out. Each line has a margin, so that none can pass for Drover's own. */
+/**
+ * The details that the one-line summary leaves out. Each line has a margin, so that none can imitate Drover's output.
+ */
 export function detailsOf({ outputSoFar }: Escalation): string[] {
   const text = spellOut(outputSoFar?.replace(/\n$/, '') ?? '');
   return text === '' ? [] : [`  | ${text.replaceAll('\n', '\n  | ')}`];
@@ -21,7 +23,7 @@ export function whyDenyOnly({ drover }: Escalation): string | undefined {
   return drover?.denyOnlyReason && safeCell(`${drover.denyOnlyReason} It can only be denied.`);
 }
 
-/** On one line, so that no part of it can pass for other output. */
+/** On one line, so that no part of it can imitate other output. */
 export function describeRequest({ tool, command, deniedPath }: Escalation): string {
   const place = deniedPath && !command?.includes(deniedPath) ? `(${deniedPath})` : '';
   return safeCell(spellOut([`${tool}:`, command, place].filter(Boolean).join(' ')));

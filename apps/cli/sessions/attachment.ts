@@ -11,7 +11,7 @@ import { Screen } from './screen.ts';
 const ANSWER = /^(y|ye|yes|n|no)$/i;
 const KEYS = 'Enter sends, Ctrl-C interrupts the turn, and Ctrl-D leaves it running.';
 
-/** One person's view of a session, and their part in it. */
+/** An interactive view of a session, in which a person can send turns and answer requests. */
 export class Attachment {
   #screen!: Screen;
   /** The request that an answer goes to. */

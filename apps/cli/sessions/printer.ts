@@ -11,7 +11,7 @@ import { isAnnotation } from './annotated.ts';
 
 export const WITHDRAWN = '[the unfinished reply above was withdrawn]';
 
-/** Equal for the events that continue one another's lines. */
+/** A key that is the same for events whose text continues on the same line. */
 export function passageOf(event: SessionEvent): string {
   return `${event.type} ${'source' in event ? event.source : ''}`;
 }
@@ -23,7 +23,7 @@ export function exitStatusOf({ status, exitCode = 0, error, deniedRequests }: Tu
   return Number.isInteger(exitCode) && exitCode >= 0 && exitCode <= 255 ? exitCode : 1;
 }
 
-/** Nothing, for a turn that went well. */
+/** Undefined for a turn that went well. */
 export function describeEnd({
   status,
   exitCode,
@@ -57,7 +57,7 @@ export class EventPrinter {
     if (data.length > 0 && !process.stdout.write(data)) await once(process.stdout, 'drain');
   }
 
-  /** Keeps the shell's prompt off the last line of output. A pipe gets no byte added. */
+  /** Ends the last line on a terminal, so that the shell's prompt starts on a new one. Nothing is added to a pipe. */
   finish(): void {
     if (!this.#isMidLine || !process.stdout.isTTY) return;
     process.stdout.write('\n');

@@ -88,7 +88,7 @@ export class Screen {
   }
 
   #onLine(line: string, keyboard: Keyboard): void {
-    // What was typed is rubbed out, since the session shows it to everyone alike.
+    // The typed line is erased, because the session echoes it to every viewer, this one included.
     this.#editor.setPrompt(`${this.#editor.getPrompt()}${line}\n`);
     this.#erase();
     this.#editor.setPrompt('');
@@ -103,7 +103,7 @@ export class Screen {
     readline.moveCursor(this.#out, 0, -this.#editor.getCursorPos().rows);
     readline.cursorTo(this.#out, 0);
     readline.clearScreenDown(this.#out);
-    // The editor would otherwise go up again, by a count that fast typing leaves out of date.
+    // Otherwise the editor would move the cursor up again, by a row count that is stale after fast typing.
     Object.assign(this.#editor, { prevRows: 0 });
   }
 

@@ -82,7 +82,7 @@ class AliasImport {
     try {
       return await this.#rest.request('POST /v1/ssh-probes', { ...HOST_WORK, body });
     } catch (error) {
-      // The server's next steps are for a host that it already has.
+      // The server's advice is for a host that is already registered, so it is replaced here.
       if (hasCode(error, 'host_key_changed')) {
         const next = 'Check that key on the machine, correct known_hosts, and run this again.';
         throw new DroverError(error.code, error.message, next);
@@ -99,7 +99,7 @@ class AliasImport {
     const { keys, revoked, hasAuthority } = await readKnownHost(hop);
     const [best, another] = keys;
     if (best) {
-      // Of several, one may be stale. A machine that is down does not stop the import.
+      // With several known keys, one may be stale. A machine that is down does not stop the import.
       const seen = another && (await this.#probe(hop, { address, user }).catch(() => undefined));
       return (keys.find(({ fingerprint }) => fingerprint === seen?.hostKey) ?? best).publicKey;
     }
@@ -155,7 +155,7 @@ class AliasImport {
     try {
       if ((await this.#probe(hop, { ...login, ...key })).login === 'accepted') return key;
     } catch (error) {
-      // With nothing to choose between, a machine that cannot be reached yet does not stop the import.
+      // If there is only one key to choose, a machine that cannot be reached yet does not stop the import.
       if (!isOnly || !hasCode(error, 'host_unreachable', 'host_auth_failed')) throw error;
       note(`${file} is kept untried. ${error.message}`);
       return key;

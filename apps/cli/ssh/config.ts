@@ -178,8 +178,8 @@ async function askSsh(destination: Destination, source: ConfigSource): Promise<C
 }
 
 /**
- * Whether the configuration says anything about how to reach a name. With a user, the name is an
- * address as it stands, unless ssh would go elsewhere or through a proxy.
+ * Whether the configuration says anything about how to reach a name. A name with a user counts as a plain address,
+ * unless ssh would connect elsewhere or through a proxy.
  */
 export async function isConfigured(
   { host, user }: Destination,

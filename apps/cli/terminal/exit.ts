@@ -51,8 +51,8 @@ function isOutOfSight(error: unknown): error is DroverError {
 }
 
 /**
- * For watching work that runs elsewhere: Ctrl-C ends only the watching, and says so. Losing sight
- * of the work is neither its failure nor a reason to start it again.
+ * For watching work that runs elsewhere. Ctrl-C stops only the watching, and says so. A lost connection does not mean
+ * that the work failed, or should be started again.
  */
 export async function whileWatching<Result>(
   farewell: string,

@@ -62,7 +62,7 @@ export async function agrees({ yes }: Confirmable, question: string): Promise<bo
   return /^y(es)?$/i.test((await ask(`${question} [y/N] `, 'shown')).trim());
 }
 
-/** What is to be confirmed has to be where the question is, even if stdout is a file. */
+/** Shows the text next to the question, even if stdout is redirected to a file. */
 export function showBeforeAsking(options: Confirmable & { json?: boolean }, text: string): void {
   if (options.yes) new Output(options).say(text);
   else note(text);

@@ -12,10 +12,10 @@ export interface Cancellation {
   warning(): string;
 }
 
-/** What a failed write does. Work that can be cancelled takes it over while it runs. */
+/** Called when a write fails. `cancelWhenUnwanted` replaces it while its work runs. */
 let onWriteFailed = (status: number): void => process.exit(status);
 
-/** A reader that has had enough, such as `head`, ends this process as SIGPIPE would. */
+/** When a reader such as `head` closes the pipe, this process exits as it would on SIGPIPE. */
 export function endOnClosedPipe(): void {
   for (const stream of [process.stdout, process.stderr]) {
     stream.on('error', (error: NodeJS.ErrnoException) => {
@@ -31,8 +31,8 @@ export function outliveClosedPipe(): void {
 }
 
 /**
- * Work is no longer wanted after SIGTERM, as when a CI job is cancelled, or once its output has
- * nowhere to go. Left alone, `yes | head` would go on filling the host's disk.
+ * Cancels the work on SIGTERM, as when a CI job is cancelled, or when its output is closed. Otherwise `yes | head`
+ * would go on filling the host's disk.
  */
 export async function cancelWhenUnwanted(
   cancellation: Cancellation,
@@ -54,7 +54,7 @@ export async function cancelWhenUnwanted(
 }
 
 async function leave(cancellation: Cancellation, status: number): Promise<never> {
-  // A closed pipe is an ordinary end, so only a failure to cancel is worth a word.
+  // A closed pipe is a normal end, so only a failure to cancel is reported.
   const isQuiet = status === statusOf('SIGPIPE');
   const said = await Promise.race([
     cancellation.cancel().then(

@@ -1,5 +1,5 @@
-// Text from hosts and users passes through here, so that none of it can steer a terminal.
-// Whole sequences are removed, and any control character that is left is shown as an escape.
+// Text from hosts and users passes through here, so that it cannot control the terminal. Whole sequences are removed,
+// and any control character that is left is shown as an escape.
 
 /** ECMA-48's control sequences, its control strings (titles, links, the clipboard) and plain escapes. */
 const SEQUENCE = new RegExp(

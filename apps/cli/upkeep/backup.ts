@@ -92,7 +92,7 @@ export async function backup(file: string, options: BackupOptions): Promise<void
       const write = (to: Writable): ReturnType<typeof takeBackup> =>
         takeBackup(db, { secretKeys, passphrase }, to);
       const taken = await (file === '-' ? write(process.stdout) : intoFile(file, write));
-      // Until a rotation has re-sealed, that is the old key alone.
+      // Until a rotation has re-sealed the values, only the old key is needed.
       const needed = keyNames(settings).filter((_, index) => {
         const key = secretKeys[index];
         return key !== undefined && taken.secretKeyIds.includes(secretKeyId(key));

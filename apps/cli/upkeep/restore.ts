@@ -97,7 +97,7 @@ async function keysFor(
 ): Promise<string[]> {
   const { own } = secrets;
   const suffice = secretKeyIds.every((id) => own.some((key) => secretKeyId(key) === id));
-  // A check also tries the passphrase, which is all that is left when the keys are lost.
+  // `--check` also tries the passphrase, because that is the only way in if the keys are lost.
   if (suffice && !(check && secrets.passphrase && lockedKeys)) return own;
 
   const passphrase = lockedKeys && (await needPassphrase(secrets));

@@ -8,7 +8,7 @@ export const CALLER_KEY = ['caller'];
 
 declare module '@tanstack/react-query' {
   interface Register {
-    /** `on` names the subjects of the events that outdate a query. Absent means all. */
+    /** `on` lists the event subjects that make a query stale. Absent means all. */
     queryMeta: { on?: readonly string[] };
   }
 }
@@ -21,7 +21,7 @@ export const queryClient: QueryClient = new QueryClient({
   }),
   defaultOptions: {
     queries: {
-      // A browser that calls itself offline still reaches a Drover on the same machine.
+      // A browser that thinks it is offline can still reach a Drover on the same machine.
       networkMode: 'always',
       refetchInterval: POLL_MS,
       refetchOnWindowFocus: false,
@@ -38,8 +38,8 @@ export function recheckCaller(): void {
 }
 
 /**
- * Reads again what is on screen and depends on one of `subjects`, or on any if there is no list.
- * Returns whether that is sure to be current: a first read that is under way is not restarted.
+ * Refetches the queries on screen that depend on one of `subjects`, or all of them without a list. Returns false if one
+ * may still be stale, because a first read that is under way is not restarted.
  */
 export async function refresh(subjects?: ReadonlySet<string>): Promise<boolean> {
   const outdated = queryClient.getQueryCache().findAll({

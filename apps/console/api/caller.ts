@@ -9,7 +9,7 @@ import { api, clientFor } from './client.ts';
 const RETRY_MS = 3000;
 const POLL_MS = 15_000;
 
-/** What a control asks of the token. `fleet` also refuses a token that has a selector. */
+/** The scope that a control needs. `fleet` also requires a token without a selector. */
 export type Need = Scope | `${Scope} fleet`;
 
 export const CallerContext = createContext<TokenView | undefined>(undefined);

@@ -34,7 +34,7 @@ export function apiList<Of extends ReadRoute, Field extends ListField<Of>>(
   return clientFor().list(route, field, { ...input, ...READ, signal });
 }
 
-/** A whole file. Unlike a link, this can send a share link's secret, and saves no refusal. */
+/** Downloads a whole file. Unlike a link, this can send a share link's secret, and never saves an error as the file. */
 export async function readFile(
   path: string,
   { bearer, ...options }: CallOptions & { timeoutMs: number },

@@ -44,7 +44,7 @@ async function follow(signal: AbortSignal, report: (isLost: boolean) => void): P
         onOpen: () => {
           failures = 0;
           report(false);
-          // In place of the events that were missed.
+          // Refreshes everything, since events may have been missed.
           outdate('*');
         },
         onMessage: ({ event = '' }) => outdate(event.split('.')[0] ?? ''),
@@ -52,7 +52,7 @@ async function follow(signal: AbortSignal, report: (isLost: boolean) => void): P
     ).catch((error: unknown) => {
       if (hasCode(error, 'unauthenticated', 'forbidden')) recheckCaller();
     });
-    // Behind a load balancer the next attempt finds another replica, which is no news.
+    // The first failure is not shown: behind a load balancer, the next attempt finds another replica.
     if (failures > 0 && !signal.aborted) report(true);
     await pause(RECONNECT_MS[Math.min(failures++, RECONNECT_MS.length - 1)] ?? 0);
   }

@@ -25,7 +25,7 @@ export interface Read<Data> {
 }
 
 export interface ReadOptions {
-  /** The subjects of the events that outdate it, such as `host`. Default: all. */
+  /** The event subjects that make it stale, such as `host`. Default: all. */
   on?: readonly string[];
   /** For what changes without an event. Default: 30 s. */
   pollMs?: number | false;

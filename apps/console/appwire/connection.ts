@@ -35,14 +35,14 @@ function versionWantedBy(error: unknown): string | undefined {
   return /"([^"]+)"[^"]*$/.exec(error.message)?.[1];
 }
 
-/** A socket to `/rpc` that stays open, or keeps coming back, while anything holds it. */
+/** A socket to `/rpc` that stays open, and reconnects, while anything holds it. */
 export class Connection extends Store<ConnectionState> {
   readonly #dial: Dial;
   #version = APPWIRE_VERSION;
   #holders = 0;
   #failures = 0;
   #current: AppWireClient | undefined;
-  /** The one thing waited for: an opening, a frame or the next attempt. */
+  /** The single timer, which waits for the socket to open, for a frame or for the next attempt. */
   #timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(dial: Dial) {
@@ -50,7 +50,7 @@ export class Connection extends Store<ConnectionState> {
     this.#dial = dial;
   }
 
-  /** Returns the function that lets go. */
+  /** Returns the function that releases the hold. */
   hold(): () => void {
     if (++this.#holders === 1) this.#connect();
     return () => {
@@ -94,7 +94,7 @@ export class Connection extends Store<ConnectionState> {
 
   #receive(client: AppWireClient, text: string): void {
     if (!client.isOpen) return;
-    // A browser hears nothing of a connection that died without a word.
+    // A browser does not notice a connection that dies silently.
     this.#after(QUIET_MS, () => {
       client.request('ping', {}, PING_TIMEOUT_MS).catch(() => client.close('Drover went silent'));
     });

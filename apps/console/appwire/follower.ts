@@ -12,7 +12,7 @@ import { Transcript } from './transcript.ts';
 export const CALL_TIMEOUT_MS = 75_000;
 /** A stream's frames are drawn together. */
 const DRAW_INTERVAL_MS = 30;
-/** A host that keeps answering with older history was restored, and is right. */
+/** If a host keeps answering with older history, it was restored from a backup, and its answer is accepted. */
 const MAX_DISCARDED_READS = 3;
 
 export interface Followed {
@@ -88,7 +88,7 @@ export class Follower extends Store<Followed> {
       requestGeneration: ++this.#generation,
       heldSnapshot: this.#transcript.snapshot,
     };
-    // This runs at the frame that answers: every later notification is after the cut.
+    // Runs as soon as the answer's frame is read, so every later notification is newer than the answer.
     const settle = (outcome: Outcome): void => {
       if (client !== this.#client || params.requestGeneration !== this.#generation) return;
       const isOutdated = this.#reading === 'again';
@@ -180,7 +180,7 @@ export class Follower extends Store<Followed> {
   }
 
   #fail(error: WireError | NoReply): void {
-    // The connection reports its own loss, and its successor reads again.
+    // The connection reports its own loss, and the session is read again after it reconnects.
     if (error instanceof NoReply && error.reason === 'closed') return;
     this.#problem = { message: error.message, isFinal: !isRetryable(error) };
     if (isRetryable(error)) this.#readLater();

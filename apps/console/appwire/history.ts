@@ -52,7 +52,7 @@ export class History {
     }
   }
 
-  /** Drops what lies between a page's first and last item without being in it, or differs. */
+  /** Drops held items within the page's range that the page lacks or has in a different form. */
   yieldTo(page: readonly ThreadItem[]): void {
     const [first, last] = [page[0], page.at(-1)];
     if (!first || !last) return;

@@ -7,7 +7,7 @@ export interface Lineage {
   snapshot?: Snapshot;
 }
 
-/** `older` is to be ignored. `other` means that what is held can no longer be added to. */
+/** `older` is ignored. `other` means that the held history must be replaced. */
 export type Kinship = 'same' | 'older' | 'other';
 
 const BOOT = /^(\d+)(@.+)?$/;
@@ -19,7 +19,7 @@ function compareBoots(held: string | undefined, given: string | undefined): Kins
   return heldOwner === givenOwner && Number(givenCount) < Number(heldCount) ? 'older' : 'other';
 }
 
-/** The boot outranks the epoch, and the epoch the incarnation. */
+/** Compares by boot first, then by epoch, then by incarnation. */
 export function kinship(held: Lineage, given: Lineage): Kinship {
   const boots = compareBoots(held.bootGeneration, given.bootGeneration);
   if (boots !== 'same') return boots;

@@ -5,7 +5,7 @@ import { type Connection, retryDelay } from './connection.ts';
 import { CALL_TIMEOUT_MS, isRetryable } from './follower.ts';
 import { Store } from './store.ts';
 
-/** A prompt that arrives much later than it was meant is a surprise, so a person decides then. */
+/** After this long a prompt is not resent automatically, because a late one would be a surprise. */
 const PATIENCE_MS = 2 * 60_000;
 export const MAX_UNSENT = 32;
 
@@ -19,7 +19,7 @@ export interface Mutation {
   /** Its `clientMutationId`. */
   id: string;
   method: string;
-  /** Every attempt sends exactly these, since a host takes a retry only if they are the same. */
+  /** Every attempt sends exactly these, because a host accepts a retry only if they are the same. */
   params: object;
   prompt?: Prompt;
   /** `refused` did not run. `unknown` may have, and sending it again cannot run it twice. */
@@ -58,7 +58,7 @@ export class Outbox extends Store<readonly Mutation[]> {
     this.#update([...this.get(), this.#create(thread, method, { input }, prompt)]);
   }
 
-  /** It goes ahead of prompts that wait, which are meant for after it. */
+  /** Sent ahead of waiting prompts, which are meant to run after the interrupt. */
   interrupt(thread: Thread): void {
     const earlier = this.get().find(({ method }) => method === 'turn/interrupt');
     if (earlier?.state === 'sending') return;

@@ -28,7 +28,7 @@ export class Overlays {
   }
 
   upsert(overlay: OverlayItem): void {
-    // History may arrive before the overlay that it retires.
+    // The history item may arrive before the overlay that it replaces.
     if (this.#isRetired(overlay)) return;
     this.#byKey.set(overlay.key, overlay);
     const [oldest] = this.#byKey.keys();

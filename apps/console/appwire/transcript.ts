@@ -19,7 +19,7 @@ export const MAX_ITEMS = 50_000;
 const MAX_LIVE_ITEMS = MAX_ITEMS + 10_000;
 const MAX_MISSED_PAGES = 50;
 
-/** History that went by unseen: it lies before `cursor`, back to `until`. */
+/** History that was missed: it lies before `cursor`, back to `until`. */
 interface Gap {
   cursor: string;
   until: ItemPosition | undefined;
@@ -90,7 +90,7 @@ export class Transcript {
     const kin = kinship(held, page);
     if (kin === 'other') this.invalidate();
     if (kin !== 'same') return false;
-    // A page that is behind the updates is still whole; it only cannot outrank them.
+    // A page that is older than the updates is still valid, but must not overwrite them.
     const [first] = this.#mergePage(page.data, page.authoritative && !isShorter(held, page));
     const next = page.nextCursor === cursor ? undefined : page.nextCursor || undefined;
     if (cursor === gap?.cursor) this.#narrowGap(gap, first?.position, next);
@@ -134,7 +134,7 @@ export class Transcript {
     this.#overlays.retire();
   }
 
-  /** A change to an item older than those held comes with its page, and would sit out of place. */
+  /** Changes to items older than those held are skipped. They arrive when their page is loaded. */
   #mergeChanges(turns: Turn[] | undefined, items: ThreadItem[] | undefined): void {
     const floor = this.#olderCursor ? this.#history.items[0]?.position : undefined;
     const inReach = (items ?? []).filter(({ position }) => comparePositions(position, floor) >= 0);

@@ -5,12 +5,12 @@ import { LinkButton, Notice } from '#console/ui/index.ts';
 
 const RECENT_ROLLOUTS = 10;
 
-/** What wants a look and belongs to no one host. */
+/** Problems that need attention and belong to no single host. */
 export function FleetNotices(): ReactNode {
   const query = { limit: RECENT_ROLLOUTS };
   const rollouts = useApi('GET /v1/rollouts', { query }, { on: ['rollout'] }).data?.rollouts ?? [];
   const notices = useApi('GET /v1/notices', {}, { on: ['budget'] }).data?.notices ?? [];
-  // A failure stops being news when another rollout follows it.
+  // A failed rollout is no longer shown once another has followed it.
   const open = rollouts.filter(
     ({ state, finishedAt }, index) => !finishedAt || (state === 'failed' && index === 0),
   );

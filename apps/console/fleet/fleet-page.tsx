@@ -36,7 +36,7 @@ const SESSION_POLL_MS = 5000;
 
 interface View {
   label: string;
-  /** Of a count above zero. */
+  /** The tone of a count above zero. */
   tone?: Tone;
   includes: (row: HostRow) => boolean;
   /** The query without which its count is unknown. */

@@ -26,7 +26,7 @@ export function faultOf({ state, openRemnantId, lastAttachError }: HostView): st
   return state === 'new' ? lastAttachError : undefined;
 }
 
-/** The first that applies gives a host its place. */
+/** Hosts are sorted by the first of these that applies. */
 const ORDER: ((row: HostRow) => boolean)[] = [
   (row) => row.state === 'blocked' || row.openRemnantId !== undefined,
   (row) => faultOf(row) !== undefined,

@@ -14,7 +14,7 @@ import { HostNotices } from './host-notices.tsx';
 import { Logs } from './logs.tsx';
 import { Overview } from './overview.tsx';
 
-/** Only the list has a removed host, whose remnant may still need a person. */
+/** A removed host appears only in the list. Its page is still needed, to resolve a remnant. */
 async function readHost(name: string, signal: AbortSignal): Promise<HostView> {
   try {
     return await api('GET /v1/hosts/{name}', { params: { name } }, { signal });

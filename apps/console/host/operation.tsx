@@ -42,7 +42,7 @@ export function OperationStatus({ state, errorCode, rolledBack }: OperationView)
   return <Status tone={TONES[state]}>{rolledBack ? 'Rolled back' : capitalised(state)}</Status>;
 }
 
-/** None once it has gone wrong: the record then no longer says at which step. */
+/** Empty after a failure, because the record then no longer says which step was running. */
 function stepsOf({ kind, step = '', state, result }: OperationView): Step[] {
   if (step === 'rollback' || (result && state !== 'complete')) return [];
   if (step === 'finish' && state !== 'complete') return [];

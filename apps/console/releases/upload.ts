@@ -3,7 +3,7 @@ import { Client } from '#client/client';
 import type { Input } from '#client/routes';
 import type { Transport } from '#client/transport';
 
-/** Without a byte sent, or an answer once all have been. */
+/** How long an upload may send nothing, or wait for its answer. */
 const STALL_MS = 2 * 60_000;
 const UPLOAD_TIMEOUT_MS = 60 * 60_000;
 

@@ -80,7 +80,7 @@ function batchName(batch: number): string {
   return batch === 0 ? 'Canary' : `Batch ${batch}`;
 }
 
-/** A line for each batch, and a cell for each host, whose symbol tells what its colour does. */
+/** A line for each batch, and a cell for each host. Each state has a symbol as well as a colour. */
 export function HostGrid({ hosts }: { hosts: readonly GridHost[] }): ReactNode {
   const batches = Map.groupBy(hosts, ({ batch }) => batch ?? Infinity);
   const states = Map.groupBy(hosts, ({ state }) => state);

@@ -4,7 +4,7 @@ import { VersionOptions } from '#console/releases/version-options.tsx';
 import { useVersions } from '#console/releases/versions.ts';
 import { Checkbox, Field, type Fields, Input, Loaded, Select } from '#console/ui/index.ts';
 
-/** No version can be spelt so. */
+/** Cannot collide with a version, which has no parentheses. */
 const RESTART = '(restart)';
 
 function numberOf(text: string | undefined): number | undefined {

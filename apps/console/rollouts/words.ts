@@ -19,7 +19,7 @@ export function describeRollout(
 
 const LEFT_ALONE: string[] = ['current', 'blocked'] satisfies RolloutHostState[];
 
-/** The counts of the hosts that it set out to change. */
+/** The counts of the hosts that the rollout meant to change. */
 export function takenCounts({ counts }: RolloutSummary): [RolloutHostState, number][] {
   const taken = Object.entries(counts).filter(([state]) => !LEFT_ALONE.includes(state));
   return taken as [RolloutHostState, number][];

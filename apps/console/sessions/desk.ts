@@ -11,7 +11,7 @@ class Draft extends Store<Prompt> {
   }
 }
 
-/** What a person has written for one session and its host has not yet taken. */
+/** A session's draft and outbox: what a person has written and the host has not yet accepted. */
 export interface Desk {
   draft: Draft;
   outbox: Outbox;
@@ -27,7 +27,7 @@ function isClear({ draft, outbox }: Desk): boolean {
   return isBlank(draft.get()) && outbox.get().length === 0;
 }
 
-/** A desk outlives its page for as long as something is on it. */
+/** Kept after its page is closed, for as long as it holds anything. */
 export function deskFor(tokenId: string | undefined, ref: string): Desk {
   const key = `${tokenId} ${ref}`;
   for (const [other, desk] of desks) if (other !== key && isClear(desk)) desks.delete(other);

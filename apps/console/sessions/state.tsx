@@ -50,7 +50,7 @@ export function LastTurn({ turn }: { turn: SessionView['lastTurn'] }): ReactNode
   return wentWrong ? <Badge tone="danger">{label}</Badge> : <span className="muted">{label}</span>;
 }
 
-/** No notification brings a preview, so the first prompt stands in for one until the next read. */
+/** Notifications carry no preview, so the first prompt is used as the title until the next read. */
 export function titleOf({ thread, rows: [first] }: Followed): string {
   if (!thread) return 'Session';
   const prompt = first && 'item' in first && first.item.type === 'userMessage' && first.item.text;

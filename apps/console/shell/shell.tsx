@@ -31,7 +31,7 @@ function NotFound(): ReactNode {
 
 interface ShellProps {
   caller: TokenView;
-  /** The last question about the caller got no answer. */
+  /** The last check of who is signed in got no answer. */
   isUnanswered: boolean;
 }
 

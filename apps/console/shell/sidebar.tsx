@@ -34,7 +34,7 @@ function ThemePicker(): ReactNode {
 function Account({ caller }: { caller: TokenView }): ReactNode {
   const leave = useMutation({
     mutationFn: signOut,
-    // A new page holds nothing that the token could see.
+    // Reloads the page, so that nothing that the token could see stays in memory.
     onSuccess: () => location.assign('/'),
     onError: (error) => toast(`You are still signed in. ${explain(error)}`, 'danger'),
   });

@@ -8,7 +8,7 @@ import { Button, ErrorNotice, Field, Input } from '#console/ui/index.ts';
 
 async function enter(token: string): Promise<void> {
   await signIn(token.trim());
-  // What the last token could see is not this one's to see.
+  // The new token must not see what was cached for the previous one.
   queryClient.removeQueries({ type: 'inactive' });
   await queryClient.refetchQueries({ queryKey: CALLER_KEY });
   if (queryClient.getQueryData(CALLER_KEY)) return;

@@ -47,7 +47,7 @@ function Answer({ sessionRef: ref, request, onAnswered }: AnswerProps): ReactNod
   );
 }
 
-/** A request with its answers. One that came cut is read whole before Approve is offered. */
+/** A request with its Approve and Deny buttons. A truncated one is read in full before Approve is offered. */
 export function AnswerableApproval({
   others,
   ...props

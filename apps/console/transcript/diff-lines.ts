@@ -13,7 +13,7 @@ export function isDiff(lines: readonly string[]): boolean {
   return lines[hunk - 1]?.startsWith('+++ ') ?? false;
 }
 
-/** Whether the file's line shows all that its `---` line says. An approval must hide nothing else. */
+/** Whether the next line repeats all that this `---` line says. Only then may it be hidden in an approval. */
 function isToldByNext(text: string, next = ''): boolean {
   if (!text.startsWith('--- ') || !next.startsWith('+++ ')) return false;
   const [from, to] = [text, next].map((line) => line.replace(/^.{4}([ab]\/)?/, ''));

@@ -25,7 +25,7 @@ export function OutsideLink({
 
 const PARTS: Components = {
   a: ({ href, children }) => <OutsideLink href={href}>{children}</OutsideLink>,
-  // Loading it would tell another site who is reading, and whatever its address holds.
+  // Images are not loaded. That would tell another site who is reading, and leak any data in the URL.
   img: ({ src, alt }) => <OutsideLink href={src}>[image: {alt || src}]</OutsideLink>,
   pre: ({ children }) => <pre tabIndex={0}>{children}</pre>,
   table: ({ children }) => <table tabIndex={0}>{children}</table>,

@@ -39,7 +39,7 @@ export function spellOut(text: string): string {
   );
 }
 
-/** The address of a page on another site. One of Drover's own could sign its reader in or out. */
+/** Allows only links to other sites. A link to Drover itself could sign its reader in or out. */
 export function outsideUrl(text: string | undefined): string | undefined {
   const url = text && URL.canParse(text) ? new URL(text) : undefined;
   const isWeb = url && ['http:', 'https:', 'mailto:'].includes(url.protocol);

@@ -1,7 +1,7 @@
 import { useCallback, useEffect, useRef, useState } from 'react';
 
 const NEAR_END_PX = 24;
-/** How long after a gesture or a change of size a scroll is put down to it. */
+/** A scroll within this long after a gesture or a resize is attributed to it. */
 const AFTERMATH_MS = 600;
 const GESTURES = ['touchmove', 'keydown', 'pointerdown'];
 

@@ -113,7 +113,7 @@ interface LoadedProps<Data> {
   children: (data: Data) => ReactNode;
 }
 
-/** A query's loading state, its error or its data. What was last known outlasts a disconnect. */
+/** Shows a query's loading state, its error or its data. The last data stays on screen during a disconnect. */
 export function Loaded<Data>({ query, children }: LoadedProps<Data>): ReactNode {
   const { data, error, refetch } = query;
   if (data === undefined)

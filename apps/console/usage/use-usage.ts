@@ -38,7 +38,7 @@ function lastDays(count: number): string[] {
   );
 }
 
-/** Reads days only for the largest few: every host on every day would be 90,000 rows. */
+/** Reads daily figures only for the largest few, since every host on every day would be 90,000 rows. */
 async function readUsage(
   dayCount: number,
   group: Group,

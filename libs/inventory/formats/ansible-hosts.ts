@@ -1,4 +1,4 @@
-// Turns Ansible's hosts into Drover's, and says what it had no use for.
+// Converts Ansible's hosts to Drover's, and reports the variables that it ignored.
 import { hasCode } from '#api/error';
 import type { InventoryHost, InventoryLogin } from '#api/inventory';
 import { checkLabels } from '#api/labels';
@@ -20,7 +20,7 @@ const SSH_OPTIONS_BY_FLAG: Record<string, string> = {
   '-F': '-F',
 };
 
-/** A host's variables, less those that have been asked for. */
+/** The variables of a host that have not been read yet. */
 class Unread {
   constructor(readonly variables: Variables) {}
 
@@ -112,7 +112,7 @@ function jumpsOf(unread: Unread, reading: Reading): InventoryLogin[] | undefined
       const byCommand = /^proxycommand$/i.test(option) && jumpsByCommand(value, place, reading);
       if (byCommand) jumps ??= byCommand;
       else if (/^proxyjump$/i.test(option)) jumps ??= listedJumps(value);
-      // To pass over one of these would be to reach another machine or account.
+      // Ignoring one of these would connect to a different machine or account.
       else if (/^(proxycommand|hostname|port|user|-F)$/i.test(option) && value !== 'none') {
         const next = `Use -J, ansible_host, ansible_port or ansible_user, or ${EXCLUDE_HINT}.`;
         throw mistakeAt(place, `${variable} has ${option}, which Drover does not follow.`, next);

@@ -7,7 +7,7 @@ const SECTION = /^\[([^:\]\s]+)(?::(\w+))?\]\s*(#.*)?$/;
 const CHILD = /^([^:\]\s]+)\s*(#.*)?$/;
 const LITERAL = /^(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|(-?\d+|None))\s*(#.*)?$/;
 
-/** Ansible takes a value for a Python literal where it is one. */
+/** Ansible reads a value as a Python literal if it is one. */
 function valueOf(text: string, place: string): Tree {
   const [literal, single, double, bare] = LITERAL.exec(text) ?? [];
   if (literal === undefined) return { place, value: text };

@@ -6,7 +6,7 @@ import { asText, type Tree } from './yaml-tree.ts';
 
 const MAX_GROUPS = 10_000;
 const MAX_DEPTH = 64;
-/** Each time that a host is listed, and each variable that is set on it there. */
+/** Counts each time that a host is listed, and each variable that is set on it there. */
 const MAX_MENTIONS = 1_000_000;
 
 export type Variables = Map<string, Tree>;
@@ -73,7 +73,7 @@ export class AnsibleInventory {
     }
   }
 
-  /** Every group that a host is in, the one whose variables yield to all others first. */
+  /** Every group that a host is in, from the lowest precedence to the highest. */
   groupsOf(host: AnsibleHost): Group[] {
     const found = new Set(host.parents.size > 0 ? host.parents : [this.ungrouped]);
     for (const group of found) for (const parent of group.parents) found.add(parent);

@@ -2,7 +2,7 @@ import { mistakeAt, type Problems, quoted } from '#inventory/problems';
 import { AnsibleInventory, type Group } from './ansible-model.ts';
 import { asMap, type Tree } from './yaml-tree.ts';
 
-/** A lone name may stand for a map that holds only it. */
+/** A single name is short for a map that holds only that name. */
 function membersOf(tree: Tree, what: string): Map<string, Tree> {
   const { value, place, tag } = tree;
   if (typeof value !== 'string' || tag) return asMap(tree, what);

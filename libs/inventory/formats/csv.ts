@@ -1,4 +1,4 @@
-// A table of hosts, as a spreadsheet saves it. An empty cell clears its field, but no key or pin.
+// A table of hosts, as a spreadsheet saves it. An empty cell clears its field, except a key or a pinned host key.
 import { CsvError, parse } from 'csv-parse/sync';
 import type { Labels } from '#api/actor';
 import type { InventoryHost } from '#api/inventory';
@@ -15,7 +15,7 @@ const LABEL_COLUMN = /^label\s*[:.]\s*(.+)$/i;
 const HEADINGS = {
   name: ['name', 'alias'],
   address: ['address', 'ip', 'ipaddress'],
-  // The name beside an address, and otherwise the address.
+  // This is the name if there is an address column, and otherwise the address.
   host: ['host', 'hostname'],
   port: ['port', 'sshport'],
   user: ['user', 'username', 'sshuser', 'login'],

@@ -8,7 +8,7 @@ export const EXCLUDE_HINT = 'leave the host out with --exclude';
 /** Each `key` of its hosts is the path of a file, as it was written. */
 export interface Listing {
   hosts: InventoryHost[];
-  /** The labels that this format has the last word on. */
+  /** The labels that this format controls, so an import removes them where they are not listed. */
   ownedLabels: string[];
 }
 

@@ -6,7 +6,7 @@ const MAX_DEPTH = 64;
 /** Counted with every alias expanded. */
 const MAX_VALUES = 1_000_000;
 const NULL = /^(|~|null|Null|NULL)$/;
-/** From a web page. As indentation or after a colon, YAML would make it part of a name. */
+/** Comes from text pasted from a web page. As indentation or after a colon, YAML would make it part of a name. */
 const NO_BREAK_SPACE = /^[ -]*(\w[\w.-]*:)?\u00A0/m;
 const PLAIN_TAG = /^(tag:yaml\.org,2002:(str|int|bool|null|map|seq)|!unsafe)$/;
 
@@ -44,7 +44,7 @@ export function asMap(tree: Tree, what: string): Map<string, Tree> {
 
 export function readYaml(text: string, file: string): Tree {
   const lineCounter = new LineCounter();
-  // Its own search for repeated keys takes quadratic time.
+  // The library's check for duplicate keys takes quadratic time.
   const options = { lineCounter, schema: 'failsafe', uniqueKeys: false, prettyErrors: false };
   const lines = text.replace(/\r\n?/g, '\n');
   const { contents, errors } = parseDocument(lines, options);
