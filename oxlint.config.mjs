@@ -24,7 +24,8 @@ const LAYERS = [
   ['work'],
   ['store', 'ssh', 'embedded'],
   ['client', 'async'],
-  ['api', 'appwire'],
+  ['api'],
+  ['appwire'],
 ];
 
 /** These run in a browser and on a host, where nothing else of Drover can. */

@@ -2,7 +2,7 @@ import { type Static, Type } from 'typebox';
 import { Value } from 'typebox/value';
 import type { TSchema, TString, TStringOptions } from 'typebox';
 import type { TLocalizedValidationError } from 'typebox/error';
-import { type DroverError, ERROR_STATUS, type ErrorCode, invalidRequest } from './error.ts';
+import { type DroverError, ERRORS, type ErrorCode, invalidRequest } from './error.ts';
 
 /** Request bodies refuse unknown keys, so that a misspelt one is not silently ignored. */
 export const CLOSED = { additionalProperties: false } as const;
@@ -21,7 +21,7 @@ export const Problem = Type.Object({
   type: Type.String(),
   title: Type.String(),
   status: Type.Integer(),
-  code: Type.Enum(Object.keys(ERROR_STATUS) as ErrorCode[]),
+  code: Type.Enum(Object.keys(ERRORS) as ErrorCode[]),
   detail: Type.String({ description: 'The cause' }),
   next: Type.String({ description: 'What to do about it' }),
   data: Type.Optional(Type.Record(Type.String(), Type.Unknown())),

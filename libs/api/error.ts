@@ -1,58 +1,77 @@
-/** Every way a call can fail. REST publishes these codes; `/rpc` maps them to AppWire's. */
-export const ERROR_STATUS = {
-  invalid_request: 400,
-  invalid_host_field: 400,
-  unauthenticated: 401,
-  forbidden: 403,
-  not_found: 404,
-  host_not_found: 404,
-  remnant_not_found: 404,
-  section_not_found: 404,
-  conflict: 409,
-  host_exists: 409,
-  stale_entry: 409,
-  conflicting_mutation_id: 409,
-  conflicting_operation_id: 409,
-  conflicting_idempotency_key: 409,
-  request_in_progress: 409,
-  host_busy_operation: 409,
-  host_busy_transient: 409,
-  token_missing: 409,
-  token_mismatched: 409,
-  token_superseded: 409,
-  token_expired: 409,
-  remnant_open: 409,
-  tombstone_capacity: 409,
-  cursor_invalidated: 409,
-  action_unavailable: 409,
-  host_fenced: 409,
-  host_cordoned: 409,
-  no_release: 409,
-  replace_required: 409,
-  release_in_use: 409,
-  cancelled: 409,
-  cursor_expired: 410,
-  too_large: 413,
-  too_many_requests: 429,
-  internal: 500,
-  worker_crash_loop: 500,
-  host_key_changed: 502,
-  host_key_unknown: 502,
-  host_auth_failed: 502,
-  host_unsupported: 502,
-  host_command_failed: 502,
-  host_unreachable: 502,
-  hub_unavailable: 502,
-  hub_launch_failed: 502,
-  disk_full: 502,
-  release_invalid: 502,
-  probe_failed: 502,
-  outcome_unknown: 502,
-  store_unavailable: 503,
-  timed_out: 504,
-} as const;
+import { NoReply, WireCode, WireError, wireError } from '#appwire/errors';
 
-export type ErrorCode = keyof typeof ERROR_STATUS;
+export interface ErrorKind {
+  status: number;
+  /** AppWire's code, and its `evenerErrorInfo`. Evener's clients branch on both. */
+  wire: readonly [code: number, info: string];
+  /** The cause can go away by itself, so the same call may succeed later. */
+  retry?: true;
+}
+
+const { invalidParams, conflict, unavailable, internal } = WireCode;
+const INVALID = [invalidParams, 'invalidParams'] as const;
+const CONFLICT = [conflict, 'conflict'] as const;
+const ACTION = [unavailable, 'actionUnavailable'] as const;
+const SESSION = [unavailable, 'sessionUnavailable'] as const;
+const LAUNCH = [unavailable, 'hubLaunch'] as const;
+
+const TABLE = {
+  invalid_request: { status: 400, wire: INVALID },
+  invalid_host_field: { status: 400, wire: [invalidParams, 'invalidHostField'] },
+  unauthenticated: { status: 401, wire: ACTION },
+  forbidden: { status: 403, wire: ACTION },
+  not_found: { status: 404, wire: INVALID },
+  host_not_found: { status: 404, wire: INVALID },
+  remnant_not_found: { status: 404, wire: [invalidParams, 'teardown-unknown-key'] },
+  section_not_found: { status: 404, wire: [invalidParams, 'resourceNotFound'] },
+  conflict: { status: 409, wire: CONFLICT },
+  host_exists: { status: 409, wire: INVALID },
+  stale_entry: { status: 409, wire: [conflict, 'stale-entry'] },
+  conflicting_mutation_id: { status: 409, wire: [conflict, 'conflicting-mutation-id'] },
+  conflicting_operation_id: { status: 409, wire: [conflict, 'conflicting-operation-id'] },
+  conflicting_idempotency_key: { status: 409, wire: CONFLICT },
+  request_in_progress: { status: 409, wire: CONFLICT, retry: true },
+  host_busy_operation: { status: 409, wire: [conflict, 'host-busy-operation'], retry: true },
+  host_busy_transient: { status: 409, wire: [conflict, 'host-busy-transient'], retry: true },
+  token_missing: { status: 409, wire: [conflict, 'token-missing'] },
+  token_mismatched: { status: 409, wire: [conflict, 'token-mismatched'] },
+  token_superseded: { status: 409, wire: [conflict, 'token-superseded'] },
+  token_expired: { status: 409, wire: [conflict, 'token-expired'] },
+  remnant_open: { status: 409, wire: [conflict, 'remnant-open'] },
+  tombstone_capacity: { status: 409, wire: [conflict, 'tombstone-capacity'] },
+  cursor_invalidated: { status: 409, wire: [conflict, 'cursor-invalidated'] },
+  action_unavailable: { status: 409, wire: ACTION },
+  host_fenced: { status: 409, wire: ACTION },
+  host_cordoned: { status: 409, wire: ACTION },
+  no_release: { status: 409, wire: LAUNCH },
+  replace_required: { status: 409, wire: LAUNCH },
+  release_in_use: { status: 409, wire: CONFLICT },
+  cancelled: { status: 409, wire: CONFLICT },
+  cursor_expired: { status: 410, wire: [conflict, 'cursor-invalidated'] },
+  too_large: { status: 413, wire: INVALID },
+  too_many_requests: { status: 429, wire: [unavailable, 'connectionBackpressure'], retry: true },
+  internal: { status: 500, wire: [internal, 'internal'] },
+  worker_crash_loop: { status: 500, wire: LAUNCH },
+  host_key_changed: { status: 502, wire: ACTION },
+  host_key_unknown: { status: 502, wire: ACTION },
+  host_auth_failed: { status: 502, wire: ACTION },
+  host_unsupported: { status: 502, wire: ACTION },
+  host_command_failed: { status: 502, wire: SESSION },
+  host_unreachable: { status: 502, wire: SESSION, retry: true },
+  hub_unavailable: { status: 502, wire: SESSION, retry: true },
+  hub_launch_failed: { status: 502, wire: LAUNCH },
+  disk_full: { status: 502, wire: LAUNCH },
+  release_invalid: { status: 502, wire: LAUNCH },
+  probe_failed: { status: 502, wire: [unavailable, 'probe-failed'] },
+  outcome_unknown: { status: 502, wire: [internal, 'mutationOutcomeUnknown'] },
+  store_unavailable: { status: 503, wire: SESSION, retry: true },
+  timed_out: { status: 504, wire: SESSION, retry: true },
+} satisfies Record<string, ErrorKind>;
+
+export type ErrorCode = keyof typeof TABLE;
+
+/** Every way a call can fail. `npm run reference` copies this table into the manual. */
+export const ERRORS: Record<ErrorCode, ErrorKind> = TABLE;
 
 export interface ErrorRecord {
   code: ErrorCode;
@@ -86,6 +105,28 @@ export function hasCode<Code extends ErrorCode>(
   ...codes: Code[]
 ): error is DroverError & { code: Code } {
   return error instanceof DroverError && codes.includes(error.code as Code);
+}
+
+/**
+ * Whether the same call may succeed later, with nobody doing anything. Whether it is safe to send
+ * twice is for the caller to know.
+ */
+export function isRetryable(error: unknown): boolean {
+  if (error instanceof NoReply) return true;
+  if (!(error instanceof DroverError || error instanceof WireError)) return false;
+  const isInvited = error.data?.retryDisposition === 'automatic';
+  // A newer server may send a code that this table lacks.
+  const canRetry = (code: unknown): boolean =>
+    typeof code === 'string' && ERRORS[code as ErrorCode]?.retry === true;
+  if (error instanceof DroverError)
+    return error.code === 'outcome_unknown' ? isInvited : canRetry(error.code);
+  return isInvited || error.info === 'sessionUnavailable' || canRetry(error.data?.droverCode);
+}
+
+/** `droverCode` keeps the finer distinction that REST makes. */
+export function toWireError(error: DroverError): WireError {
+  const [code, info] = ERRORS[error.code].wire;
+  return wireError(code, info, explain(error), { ...error.data, droverCode: error.code });
 }
 
 /** The cause and the next step as one text, for doors that have room for only one. */

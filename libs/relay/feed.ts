@@ -1,4 +1,4 @@
-import { hasCode } from '#api/error';
+import { hasCode, isRetryable } from '#api/error';
 import { NoReply, WireError } from '#appwire/errors';
 import type { Masker } from '#appwire/masker';
 import { pack, type Packet } from '#appwire/packet';
@@ -270,8 +270,4 @@ export class Feed {
     this.#live = this.#mayBeSubscribed = false;
     this.#hasGap = true;
   }
-}
-
-function isRetryable({ info, data }: WireError): boolean {
-  return info === 'sessionUnavailable' || data?.retryDisposition === 'automatic';
 }

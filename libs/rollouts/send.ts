@@ -1,6 +1,6 @@
 // Creates a host's operation, in one transaction with the row that says so.
 import type { Actor } from '#api/actor';
-import { type ErrorCode, explain, isAboutHost } from '#api/error';
+import { type ErrorCode, explain, isAboutHost, isRetryable } from '#api/error';
 import type { PlanOptions } from '#api/operations';
 import { acceptDeploy, acceptRestart, type Alongside } from '#deploys/accept';
 import { planDeploy } from '#deploys/plan';
@@ -13,8 +13,8 @@ import { retryLater, type Outcome, type Step } from './step.ts';
 const BUSY_LIMIT_MS = 2 * 60 * 60_000;
 const BUSY_POLL_MS = 500;
 const BUSY: ErrorCode[] = ['host_busy_operation', 'host_busy_transient'];
-/** The host moved under the plan, or could not be asked. */
-const PASSING: ErrorCode[] = [
+/** The host changed after the plan, or could not be inspected. A new plan may succeed. */
+const PLAN_AGAIN: ErrorCode[] = [
   'stale_entry',
   'token_missing',
   'token_superseded',
@@ -22,7 +22,6 @@ const PASSING: ErrorCode[] = [
   'host_not_found',
   'probe_failed',
   'remnant_open',
-  'timed_out',
 ];
 
 export interface Sending {
@@ -102,6 +101,7 @@ export async function sendOperation(step: Step, sending: Sending): Promise<Outco
   } catch (error) {
     if (!isAboutHost(error)) throw error;
     if (BUSY.includes(error.code)) return waitForBusy(step, sending, error.message);
-    return PASSING.includes(error.code) ? retryLater(step, error, fail) : fail(explain(error));
+    const mayRetry = isRetryable(error) || PLAN_AGAIN.includes(error.code);
+    return mayRetry ? retryLater(step, error, fail) : fail(explain(error));
   }
 }

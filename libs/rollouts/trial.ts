@@ -1,6 +1,6 @@
 // What a canary must pass once its operation is complete: the check, and then the soak.
 import { type Actor, SYSTEM } from '#api/actor';
-import { explain, hasCode, isAboutHost } from '#api/error';
+import { explain, isAboutHost, isRetryable } from '#api/error';
 import type { TurnView } from '#api/sessions';
 import { describeDenials } from '#appwire/denials';
 import { lookAtHub } from '#deploys/hub-look';
@@ -85,15 +85,7 @@ export async function runCheck(step: Step): Promise<Outcome> {
   } catch (error) {
     if (!isAboutHost(error)) throw error;
     const giveUp = (why: string): Outcome => failTrial(step, `The check could not run. ${why}`);
-    const isRetryable = hasCode(
-      error,
-      'hub_unavailable',
-      'host_unreachable',
-      'outcome_unknown',
-      'timed_out',
-      'too_many_requests',
-    );
-    if (!isRetryable) return giveUp(explain(error));
+    if (!isRetryable(error) && error.code !== 'outcome_unknown') return giveUp(explain(error));
     // A hub that has died is a verdict already, so only a lost way to it is waited for.
     return (await findFault(step)) ?? retryLater(step, error, giveUp);
   }

@@ -1,7 +1,7 @@
 // Runs one firing for as long as this worker holds its lease.
 import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
-import { DroverError, explain, hasCode, internalError } from '#api/error';
+import { DroverError, explain, hasCode, internalError, isRetryable } from '#api/error';
 import type { ScheduleAction } from '#api/schedules';
 import { transact, type Tx } from '#store/database';
 import type { FiringProgress } from '#store/schema-schedules';
@@ -51,18 +51,11 @@ function perform(attempt: Attempt, action: ScheduleAction): Promise<Outcome | un
   return spec ? runRollout(attempt, spec) : runPush(attempt, action.push ?? {});
 }
 
-function mayPass(error: DroverError): boolean {
+/** A firing also waits for a cordon to be lifted, and looks into an unknown outcome. */
+function isWorthWaiting(error: DroverError): boolean {
   // From a host it is a refusal. From Drover it means that the host is away.
   if (error.code === 'action_unavailable') return error.data?.appwireCode === undefined;
-  return hasCode(
-    error,
-    'host_cordoned',
-    'hub_unavailable',
-    'outcome_unknown',
-    'store_unavailable',
-    'too_many_requests',
-    'timed_out',
-  );
+  return isRetryable(error) || hasCode(error, 'host_cordoned', 'outcome_unknown');
 }
 
 class FiringAttempt implements Attempt {
@@ -140,7 +133,7 @@ class FiringAttempt implements Attempt {
     const error = cause instanceof DroverError ? cause : internalError();
     const stalledMs = now.getTime() - (stalled_since ?? now).getTime();
     // Until the work has begun, it is the grace that ends the waiting.
-    if (mayPass(error) && (!doubt || stalledMs < timing.unreachableMs)) return error;
+    if (isWorthWaiting(error) && (!doubt || stalledMs < timing.unreachableMs)) return error;
     const message = [explain(error), doubt].filter(Boolean).join(' ');
     return { state: doubt ? 'unknown' : 'failed', errorCode: error.code, message };
   }

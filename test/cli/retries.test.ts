@@ -4,7 +4,7 @@ import type { ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { afterAll, expect, test } from 'vitest';
-import { ERROR_STATUS, type ErrorCode } from '#api/error';
+import { ERRORS, type ErrorCode } from '#api/error';
 import { makeScratchDir } from '#embedded/scratch';
 import { Cli } from './command.ts';
 import { stranger } from './stranger.ts';
@@ -22,7 +22,7 @@ const problem =
   (code: ErrorCode, headers = {}) =>
   (response: ServerResponse) =>
     json({ code, detail: 'The cause.', next: 'The next step.', requestId: 'r-1' })(
-      response.writeHead(ERROR_STATUS[code], headers),
+      response.writeHead(ERRORS[code].status, headers),
     );
 
 /** A server that gives these answers in turn, and a command pointed at it. */

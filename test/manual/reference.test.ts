@@ -2,6 +2,7 @@
 import type { Command } from 'commander';
 import { format, resolveConfig } from 'prettier';
 import { expect, test } from 'vitest';
+import { ERRORS } from '#api/error';
 import { ROUTES_BY_TAG } from '#api/routes/index';
 import type { RouteSpec } from '#api/routes/route';
 import { buildProgram } from '#cli/program';
@@ -55,5 +56,25 @@ test('the page of routes is current (if not: npm run reference)', async () => {
 \`npm run reference\` writes this page from the source.
 
 ${sections.join('\n')}`,
+  );
+});
+
+test('the page of errors is current (if not: npm run reference)', async () => {
+  const rows = Object.entries(ERRORS).map(
+    ([code, { status, wire, retry }]) =>
+      `| \`${code}\` | ${status} | ${wire[0]} | \`${wire[1]}\` | ${retry ? 'Yes' : ''} |`,
+  );
+  await expectPage(
+    'errors',
+    `# Every error
+
+[The REST API](api.md#errors) gives an error's code as \`code\`, and [\`/rpc\`](appwire.md) as \`data.droverCode\`.
+**Retry** marks the errors whose cause can go away by itself. Send the same \`Idempotency-Key\` or id again, so that the
+call acts only once. \`npm run reference\` writes this page from the source.
+
+| Code | HTTP status | AppWire code | \`evenerErrorInfo\` | Retry |
+|-|-|-|-|-|
+${rows.join('\n')}
+`,
   );
 });

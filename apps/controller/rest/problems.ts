@@ -3,14 +3,14 @@ import { maxHeaderSize, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import type { Problem } from '#api/common';
-import { DroverError, ERROR_STATUS, internalError, invalidRequest } from '#api/error';
+import { DroverError, ERRORS, internalError, invalidRequest } from '#api/error';
 
 export const MAX_BODY_BYTES = 1024 * 1024;
 
 export function toProblem(
   { code, message, next, data }: DroverError,
   requestId: string,
-  status: number = ERROR_STATUS[code],
+  status: number = ERRORS[code].status,
 ): Problem {
   return {
     type: 'about:blank',

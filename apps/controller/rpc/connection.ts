@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import { beyondShare } from '#access/share-secrets';
 import type { Actor } from '#api/actor';
-import { DroverError, explain, internalError, invalidRequest } from '#api/error';
+import { DroverError, explain, internalError, invalidRequest, toWireError } from '#api/error';
 import { readEnvelope } from '#appwire/envelope';
 import { WireCode, WireError, wireError } from '#appwire/errors';
 import { type FrameWork, Intake } from '#appwire/intake';
@@ -20,7 +20,6 @@ import type { Subscriptions } from '#relay/subscriptions';
 import { handshake } from './handshake.ts';
 import { MAX_DEPTH, membersOf, type Method, type MethodTable, notServed } from './method.ts';
 import { Outbox } from './outbox.ts';
-import { toWireError } from './wire-errors.ts';
 
 const MAX_CALLS_IN_FLIGHT = 256;
 const MAX_OPT_OUTS = 1000;
