@@ -93,7 +93,7 @@ function watchListener(services: Services): WatchListener {
   };
 }
 
-/** What workers do. A feature comes before those whose rows it keeps from being pruned. */
+/** What workers do. A feature is listed before any whose pruning depends on its rows being gone. */
 export function startWork(services: Services): Stop {
   const { db, hostCache, links, queues, settings, dispatch, webhooks } = services;
   const { retention } = settings;

@@ -11,7 +11,7 @@ async function refuseIfRestored({ db, installation }: Stored): Promise<void> {
   throw new DroverError('conflict', message, 'Start it again.');
 }
 
-/** Follows changes of keys, and reports what would keep this replica from starting now. */
+/** Follows key rotations, and reports anything that would keep this replica from starting now. */
 export async function followInstallation(
   stored: Stored,
   onUnfit: (reason: DroverError) => void,

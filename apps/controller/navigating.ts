@@ -8,7 +8,7 @@ import type { Services } from './services.ts';
 const BURST_MS = 100;
 
 export interface Navigating {
-  /** Finds whatever no wake-up told of. */
+  /** Finds any changes whose wake-up was missed. */
   tick(): Promise<void>;
   stopListening(): void;
 }

@@ -34,7 +34,7 @@ export async function startPrivateStores(
 ): Promise<Stores & { stop(): Promise<unknown> }> {
   await ensurePrograms(['postgres', 'redis'], say);
   await makePrivateDir(dataDir);
-  // Postgres first: it turns away a second server before that one writes anything.
+  // Postgres starts first, because it refuses a second server before that one writes anything.
   const postgres = await startPostgres(join(dataDir, 'postgres'));
   try {
     const newKey = (): string => randomBytes(32).toString('base64');

@@ -19,9 +19,9 @@ import { badSetting, type Settings, type Stores } from './settings.ts';
 import { buildWebApp } from './web-listener.ts';
 
 export interface ServerOptions extends AppOptions {
-  /** The database has become one that this replica must not go on with. */
+  /** Called if the database has changed so that this replica must stop. */
   onUnfit: (reason: DroverError) => void;
-  /** Is given what masks the vault's keys, before any host is reached. */
+  /** Called with the masker for the vault's keys, before any host is reached. */
   onMasker?: (masker: VaultMasker) => void;
 }
 
@@ -75,7 +75,7 @@ async function listen(app: Api, address: Settings['listen'], setting: string): P
   return localUrl(app.server.address() as AddressInfo);
 }
 
-/** Starts a replica. The returned function stops it in good order. */
+/** Starts a replica. The returned function shuts it down gracefully. */
 export async function startServer({
   settings,
   role,

@@ -74,7 +74,7 @@ export interface Services extends DeployContext, LinkContext {
   close(): Promise<void>;
 }
 
-/** Migrates the database and proves the secret key. The caller destroys `db`. */
+/** Migrates the database and checks the secret key. The caller destroys `db`. */
 export async function openStore(
   { databaseUrl, secretKey, oldSecretKey }: Stores,
   log?: Log,

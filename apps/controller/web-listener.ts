@@ -15,7 +15,7 @@ import { requireCaller, signInRoutes } from './rest/sign-in.ts';
 import type { Services } from './services.ts';
 import type { WebSettings } from './settings.ts';
 
-/** As much as a hub allows that client. */
+/** The same content security policy that a hub gives that client. */
 const POLICY = [
   "default-src 'self'",
   "script-src 'self' 'unsafe-inline'",

@@ -12,7 +12,7 @@ export const SCOPES = [
 export type Scope = (typeof SCOPES)[number];
 export type Labels = Readonly<Record<string, string>>;
 
-/** Who is calling. Every rule takes one, checks it, and records it in its event. */
+/** Who is calling. Every function behind the API takes one, checks its rights, and records it in its event. */
 export interface Actor {
   readonly name: string;
   readonly scopes: readonly Scope[];
@@ -24,11 +24,11 @@ export interface Actor {
   /** Absent when Drover acts by itself. */
   readonly token?: {
     readonly id: string;
-    /** Which of the token's secrets was shown. */
+    /** Which of the token's secrets was presented. */
     readonly generation: number;
     readonly rateKey: string;
   };
-  /** The browser whose cookie stood for the token. */
+  /** Set if the caller signed in with a browser's cookie. */
   readonly browserId?: string;
   /** For whoever holds a share link, in place of a token. */
   readonly share?: { readonly id: string; readonly ref: string };
@@ -62,7 +62,7 @@ export function isWholeFleet(actor: Actor): boolean {
   return Object.keys(actor.selector).length === 0;
 }
 
-/** For what reaches past any selector, or could be used to widen one. */
+/** For actions that affect hosts outside any selector, or could be used to widen one. */
 export function requireWholeFleet(actor: Actor, what: string): void {
   if (isWholeFleet(actor)) return;
   throw new DroverError(

@@ -42,7 +42,7 @@ export function patterned(pattern: string, hint: string, options: TStringOptions
   return Type.String({ pattern, ...options });
 }
 
-/** More than any schema allows. TypeBox keeps memory for each wrong entry, so it is shown no more. */
+/** More than any schema allows. TypeBox uses memory for each wrong entry, so longer input is cut to this. */
 const ENTRIES_EXPLAINED = 10_001;
 
 function shortened(value: unknown): unknown {
@@ -52,7 +52,7 @@ function shortened(value: unknown): unknown {
   return Object.fromEntries(keys.map((key) => [key, shortened(Reflect.get(value, key))]));
 }
 
-/** Words why `value` does not fit its schema, naming the field. */
+/** Explains why `value` does not fit its schema, naming the field. */
 export function schemaError(schema: TSchema, subject: string, value: unknown): DroverError {
   const errors = Value.Errors(schema, shortened(value));
   const unknown = errors.find((error) => error.keyword === 'additionalProperties');

@@ -1,4 +1,4 @@
-// Values that the command line needs as it starts. Beside a schema, they would make it load TypeBox.
+// Values that the CLI needs at start-up. They are kept apart from the schemas, so that it need not load TypeBox.
 
 export const MAX_INVENTORY_BYTES = 8 * 1024 * 1024;
 /** What a plan shows for a login that has no key of its own. */

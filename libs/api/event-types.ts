@@ -90,7 +90,7 @@ export const EVENT_TYPES = Object.entries(VERBS).flatMap(([subject, verbs]) =>
   verbs.map((verb) => `${subject}.${verb}`),
 ) as readonly EventType[];
 
-/** The types that `*`, `host.*` or `host.added` stands for. A typo would match nothing in silence. */
+/** The types that `*`, `host.*` or `host.added` stands for. A typo is an error, or it would silently match nothing. */
 export function typesMatching(pattern: string): EventType[] {
   const subject = pattern.split('.')[0] ?? '';
   const related = EVENT_TYPES.filter((type) => pattern === '*' || type.startsWith(`${subject}.`));

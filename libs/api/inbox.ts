@@ -22,7 +22,7 @@ const needFields = {
   options: Type.Optional(Type.Array(Type.String(), { description: "A question's first answers" })),
 };
 
-/** Something that a session wants of a person. */
+/** Something that a session needs from a person. */
 export const Need = Type.Object(needFields);
 export type Need = Static<typeof Need>;
 

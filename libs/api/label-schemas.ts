@@ -13,7 +13,9 @@ export const LabelPatch = Type.Record(Type.String(), Type.Union([Type.String(), 
 
 const SELECTOR_TEXT = { maxLength: 16 * 1024, examples: ['env=prod,team=ml'] };
 
-/** For a change. An empty one is more likely a variable that was not set than the whole fleet. */
+/**
+ * For calls that change hosts. An empty selector is more likely an unset variable than a request for the whole fleet.
+ */
 export const Selector = patterned(
   '\\S',
   `is empty; give labels such as env=prod, or ${EVERY_HOST} for every host`,

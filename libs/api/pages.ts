@@ -22,8 +22,8 @@ export type PageQuery = Static<typeof PageQuery>;
 const CURSOR_MARK = 'after ';
 
 /**
- * A page of a list that is short enough to read whole. The cursor holds the last item's key, so
- * adding or removing items between pages makes the reader skip or repeat no other.
+ * One page of a list that is short enough to load whole. The cursor holds the last item's key, so changes between pages
+ * never make the reader skip or repeat another item.
  */
 export function pageOf<Item>(
   all: readonly Item[],

@@ -21,7 +21,7 @@ export function describeBudgetGaps({ incompleteTurns, unit }: BudgetView): strin
   return `${turns(incompleteTurns)} ${unit === 'tokens' ? 'not counted in full' : 'without a cost'}`;
 }
 
-/** A sum that lacks a part is a lower bound, and a lower bound of zero says nothing. */
+/** A sum with missing parts is a lower bound. If it is zero, it is shown as unknown. */
 export function qualified(
   amount: number,
   text: string,

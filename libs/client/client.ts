@@ -18,7 +18,7 @@ import { type ServerEvent, serverEvents } from './server-events.ts';
 import { fetchTransport, type HttpResponse, type Transport, type Upload } from './transport.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
-/** Long enough for a load balancer to choose another replica, and too short to keep anyone waiting. */
+/** Long enough for a load balancer to choose another replica, and short enough not to keep anyone waiting. */
 const READ_RETRY_MS = 2000;
 const MAX_PAGES = 1000;
 const MAX_REPLY_LENGTH = 64 * 1024 * 1024;
@@ -30,9 +30,9 @@ export interface ClientOptions extends Server {
   /** Without one, a browser sends its cookie. */
   token?: string;
   transport?: Transport;
-  /** Is told when a call has been retried for long enough to be noticed. */
+  /** Called when a call has been retried for long enough to be noticed. */
   onDelay?: (message: string) => void;
-  /** Words a 401, for a caller that knows where its token came from. */
+  /** Makes the error for a 401, for a caller that knows where its token came from. */
   tokenRefused?: (why: string) => DroverError;
 }
 
@@ -41,13 +41,13 @@ export interface CallOptions {
   timeoutMs?: number;
   signal?: AbortSignal;
   upload?: Upload;
-  /** Retries a read for as long as a write, while a server that was there is away. */
+  /** Retries a read for as long as a write, if the server was reachable before. */
   keepTrying?: boolean;
   /** The default is a new key for each call. */
   idempotencyKey?: string;
-  /** For a POST that may as well run twice. It gets no key, and so never a replay without secrets. */
+  /** For a POST that is safe to run twice. It is sent without a key, since a replayed answer would lack its secrets. */
   isHarmless?: boolean;
-  /** A failure's status that comes with the route's usual reply, and so is no error. */
+  /** An error status that comes with the route's usual reply, and so is not thrown. */
   acceptedStatus?: number;
 }
 
@@ -256,7 +256,7 @@ export class Client {
         { ...options, forMs: timeoutMs },
       );
     } catch (error) {
-      // That the last attempt did nothing says nothing of an earlier one.
+      // An earlier attempt may have run, even if the last one certainly did not.
       throw inDoubt && isRetryable(error) ? inDoubt : error;
     }
   }

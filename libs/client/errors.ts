@@ -10,7 +10,7 @@ const GATEWAY_STATUSES = [502, 503, 504];
 export interface Server {
   /** Of a replica, or of a load balancer in front of several. Without a final slash. */
   url: string;
-  /** The next steps that depend on how the caller was told where the server is. */
+  /** Next steps that depend on how the caller configured the server's address. */
   advice?: { unreachable: string; notDrover: string };
 }
 

@@ -1,6 +1,6 @@
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 1000;
-/** A hub's restart is over sooner, and needs no comment. */
+/** Longer than a hub's restart, which is not worth a message. */
 const QUIET_MS = 3000;
 
 /** Long enough for a replica to restart, or for another to take its place. */
@@ -10,7 +10,7 @@ export interface RetryOptions {
   /** How long to go on after the first failure. Default: `OUTAGE_MS`. */
   forMs?: number;
   signal?: AbortSignal;
-  /** Is told once when the retries go on for long enough to be noticed. */
+  /** Called once if the retries go on for long enough to be noticed. */
   onDelay?: (message: string) => void;
 }
 

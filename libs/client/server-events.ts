@@ -2,7 +2,7 @@ import { DroverError, type ErrorRecord } from '#api/error';
 
 const MAX_FRAME_LENGTH = 64 * 1024 * 1024;
 
-/** A frame with only an id moves the reader's place, and one with nothing is a heartbeat. */
+/** A frame with only an id advances the reader's position, and an empty one is a heartbeat. */
 export interface ServerEvent {
   id?: string;
   event?: string;

@@ -25,7 +25,7 @@ export interface HttpResponse {
 /** Makes one HTTP request, and frees its connection when `signal` aborts. */
 export type Transport = (request: HttpRequest) => Promise<HttpResponse>;
 
-/** Safari cannot iterate a stream itself. */
+/** Safari's streams are not async iterables. */
 async function* chunksOf(stream: ReadableStream<Uint8Array>): AsyncGenerator<Uint8Array> {
   const reader = stream.getReader();
   for (let read = await reader.read(); !read.done; read = await reader.read()) yield read.value;
@@ -33,7 +33,7 @@ async function* chunksOf(stream: ReadableStream<Uint8Array>): AsyncGenerator<Uin
 
 export const fetchTransport: Transport = async ({ url, body, onSent, ...request }) => {
   if (typeof body === 'object') throw new TypeError('fetch cannot stream an upload');
-  // fetch does not say how far it came, so a failed request may always have arrived.
+  // fetch does not report how much it sent, so a failed request may always have arrived.
   onSent();
   const response = await fetch(url, { ...request, body });
   return {

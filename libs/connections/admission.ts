@@ -27,8 +27,8 @@ function refuseIfCordoned(actor: Actor, host: string, cordons: Cordon[] | null):
 }
 
 /**
- * Runs `start`, which makes a session, unless the host is cordoned. It announces itself and then
- * reads the cordons, while a drain cordons and then reads the announcements, so one sees the other.
+ * Runs `start`, which creates a session, unless the host is cordoned. A start records itself and then reads the
+ * cordons. A drain cordons and then reads the recorded starts. So one always sees the other.
  */
 export async function admitSession(
   { db, replicaId }: Pick<WatchContext, 'db' | 'replicaId'>,
@@ -51,7 +51,7 @@ export async function admitSession(
   };
   try {
     const cordons = await announce().catch((error: unknown) => {
-      // Sessions start during a short outage, by the cordons that were last read.
+      // During a short outage, the cordons that were last read decide.
       if (hasCode(error, 'store_unavailable')) return host.cordons;
       throw error;
     });

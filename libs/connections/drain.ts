@@ -32,7 +32,7 @@ async function sessionsAtWork(
   return listRunningTurns(bridge.client, name).finally(release);
 }
 
-/** One look at whether turns still run on a host. It does not wait for them, and changes nothing. */
+/** Checks once whether turns are still running on a host. It does not wait for them, and changes nothing. */
 export async function drainStatus(
   services: DrainServices,
   actor: Actor,
@@ -43,7 +43,7 @@ export async function drainStatus(
   const view = await viewHost(db, actor, name.trim());
   if (!view || view.removed) throw hostNotFound(name);
   const known = { host: view.name, cordoned: view.cordons !== undefined };
-  // Before the list, so that a start which ends in between is in one of the two.
+  // Counted before the turns are listed, so that a start which finishes in between appears in one of the two.
   const starting = await countStarts(db, view.name);
   try {
     const refs = await sessionsAtWork(services, actor, view.name);

@@ -55,7 +55,7 @@ export class HostCache {
     return this.#defaultHost ?? undefined;
   }
 
-  /** The hosts have changed. A call for the default host waits to learn how. */
+  /** Marks the cache as stale. A call for the default host then waits for the next refresh. */
   invalidate(): void {
     this.#catchingUp = this.refresh().catch(() => {});
   }
@@ -74,7 +74,7 @@ export class HostCache {
     return () => this.#listeners.delete(listener);
   }
 
-  /** Asks Postgres before believing bad news, since another replica may have just attached it. */
+  /** Asks Postgres before refusing, since another replica may have just attached the host. */
   async require(actor: Actor, name: string): Promise<CachedHost> {
     if (!this.get(name)?.attached) await this.refreshIfPossible();
     const host = this.get(name);

@@ -6,7 +6,7 @@ import type { LinkContext } from './context.ts';
 
 /** Slow calls get a bridge each, up to this many. Beyond it they wait behind one another. */
 const SLOW_LANES = Array.from({ length: 8 }, (_, index) => `slow ${index}`);
-/** Each bridge is a process on the host, so one for a burst or a rare selection does not stay. */
+/** Each bridge is a process on the host, so one that was opened for a burst or a rare selection is closed when idle. */
 const SPARE_IDLE_MS = 30_000;
 const KEPT_LANES = new Set(['reads', 'mutations', 'slow 0', 'feed 0']);
 /** These carry a hub's settings, which a client that read them masked would write back masked. */
@@ -29,7 +29,9 @@ interface Lane {
   idleTimer?: NodeJS.Timeout;
 }
 
-/** One replica's way to one generation of a host: a bridge for each lane, opened on demand. */
+/**
+ * One replica's SSH connection to one generation of a host. It opens a bridge for each lane (kind of call) on demand.
+ */
 export class Link {
   readonly #context: LinkContext;
   readonly #host: Host;
@@ -69,7 +71,7 @@ export class Link {
     };
   }
 
-  /** A hub serves one connection's mutations in turn, so what may be slow gets a lane of its own. */
+  /** A hub runs one connection's mutations one at a time, so calls that may be slow get a lane of their own. */
   bridge(lane: string): Promise<Bridge> {
     return this.#lane(lane).opening;
   }

@@ -18,8 +18,8 @@ interface Slot {
 }
 
 /**
- * This replica's links. Each has a row in Postgres from before it dials until after it has closed,
- * which is how an update or remove learns that nothing can reach the old entry any more.
+ * This replica's links. Each has a row in Postgres from before it dials until after it has closed. That is how an
+ * update or removal learns that no replica can reach the old entry any more.
  */
 export class Links {
   readonly #context: LinkContext;
@@ -80,7 +80,7 @@ export class Links {
     const { db, replicaId } = this.#context;
     const { name, generation } = wanted;
     const host = await transact(db, async (tx) => {
-      // The shared lock orders this against an edit: either it sees this row, or this sees it.
+      // The shared lock orders this with an edit: either the edit sees this row, or this sees the edit.
       const row = await tx
         .selectFrom('hosts')
         .selectAll()

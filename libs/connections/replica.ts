@@ -23,7 +23,7 @@ export class ReplicaLease {
     this.#watches = watches;
   }
 
-  /** False from the moment when others may assume that this replica has gone silent. */
+  /** False once other replicas may assume that this one is dead. */
   mayForward(): boolean {
     return performance.now() < this.#forwardUntil;
   }
@@ -49,13 +49,13 @@ export class ReplicaLease {
         .onConflict((conflict) => conflict.column('id').doUpdateSet(lease))
         .execute();
     } finally {
-      // Also after a success: links that outlived the deadline may have been written off.
+      // Checked after a success too: past the deadline, other replicas may have assumed that its links are closed.
       if (!this.mayForward()) for (const listener of this.#lapseListeners) listener();
     }
     this.#forwardUntil = sentAt + timing.silenceMs;
   }
 
-  /** Hands over at once. Call it after closing every link. */
+  /** Gives up the lease at once. Call it after closing every link. */
   async resign(): Promise<void> {
     this.#forwardUntil = 0;
     await this.#context.db

@@ -22,7 +22,7 @@ function untilNextPing(): number {
 export interface WatchListener {
   /** Each new watch bridge. Whatever this starts must end when the bridge's client closes. */
   connected(host: CachedHost, bridge: Bridge): void;
-  /** The host answers but its hub is not running. Resolves true if that has been put right. */
+  /** The host answers but its hub is not running. Resolves true if the hub has been started. */
   hubStopped(host: CachedHost): Promise<boolean>;
 }
 
@@ -36,7 +36,7 @@ export class Watcher {
   #nudge = new AbortController();
   #bridge: Bridge | undefined;
   #stopped = false;
-  /** Why the stopped hub was not started, which says more than that it is stopped. */
+  /** Why the stopped hub could not be started, which is more useful than only saying that it is stopped. */
   #revivalFailure: unknown;
 
   constructor(

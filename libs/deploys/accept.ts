@@ -38,11 +38,11 @@ interface Request {
   kind: Operation['kind'];
   operationId: string;
   host: Host;
-  /** The pair that the caller means, when it says or its plan does. */
+  /** The host's incarnation and generation that the caller expects, from the request or its plan. */
   intended: Pair | undefined;
 }
 
-/** The record that this request has already made, if any. */
+/** The operation that an earlier try of this request created, if any. */
 async function findReplay(db: Db | Tx, request: Request): Promise<Operation | undefined> {
   const { kind, host, intended } = request;
   const used = await selectOperations(db, SYSTEM)
@@ -81,7 +81,7 @@ async function acceptOnce(
     dispatch(operation);
     return viewOperation(operation);
   } catch (error) {
-    // A twin of this call may have got there first, and used up the token or the gate.
+    // A concurrent retry of this call may have come first, and used up the token or taken the gate.
     const twin = hasCode(error, 'store_unavailable') ? undefined : await findReplay(db, request);
     if (twin) return viewOperation(twin);
     throw error instanceof GateLost ? busyTransient(request.host.name, 'another call') : error;

@@ -57,7 +57,7 @@ export async function checkFence(
   await refuseIfOtherOwner(context, host, found, gate.epoch);
 }
 
-/** Without the epoch of a gate, a removed entry's fence is taken to be older than the next one. */
+/** Without a gate's epoch to compare with, a removed entry's fence is treated as older than the next one. */
 export async function refuseIfOtherOwner(
   context: InspectContext,
   host: Host,
@@ -79,7 +79,7 @@ function ownFence({ installation }: InspectContext, host: Host, { epoch }: GateC
   return { installation: installation.id, entry: host.incarnation_id, epoch, name: host.name };
 }
 
-/** Written before the fence is, so that no fence of this database's is ever ahead of it. */
+/** Saved before the fence is written, so that no fence from this database is ever ahead of it. */
 function noteEpoch(db: Db, gate: GateClaim): Promise<unknown> {
   return transact(db, async (tx) => {
     await confirmGate(tx, gate);

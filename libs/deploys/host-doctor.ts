@@ -14,7 +14,7 @@ const MIB = 2 ** 20;
 /** Below this, a hub calls itself unhealthy. */
 const LOW_DISK_BYTES = 512 * MIB;
 
-/** The links of one SSH connection, by the stage that its errors name. */
+/** The steps of making an SSH connection, by the stage that its errors name. */
 const CONNECTION = {
   lookup: 'name lookup',
   tcp: 'TCP',
@@ -90,7 +90,7 @@ async function checkDisk(walk: Walk, ssh: SshPool, seen: Inspection): Promise<vo
   try {
     await preflight(ssh, { ...seen, supervisor: undefined }, { size: 0 });
   } catch (error) {
-    // A hub that is there can serve from a place that no deploy can write to.
+    // An installed hub can run from a directory that no deploy can write to.
     if (!seen.digest || !hasCode(error, 'host_unsupported')) walk.fail('disk', error);
     return walk.warn('disk', error.message, error.next);
   }
@@ -174,7 +174,7 @@ async function walkChain(walk: Walk, visit: Visit): Promise<void> {
     );
 }
 
-/** Walks from the host's name to its hub's handshake, as far as the first link that is broken. */
+/** Checks each step from the host's name to its hub's handshake, and stops at the first that fails. */
 export async function diagnoseHost(
   context: InspectContext,
   actor: Actor,

@@ -16,7 +16,7 @@ const CANCEL_POLL_MS = 500;
 
 export type Step = 'upload' | 'verify' | 'swap' | 'restart' | 'health' | 'rollback' | 'finish';
 
-/** All that a successor needs and cannot read off the host. Saved before the step it names. */
+/** What a worker that takes over needs, and cannot read from the host. Saved before the step that it names. */
 export interface Checkpoint {
   step: Step;
   /** The host as the first worker found it. */
@@ -66,7 +66,7 @@ export class OperationLog {
 
   async save(checkpoint: Checkpoint, message: string): Promise<void> {
     const saved = json(checkpoint);
-    // Only a step that was never reached counts as headway; a resumed upload repeats earlier ones.
+    // Only reaching a new step counts as progress. A resumed upload repeats earlier ones.
     const takeovers = sql<number>`case when ${checkpoint.step} in ('upload', 'verify', 'swap')
       or checkpoint ->> 'step' = ${checkpoint.step} then takeovers else 1 end`;
     await this.#write({
@@ -111,7 +111,7 @@ export class OperationLog {
     return this.#write({ unreachable_since: null });
   }
 
-  /** A worker that leaves in good order does not count against the operation. */
+  /** A worker that shuts down gracefully does not count towards the operation's limit on takeovers. */
   handOver(): Promise<void> {
     const line = withProgress(`Replica ${this.#context.replicaName} is stopping, and hands over.`);
     return this.#write({ takeovers: sql`takeovers - 1`, ...line });

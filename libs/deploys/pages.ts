@@ -29,7 +29,7 @@ export const PageRequest = Type.Object({
 });
 type PageRequest = Static<typeof PageRequest>;
 
-/** It pins a digest of the boundaries, not the boundaries, so its size is the same for any fleet. */
+/** Holds a digest of the boundaries, so that its size is the same for any fleet. */
 const Cursor = Type.Object({
   after: Count,
   hostsThrough: Count,

@@ -38,7 +38,7 @@ export const PLAN: JobKind<PlanInput, Omit<Planned, 'token'> | NoPlan> = {
 const STILL_ERRORS: ErrorCode[] = ['store_unavailable', 'not_found', 'host_busy_transient'];
 const RETRYABLE: Reason[] = ['refresh-failed', 'probe-failed', 'remnant-open'];
 
-/** A stage of planning failed in a way that is an answer, not an error. */
+/** Planning found a reason not to deploy. It is returned as a result, not thrown as an error. */
 class Refusal extends Error {
   constructor(
     readonly reason: Reason,

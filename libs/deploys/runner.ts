@@ -26,7 +26,7 @@ import {
 } from './records.ts';
 import { failed, isVerdict, Steps } from './steps.ts';
 
-/** How many workers an operation may outlive without making headway. */
+/** How many times an operation may be taken over without making progress. */
 const MAX_TAKEOVERS = 4;
 /** A host that always answers and always drops the upload must not hold its gate for ever. */
 const MAX_OUTAGES = 20;
@@ -101,7 +101,7 @@ function recordTakeover(
   });
 }
 
-/** Turns the operation around. If even its way back kills workers, returns its end. */
+/** Starts a rollback. If the rollback keeps killing workers too, returns the operation's ending. */
 async function breakCrashLoop({ operation, operationLog }: Run): Promise<Ending | undefined> {
   const checkpoint = await operationLog.load();
   const failure = new DroverError(
@@ -122,7 +122,7 @@ function endingOf(result: OperationResult): Ending {
   return [result.ok ? 'complete' : 'failed', result];
 }
 
-/** Tries again, on a new connection and under a new epoch, until there is a verdict. */
+/** Retries, on a new connection and under a new epoch, until the operation succeeds or fails for good. */
 async function withRetries(run: Run): Promise<Ending> {
   const { context, operation, gate, operationLog, signal } = run;
   const surrender = operation.takeovers >= MAX_TAKEOVERS ? await breakCrashLoop(run) : undefined;

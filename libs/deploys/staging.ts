@@ -61,7 +61,7 @@ function checkBuild(
   }
 }
 
-/** Puts the release beside the installed hub and proves it, without touching that hub. */
+/** Uploads the release beside the installed hub and verifies it, without touching that hub. */
 export async function stageRelease(
   staging: Staging,
   installer: Installer,

@@ -29,7 +29,7 @@ export interface Attempt {
   signal: AbortSignal;
 }
 
-/** Whether an error is the operation's own, as opposed to a lost way to the host or to Postgres. */
+/** Whether an error means that the operation failed, and not only that the host or Postgres was unreachable. */
 export function isVerdict(error: unknown): error is DroverError {
   return (
     error instanceof DroverError &&
@@ -154,7 +154,7 @@ export class Steps {
       build: expected,
       oldBootId: bootId,
       mayBeIll: wasIll,
-      // With no other file to return to, the safe point is the end.
+      // With no earlier file to roll back to, the operation cannot be cancelled here.
       betweenPolls: this.#replacesFile() ? () => operationLog.throwIfCancelled() : undefined,
     });
     const cause = wasIll ? 'as it was before' : 'since some sessions need a restart';
@@ -221,13 +221,13 @@ export class Steps {
     return new Installer(this.#attempt.fenced, targetPath, this.#seen.location);
   }
 
-  /** What was proved before the swap stays good for as long as it is the same process. */
+  /** The process that was identified before the swap, as long as it is still the same one. */
   #oldProcess(): HubProcess | undefined {
     const [first, now] = [this.#checkpoint.before.process, this.#seen.process];
     return !now || now.pid === first?.pid ? first : now;
   }
 
-  /** From a new login, because a hub that belongs to this one is of no use to anyone else. */
+  /** Checked from a new login, because a hub that ends with this one is of no use. */
   #awaitHealthy(launch: Launch, expectation: Expectation): Promise<HealthyHub> {
     const { context, host, gate, signal } = this.#attempt;
     return withSsh(context, host, [signal], (ssh) =>
@@ -253,7 +253,7 @@ export class Steps {
     );
   }
 
-  /** The key holds the record's birth too, as ids repeat after a restore or an adoption. */
+  /** The key includes the operation's creation time, because ids repeat after a restore or an adoption. */
   #launch(phase: 'start' | 'undo'): Launch {
     const { operation, host } = this.#attempt;
     return {

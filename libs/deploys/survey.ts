@@ -28,7 +28,7 @@ export function factsOf(seen: Inspection): HostFacts {
   return { os, arch, ...identityOf(seen), searchPath, ...(digest && { binary, digest }) };
 }
 
-/** Searches the host afresh, for the calls with which an operator follows up a repair. */
+/** Searches the host again without cached paths, for the calls that an operator makes after a repair. */
 export function surveyHost(
   ssh: SshPool,
   host: Host,
@@ -47,7 +47,7 @@ export function probeIfUp(
   return probeAs(context, { bootId: context.replicaId, opSeq: gate.epoch }, ssh, seen);
 }
 
-/** A hub refuses a known asker whose epoch has gone down, so this asks as a new one. */
+/** A hub refuses a known caller whose epoch has gone down, so this asks under a new identity. */
 export function probeWithoutGate(
   context: InspectContext,
   ssh: SshPool,

@@ -15,8 +15,8 @@ async function read(query: EventSelection): Promise<EventView[]> {
 }
 
 /**
- * Progress has whole seconds on a replica's clock, so a line is placed by its time only between the
- * events that begin and end its operation.
+ * Progress lines have whole seconds on a replica's clock, so they are ordered by time only between the events that
+ * begin and end their operation.
  */
 function interleave(events: EventView[], operations: OperationView[]): TraceEntry[] {
   const linesOf = ({ id: operationId, host, progress }: OperationView): TraceEntry[] =>

@@ -5,14 +5,14 @@ import type { Db } from '#store/database';
 /** A place in the log: just after the event that has this position. */
 export interface Cursor {
   readonly position: number;
-  /** Random. A database that was set back gives old positions to new events, with other marks. */
+  /** A random value. After a restore, new events reuse old positions but have different marks. */
   readonly mark: string;
 }
 
 /** Before the oldest event that is kept, whichever that is. */
 export const START: Cursor = { position: 0, mark: '' };
 
-/** The newest position. Every one below it is visible to whoever sees it. */
+/** The newest position. Whoever can see it can also see every earlier one. */
 export const HEAD = sql<number>`(select coalesce(max(position), 0) from events)`;
 
 export function formatCursor({ position, mark }: Cursor): string {
@@ -45,7 +45,7 @@ export async function cursorAhead(db: Db, from: Cursor, count: number): Promise<
   return ahead ?? from;
 }
 
-/** Throws unless the log still has all that followed the cursor. Call it after reading that. */
+/** Throws unless the log still has every event after the cursor. Call it after reading those events. */
 export async function checkCursor(db: Db, { position, mark }: Cursor): Promise<void> {
   if (position === 0) return;
   const { oldest, found } = await db

@@ -8,9 +8,9 @@ const PRUNE_BATCH = 10_000;
 
 export interface NewEvent {
   type: EventType;
-  /** Decides who sees it. So what concerns several hosts is one event for each. */
+  /** Decides who sees the event. A change to several hosts is therefore recorded once for each. */
   host?: string;
-  /** Never a secret, nor another host: this is also the audit log. */
+  /** Must not hold a secret or name another host, because this is also the audit log. */
   data?: object;
 }
 

@@ -7,7 +7,7 @@ import { checkCursor, type Cursor, cursorAhead, formatCursor, newestCursor } fro
 import { type EventSelection, viewEvent } from './read.ts';
 
 const POLL_MS = 200;
-/** How far one read looks, so that a stream which is catching up holds no other back. */
+/** How many events one read covers, so that a stream which is catching up does not delay the others. */
 const STRIDE = 500;
 
 export interface Stretch {
@@ -60,7 +60,7 @@ export class EventTail {
     return { events: rows.map(viewEvent), end };
   }
 
-  /** However many streams wake together, they take one of the pool's connections. */
+  /** Runs reads one at a time, so that many streams waking together use only one database connection. */
   #inTurn<Result>(read: () => Promise<Result>): Promise<Result> {
     const result = this.#lastRead.then(read);
     this.#lastRead = result.catch(() => {});

@@ -8,7 +8,7 @@ import { commandFailed, runScript, ScriptFailure, type Sections, type Variables 
 
 const RAISE_ATTEMPTS = 5;
 
-/** Names the one writer that a host obeys. */
+/** A file on a host that names the one worker which may change it. */
 export interface Fence {
   installation: string;
   /** The incarnation id of the host's entry. */
@@ -31,7 +31,7 @@ export async function readFence(ssh: SshPool): Promise<Fence | undefined> {
   return parseFence((await runScript(ssh, readScript, {})).fence ?? '');
 }
 
-/** Gives a script's own failure its public form. */
+/** Converts a script's failure to a `DroverError`. */
 export function translateFailure(host: string, error: unknown): unknown {
   if (!(error instanceof ScriptFailure)) return error;
   const cause = error.message.trim().slice(0, 2000);

@@ -31,7 +31,7 @@ export interface HubLocation {
 
 export interface HubProcess {
   pid: number;
-  /** Tells it from a later process with the same pid. */
+  /** Distinguishes it from a later process with the same pid. */
   birth: string;
   stateRoot?: string;
   legacy: boolean;
@@ -49,7 +49,7 @@ export interface Inspection extends Supervision {
   account: string;
   /** Equal for accounts that read the same `authorized_keys`. Empty if there is none. */
   keysFile: string;
-  /** Leads straight to this hub, for the calls that follow. */
+  /** The paths that were found, so that later calls need not search. */
   location: HubLocation;
   /** The path that the hub is run by, whether or not anything is there. */
   binary: string;
@@ -67,7 +67,7 @@ export interface Inspection extends Supervision {
   replacedDigest?: string;
   missingInterpreter?: string;
   launchCheck?: LaunchCheck;
-  /** What the binary printed, for when that was no launch check. */
+  /** What the binary printed, if that was not a valid launch check. */
   launchOutput: string;
   endpoint?: Endpoint;
   endpointOutput: string;

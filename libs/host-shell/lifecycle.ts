@@ -30,7 +30,7 @@ export interface Launch {
   /** Its `evenerPath` is the binary itself. */
   location: HubLocation;
   supervisor?: Supervisor;
-  /** The login profile is not read again, so a deploy changes only the build. */
+  /** Skips reading the login profile again, so that a deploy changes only the build. */
   keepsLogin?: boolean;
 }
 
@@ -91,7 +91,7 @@ export function restartHub(
   return launch(host, next, { ...stopVariables(old), UNDOES: undoes });
 }
 
-/** Stops nothing. If a hub has come up meanwhile, its lock turns this one away. */
+/** Stops nothing. If another hub has started meanwhile, its lock makes this one exit. */
 export async function startHub(host: FencedHost, next: Launch): Promise<void> {
   await launch(host, next, { ...stopVariables(undefined), START_ONLY: 'yes' });
 }
@@ -120,7 +120,7 @@ export async function stopHub(host: FencedHost, seen: Inspection): Promise<void>
   await host.change([supervisors, stopping, stopScript].join('\n'), seenVariables(seen));
 }
 
-/** False if Drover installed a binary here and cannot find it, so has not seen it gone. */
+/** False if Drover installed a binary here and cannot find it, and so cannot confirm its removal. */
 export async function uninstallHub(host: FencedHost, seen: Inspection): Promise<boolean> {
   const script = [supervisors, stopping, findInstalled, stopScript, uninstallScript].join('\n');
   return !(

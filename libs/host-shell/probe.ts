@@ -18,7 +18,7 @@ export interface RunningHub {
   version: string;
   healthy: boolean;
   startedAt?: string;
-  /** Whether some session still runs a build that needs replacing, which a hub counts as ill. */
+  /** Whether some session still runs an outdated build, which a hub reports as unhealthy. */
   hasOutdatedSessions: boolean;
 }
 
@@ -68,7 +68,7 @@ export async function probeHub(
     };
   } catch (error) {
     if (error instanceof WireError && error.code === WireCode.methodNotFound) {
-      // An older hub has no opinion of its health, so its handshake has to do.
+      // An older hub does not report its health, so a successful handshake counts as healthy.
       return {
         version: handshake.serverInfo.buildVersion ?? '',
         healthy: true,
@@ -87,7 +87,7 @@ export async function probeHub(
   }
 }
 
-/** True for a fault of the hub's own, as opposed to one of the way there. */
+/** True for a fault of the hub itself, as opposed to the connection to it. */
 export function isHubFault(error: unknown): error is DroverError {
   return hasCode(error, 'hub_unavailable', 'host_unsupported', 'probe_failed');
 }

@@ -15,13 +15,16 @@ const SCRIPT_TIMEOUT_MS = 70_000;
 /** A daemon that the login started may keep the channel open long after the script has exited. */
 const CLOSE_AFTER_EXIT_MS = 5_000;
 const CLOSE_AFTER_END_MS = 500;
-/** Read by scripts that are not always given them, so the login must not supply them either. */
+/** Cleared at the start of each script, so that the login's environment cannot supply them. */
 const OPTIONAL_VARIABLES = 'SYSTEM SUPERVISOR HUB_PID HUB_STATE_ROOT HUB_IS_LEGACY ANY_BINARY';
 
-/** Lets `finishScript` end the script on the host, should it give up on it. */
+/** Reports the script's pid, so that `finishScript` can end it on the host after a timeout. */
 export const REPORT_LEADER = 'report leader "$$ $(birth_of $$)"';
 
-/** A start-up file's `exec zsh` leaves zsh reading the script. It reads no further than a line. */
+/**
+ * If a start-up file runs `exec zsh`, zsh reads the script. It reads a line at a time, so this line can hand over to
+ * sh.
+ */
 const LEAVE_ZSH = '[ -z "$ZSH_VERSION" ] || exec sh -s';
 const NO_SHELL_ADVICE =
   'Look for a forced command or a restricted shell, and for a start-up file (~/.bashrc, ~/.zshenv, ' +

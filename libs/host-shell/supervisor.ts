@@ -86,7 +86,7 @@ export function findSupervisor(found: Sections, hub: HubIdentity): Supervision {
     supervisor: { kind, service, endsSessions },
   });
 
-  // The process itself is proved elsewhere: its user, its argv and its lock.
+  // The process's user, argv and lock are checked elsewhere.
   const owner = candidates.find((candidate) => candidate.pid === hub.pid);
   if (owner) return chosen(owner);
 

@@ -28,7 +28,7 @@ function withFacts(facts: HostFacts) {
   return sql<string>`facts || ${json(facts)}::jsonb`;
 }
 
-/** Retrying these would not help, and would trip the host's own defences. */
+/** Retrying these would not help, and could get Drover's address banned by the host. */
 function isBlocking(error: unknown): boolean {
   return hasCode(error, 'host_auth_failed', 'host_key_changed', 'host_key_unknown');
 }
@@ -57,7 +57,7 @@ export async function requestWatcher(
       blocked: false,
       revivals: 0,
       attach_requests: sql`attach_requests + 1`,
-      // A watcher that has missed renewals is probably dead; this replica is certainly not.
+      // A watcher's replica that has missed renewals is probably dead, so this one takes over.
       watcher_id: sql`coalesce((select id from replicas where id = hosts.watcher_id
         and expires_at > ${fromNow(timing.leaseMs / 2)}), ${replicaId})`,
     })
@@ -75,7 +75,7 @@ export async function requestWatcher(
   return row.attach_requests;
 }
 
-/** Waits until every replica would call the host attached. */
+/** Waits until every replica would report the host as attached. */
 export async function awaitWatcher(
   { db, wakeups }: Store,
   host: Generation,

@@ -17,7 +17,7 @@ export interface Timing {
 }
 
 export interface SshPolicy {
-  /** Whether a host or jump host without a pin is held to the first key that it presents. */
+  /** Whether to pin the first key that a host or jump host presents, if it has no pinned key. */
   readonly trustOnFirstUse: boolean;
   /** This replica's ssh-agent. */
   readonly agentSocket: string | undefined;

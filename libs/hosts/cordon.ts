@@ -7,7 +7,7 @@ import type { Store } from '#store/store';
 import { storable } from '#store/values';
 import { changeHost } from './hosts.ts';
 
-/** A host has one cordon for each holder, and takes new sessions when it has none. */
+/** A host can have one cordon from each holder, and accepts new sessions only when it has none. */
 export type Holder = typeof OPERATOR | `rollout ${string}`;
 
 export function rolloutHolder(rolloutId: string | number): Holder {
@@ -47,7 +47,7 @@ export async function setCordon(
     await recordEvent(tx, actor, { type: 'host.cordoned', host, data: { holder, reason } });
 }
 
-/** Lifts what matches both fields: `{ holder }` alone is all that a rollout holds. */
+/** Lifts the cordons that match the given fields. `{ holder }` alone lifts all of a rollout's. */
 export async function liftCordons(
   tx: Tx,
   actor: Actor,
@@ -62,7 +62,7 @@ export async function liftCordons(
     await recordEvent(tx, actor, { type: 'host.uncordoned', host, data: { holder } });
 }
 
-/** Keeps new sessions off a host. Moves no generation and drops no link. */
+/** Keeps new sessions off a host. Its generation and its links stay as they are. */
 export async function cordonHost(
   store: Store,
   actor: Actor,

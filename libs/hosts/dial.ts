@@ -25,7 +25,7 @@ export function placeOf(login: {
   return { address: login.address, host: parsed.host, port: parsed.port, user };
 }
 
-/** Remembers what it learns, so that a link opens further connections without Postgres. */
+/** Caches the pin and keys, so that a link can open further connections without Postgres. */
 function hopOf(dialer: Dialer, host: Host, index: JumpIndex, isMoved?: () => boolean): Hop {
   const jump = index === undefined ? undefined : host.jumps[index];
   let pinned = (jump ? jump.hostKey : host.host_key) ?? undefined;
@@ -56,7 +56,7 @@ function hopOf(dialer: Dialer, host: Host, index: JumpIndex, isMoved?: () => boo
 
 /** `isMoved` tells whether a rotation has since erased the host's uploaded keys. */
 export function sshTarget(dialer: Dialer, host: Host, isMoved?: () => boolean): SshTarget {
-  // Assigned and not spread, which would freeze the pin at its present value.
+  // Uses assign, because a spread would copy the pin's present value and miss later changes.
   return Object.assign(hopOf(dialer, host, undefined, isMoved), {
     name: host.name,
     jumps: host.jumps.map((_jump, index) => hopOf(dialer, host, index, isMoved)),

@@ -15,7 +15,7 @@ export function requireKeyPathRights(actor: Actor): void {
   );
 }
 
-/** Otherwise a limited token could point a host that it sees at a machine that it does not. */
+/** Otherwise a limited token could point one of its hosts at a machine that it may not see. */
 export function requireLoginRights(
   actor: Actor,
   before: HostEntry,

@@ -1,5 +1,5 @@
-// An edit may point a host at another machine, or only at another way to the same one. The old way
-// in is kept as an undecided remnant until a login with the new entry shows which.
+// An edit may point a host at another machine, or only at another route to the same one. The old login is kept as an
+// undecided remnant, until a login with the new entry shows which it is.
 import { SYSTEM } from '#api/actor';
 import { DroverError } from '#api/error';
 import type { Tx } from '#store/database';
@@ -17,7 +17,7 @@ import { clearRemnant, formerMachines, type Remnant } from './remnants.ts';
 
 const MAX_FORMER_MACHINES = 16;
 
-/** What an edit that may lead to another machine leaves on the present one. */
+/** What must be cleaned off the present machine, if an edit turns out to lead to another. */
 export async function leftByRepointing(tx: Tx, host: Host): Promise<Leftovers> {
   const formers = await formerMachines(tx, host.name);
   const undecided = formers.find((former) => former.undecided);
@@ -64,7 +64,7 @@ export async function decideFormerMachine(tx: Tx, host: Host, facts: HostFacts):
     .execute();
 }
 
-/** A removal leaves the former machine too. True if that is where the pushed keys are. */
+/** On a removal, an undecided former machine is cleaned too. True if there is one, since it has the pushed keys. */
 export async function leaveUndecidedMachine(
   tx: Tx,
   name: string,

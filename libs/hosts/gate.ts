@@ -91,7 +91,7 @@ export async function takeGateUntilCommit(
   return claim;
 }
 
-/** Locks the gate's row, so the rest of the transaction is the holder's doing or nobody's. */
+/** Locks the gate's row, so the rest of the transaction commits only if the caller still holds the gate. */
 export async function confirmGate(tx: Tx, { host, epoch }: GateClaim): Promise<void> {
   const held = await tx
     .selectFrom('gates')
@@ -139,7 +139,7 @@ export async function withGate<Result>(
   }
 }
 
-/** A resumed job waits for the lease of its last worker to lapse. Any other finds the host busy. */
+/** A resumed job waits for its previous worker's lease to expire. Any other job fails at once if the host is busy. */
 export function withJobGate<Result>(
   context: GateKeeper,
   { host, resumed, signal }: Job<unknown>,

@@ -109,8 +109,8 @@ export function givenHostKey({ hostKey }: HostAccess, field = 'hostKey'): HostKe
 }
 
 /**
- * A pin is only ever replaced by another. It stays through a change of address, so that another
- * machine there is refused until someone has checked its key.
+ * A pin can be replaced but never cleared. It survives a change of address, so that a different machine there is
+ * refused until someone has checked its key.
  */
 export function choosePin(
   request: HostAccess,

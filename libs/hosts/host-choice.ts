@@ -5,7 +5,7 @@ import { formatSelector, parseSelector } from '#api/labels';
 import type { Db } from '#store/database';
 import { hostNotFound } from './hosts.ts';
 
-/** The sorted names of the hosts that a call is for. To match none is an error, as a typo would. */
+/** The sorted names of the hosts that a call is for. Matching none is an error, since it may be a typo. */
 export async function chooseHosts(
   db: Db,
   actor: Actor,

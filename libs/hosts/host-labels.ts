@@ -36,7 +36,7 @@ export async function applyLabels(
   }
 }
 
-/** Moves no generation and drops no link. */
+/** The host's generation and its links stay as they are. */
 export async function labelHost(
   store: Store,
   actor: Actor,

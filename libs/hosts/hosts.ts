@@ -18,14 +18,14 @@ const ESCALATION_AGE_SEC = 60 * 60;
 export type Host = Selectable<Database['hosts']>;
 
 /**
- * The watcher's last word, for as long as some replica stands behind it. A lapsed lease gets a few
- * seconds' grace, so that a host does not flicker while its watcher moves.
+ * What the watcher last reported, as long as its replica is alive. An expired lease gets a few seconds' grace, so that
+ * a host does not flicker while its watcher moves.
  */
 export const IS_ATTACHED = sql<boolean>`(hosts.online and exists (
   select from replicas where replicas.id = hosts.watcher_id
   and replicas.expires_at > clock_timestamp() - interval '5 seconds'))`;
 
-/** Not a join: the planner takes a table that was never analysed for hundreds of rows. */
+/** Not a join, because the planner assumes hundreds of rows in a table that was never analysed. */
 export const DEFAULT_HOST = sql<string | null>`(select default_host from installation)`;
 
 /** A host's cordons, oldest first, or null if it has none. */
@@ -183,7 +183,7 @@ export async function hostStatus(db: Db, actor: Actor, name: string): Promise<Ho
   return view;
 }
 
-/** Makes a change that moves no generation, for a caller that has checked the actor's scope. */
+/** Makes a change that keeps the host's generation, for a caller that has checked the actor's scope. */
 export async function changeHost(
   { db, wakeups }: Store,
   actor: Actor,

@@ -8,8 +8,8 @@ import { choosePin, givenHostKey, usableKey } from './given-keys.ts';
 import { sealLoginKey } from './login-keys.ts';
 
 /**
- * A view has no secrets to send back, so a hop that stays keeps the key and pin left out. A hop that
- * takes another's place keeps that one's pin, as a host does at a new address.
+ * Clients never see secrets, so an unchanged hop keeps its key and pin when they are left out. A hop that replaces
+ * another keeps that one's pin, as a host does at a new address.
  */
 export function chooseJumps(
   sealer: Sealer,

@@ -37,8 +37,8 @@ function isSameAccount(a: HostEntry, b: HostEntry): boolean {
 }
 
 /**
- * Gives a host that is about to be added the record of its name's revokes, and of the keys that were
- * kept on its machine under any name. A revoke or a removal must still find those.
+ * Gives a new host the revokes recorded under its name, and the keys that were left on its machine under any name. A
+ * later revoke or removal must still find those.
  */
 export async function inheritKeys(
   tx: Tx,

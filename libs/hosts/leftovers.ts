@@ -9,7 +9,7 @@ import { placeOf } from './dial.ts';
 import type { Host } from './hosts.ts';
 
 export interface Leftovers {
-  /** Whether there is anything to take off the machine, be it only Drover's line. */
+  /** Whether there is anything to remove from the machine, even if only Drover's line in `authorized_keys`. */
   withdraw: boolean;
   providers: string[];
 }
@@ -27,7 +27,7 @@ export async function pushedProviders(db: Db | Tx, host: string): Promise<string
   return rows.map(({ provider }) => provider);
 }
 
-/** An address at which Drover has never seen a machine is not dialled just to look. */
+/** An address that Drover has never reached is not dialled just to check for leftovers. */
 export function leftByRemoval(host: Host, providers: string[]): Leftovers {
   const isKnown = host.host_key?.type !== undefined || host.facts.account !== undefined;
   // A host with an uploaded key may have had Drover's before.
@@ -40,7 +40,7 @@ export function leftByUpdate(host: Host, providers: string[]): Leftovers {
   return { withdraw: providers.length > 0 || hasLine, providers };
 }
 
-/** Whether an edit changes the way to the hub. Only a login shows whether it is another hub. */
+/** Whether an edit changes how the hub is reached. Only a login shows whether it is a different hub. */
 export function changesRoute(host: Host, entry: HostEntry, jumps: StoredJump[]): boolean {
   const routeOf = ({ address, user, configPath }: HostEntry, hops: StoredJump[]) => [
     [address, user, configPath],
@@ -57,7 +57,7 @@ export function isSameHub(a: StoredMachine, b: StoredMachine): boolean {
     : a.entry.configPath === b.entry.configPath;
 }
 
-/** The live hosts that are this hub too. */
+/** The other registered hosts that lead to the same hub. */
 export async function twinsOf(db: Db, machine: StoredMachine): Promise<string[]> {
   const hosts = await db
     .selectFrom('hosts')
@@ -100,7 +100,7 @@ export async function isLineNeeded(tx: Tx, machine: StoredMachine): Promise<bool
     placeOf(login).user === user &&
     (isSameSshd(login.address, machine.entry.address) ||
       (login.hostKey !== undefined && login.hostKey.fingerprint === machine.host_key?.fingerprint));
-  // A home on a network drive may be that of any host which has not said otherwise.
+  // A home on a network drive may be shared with any host of the same user whose file is not yet known.
   const sharesFile = ({ keys_file, entry }: WayIn): boolean =>
     keys_file === null
       ? keysFile?.startsWith('network:') === true && placeOf(entry).user === user

@@ -8,8 +8,8 @@ import { type Host, staleGeneration } from './hosts.ts';
 import type { JumpIndex } from './login-keys.ts';
 
 /**
- * The first key that any replica sees is pinned, and all the others then hold the host to it.
- * Undefined if there is no pin and this replica may not make one.
+ * Pins the first key that any replica sees, and all replicas then require it. Undefined if there is no pin and this
+ * replica may not make one.
  */
 export function pinHostKey(
   { db, ssh }: Dialer,

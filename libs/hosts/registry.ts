@@ -107,7 +107,7 @@ async function mutate(
     // One lock for all names: a mutation id is unique across them, and edits are rare and short.
     await lockUntilCommit(tx, 'registry');
     if (!isWholeFleet(actor)) {
-      // Before any receipt, gate or remnant can tell of a host that this token does not see.
+      // Checked first, so that no receipt, gate or remnant reveals a host that this token may not see.
       const host = await findHost(tx, key.name);
       if (!host || !canSee(actor, host.labels)) throw hostNotFound(key.name);
     }
@@ -334,7 +334,7 @@ export async function applyRemove(tx: Tx, actor: Actor, request: RemoveHost): Pr
       ...(await retainSessions(tx, name)),
       removed_at: NOW,
       presence_epoch: host.presence_epoch + 1,
-      // The clean-up needs the key; its remnant drops it on clearing.
+      // The clean-up needs the key. It is erased when the remnant clears.
       sealed_key: logsIn ? host.sealed_key : null,
       jumps: json(logsIn ? host.jumps : []),
     })

@@ -41,8 +41,8 @@ export function unconfirmedReason(links: { name: string }[]): string {
 }
 
 /**
- * Records what an update or remove leaves to be torn down, in that change's own transaction, so
- * that it is not forgotten if the caller dies. It opens as a remnant only if it outlasts the wait.
+ * Records what an update or removal must tear down, in that change's own transaction, so that it survives the caller's
+ * death. It becomes an open remnant only if it is not finished within the wait.
  */
 export async function beginTeardown(
   tx: Tx,
@@ -102,7 +102,7 @@ export async function findRemnant(db: Db | Tx, id: string): Promise<Remnant | un
   return isUuid(id) ? selectRemnants(db).where('id', '=', id).executeTakeFirst() : undefined;
 }
 
-/** The remnants that keep a way in to where this host pointed before, locked until the commit. */
+/** The remnants that hold a login for one of this host's former machines, locked until the commit. */
 export function formerMachines(tx: Tx, name: string): Promise<Remnant[]> {
   return selectRemnants(tx)
     .where('host', '=', name)

@@ -48,7 +48,7 @@ export const RETRY_TEARDOWN: JobKind<{ remnantId: string }, void> = {
 type CleanUp = () => Promise<string | undefined>;
 
 export interface Teardown {
-  /** `waiting` is for an edit whose new entry has not shown yet where it leads. */
+  /** `waiting` means that it is not yet known whether the edited entry leads to another machine. */
   state: 'done' | 'waiting' | 'failed';
   warning?: string;
 }
@@ -73,7 +73,7 @@ async function confirmLinks(store: Store, remnant: Remnant, waitMs: number): Pro
   return links.length === 0;
 }
 
-/** Throws if the failure leaves pushed keys or an install behind. Else it is only a warning. */
+/** Throws if the failure leaves pushed keys or an install behind. Otherwise it is only a warning. */
 async function judgeFailure(
   db: Db,
   actor: Actor,
@@ -106,7 +106,7 @@ async function judgeFailure(
   return `Drover's key may still be in authorized_keys on ${address}; take it out by hand. ${reason}`;
 }
 
-/** Takes a teardown as far as it goes now, and clears its remnant if that is the end. */
+/** Continues a teardown as far as possible, and clears its remnant if it finishes. */
 async function advance(
   context: JobContext,
   actor: Actor,
@@ -146,7 +146,7 @@ export async function settleTeardown(
 ): Promise<Teardown> {
   const { db, wakeups, timing } = context;
   if (isReplay) {
-    // The first caller may still be at work, and its verdict is the one to repeat.
+    // The first caller may still be working on it, so this waits and returns the same result.
     const state = await wakeups.until(Topic.hosts, CLEAN_UP_TIMEOUT_MS, async () => {
       const remnant = await findRemnant(db, id);
       if (!remnant || remnant.cleared_at) return 'done' as const;
@@ -209,7 +209,7 @@ export async function retryTeardown(
     );
     outcome = done ? 'teardown-complete' : 'committed-with-teardown-failure';
   }
-  // A newer incarnation of the name is none of this remnant's business.
+  // A newer host with the same name has nothing to do with this remnant.
   const now = await viewHost(context.db, actor, remnant.host);
   const sameEntry =
     now?.incarnationId === remnant.incarnation_id && now.removed === remnant.host_view.removed;
@@ -233,7 +233,7 @@ function checkAttestation({ operator, statement, observedAt }: Attestation): Att
   return { operator: operator.trim(), statement, observedAt };
 }
 
-/** Clears a remnant on an operator's word that nothing of it is left. The word is logged. */
+/** Clears a remnant because an operator attests that nothing of it is left. The attestation is logged. */
 export async function recoverTeardown(
   db: Db,
   actor: Actor,

@@ -10,7 +10,7 @@ const MAX_RETAINED_BYTES = 1024 * 1024;
 const IS_PINNED = sql<boolean>`exists (
   select from remnants where remnants.host = hosts.name and remnants.cleared_at is null)`;
 
-/** Drops the oldest tombstone if a new one would not fit. An open remnant pins its own. */
+/** Drops the oldest tombstone if a new one would not fit. A tombstone with an open remnant is never dropped. */
 export async function makeRoomForTombstone(tx: Tx): Promise<void> {
   const tombstones = await tx
     .selectFrom('hosts')
@@ -36,7 +36,7 @@ export async function retainSessions(
   tx: Tx,
   name: string,
 ): Promise<{ retained_rows: number; rows_truncated: boolean }> {
-  // The directory's markers of deleted sessions are no sessions to keep.
+  // Markers of deleted sessions are not worth keeping.
   await tx
     .deleteFrom('sessions')
     .where('host', '=', name)

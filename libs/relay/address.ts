@@ -81,7 +81,7 @@ async function addressStart(
   if (typeof harness === 'string' && harness !== 'evener' && (!name || name === harness)) {
     if (!hostCache.get(harness)) await hostCache.refreshIfPossible();
     const named = hostCache.get(harness);
-    // A host that the actor cannot see must neither show itself nor shadow a real harness.
+    // A host that the actor cannot see must not be revealed, or hide a harness of the same name.
     if (named && canSee(actor, named.labels))
       [name, params] = [harness, params.with({ harness: 'evener' })];
   }

@@ -28,7 +28,7 @@ export const AUDIENCES: ReadonlyMap<string, Audience> = new Map([
   ),
 ]);
 
-/** It shares a Redis connection with every wake-up, which a larger one would hold up. */
+/** These share a Redis connection with every wake-up, and a larger one would delay those. */
 const MAX_HUB_WIDE_BYTES = 2 * 1024 * 1024;
 
 export interface Notification {

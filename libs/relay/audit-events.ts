@@ -1,4 +1,4 @@
-// Which events a call in a session leaves.
+// Decides which events to record for a call in a session.
 import type { EventType } from '#api/event-types';
 import { NoReply, WireError } from '#appwire/errors';
 import type { Members } from '#appwire/members';

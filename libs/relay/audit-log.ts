@@ -10,7 +10,7 @@ import { fromNow, json } from '#store/values';
 import type { RelayContext } from './context.ts';
 
 const MAX_UNWRITTEN = 10_000;
-/** Room past that bound for calls that only end work, which must stay possible. */
+/** Extra room for calls that only stop work, which must stay possible when the buffer is full. */
 const RESERVE = 1000;
 const BATCH = 200;
 const MAX_RETRY_MS = 2_000;

@@ -31,7 +31,7 @@ export interface Caller {
   params: Members;
 }
 
-/** Every call that acts in a session passes here, whichever door it came by, and leaves its events. */
+/** Every call that acts in a session passes through here, from any API, and has its events recorded. */
 export class AuditedCarrier {
   constructor(
     private readonly carrier: Carrier,

@@ -27,7 +27,7 @@ export interface Answer {
   bridge: Bridge;
 }
 
-/** How a hub refuses a connection that is older than a force stop, among other things. */
+/** Whether this may be a hub refusing a connection that was opened before a force stop. */
 function mayBeBar(error: unknown): error is WireError {
   if (!(error instanceof WireError) || error.code !== WireCode.unavailable) return false;
   const { evenerErrorInfo = 'actionUnavailable', mutationOutcome = 'notAccepted' } =
@@ -54,8 +54,8 @@ export class Carrier {
     } catch (error) {
       const isAction = relayed.lane === 'mutations' || relayed.lane === 'slow';
       if (!isAction || relayed.id === undefined || !mayBeBar(error)) throw error;
-      // A force stop that Drover did not see may have barred the bridge. A refused call has not
-      // run, so it is safe to ask once more on a new one.
+      // After a force stop that Drover did not see, the hub refuses this bridge. A refused call has not run, so it is
+      // safe to try once more on a new one.
       const { host, id, method } = relayed;
       const refusal = [host.name, id, method, error.message.slice(0, 200)].join(' ');
       if (this.#confirmedRefusals.has(refusal)) throw error;
@@ -66,7 +66,7 @@ export class Carrier {
     }
   }
 
-  /** A hub subscribes callers unasked, but events reach clients only through feeds. */
+  /** A hub subscribes callers automatically, but clients get events only through feeds, so that is undone. */
   unsubscribeSoon(bridge: Bridge, id: string): void {
     if (this.#unwanted.get(bridge)?.add(id)) return;
     const ids = new Set([id]);
@@ -93,7 +93,7 @@ export class Carrier {
     try {
       return { bridge, result: await bridge.client.requestRaw(method, params, timeoutMs) };
     } catch (error) {
-      // The hub may still be on it, and would keep the next call waiting.
+      // The hub may still be working on the call, and would keep the next one waiting.
       if (error instanceof NoReply && error.reason === 'timeout') retire();
       throw error;
     } finally {

@@ -93,7 +93,7 @@ function warn({ log }: RelayContext, host: CachedHost, error: unknown): void {
   log.warn({ host: host.name, cause: explain(error) }, 'the session table is behind');
 }
 
-/** So that a list which follows the answer shows the change. The watcher makes up for a failure. */
+/** Saved now, so that a list right after the answer shows the change. If this fails, the watcher saves it later. */
 export async function recordChange(
   context: RelayContext,
   host: CachedHost,

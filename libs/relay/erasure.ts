@@ -26,7 +26,7 @@ export class Erasure {
     private readonly usageDays: number,
   ) {}
 
-  /** The watcher may be behind, and could never count these turns afterwards. */
+  /** Counts usage first: the watcher may be behind, and could not count these turns once they are erased. */
   async countUnread(host: CachedHost, id: string): Promise<void> {
     const { db } = this.context;
     const [progress] = await indexSessions(db, host.name, [id]);
@@ -34,7 +34,7 @@ export class Erasure {
     if (harvest) await transact(db, (tx) => countTurns(tx, host, harvest, this.usageDays));
   }
 
-  /** The watcher makes up for a failure, when it reads the cleared session. */
+  /** If this fails, the watcher revokes them when it reads the cleared session. */
   async revokeShares(actor: Actor, host: string, id: string, { result }: Answer): Promise<void> {
     const askedAt = performance.now();
     try {

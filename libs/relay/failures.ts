@@ -4,7 +4,7 @@ import type { Members } from '#appwire/members';
 import { ForeignRef } from './rewrite.ts';
 import { changesNothing, type SessionRoute } from './routes.ts';
 
-/** A change was sent that the host would not know again, and no answer came. */
+/** A mutation got no answer, and the host would not deduplicate a retry. */
 export class LostReply extends DroverError {
   constructor(message: string) {
     super('hub_unavailable', message, 'The call may have run.');

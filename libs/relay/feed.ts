@@ -36,7 +36,7 @@ export interface Subscriber {
   notify(method: string, packet: Packet): void;
 }
 
-/** Runs at the line that answers a read: after every earlier event, and before any later one. */
+/** Runs as soon as a read's answer arrives: after every earlier event, and before any later one. */
 export type Reader = (outcome: { result: Parts } | { error: unknown }) => void;
 
 export interface FeedOptions {
@@ -61,12 +61,14 @@ export class Feed {
   threadId: string;
   readonly #options: FeedOptions;
   readonly #localRef: string;
-  /** Readers by the text of their params. Those that wait with the same share one read. */
+  /** Readers by the text of their params. Those with the same params share one read. */
   readonly #waiting = new Map<string, Reader[]>();
   #lease: Lease | undefined;
   #busy = false;
   #live = false;
-  /** Unsubscribing without it could end the subscription of a feed under the session's own ref. */
+  /**
+   * An unsubscribe is sent only if this is set, or it could end the subscription of a feed under the session's own ref.
+   */
   #mayBeSubscribed = false;
   /** Events may have been lost since the subscribers last read. */
   #hasGap = false;
@@ -125,7 +127,7 @@ export class Feed {
   /** Subscribes again, and keeps trying while anyone listens. */
   refresh(): void {
     clearTimeout(this.#retry);
-    // A joiner's read that is under way may be answered with what was true before.
+    // A new subscriber's read that is in progress may return the earlier state, so it counts as listening.
     if (this.subscribers.size === 0 && !this.#busy) return;
     this.read(undefined, (outcome) => {
       if (!('error' in outcome)) return;
@@ -256,7 +258,9 @@ export class Feed {
     else this.#refreshIn(DORMANT_POLL_MS);
   }
 
-  /** Takes its turn like a read: a hub may let a later read overtake it, and then undo that read. */
+  /**
+   * Queued like a read, because a hub may run a later read first, and this would then undo that read's subscription.
+   */
   async #unsubscribe({ bridge }: Lease): Promise<void> {
     this.#live = false;
     if (this.#mayBeSubscribed)

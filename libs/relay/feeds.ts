@@ -112,7 +112,7 @@ export class Feeds {
   #listener(host: string, excluded: number, bridge: Bridge): RawListener {
     const rewrite = fromHost({ name: host, features: bridge.handshake.features });
     let ref: string | undefined;
-    // A stream names one session many times running, so the last address is kept.
+    // A stream names the same session many times in a row, so the last result is cached.
     let last: { text: string; ref: string | undefined } = { text: '', ref: undefined };
     const edit: Edit<Rule> = (rule, value) => {
       if (rule !== 'address') return rewrite(rule, value);

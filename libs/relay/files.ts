@@ -35,7 +35,7 @@ export class InconsistentFile extends Error {}
 
 export interface Image {
   data: Buffer;
-  /** Told from the bytes. What the host calls them counts for nothing. */
+  /** Detected from the bytes. The type that the host claims is ignored. */
   mediaType: string;
   sha: string;
 }

@@ -52,17 +52,17 @@ function isText(value: Buffer | undefined): value is Buffer {
   return value?.[0] === QUOTE && value.length <= MAX_TEXT_BYTES;
 }
 
-/** A hub that stores an output has counted the bytes that this text carries, so none is held back. */
+/** If the hub stores the output, byte offsets depend on this text's length, so none of it is held back. */
 function write(stream: MaskingStream, text: string, stored: Buffer | undefined): string {
   return stored ? stream.writeAll(Buffer.from(text)).toString() : stream.writeText(text);
 }
 
-/** The endings of one subscription's overlays that are held back, because they may begin a key. */
+/** Holds back the end of each overlay in one subscription while it may be the start of a key. */
 export class OverlayMasks {
   readonly #held = new Map<string, Held>();
   #timer: NodeJS.Timeout | undefined;
 
-  /** `send` is given a held ending that is let go between two notifications. */
+  /** `send` is called with held text that is released between two notifications. */
   constructor(
     private readonly masker: () => Masker,
     private readonly send: (delta: Delta) => void,
@@ -77,7 +77,7 @@ export class OverlayMasks {
     return yield* masks.read(result);
   }
 
-  /** The params to pass on, which are the same buffer unless something is held or let go. */
+  /** The params to pass on. They are the same buffer unless text is held back or released. */
   *notification(method: string, params: Buffer): Work<Buffer> {
     if (this.masker().isEmpty) return params;
     if (method === 'overlay/delta') return yield* this.#delta(params);
@@ -130,7 +130,7 @@ export class OverlayMasks {
     return changed(json, changes);
   }
 
-  /** Told from the string's JSON text, so that most strings are never decoded. */
+  /** Checks the string's JSON text, so that most strings are never decoded. */
   #mayBeginKey(string: Buffer): boolean {
     const masker = this.masker();
     const ending = string.subarray(Math.max(1, string.length - 1 - masker.longestBytes), -1);

@@ -225,7 +225,7 @@ export class Relay {
 
     const follows = followsFirst || (route.subscribes && (await this.#follow(call, host, id)));
     call.reply(result);
-    // It joined a feed that was running already, or one that began after the session did.
+    // The client may have missed events: its feed was already running, or began after the session did.
     if (follows) subscriptions?.resync(formatRef(host.name, id ?? ''));
   }
 
@@ -237,7 +237,7 @@ export class Relay {
   ): Promise<boolean> {
     if (id === undefined || !subscriptions || !hasScope(actor, 'read')) return false;
     if (subscriptions.feedOf(formatRef(host.name, id))) return false;
-    // The call itself succeeds or fails on its own account.
+    // A failure to subscribe does not fail the call itself.
     return subscriptions.join({ host: host.name, id, excluded: 0, sequence }).then(
       () => true,
       () => false,

@@ -5,7 +5,7 @@ import { family, FORWARDED_METHODS, type HubCall, hubCallOf } from '#connections
 export interface SessionRoute {
   readonly to: 'ref';
   readonly scope: Scope;
-  /** A hub runs one connection's mutations in turn, so a `slow` call has a bridge to itself. */
+  /** A hub runs one connection's mutations one at a time, so a `slow` call has a bridge to itself. */
   readonly lane: 'reads' | 'files' | 'mutations' | 'slow';
   /** The host deduplicates it by `clientMutationId`, or it changes nothing. */
   readonly retrySafe: boolean;
@@ -112,7 +112,7 @@ const TABLE: [methods: readonly string[], route: Route][] = [
     family('evener/settings/', 'transcriptDisplay/patch keybindings/patch'),
     drover('sessions:write', true),
   ],
-  // Any token may make another that is no stronger, and pairing does no more.
+  // Any token may create another with no more rights, and that is all that pairing does.
   [family('evener/', 'mobile/pairing devicePairing/create'), drover('read', false)],
   [family('evener/devicePairing/', 'read approve cancel'), drover('read', true)],
   // The method inside decides what more it needs.

@@ -26,7 +26,7 @@ function fieldsOf(type: string): [name: string, type: string][] {
 
 const compiled = new Map<string, Shape<Rule> | undefined>();
 
-/** The ways from a type to its rewritten fields. A list has the shape of its elements. */
+/** The paths from a type to its rewritten fields. A list has the shape of its elements. */
 function shapeOfType(type: string): Shape<Rule> | undefined {
   if (compiled.has(type)) return compiled.get(type);
   const fields: Field[] = [];

@@ -21,7 +21,7 @@ export async function threadIdIn(result: Buffer): Promise<string | undefined> {
   return ref?.source === LOCAL_SOURCE ? ref.id : undefined;
 }
 
-/** On a read `threadId` outranks `ref`, and after a clear only the host knows whose it is. */
+/** On a read `threadId` overrides `ref`, and after a clear only the host knows which session it belongs to. */
 async function sessionRead(
   carrier: Carrier,
   { host, id = '', params }: Addressed,

@@ -15,7 +15,7 @@ export interface Join {
   /** The client's own read. Without one, the join is implicit. */
   read?: {
     params: string;
-    /** Runs at the cut: every later event is delivered to the client, and no earlier one. */
+    /** Runs as the answer arrives: every later event is delivered to the client, and no earlier one. */
     onResult(result: Parts): void;
   };
   replace?: boolean;
@@ -93,7 +93,7 @@ export class Subscriptions {
     this.#joined.delete(feed.ref);
   }
 
-  /** The resync makes the client read again, and so learn that the host is gone for it. */
+  /** The resync makes the client read again, and so learn that it can no longer see the host. */
   keepOnly(isVisible: (host: string) => boolean): void {
     for (const ref of this.#joined.keys()) {
       if (isVisible(parseRef(ref)?.source ?? '')) continue;

@@ -1,5 +1,5 @@
-// The job that cleans a machine which Drover leaves. Each step is noted on the remnant, and
-// Drover's line in authorized_keys goes last, since every other step needs it.
+// The job that cleans a machine which Drover no longer uses. Each step is recorded on the remnant. Drover's line in
+// authorized_keys is removed last, since every other step needs it.
 import { explain, isAboutHost } from '#api/error';
 import type { DeployContext } from '#deploys/context';
 import { identityOf } from '#deploys/survey';
@@ -17,7 +17,7 @@ import type { Job } from '#work/jobs';
 import { uninstall } from './uninstall.ts';
 import { clearPushedKeys, type Leaving, withdrawLoginKey } from './withdraw.ts';
 
-/** Time to correct a mistyped address, before the machine that was meant loses its API keys. */
+/** Time to correct a mistyped address, before the original machine loses its API keys. */
 const UNDECIDED_GRACE_SEC = 10 * 60;
 
 type CleanUpJob = Job<{ remnantId: string }>;
@@ -49,13 +49,13 @@ async function decide(
   }
 }
 
-/** A removed host's way in is its tombstone. A former machine's is kept in the remnant. */
+/** The login for the machine to clean: a removed host's is in its tombstone, and a former machine's in the remnant. */
 function wayIn(dialer: Dialer, row: Host, remnant: Remnant): { host: Host; target: SshTarget } {
   if (!remnant.machine) return { host: row, target: sshTarget(dialer, row) };
   const { machine, sealed_key, jumps, generation, incarnation_id } = remnant;
   const host = { ...row, ...machine, sealed_key, jumps, generation, incarnation_id };
   const target = sshTarget(dialer, host);
-  // Pins are made in the host's row, which is about another machine now.
+  // New pins would be saved in the host's row, which now describes another machine.
   for (const hop of [target, ...target.jumps]) {
     Object.assign(hop, { pinHostKey: () => Promise.resolve(hop.hostKey) });
   }

@@ -11,7 +11,9 @@ import { type Db, transact } from '#store/database';
 import { storable } from '#store/values';
 import type { Leaving } from './withdraw.ts';
 
-/** Attaching a running hub raises no fence, so the fence alone would not show such a twin. */
+/**
+ * Refuses if another host uses the same account. The fence would not show that, as attaching a running hub raises none.
+ */
 async function refuseIfInUse(db: Db, host: Host, { account }: Inspection): Promise<void> {
   const twin = await db
     .selectFrom('hosts')

@@ -52,7 +52,7 @@ async function clearOnHub(
   }
 }
 
-/** Only the hub knows how it stores keys, so a stopped one runs for as long as this takes. */
+/** Only the hub knows how it stores keys, so a stopped hub is started for as long as this takes. */
 function clearOnStoppedHub(leaving: Leaving, providers: string[]): Promise<void> {
   const { context, job, remnant, host, ssh, seen } = leaving;
   const work = async (gate: HeldGate): Promise<void> => {
@@ -86,11 +86,11 @@ async function clearOnMachine(given: Leaving, providers: string[]): Promise<void
   );
 }
 
-/** A key that was also pushed to this hub under another host's name stays, as that host's. */
+/** A key that was also pushed to this hub under another host's name is kept for that host. */
 export async function clearPushedKeys(leaving: Leaving): Promise<void> {
   const { context, job, host, gate } = leaving;
   if (leaving.remnant.providers.length === 0) return;
-  // A push that was under way at the removal ends first.
+  // Waits for any push that was running at the removal.
   await withKeysGate(context, job, async () => {
     const remnant = await findRemnant(context.db, leaving.remnant.id);
     if (!remnant || remnant.cleared_at) return;
@@ -117,7 +117,7 @@ export async function clearPushedKeys(leaving: Leaving): Promise<void> {
   });
 }
 
-/** Returns a warning if Drover's key still logs in, and no other host is the reason. */
+/** Returns a warning if Drover's key can still log in although no other host needs it. */
 export async function withdrawLoginKey(leaving: Leaving): Promise<string | undefined> {
   const { context, job, remnant, host, gate, ssh } = leaving;
   const isNeeded = await transact(context.db, async (tx) => {

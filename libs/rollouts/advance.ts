@@ -36,7 +36,7 @@ export async function changeRollouts<Result>(
   return result;
 }
 
-/** Moves the hosts that are in a state of `from`, and so takes them from any worker. */
+/** Changes the state of the hosts that match `from`. Any worker that is running a step on one loses it. */
 export async function moveHosts(
   tx: Tx,
   { id, actor }: Rollout,
@@ -111,7 +111,7 @@ async function recallCanaries(tx: Tx, rollout: Rollout, hosts: TokenRechecker[])
   await moveHosts(tx, rollout, { from: ['checking', 'soaking', 'done'], positions }, change);
 }
 
-/** Leaves only the hosts whose operation exists, or that are on trial or going back. */
+/** Stops further work. Hosts whose operation has been created, or that are being reverted, are left to finish. */
 async function holdBack(tx: Tx, rollout: Rollout): Promise<void> {
   if (rollout.state === 'paused') {
     await moveHosts(tx, rollout, { from: ['draining', 'waiting'] }, { state: 'pending' });
@@ -129,7 +129,7 @@ async function startNextBatch(tx: Tx, rollout: Rollout, hosts: TokenRechecker[])
   const { canary, drain } = rollout.pace;
   const change = { state: drain ? 'draining' : 'waiting', notes: '{}' } as const;
   const pending = hosts.filter(({ state }) => state === 'pending');
-  // A canary that was skipped has tried nothing, so the next host takes its place.
+  // A skipped canary has tested nothing, so the next host takes its place.
   const canaries = hosts.filter(({ batch, state }) => batch === 0 && state !== 'skipped');
   const standIns = pending.filter(({ batch }) => batch !== 0).slice(0, canary - canaries.length);
   const unfinished = hosts.filter(({ state }) => state === 'pending' || isActive(state));
@@ -139,7 +139,7 @@ async function startNextBatch(tx: Tx, rollout: Rollout, hosts: TokenRechecker[])
     await moveHosts(tx, rollout, { from: ['pending'], positions }, { ...change, batch });
 }
 
-/** Its own cordons, on the hosts that it is not working on. */
+/** Lifts the rollout's cordons on the hosts that it is no longer working on. */
 async function liftSpentCordons(tx: Tx, { id, actor }: Rollout): Promise<void> {
   const holder = rolloutHolder(id);
   const active = tx
@@ -158,7 +158,7 @@ async function liftSpentCordons(tx: Tx, { id, actor }: Rollout): Promise<void> {
 
 async function finish(tx: Tx, rollout: Rollout, failures: number): Promise<void> {
   const { id, kind, actor } = rollout;
-  // A rollback goes on past every failure, and is still no success.
+  // A rollback continues past failures, but then does not count as a success.
   const isPartial = kind === 'rollback' && failures > 0;
   const state = rollout.ending ?? (isPartial ? 'failed' : 'complete');
   const reason = rollout.ending ? rollout.reason : isPartial ? 'Some hosts did not go back.' : null;

@@ -22,7 +22,7 @@ export interface Assessment extends DraftHost {
   warnings: string[];
 }
 
-/** Why the host is left alone, whatever it runs. */
+/** Why the host must be skipped, whichever release it runs. */
 function objectionTo(host: Host, isRestart: boolean): string | undefined {
   const attach = `Run \`drover host attach ${host.name}\` first.`;
   if (host.intent === 'detached') return `It is detached. ${attach}`;
@@ -92,7 +92,7 @@ export async function assessHost(
   if (found.message) found.state = 'blocked';
   if (spec.release === undefined) return found;
 
-  // A blocked host gets its file too: the release becomes its target, so drift remembers it.
+  // A blocked host is assigned a file too, because the release becomes its target and drift must report it.
   const file = await releaseFor(context.db, spec.release, found.platform ?? 'any').catch(
     (error: unknown) => {
       if (!hasCode(error, 'no_release') || found.state !== 'blocked') throw error;

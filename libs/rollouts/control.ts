@@ -50,7 +50,7 @@ export async function markPaused(
   await recordEvent(tx, actor, { type: 'rollout.paused', data: { id: rollout.id, reason } });
 }
 
-/** No further host begins. Operations that exist, and a canary's trial, run to their end. */
+/** No further host begins. Running operations, and a canary's check and soak, continue to their end. */
 export function pauseRollout(store: Store, actor: Actor, id: string): Promise<RolloutView> {
   return control(store, actor, id, async (tx, rollout) => {
     if (rollout.state === 'paused') return;
@@ -75,7 +75,7 @@ export function resumeRollout(store: Store, actor: Actor, id: string): Promise<R
   });
 }
 
-/** It ends once its operations have. Hosts keep what they have. */
+/** The rollout ends once its running operations have. No host is rolled back. */
 export function cancelRollout(store: Store, actor: Actor, id: string): Promise<RolloutView> {
   return control(store, actor, id, async (tx, rollout) => {
     if (rollout.state !== 'running' && rollout.state !== 'paused') return;
@@ -85,7 +85,7 @@ export function cancelRollout(store: Store, actor: Actor, id: string): Promise<R
   });
 }
 
-/** Its confirmation is older than that rollout's, and must not undo it. */
+/** Refuses if a later rollout has included one of its hosts, because this one must not undo that. */
 async function refuseIfOvertaken(tx: Tx, rollout: Rollout): Promise<void> {
   if (rollout.kind === 'restart') return;
   const later = await tx
@@ -103,7 +103,7 @@ async function refuseIfOvertaken(tx: Tx, rollout: Rollout): Promise<void> {
   throw new DroverError('conflict', message, 'Start a new rollout.');
 }
 
-/** Takes up an ended rollout's hosts that failed or were not reached, under the same confirmation. */
+/** Retries the hosts of an ended rollout that failed or were not reached, under the same confirmation. */
 export function retryRollout(store: Store, actor: Actor, id: string): Promise<RolloutView> {
   return control(store, actor, id, async (tx, rollout) => {
     requireRights(actor, rollout.pace);
@@ -130,7 +130,7 @@ export function retryRollout(store: Store, actor: Actor, id: string): Promise<Ro
   });
 }
 
-/** For a restore: the original may have gone on after the backup, so nothing here is known. */
+/** After a restore, rollouts are paused, because the original installation may have continued them since the backup. */
 export async function pauseRestoredRollouts(tx: Tx): Promise<void> {
   const unfinished = await tx
     .selectFrom('rollouts')

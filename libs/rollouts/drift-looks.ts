@@ -11,7 +11,7 @@ import { fromNow, json, NOW, storable } from '#store/values';
 const HOSTS_PER_TURN = 64;
 const LOOK_TIMEOUT_MS = 60_000;
 
-/** The attached hosts that no replica has taken for `intervalMs`. */
+/** Claims the attached hosts that no replica has checked for `intervalMs`. */
 export async function takeDueHosts(db: Db, intervalMs: number): Promise<string[]> {
   await sql`insert into host_drift (host) select name from hosts
     where intent = 'attached' and removed_at is null and name not in (select host from host_drift)
@@ -31,9 +31,9 @@ async function look(
   host: Host,
   signal: AbortSignal,
 ): Promise<HubSnapshot | string> {
-  // Logins that keep being refused get an address banned.
+  // Repeated refused logins can get Drover's address banned.
   if (host.blocked) return host.last_attach_error ?? 'It refused the last login.';
-  // Read first, so that an operation which ends during the look outdates it.
+  // Read first, so that an operation which ends during the check makes the result stale.
   const lastOperation = await lastFinishedOperation(context.db, host.name);
   const deadline = AbortSignal.timeout(LOOK_TIMEOUT_MS);
   try {

@@ -1,4 +1,4 @@
-// Holds hosts against their targets. It only looks and reports: nothing here repairs.
+// Compares hosts with their targets. It only reports differences, and repairs nothing.
 import { isDeepStrictEqual } from 'node:util';
 import { sql } from 'kysely';
 import { type Actor, type Labels, requireScope, SYSTEM } from '#api/actor';
@@ -22,7 +22,7 @@ export interface DriftServices extends InspectContext {
 
 type Subject = Awaited<ReturnType<typeof readSubjects>>[number];
 
-/** Hosts that are detached, or were never attached, are not Drover's to keep on target. */
+/** Hosts that are detached, or were never attached, are not checked. */
 function readSubjects(db: Db, selectors: Labels[], names?: string[]) {
   let query = db
     .selectFrom('hosts')
@@ -52,7 +52,7 @@ function hubDifferences(
   target: string | undefined,
   releases: Release[],
 ): Difference[] {
-  // An operation or an edit outdates the last look, and the host's facts are then the newer.
+  // After an operation or an edit the last snapshot is stale, and the host's facts are newer.
   const isFresh = sighting?.generation === generation && sighting.lastOperation === last_operation;
   const { digest } = isFresh ? sighting : facts;
   const differences: Difference[] = [];
@@ -141,7 +141,7 @@ export async function listDrift(
   };
 }
 
-/** Looks at the hosts whose turn has come. An interval of zero looks at none. */
+/** Checks the hosts that are due. An interval of zero turns this off. */
 export async function watchDrift(
   services: DriftServices,
   intervalSec: number,

@@ -15,7 +15,7 @@ async function laterReleases(db: Db, version: string, since: Date): Promise<Set<
   return new Set(rows.map((row) => row.version));
 }
 
-/** Blocks each host that has or targets a later release, and leaves it its target. */
+/** Blocks each host that runs or targets a later release, and leaves its target unchanged. */
 export async function keepLaterReleases(
   db: Db,
   draft: RolloutDraft,

@@ -45,7 +45,7 @@ async function selectHosts(db: Db, selector: Labels): Promise<Host[]> {
   throw new DroverError('not_found', message, '`drover host list` shows hosts and their labels.');
 }
 
-/** Healthy hosts first, and of those one for each of the release's files before any other. */
+/** Orders hosts for choosing canaries: one for each of the release's files first, and healthy ones before others. */
 function canariesFirst(changing: Assessment[]): Assessment[] {
   const byFitness = changing.toSorted((a, b) => Number(b.isFit) - Number(a.isFit));
   const firsts = new Map<string | undefined, Assessment>();

@@ -18,12 +18,12 @@ import { DAY_MS, fromNow, json, NOW } from '#store/values';
 export type Rollout = Selectable<Database['rollouts']>;
 export type RolloutHost = Selectable<Database['rollout_hosts']>;
 
-/** The labels that its hosts must still have. A rollback is owed to a relabelled host too. */
+/** The labels that its hosts must still have. A rollback also covers hosts that have been relabelled. */
 export function reachOf({ kind, selector, actor }: Rollout): Labels {
   return kind === 'rollback' ? actor.selector : selector;
 }
 
-/** A token with a selector has the rollouts that could reach no host outside it. */
+/** A token with a selector sees only the rollouts whose own selector is at least as narrow. */
 function selectRollouts(
   db: Db | Tx,
   actor: Actor,
@@ -34,7 +34,7 @@ function selectRollouts(
     .where(sql<boolean>`selector @> ${json(actor.selector)}::jsonb`);
 }
 
-/** A host may have been labelled out of the actor's sight since. */
+/** A host may have been relabelled since, so that the actor can no longer see it. */
 function visibleHosts(db: Db | Tx, actor: Actor, ids: number[]) {
   return db
     .selectFrom('rollout_hosts')
@@ -94,7 +94,7 @@ function viewHost(row: RolloutHost): RolloutHostView {
 
 /** For a caller that has checked the actor's scope. */
 export async function viewRollout(db: Db, actor: Actor, id: number): Promise<RolloutView> {
-  // In this order, so that a rollout which has ended never shows a host at work.
+  // Read in this order, so that a rollout which has ended never shows a host in progress.
   const rollout = await requireRollout(db, actor, id);
   const rows = await visibleHosts(db, actor, [id])
     .selectAll('rollout_hosts')
@@ -134,7 +134,7 @@ export async function listRollouts(
   return { rollouts, nextCursor: rows.length > limit ? rollouts.at(-1)?.id : undefined };
 }
 
-/** The rollout that has each host which one has. */
+/** For each host that a rollout has claimed, that rollout's id. */
 export async function listClaims(db: Db | Tx): Promise<Map<string, number>> {
   const claims = await db
     .selectFrom('rollout_hosts')

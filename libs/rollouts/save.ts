@@ -14,7 +14,7 @@ import type { Outcome, Step } from './step.ts';
 
 const MAX_MESSAGE_CHARS = 4096;
 
-/** Ends this worker's turn. Throws if the host has been taken from it, as by a pause. */
+/** Saves a step's outcome. Throws if this worker no longer has the host, as after a pause. */
 export async function writeOutcome(
   tx: Tx,
   { rollout, row }: Step,

@@ -29,12 +29,12 @@ export interface Sending {
   host: Host;
   /** Absent for a restart. */
   file?: { version: string | null; digest: string };
-  /** For a return to an earlier file: the one that it is to replace. */
+  /** For a rollback: the file that it is expected to replace. */
   replaces?: string;
   /** Saved with the operation. */
   sent: Outcome;
   fail: (message: string) => Outcome;
-  /** For a host that has been given a third file meanwhile. */
+  /** The outcome for a host that has been given some other file meanwhile. */
   leave: (message: string) => Outcome;
 }
 
@@ -53,7 +53,7 @@ async function deploy(
   const version = replaces
     ? await versionOfDigest(db, file.digest, file.version)
     : (file.version ?? undefined);
-  // A file that is no release, or no longer one, may still be the one that the host has kept.
+  // A file that is not a stored release may still be on the host, kept from before the last deploy.
   const source: PlanOptions = version === undefined ? { rollback: true } : { version };
   const { replace } = step.rollout.pace;
   const planned = await planDeploy(step.services, actor, host.name, { ...source, replace });

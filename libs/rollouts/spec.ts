@@ -10,7 +10,7 @@ export function requireRights(actor: Actor, { check }: { check?: string }): void
   if (check !== undefined) requireScope(actor, 'sessions:write');
 }
 
-/** Throws what would be wrong with a rollout on any fleet. Returns the selector that it would use. */
+/** Throws for the mistakes that do not depend on the fleet. Returns the selector that the rollout would use. */
 export function checkRolloutSpec(actor: Actor, spec: RolloutSpec): Labels {
   requireRights(actor, spec);
   const { release, restart = false, canary, soakSec, check } = spec;

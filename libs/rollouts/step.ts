@@ -52,7 +52,7 @@ export async function presentActor({ services, rollout }: Step): Promise<Actor |
   return actor && { ...actor, requestId };
 }
 
-/** The host as it was confirmed, or else what has become of it. */
+/** The host, if it is unchanged since the rollout was confirmed, or else a message that says what changed. */
 export async function confirmedHost({ services, row }: Step): Promise<Host | string> {
   const host = await findHost(services.db, row.host);
   if (!host || host.removed_at || host.incarnation_id !== row.incarnation_id)
@@ -60,7 +60,7 @@ export async function confirmedHost({ services, row }: Step): Promise<Host | str
   return host.generation === row.generation ? host : 'It was edited after the plan.';
 }
 
-/** The same, for a host that has not been touched yet and so must still be one to touch. */
+/** Like `confirmedHost`, but also checks that an untouched host is still eligible. */
 export async function hostToBegin(step: Step): Promise<Host | string> {
   const host = await confirmedHost(step);
   if (typeof host === 'string') return host;
@@ -69,8 +69,8 @@ export async function hostToBegin(step: Step): Promise<Host | string> {
 }
 
 /**
- * Tries again, ever less often, for as long as an operation would wait for its host. After that,
- * returns what `giveUp` makes of the cause.
+ * Retries with a growing delay, for as long as an operation would wait for its host. After that, returns the result of
+ * `giveUp`.
  */
 export function retryLater(
   { services, row, ageMs }: Step,

@@ -32,7 +32,7 @@ function fail(message: string): Outcome {
   return { state: 'failed', message };
 }
 
-/** False too if the host cannot be reached, since its hub may then be at work. */
+/** Also false if the host cannot be reached, since its hub may still be running. */
 async function isHubDown({ services, signal }: Step, host: Host): Promise<boolean> {
   try {
     return (await lookAtHub(services, host, signal)).running === undefined;
@@ -92,7 +92,7 @@ function awaitOperation({ services, row }: Step): Promise<Operation | null | und
   });
 }
 
-/** What the operation found there, which may be newer than what the plan did. */
+/** The file that the operation found on the host, which may be newer than the one that the plan found. */
 async function replacedBy({ services, row }: Step, ended: Operation): Promise<Outcome['columns']> {
   const { before, expected } = (ended.checkpoint ?? {}) as Partial<Checkpoint>;
   if (!ended.deployment || !before?.digest || before.digest === row.digest) return {};

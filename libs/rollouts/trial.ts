@@ -64,7 +64,7 @@ async function followCheck(
   const isRunning = turn.status === 'inProgress';
   if (isRunning && leftMs > 0) return {};
 
-  // The verdict stands even if its session cannot be put away.
+  // The result stands even if the check's session cannot be cleaned up.
   if (isRunning) await interruptTurn(services, SYSTEM, { ref, turnId }).catch(() => {});
   await new InnerRpc(services.relay, SYSTEM).call('thread/shutdown', { ref }).catch(() => {});
   if (isRunning) return failTrial(step, `The check did not end in ${checkTimeoutSec} s.`);
@@ -86,7 +86,7 @@ export async function runCheck(step: Step): Promise<Outcome> {
     if (!isAboutHost(error)) throw error;
     const giveUp = (why: string): Outcome => failTrial(step, `The check could not run. ${why}`);
     if (!isRetryable(error) && error.code !== 'outcome_unknown') return giveUp(explain(error));
-    // A hub that has died is a verdict already, so only a lost way to it is waited for.
+    // A hub that has died has failed the check. Only a lost connection is worth waiting for.
     return (await findFault(step)) ?? retryLater(step, error, giveUp);
   }
 }
@@ -110,7 +110,7 @@ async function findFault(step: Step): Promise<Outcome | undefined> {
   }
 }
 
-/** Ends only with a look that began after the time was up. */
+/** Passes only after a health check that began once the soak time was over. */
 export async function soak(step: Step): Promise<Outcome> {
   const { soakSec, check } = step.rollout.pace;
   const leftMs = soakSec * 1000 - step.ageMs;

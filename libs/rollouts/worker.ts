@@ -35,7 +35,7 @@ export function rolloutQueue(services: RolloutServices): Queue {
   });
 }
 
-/** A fault of Drover's own must not keep a host for ever. */
+/** A bug in Drover must not keep a host in the rollout for ever. */
 async function attempt(step: Step): Promise<Outcome | undefined> {
   const { state, host } = step.row;
   try {

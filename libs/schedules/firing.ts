@@ -53,7 +53,7 @@ function perform(attempt: Attempt, action: ScheduleAction): Promise<Outcome | un
 
 /** A firing also waits for a cordon to be lifted, and looks into an unknown outcome. */
 function isWorthWaiting(error: DroverError): boolean {
-  // From a host it is a refusal. From Drover it means that the host is away.
+  // With an AppWire code, a host refused the call. Without one, Drover could not reach the host.
   if (error.code === 'action_unavailable') return error.data?.appwireCode === undefined;
   return isRetryable(error) || hasCode(error, 'host_cordoned', 'outcome_unknown');
 }
@@ -132,7 +132,7 @@ class FiringAttempt implements Attempt {
       log.error({ err: cause, firing: this.id }, 'a firing failed');
     const error = cause instanceof DroverError ? cause : internalError();
     const stalledMs = now.getTime() - (stalled_since ?? now).getTime();
-    // Until the work has begun, it is the grace that ends the waiting.
+    // Before the work has begun, retries go on until the schedule's grace period ends.
     if (isWorthWaiting(error) && (!doubt || stalledMs < timing.unreachableMs)) return error;
     const message = [explain(error), doubt].filter(Boolean).join(' ');
     return { state: doubt ? 'unknown' : 'failed', errorCode: error.code, message };

@@ -29,7 +29,7 @@ export class Joiner {
     const own = this.#hashOf(source);
     const open = event.type === 'output' ? this.#output : this.#message;
     const left = event.text.endsWith('\n') ? '' : own;
-    // An output between two replies already parts them.
+    // An output between two replies already separates them.
     if (event.type === 'output') [this.#output, this.#message] = [left, ''];
     else this.#message = left;
     if (open === '' || open === own) return event;

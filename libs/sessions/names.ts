@@ -12,7 +12,7 @@ import type { SessionServices } from './sessions.ts';
 const MAX_SHOWN = 5;
 const BY_PREFIX = 3;
 
-/** Without a minimum, the name `db` of a session that has gone would soon mean one whose id begins so. */
+/** Without a minimum, the name `db` of a deleted session would soon match another whose id begins with `db`. */
 export const MIN_PREFIX = { usual: 4, toDelete: 6 };
 
 interface Matches {

@@ -26,7 +26,7 @@ const SETTLING_MS = 5_000;
 /** No further host is asked after this long. */
 const TRYING_MS = 60_000;
 const MAX_QUOTED_REFUSALS = 5;
-/** A hub answers so before it starts anything: it lacks the agent, a slot or the directory. */
+/** Errors that a hub returns before it starts anything: it lacks the agent, a free slot or the directory. */
 const REFUSALS: readonly ErrorCode[] = [
   'action_unavailable',
   'hub_launch_failed',
@@ -120,8 +120,8 @@ function mayHaveStarted(host: string, cause: string): DroverError {
 }
 
 /**
- * A host cannot tell a start from its retry, so only the attempt that chose first may send any.
- * Returns a function that records each host before it is asked, for a retry to name.
+ * A host cannot deduplicate starts, so only the first attempt may send one. Returns a function that records each host
+ * before it is asked, so that a retry can say which it was.
  */
 function hostClaims(pin: Pin | undefined): (host?: string) => Promise<void> {
   const attempt = randomUUID();
@@ -165,7 +165,7 @@ function allRefused(refusals: Map<string, DroverError>, isOutOfTime: boolean): D
   const errors = [...refusals.values()];
   const [first] = errors as [DroverError];
   const isAlike = errors.every(({ code }) => code === first.code);
-  // A caller that waits out an outage must still see one.
+  // A retryable error is preferred, so that a caller which waits out outages does so here too.
   const brief = errors.find((error) => hasCode(error, 'hub_unavailable', 'too_many_requests'));
   const quoted = [...refusals].slice(0, MAX_QUOTED_REFUSALS);
   const parts = [
@@ -195,7 +195,7 @@ export async function placeSession(
   if (body.host !== undefined)
     throw invalidRequest('host and selector are both given.', 'Give one.');
   const claim = hostClaims(pin);
-  // Before the choice too, whose refusal would say that nothing had started.
+  // Also checked before choosing a host, because a failure to choose would wrongly say that nothing had started.
   await claim();
   const { db } = services;
   const selector = parseSelector(given);

@@ -17,9 +17,9 @@ function textOf(event: TranscriptEvent): string {
 }
 
 /**
- * How much of a turn a reader has. Hosts number no messages and cut them into other pieces each
- * time, so it is a count of characters, with a hash that shows whether the host still has the same
- * ones. A stored output counts as its id, and has an offset of its own until the reader has it all.
+ * How much of a turn a reader has. Hosts do not number messages, and split them differently each time. So this is a
+ * count of characters, with a hash that shows whether the host still has the same text. A stored output counts as its
+ * id, and has its own offset until the reader has all of it.
  */
 export class Position {
   readonly offsets = new Map<string, number>();

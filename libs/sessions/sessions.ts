@@ -23,7 +23,7 @@ export interface SessionServices {
   relay: Relay;
 }
 
-/** For the look that a write takes first, of which the caller sees nothing. */
+/** Adds the `read` scope for a write's own first read, whose result the caller never sees. */
 export function asReader(actor: Actor): Actor {
   return { ...actor, scopes: ['read'] };
 }
@@ -91,9 +91,9 @@ export interface Mutation {
   ref: string;
   /** The host applies a mutation once for each id. */
   mutationId?: string;
-  /** Holds a retry to the instance and the turn that its first attempt saw. */
+  /** Makes a retry use the instance and the turn that its first attempt saw. */
   pin?: (seen: string) => Promise<string>;
-  /** The same by `mutationId`, for a hub whose clear forgets those. */
+  /** The same by `mutationId`, for a hub that forgets those ids when a session is cleared. */
   pinById?: (ref: string, seen: string) => Promise<string>;
 }
 

@@ -9,7 +9,7 @@ import { blameHost } from './views.ts';
 
 const BY_PATH = '/doc/image?';
 const SEARCH_MS = 30_000;
-/** How long one walk through the older pages serves. The newest page is read every time. */
+/** How long a scan of the older pages is cached. The newest page is read every time. */
 const REMEMBER_MS = 10_000;
 const MAX_PATHS = 10_000;
 
@@ -28,7 +28,7 @@ function pathsIn(items: ThreadItem[], ref: string): string[] {
  */
 export class SharedImages {
   readonly #relay: Relay;
-  /** By ref. A page of images, or a guesser, costs the host one walk and not one for each. */
+  /** By ref, so that many requests for images, real or guessed, cost the host one scan. */
   readonly #walks = new Map<string, Promise<Set<string>>>();
 
   constructor(relay: Relay) {

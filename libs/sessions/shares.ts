@@ -28,7 +28,7 @@ import type { SessionServices } from './sessions.ts';
 import { blameHost } from './views.ts';
 
 const MAX_SHARES = 10_000;
-/** So that no one token, with those it makes, can use up the whole table. */
+/** Keeps one token and its descendants from using up the limit for everyone. */
 const MAX_SHARES_PER_FAMILY = 1000;
 
 type Found = Selectable<Database['shares']> & Pick<ShareView, 'state'>;
@@ -92,7 +92,7 @@ export async function listShares(db: Db, actor: Actor, query: ShareQuery): Promi
   return { shares: items.map(viewShare), nextCursor };
 }
 
-/** Ended links give way to new ones, oldest first, and stay in the event log. */
+/** Enforces the limits. Ended links are deleted to make room, oldest first, and stay in the event log. */
 async function makeRoom(tx: Tx, family: string): Promise<void> {
   const isKin = sql<boolean>`coalesce(tokens.rate_key, tokens.id) = ${family}`;
   const { all, open, kin } = await selectShares(tx)

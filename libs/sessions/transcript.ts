@@ -4,7 +4,7 @@ import { type StoredOutput, storedOutputOf } from '#appwire/output';
 import type { OverlayItem, ProgressStatus, ThreadItem, Turn } from '#appwire/threads';
 import { unseenPart } from '#appwire/unseen';
 
-/** Far more than one read can return, so nothing that is forgotten comes by again. */
+/** Far more than one read can return, so a forgotten item is never seen again. */
 const MAX_REMEMBERED = 4096;
 /** Four times what a hub without stored outputs keeps of a running command's. */
 const MAX_KEPT_CHARACTERS = 1024 * 1024;
@@ -76,7 +76,7 @@ interface Passage {
   streamId?: string;
 }
 
-/** What the reader has of an attempt that was given up. The next may say the same again. */
+/** What the reader has of an abandoned attempt. The next attempt may repeat it. */
 interface Withdrawn {
   stream: Passage;
   text: string;
@@ -256,7 +256,7 @@ export class Transcript {
   #passageOf(item: ThreadItem, turnId: string): Passage | undefined {
     const type = PASSAGE_TYPES[item.type];
     if (typeof type !== 'string') return undefined;
-    // History may arrive before the stream that it retires, which must then add nothing.
+    // The history item may arrive before the stream that it replaces, which must then add nothing.
     const stream = type === 'message' ? this.#streamOf(turnId, item.roundId) : undefined;
     const key = keyOf(item, turnId);
     // A reply that was sent through a tool is not the one that its round streamed.

@@ -38,7 +38,7 @@ async function eraseUpload(db: Db, host: Host, index: JumpIndex, gate: HeldGate)
   });
 }
 
-/** Goes on past a login that cannot be moved, since those behind it can. */
+/** Continues past a login that cannot be moved, since the later ones still can be. */
 async function moveLogins(
   context: DeployContext,
   host: Host,
@@ -62,7 +62,7 @@ async function moveLogins(
 
   for (const index of target.jumps.keys()) {
     const [jump, next] = [upTo(target, index), upTo(target, index + 1)];
-    // Many hosts have this jump host, and one at a time edits its file.
+    // Many hosts share this jump host, so they edit its file one at a time.
     const account = `${jump.user}@${routeTo([...jump.jumps, jump])}`;
     const want = { host: account, purpose: 'key rotation', waitMs: JUMP_WAIT_MS, signal };
     await withGate(context, want, () => moveLogin(jump, { ...move(index), next })).catch(
@@ -81,7 +81,7 @@ async function noteFailure(
   name: string,
   error: unknown,
 ): Promise<void> {
-  // Repeating a refused login would trip the host's defences, so that waits for the operator.
+  // Repeating a refused login could get Drover's address banned, so that waits for the operator.
   const passes = hasCode(error, 'host_unreachable', 'host_busy_operation', 'host_busy_transient');
   await db
     .updateTable('hosts')

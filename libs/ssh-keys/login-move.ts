@@ -20,8 +20,8 @@ export interface LoginMove {
 }
 
 /**
- * Logs in afresh. Which of `keys` is accepted shows that those before it are not, without the failed
- * login that sshd and fail2ban would hold against the replica.
+ * Logs in again, offering `keys` in order. The accepted key shows that those before it are not accepted, without a
+ * failed login that sshd and fail2ban would count against the replica.
  */
 function withFirstOf<Result>(
   keys: string[],
@@ -42,7 +42,7 @@ function byHand(target: SshTarget, problem: string, step: string): DroverError {
   );
 }
 
-/** A login that runs no commands, as on many jump hosts, may still have been seen to by hand. */
+/** A login that cannot run commands, as on many jump hosts, may have had its key changed by hand. */
 function orWhyNot({ isJump }: SshTarget, edit: Promise<KeyFile>): Promise<KeyFile | string> {
   return edit.catch((error: unknown) => {
     // A forced command that only waits, as some jump hosts have, will never start a shell.

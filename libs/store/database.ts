@@ -33,7 +33,9 @@ export async function lockUntilCommit(tx: Tx, key: string): Promise<void> {
   await sql`select pg_advisory_xact_lock(hashtextextended(${`drover:${key}`}, 0))`.execute(tx);
 }
 
-/** Keeps `lockUntilCommit` waiting until this transaction ends. False if one has the key now. */
+/**
+ * Takes a shared lock that keeps `lockUntilCommit` waiting until this transaction ends. False if the key is locked now.
+ */
 export async function tryShareUntilCommit(tx: Tx, key: string): Promise<boolean> {
   const { rows } = await sql<{ taken: boolean }>`select
     pg_try_advisory_xact_lock_shared(hashtextextended(${`drover:${key}`}, 0)) as taken`.execute(tx);

@@ -72,7 +72,7 @@ export async function applyMigrations(tx: Tx, only?: string[]): Promise<string[]
   return missing;
 }
 
-/** While a migration waits for a table, every replica's queries wait behind it. */
+/** Waits only briefly for each table and then retries, because all queries queue behind a waiting migration. */
 async function migrateBetweenQueries(db: Db): Promise<string[]> {
   for (let attempt = 1; attempt <= TABLE_LOCK_ATTEMPTS; attempt++) {
     try {
@@ -102,7 +102,7 @@ export async function migrate(url: string): Promise<string[]> {
   const db = openDatabase(url, { queryTimeoutMs: BULK_TIMEOUT_MS });
   try {
     await refuseIfNotUtf8(db);
-    // Without the lock first, so that a backup does not keep a replica from starting.
+    // Checked without the lock first, so that a backup does not keep a replica from starting.
     const applied = await appliedMigrations(db);
     refuseIfTooNew(applied);
     return missingFrom(applied).length > 0 ? await migrateBetweenQueries(db) : [];

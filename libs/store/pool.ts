@@ -59,7 +59,7 @@ export class ConnectionPool {
   /** One for each way to connect that `sslmode` allows, with TLS or without. */
   readonly #pools: pg.Pool[];
   readonly #behindPooler = new WeakSet<pg.ClientBase>();
-  /** Opened since a write was last refused. The others may still lead to a demoted primary. */
+  /** The connections opened since a write was last refused. The others may still lead to a demoted primary. */
   #current = new WeakSet<pg.ClientBase>();
 
   constructor(url: string, { queryTimeoutMs = QUERY_TIMEOUT_MS, onlyReads = false }: PoolOptions) {
@@ -81,15 +81,15 @@ export class ConnectionPool {
         onConnect: (client): unknown => this.#prepare(client),
         types,
       });
-      // The pool reports errors of idle clients only, and an unheard one ends the process. Either
-      // way the next query fails and says why.
+      // The pool reports errors of idle clients only, and an error without a listener ends the process. The next query
+      // fails and says why.
       return pool.on('error', () => {});
     });
   }
 
   async connect(): Promise<pg.PoolClient> {
     const failures: Error[] = [];
-    // The way that has connections open works, so the other is not tried for every query.
+    // The pool with open connections is known to work, so it goes first.
     for (const pool of this.#pools.toSorted((a, b) => b.totalCount - a.totalCount)) {
       try {
         return this.#guarded(await this.#take(pool));
@@ -122,7 +122,7 @@ export class ConnectionPool {
       `select pg_backend_pid() as pid, current_setting('transaction_read_only') = 'off' as writable`,
     );
     if (!rows[0]?.writable && !this.#onlyReads) throw new ReadOnlyDatabase();
-    // A pooler makes up the process id that it tells a client, since no one process is theirs.
+    // A pooler invents the process id that it reports, since a client has no server process of its own.
     const { processID } = client as pg.ClientBase & { processID: number };
     if (rows[0]?.pid === processID) await client.query(SET_FOR_SESSION);
     else this.#behindPooler.add(client);

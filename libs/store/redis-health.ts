@@ -3,7 +3,9 @@ import { isReadOnly, redial, REDIS_TIMEOUT_MS, tryWrite } from './redis.ts';
 
 export type RedisState = 'ok' | 'unreachable' | 'read_only' | 'cluster';
 
-/** Whether a connection can write. It also asks unprompted, so that a failover costs no caller. */
+/**
+ * Checks whether a connection can write. It also checks periodically, so that a failover is found before a call fails.
+ */
 export class RedisHealth {
   readonly #redis: Redis;
   readonly #namespace: string;
@@ -23,7 +25,7 @@ export class RedisHealth {
   }
 
   async check(): Promise<RedisState> {
-    // A replica's refusal makes the connection dial again, and stands until that has an outcome.
+    // A read-only refusal makes the connection reconnect. Until it has, the last failure stands.
     if (this.#redis.status === 'ready') {
       try {
         await tryWrite(this.#redis, this.#namespace);

@@ -17,7 +17,7 @@ function serverName(url: string): RedisOptions {
   return hostname.startsWith('[') || isIP(hostname) ? {} : { tls: { servername: hostname } };
 }
 
-/** Redis 6 puts a script's error after words of its own. */
+/** Redis 6 puts a prefix before a script's error. */
 export function isReadOnly(error: Error): boolean {
   return /\bREADONLY\b/.test(error.message);
 }

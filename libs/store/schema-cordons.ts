@@ -13,6 +13,6 @@ export interface CordonTables {
   };
   /** A start or fork that is on its way to a host, which a drain must wait for. */
   session_starts: { id: string; host: string; replica_id: string; expires_at: Date };
-  /** A host that a selector has just chosen, for a session that is not yet at work there. */
+  /** A host that a selector has just chosen for a session which is not active there yet. */
   placements: { id: Generated<string>; host: string; session_id: string | null; expires_at: Date };
 }

@@ -62,7 +62,7 @@ export interface NavigationTables {
     /** When age moves it to the next tier. */
     retier_sec: number | null;
     updated_sec: number;
-    /** By the host's last word, even if the host is offline. */
+    /** As the host last reported, even if it is offline now. */
     running: boolean;
     /** Null unless the `live` section has it. */
     urgency: number | null;

@@ -18,7 +18,7 @@ export interface DraftHost {
   from_digest?: string;
 }
 
-/** What a confirmation covers. */
+/** The plan that a confirmation covers. */
 export interface RolloutDraft {
   kind: RolloutKind;
   version?: string;
@@ -28,7 +28,7 @@ export interface RolloutDraft {
   hosts: DraftHost[];
 }
 
-/** What one attempt at a host passes from step to step. Times count from its state's start. */
+/** What one attempt at a host passes from step to step. Times count from the start of its current state. */
 export interface HostNotes {
   /** The process that the operation left serving. */
   bootId?: string;
@@ -39,11 +39,11 @@ export interface HostNotes {
   troubleAtMs?: number;
   /** Set once the operation that puts the earlier file back exists. */
   revertSent?: boolean;
-  /** Why a canary is going back. Absent if that is another canary's fault. */
+  /** Why a canary is being reverted. Absent if that is because another canary failed. */
   failure?: string;
 }
 
-/** A host's hub, as one look found it. */
+/** A host's hub, as one drift check found it. */
 export interface HubSnapshot {
   generation: number;
   lastOperation: number;
@@ -63,13 +63,13 @@ export interface RolloutTables {
   };
   rollouts: {
     id: Generated<number>;
-    /** Names its operations, which the id would not do uniquely after a restore. */
+    /** Used in its operations' ids, because `id` may repeat after a restore. */
     key: Generated<string>;
     client_id: string;
     kind: RolloutKind;
     version: string | null;
     rollback_of: number | null;
-    /** What was asked for, narrowed by the creator's own. */
+    /** The requested selector, narrowed by the creator's. */
     selector: Json<Labels>;
     pace: Json<RolloutPace>;
     /** Whoever last started, resumed or retried it. */
@@ -102,7 +102,7 @@ export interface RolloutTables {
     attempt: Generated<number>;
     operation_id: number | null;
     notes: DefaultedJson<HostNotes>;
-    /** Raised by each worker that takes the row, and by whatever takes it from one. */
+    /** The lease's epoch. Raised by each worker that takes the row, and by whatever takes it from one. */
     turns: Generated<number>;
     /** When the next step may be taken, so also the lease of a running one. Null unless active. */
     due_at: Date | null;
@@ -110,12 +110,12 @@ export interface RolloutTables {
   host_targets: { host: string; version: string; rollout_id: number };
   host_drift: {
     host: string;
-    /** When a replica last took the host for a look. */
+    /** When a replica last claimed the host for a drift check. */
     taken_at: Generated<Date>;
     sighting: NullableJson<HubSnapshot>;
     checked_at: Date | null;
     problem: string | null;
-    /** The differences of the last event. */
+    /** The differences that the last event reported. */
     reported: DefaultedJson<Difference[]>;
   };
 }

@@ -20,7 +20,7 @@ export interface ScheduleTables {
   schedules: {
     id: string;
     name: string | null;
-    /** Null once its token, which had ended, has been forgotten. */
+    /** Null once the owner's token has ended and been pruned. */
     owner_id: string | null;
     /** Its creator's, which still applies after an admin has taken it over. */
     selector: Json<Labels>;
@@ -36,7 +36,7 @@ export interface ScheduleTables {
   };
   schedule_firings: {
     id: Generated<string>;
-    /** Orders the history, which a clock that steps cannot. */
+    /** Orders the history. Times could not, because a clock can be set back. */
     serial: Generated<number>;
     schedule_id: string;
     due_at: Date;
@@ -49,7 +49,7 @@ export interface ScheduleTables {
     claims: Generated<number>;
     leased_at: Generated<Date>;
     lease_expires_at: Generated<Date>;
-    /** Since when every attempt has failed for a reason that may pass. */
+    /** Since when every attempt has failed with a retryable error. */
     stalled_since: Date | null;
     created_at: Generated<Date>;
     finished_at: Date | null;

@@ -5,7 +5,7 @@ export interface SearchTables {
   search_sessions: {
     host: string;
     id: string;
-    /** Of its ids, title, prompt and directory. */
+    /** The words in its ids, title, prompt and directory. */
     words: string;
     /** The MD5 of the `sessions.search` that they came from. */
     words_digest: Generated<string>;
@@ -13,7 +13,7 @@ export interface SearchTables {
     stamp: Generated<string>;
     /** Which history that was: a clear begins another. */
     transcript: Generated<string>;
-    /** Every item up to this entry has been taken. */
+    /** Every item up to this entry has been harvested. */
     through_entry: Generated<number>;
     /** Whether their text was kept. */
     has_text: Generated<boolean>;

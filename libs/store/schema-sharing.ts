@@ -17,23 +17,23 @@ export interface SharingTables {
     expires_at: Date;
     revoked_at: Date | null;
     last_used_at: Date | null;
-    /** By a restore, until an admin reinstates it. */
+    /** Set by a restore, until an admin reinstates it. */
     suspended: Generated<boolean>;
   };
   sign_ins: {
-    /** Of the secret in the cookie. */
+    /** The hash of the secret in the cookie. */
     hash: Buffer;
     /** The same for each sign-in of one browser, until it signs out. */
     browser_id: string;
     token_id: string;
-    /** Of the token's secret that was shown. */
+    /** The hash of the token's secret that was used to sign in. */
     token_hash: Buffer;
     created_at: Generated<Date>;
     last_used_at: Date | null;
     ended_at: Date | null;
   };
   pairings: {
-    /** Of the invitation. */
+    /** The hash of the invitation. */
     hash: Buffer;
     owner_id: string;
     origin: string;

@@ -6,7 +6,7 @@ import type { Json } from './columns.ts';
 export interface UsageTables {
   /** The turns that have been counted. */
   usage_turns: {
-    /** A digest of what a copy of the turn shares with it. */
+    /** A digest of the fields that a fork's copy of the turn shares with it. */
     fingerprint: string;
     /** A digest of its host, session and id. */
     place: string;
@@ -20,9 +20,9 @@ export interface UsageTables {
     model: string;
     /** Empty for the turns that reported no cost. */
     currency: string;
-    /** The host's when it was last counted. They decide who sees the row once the host is gone. */
+    /** The host's labels when it was last counted. They decide who sees the row once the host is gone. */
     labels: Json<Labels>;
-    /** Those that reported tokens or a cost. One with neither is only in `turns_without_tokens`. */
+    /** Turns that reported tokens or a cost. One with neither counts only in `turns_without_tokens`. */
     turns: number;
     input_tokens: string;
     output_tokens: string;

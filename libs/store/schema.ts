@@ -98,7 +98,7 @@ export interface Database
     scopes: Scope[];
     selector: DefaultedJson<Labels>;
     created_at: Generated<Date>;
-    /** The token with which this one ends. */
+    /** The token that created this one. This one ends when its owner does. */
     owner_id: string | null;
     /** The token whose rate limit this one shares. */
     rate_key: string | null;
@@ -112,7 +112,7 @@ export interface Database
     last_used_at: Date | null;
     /** A paired device's token is revoked if it is still unused then. */
     use_by: Date | null;
-    /** By a restore, until an admin reinstates it. */
+    /** Set by a restore, until an admin reinstates it. */
     suspended: Generated<boolean>;
   };
   idempotency_keys: {
@@ -171,7 +171,7 @@ export interface Database
     webhook_id: string;
     event_id: number;
     state: Generated<'pending' | 'delivered' | 'failed'>;
-    /** Raised by a redelivery, so that an attempt from before it does not settle it. */
+    /** Raised by a redelivery, so that an earlier attempt cannot set its result. */
     round: Generated<number>;
     failures: Generated<number>;
     attempts: DefaultedJson<{ at: string; ms: number; status?: number; error?: string }[]>;
@@ -218,7 +218,7 @@ export interface Database
     facts: DefaultedJson<HostFacts>;
     revivals: Generated<number>;
     revivals_since: Date | null;
-    /** The highest epoch that this database has set out to raise on the host. */
+    /** The highest epoch that this database has tried to write to the host's fence. */
     fence_epoch: Generated<number>;
     removed_at: Date | null;
     retained_rows: number | null;
@@ -249,19 +249,19 @@ export interface Database
     host_view: Json<HostView>;
     uninstall: boolean;
     uninstalled: Generated<boolean>;
-    /** About the machine that an update has pointed the host away from. It does not hold the name. */
+    /** The remnant is about a machine that the host pointed to before an update. It does not block the host's name. */
     former: Generated<boolean>;
     /** Drover has not yet logged in with the new entry, which may lead to this same machine. */
     undecided: Generated<boolean>;
-    /** With `sealed_key` and `jumps`, the way in to a machine that is still to be cleaned. */
+    /** With `sealed_key` and `jumps`, the login for a machine that is still to be cleaned. */
     machine: NullableJson<StoredMachine>;
     sealed_key: Buffer | null;
     jumps: DefaultedJson<StoredJump[]>;
-    /** Those whose keys are still to be cleared there. */
+    /** The providers whose keys are still to be cleared there. */
     providers: DefaultedJson<string[]>;
     /** Drover has still to take its keys off the machine. */
     withdraw: Generated<boolean>;
-    /** Only Drover's line is left to take out, so this no longer counts as needing that line. */
+    /** Only Drover's line in `authorized_keys` is left to remove, so this remnant no longer counts as needing it. */
     leaving: Generated<boolean>;
     reason: string;
     created_at: Generated<Date>;
@@ -352,7 +352,7 @@ export interface Database
     revision: string;
     /** Pushes that were asked for before this are not carried out. */
     revoke_asked_at: Date | null;
-    /** By a restore. It is not pushed until it is reinstated or set again. */
+    /** Set by a restore. The key is not pushed until it is reinstated or set again. */
     suspended: Generated<boolean>;
     updated_at: Generated<Date>;
   };

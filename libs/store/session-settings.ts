@@ -31,8 +31,8 @@ const SET_FOR_TRANSACTION = setAll('local');
 export type Query = (text: string, values?: unknown[]) => Promise<pg.QueryResult>;
 
 /**
- * Behind a pooler, a session's settings would miss the next transaction and reach other programs.
- * So each transaction makes its own, and a lone statement gets a transaction.
+ * Behind a pooler, session settings would miss the next transaction and leak to other programs. So each transaction
+ * sets its own, and a single statement is wrapped in a transaction.
  */
 export function withLocalSettings(query: Query): Query {
   let inTransaction = false;

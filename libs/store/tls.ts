@@ -1,4 +1,4 @@
-// What `sslmode` and the parameters beside it mean. pg reads them otherwise than libpq does.
+// Reads `sslmode` and the related parameters as libpq does. pg reads them differently.
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unescape } from 'node:querystring';
@@ -83,7 +83,7 @@ export function readTls(fullUrl: string, env: NodeJS.ProcessEnv = process.env): 
   };
   const named = given.get('sslmode') || impliedMode(given) || env.PGSSLMODE;
   let mode = modeOf(named || 'prefer');
-  // Public authorities sign for anyone, so their word is worth nothing without the name.
+  // A public authority will sign a certificate for anyone, so the server's name must be checked too.
   const trustsPublic = root === 'system' || (mode === 'verify-ca' && !root);
   if (trustsPublic && mode !== 'disable') mode = 'verify-full';
 

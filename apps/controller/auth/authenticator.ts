@@ -90,8 +90,8 @@ export class Authenticator {
   }
 
   /**
-   * Like `admit`, for the few doors that are open to share links. A link's secret goes before any
-   * cookie, and never becomes one.
+   * Like `admit`, for the few routes that accept share links. A link's secret takes precedence over any cookie, and
+   * never becomes one.
    */
   async admitShareToo(request: IncomingMessage): Promise<Admitted> {
     const secret = shareSecretOf(request);
@@ -168,7 +168,7 @@ export class Authenticator {
     throw refusal ?? signedOut();
   }
 
-  /** A good token always passes, so that one bad client cannot lock out those at its address. */
+  /** A valid token always passes, so that one bad client cannot lock out others at its address. */
   async #logIn(peer: Peer, identify: () => Promise<Admitted>): Promise<Admitted> {
     try {
       const admitted = await identify();

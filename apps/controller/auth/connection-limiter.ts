@@ -1,7 +1,7 @@
 import type { Actor } from '#api/actor';
 import { DroverError } from '#api/error';
 
-/** Counts what callers hold open at this replica, so that no one of them takes all of it. */
+/** Limits the sockets and streams that each caller holds open at this replica. */
 export class ConnectionLimiter {
   readonly #what: string;
   readonly #limits: { each: number; all: number };
@@ -13,7 +13,7 @@ export class ConnectionLimiter {
     this.#limits = limits;
   }
 
-  /** Returns the function that gives the place back. */
+  /** Returns the function that frees the slot. */
   take({ share, token }: Actor): () => void {
     const key = share?.id ?? token?.rateKey;
     const { each, all } = this.#limits;

@@ -24,7 +24,7 @@ export function cookieName(token: string): string {
   return PREFIX + bytes.toString('base64url');
 }
 
-/** A browser also sends the cookies of any hub on another port, which are not Drover's to try. */
+/** A browser also sends the cookies of any hub on another port. Those must not be tried as Drover's. */
 export function ownCookies(header: string | undefined): Cookie[] {
   return Object.entries(parseCookie(header ?? ''))
     .flatMap(([name, secret = '']) =>

@@ -24,7 +24,7 @@ const Header = Type.Object({
   migrations: Type.Array(Type.String()),
   /** The secret keys that its values are sealed with. */
   secretKeyIds: Type.Array(Type.String()),
-  /** Those keys, under the passphrase once more, so that a decrypted copy does not show them. */
+  /** Those keys, encrypted again under the passphrase, so that a decrypted copy does not show them. */
   lockedKeys: Type.Optional(Type.Object({ salt: Type.String(), sealed: Type.String() })),
 });
 
@@ -71,7 +71,7 @@ function unusable(problem: string): DroverError {
   );
 }
 
-/** Takes from `secrets` only until one opens the file. Undefined if none does. */
+/** Tries `secrets` in order, and stops at the first that opens the file. Undefined if none does. */
 export async function openArchive(
   path: string,
   secrets: AsyncIterable<string> | Iterable<string>,

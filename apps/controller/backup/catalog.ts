@@ -45,7 +45,7 @@ export async function listForeignKeys(
   return rows;
 }
 
-/** A value's text must mean the same on every server, and the other end may be slow. */
+/** Fixes the text formats, which must be the same on every server, and allows for a slow reader or writer. */
 export async function beginBulkWork(tx: Tx): Promise<void> {
   await sql`set local datestyle = 'ISO'; set local timezone = 'UTC';
     set local intervalstyle = 'iso_8601'; set local bytea_output = 'hex';

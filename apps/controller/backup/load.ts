@@ -9,7 +9,7 @@ import { type Columns, isOwnTable, listForeignKeys, listSequences, listTables } 
 
 const SCRATCH_SCHEMA = 'drover_restore';
 
-/** More than the backed-up installation can have given out since, at once and for each second. */
+/** How many ids to skip: more than the original installation can have used since the backup. */
 const SKIPPED_IDS = { atOnce: 1_000_000, perSecond: 100 };
 
 type Tables = Map<string, Columns>;
@@ -55,7 +55,7 @@ async function insertBatch(tx: Tx, tables: Tables, { table, columns, rows }: Bat
     from json_array_elements(${JSON.stringify(rows)}::json) saved`.execute(tx);
 }
 
-/** Only forward: a sequence does not roll back with a restore that fails. */
+/** Sequences only move forward, because a failed restore does not roll them back. */
 async function advanceSequences(
   tx: Tx,
   saved: Record<string, number>,

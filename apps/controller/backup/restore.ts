@@ -53,7 +53,7 @@ function inUse(why: string, next: string): DroverError {
   return new DroverError('conflict', `The database is in use: ${why}. Nothing was written.`, next);
 }
 
-/** A schema that replicas have only started on, and have left, is not in use. */
+/** A database on which replicas have only started and stopped does not count as in use. */
 async function refuseIfInUse(tx: Tx): Promise<void> {
   const applied = (await appliedMigrations(tx)).map(({ name }) => name);
   if (applied.length === 0) return;
@@ -127,7 +127,7 @@ async function settle(tx: Tx, { backup, tokens }: RestoreOptions): Promise<Resto
 export function restoreBackup(db: Db, options: RestoreOptions): Promise<Restored> {
   return db.transaction().execute(async (tx) => {
     await beginBulkWork(tx);
-    // Before the locks too, which would hold up the replicas of a database in use.
+    // Also checked before taking the locks, which would block the replicas of a database in use.
     await refuseIfInUse(tx);
     await lockUntilCommit(tx, MIGRATIONS_LOCK);
     await applyMigrations(tx);

@@ -1,11 +1,11 @@
-// A backup cannot know what was revoked after it was taken, so a restore trusts none of it.
+// A backup cannot know what was revoked after it was taken, so a restore suspends its tokens, links and keys.
 import { sql } from 'kysely';
 import { IS_OPEN_SHARE } from '#access/share-secrets';
 import { IS_KEPT_TOKEN, IS_LIVE_TOKEN } from '#access/tokens';
 import type { Tx } from '#store/database';
 import { NOW } from '#store/values';
 
-/** A release without this migration would take what is suspended for active. */
+/** A release without this migration would treat suspended rows as active. */
 const SUSPENSION_MIGRATION = '0018-suspensions';
 
 /** What becomes of the backup's tokens. Only `keep` leaves share links and API keys usable. */

@@ -98,7 +98,7 @@ async function headerOf(
     secretKeyIds: [...byKey.keys()],
     lockedKeys: passphrase === undefined ? undefined : lockKeys(used, passphrase),
   };
-  // In a rotation, the newest of the keys that a restore needs anyway.
+  // During a rotation, the newest of the keys that a restore needs anyway.
   const lock: Lock =
     passphrase === undefined
       ? { kind: 'secretKey', secret: used[0]! }

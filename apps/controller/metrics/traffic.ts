@@ -1,6 +1,6 @@
 import { Histogram } from 'prom-client';
 
-/** What passes through this replica. Frames are too many to pay for a labelled counter each. */
+/** Counts what passes through this replica. Frames use plain numbers, since a labelled counter would be too slow. */
 export class Traffic {
   clients = 0;
   framesReceived = 0;

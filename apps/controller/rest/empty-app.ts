@@ -30,7 +30,7 @@ const compileValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPart = '
   };
 };
 
-/** What every listener has: ids, limits and problems. `whereElse` is the next step after a 404. */
+/** What every listener has: request ids, limits and error handling. `whereElse` is the next step after a 404. */
 export function emptyApp(services: Services, log: Logger, whereElse: string): Api {
   const app = fastify({
     loggerInstance: log as FastifyBaseLogger,

@@ -15,7 +15,7 @@ const KEY = /^[\x20-\x7e]{1,255}$/;
 const MAX_KEPT_BYTES = 4 * 1024 * 1024;
 const DUPLICATE_WAIT_MS = 20_000;
 
-/** Refused before anything changed, for a reason that passes by itself. */
+/** Errors that mean nothing was changed, and that a retry may succeed. */
 const NOTHING_DONE: readonly ErrorCode[] = [
   'too_many_requests',
   'host_busy_transient',
@@ -132,7 +132,7 @@ export function honourIdempotencyKeys(api: Api, { wakeups, timing, idempotency }
     if (status >= 400) {
       const { code, data } = JSON.parse(body) as Problem;
       if (MAYBE_DONE.includes(code)) return idempotency.abandon(claim);
-      // A refused upload has no digest to hold a retry against.
+      // A refused upload has no digest to compare a retry with.
       const isUpload = request.routeOptions.config.idempotency?.digestField !== undefined;
       if (NOTHING_DONE.includes(code) || data?.mutationOutcome === 'notAccepted' || isUpload) {
         return idempotency.release(claim);

@@ -3,7 +3,7 @@ import { scan } from '#appwire/scan';
 import { inSlices } from '#appwire/work';
 import { MAX_DEPTH } from '#controller/rpc/method';
 
-/** More than 1 MiB can hold. Parsed, a value takes up to 20 times its bytes. */
+/** More values than fit in 1 MiB. Once parsed, a value takes up to 20 times its size in memory. */
 const MAX_VALUES = 600_000;
 
 /** Refuses a body that is too deep or too dense to parse. Bad syntax is left for the parser to name. */

@@ -53,7 +53,7 @@ export function writeProblem(reply: FastifyReply, problem: Problem): void {
   reply.code(problem.status).type('application/problem+json').send(JSON.stringify(problem));
 }
 
-/** Where every REST error ends. */
+/** Sends every REST error. */
 export function sendProblem(
   error: FastifyError,
   request: FastifyRequest,

@@ -10,7 +10,7 @@ const HERE = 'http://drover.invalid';
 
 type Door = Pick<Services, 'authenticator'>;
 
-/** `//host`, `/\host` and `/.//host` all lead a browser to another site. */
+/** Keeps a redirect on this origin. `//host`, `/\host` and `/.//host` all lead a browser to another site. */
 export function localPath(given: string): string {
   const url = given.startsWith('/') && URL.canParse(given, HERE) && new URL(given, HERE);
   const isLocal = url && url.origin === HERE && !url.pathname.startsWith('//');
@@ -28,7 +28,7 @@ async function signIn(
   return reply.redirect(localPath(next));
 }
 
-/** An `onRequest` hook that sets `request.actor`, and holds it to the route's rule. */
+/** An `onRequest` hook that sets `request.actor`, and checks it against the route's access rule. */
 export function requireCaller(
   door: Door,
 ): (request: FastifyRequest, reply: FastifyReply) => Promise<FastifyReply | undefined> {

@@ -118,7 +118,7 @@ export async function sendEvents(
       response.write(frame({ event: 'error', data: JSON.stringify(cause) }));
     } else if (!signal.aborted) {
       reply.log.error({ err: error }, 'a stream failed');
-      // A clean end would pass for the whole stream.
+      // A clean end would make the stream look complete.
       response.destroy();
     }
   } finally {

@@ -80,7 +80,7 @@ export class Connection {
         this.close(TRY_AGAIN_LATER, explain(error).slice(0, 100));
       },
     });
-    // ws tells of a message only when it is whole, so its growth is measured on the socket.
+    // ws reports a message only when it is complete, so its size so far is measured on the socket.
     let arriving = 0;
     socket.prependListener('data', (chunk: Buffer) => intake.arriving((arriving += chunk.length)));
     // Keepalives are not part of any message.
@@ -104,7 +104,7 @@ export class Connection {
     keepAlive(webSocket, () => intake.isBusy || this.#outbox.isBusy);
   }
 
-  /** For what is not about a followed session, and so is never for a share link. */
+  /** For notifications that are not about a followed session. A share link never gets these. */
   notify(method: string, packet: Packet): void {
     if (!this.actor.share) this.#deliver(method, packet);
   }

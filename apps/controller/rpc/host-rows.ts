@@ -46,7 +46,9 @@ export function anyRow(view: HostView): object {
   return view.removed ? removedRow(view) : hostRow(view);
 }
 
-/** Clients choose the arm by which keys are present, so a success has neither of the others'. */
+/**
+ * Clients tell the variants apart by which keys are present, so a success must have none of the other variants' keys.
+ */
 export function mutationResult({ outcome, host, remnantId }: HostMutation): object {
   if (outcome === 'ambiguous') return { outcome, observedRow: hostRow(host) };
   if (outcome === 'committed') return { outcome, host: anyRow(host) };

@@ -9,7 +9,7 @@ import { encode, isRawObject } from '#appwire/splice';
 import type { Work } from '#appwire/work';
 import type { Call } from '#relay/call';
 
-/** Drover parses the params of a method that it answers itself, and a parse cannot be sliced. */
+/** Drover parses the params of a method that it answers itself, and parsing blocks the event loop. */
 const MAX_PARSED_BYTES = 256 * 1024;
 /** Well short of the depth at which a hub would end a bridge that other clients share. */
 export const MAX_DEPTH = 1000;

@@ -11,7 +11,7 @@ import { sessionMethods, unknownMethod } from './session-methods.ts';
 import { updateMethods } from './update-methods.ts';
 import { vaultMethods } from './vault-methods.ts';
 
-/** Navigation is read as often as the fleet changes, which is not the client's doing. */
+/** Not rate-limited. Clients read navigation whenever the fleet changes, which they do not control. */
 const UNCOUNTED = ['thread/unsubscribe', 'evener/navigation/read'];
 
 /** A handler for each row of the routing table, behind that row's scope, and one for newer methods. */

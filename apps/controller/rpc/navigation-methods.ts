@@ -42,7 +42,7 @@ export function navigationMethods(navigation: Navigation): Methods {
   };
 }
 
-/** A deletion needs only its host, so an outage of Postgres costs it just the receipt. */
+/** A deletion needs only its host, so during a Postgres outage it succeeds without a receipt. */
 function unlessStoreIsDown(error: unknown): undefined {
   if (!hasCode(error, 'store_unavailable')) throw error;
   return undefined;

@@ -4,9 +4,9 @@ import { type Packet, SLAB_BYTES } from '#appwire/packet';
 import { PEER_LIMITS, TRY_AGAIN_LATER } from '#appwire/peer';
 import { type Parts, sizeOf } from '#appwire/splice';
 
-/** What may wait for one client, apart from its largest message. */
+/** How much may be queued for one client, not counting its largest message. */
 const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
-/** What may wait for all the clients that have stopped reading. */
+/** How much may be queued for all the clients that have stopped reading. */
 const MAX_STALLED_BYTES = 256 * 1024 * 1024;
 const STALLED_AFTER_MS = 2_000;
 /** The socket takes no more than this at a time, so that a close need not wait behind a backlog. */
@@ -14,7 +14,7 @@ const WRITE_BYTES = 1024 * 1024;
 const MAX_UNSENT_PONGS = 16;
 const REVIEW_MS = 1_000;
 
-/** Packets that lie end to end, and the memory that waiting for them keeps alive. */
+/** Adjacent packets, and the memory that they keep alive while queued. */
 interface Run {
   readonly slab: Buffer;
   readonly start: number;
@@ -23,7 +23,7 @@ interface Run {
   cost: number;
 }
 
-/** Writes one client's messages: once per turn of the event loop, and never making a feed wait. */
+/** Writes one client's messages in batches, once per pass of the event loop. It never makes a feed wait. */
 export class Outbox {
   static #due: Outbox[] = [];
   /** Those whose sockets are full, with when each filled. */
@@ -144,7 +144,7 @@ export class Outbox {
     const once = (memory: Buffer | Parts, size: number): number =>
       counted.size < counted.add(memory).size ? size : 0;
     let stalledBytes = 0;
-    // Those that stalled last are spared first.
+    // The clients that have been stalled longest are dropped first.
     for (const [outbox, since] of [...Outbox.#blocked].reverse()) {
       const stalledMs = performance.now() - since;
       if (stalledMs < STALLED_AFTER_MS) continue;

@@ -17,7 +17,7 @@ function orderKeyOf(name: string, route: Route): Method['orderKey'] {
   if (route.lane === 'settings') return () => 'settings';
   // A force stop is the way out of a call that hangs, so it waits for none.
   if (route.to !== 'ref' || name === 'evener/thread/forceStop') return undefined;
-  // A plain read may overtake. One that subscribes must not pass an unsubscribe, or be passed.
+  // A plain read may run out of order. One that subscribes must keep its order with unsubscribes.
   return (params) =>
     !changesNothing(route) || params.get('subscribe') ? sessionKey(params) : undefined;
 }

@@ -28,7 +28,7 @@ export interface IdempotencyRule<Request = { body: unknown }> {
   digestField?: string;
 }
 
-/** One call of a route, as `/openapi.json` shows it. A test holds each part to its schema. */
+/** One call of a route, as `/openapi.json` shows it. A test checks each part against its schema. */
 export interface Example {
   /** A value for each parameter in the path, and for each that the query requires. */
   params?: Record<string, string>;
@@ -56,7 +56,7 @@ export interface RouteSpec extends Access, IdempotencyRule {
   /** Replies that are not JSON: an example for each media type. */
   textReplies?: Record<string, string>;
   replyDescription?: string;
-  /** For a stream that HEAD would open for nothing. */
+  /** For a stream, which a HEAD request would open for nothing. */
   refusesHead?: true;
   example: Example;
 }

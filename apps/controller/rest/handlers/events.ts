@@ -16,7 +16,7 @@ function wantsStream({ headers }: FastifyRequest, { follow }: EventQuery): boole
   return accept.includes('text/event-stream') || (accept === '*/*' && 'last-event-id' in headers);
 }
 
-/** The bare ids let a reader that has seen no event for long still resume where it stands. */
+/** Frames with only an id keep a reader's position current while its filter matches nothing. */
 async function* frames(
   from: string,
   stretches: AsyncIterable<Stretch>,
@@ -35,7 +35,7 @@ export function eventHandlers(services: Services): Handlers<typeof EVENT_ROUTES>
   return {
     'GET /v1/events': async (request, reply) => {
       const { actor, query, headers, method } = request;
-      // A browser that reconnects repeats its first URL, so the header outranks the query.
+      // A browser that reconnects repeats its first URL, so the header overrides the query.
       const cursor = headers['last-event-id']?.toString() || query.cursor;
       if (method === 'HEAD' || !wantsStream(request, query)) {
         return listEvents(db, actor, { ...query, cursor });

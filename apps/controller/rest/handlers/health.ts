@@ -13,8 +13,8 @@ export function healthHandlers({ db, queues }: Services): Handlers<typeof HEALTH
         ...Object.values(queues).map((queue) => queue.state()),
       ]);
       const jobs = queueStates.find((state) => state !== 'ok') ?? 'ok';
-      // Sessions need no Redis, so its absence must not take every replica out of service.
-      // One that answers but cannot be used may be this replica's trouble alone.
+      // Sessions need no Redis, so its absence must not take every replica out of service. A Redis that answers but
+      // cannot be used may be a problem of this replica only.
       if (postgres !== 'ok' || jobs === 'read_only' || jobs === 'cluster')
         return reply.code(503).send({ status: 'unready', postgres, jobs });
       return { status: jobs === 'ok' ? 'ready' : 'degraded', postgres, jobs };

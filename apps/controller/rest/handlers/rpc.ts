@@ -84,7 +84,7 @@ export function rpcHandlers(services: Services): Handlers<typeof RPC_ROUTES> {
         data,
       );
     }
-    // Its id is optional, and without one a second attempt would find the first's host in its way.
+    // The mutation id is optional, but without one a retry would conflict with the host that the first attempt added.
     if (name === 'evener/host/add' && request.retryId && !params.get('mutationId'))
       params = params.with({ mutationId: request.retryId });
     let result: Parts = [];

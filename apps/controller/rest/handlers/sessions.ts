@@ -27,7 +27,7 @@ async function* asServerEvents(events: AsyncIterable<Placed>): AsyncGenerator<Se
     yield { id: position, event: event.type, data: JSON.stringify(event) };
 }
 
-/** Runs `use` for as long as the caller stays, and may. */
+/** Runs `use` until the client disconnects or loses its access. */
 async function whileFollowing<Result>(
   services: Services,
   reply: FastifyReply,
