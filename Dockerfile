@@ -3,7 +3,7 @@ WORKDIR /app
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
-COPY scripts/build.mjs scripts/node-version.mjs scripts/
+COPY scripts/build.mjs scripts/hub-file.mjs scripts/node-version.mjs scripts/
 COPY apps apps
 COPY libs libs
 COPY migrations migrations

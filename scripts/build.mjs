@@ -5,6 +5,7 @@ import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
+import { joinHubChunks } from './hub-file.mjs';
 import './node-version.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -32,14 +33,6 @@ const COMMONJS_NAMES =
   'const { dirname: __dirname, filename: __filename } = import.meta;';
 const { dependencies } = JSON.parse(await readFile(`${root}package.json`, 'utf8'));
 
-// A host's copy has no extension, so below a package.json with "type": "module" Node loads it as
-// ESM. This gives it CommonJS's two names there.
-const AS_EITHER_MODULE_TYPE =
-  '((run) => typeof require === "function" ? run(require, __filename) : ' +
-  'Promise.all([import("node:module"), import("node:fs")]).then(([{ createRequire }, fs]) => { ' +
-  'const file = fs.realpathSync(process.argv[1]); run(createRequire(file), file); ' +
-  '}))((function (require, __filename) {';
-
 const targets = {
   'drover.js': {
     entryPoints: { drover: 'apps/cli/main.ts' },
@@ -54,12 +47,10 @@ const targets = {
   },
   'hub.cjs': {
     entryPoints: ['apps/hub/main.ts'],
-    format: 'cjs',
-    outfile: 'dist/hub.cjs',
+    format: 'esm',
+    splitting: true,
+    outdir: 'dist',
     external: ['bufferutil', 'utf-8-validate'],
-    // `drover release add --bundled` rewrites the line with the version.
-    banner: { js: `${shebang}\n${AS_EITHER_MODULE_TYPE}\nconst HUB_BUILD_VERSION = "dev";` },
-    footer: { js: '}));' },
   },
 };
 
@@ -117,9 +108,13 @@ for (const name of wanted.filter((target) => target !== 'console')) {
     metafile: true,
   });
   await writeFile(`${root}dist/${name}.licenses.md`, await licencesOf(metafile));
+  const files =
+    name === 'hub.cjs'
+      ? [{ path: `${root}dist/${name}`, contents: await joinHubChunks(outputFiles) }]
+      : outputFiles;
   // The entry point comes last, when every chunk that it names is there.
   const isEntry = (file) => Number(basename(file.path) === name);
-  for (const { path, contents } of outputFiles.toSorted((a, b) => isEntry(a) - isEntry(b))) {
+  for (const { path, contents } of files.toSorted((a, b) => isEntry(a) - isEntry(b))) {
     // Renamed into place, so that a server starting meanwhile never reads half a file.
     const partial = `${root}dist/.${basename(path)}.${process.pid}`;
     await writeFile(partial, contents, { mode: 0o755 });
