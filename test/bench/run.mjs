@@ -5,7 +5,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
 /** Each is run by giving its name. */
-const OTHERS = ['stalls', 'takeover', 'sessions', 'hosts', 'clients', 'deploys'];
+const OTHERS = ['stalls', 'takeover', 'sessions', 'hosts', 'clients', 'deploys', 'fairness'];
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 // Two levels down, like test/support, which finds dist/drover.js by a relative path.
