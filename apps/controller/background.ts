@@ -26,7 +26,7 @@ import { startFeatures } from '#work/feature';
 import { type Timer, Worker } from '#work/worker';
 import { followInstallation } from './fitness.ts';
 import { watchAndHarvest } from './harvest.ts';
-import { keepNavigating } from './navigating.ts';
+import { startNavigationUpdates } from './navigation-updates.ts';
 import { type Broadcast, BROADCAST_TOPIC, type Services } from './services.ts';
 
 const RENEW_VIEWS_MS = 30_000;
@@ -44,9 +44,9 @@ export async function startPresence(
   await hostCache.refresh();
   await masker.refresh();
   const checkTokens = coalesce(() => tokenRechecker.check());
-  const navigating = keepNavigating(services);
+  const navigationUpdates = startNavigationUpdates(services);
   const listeners = [
-    () => navigating.stopListening(),
+    () => navigationUpdates.stopListening(),
     wakeups.on(Topic.hosts, () => hostCache.invalidate()),
     wakeups.on(Topic.vault, () => void masker.refresh().catch(() => {})),
     wakeups.on(Topic.tokens, () => void checkTokens().catch(() => {})),
@@ -58,7 +58,7 @@ export async function startPresence(
     { name: 'client settings', run: services.clientSettings.refresh },
     { name: 'installation', run: () => followInstallation(services, onUnfit) },
     { name: 'hosts', run: () => hostCache.refresh().then(links.confirmClosed) },
-    { name: 'navigation', run: () => navigating.tick() },
+    { name: 'navigation', run: () => navigationUpdates.tick() },
     { name: 'announcements', run: announcer.poll },
     { name: 'views', everyMs: RENEW_VIEWS_MS, run: () => announcer.renew() },
   ];

@@ -92,10 +92,10 @@ export async function openInstallation(db: Db, sealer: Sealer): Promise<Installa
       return keys.oldPrivateKey ? [keys.privateKey, keys.oldPrivateKey] : [keys.privateKey];
     },
     async reloadSshKeys() {
-      const turn = ++started;
+      const readNumber = ++started;
       const read = await readSshKeys(db, sealer);
       // A slow read must not undo a later one.
-      if (turn > applied) [keys, applied] = [read, turn];
+      if (readNumber > applied) [keys, applied] = [read, readNumber];
       sealer.sealLike(SSH_KEY_PURPOSE, keys.sealed);
       return keys;
     },

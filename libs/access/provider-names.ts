@@ -17,7 +17,7 @@ function isWithin(edits: number, a: string, b: string): boolean {
 }
 
 /** The well-known provider that this name looks like a typo for. */
-export function meantProvider(provider: string): string | undefined {
+export function intendedProvider(provider: string): string | undefined {
   return USUAL_PROVIDERS.find((usual) => {
     // A name such as openai2 is how people tell two accounts apart.
     const isVariant = provider.startsWith(usual) && !/^[a-z]/.test(provider.slice(usual.length));
@@ -26,7 +26,7 @@ export function meantProvider(provider: string): string | undefined {
 }
 
 export function refuseMisspelling(provider: string): void {
-  const meant = meantProvider(provider);
+  const meant = intendedProvider(provider);
   if (!meant) return;
   throw invalidRequest(
     `"${provider}" looks like a misspelling of "${meant}", so nothing was stored.`,

@@ -2,7 +2,7 @@ import { type Static, Type } from 'typebox';
 import { CLOSED, Timestamp } from './common.ts';
 import { NextCursor, pageFields } from './pages.ts';
 
-export const NEED_KINDS = ['approval', 'question', 'error'] as const;
+const NEED_KINDS = ['approval', 'question', 'error'] as const;
 
 const needFields = {
   kind: Type.Enum(NEED_KINDS),

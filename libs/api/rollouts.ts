@@ -131,7 +131,7 @@ export const ACTIVE_HOST_STATES = [
 ] as const;
 export type ActiveHostState = (typeof ACTIVE_HOST_STATES)[number];
 
-export const ROLLOUT_HOST_STATES = [
+const ROLLOUT_HOST_STATES = [
   'pending',
   ...ACTIVE_HOST_STATES,
   'done',

@@ -2,7 +2,7 @@ import { type Static, Type } from 'typebox';
 import { CLOSED, patterned } from './common.ts';
 import { Selector, SelectorFilter } from './label-schemas.ts';
 
-export const USAGE_GROUPS = ['day', 'host', 'project', 'model'] as const;
+const USAGE_GROUPS = ['day', 'host', 'project', 'model'] as const;
 export type UsageGroup = (typeof USAGE_GROUPS)[number];
 
 const GROUP = `(${USAGE_GROUPS.join('|')})`;

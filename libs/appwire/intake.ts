@@ -1,5 +1,5 @@
 import { type ByteBudget, type Claim, FRAME_BUDGET, type Sender } from './budget.ts';
-import { TURN_MS, type Work } from './work.ts';
+import { SLICE_MS, type Work } from './work.ts';
 
 /** Frames up to this size never wait for the budget. */
 export const BIG_FRAME_BYTES = 256 * 1024;
@@ -26,7 +26,7 @@ export class Intake {
   #queue: ({ work: FrameWork; claim: Claim | undefined } | undefined)[] = [];
   #head = 0;
   #arriving: { claim: Claim; deadline: NodeJS.Timeout } | undefined;
-  #turnEndsAt: number | undefined;
+  #sliceEndsAt: number | undefined;
   #running = false;
   #overBudget = false;
   #paused = false;
@@ -87,15 +87,15 @@ export class Intake {
 
   #run(): void {
     if (this.#running) return;
-    if (this.#turnEndsAt === undefined) {
-      this.#turnEndsAt = performance.now() + TURN_MS;
+    if (this.#sliceEndsAt === undefined) {
+      this.#sliceEndsAt = performance.now() + SLICE_MS;
       setImmediate(() => {
-        this.#turnEndsAt = undefined;
+        this.#sliceEndsAt = undefined;
         if (this.#queue.length > 0) this.#run();
       });
     }
     this.#running = true;
-    while (this.#head < this.#queue.length && performance.now() < this.#turnEndsAt) this.#step();
+    while (this.#head < this.#queue.length && performance.now() < this.#sliceEndsAt) this.#step();
     this.#running = false;
     if (this.#head === this.#queue.length) {
       this.#queue = [];

@@ -3,7 +3,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { isObject } from './protocol.ts';
 
 /** A shorter value is a placeholder such as "none", and masking it would mangle ordinary text. */
-export const MIN_MASKED_BYTES = 8;
+const MIN_MASKED_BYTES = 8;
 /** Text that matches this much of a key's beginning is a piece of that key, and no coincidence. */
 export const OPENING_BYTES = 24;
 const MAX_HEAD_BYTES = 8;

@@ -1,7 +1,7 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 
 /** How long one piece of work may block the event loop before it yields. */
-export const TURN_MS = 4;
+export const SLICE_MS = 4;
 
 /** A computation that yields wherever it may be interrupted. */
 export type Work<Result = void> = Generator<void, Result, void>;
@@ -15,12 +15,12 @@ export function finish<Result>(work: Work<Result>): Result {
 }
 
 export async function inSlices<Result>(work: Work<Result>): Promise<Result> {
-  let until = performance.now() + TURN_MS;
+  let until = performance.now() + SLICE_MS;
   for (;;) {
     const step = work.next();
     if (step.done) return step.value;
     if (performance.now() < until) continue;
-    await nextTurn();
-    until = performance.now() + TURN_MS;
+    await yieldToEventLoop();
+    until = performance.now() + SLICE_MS;
   }
 }

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { hostsToTake } from './watchers.ts';
 
-test('from any start, replicas that take turns end up even, and then move nothing', () => {
+test('from any start, replicas that balance one after another end up even, and then move nothing', () => {
   const holders = fc.array(fc.constantFrom('a', 'b', 'c', 'd', 'dead', null), { maxLength: 40 });
   const property = fc.property(
     holders,

@@ -1,5 +1,5 @@
 import type { Selectable } from 'kysely';
-import { meantProvider } from '#access/provider-names';
+import { intendedProvider } from '#access/provider-names';
 import { holdersOf, requestRevokes, withheldFrom, withhold } from '#access/revokes';
 import { providerName, type Vault } from '#access/vault';
 import { type Actor, canSee, requireScope, SYSTEM } from '#api/actor';
@@ -45,7 +45,7 @@ function stateOf(
 
 /** Named hosts may hold a key that Drover never had. But a typo must not be reported as cleared. */
 function refuseUnknownRevoke(provider: string, { hosts }: RevokeBody): void {
-  const meant = meantProvider(provider);
+  const meant = intendedProvider(provider);
   if (hosts && !meant) return;
   throw new DroverError(
     'not_found',

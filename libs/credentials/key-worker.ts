@@ -47,7 +47,7 @@ interface Sync {
   context: JobContext;
   job: Job<KeySync>;
   host: CachedHost;
-  turn: GateClaim;
+  keysGate: GateClaim;
   client: AppWireClient;
   instances: Instances;
   /** The providers for which the host already had the pushed key. */
@@ -60,7 +60,7 @@ type Push = NonNullable<KeySync['push']>;
 export function withKeysGate<Result>(
   context: JobContext,
   { host, signal }: Job<unknown>,
-  work: (turn: GateClaim) => Promise<Result>,
+  work: (keysGate: GateClaim) => Promise<Result>,
 ): Promise<Result> {
   const want = { host: `${host}:keys`, purpose: 'keys', waitMs: TIMEOUT_MS, signal };
   return withGate(context, want, work);
@@ -101,12 +101,12 @@ function updateDelivery(tx: Tx, { name }: CachedHost, provider: string) {
  * have held one before, or else why the key must not be sent.
  */
 function announcePush(
-  { context, host, turn, unchanged }: Sync,
+  { context, host, keysGate, unchanged }: Sync,
   { provider, revision }: OpenedCredential,
   { askedAt, force }: Push,
 ): Promise<boolean | string> {
   return transact(context.db, async (tx) => {
-    await confirmGate(tx, turn);
+    await confirmGate(tx, keysGate);
     // The shared lock orders this with a revoke: either the revoke sees this host, or this sees the revoke.
     const wanted = await tx
       .selectFrom('credentials')
@@ -193,7 +193,7 @@ async function push(
 }
 
 async function revoke(
-  { context, job, host, turn, client, instances }: Sync,
+  { context, job, host, keysGate, client, instances }: Sync,
   provider: string,
 ): Promise<void> {
   const failure = await clearKey(client, instances, provider).then(
@@ -201,7 +201,7 @@ async function revoke(
     (error: unknown) => storable(explain(error).slice(0, 500)),
   );
   await transact(context.db, async (tx) => {
-    await confirmGate(tx, turn);
+    await confirmGate(tx, keysGate);
     await updateDelivery(tx, host, provider)
       .set({ at: NOW, reason: failure ?? null })
       .$if(!failure, (query) => query.set({ state: 'revoked', may_hold: false }))
@@ -242,13 +242,13 @@ export async function syncKeys(context: KeyServices, job: Job<KeySync>): Promise
     .selectFrom('credential_deliveries')
     .select(['provider', 'state', 'reason'])
     .where('host', '=', host.name);
-  return withKeysGate(context, job, async (turn) => {
+  return withKeysGate(context, job, async (keysGate) => {
     const { client } = await (await links.toAttached(host)).bridge('keys');
     const sync = {
       context,
       job,
       host,
-      turn,
+      keysGate,
       client,
       instances: await listInstances(host.name, client),
       unchanged: new Set<string>(),

@@ -126,7 +126,7 @@ function finishedTurn(turn: JsonObject, isNew: boolean): FinishedTurn {
 }
 
 /** Collects turns and messages from the pages read so far, up to the limits. */
-class Gathering {
+class PageCollector {
   readonly turns = new Map<string, FinishedTurn>();
   readonly messages: Message[] = [];
   openTurn: Harvest['openTurn'];
@@ -190,7 +190,7 @@ export async function readHarvest(
   const instanceId = threadIdOf(thread.id, id);
   const transcript = `${instanceId} ${textOf(objectOf(read.snapshot).incarnation, 512)}`;
   const continues = transcript === progress?.transcript;
-  const gathered = new Gathering(continues ? progress.throughEntry : 0);
+  const gathered = new PageCollector(continues ? progress.throughEntry : 0);
 
   gathered.takePage(thread.turns);
   let cursor = read.olderCursor;

@@ -28,11 +28,11 @@ export interface HarvestOptions {
   resubscribe(id: string): void;
 }
 
-const backlogTurns = Array.from({ length: MAX_BACKLOG_QUERIES }, () => Promise.resolve());
+const backlogSlots = Array.from({ length: MAX_BACKLOG_QUERIES }, () => Promise.resolve());
 
-function inTurn<Result>(query: () => Promise<Result>): Promise<Result> {
-  const result = backlogTurns.shift()!.then(query);
-  backlogTurns.push(result.then(ignore, ignore));
+function withBacklogSlot<Result>(query: () => Promise<Result>): Promise<Result> {
+  const result = backlogSlots.shift()!.then(query);
+  backlogSlots.push(result.then(ignore, ignore));
   return result;
 }
 
@@ -101,12 +101,12 @@ export class Harvester {
       if (!this.#knowsTable) {
         // The table may have sessions that no list names, and the previous watcher may have left them unread.
         const known = db.selectFrom('sessions').select('id').where('host', '=', this.host.name);
-        for (const { id } of await inTurn(() => known.execute())) this.#unexamined.add(id);
+        for (const { id } of await withBacklogSlot(() => known.execute())) this.#unexamined.add(id);
         this.#knowsTable = true;
       }
       while (this.#unexamined.size > 0 && this.client.isOpen) {
         const ids = [...this.#unexamined].slice(0, LOOK_BATCH);
-        const sessions = await inTurn(() => indexSessions(db, this.host.name, ids));
+        const sessions = await withBacklogSlot(() => indexSessions(db, this.host.name, ids));
         for (const id of ids) this.#unexamined.delete(id);
         for (const session of sessions) {
           const isDue = this.#isBehind('backlog', session) && !this.#backingOff.has(session.id);
@@ -149,7 +149,7 @@ export class Harvester {
   }
 
   async #harvest(lane: Lane, id: string): Promise<void> {
-    const run: typeof inTurn = lane === 'fresh' ? (query) => query() : inTurn;
+    const run: typeof withBacklogSlot = lane === 'fresh' ? (query) => query() : withBacklogSlot;
     const { db } = this.context;
     const { keepsText } = this.options;
     const [session] = await run(() => indexSessions(db, this.host.name, [id]));

@@ -80,7 +80,7 @@ export async function saveListing(
 }
 
 /** Whether a hub said that it has no such session. Evener says so only in the message text. */
-export function saysGone({ info, data, message }: WireError): boolean {
+export function isSessionGone({ info, data, message }: WireError): boolean {
   if (info === 'resourceNotFound' || data?.mutationOutcome === 'targetDeleted') return true;
   return message.startsWith('thread not found');
 }

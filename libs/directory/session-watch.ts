@@ -14,7 +14,7 @@ import {
   dropSession,
   type Listing,
   saveListing,
-  saysGone,
+  isSessionGone,
 } from './session-listing.ts';
 import { localIdOf, saveSession, type SessionHost } from './session-table.ts';
 
@@ -141,7 +141,7 @@ export function watchSessions(
       // If the hub refuses the read, the next list tries the session again.
       if (!(error instanceof WireError)) throw error;
       subscribed.delete(id);
-      if (missing.has(id) && saysGone(error)) {
+      if (missing.has(id) && isSessionGone(error)) {
         await dropSession(db, host, id, askedAt);
         wakeups.publish(SessionTopic.changed);
       }

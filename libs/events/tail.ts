@@ -34,7 +34,7 @@ export class EventTail {
   ): AsyncGenerator<Stretch> {
     let cursor = from;
     while (!signal.aborted) {
-      const read = await this.#inTurn(async () =>
+      const read = await this.#oneAtATime(async () =>
         signal.aborted ? undefined : this.#read(matching, cursor),
       ).catch(unlessOutage);
       if (read && read.end.position !== cursor.position) {
@@ -61,7 +61,7 @@ export class EventTail {
   }
 
   /** Runs reads one at a time, so that many streams waking together use only one database connection. */
-  #inTurn<Result>(read: () => Promise<Result>): Promise<Result> {
+  #oneAtATime<Result>(read: () => Promise<Result>): Promise<Result> {
     const result = this.#lastRead.then(read);
     this.#lastRead = result.catch(() => {});
     return result;

@@ -32,7 +32,7 @@ function unitWord(word: string): string {
   return `"${word.replace(/["\\]/g, '\\$&').replaceAll('%', '%%').replaceAll('\n', '\\n')}"`;
 }
 
-export function systemdUnit(hub: Hub): string {
+function systemdUnit(hub: Hub): string {
   const command = hubCommand(hub).map((word) => unitWord(word).replaceAll('$', '$$$$'));
   return `# ${OWNER_NOTE}
 [Unit]
@@ -56,7 +56,7 @@ function plistString(text: string): string {
   return `<string>${text.replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`)}</string>`;
 }
 
-export function launchdAgent(hub: Hub): string {
+function launchdAgent(hub: Hub): string {
   const log = plistString(`${hub.stateDirectory}/hub.log`);
   return `<?xml version="1.0" encoding="UTF-8"?>
 <!-- ${OWNER_NOTE} -->

@@ -58,7 +58,7 @@ export function isSameHub(a: StoredMachine, b: StoredMachine): boolean {
 }
 
 /** The other registered hosts that lead to the same hub. */
-export async function twinsOf(db: Db, machine: StoredMachine): Promise<string[]> {
+export async function hostsOfSameHub(db: Db, machine: StoredMachine): Promise<string[]> {
   const hosts = await db
     .selectFrom('hosts')
     .select(['name', 'entry', 'host_key', 'facts'])
@@ -68,7 +68,7 @@ export async function twinsOf(db: Db, machine: StoredMachine): Promise<string[]>
   return hosts.filter((host) => isSameHub(host, machine)).map(({ name }) => name);
 }
 
-interface WayIn {
+interface MachineLogin {
   entry: HostEntry;
   host_key: StoredMachine['host_key'];
   keys_file: HostFacts['keysFile'] | null;
@@ -77,8 +77,8 @@ interface WayIn {
 }
 
 /** Every host, and every other machine that Drover has still to clean. */
-async function waysIn(tx: Tx): Promise<WayIn[]> {
-  const { rows } = await sql<WayIn>`
+async function machineLogins(tx: Tx): Promise<MachineLogin[]> {
+  const { rows } = await sql<MachineLogin>`
     with unfinished as (select * from remnants where cleared_at is null and not leaving
       and (withdraw or uninstall and not uninstalled))
     select entry, host_key, facts ->> 'keysFile' as keys_file,
@@ -101,11 +101,11 @@ export async function isLineNeeded(tx: Tx, machine: StoredMachine): Promise<bool
     (isSameSshd(login.address, machine.entry.address) ||
       (login.hostKey !== undefined && login.hostKey.fingerprint === machine.host_key?.fingerprint));
   // A home on a network drive may be shared with any host of the same user whose file is not yet known.
-  const sharesFile = ({ keys_file, entry }: WayIn): boolean =>
+  const sharesFile = ({ keys_file, entry }: MachineLogin): boolean =>
     keys_file === null
       ? keysFile?.startsWith('network:') === true && placeOf(entry).user === user
       : keys_file !== '' && keys_file === keysFile;
-  return (await waysIn(tx)).some(
+  return (await machineLogins(tx)).some(
     (other) =>
       other.jumps.some((jump) => !jump.sealedKey && isSameLogin(jump)) ||
       (!other.uploaded &&

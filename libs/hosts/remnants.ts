@@ -54,7 +54,7 @@ export async function beginTeardown(
   const cleans = uninstall || withdraw;
   if (links.length === 0 && !cleans) return undefined;
   const { entry, host_key, facts, sealed_key, jumps } = old;
-  const wayIn = withdraw &&
+  const loginFor = withdraw &&
     !view.removed && {
       machine: json({ entry, host_key, facts }),
       sealed_key,
@@ -74,7 +74,7 @@ export async function beginTeardown(
       uninstall,
       withdraw,
       providers: json(providers),
-      ...wayIn,
+      ...loginFor,
       reason: cleans ? 'Drover has not finished cleaning the machine.' : unconfirmedReason(links),
       opens_at: opens,
       retry_at: opens,

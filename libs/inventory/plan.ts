@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { type Actor, matches, requireScope } from '#api/actor';
 import { DroverError, invalidRequest } from '#api/error';
 import { MAX_HOSTS } from '#api/hosts';
@@ -141,7 +141,7 @@ export async function draftImport(
   const seen = new Map<string, InventoryHost>();
   const listed: [InventoryHost, Step][] = [];
   for (const given of request.hosts) {
-    await nextTurn();
+    await yieldToEventLoop();
     try {
       const first = seen.get(given.name);
       if (first)

@@ -6,7 +6,7 @@ import type { RowChange } from './rows.ts';
 /** Limits the entries only. The summary that goes with them is always complete. */
 const MAX_ENTRIES = 500;
 
-function standingOf(
+function attentionOf(
   row: Row | undefined,
 ): Omit<AttentionChange, 'threadId' | 'title' | 'project' | 'prevLevel'> {
   const value = needsYou(row) ? row?.value : undefined;
@@ -20,7 +20,7 @@ function standingOf(
 /** An entry for each session whose level, or one of whose pending flags, has changed. */
 export function attentionChanges(changes: RowChange[]): AttentionChange[] {
   const entries = changes.flatMap(({ before, after }): AttentionChange[] => {
-    const [was, now, row] = [standingOf(before), standingOf(after), after ?? before];
+    const [was, now, row] = [attentionOf(before), attentionOf(after), after ?? before];
     if (!row || JSON.stringify(was) === JSON.stringify(now)) return [];
     const { title, project, live, state } = row.value;
     const needsResponse = (after && live && state === 'awaiting' && !now.askPending) || undefined;

@@ -9,7 +9,7 @@ import type { ThreadFacts } from './thread-facts.ts';
 
 const MAX_DISMISSED = 64;
 
-export interface Needy extends SessionKey {
+export interface InboxSession extends SessionKey {
   /** Absent if the session is gone, or was archived because of its age. */
   facts: ThreadFacts | undefined;
   archived: boolean | null;
@@ -37,14 +37,14 @@ export async function dismissItems(tx: Tx, { host, id }: SessionKey): Promise<vo
 }
 
 /** If an archive mark does not list what was dismissed, only approvals stay in the inbox. */
-function needsOf({ facts, archived, dismissed }: Needy): [string, Need][] {
+function needsOf({ facts, archived, dismissed }: InboxSession): [string, Need][] {
   return [...(facts?.needs ?? [])].filter(
     ([key, { kind }]) => !archived || (dismissed ? !dismissed.includes(key) : kind === 'approval'),
   );
 }
 
 /** Uses what hosts last reported, so a host that goes offline and comes back raises no alerts again. */
-export async function updateInbox(tx: Tx, sessions: Needy[]): Promise<void> {
+export async function updateInbox(tx: Tx, sessions: InboxSession[]): Promise<void> {
   const wanted = sessions.flatMap((session) =>
     needsOf(session).map(([key, need]) => {
       const { host, id, facts } = session;

@@ -7,7 +7,7 @@ import { DELETED } from '#directory/session-table';
 import type { Tx } from '#store/database';
 import { json, NOW } from '#store/values';
 import { type Circumstances, type Row, rowOf, Urgency } from './classify.ts';
-import { type Needy, updateInbox } from './inbox-items.ts';
+import { type InboxSession, updateInbox } from './inbox-items.ts';
 import { keyTable, type SessionKey } from './keys.ts';
 import { factsOf } from './thread-facts.ts';
 
@@ -78,7 +78,7 @@ async function recountProjects(tx: Tx, changes: RowChange[]): Promise<void> {
 
 /** Returns each of these sessions as it was and as it is now, whether or not it changed. */
 export async function refreshRows(tx: Tx, keys: SessionKey[]): Promise<RowChange[]> {
-  const needy: Needy[] = [];
+  const inboxSessions: InboxSession[] = [];
   const refreshed = (await loadSources(tx, keys)).map((source): RowChange => {
     const { host, id, thread, harvested, archived, dismissed } = source;
     const facts =
@@ -86,7 +86,7 @@ export async function refreshRows(tx: Tx, keys: SessionKey[]): Promise<RowChange
     const after = facts && rowOf(facts, source.incarnationId, source);
     // A session without a process leaves the inbox when it is archived because of its age.
     const hasLapsed = after?.tier === 'archived' && !after.running && !archived;
-    needy.push({ host, id, facts: hasLapsed ? undefined : facts, archived, dismissed });
+    inboxSessions.push({ host, id, facts: hasLapsed ? undefined : facts, archived, dismissed });
     return { host, id, before: source.before ?? undefined, after };
   });
   const changes = refreshed.filter(isChanged);
@@ -94,6 +94,6 @@ export async function refreshRows(tx: Tx, keys: SessionKey[]): Promise<RowChange
     await storeRows(tx, changes);
     await recountProjects(tx, changes);
   }
-  if (needy.length > 0) await updateInbox(tx, needy);
+  if (inboxSessions.length > 0) await updateInbox(tx, inboxSessions);
   return refreshed;
 }

@@ -35,7 +35,7 @@ export interface ThreadFacts {
   needs: Map<string, Need>;
 }
 
-export function projectName(key: string, dir: string): string {
+function projectName(key: string, dir: string): string {
   if (key === NO_PROJECT) return 'No project';
   return clamp.line(posix.basename(dir) || dir, clamp.ID_LENGTH) ?? key;
 }

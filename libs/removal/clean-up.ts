@@ -50,7 +50,7 @@ async function decide(
 }
 
 /** The login for the machine to clean: a removed host's is in its tombstone, and a former machine's in the remnant. */
-function wayIn(dialer: Dialer, row: Host, remnant: Remnant): { host: Host; target: SshTarget } {
+function loginFor(dialer: Dialer, row: Host, remnant: Remnant): { host: Host; target: SshTarget } {
   if (!remnant.machine) return { host: row, target: sshTarget(dialer, row) };
   const { machine, sealed_key, jumps, generation, incarnation_id } = remnant;
   const host = { ...row, ...machine, sealed_key, jumps, generation, incarnation_id };
@@ -88,7 +88,7 @@ async function clean(
     `shows whether that is the same machine. ${obstacle ?? ''}`.trimEnd();
   if (remnant.undecided && !mayClearUndecided(remnant, row)) return waiting;
 
-  const { host, target } = wayIn(context, row, remnant);
+  const { host, target } = loginFor(context, row, remnant);
   return withTarget(target, signals, async (ssh) => {
     const seen = await inspectHost(ssh, hubLocation(host));
     const machine = { ...host, facts: { ...host.facts, ...identityOf(seen) } };

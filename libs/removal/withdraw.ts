@@ -14,7 +14,7 @@ import { stopHub } from '#host-shell/lifecycle';
 import { forgetEarlierPushes } from '#hosts/former-machines';
 import { confirmGate, type HeldGate, withGate } from '#hosts/gate';
 import type { Host } from '#hosts/hosts';
-import { isLineNeeded, pushedProviders, twinsOf } from '#hosts/leftovers';
+import { isLineNeeded, pushedProviders, hostsOfSameHub } from '#hosts/leftovers';
 import { findRemnant, type Remnant } from '#hosts/remnants';
 import type { SshPool } from '#ssh/pool';
 import { lockUntilCommit, transact } from '#store/database';
@@ -95,7 +95,7 @@ export async function clearPushedKeys(leaving: Leaving): Promise<void> {
     const remnant = await findRemnant(context.db, leaving.remnant.id);
     if (!remnant || remnant.cleared_at) return;
     const kept = new Set<string>();
-    for (const twin of await twinsOf(context.db, host)) {
+    for (const twin of await hostsOfSameHub(context.db, host)) {
       if (remnant.undecided && twin === host.name) continue;
       for (const provider of await pushedProviders(context.db, twin)) kept.add(provider);
     }

@@ -15,7 +15,7 @@ import { requireRollout, type Rollout, type RolloutHost } from './records.ts';
 import { adoptTargets } from './targets.ts';
 
 type HostChange = UpdateObject<Database, 'rollout_hosts'> & { state: RolloutHostState };
-type TokenRechecker = Pick<
+type HostProgress = Pick<
   RolloutHost,
   'position' | 'batch' | 'state' | 'changed' | 'operation_id'
 > & {
@@ -77,7 +77,7 @@ export async function updateRollout(
     .executeTakeFirstOrThrow();
 }
 
-function standingsOf(tx: Tx, { id }: Rollout): Promise<TokenRechecker[]> {
+function progressOf(tx: Tx, { id }: Rollout): Promise<HostProgress[]> {
   return tx
     .selectFrom('rollout_hosts')
     .select(['position', 'batch', 'state', 'changed', 'operation_id'])
@@ -88,22 +88,22 @@ function standingsOf(tx: Tx, { id }: Rollout): Promise<TokenRechecker[]> {
     .execute();
 }
 
-function positionsOf(hosts: TokenRechecker[]): number[] {
+function positionsOf(hosts: HostProgress[]): number[] {
   return hosts.map(({ position }) => position);
 }
 
-function failuresIn(hosts: TokenRechecker[]): TokenRechecker[] {
+function failuresIn(hosts: HostProgress[]): HostProgress[] {
   return hosts.filter(({ state, faulted }) => state === 'failed' || faulted);
 }
 
-function reasonToFail({ pace }: Rollout, failures: TokenRechecker[]): string | undefined {
+function reasonToFail({ pace }: Rollout, failures: HostProgress[]): string | undefined {
   if (failures.some(({ batch }) => batch === 0)) return 'A canary failed.';
   if (failures.length <= pace.maxFailures) return undefined;
   return `More hosts failed than the limit of ${pace.maxFailures}.`;
 }
 
 /** A release that one canary could not run is taken off the others too. */
-async function recallCanaries(tx: Tx, rollout: Rollout, hosts: TokenRechecker[]): Promise<void> {
+async function revertCanaries(tx: Tx, rollout: Rollout, hosts: HostProgress[]): Promise<void> {
   const canaries = hosts.filter(({ batch }) => batch === 0);
   if (!failuresIn(canaries).some((canary) => canary.operation_id !== null)) return;
   const positions = positionsOf(canaries.filter(({ changed }) => changed));
@@ -112,7 +112,7 @@ async function recallCanaries(tx: Tx, rollout: Rollout, hosts: TokenRechecker[])
 }
 
 /** Stops further work. Hosts whose operation has been created, or that are being reverted, are left to finish. */
-async function holdBack(tx: Tx, rollout: Rollout): Promise<void> {
+async function stopFurtherWork(tx: Tx, rollout: Rollout): Promise<void> {
   if (rollout.state === 'paused') {
     await moveHosts(tx, rollout, { from: ['draining', 'waiting'] }, { state: 'pending' });
     return;
@@ -125,7 +125,7 @@ async function holdBack(tx: Tx, rollout: Rollout): Promise<void> {
   await moveHosts(tx, rollout, { from: ['checking', 'soaking'] }, untried);
 }
 
-async function startNextBatch(tx: Tx, rollout: Rollout, hosts: TokenRechecker[]): Promise<void> {
+async function startNextBatch(tx: Tx, rollout: Rollout, hosts: HostProgress[]): Promise<void> {
   const { canary, drain } = rollout.pace;
   const change = { state: drain ? 'draining' : 'waiting', notes: '{}' } as const;
   const pending = hosts.filter(({ state }) => state === 'pending');
@@ -176,18 +176,18 @@ async function finish(tx: Tx, rollout: Rollout, failures: number): Promise<void>
 export async function advance(tx: Tx, id: number): Promise<void> {
   let rollout = await requireRollout(tx, SYSTEM, id);
   if (rollout.finished_at) return;
-  const before = await standingsOf(tx, rollout);
+  const before = await progressOf(tx, rollout);
   const failures = failuresIn(before);
   const reason = reasonToFail(rollout, failures);
   if (reason && rollout.state !== 'stopping')
     rollout = await updateRollout(tx, rollout, { state: 'stopping', ending: 'failed', reason });
 
-  await recallCanaries(tx, rollout, before);
+  await revertCanaries(tx, rollout, before);
   if (rollout.state === 'running') await startNextBatch(tx, rollout, before);
-  else await holdBack(tx, rollout);
+  else await stopFurtherWork(tx, rollout);
   if (rollout.pace.drain) await liftSpentCordons(tx, rollout);
 
-  const after = await standingsOf(tx, rollout);
+  const after = await progressOf(tx, rollout);
   if (!after.some(({ state }) => state === 'pending' || isActive(state)))
     await finish(tx, rollout, failures.length);
 }

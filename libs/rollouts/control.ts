@@ -35,7 +35,7 @@ async function control(
   return viewRollout(store.db, actor, id);
 }
 
-export function notNow({ id, state }: Rollout, verb: string, next: string): DroverError {
+export function wrongState({ id, state }: Rollout, verb: string, next: string): DroverError {
   return new DroverError('conflict', `Rollout ${id} is ${state}, so it cannot be ${verb}.`, next);
 }
 
@@ -54,7 +54,8 @@ export async function markPaused(
 export function pauseRollout(store: Store, actor: Actor, id: string): Promise<RolloutView> {
   return control(store, actor, id, async (tx, rollout) => {
     if (rollout.state === 'paused') return;
-    if (rollout.state !== 'running') throw notNow(rollout, 'paused', 'It begins no further host.');
+    if (rollout.state !== 'running')
+      throw wrongState(rollout, 'paused', 'It begins no further host.');
     await markPaused(tx, actor, rollout, `${actor.name} paused it.`);
   });
 }
@@ -65,7 +66,7 @@ export function resumeRollout(store: Store, actor: Actor, id: string): Promise<R
     requireRights(actor, rollout.pace);
     if (rollout.state === 'running') return;
     if (rollout.state !== 'paused')
-      throw notNow(
+      throw wrongState(
         rollout,
         'resumed',
         `\`drover rollout retry ${id}\` takes up one that has ended.`,
@@ -107,7 +108,7 @@ async function refuseIfOvertaken(tx: Tx, rollout: Rollout): Promise<void> {
 export function retryRollout(store: Store, actor: Actor, id: string): Promise<RolloutView> {
   return control(store, actor, id, async (tx, rollout) => {
     requireRights(actor, rollout.pace);
-    if (!rollout.finished_at) throw notNow(rollout, 'retried', 'Wait until it has ended.');
+    if (!rollout.finished_at) throw wrongState(rollout, 'retried', 'Wait until it has ended.');
     const hosts = (await hostsOf(tx, rollout.id)).filter(({ state }) => state !== 'blocked');
     if (!hosts.some((host) => RETRIED.some((state) => state === host.state))) {
       const next = 'A new rollout takes the hosts that were blocked or skipped.';

@@ -12,7 +12,7 @@ import { recordEvent } from '#events/log';
 import { type Release, targetVersion } from '#releases/releases';
 import { type Db, transact } from '#store/database';
 import { json } from '#store/values';
-import { sightHost, takeDueHosts } from './drift-looks.ts';
+import { snapshotHost, takeDueHosts } from './drift-snapshots.ts';
 
 const HOSTS_AT_ONCE = 16;
 
@@ -117,7 +117,7 @@ async function refresh(
 ): Promise<void> {
   const { db } = services;
   const names = subjects.filter(({ changing }) => !changing).map(({ name }) => name);
-  await mapConcurrently(names, HOSTS_AT_ONCE, (name) => sightHost(services, name, signal));
+  await mapConcurrently(names, HOSTS_AT_ONCE, (name) => snapshotHost(services, name, signal));
   for (const [{ reported }, drift] of await compare(services, await readSubjects(db, [], names)))
     if (!isDeepStrictEqual(reported, drift.differences)) await announce(db, drift);
 }

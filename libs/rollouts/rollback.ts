@@ -6,7 +6,7 @@ import type { Tx } from '#store/database';
 import type { DraftHost, RolloutDraft } from '#store/schema-rollouts';
 import type { Store } from '#store/store';
 import { changeRollouts } from './advance.ts';
-import { notNow } from './control.ts';
+import { wrongState } from './control.ts';
 import { requireRollout, type Rollout, viewRollout } from './records.ts';
 import { batchOf } from './spec.ts';
 import { createRollout, findStarted } from './start.ts';
@@ -61,7 +61,7 @@ export async function rollBackRollout(
       throw new DroverError('conflict', message, 'Start a rollout of the release that you want.');
     }
     if (!original.finished_at)
-      throw notNow(original, 'rolled back', 'Cancel it, and wait until it has ended.');
+      throw wrongState(original, 'rolled back', 'Cancel it, and wait until it has ended.');
     // At once, so that no plan chooses the release again even if some host does not go back.
     await restoreTargets(tx, actor, original);
     return createRollout(tx, actor, await draftRollback(tx, original), clientId);

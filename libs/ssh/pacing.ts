@@ -7,15 +7,15 @@ const PARALLEL_HANDSHAKES = 4;
 const RETRIES = 4;
 const FIRST_RETRY_MS = 100;
 
-interface Door {
+interface HandshakeLimiter {
   readonly room: WaitingRoom;
   limit: number;
-  inside: number;
+  running: number;
   callers: number;
 }
 
 /** Holds only the routes that are being dialled. */
-const doors = new Map<string, Door>();
+const limiters = new Map<string, HandshakeLimiter>();
 
 /** Limits concurrent handshakes with one sshd, and retries if it hangs up as a busy one does. */
 export async function paced<Result>(
@@ -23,35 +23,35 @@ export async function paced<Result>(
   timeoutMs: number,
   handshake: () => Promise<Result>,
 ): Promise<Result> {
-  const door = doors.get(route) ?? {
+  const limiter = limiters.get(route) ?? {
     room: new WaitingRoom(),
     limit: PARALLEL_HANDSHAKES,
-    inside: 0,
+    running: 0,
     callers: 0,
   };
-  doors.set(route, door);
-  door.callers += 1;
+  limiters.set(route, limiter);
+  limiter.callers += 1;
   const deadline = performance.now() + timeoutMs;
   try {
     for (let retry = 0; ; retry++) {
-      while (door.inside >= door.limit) {
-        if (await door.room.wait(deadline)) continue;
+      while (limiter.running >= limiter.limit) {
+        if (await limiter.room.wait(deadline)) continue;
         throw cannotReach('tcp', 'earlier handshakes with it have not finished');
       }
-      door.inside += 1;
+      limiter.running += 1;
       try {
         return await handshake();
       } catch (error) {
         if (!isFault(error, 'dropped') || retry === RETRIES) throw error;
-        door.limit = 1;
+        limiter.limit = 1;
       } finally {
-        door.inside -= 1;
-        door.room.wakeAll();
+        limiter.running -= 1;
+        limiter.room.wakeAll();
       }
       await delay(FIRST_RETRY_MS * 2 ** retry * (0.5 + Math.random() / 2));
     }
   } finally {
-    door.callers -= 1;
-    if (door.callers === 0) doors.delete(route);
+    limiter.callers -= 1;
+    if (limiter.callers === 0) limiters.delete(route);
   }
 }

@@ -11,7 +11,7 @@ const ADMINISTRATIVELY_PROHIBITED = 1;
 /** What the C libraries of jump hosts say when a name does not resolve. */
 const LOOKUP_FAILED = /not known|name resolution|does not resolve|no address|try again/i;
 /** How much one tunnel may write to a congested jump connection before it must wait for the others. */
-const TURN_BYTES = 32 * 1024;
+const BURST_BYTES = 32 * 1024;
 
 export function openSocket({ host, port }: Hop, timeoutMs: number): Promise<Duplex> {
   return new Promise((resolve, reject) => {
@@ -35,16 +35,16 @@ export function openSocket({ host, port }: Hop, timeoutMs: number): Promise<Dupl
 
 /** Wraps a channel so that it closes when destroyed, as a socket does. A bare channel waits for its peer. */
 function asSocket(channel: ClientChannel, carrier: Duplex): Duplex {
-  let sentThisTurn = 0;
+  let sentInBurst = 0;
   const socket = new Duplex({
     allowHalfOpen: false,
     read: () => void channel.resume(),
     // ssh2 would queue each tunnel's whole window, with every other host's keepalives behind it.
     write(chunk: Buffer, _encoding, done) {
       channel.write(chunk, () => {
-        sentThisTurn += chunk.length;
-        if (sentThisTurn < TURN_BYTES || !carrier.writableNeedDrain) return done();
-        sentThisTurn = 0;
+        sentInBurst += chunk.length;
+        if (sentInBurst < BURST_BYTES || !carrier.writableNeedDrain) return done();
+        sentInBurst = 0;
         carrier.setMaxListeners(0).once('drain', () => done());
       });
     },

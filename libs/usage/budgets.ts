@@ -22,7 +22,7 @@ export function periodStart(period: RawBuilder<unknown>): RawBuilder<string> {
   return sql`date_trunc(${period}, now() at time zone 'UTC')::date`;
 }
 
-export function standingOf(spent: number, limit: number): Pick<BudgetView, 'percent' | 'state'> {
+export function budgetStateOf(spent: number, limit: number): Pick<BudgetView, 'percent' | 'state'> {
   // Rounded first, because 0.56 of 0.7 comes to just under or over 80 in binary.
   const percent = Math.floor(Number(((spent / limit) * 100).toPrecision(14)));
   const reached = THRESHOLDS.findLast((threshold) => percent >= threshold.percent);
@@ -52,7 +52,7 @@ async function measure(db: Db | Tx, budget: Budget): Promise<BudgetView> {
     project: project ?? undefined,
     model: model ?? undefined,
     ...measured,
-    ...standingOf(measured.spent, limit),
+    ...budgetStateOf(measured.spent, limit),
   };
 }
 

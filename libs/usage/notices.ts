@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { SeenWith } from '#directory/notices';
 import type { Db } from '#store/database';
-import { periodStart, standingOf } from './budgets.ts';
+import { periodStart, budgetStateOf } from './budgets.ts';
 
 const KINDS = { warning: 'budgetWarning', exceeded: 'budgetExceeded' } as const;
 
@@ -14,7 +14,7 @@ export async function budgetNotices(db: Db): Promise<SeenWith[]> {
     .orderBy('name')
     .execute();
   return budgets.flatMap(({ name, period, amount, unit, spent, selector }) => {
-    const { state } = standingOf(spent, amount);
+    const { state } = budgetStateOf(spent, amount);
     if (state === 'ok') return [];
     const share = state === 'warning' ? '80% of its' : 'its';
     const notice = {

@@ -82,8 +82,8 @@ export function readRollout(rest: Rest, id: string, keepTrying = false): Promise
 export function watchRollout(rest: Rest, first: RolloutView, output: Output): Promise<RolloutView> {
   const { id } = first;
   const shown = new Map<string, string>();
-  const farewell = `The rollout carries on. \`drover rollout status ${id} --follow\` returns to it.`;
-  return whileWatching(farewell, async () => {
+  const leavingMessage = `The rollout carries on. \`drover rollout status ${id} --follow\` returns to it.`;
+  return whileWatching(leavingMessage, async () => {
     for (let rollout = first; ; rollout = await readRollout(rest, id, true)) {
       for (const { host, state, message, batch } of rollout.hosts) {
         const line = safeCell(`  ${host}: ${state}${message ? `. ${message}` : ''}`);

@@ -10,7 +10,7 @@ import type { SshHost } from '#embedded/sshd';
 import { check, eventually } from './checks.ts';
 import { type DemoFleet, pick, restOf } from './fleet.ts';
 
-export const FIRST_VERSION = '1.0.0';
+const FIRST_VERSION = '1.0.0';
 const HOSTS_AT_ONCE = 4;
 
 export function hubPath(host: SshHost): string {

@@ -38,8 +38,8 @@ export class SentTurn {
     });
     if (this.#isWithdrawn) return;
     const started = (this.#started = feed.startTurn(this.text));
-    const farewell = `The turn carries on. \`drover session interrupt ${ref}\` ends it.`;
-    await whileWatching(farewell, async () => this.#watch(feed, await started));
+    const leavingMessage = `The turn carries on. \`drover session interrupt ${ref}\` ends it.`;
+    await whileWatching(leavingMessage, async () => this.#watch(feed, await started));
   }
 
   /** Keeps the turn from being sent. Resolves once a send that is on its way has arrived. */

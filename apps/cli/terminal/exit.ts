@@ -46,7 +46,7 @@ export function statusOf(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];
 }
 
-function isOutOfSight(error: unknown): error is DroverError {
+function isConnectionLost(error: unknown): error is DroverError {
   return statusOfError(error) === Exit.tryLater || hasCode(error, 'hub_unavailable', 'timed_out');
 }
 
@@ -55,18 +55,18 @@ function isOutOfSight(error: unknown): error is DroverError {
  * that the work failed, or should be started again.
  */
 export async function whileWatching<Result>(
-  farewell: string,
+  leavingMessage: string,
   watch: () => Promise<Result>,
 ): Promise<Result> {
   const leave = (): void => {
-    note(`\n${farewell}`);
+    note(`\n${leavingMessage}`);
     process.exit(statusOf('SIGINT'));
   };
   process.once('SIGINT', leave);
   try {
     return await watch();
   } catch (error) {
-    if (!isOutOfSight(error)) throw error;
+    if (!isConnectionLost(error)) throw error;
     const next = `${error.next} The work may have run, or be running: check before you repeat it.`;
     throw new DroverError('outcome_unknown', error.message, next.trim(), error.data);
   } finally {

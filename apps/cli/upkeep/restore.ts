@@ -111,7 +111,7 @@ async function keysFor(
   );
 }
 
-function wayBackIn({ stores, dataDir }: Settings): string {
+function adminTokenAdvice({ stores, dataDir }: Settings): string {
   if (stores.databaseUrl)
     return 'Make an admin token with `drover token bootstrap`, and use it from here on.';
   return `Use the new admin token that the server puts in ${join(dataDir, DataFile.adminToken)}. Commands on this machine find it, unless DROVER_TOKEN or \`drover login\` gives another.`;
@@ -121,7 +121,7 @@ function describe(backup: Summary, restored: Restored, settings: Settings): stri
   const { hosts, activeTokens, suspendedTokens, suspendedShares, suspendedCredentials } = restored;
   const steps = [
     'Start the replicas.',
-    activeTokens === 0 && wayBackIn(settings),
+    activeTokens === 0 && adminTokenAdvice(settings),
     hosts > 0 && 'Run `drover host adopt --all`. Until then, Drover changes no host.',
     suspendedTokens > 0 &&
       'Go through `drover token list`, and `drover token reinstate` each that was not revoked or rotated since. Its webhooks wait until then.',

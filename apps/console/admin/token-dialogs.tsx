@@ -2,7 +2,7 @@ import { type ReactNode, useState } from 'react';
 import { Link } from 'wouter';
 import { type Scope, SCOPES } from '#api/actor';
 import type { TokenSession, TokenView } from '#api/tokens';
-import { lackOf, signIn } from '#console/api/caller.ts';
+import { whyNotAllowed, signIn } from '#console/api/caller.ts';
 import { api, useCaller } from '#console/api/index.ts';
 import { sessionHref } from '#console/sessions/state.tsx';
 import {
@@ -33,7 +33,7 @@ interface Issuing {
 
 export function CreateToken({ onIssued, onClose }: Issuing): ReactNode {
   const caller = useCaller();
-  const [scopes, setScopes] = useState<Scope[]>(lackOf(caller, 'read') ? [] : ['read']);
+  const [scopes, setScopes] = useState<Scope[]>(whyNotAllowed(caller, 'read') ? [] : ['read']);
   const create = async ({
     name = '',
     selector = '',
@@ -66,7 +66,7 @@ export function CreateToken({ onIssued, onClose }: Issuing): ReactNode {
             key={scope}
             label={scope}
             hint={ALLOWS[scope]}
-            disabled={lackOf(caller, scope) !== undefined}
+            disabled={whyNotAllowed(caller, scope) !== undefined}
             checked={scopes.includes(scope)}
             onChange={({ target }) =>
               setScopes(

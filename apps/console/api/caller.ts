@@ -34,7 +34,10 @@ export function useCaller(): TokenView | undefined {
 }
 
 /** Why the caller may not do this, or undefined if it may. */
-export function lackOf(caller: TokenView | undefined, need: Need | undefined): string | undefined {
+export function whyNotAllowed(
+  caller: TokenView | undefined,
+  need: Need | undefined,
+): string | undefined {
   if (!need) return undefined;
   const [scope, reach] = need.split(' ') as [Scope, string?];
   if (!caller?.scopes.some((held) => held === scope || held === 'admin'))
@@ -43,7 +46,7 @@ export function lackOf(caller: TokenView | undefined, need: Need | undefined): s
 }
 
 export function useCan(need: Need): boolean {
-  return !lackOf(useCaller(), need);
+  return !whyNotAllowed(useCaller(), need);
 }
 
 export async function signIn(token: string): Promise<void> {

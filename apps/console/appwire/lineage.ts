@@ -8,11 +8,11 @@ export interface Lineage {
 }
 
 /** `older` is ignored. `other` means that the held history must be replaced. */
-export type Kinship = 'same' | 'older' | 'other';
+export type LineageOrder = 'same' | 'older' | 'other';
 
 const BOOT = /^(\d+)(@.+)?$/;
 
-function compareBoots(held: string | undefined, given: string | undefined): Kinship {
+function compareBoots(held: string | undefined, given: string | undefined): LineageOrder {
   if (held === given) return 'same';
   const [, heldCount, heldOwner] = BOOT.exec(held ?? '') ?? [];
   const [, givenCount, givenOwner] = BOOT.exec(given ?? '') ?? [];
@@ -20,7 +20,7 @@ function compareBoots(held: string | undefined, given: string | undefined): Kins
 }
 
 /** Compares by boot first, then by epoch, then by incarnation. */
-export function kinship(held: Lineage, given: Lineage): Kinship {
+export function kinship(held: Lineage, given: Lineage): LineageOrder {
   const boots = compareBoots(held.bootGeneration, given.bootGeneration);
   if (boots !== 'same') return boots;
   const epochsAhead = (given.epoch ?? 0) - (held.epoch ?? 0);

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { navigate } from 'wouter/use-browser-location';
 import type { HostView } from '#api/hosts';
-import { lackOf } from '#console/api/caller.ts';
+import { whyNotAllowed } from '#console/api/caller.ts';
 import { api, useCaller } from '#console/api/index.ts';
 import { hostPath } from '#console/fleet/host-rows.ts';
 import { Checkbox, Field, type Fields, FormDialog, Input, toast } from '#console/ui/index.ts';
@@ -99,7 +99,7 @@ export function AdoptDialog({ host: { name }, onClose }: HostDialogProps): React
 
 export function RemoveDialog({ host, onClose }: HostDialogProps): ReactNode {
   const { name } = host;
-  const lack = lackOf(useCaller(), 'hosts:operate');
+  const lack = whyNotAllowed(useCaller(), 'hosts:operate');
   const remove = async ({ uninstall, keepKeys }: Fields): Promise<void> => {
     const query = {
       ...guardOf(host),

@@ -19,7 +19,7 @@ export function Doctor({ name }: { name: string }): ReactNode {
   return (
     <Section
       title={data && !isFetching && !error ? verdict : 'Doctor'}
-      description="Each link from Drover to the hub is tried in turn, up to the first that is broken."
+      description="Each link from Drover to the hub is tried in order, up to the first that is broken."
       actions={
         <Button icon={RotateCw} busy={isFetching} onClick={() => void refetch()}>
           Run again

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import type { ScheduleAction, ScheduleKind } from '#api/schedules';
-import { lackOf } from '#console/api/caller.ts';
+import { whyNotAllowed } from '#console/api/caller.ts';
 import { api, useCaller } from '#console/api/index.ts';
 import { SpecFields, specOf } from '#console/rollouts/spec-fields.tsx';
 import {
@@ -103,7 +103,7 @@ const ROLLOUT: Kind = {
 /** The kinds of action that this token may schedule. */
 export function useSchedulable(): Kind[] {
   const caller = useCaller();
-  return [PROMPT, ROLLOUT, PUSH].filter(({ value }) => !lackOf(caller, needOf(value)));
+  return [PROMPT, ROLLOUT, PUSH].filter(({ value }) => !whyNotAllowed(caller, needOf(value)));
 }
 
 export function NewScheduleDialog({ onClose }: { onClose: () => void }): ReactNode {

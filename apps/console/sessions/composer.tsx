@@ -5,7 +5,7 @@ import { useStore } from '#console/appwire/hooks.ts';
 import { MAX_UNSENT, type Prompt } from '#console/appwire/outbox.ts';
 import { IMAGE_TYPES } from '#console/transcript/images.tsx';
 import { Button, toast } from '#console/ui/index.ts';
-import { type Desk, isBlank, NO_PROMPT } from './desk.ts';
+import { type PendingInput, isBlank, NO_PROMPT } from './pending-input.ts';
 
 const MAX_IMAGES = 8;
 /** For all of a prompt's images. */
@@ -33,7 +33,7 @@ async function imageOf(file: File, held: Prompt['images']): Promise<Prompt['imag
   return { name, mediaType, data: await base64Of(file) };
 }
 
-async function attach({ draft }: Desk, files: File[]): Promise<void> {
+async function attach({ draft }: PendingInput, files: File[]): Promise<void> {
   for (const file of files) {
     await imageOf(file, draft.get().images).then(
       (image) => draft.change({ images: [...draft.get().images, image] }),
@@ -44,12 +44,12 @@ async function attach({ draft }: Desk, files: File[]): Promise<void> {
 
 interface ComposerProps {
   thread: Thread;
-  desk: Desk;
+  pendingInput: PendingInput;
   onSent: () => void;
 }
 
-export function Composer({ thread, desk, onSent }: ComposerProps): ReactNode {
-  const { draft, outbox } = desk;
+export function Composer({ thread, pendingInput, onSent }: ComposerProps): ReactNode {
+  const { draft, outbox } = pendingInput;
   const prompt = useStore(draft);
   const unsent = useStore(outbox);
   const picker = useRef<HTMLInputElement>(null);
@@ -90,7 +90,9 @@ export function Composer({ thread, desk, onSent }: ComposerProps): ReactNode {
         value={prompt.text}
         onChange={({ target }) => draft.change({ text: target.value })}
         onKeyDown={onKeyDown}
-        onPaste={({ clipboardData }) => void (isShell || attach(desk, [...clipboardData.files]))}
+        onPaste={({ clipboardData }) =>
+          void (isShell || attach(pendingInput, [...clipboardData.files]))
+        }
       />
       {prompt.images.length > 0 && (
         <div className="row">
@@ -115,7 +117,7 @@ export function Composer({ thread, desk, onSent }: ComposerProps): ReactNode {
           type="file"
           accept={IMAGE_TYPES.join(',')}
           onChange={({ target }) => {
-            void attach(desk, [...(target.files ?? [])]);
+            void attach(pendingInput, [...(target.files ?? [])]);
             target.value = '';
           }}
         />

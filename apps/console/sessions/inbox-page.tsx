@@ -32,7 +32,7 @@ const KINDS = {
   error: { label: 'Errors', icon: CircleAlert, tone: 'danger' },
 };
 
-export function useInbox(): UseQueryResult<InboxItem[]> {
+function useInbox(): UseQueryResult<InboxItem[]> {
   return useApiList('GET /v1/inbox', 'items', {}, { on: ['inbox', 'host'] });
 }
 

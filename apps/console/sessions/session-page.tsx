@@ -7,7 +7,7 @@ import type { RowListHandle } from '#console/transcript/row-list.tsx';
 import { TranscriptView } from '#console/transcript/transcript-view.tsx';
 import { Notice, Page, useUrlState } from '#console/ui/index.ts';
 import { Composer } from './composer.tsx';
-import { connection, deskFor } from './desk.ts';
+import { connection, pendingInputFor } from './pending-input.ts';
 import { SessionActions } from './session-actions.tsx';
 import { positionIn, SessionState, stateOf, titleOf } from './state.tsx';
 import { Queue, Unsent } from './waiting.tsx';
@@ -20,7 +20,7 @@ export function SessionPage(): ReactNode {
   const { thread } = session;
   const tokenId = useCaller()?.id;
   const canWrite = useCan('sessions:write');
-  const desk = useMemo(() => deskFor(tokenId, ref), [tokenId, ref]);
+  const pendingInput = useMemo(() => pendingInputFor(tokenId, ref), [tokenId, ref]);
   const list = useRef<RowListHandle>(null);
   const [request, ...others] = thread?.evener.pendingEscalations ?? [];
   return (
@@ -48,10 +48,14 @@ export function SessionPage(): ReactNode {
             others={others.length}
           />
         )}
-        {thread && <Queue thread={thread} desk={canWrite ? desk : undefined} />}
-        <Unsent desk={desk} />
+        {thread && <Queue thread={thread} pendingInput={canWrite ? pendingInput : undefined} />}
+        <Unsent pendingInput={pendingInput} />
         {thread && canWrite && (
-          <Composer thread={thread} desk={desk} onSent={() => list.current?.follow()} />
+          <Composer
+            thread={thread}
+            pendingInput={pendingInput}
+            onSent={() => list.current?.follow()}
+          />
         )}
         {thread && !canWrite && (
           <Notice>Sending needs a token with the sessions:write scope.</Notice>

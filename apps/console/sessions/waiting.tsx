@@ -4,7 +4,7 @@ import type { Thread } from '#appwire/threads';
 import { useStore } from '#console/appwire/hooks.ts';
 import type { Mutation } from '#console/appwire/outbox.ts';
 import { Badge, Button, type Tone } from '#console/ui/index.ts';
-import type { Desk } from './desk.ts';
+import type { PendingInput } from './pending-input.ts';
 
 const LOOKS: Record<Mutation['state'], [string, Tone]> = {
   sending: ['Sending', 'accent'],
@@ -13,7 +13,13 @@ const LOOKS: Record<Mutation['state'], [string, Tone]> = {
 };
 
 /** The turns that the host holds for later. */
-export function Queue({ thread, desk }: { thread: Thread; desk?: Desk }): ReactNode {
+export function Queue({
+  thread,
+  pendingInput,
+}: {
+  thread: Thread;
+  pendingInput?: PendingInput;
+}): ReactNode {
   const { preview, ids } = thread.evener.queue;
   if (!preview?.length) return null;
   return (
@@ -22,13 +28,13 @@ export function Queue({ thread, desk }: { thread: Thread; desk?: Desk }): ReactN
         <li key={ids?.[index] ?? index}>
           <Badge>Queued</Badge>
           <div className="truncate">{text}</div>
-          {desk && (
+          {pendingInput && (
             <Button
               small
               variant="ghost"
               icon={X}
               aria-label="Remove from the queue"
-              onClick={() => desk.outbox.cancelQueued(thread, index)}
+              onClick={() => pendingInput.outbox.cancelQueued(thread, index)}
             />
           )}
         </li>
@@ -39,10 +45,10 @@ export function Queue({ thread, desk }: { thread: Thread; desk?: Desk }): ReactN
 
 function UnsentItem({
   mutation,
-  desk: { draft, outbox },
+  pendingInput: { draft, outbox },
 }: {
   mutation: Mutation;
-  desk: Desk;
+  pendingInput: PendingInput;
 }): ReactNode {
   const { id, method, state, prompt, message } = mutation;
   const [label, tone] = LOOKS[state];
@@ -87,13 +93,13 @@ function UnsentItem({
 }
 
 /** What the host has not confirmed. */
-export function Unsent({ desk }: { desk: Desk }): ReactNode {
-  const shown = useStore(desk.outbox).filter(({ prompt, message }) => prompt ?? message);
+export function Unsent({ pendingInput }: { pendingInput: PendingInput }): ReactNode {
+  const shown = useStore(pendingInput.outbox).filter(({ prompt, message }) => prompt ?? message);
   if (shown.length === 0) return null;
   return (
     <ul className="waiting" aria-label="Unsent" tabIndex={0}>
       {shown.map((mutation) => (
-        <UnsentItem key={mutation.id} mutation={mutation} desk={desk} />
+        <UnsentItem key={mutation.id} mutation={mutation} pendingInput={pendingInput} />
       ))}
     </ul>
   );

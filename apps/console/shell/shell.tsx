@@ -2,7 +2,7 @@ import { Compass, Lock, WifiOff } from 'lucide-react';
 import { type ReactNode, useEffect, useRef } from 'react';
 import { Route, Switch, useLocation } from 'wouter';
 import type { TokenView } from '#api/tokens';
-import { lackOf } from '#console/api/caller.ts';
+import { whyNotAllowed } from '#console/api/caller.ts';
 import { useLiveUpdates } from '#console/api/live.ts';
 import { Empty, LinkButton, Page } from '#console/ui/index.ts';
 import { Boundary } from './boundary.tsx';
@@ -37,7 +37,7 @@ interface ShellProps {
 
 export function Shell({ caller, isUnanswered }: ShellProps): ReactNode {
   const [path] = useLocation();
-  const isStreamLost = useLiveUpdates(!lackOf(caller, 'read'));
+  const isStreamLost = useLiveUpdates(!whyNotAllowed(caller, 'read'));
   const main = useRef<HTMLElement>(null);
   useEffect(() => {
     scrollTo(0, 0);
@@ -64,7 +64,7 @@ export function Shell({ caller, isUnanswered }: ShellProps): ReactNode {
         <Boundary key={path.split('/', 3).join('/')}>
           <Switch>
             {PAGES.map(({ path: pattern, component: Content, needs }) => {
-              const lack = lackOf(caller, needs);
+              const lack = whyNotAllowed(caller, needs);
               return (
                 <Route key={pattern} path={pattern}>
                   {lack ? <Refused reason={lack} /> : <Content />}

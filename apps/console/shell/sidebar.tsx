@@ -4,7 +4,7 @@ import { type ReactNode, useState } from 'react';
 import { Link, useLocation } from 'wouter';
 import { explain } from '#api/error';
 import type { TokenView } from '#api/tokens';
-import { lackOf, signOut } from '#console/api/caller.ts';
+import { whyNotAllowed, signOut } from '#console/api/caller.ts';
 import logo from '#console/logo.svg';
 import { Button, Segmented, toast } from '#console/ui/index.ts';
 import { type NavEntry, NAVIGATION, PAGES } from './pages.ts';
@@ -67,7 +67,7 @@ function Entry({ href, label, icon: Icon, covers = [], badge: Badge }: NavEntry)
 export function Sidebar({ caller }: { caller: TokenView }): ReactNode {
   const [isOpen, setIsOpen] = useState(false);
   const mayOpen = ({ href }: NavEntry): boolean =>
-    PAGES.some(({ path, needs }) => path === href && !lackOf(caller, needs));
+    PAGES.some(({ path, needs }) => path === href && !whyNotAllowed(caller, needs));
   return (
     <header className="sidebar" data-open={isOpen || undefined}>
       <div className="brand">

@@ -14,7 +14,7 @@ export function isDiff(lines: readonly string[]): boolean {
 }
 
 /** Whether the next line repeats all that this `---` line says. Only then may it be hidden in an approval. */
-function isToldByNext(text: string, next = ''): boolean {
+function isRepeatedByNext(text: string, next = ''): boolean {
   if (!text.startsWith('--- ') || !next.startsWith('+++ ')) return false;
   const [from, to] = [text, next].map((line) => line.replace(/^.{4}([ab]\/)?/, ''));
   return from === to || from === '/dev/null' || to === '/dev/null';
@@ -37,7 +37,7 @@ export function diffLines(lines: readonly string[]): DiffLine[] {
       [after, leftAfter] = [Number(hunk[3]), Number(hunk[4] ?? 1)];
       return { kind: 'hunk', text };
     }
-    if (isToldByNext(text, lines[index + 1])) return [];
+    if (isRepeatedByNext(text, lines[index + 1])) return [];
     if (!text.startsWith('+++ ')) return { kind: 'note', text };
     const named =
       text === '+++ /dev/null' && lines[index - 1]?.startsWith('--- ') ? lines[index - 1]! : text;

@@ -2,7 +2,7 @@ import { useCallback, useEffect, useRef, useState } from 'react';
 
 const NEAR_END_PX = 24;
 /** A scroll within this long after a gesture or a resize is attributed to it. */
-const AFTERMATH_MS = 600;
+const SCROLL_CAUSE_MS = 600;
 const GESTURES = ['touchmove', 'keydown', 'pointerdown'];
 
 interface Tail {
@@ -33,7 +33,7 @@ export function useTail(scroller: HTMLElement | undefined, startsAtEnd: boolean)
     let gesturedAt = -Infinity;
     const onScroll = (): void => {
       const now = { top: scroller.scrollTop, end: scroller.scrollHeight - scroller.clientHeight };
-      const isRecent = (at: number): boolean => performance.now() - at < AFTERMATH_MS;
+      const isRecent = (at: number): boolean => performance.now() - at < SCROLL_CAUSE_MS;
       // Measuring rows moves the position too. A screen reader or a search moves it with no gesture.
       const isStill = now.end === last.end && !isRecent(resizedAt.current);
       if (now.end - now.top < NEAR_END_PX) set(following.current || now.top > last.top);

@@ -1,7 +1,7 @@
 import { LoaderCircle, type LucideIcon } from 'lucide-react';
 import type { ComponentProps, ReactNode } from 'react';
 import { Link } from 'wouter';
-import { lackOf, type Need, useCaller } from '#console/api/caller.ts';
+import { whyNotAllowed, type Need, useCaller } from '#console/api/caller.ts';
 
 interface Look {
   variant?: 'default' | 'primary' | 'danger' | 'ghost';
@@ -16,7 +16,7 @@ type ButtonProps = Look & ComponentProps<'button'> & { busy?: boolean };
 /** One that has only an icon needs an `aria-label`. */
 export function Button(props: ButtonProps): ReactNode {
   const { variant = 'default', small, icon, needs, busy, children, onClick, ...rest } = props;
-  const lack = lackOf(useCaller(), needs);
+  const lack = whyNotAllowed(useCaller(), needs);
   const Icon = busy ? LoaderCircle : icon;
   return (
     <button
@@ -41,7 +41,7 @@ export function Button(props: ButtonProps): ReactNode {
 export function LinkButton(props: Look & { href: string; children: ReactNode }): ReactNode {
   const { href, ...look } = props;
   const { variant = 'default', small, icon: Icon, needs, children } = look;
-  if (lackOf(useCaller(), needs)) return <Button {...look} />;
+  if (whyNotAllowed(useCaller(), needs)) return <Button {...look} />;
   return (
     <Link href={href} className="button" data-variant={variant} data-small={small || undefined}>
       {Icon && <Icon />}

@@ -1,6 +1,6 @@
 import { Ellipsis, type LucideIcon } from 'lucide-react';
 import { type KeyboardEvent, type ReactNode, useId, useRef } from 'react';
-import { lackOf, type Need, useCaller } from '#console/api/caller.ts';
+import { whyNotAllowed, type Need, useCaller } from '#console/api/caller.ts';
 import { Button } from './button.tsx';
 
 const GAP_PX = 4;
@@ -76,8 +76,8 @@ export function Menu({ label, small, items }: MenuProps): ReactNode {
               type="button"
               role="menuitem"
               data-danger={danger || undefined}
-              disabled={lackOf(caller, needs) !== undefined}
-              title={lackOf(caller, needs)}
+              disabled={whyNotAllowed(caller, needs) !== undefined}
+              title={whyNotAllowed(caller, needs)}
               onClick={({ currentTarget }) => {
                 currentTarget.parentElement?.hidePopover();
                 onSelect();

@@ -21,7 +21,7 @@ const POLICY = [
 /** The console's files hold no data, so they need no token. */
 export async function consoleRoutes(
   app: FastifyInstance,
-  door: Pick<Services, 'authenticator'>,
+  services: Pick<Services, 'authenticator'>,
   consoleDir: URL,
 ): Promise<void> {
   const root = fileURLToPath(consoleDir);
@@ -45,11 +45,11 @@ export async function consoleRoutes(
   // npm gives every packed file one date, so neither that nor a tag made of it tells versions apart.
   const uncached = { cacheControl: false, etag: false, lastModified: false };
   const page = ({ raw }: FastifyRequest, reply: FastifyReply): FastifyReply => {
-    if (isVisit(raw)) reply.header('set-cookie', door.authenticator.renew(raw));
+    if (isVisit(raw)) reply.header('set-cookie', services.authenticator.renew(raw));
     return reply.header('cache-control', 'no-store').sendFile('index.html', root, uncached);
   };
 
-  const admit = requireCaller(door);
+  const admit = requireCaller(services);
   const ifTokenGiven: typeof admit = async (request, reply) =>
     'token' in (request.query as object) ? admit(request, reply) : undefined;
   // Evener's web client fetches `/` to learn whether it is signed in, and expects 401 if not.

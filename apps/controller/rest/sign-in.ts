@@ -8,17 +8,17 @@ import type { Api } from './api.ts';
 /** Stands for this origin, whatever its name is. */
 const HERE = 'http://drover.invalid';
 
-type Door = Pick<Services, 'authenticator'>;
+type SignInServices = Pick<Services, 'authenticator'>;
 
 /** Keeps a redirect on this origin. `//host`, `/\host` and `/.//host` all lead a browser to another site. */
-export function localPath(given: string): string {
+function localPath(given: string): string {
   const url = given.startsWith('/') && URL.canParse(given, HERE) && new URL(given, HERE);
   const isLocal = url && url.origin === HERE && !url.pathname.startsWith('//');
   return isLocal ? url.pathname + url.search + url.hash : '/';
 }
 
 async function signIn(
-  { authenticator }: Door,
+  { authenticator }: SignInServices,
   reply: FastifyReply,
   token: string,
   next: string,
@@ -30,19 +30,19 @@ async function signIn(
 
 /** An `onRequest` hook that sets `request.actor`, and checks it against the route's access rule. */
 export function requireCaller(
-  door: Door,
+  services: SignInServices,
 ): (request: FastifyRequest, reply: FastifyReply) => Promise<FastifyReply | undefined> {
   return async (request, reply) => {
     const { token } = request.query as { token?: unknown };
     if (request.method === 'GET' && typeof token === 'string') {
       const url = new URL(request.url, HERE);
       url.searchParams.delete('token');
-      return signIn(door, reply, token, url.pathname + url.search);
+      return signIn(services, reply, token, url.pathname + url.search);
     }
     const { scope = 'any', wholeFleet, admitsShares } = request.routeOptions.config.access ?? {};
     const { actor, cookies } = await (admitsShares
-      ? door.authenticator.admitShareToo(request.raw)
-      : door.authenticator.admit(request.raw));
+      ? services.authenticator.admitShareToo(request.raw)
+      : services.authenticator.admit(request.raw));
     request.actor = { ...actor, requestId: request.id };
     if (cookies.length > 0) reply.header('set-cookie', cookies);
     if (actor.share) return undefined;
@@ -53,25 +53,28 @@ export function requireCaller(
   };
 }
 
-export function signInRoutes(app: Api, door: Door): void {
+export function signInRoutes(app: Api, services: SignInServices): void {
   const params = Type.Object({ token: Type.String() });
   const querystring = Type.Object({ next: Type.Optional(Type.String()) });
   app.get('/auth/:token', { schema: { params, querystring } }, (request, reply) =>
-    signIn(door, reply, request.params.token, request.query.next ?? '/'),
+    signIn(services, reply, request.params.token, request.query.next ?? '/'),
   );
 
   // The console's form, which keeps the token out of the address bar and of a proxy's log.
   const body = Type.Object({ token: Type.String({ maxLength: 1024 }) }, CLOSED);
   app.post('/auth', { schema: { body } }, async (request, reply) => {
-    door.authenticator.requireOwnOrigin(request.raw);
-    reply.header('set-cookie', await door.authenticator.signIn(request.raw, request.body.token));
+    services.authenticator.requireOwnOrigin(request.raw);
+    reply.header(
+      'set-cookie',
+      await services.authenticator.signIn(request.raw, request.body.token),
+    );
     return reply.code(204).send();
   });
 
   app.delete('/auth', async (request, reply) => {
-    door.authenticator.requireOwnOrigin(request.raw);
+    services.authenticator.requireOwnOrigin(request.raw);
     return reply
-      .header('set-cookie', await door.authenticator.signOut(request.raw))
+      .header('set-cookie', await services.authenticator.signOut(request.raw))
       .code(204)
       .send();
   });

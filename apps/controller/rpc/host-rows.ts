@@ -18,7 +18,7 @@ export function hostRow(view: HostView): object {
 }
 
 /** Clients tell a `RemovedRow` from a `HostRow` by the key `midEnsure`. */
-export function removedRow(view: HostView): object {
+function removedRow(view: HostView): object {
   const { name, address, user, keyPath, evenerPath, configPath, addr, roots } = view;
   const { origin, generation, incarnationId, openRemnantId, escalationAgeSec } = view;
   return {

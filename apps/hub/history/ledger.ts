@@ -42,7 +42,7 @@ export class Ledger {
       apply: (line, bytes) => ledger.apply(line, bytes),
       skip(bytes, lineNumber) {
         ledger.bytes += bytes;
-        if (lineNumber !== undefined) ledger.#passDamage(directory);
+        if (lineNumber !== undefined) ledger.#skipDamagedLine(directory);
       },
     });
     return ledger;
@@ -109,7 +109,7 @@ export class Ledger {
   }
 
   /** A damaged line may have cancelled a queued turn, or cleared the session. */
-  #passDamage(directory: string): void {
+  #skipDamagedLine(directory: string): void {
     this.#waiting = [];
     this.#everQueued += 1;
     this.instanceId = readSummary(directory).instanceId ?? this.instanceId;

@@ -27,7 +27,10 @@ export function abandonment(transcript: Transcript): Entry | undefined {
     ...cutShort(item, directory),
     completedAtEntry: transcript.nextVersion,
   }));
-  return { turn: { ...turn, ...ending }, items: [...tools, ...lastWords(transcript, turn)] };
+  return {
+    turn: { ...turn, ...ending },
+    items: [...tools, ...unfinishedMessage(transcript, turn)],
+  };
 }
 
 /** The files besides the transcript that `abandonment` reads. */
@@ -42,7 +45,7 @@ function runningItems({ items }: Transcript): ThreadItem[] {
   return items.filter((item) => item.status === 'inProgress');
 }
 
-function lastWords(transcript: Transcript, turn: Turn): ThreadItem[] {
+function unfinishedMessage(transcript: Transcript, turn: Turn): ThreadItem[] {
   const speech = readSpeech(dirname(transcript.path));
   if (speech?.turnId !== turn.id) return [];
   // The process may have died between recording the message and removing the file.

@@ -16,7 +16,7 @@ export function cutApproval<Request extends PendingApproval>(request: Request): 
 }
 
 /** A session process from 0.1.0 truncates a request and discards the rest, so that request can only be denied. */
-export function markIfCutForGood(request: PendingApproval): PendingApproval {
+export function markIfRestIsLost(request: PendingApproval): PendingApproval {
   const shown = `${request.command}${request.deniedPath}${request.outputSoFar}`;
   if (request.drover || !/ more bytes are not shown\]|is too large to show\]/.test(shown)) {
     return request;

@@ -12,7 +12,7 @@ import { restoreNodeOptions } from '#hub/host/login-environment';
 import type { KeyMasks } from '#hub/keys/masks';
 import { methodNotFound, toWireError } from '#hub/refusals';
 import type { Lifecycle, SessionCalls, SessionEvent } from './protocol.ts';
-import { Pulse } from './pulse.ts';
+import { ActivityCounter } from './activity-counter.ts';
 import { Session } from './session.ts';
 
 /** Long enough for the session's previous process to finish exiting. */
@@ -48,7 +48,7 @@ export async function runSessionProcess(
 
   const hubs = new Set<Socket>();
   const server = createServer(accept);
-  const pulse = new Pulse();
+  const activity = new ActivityCounter();
   let isStopping = false;
   let changedAt = Date.now();
   const session = await Session.open(directory, catalog, publish);
@@ -60,7 +60,7 @@ export async function runSessionProcess(
     if (event.method === 'state') {
       idleTimer.refresh();
       changedAt = Date.now();
-    } else pulse.count(event);
+    } else activity.count(event);
     for (const hub of hubs) send(hub, event);
   }
 
@@ -128,7 +128,7 @@ export async function runSessionProcess(
         session.runQueue();
         return {};
       case 'inspect':
-        return { activity: pulse.read(isWorking), lifecycle: lifecycle(isWorking) };
+        return { activity: activity.read(isWorking), lifecycle: lifecycle(isWorking) };
       case 'retire':
         if (!isWorking) void stop();
         return lifecycle(isWorking);

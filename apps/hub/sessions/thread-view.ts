@@ -18,7 +18,7 @@ import {
 } from '#hub/history/session-files';
 import { headline } from '#hub/history/text';
 import { BUILD_VERSION } from '#hub/host/build';
-import { cutApproval, markIfCutForGood } from '#hub/runner/cut-approval';
+import { cutApproval, markIfRestIsLost } from '#hub/runner/cut-approval';
 import type { PendingApproval } from '#hub/runner/protocol';
 import { projectKeyOf } from './project.ts';
 
@@ -76,7 +76,7 @@ export function threadOf(facts: SessionFacts): HubThread {
   const escalations = approvals.map((request) => ({
     threadId: instanceId,
     ref,
-    ...markIfCutForGood(request),
+    ...markIfRestIsLost(request),
   }));
   return {
     id: instanceId,

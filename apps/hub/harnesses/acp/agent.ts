@@ -6,16 +6,10 @@ import { clip } from '#hub/history/text';
 import { BUILD_VERSION } from '#hub/host/build';
 import { describeFailure } from '#hub/host/full-disk';
 import { type Abilities, abilitiesIn, contextIdIn, modeIn, type ModelChoice } from './answers.ts';
-import {
-  AUTH_REQUIRED,
-  callsForRestart,
-  isForbidden,
-  needsLogin,
-  soundsLikeLogin,
-} from './login.ts';
+import { AUTH_REQUIRED, shouldRestart, isForbidden, needsLogin, soundsLikeLogin } from './login.ts';
 import { OpenCodeServer } from './opencode-server.ts';
 import { AgentProcess } from './process.ts';
-import { Excess, wireTo } from './wire.ts';
+import { LimitExceeded, wireTo } from './wire.ts';
 import { QWEN_END, QWEN_START, qwenEndIn, type WorkMark } from './work-marks.ts';
 
 const METHOD_NOT_FOUND = -32601;
@@ -50,7 +44,7 @@ export class Agent {
   #stoppedFor: string | undefined;
   #knownAs: string | undefined;
   #canRestore = false;
-  #doubtsLogin = false;
+  #mayHaveStaleLogin = false;
 
   constructor(
     readonly launch: AgentLaunch,
@@ -104,17 +98,17 @@ export class Agent {
   }
 
   /** Whether its login may have expired. Agents read a login only at start-up, so a renewed one needs a restart. */
-  get doubtsLogin(): boolean {
-    return this.#doubtsLogin;
+  get mayHaveStaleLogin(): boolean {
+    return this.#mayHaveStaleLogin;
   }
 
   noteFailure(words: string): void {
-    this.#doubtsLogin = callsForRestart(words, this.#canRestore);
+    this.#mayHaveStaleLogin = shouldRestart(words, this.#canRestore);
   }
 
   /** Asks for a restart in case the login is stale, but only if the agent can restore its conversation. */
   restartIfHarmless(): void {
-    this.#doubtsLogin ||= this.#canRestore;
+    this.#mayHaveStaleLogin ||= this.#canRestore;
   }
 
   /** The part of an error message that follows the agent's name. */
@@ -283,7 +277,8 @@ export class Agent {
     let problem = `${what}: ${this.#describe(error)}. ${next}`;
     if (!this.isOpen) {
       const how = await this.#process.ended;
-      problem = this.#stoppedFor ?? `${error instanceof Excess ? error.message : how}. ${next}`;
+      problem =
+        this.#stoppedFor ?? `${error instanceof LimitExceeded ? error.message : how}. ${next}`;
     } else if (needsLogin(error) || soundsLikeLogin(this.#wordsOf(error))) {
       problem = this.loginProblem(this.#describe(error));
     }

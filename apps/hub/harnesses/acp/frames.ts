@@ -8,7 +8,7 @@ const MAX_FALSE_STARTS = 16;
 const MAX_REMEMBERED = 8;
 const MAX_REMEMBERED_LENGTH = 64 * 1024;
 
-interface Sighting {
+interface FoundFrame {
   text: string;
   /** Other text came before it on the line, so it may be a frame quoted in a log message. */
   mayBeQuoted: boolean;
@@ -20,7 +20,7 @@ interface Sighting {
  */
 export class FrameFinder {
   readonly #sent: string[] = [];
-  #last: Sighting | undefined;
+  #last: FoundFrame | undefined;
 
   constructor(private readonly onNoise: (text: string) => void) {}
 
@@ -54,11 +54,11 @@ export class FrameFinder {
   }
 
   /** An agent that logs its frames prints the copy just before or just after the frame itself. */
-  #isCopy(sighting: Sighting): boolean {
-    const { text, mayBeQuoted } = sighting;
+  #isCopy(foundFrame: FoundFrame): boolean {
+    const { text, mayBeQuoted } = foundFrame;
     if (mayBeQuoted && this.#sent.includes(text)) return true;
     const isCopy = this.#last?.text === text && this.#last.mayBeQuoted !== mayBeQuoted;
-    this.#last = isCopy ? undefined : sighting;
+    this.#last = isCopy ? undefined : foundFrame;
     return isCopy;
   }
 }

@@ -74,7 +74,7 @@ export class AgentHarness implements Harness {
     interrupted: AbortSignal,
   ): Promise<TurnEnding> {
     this.#stopIfKeysChanged();
-    if (this.#run?.agent.doubtsLogin) void this.close();
+    if (this.#run?.agent.mayHaveStaleLogin) void this.close();
     this.#isInTurn = true;
     try {
       await this.#stopped;

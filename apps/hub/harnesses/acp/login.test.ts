@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { callsForRestart, isRefusalAsReply } from './login.ts';
+import { shouldRestart, isRefusalAsReply } from './login.ts';
 
 test.for([
   [true, '-32603 401 status code (no body)'],
@@ -15,7 +15,7 @@ test.for([
   [false, 'ENOENT: no such file src/authenticate.ts:401'],
   [false, '403 Rate limit exceeded'],
 ] as const)('a restart is worth the context (%s) after: %s', ([isWorthIt, failure]) => {
-  expect(callsForRestart(failure, false)).toBe(isWorthIt);
+  expect(shouldRestart(failure, false)).toBe(isWorthIt);
 });
 
 test.for([

@@ -68,7 +68,7 @@ export function startsLikeRefusal(reply: string): boolean {
  * errors in many ways, so a restart is the safe choice. If it would lose the conversation, the failure must look like a
  * login error.
  */
-export function callsForRestart(failure: string, keepsContext: boolean): boolean {
+export function shouldRestart(failure: string, keepsContext: boolean): boolean {
   const isRefusal = soundsLikeLogin(failure) || isForbidden(failure) || isRefusalAsReply(failure);
   return isRefusal || (keepsContext && !PROVIDER_TROUBLE.test(failure));
 }

@@ -1,7 +1,7 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import type { ThreadItem } from '#appwire/threads';
 import { textOf } from './content.ts';
-import { Lull } from './lull.ts';
+import { SilenceTimer } from './silence-timer.ts';
 
 const UNFINISHED_QUIET_MS = 1000;
 const FINISHED_QUIET_MS = 100;
@@ -17,7 +17,9 @@ export class Replay {
   /** For each text in the history, how many copies have not been replayed yet. */
   readonly #awaited = new Map<string, number>();
   readonly #last: string | undefined;
-  readonly #lull = new Lull(() => (this.#isOver ? FINISHED_QUIET_MS : UNFINISHED_QUIET_MS));
+  readonly #silence = new SilenceTimer(() =>
+    this.#isOver ? FINISHED_QUIET_MS : UNFINISHED_QUIET_MS,
+  );
   readonly #oldCalls = new Set<string>();
   /** A replayed message may arrive in pieces. */
   #pieces = '';
@@ -42,10 +44,10 @@ export class Replay {
 
   /** Resolves once the replay seems to be over. */
   async wait(): Promise<void> {
-    const deadline = setTimeout(() => this.#lull.end(), MAX_WAIT_MS);
+    const deadline = setTimeout(() => this.#silence.end(), MAX_WAIT_MS);
     // An agent that is silent after its response has followed the protocol, so its replay is over.
     this.#hasBegun = false;
-    await this.#lull.wait();
+    await this.#silence.wait();
     clearTimeout(deadline);
     this.#hasWaited = true;
     this.#isUnderWay = false;
@@ -55,7 +57,7 @@ export class Replay {
   isOld(update: acp.SessionUpdate, prompt: string | undefined): boolean {
     this.#hasPrompted ||= prompt !== undefined;
     const isOld = this.#judge(update, prompt);
-    this.#lull.restart();
+    this.#silence.restart();
     if (prompt === undefined) return isOld;
     if (update.sessionUpdate === 'tool_call') this.#lastDropped = undefined;
     if (update.sessionUpdate === 'agent_message_chunk' && textOf(update.content).trim() !== '') {

@@ -4,7 +4,7 @@ import { headline } from '#hub/history/text';
 import { describeFailure } from '#hub/host/full-disk';
 import type { KeyMasks } from '#hub/keys/masks';
 import { textOf } from './content.ts';
-import { Lull } from './lull.ts';
+import { SilenceTimer } from './silence-timer.ts';
 import type { Replay } from './replay.ts';
 import { ToolCalls } from './tool-calls.ts';
 import { endedJobIn, isClaudeResult, markIn, type WorkMark } from './work-marks.ts';
@@ -33,7 +33,7 @@ export interface OpenTurn {
   /** Absent in a turn that the agent began. */
   prompt?: string;
   hasReply: boolean;
-  lull: Lull;
+  silence: SilenceTimer;
   requests: number;
   wasToolLast?: boolean;
   mark?: WorkMark;
@@ -73,7 +73,7 @@ export class Turns {
     try {
       this.tools.showIn(report);
       // Waits after a failure too. Late text would otherwise begin a new turn, which would hide the failure.
-      const answer = await send().finally(() => turn.lull.wait());
+      const answer = await send().finally(() => turn.silence.wait());
       const dropped = this.replay?.endPrompt();
       if (dropped && !turn.hasReply && !interrupted.aborted) this.#takeSpeech(dropped, true);
       return answer;
@@ -119,9 +119,9 @@ export class Turns {
     this.#isMarkedBusy = mark === 'began';
     this.#hasWorked ||= this.#isMarkedBusy;
     const turn = this.current;
-    if (!turn?.lull.isAwaited) return;
+    if (!turn?.silence.isAwaited) return;
     turn.mark = mark;
-    turn.lull.restart();
+    turn.silence.restart();
   }
 
   /** The turn stays open until the request is settled. */
@@ -132,14 +132,14 @@ export class Turns {
       return await ask();
     } finally {
       turn.requests -= 1;
-      turn.lull.restart();
+      turn.silence.restart();
     }
   }
 
   /** Shows what is still held back, and ends a turn that only waits for silence. */
   end(): void {
     this.#showHeldOutput();
-    this.current?.lull.end();
+    this.current?.silence.end();
   }
 
   #takeSpeech(chunk: acp.ContentChunk, isMessage: boolean): void {
@@ -194,7 +194,7 @@ export class Turns {
     const turn = this.#open(report, interrupted);
     try {
       this.tools.showIn(report);
-      await turn.lull.wait();
+      await turn.silence.wait();
       return turn.mark === 'cancelled' ? 'interrupted' : 'completed';
     } finally {
       this.#close(turn);
@@ -202,9 +202,9 @@ export class Turns {
   }
 
   #open(report: TurnReport, interrupted: AbortSignal, prompt?: string): OpenTurn {
-    const lull = new Lull(() => this.#quietMs(turn));
-    const turn: OpenTurn = { report, interrupted, prompt, hasReply: false, lull, requests: 0 };
-    interrupted.addEventListener('abort', () => lull.restart());
+    const silence = new SilenceTimer(() => this.#quietMs(turn));
+    const turn: OpenTurn = { report, interrupted, prompt, hasReply: false, silence, requests: 0 };
+    interrupted.addEventListener('abort', () => silence.restart());
     this.#hasWorked = true;
     return (this.current = turn);
   }
@@ -234,5 +234,5 @@ export class Turns {
 
 function goOn(turn: OpenTurn, { wasToolLast }: { wasToolLast: boolean }): void {
   Object.assign(turn, { wasToolLast, mark: undefined });
-  turn.lull.restart();
+  turn.silence.restart();
 }

@@ -130,8 +130,8 @@ export class UsageMeter {
     const isWhole =
       tokens !== undefined &&
       (tokens === growth ||
-        (tokens === answered && this.#answersForAll(turn)) ||
-        (tokens === turn.requests && hasAnswer && this.#answersForAll(turn)));
+        (tokens === answered && this.#isUsageComplete(turn)) ||
+        (tokens === turn.requests && hasAnswer && this.#isUsageComplete(turn)));
     // A request that was cut short is never reported.
     turn.report.spend({ usage: { ...tokens, isPartial: wasCutShort || !isWhole || undefined } });
   }
@@ -144,7 +144,7 @@ export class UsageMeter {
   }
 
   /** Whether the usage that ACP reports covers the whole of this turn. */
-  #answersForAll({ hasUsedTools }: MeteredTurn): boolean {
+  #isUsageComplete({ hasUsedTools }: MeteredTurn): boolean {
     const { knownAs } = this.agent;
     return knownAs === 'opencode' ? !hasUsedTools : knownAs !== 'qwen';
   }

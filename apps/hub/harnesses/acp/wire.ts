@@ -12,7 +12,7 @@ const MAX_UNREAD_MIB = 128;
 const MAX_STRETCH_MS = 10;
 
 /** The agent has exceeded a limit. The message is written to follow the agent's name. */
-export class Excess extends Error {}
+export class LimitExceeded extends Error {}
 
 /**
  * The agent's stdio as a stream for the SDK. The SDK's `ndJsonStream` buffers without limit; this makes a fast agent
@@ -33,7 +33,7 @@ export function wireTo(agent: AgentProcess): Stream {
     writable: new WritableStream<AnyMessage>({
       write(message) {
         if (stdin.writableLength > MAX_UNREAD_MIB * MIB) {
-          throw new Excess(`left over ${MAX_UNREAD_MIB} MiB of its input unread`);
+          throw new LimitExceeded(`left over ${MAX_UNREAD_MIB} MiB of its input unread`);
         }
         const text = JSON.stringify(message);
         finder.noteSent(text);
@@ -54,7 +54,7 @@ async function* messagesOf(
     try {
       feed(chunk as Buffer);
     } catch {
-      throw new Excess(`sent a message of over ${MAX_MESSAGE_MIB} MiB`);
+      throw new LimitExceeded(`sent a message of over ${MAX_MESSAGE_MIB} MiB`);
     }
     for (const line of lines.splice(0)) {
       if (performance.now() - pausedAt > MAX_STRETCH_MS) {

@@ -1,7 +1,7 @@
 const READING_MS = 10;
 
 /** Waits until an agent has been silent for a while. For some agents, that is the only sign that they have finished. */
-export class Lull {
+export class SilenceTimer {
   #timer: NodeJS.Timeout | undefined;
   #resolve: (() => void) | undefined;
   #hasEnded = false;

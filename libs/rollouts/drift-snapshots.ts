@@ -8,7 +8,7 @@ import type { Db } from '#store/database';
 import type { HubSnapshot } from '#store/schema-rollouts';
 import { fromNow, json, NOW, storable } from '#store/values';
 
-const HOSTS_PER_TURN = 64;
+const HOSTS_PER_PASS = 64;
 const LOOK_TIMEOUT_MS = 60_000;
 
 /** Claims the attached hosts that no replica has checked for `intervalMs`. */
@@ -19,7 +19,7 @@ export async function takeDueHosts(db: Db, intervalMs: number): Promise<string[]
   const { rows } = await sql<{ host: string }>`
     with due as materialized (
       select host from host_drift where taken_at <= ${fromNow(-intervalMs)}
-      order by taken_at limit ${HOSTS_PER_TURN} for update skip locked)
+      order by taken_at limit ${HOSTS_PER_PASS} for update skip locked)
     update host_drift set taken_at = ${NOW} where host in (select host from due)
     returning host`.execute(db);
   return rows.map(({ host }) => host);
@@ -48,7 +48,7 @@ async function look(
   }
 }
 
-export async function sightHost(
+export async function snapshotHost(
   context: InspectContext,
   name: string,
   signal: AbortSignal,

@@ -4,7 +4,7 @@ const MINUTE_SECONDS = 60;
 const MINUTES = 7;
 
 /** How busy the session has been since its process started. */
-export class Pulse {
+export class ActivityCounter {
   /** Events in each recent second, oldest first. */
   readonly #counts = new Map<number, number>();
   #lastMovedAt: number | undefined;

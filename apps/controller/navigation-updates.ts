@@ -7,14 +7,18 @@ import type { Services } from './services.ts';
 /** Changes that come sooner than this after a projection share the next. */
 const BURST_MS = 100;
 
-export interface Navigating {
+export interface NavigationUpdates {
   /** Finds any changes whose wake-up was missed. */
   tick(): Promise<void>;
   stopListening(): void;
 }
 
 /** On every replica, so that navigation follows a relabelled host even while no worker runs. */
-export function keepNavigating({ wakeups, navigation, draining }: Services): Navigating {
+export function startNavigationUpdates({
+  wakeups,
+  navigation,
+  draining,
+}: Services): NavigationUpdates {
   let hostsToo = false;
   const catchUp = coalesce(async () => {
     do {

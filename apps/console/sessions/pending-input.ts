@@ -12,30 +12,34 @@ class Draft extends Store<Prompt> {
 }
 
 /** A session's draft and outbox: what a person has written and the host has not yet accepted. */
-export interface Desk {
+export interface PendingInput {
   draft: Draft;
   outbox: Outbox;
 }
 
-const desks = new Map<string, Desk>();
+const pendingInputs = new Map<string, PendingInput>();
 
 export function isBlank({ text, images }: Prompt): boolean {
   return text.trim() === '' && images.length === 0;
 }
 
-function isClear({ draft, outbox }: Desk): boolean {
+function isClear({ draft, outbox }: PendingInput): boolean {
   return isBlank(draft.get()) && outbox.get().length === 0;
 }
 
 /** Kept after its page is closed, for as long as it holds anything. */
-export function deskFor(tokenId: string | undefined, ref: string): Desk {
+export function pendingInputFor(tokenId: string | undefined, ref: string): PendingInput {
   const key = `${tokenId} ${ref}`;
-  for (const [other, desk] of desks) if (other !== key && isClear(desk)) desks.delete(other);
-  const desk = desks.get(key) ?? { draft: new Draft(NO_PROMPT), outbox: new Outbox(connection) };
-  desks.set(key, desk);
-  return desk;
+  for (const [other, pendingInput] of pendingInputs)
+    if (other !== key && isClear(pendingInput)) pendingInputs.delete(other);
+  const pendingInput = pendingInputs.get(key) ?? {
+    draft: new Draft(NO_PROMPT),
+    outbox: new Outbox(connection),
+  };
+  pendingInputs.set(key, pendingInput);
+  return pendingInput;
 }
 
 addEventListener('beforeunload', (event) => {
-  if (![...desks.values()].every(isClear)) event.preventDefault();
+  if (![...pendingInputs.values()].every(isClear)) event.preventDefault();
 });
