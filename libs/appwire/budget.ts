@@ -31,7 +31,7 @@ export class ByteBudget {
     this.#limit = limit;
   }
 
-  /** `onChange` hears when the sender must wait, and when it may go on. */
+  /** `onChange` is called when the sender must wait, and when it may continue. */
   claim(sender: Sender, onChange: (allowed: boolean) => void): Claim {
     const frame: Arriving = { bytes: 0, allowed: true, sender, onChange };
     this.#arriving.add(frame);

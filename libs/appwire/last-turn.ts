@@ -12,7 +12,7 @@ export const PROCESS_ENDED = "The session's process ended during this turn.";
 export interface LastTurn {
   id?: string;
   outcome: TurnOutcome;
-  /** Of a shell's command. */
+  /** The exit code of a shell session's command. */
   exitCode?: number;
   /** The first line of why it failed. */
   error?: string;

@@ -8,7 +8,7 @@ import type { HttpResponse } from './transport.ts';
 const GATEWAY_STATUSES = [502, 503, 504];
 
 export interface Server {
-  /** Of a replica, or of a load balancer in front of several. Without a final slash. */
+  /** The URL of a replica, or of a load balancer in front of several. Without a final slash. */
   url: string;
   /** Next steps that depend on how the caller configured the server's address. */
   advice?: { unreachable: string; notDrover: string };

@@ -14,7 +14,7 @@ export interface SeenWith {
 /** Returns an actor's new list of notices, or undefined if it has not changed. */
 export type NoticeChange = (actor: Actor) => NoticeList | undefined;
 
-/** A host that was detached on purpose, or has never been reached, is not news. */
+/** No notice is shown for a host that was detached on purpose, or has never been reached. */
 export async function hostNotices(db: Db): Promise<SeenWith[]> {
   const { rows } = await sql<{ name: string; labels: Labels; live: number }>`
     select name, labels, (select count(*) from sessions where host = hosts.name and live

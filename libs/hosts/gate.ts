@@ -133,7 +133,7 @@ export async function withGate<Result>(
   try {
     return await work(gate);
   } finally {
-    // If Postgres is away, the lease runs out by itself. An operation keeps the gate regardless.
+    // If Postgres is down, the lease expires by itself. An operation keeps the gate regardless.
     await gate.release().catch(() => {});
     context.wakeups.publish(Topic.gate(host));
   }

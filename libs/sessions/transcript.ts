@@ -17,7 +17,7 @@ export interface TurnEnd {
   type: 'end';
   turnId: string;
   status: ProgressStatus;
-  /** Of the command that the turn ended with, unless an agent of the bundled hub ran it. */
+  /** The exit code of the turn's last command, unless an agent of the bundled hub ran it. */
   exitCode?: number;
   error?: string;
   /** How many requests for approval were denied because nobody was there to answer. */
@@ -72,7 +72,7 @@ interface Passage {
   seen: string;
   isFinished: boolean;
   source: string;
-  /** Of a streamed reply: the model's attempt that `seen` belongs to. */
+  /** For a streamed reply: the model's attempt that `seen` belongs to. */
   streamId?: string;
 }
 

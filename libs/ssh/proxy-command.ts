@@ -40,7 +40,7 @@ function wordsOf(command: string): string[] {
   }
 }
 
-/** ssh takes the first user and port that it is given, so earlier options outrank the destination's. */
+/** ssh takes the first user and port that it is given, so earlier options override the destination's. */
 function withoutOverridden(destination: string, earlier: [string, string][]): string {
   const isGiven = (option: string): boolean =>
     earlier.some(([name]) => name.toLowerCase() === option);

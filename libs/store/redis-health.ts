@@ -18,7 +18,7 @@ export class RedisHealth {
     this.#heartbeat = setInterval(() => void this.check(), REDIS_TIMEOUT_MS);
   }
 
-  /** Why Redis is away, such as a wrong password or certificate. */
+  /** Why Redis is unavailable, such as a wrong password or certificate. */
   get failure(): string {
     const error: NodeJS.ErrnoException | undefined = this.#failure;
     return error?.message || error?.code || 'no reply';

@@ -81,7 +81,7 @@ export class SpendMeter {
         await saveRunningSpend(this.db, this.host, turn, spend);
         saved = spend;
       } catch {
-        // The next round tries again, and the watcher reports a host or a database that is away.
+        // The next round tries again. The watcher reports an unreachable host or database.
       }
     }
     const isReplaced = this.#running.get(sessionId)?.id === turn.id;

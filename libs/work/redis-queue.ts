@@ -44,7 +44,7 @@ export class JobQueue {
     this.#queue.on('error', () => {});
   }
 
-  /** Why Redis is away, such as a wrong password or certificate. */
+  /** Why Redis is unavailable, such as a wrong password or certificate. */
   get failure(): string {
     return this.#health.failure;
   }

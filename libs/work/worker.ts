@@ -190,7 +190,7 @@ export class Worker {
       if (!stopping.aborted) await lease.abandon();
     }
     ended.abort();
-    // If Postgres is away, the lease runs out by itself.
+    // If Postgres is down, the lease expires by itself.
     await lease.release().catch(() => {});
   }
 
