@@ -1,5 +1,7 @@
 import { CommanderError } from 'commander';
 import { DroverError, explain } from '#api/error';
+import { nameFields } from '#api/field-errors';
+import { nameInCommand } from '#cli/commands/field-names';
 import { Exit, statusOfError } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
 import { endOnClosedPipe, outliveClosedPipe } from '#cli/terminal/termination';
@@ -7,7 +9,10 @@ import { buildProgram } from './program.ts';
 
 // Before parsing, which prints the help, the version and usage errors.
 endOnClosedPipe();
-const program = buildProgram().hook('preAction', (_program, command) => {
+const program = buildProgram();
+let running = program;
+program.hook('preAction', (_program, command) => {
+  running = command;
   // A server must outlive whatever reads its log.
   if (command.name() === 'serve') outliveClosedPipe();
 });
@@ -19,7 +24,9 @@ try {
     // Commander has said what is wrong, or has printed the help.
     process.exitCode = error.exitCode === 0 ? 0 : Exit.usage;
   } else {
-    const text = error instanceof DroverError ? `${error.message}\n${error.next}` : explain(error);
+    const nameOf = (field: string): string | undefined => nameInCommand(running, field);
+    const text =
+      error instanceof DroverError ? `${nameFields(error, nameOf)}\n${error.next}` : explain(error);
     note(`drover: ${text.trim()}`);
     process.exitCode = statusOfError(error);
   }

@@ -10,6 +10,7 @@ import {
 } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError, invalidRequest } from '#api/error';
+import { bothGiven, fieldError } from '#api/field-errors';
 import { checkLabels, formatSelector, parseSelector } from '#api/labels';
 import { oldestFirst, pageOf } from '#api/pages';
 import {
@@ -114,12 +115,13 @@ async function expiryOf(
 ): Promise<Date | null> {
   if (expiresAt === undefined && expiresInSec === undefined) return owner.expires_at;
   if (expiresAt !== undefined && expiresInSec !== undefined) {
-    throw invalidRequest('expiresAt and expiresInSec are both given.', 'Give one.');
+    throw bothGiven('expiresAt', 'expiresInSec');
   }
   const { now } = await tx.selectNoFrom(NOW.as('now')).executeTakeFirstOrThrow();
   const expiry = new Date(expiresAt ?? now.getTime() + (expiresInSec ?? 0) * 1000);
-  if (!(expiry > now)) throw invalidRequest('expiresAt is not in the future.');
-  if (expiry.getUTCFullYear() > 9999) throw invalidRequest('expiresAt is past the year 9999.');
+  if (!(expiry > now)) throw fieldError('expiresAt', 'expiresAt is not in the future.');
+  if (expiry.getUTCFullYear() > 9999)
+    throw fieldError('expiresAt', 'expiresAt is past the year 9999.');
   checkWithinLife(actor, owner, expiry);
   return expiry;
 }

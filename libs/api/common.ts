@@ -3,6 +3,7 @@ import { Value } from 'typebox/value';
 import type { TSchema, TString, TStringOptions } from 'typebox';
 import type { TLocalizedValidationError } from 'typebox/error';
 import { type DroverError, ERRORS, type ErrorCode, invalidRequest } from './error.ts';
+import { fieldError } from './field-errors.ts';
 
 /** Request bodies refuse unknown keys, so that a misspelt one is not silently ignored. */
 export const CLOSED = { additionalProperties: false } as const;
@@ -52,13 +53,41 @@ function shortened(value: unknown): unknown {
   return Object.fromEntries(keys.map((key) => [key, shortened(Reflect.get(value, key))]));
 }
 
-/** Explains why `value` does not fit its schema, naming the field. */
-export function schemaError(schema: TSchema, subject: string, value: unknown): DroverError {
+function firstFault(schema: TSchema, value: unknown): TLocalizedValidationError | undefined {
   const errors = Value.Errors(schema, shortened(value));
-  const unknown = errors.find((error) => error.keyword === 'additionalProperties');
-  const first = unknown ?? errors[0];
-  const field = `${subject.replace('querystring', 'query')}${first?.instancePath.replaceAll('/', '.') ?? ''}`;
-  return invalidRequest(`${field} ${problemOf(first)}`.slice(0, 500) + '.');
+  return errors.find((error) => error.keyword === 'additionalProperties') ?? errors[0];
+}
+
+function pathOf(fault: TLocalizedValidationError | undefined): string[] {
+  return fault?.instancePath.split('/').slice(1) ?? [];
+}
+
+function sentence(subject: string, problem: string): string {
+  return `${subject} ${problem}`.slice(0, 500) + '.';
+}
+
+/** Why a part of an HTTP request does not fit its schema. */
+export function schemaError(schema: TSchema, part: string, value: unknown): DroverError {
+  const fault = firstFault(schema, value);
+  const missing = fault?.keyword === 'required' ? fault.params.requiredProperties.slice(0, 1) : [];
+  const field = [...pathOf(fault), ...missing].join('.').slice(0, 200);
+  if (field) return fieldError(field, sentence(field, problemOfField(field, fault)));
+  return invalidRequest(sentence(part === 'body' ? 'The body' : 'The query', problemOf(fault)));
+}
+
+/** A door may name the field without its unit, so the problem gives it. */
+function problemOfField(field: string, fault: TLocalizedValidationError | undefined): string {
+  const unit = field.endsWith('Sec') ? ' s' : '';
+  switch (fault?.keyword) {
+    case 'required':
+      return 'is required';
+    case 'minimum':
+      return `must be at least ${fault.params.limit}${unit}`;
+    case 'maximum':
+      return `must be at most ${fault.params.limit}${unit}`;
+    default:
+      return problemOf(fault);
+  }
 }
 
 function problemOf(error: TLocalizedValidationError | undefined): string {
@@ -83,5 +112,6 @@ export function parse<Schema extends TSchema>(
   value: unknown,
 ): Static<Schema> {
   if (Value.Check(schema, value)) return value;
-  throw schemaError(schema, subject, value);
+  const fault = firstFault(schema, value);
+  throw invalidRequest(sentence([subject, ...pathOf(fault)].join('.'), problemOf(fault)));
 }

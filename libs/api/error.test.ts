@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { NoReply, WireCode, wireError } from '#appwire/errors';
 import { DroverError, type ErrorCode, isRetryable, outcomeUnknown, toWireError } from './error.ts';
+import { bothGiven, fieldError, nameFields } from './field-errors.ts';
 
 const INVITED = { retryDisposition: 'automatic' };
 const own = (code: string, data?: Record<string, unknown>) =>
@@ -22,4 +23,17 @@ test.each([
   ['a bug', new TypeError('timed out'), false],
 ])('whether to retry %s', (_name, error, expected) => {
   expect(isRetryable(error)).toBe(expected);
+});
+
+test('a door renames the first mention of each field, and /rpc is told of none', () => {
+  const error = fieldError('jumps.0.name', 'jumps.0.name is not a name.');
+  expect(nameFields(error, () => '$& Name')).toBe('$& Name is not a name.');
+  const both = bothGiven('are', 'b');
+  expect(nameFields(both, (field) => (field === 'are' ? 'A' : undefined))).toBe(
+    'A and b are both given.',
+  );
+  expect(toWireError(both).data).toEqual({
+    evenerErrorInfo: 'invalidParams',
+    droverCode: 'invalid_request',
+  });
 });

@@ -82,6 +82,9 @@ export interface ErrorRecord {
 
 /** The one error type: a stable code, the cause, and what to do next. */
 export class DroverError extends Error {
+  /** The cause is a deadline that passed. It is not sent or stored. */
+  declare timedOut?: boolean;
+
   constructor(
     readonly code: ErrorCode,
     message: string,
@@ -126,7 +129,11 @@ export function isRetryable(error: unknown): boolean {
 /** `droverCode` keeps the finer distinction that REST makes. */
 export function toWireError(error: DroverError): WireError {
   const [code, info] = ERRORS[error.code].wire;
-  return wireError(code, info, explain(error), { ...error.data, droverCode: error.code });
+  const data: Record<string, unknown> = { ...error.data, droverCode: error.code };
+  // In AppWire, only `invalidHostField` names a field.
+  if (error.code === 'invalid_request')
+    for (const key of ['field', 'otherFields']) delete data[key];
+  return wireError(code, info, explain(error), data);
 }
 
 /** The cause and the next step as one text, for doors that have room for only one. */

@@ -115,7 +115,8 @@ async function lookAgain(
   } catch (error) {
     if (hasCode(error, 'store_unavailable')) throw error;
     const refused = hasCode(error, 'host_auth_failed', 'host_key_changed');
-    const timedOut = /timed out|within \d+ s/i.test(explain(error));
+    const timedOut =
+      error instanceof DroverError && (error.timedOut || error.data?.failure === 'timed-out');
     throw new DroverError('probe_failed', explain(error), 'The plan is still good.', {
       host: host.name,
       failure: refused ? 'unauthenticated' : timedOut ? 'timed-out' : 'read-failed',

@@ -1,6 +1,6 @@
 import { type RawBuilder, type Selectable, type SelectQueryBuilder, sql } from 'kysely';
 import { type Actor, isWholeFleet, requireScope } from '#api/actor';
-import { invalidRequest } from '#api/error';
+import { fieldError } from '#api/field-errors';
 import { typesMatching } from '#api/event-types';
 import {
   DEFAULT_EVENT_PAGE,
@@ -42,7 +42,7 @@ export function isOfOperations(ids: readonly string[]): RawBuilder<boolean> {
 function momentOf(name: string, text: string): Date {
   const date = new Date(text);
   if (date.getUTCFullYear() >= 1) return date;
-  throw invalidRequest(`query.${name} is not a time.`, 'Write it like 2026-03-02T09:00:00Z.');
+  throw fieldError(name, `${name} is not a time.`, 'Write it like 2026-03-02T09:00:00Z.');
 }
 
 /** The events that the actor may see and the filter lets through, in no order. */

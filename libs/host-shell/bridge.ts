@@ -1,7 +1,7 @@
 import { Type } from 'typebox';
 import { Value } from 'typebox/value';
 import { DroverError, explain } from '#api/error';
-import { WireCode, WireError } from '#appwire/errors';
+import { NoReply, WireCode, WireError } from '#appwire/errors';
 import { BIG_FRAME_BYTES, Intake } from '#appwire/intake';
 import { intakeLines } from '#appwire/line-intake';
 import { maskFrame } from '#appwire/masked-frame';
@@ -118,6 +118,7 @@ export async function openBridge(
         `Replace it with \`drover host deploy ${ssh.name}\`.`,
       );
     }
-    throw hubUnavailable(ssh.name, explain(error).slice(-2000));
+    const timedOut = error instanceof NoReply && error.reason === 'timeout';
+    throw Object.assign(hubUnavailable(ssh.name, explain(error).slice(-2000)), { timedOut });
   }
 }

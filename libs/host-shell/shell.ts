@@ -173,10 +173,10 @@ function readToEnd(
       else reject(commandFailed(host, script.stderr() || `exit status ${exitCode}`));
     };
     const onAbort = (): void => abandon(signal?.reason);
-    let deadline = setTimeout(
-      () => abandon(commandFailed(host, `it did not finish within ${timeoutMs / 1000} s`)),
-      timeoutMs,
-    );
+    let deadline = setTimeout(() => {
+      const error = commandFailed(host, `it did not finish within ${timeoutMs / 1000} s`);
+      abandon(Object.assign(error, { timedOut: true }));
+    }, timeoutMs);
     signal?.addEventListener('abort', onAbort);
     channel.once('exit', (code: number | null) => {
       exitCode = code;

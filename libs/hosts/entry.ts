@@ -1,5 +1,6 @@
 import { isAbsolute } from 'node:path';
-import { DroverError, invalidRequest } from '#api/error';
+import { DroverError } from '#api/error';
+import { fieldError } from '#api/field-errors';
 import type { HostEntry } from '#api/hosts';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { isRefPart } from '#appwire/refs';
@@ -85,7 +86,11 @@ export function normaliseEntry(given: Partial<HostEntry>): HostEntry {
   const configPath = trimmed('configPath', given.configPath);
   const addr = trimmed('addr', given.addr);
   if (Boolean(configPath) !== Boolean(addr)) {
-    throw invalidRequest('configPath and addr go together.', 'Give both, or neither.');
+    throw fieldError(
+      ['configPath', 'addr'],
+      'configPath and addr go together.',
+      'Give both, or neither.',
+    );
   }
   const port = Number(LOCAL_LISTENER.exec(addr ?? '')?.[3]);
   if (addr && !(port >= 1 && port <= 65535)) {

@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { type Actor, canSee, requireScope, SYSTEM } from '#api/actor';
 import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
+import { fieldError } from '#api/field-errors';
 import {
   type Attestation,
   ATTESTATION_STATEMENT,
@@ -228,7 +229,10 @@ function checkAttestation({ operator, statement, observedAt }: Attestation): Att
     throw invalidRequest('The operator takes 1 to 256 characters.', 'Name who checked.');
   }
   if (!RFC_3339.test(observedAt) || Number.isNaN(Date.parse(observedAt))) {
-    throw invalidRequest('observedAt must be an RFC 3339 time, such as 2026-01-31T09:30:00Z.');
+    throw fieldError(
+      'observedAt',
+      'observedAt must be an RFC 3339 time, such as 2026-01-31T09:30:00Z.',
+    );
   }
   return { operator: operator.trim(), statement, observedAt };
 }

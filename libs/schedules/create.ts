@@ -6,6 +6,7 @@ import { providerName } from '#access/vault';
 import { type Actor, hasScope } from '#api/actor';
 import { timestamp } from '#api/common';
 import { DroverError, invalidRequest } from '#api/error';
+import { bothGiven, fieldError } from '#api/field-errors';
 import { parseSelector } from '#api/labels';
 import {
   type CreateScheduleBody,
@@ -36,9 +37,9 @@ async function checkAction(db: Db, actor: Actor, action: ScheduleAction): Promis
   const spec = rolloutOf(action);
   if (spec) checkRolloutSpec(actor, spec);
   if (prompt?.host !== undefined && prompt.selector !== undefined)
-    throw invalidRequest('host and selector are both given.', 'Give one.');
+    throw bothGiven('action.prompt.host', 'action.prompt.selector');
   if (push?.hosts && push.selector !== undefined)
-    throw invalidRequest('hosts and selector are both given.', 'Give one.');
+    throw bothGiven('action.push.hosts', 'action.push.selector');
   if (prompt?.text.trim() === '') throw invalidRequest('There is nothing to send.', 'Give a text.');
   if (prompt?.host !== undefined) await requireHost(db, actor, prompt.host);
   narrowedSelector(actor, parseSelector((prompt ?? push)?.selector ?? ''));
@@ -52,7 +53,10 @@ function firstTime(
   now: Date,
 ): Date {
   if ([cron, at, inSec].filter((when) => when !== undefined).length !== 1)
-    throw invalidRequest('A schedule takes exactly one of cron, at and inSec.');
+    throw fieldError(
+      ['cron', 'at', 'inSec'],
+      'A schedule takes exactly one of cron, at and inSec.',
+    );
   const ambiguity = ambiguityOf(cron ?? null, timeZone);
   if (ambiguity) throw ambiguity;
   if (cron !== undefined) return new Calendar(cron, timeZone, id).after(now);
@@ -61,7 +65,11 @@ function firstTime(
     at === undefined ? new Date(now.getTime() + (inSec ?? 0) * 1000) : parseMoment(at, clock);
   if (first > now) return first;
   const message = `${timestamp(first)} has passed: it is now ${timestamp(now)}.`;
-  throw invalidRequest(message, `Give a later time. One without an offset is read in ${timeZone}.`);
+  throw fieldError(
+    'at',
+    message,
+    `Give a later time. One without an offset is read in ${timeZone}.`,
+  );
 }
 
 /** Enforces the limits. Finished schedules are deleted to make room, oldest first, and stay in the event log. */
@@ -97,7 +105,8 @@ export async function createSchedule(
 ): Promise<ScheduleView> {
   const { name, cron, action, timeZone = 'UTC', graceSec = DEFAULT_GRACE_SEC } = request;
   requireRights(actor, action);
-  if (name !== undefined && isUuid(name)) throw invalidRequest('name must not look like an id.');
+  if (name !== undefined && isUuid(name))
+    throw fieldError('name', 'name must not look like an id.');
   await checkAction(db, actor, action);
   return transact(db, async (tx) => {
     const owner = await lockOwner(tx, actor);

@@ -1,5 +1,5 @@
 // A wall time is what a zone's clocks show. It is stored as the milliseconds of the same date and time in UTC.
-import { invalidRequest } from '#api/error';
+import { fieldError } from '#api/field-errors';
 import { DAY_MS } from '#store/values';
 
 export class WallClock {
@@ -10,7 +10,7 @@ export class WallClock {
       this.#format = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
     } catch {
       const next = 'Give an IANA name, such as Europe/Berlin or UTC.';
-      throw invalidRequest(`${JSON.stringify(timeZone)} is not a time zone.`, next);
+      throw fieldError('timeZone', `${JSON.stringify(timeZone)} is not a time zone.`, next);
     }
   }
 

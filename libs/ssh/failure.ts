@@ -4,7 +4,7 @@ import type { Hop, SshTarget } from './target.ts';
 export type Stage = 'lookup' | 'tcp' | 'hostKey' | 'login';
 
 export type Fault =
-  | { kind: 'unreachable'; stage: Stage; cause: string; next?: string }
+  | { kind: 'unreachable'; stage: Stage; cause: string; next?: string; timedOut?: boolean }
   /** Hung up before showing a host key, as an sshd does beyond its `MaxStartups`. */
   | { kind: 'dropped' }
   /** The hop before this one would not forward to it. */
@@ -39,8 +39,8 @@ export function quotable(text: string): string {
     .slice(-200);
 }
 
-export function cannotReach(stage: Stage, cause: string): HopFailure {
-  return new HopFailure({ kind: 'unreachable', stage, cause: cause.slice(0, 300) });
+export function cannotReach(stage: Stage, cause: string, timedOut?: boolean): HopFailure {
+  return new HopFailure({ kind: 'unreachable', stage, cause: cause.slice(0, 300), timedOut });
 }
 
 export const COMPARE_HOST_KEY =
@@ -70,8 +70,10 @@ export function describeFault(target: SshTarget, index: number, fault: Fault): D
   };
 
   switch (fault.kind) {
-    case 'unreachable':
-      return down(fault.stage, fault.cause, fault.next ?? NEXT_BY_STAGE[fault.stage]);
+    case 'unreachable': {
+      const { stage, cause, next = NEXT_BY_STAGE[stage], timedOut } = fault;
+      return Object.assign(down(stage, cause, next), { timedOut });
+    }
     case 'dropped':
       return down(
         'tcp',

@@ -87,7 +87,7 @@ function handshake(socket: Duplex, attempt: Attempt): Promise<Session> {
       else if (/no matching key exchange/.test(message)) fail(noSharedKeyExchange(opening));
       else if (level === 'handshake') fail(cannotReach('hostKey', message));
       else if (level === 'client-socket' || /before handshake/.test(message)) fail(lost(message));
-      else fail(cannotReach(hostKey ? 'login' : 'tcp', message + said));
+      else fail(cannotReach(hostKey ? 'login' : 'tcp', message + said, level === 'client-timeout'));
     });
     client.on('close', () => reject(lost('it closed the connection')));
     client.on('ready', () => {

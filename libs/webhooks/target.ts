@@ -2,6 +2,7 @@ import type { LookupAddress } from 'node:dns';
 import { once } from 'node:events';
 import { isIP } from 'node:net';
 import { DroverError, invalidRequest } from '#api/error';
+import { fieldError } from '#api/field-errors';
 import { addressRule } from './addresses.ts';
 import { Resolver } from './resolver.ts';
 
@@ -41,14 +42,18 @@ export class TargetGuard {
   async check(text: string): Promise<string> {
     const url = URL.canParse(text) ? new URL(text) : undefined;
     if (url?.protocol !== 'https:' && url?.protocol !== 'http:') {
-      throw invalidRequest('url is not an http or https URL.', 'Write it like https://host/path.');
+      throw fieldError(
+        'url',
+        'url is not an http or https URL.',
+        'Write it like https://host/path.',
+      );
     }
     if (url.username || url.password) {
       const next = "Leave them out, and have the receiver check the webhook's signature.";
-      throw invalidRequest('url holds a user name or a password.', next);
+      throw fieldError('url', 'url holds a user name or a password.', next);
     }
     if (url.href.length > MAX_URL_CHARS) {
-      throw invalidRequest(`url is over ${MAX_URL_CHARS} characters once it is encoded.`);
+      throw fieldError('url', `url is over ${MAX_URL_CHARS} characters once it is encoded.`);
     }
     await this.addressesOf(url, AbortSignal.timeout(CHECK_TIMEOUT_MS)).catch((error: unknown) => {
       if (error instanceof DroverError) throw error;

@@ -55,6 +55,17 @@ describe('login', () => {
   });
 });
 
+test.each([
+  ['token rotate self --overlap 9999d', /^drover: --overlap must be at most \d+ s\./],
+  ['token create late --scope read --expires 0', /^drover: --expires must be at least 1 s\./],
+  ['host add a b:1 --addr :9180', /^drover: --config-path and --addr go together\./],
+  ['host add a b:1 --jump c:d:e', /^drover: --jump must look like/],
+  ['host add a..b b:1', /^drover: <name> takes 1 to/],
+  ['schedule create restart --in 1h --soak 9999d', /^drover: --soak must be at most/],
+])('a refused field is named as it was typed: %s', async (line, words) => {
+  expect(await admin.refusal(...line.split(' '))).toMatch(words);
+});
+
 test('status shows as much of the fleet as the token may see', async () => {
   await fleet.addRelease('1.0.0');
   await fleet.addHost('dev', { labels: { env: 'dev' } });

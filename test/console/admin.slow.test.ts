@@ -180,6 +180,12 @@ test('adds a webhook, shows a failed delivery, and sends it again', async () => 
   const receiver = await Receiver.start(500);
   const page = await browser.open(fleet.api, '/webhooks');
   await button(page, 'New webhook').click();
+  await page.getByLabel('URL').fill('ftp://127.0.0.1/');
+  await button(page, 'Create webhook').click();
+  await page
+    .getByRole('alert')
+    .getByText(/^URL is not an http/)
+    .waitFor();
   await page.getByLabel('URL').fill(receiver.url);
   await page.getByRole('textbox', { name: 'Events' }).fill('host.labeled');
   await page.getByLabel('Description').fill('Tells CI about hosts');

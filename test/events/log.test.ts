@@ -127,9 +127,9 @@ describe('reading', () => {
     ['type=host.added,', /not a type of event/],
     ['cursor=12', /not one that the event log gave/],
     ['host=a%00b', /one line/],
-    ['since=yesterday', /query\.since/],
-    ['until=2016-12-31T23:59:60Z', /query\.until/],
-    ['limit=1001', /query\.limit/],
+    ['since=yesterday', /^since/],
+    ['until=2016-12-31T23:59:60Z', /^until/],
+    ['limit=1001', /^limit/],
     ['follow=true&order=desc', /oldest first/],
   ])('%s is refused', async (query, words) => {
     const { status, body } = await fleet.api.send('GET', `/v1/events?${query}`);

@@ -204,7 +204,14 @@ describe('REST', () => {
 
   test.each([
     ['POST', '/v1/hosts', { name: 'a', adress: 'b' }, 400, 'invalid_request', 'adress'],
-    ['POST', '/v1/hosts', { name: 'a', address: 7 }, 400, 'invalid_request', 'body.address'],
+    [
+      'POST',
+      '/v1/hosts',
+      { name: 'a', address: 7 },
+      400,
+      'invalid_request',
+      'address must be string',
+    ],
     ['POST', '/v1/hosts', { name: 'local', address: 'b' }, 400, 'invalid_host_field', 'name'],
     ['POST', '/v1/hosts', { name: 'x'.repeat(2 ** 20) }, 413, 'too_large', '1048576'],
     ['POST', '/v1/releases?version=1', {}, 400, 'invalid_request', 'Content-Type'],

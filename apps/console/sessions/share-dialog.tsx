@@ -94,6 +94,7 @@ export function ShareDialog({
         <div className="columns">
           <Field label="For whom">
             <Input
+              name="name"
               placeholder="Optional"
               value={name}
               onChange={({ target }) => setName(target.value)}

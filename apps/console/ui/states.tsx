@@ -7,8 +7,9 @@ import {
   type LucideIcon,
   TriangleAlert,
 } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, type Ref, useState } from 'react';
 import { DroverError, explain, hasCode } from '#api/error';
+import { nameFields, partsOfField } from '#api/field-errors';
 import type { Read } from '#console/api/queries.ts';
 import type { Tone } from './badge.tsx';
 import { Button } from './button.tsx';
@@ -27,12 +28,24 @@ interface NoticeProps {
   title?: ReactNode;
   actions?: ReactNode;
   children?: ReactNode;
+  ref?: Ref<HTMLDivElement>;
 }
 
-export function Notice({ tone = 'neutral', title, actions, children }: NoticeProps): ReactNode {
+export function Notice({
+  tone = 'neutral',
+  title,
+  actions,
+  children,
+  ref,
+}: NoticeProps): ReactNode {
   const Icon = ICONS[tone];
   return (
-    <div className="notice" data-tone={tone} role={tone === 'danger' ? 'alert' : undefined}>
+    <div
+      ref={ref}
+      className="notice"
+      data-tone={tone}
+      role={tone === 'danger' ? 'alert' : undefined}
+    >
       <Icon />
       <div>
         {title && <strong>{title}</strong>}
@@ -43,6 +56,12 @@ export function Notice({ tone = 'neutral', title, actions, children }: NoticePro
   );
 }
 
+/** The label of the control that fills a field of the request, which is named as the field is. */
+function labelIn(form: HTMLFormElement | null | undefined, field: string): string | undefined {
+  const control = form?.elements.namedItem(partsOfField(field)[0] ?? '');
+  return (control as HTMLInputElement | null | undefined)?.labels?.[0]?.textContent ?? undefined;
+}
+
 /** The cause and the next step. Nothing, if there is no error. */
 export function ErrorNotice({
   error,
@@ -51,12 +70,15 @@ export function ErrorNotice({
   error: unknown;
   retry?: () => unknown;
 }): ReactNode {
+  const [notice, setNotice] = useState<HTMLDivElement | null>(null);
   if (!error) return null;
+  const labelOf = (field: string): string | undefined => labelIn(notice?.closest('form'), field);
   const isKnown = error instanceof DroverError;
   return (
     <Notice
+      ref={setNotice}
       tone="danger"
-      title={<Prose text={isKnown ? error.message : explain(error)} />}
+      title={<Prose text={isKnown ? nameFields(error, labelOf) : explain(error)} />}
       actions={
         retry && (
           <Button small onClick={() => void retry()}>
