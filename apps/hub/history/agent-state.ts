@@ -12,7 +12,7 @@ export interface SlashCommand {
   argumentHint?: string;
 }
 
-export interface Task {
+export interface PlanItem {
   description: string;
   status: 'open' | 'in_progress' | 'done';
 }
@@ -22,7 +22,7 @@ export interface Cost {
   currency: string;
 }
 
-export interface TaskCounts {
+export interface PlanProgress {
   total: number;
   done: number;
   remaining: number;
@@ -47,7 +47,7 @@ export interface AgentState {
 export interface Conversation {
   /** The agent's own id for it, once it has had a prompt. */
   contextId?: string;
-  tasks?: Task[];
+  tasks?: PlanItem[];
   context?: { used: number; size: number };
   /** The running total that the agent last reported. It restarts with each new conversation. */
   reportedCost?: number;
@@ -59,7 +59,7 @@ export interface AgentSummary extends Pick<Conversation, 'context' | 'cost'> {
   takesImages: boolean;
   hasModels: boolean;
   model?: string;
-  tasks?: TaskCounts;
+  tasks?: PlanProgress;
 }
 
 const statePath = (directory: string): string => join(directory, 'agent.json');
@@ -78,7 +78,7 @@ export function summariseAgent(state: AgentState): AgentSummary {
   const { takesImages = false, models = [], model, conversation = {} } = state;
   const { context, cost, tasks } = conversation;
   const hasModels = models.length > 0;
-  return { takesImages, hasModels, model, context, cost, tasks: tasks && countTasks(tasks) };
+  return { takesImages, hasModels, model, context, cost, tasks: tasks && planProgressOf(tasks) };
 }
 
 /** Formats a cost as Evener does, but keeps fractions of a cent, since a short turn costs less than one. */
@@ -93,7 +93,7 @@ export function addCost(earlier: Cost | undefined, more: Cost): Cost {
   return { amount, currency: more.currency };
 }
 
-function countTasks(tasks: Task[]): TaskCounts {
+function planProgressOf(tasks: PlanItem[]): PlanProgress {
   const done = tasks.filter(({ status }) => status === 'done').length;
   const index = tasks.findIndex(({ status }) => status === 'in_progress');
   const running = tasks[index];

@@ -9,7 +9,7 @@ import {
   type ThreadStatusType,
   type Usage,
 } from '#appwire/threads';
-import { formatCost, type TaskCounts } from '#hub/history/agent-state';
+import { formatCost, type PlanProgress } from '#hub/history/agent-state';
 import {
   type QueueSummary,
   type SessionRecord,
@@ -46,7 +46,7 @@ interface QueueState {
 interface AgentFields {
   /** The harness. */
   profile?: string;
-  tasks?: TaskCounts;
+  tasks?: PlanProgress;
   usage?: Usage;
   cost?: string;
   contextUsed?: number;
