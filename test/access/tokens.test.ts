@@ -3,7 +3,7 @@ import { Cli } from '#test/cli/command';
 import { Rest, Rpc } from '#test/support/clients';
 import { useFleet } from '#test/support/fleet';
 
-const fleet = useFleet({ replicas: 2, release: null });
+const fleet = useFleet({ ownPostgres: true, replicas: 2, release: null });
 
 async function statusWith(token: string) {
   return (await new Rest(fleet.live[1]!.url, token).send('GET', '/v1/tokens/self')).status;

@@ -4,7 +4,7 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { expectPresentable, PHONE, press, useBrowser } from '#test/support/console';
 import { useFleet } from '#test/support/fleet';
 
-const fleet = useFleet();
+const fleet = useFleet({ ownPostgres: true });
 const browser = useBrowser();
 
 beforeAll(async () => {

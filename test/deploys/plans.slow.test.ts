@@ -9,7 +9,7 @@ import { hubRecord, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
 import { addTestRelease, holdAt, hubStarts, shadowProgram } from '#test/support/releases';
 
-const fleet = useFleet({ replicas: 2, release: null });
+const fleet = useFleet({ ownPostgres: true, replicas: 2, release: null });
 let rpc: Rpc;
 let other: Rpc;
 let host: SshHost;

@@ -8,7 +8,7 @@ import { useFleet } from '#test/support/fleet';
 import { putFile } from '#test/support/machines';
 import { shadowProgram } from '#test/support/releases';
 
-const fleet = useFleet({ env: { DROVER_LEASE_MS: '2000' } });
+const fleet = useFleet({ ownPostgres: true, env: { DROVER_LEASE_MS: '2000' } });
 const drover = Cli.of(fleet);
 const CHAIN = [
   'name lookup',

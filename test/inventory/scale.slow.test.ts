@@ -4,7 +4,7 @@ import { Cli } from '#test/cli/command';
 import { useFleet } from '#test/support/fleet';
 import { useFiles } from './files.ts';
 
-const fleet = useFleet({ replicas: 2 });
+const fleet = useFleet({ ownPostgres: true, replicas: 2 });
 const files = useFiles();
 const cli = Cli.of(fleet);
 

@@ -5,7 +5,7 @@ import { useFleet } from '#test/support/fleet';
 import { fetchMetrics, METRICS_TOKEN, scrape } from '#test/support/metrics';
 import { addTestRelease, DIES_AT_START } from '#test/support/releases';
 
-const fleet = useFleet({ env: { DROVER_METRICS_TOKEN: METRICS_TOKEN } });
+const fleet = useFleet({ ownPostgres: true, env: { DROVER_METRICS_TOKEN: METRICS_TOKEN } });
 const shows = (samples: Record<string, number>, replica = fleet.live[0]!) =>
   expect.poll(() => scrape(replica)).toMatchObject(samples);
 const ownSeries = (samples: object) =>

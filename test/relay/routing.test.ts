@@ -9,7 +9,7 @@ import { ANSWERED, hubError, ScriptedHub, threadOf } from '#test/support/scripte
 import { AS_HUB, asClient, sample } from './samples.ts';
 import { tokenWith, Wire } from './wire.ts';
 
-const fleet = useFleet();
+const fleet = useFleet({ ownPostgres: true });
 /** `alpha` is the default host. */
 let alpha: ScriptedHub;
 let beta: ScriptedHub;

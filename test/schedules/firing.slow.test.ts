@@ -14,7 +14,7 @@ const env = { DROVER_LEASE_MS: '2000' };
 const PATIENTLY = { timeout: 60_000 };
 
 describe('a replica that dies in a firing', () => {
-  const fleet = useFleet({ env, release: null });
+  const fleet = useFleet({ ownPostgres: true, env, release: null });
   const { create, makeDue, reaches } = schedulesOf(fleet);
   let alpha: SshHost;
 

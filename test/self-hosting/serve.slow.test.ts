@@ -12,7 +12,11 @@ import { createDatabase, query } from '#test/support/lived-in';
 import { Replica } from '#test/support/replica';
 
 // One test fails a login on every route.
-const fleet = useFleet({ release: null, env: { DROVER_FAILED_LOGIN_LIMIT: '0' } });
+const fleet = useFleet({
+  ownPostgres: true,
+  release: null,
+  env: { DROVER_FAILED_LOGIN_LIMIT: '0' },
+});
 
 function launch(env: NodeJS.ProcessEnv) {
   const replica = new Replica('extra', { ...fleet.env, ...env });

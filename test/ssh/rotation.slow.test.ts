@@ -12,7 +12,7 @@ import { useFleet } from '#test/support/fleet';
 import { Replica } from '#test/support/replica';
 import { type Machine, proxyTo, startMachine } from './machine.ts';
 
-const fleet = useFleet({ replicas: 2, env: { DROVER_LEASE_MS: '2000' } });
+const fleet = useFleet({ ownPostgres: true, replicas: 2, env: { DROVER_LEASE_MS: '2000' } });
 const cli = Cli.of(fleet);
 const droverKey = async (): Promise<string> => (await fleet.api.get('/v1/ssh-key')).publicKey;
 const rotation = () => fleet.api.get('/v1/ssh-key/rotation');

@@ -1,16 +1,14 @@
-import { execFile } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
-import pg from 'pg';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { type PrivatePostgres, startPostgres } from '#embedded/postgres';
 import { type PrivateRedis, startRedis } from '#embedded/redis';
 import { makeScratchDir } from '#embedded/scratch';
 import { type Sshd, type SshHost, startSshd } from '#embedded/sshd';
 import { Rest, Rpc } from './clients.ts';
-import { DROVER, Replica } from './replica.ts';
+import { Replica } from './replica.ts';
+import { bootstrap, copyTemplate, query, refuseIfServerWide } from './shared-postgres.ts';
 
 export interface FleetOptions {
   replicas?: number;
@@ -21,6 +19,8 @@ export interface FleetOptions {
   release?: string | null;
   /** Put Postgres and Redis on loopback ports, where a proxy can stand in front of them. */
   tcp?: boolean;
+  /** For a test that stops Postgres, changes its settings or looks at all its connections. */
+  ownPostgres?: boolean;
   /** In place of the built `drover`, for the replicas. */
   program?: string;
 }
@@ -40,7 +40,7 @@ export async function hubRecord({ home }: SshHost) {
   return JSON.parse(await readFile(join(home, '.local/state/evener/hub-endpoint.json'), 'utf8'));
 }
 
-/** A private Postgres, Redis and sshd, with real replica processes in front. */
+/** A database, a private Redis and sshd, with real replica processes in front. */
 export class TestFleet {
   dir = '';
   token = '';
@@ -52,6 +52,8 @@ export class TestFleet {
   readonly replicas: Replica[] = [];
   readonly #connections: Rpc[] = [];
   #hosts = 0;
+  /** Set if the database is on the shared Postgres. */
+  #dropDatabase?: () => Promise<unknown>;
 
   constructor(readonly options: FleetOptions = {}) {}
 
@@ -76,27 +78,31 @@ export class TestFleet {
     return this.rest(this.live[0]!);
   }
 
-  async start() {
+  async start({ sharePostgres = false } = {}) {
     const { replicas = 1, release = '1.0.0', sshdConfig } = this.options;
     this.dir = await makeScratchDir('drover-test');
     await Promise.all([
-      this.startPostgres(),
+      sharePostgres ? this.#copyTemplate() : this.startPostgres(),
       this.startRedis(),
       startSshd(join(this.dir, 'ssh'), { config: sshdConfig }).then((sshd) => (this.sshd = sshd)),
     ]);
     await Promise.all([
-      this.bootstrapToken(),
+      sharePostgres ? undefined : this.bootstrapToken(),
       ...Array.from({ length: replicas }, () => this.startReplica()),
     ]);
     if (release) await this.addRelease(release);
   }
 
   async bootstrapToken(env: NodeJS.ProcessEnv = {}) {
-    const args = [DROVER, 'token', 'bootstrap', '--json'];
-    const { stdout } = await promisify(execFile)(process.execPath, args, {
-      env: { ...this.env, ...env },
-    });
-    this.token = JSON.parse(stdout).token;
+    this.token = await bootstrap({ ...this.env, ...env });
+  }
+
+  async #copyTemplate() {
+    ({
+      postgres: this.postgres,
+      token: this.token,
+      drop: this.#dropDatabase,
+    } = await copyTemplate());
   }
 
   async startPostgres() {
@@ -155,14 +161,8 @@ export class TestFleet {
 
   /** Looks behind the API, or ages a row where a test cannot wait for the clock. */
   async sql(text: string, values: unknown[] = []) {
-    const client = new pg.Client(this.postgres.url);
-    client.on('error', () => {});
-    await client.connect();
-    try {
-      return (await client.query(text, values)).rows;
-    } finally {
-      await client.end();
-    }
+    if (this.#dropDatabase) refuseIfServerWide(text);
+    return query(this.postgres.url, text, values);
   }
 
   async events(host: string) {
@@ -174,7 +174,8 @@ export class TestFleet {
   async stop() {
     for (const { client } of this.#connections) client.close();
     await Promise.all(this.replicas.map((replica) => replica.kill()));
-    await Promise.all([this.sshd?.stop(), this.redis?.stop(), this.postgres?.stop()]);
+    const endPostgres = this.#dropDatabase ?? this.postgres?.stop;
+    await Promise.all([this.sshd?.stop(), this.redis?.stop(), endPostgres?.()]);
     await rm(this.dir, { recursive: true, force: true });
   }
 }
@@ -182,7 +183,7 @@ export class TestFleet {
 /** One fleet for the tests of a file or suite. A replica that logged an error fails them. */
 export function useFleet(options?: FleetOptions) {
   const fleet = new TestFleet(options);
-  beforeAll(() => fleet.start());
+  beforeAll(() => fleet.start({ sharePostgres: !options?.ownPostgres && !options?.tcp }));
   afterAll(async () => {
     const errors = fleet.replicas.flatMap((replica) => replica.errors);
     await fleet.stop();

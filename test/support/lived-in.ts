@@ -2,13 +2,15 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import pg from 'pg';
 import { expect, vi } from 'vitest';
 import { freePort } from '#embedded/ports';
 import { tablesHolding } from '#store/tables';
 import type { TestFleet } from './fleet.ts';
 import { rollOut } from './rollouts.ts';
 import { schedulesOf } from './schedules.ts';
+import { query } from './shared-postgres.ts';
+
+export { query };
 
 /** The settings that `liveIn` needs. */
 export const LIVABLE = { DROVER_WEBHOOK_ALLOW: 'loopback' };
@@ -31,16 +33,12 @@ export async function createReaderOnce({ url, token }: { url: string; token: str
   return body;
 }
 
-export async function query(url: string, text: string, values: unknown[] = []) {
-  const client = new pg.Client(url);
-  await client.connect();
-  return (await client.query(text, values).finally(() => client.end())).rows;
-}
-
 /** A database beside the fleet's own. Returns its URL. */
 export async function createDatabase(fleet: TestFleet, name: string) {
-  await fleet.sql(`create database ${name}`);
-  return fleet.postgres.url.replace('/drover?', `/${name}?`);
+  const url = new URL(fleet.postgres.url);
+  url.pathname += `_${name}`;
+  await query(fleet.postgres.url, `create database ${url.pathname.slice(1)}`);
+  return url.href;
 }
 
 /** Leaves the webhook paused, because its receiver is gone. */

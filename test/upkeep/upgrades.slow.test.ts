@@ -14,7 +14,7 @@ import { createReaderOnce, LIVABLE, liveIn } from '#test/support/lived-in';
 import { addTestRelease, holdAt } from '#test/support/releases';
 import { Replica } from '#test/support/replica';
 
-const fleet = useFleet({ replicas: 2, env: LIVABLE });
+const fleet = useFleet({ ownPostgres: true, replicas: 2, env: LIVABLE });
 const NEW_KEY = 'the next secret key '.repeat(2).trim();
 const NEW_ONLY = { DROVER_SECRET_KEY: NEW_KEY };
 const BOTH = { ...NEW_ONLY, DROVER_OLD_SECRET_KEY: fleet.secretKey };
