@@ -1,19 +1,21 @@
 // Builds dist/drover.js (the command) with its chunks, dist/hub.cjs (the bundled hub) and
 // dist/console. Arguments name the ones to build.
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { basename } from 'node:path';
+import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
+import { rolldown } from 'rolldown';
 import { joinHubChunks } from './hub-file.mjs';
 import './node-version.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
-const shebang = '#!/usr/bin/env node';
 const STALE_CHUNK_MS = 60 * 60 * 1000;
 
 // Each is many small modules, and loading those one by one takes most of a start.
+// age-encryption and shlex are ES modules only, which not every supported Node can require quietly.
 const INLINED = [
+  'age-encryption',
   'bullmq',
   'cli-table3',
   'commander',
@@ -22,37 +24,82 @@ const INLINED = [
   'ioredis',
   'kysely',
   'prom-client',
+  'shlex',
   'sshpk',
   'typebox',
   'yaml',
 ];
-// The CommonJS packages among them use these names, which a module lacks.
-const COMMONJS_NAMES =
-  'import { createRequire as makeRequire } from "node:module";\n' +
-  'const require = makeRequire(import.meta.url);\n' +
-  'const { dirname: __dirname, filename: __filename } = import.meta;';
 const { dependencies } = JSON.parse(await readFile(`${root}package.json`, 'utf8'));
 
-const targets = {
-  'drover.js': {
-    entryPoints: { drover: 'apps/cli/main.ts' },
-    format: 'esm',
-    // In one file, every command would start by loading the server's packages.
-    splitting: true,
-    outdir: 'dist',
-    chunkNames: 'chunk-[hash]',
-    external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
-    loader: { '.sh': 'text' },
-    banner: { js: `${shebang}\n${COMMONJS_NAMES}` },
-  },
-  'hub.cjs': {
-    entryPoints: ['apps/hub/main.ts'],
-    format: 'esm',
-    splitting: true,
-    outdir: 'dist',
-    external: ['bufferutil', 'utf-8-validate'],
+const external = Object.keys(dependencies)
+  .filter((name) => !INLINED.includes(name))
+  .map((name) => new RegExp(`^${name.replaceAll('.', '\\.')}(/|$)`));
+
+const rawText = {
+  name: 'raw-text',
+  load: {
+    filter: { id: /\?raw$/ },
+    handler: async (id) => ({
+      code: await readFile(id.replace(/\?raw$/, ''), 'utf8'),
+      moduleType: 'text',
+    }),
   },
 };
+
+/**
+ * A client command loads one CommonJS file, which Node starts sooner than an ES module. Rolldown
+ * can put all that it needs in that file; esbuild would spread it over twenty chunks.
+ */
+async function bundleCommand() {
+  const bundle = await rolldown({
+    cwd: root,
+    input: { drover: 'apps/cli/main.ts' },
+    platform: 'node',
+    transform: { target: 'node20' },
+    checks: { pluginTimings: false },
+    external,
+    plugins: [rawText],
+  });
+  const { output } = await bundle.generate({
+    format: 'cjs',
+    strict: true,
+    dynamicImportInCjs: false,
+    chunkFileNames: 'chunk-[hash].js',
+    postBanner: ({ isEntry }) => (isEntry ? '#!/usr/bin/env node' : ''),
+  });
+  await bundle.close();
+  // The entry point comes last, when every chunk that it names is there.
+  const chunks = output.toSorted((a, b) => a.isEntry - b.isEntry);
+  return {
+    sources: chunks.flatMap(({ moduleIds }) => moduleIds.map((id) => relative(root, id))),
+    files: [
+      ['package.json', '{ "type": "commonjs" }\n'],
+      ...chunks.map(({ fileName, code }) => [fileName, code]),
+    ],
+  };
+}
+
+async function bundleHub() {
+  const { outputFiles, metafile } = await build({
+    absWorkingDir: root,
+    entryPoints: ['apps/hub/main.ts'],
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    external: ['bufferutil', 'utf-8-validate'],
+    outdir: 'dist',
+    write: false,
+    metafile: true,
+  });
+  return {
+    sources: Object.keys(metafile.inputs),
+    files: [['hub.cjs', await joinHubChunks(outputFiles)]],
+  };
+}
+
+const targets = { 'drover.js': bundleCommand, 'hub.cjs': bundleHub };
 
 async function buildConsole() {
   // Under a test runner's NODE_ENV, Vite would bundle React's development build.
@@ -79,10 +126,8 @@ async function buildConsole() {
 }
 
 /** The licence of each package that went into a bundle. */
-async function licencesOf({ inputs }) {
-  const folders = Object.keys(inputs).flatMap(
-    (path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? [],
-  );
+async function licencesOf(sources) {
+  const folders = sources.flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
   let text = '';
   for (const folder of [...new Set(folders)].sort((a, b) => a.localeCompare(b, 'en'))) {
     const { name, license } = JSON.parse(await readFile(`${root}${folder}/package.json`, 'utf8'));
@@ -98,27 +143,13 @@ const wanted = process.argv.length > 2 ? process.argv.slice(2) : everything;
 await mkdir(`${root}dist`, { recursive: true });
 if (wanted.includes('console')) await buildConsole();
 for (const name of wanted.filter((target) => target !== 'console')) {
-  const { outputFiles, metafile } = await build({
-    ...targets[name],
-    absWorkingDir: root,
-    bundle: true,
-    platform: 'node',
-    target: 'node20',
-    write: false,
-    metafile: true,
-  });
-  await writeFile(`${root}dist/${name}.licenses.md`, await licencesOf(metafile));
-  const files =
-    name === 'hub.cjs'
-      ? [{ path: `${root}dist/${name}`, contents: await joinHubChunks(outputFiles) }]
-      : outputFiles;
-  // The entry point comes last, when every chunk that it names is there.
-  const isEntry = (file) => Number(basename(file.path) === name);
-  for (const { path, contents } of files.toSorted((a, b) => isEntry(a) - isEntry(b))) {
+  const { sources, files } = await targets[name]();
+  await writeFile(`${root}dist/${name}.licenses.md`, await licencesOf(sources));
+  for (const [file, contents] of files) {
     // Renamed into place, so that a server starting meanwhile never reads half a file.
-    const partial = `${root}dist/.${basename(path)}.${process.pid}`;
+    const partial = `${root}dist/.${file}.${process.pid}`;
     await writeFile(partial, contents, { mode: 0o755 });
-    await rename(partial, path);
+    await rename(partial, `${root}dist/${file}`);
   }
 }
 

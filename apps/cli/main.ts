@@ -9,7 +9,7 @@ import { buildProgram } from './program.ts';
 
 // Before parsing, which prints the help, the version and usage errors.
 endOnClosedPipe();
-const program = buildProgram();
+const program = buildProgram(process.argv[2]);
 let running = program;
 program.hook('preAction', (_program, command) => {
   running = command;
@@ -17,9 +17,7 @@ program.hook('preAction', (_program, command) => {
   if (command.name() === 'serve') outliveClosedPipe();
 });
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     // Commander has said what is wrong, or has printed the help.
     process.exitCode = error.exitCode === 0 ? 0 : Exit.usage;
@@ -30,4 +28,4 @@ try {
     note(`drover: ${text.trim()}`);
     process.exitCode = statusOfError(error);
   }
-}
+});

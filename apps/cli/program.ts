@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { refuseBlankValues } from '#cli/commands/blank-values';
 import { addCompletionCommands } from '#cli/commands/completion';
 import { addCredentialCommands } from '#cli/commands/credential';
-import { addDiagnosisCommands } from '#cli/commands/diagnosis';
+import { addDoctorCommand, addHostDiagnosisCommands } from '#cli/commands/diagnosis';
 import { addDriftCommand } from '#cli/commands/drift';
 import { addEventCommands } from '#cli/commands/events';
 import { addHostAdoptCommand } from '#cli/commands/host-adopt';
@@ -37,7 +37,53 @@ const WHERE = `
 Client commands reach the server at DROVER_URL with DROVER_TOKEN. They need neither after
 \`drover login\`, or when \`drover serve\` runs on this machine with its private database.`;
 
-export function buildProgram(): Command {
+function addHostCommands(program: Command): void {
+  const host = program.command('host').description('add hosts, attach them and deploy their hubs');
+  addHostRegistryCommands(host);
+  addHostStateCommands(host);
+  addHostLabelCommand(host);
+  addHostCordonCommands(host);
+  addHostInventoryCommands(host);
+  addHostAdoptCommand(host);
+  addHostDeployCommands(host);
+  addHostDiagnosisCommands(host);
+}
+
+function addSessionAndShareCommands(program: Command): void {
+  const session = program.command('session').description('run and watch sessions on the hosts');
+  addSessionCommands(session);
+  addShareCommands(program, session);
+}
+
+/** In the order of the help, each with the first words for which it is enough. */
+const GROUPS: [names: string[], add: (program: Command) => void][] = [
+  [['serve', 'demo'], addServerCommands],
+  [['login', 'logout'], addLoginCommands],
+  [['status'], addStatusCommand],
+  [['host'], addHostCommands],
+  [['release'], addReleaseCommands],
+  [['operation'], addOperationCommands],
+  [['rollout'], addRolloutCommands],
+  [['drift'], addDriftCommand],
+  [['session', 'share'], addSessionAndShareCommands],
+  [['schedule'], addScheduleCommands],
+  [['inbox'], addInboxCommand],
+  [['usage', 'budget'], addUsageCommands],
+  [['credential'], addCredentialCommands],
+  [['remnant'], addRemnantCommands],
+  [['ssh-key'], addSshKeyCommands],
+  [['token'], addTokenCommands],
+  [['events', 'trace'], addEventCommands],
+  [['webhook'], addWebhookCommands],
+  [['backup', 'restore', 'secret-key'], addUpkeepCommands],
+  [['doctor'], addDoctorCommand],
+  [['rpc'], addRpcCommand],
+  // Completion reads every other command.
+  [[], addCompletionCommands],
+];
+
+/** Defining every command takes a tenth of a start, so `firstWord` narrows it to one group. */
+export function buildProgram(firstWord = ''): Command {
   const program = new Command('drover')
     .description(manifest.description)
     .version(manifest.version, '--version')
@@ -49,36 +95,7 @@ export function buildProgram(): Command {
     .hook('preAction', (_program, command) => refuseBlankValues(command))
     .exitOverride();
 
-  addServerCommands(program);
-  addLoginCommands(program);
-  addStatusCommand(program);
-  const host = program.command('host').description('add hosts, attach them and deploy their hubs');
-  addHostRegistryCommands(host);
-  addHostStateCommands(host);
-  addHostLabelCommand(host);
-  addHostCordonCommands(host);
-  addHostInventoryCommands(host);
-  addHostAdoptCommand(host);
-  addHostDeployCommands(host);
-  addReleaseCommands(program);
-  addOperationCommands(program);
-  addRolloutCommands(program);
-  addDriftCommand(program);
-  const session = program.command('session').description('run and watch sessions on the hosts');
-  addSessionCommands(session);
-  addShareCommands(program, session);
-  addScheduleCommands(program);
-  addInboxCommand(program);
-  addUsageCommands(program);
-  addCredentialCommands(program);
-  addRemnantCommands(program);
-  addSshKeyCommands(program);
-  addTokenCommands(program);
-  addEventCommands(program);
-  addWebhookCommands(program);
-  addUpkeepCommands(program);
-  addDiagnosisCommands(program, host);
-  addRpcCommand(program);
-  addCompletionCommands(program);
+  const named = GROUPS.filter(([names]) => names.includes(firstWord));
+  for (const [, add] of named.length > 0 ? named : GROUPS) add(program);
   return program;
 }

@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 // Beside drover.js, where the demo's fleet looks for it.
-const outfile = join(root, `dist/agents-${process.pid}.js`);
+const outfile = join(root, `dist/agents-${process.pid}.mjs`);
 process.on('exit', () => rmSync(outfile, { force: true }));
 await build({
   absWorkingDir: root,

@@ -1,16 +1,17 @@
 // Bundles the benchmark's programs into a directory of their own, and runs it.
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
 /** Each is run by giving its name. */
-const OTHERS = ['stalls', 'takeover', 'sessions', 'hosts', 'clients', 'deploys', 'fairness'];
+const OTHERS = ['cli', 'stalls', 'takeover', 'sessions', 'hosts', 'clients', 'deploys', 'fairness'];
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 // Two levels down, like test/support, which finds dist/drover.js by a relative path.
 const outdir = mkdtempSync(join(root, 'dist/bench-'));
 process.on('exit', () => rmSync(outdir, { recursive: true, force: true }));
+writeFileSync(join(outdir, 'package.json'), '{ "type": "module" }');
 const common = { absWorkingDir: root, bundle: true, platform: 'node', target: 'node20' };
 
 const syntheticSessions = {

@@ -11,7 +11,7 @@ import { helpOf, leavesOf } from './commands.ts';
 
 /** The name of the command that `words` would run. It throws where the real one would refuse them. */
 function parse(words: string[]) {
-  const program = buildProgram();
+  const program = buildProgram(words[0]);
   let reached: string | undefined;
   for (const [name, command] of leavesOf(program)) {
     command.configureOutput({ writeErr: () => {} }).action(() => void (reached = name));

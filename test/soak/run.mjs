@@ -1,5 +1,5 @@
 // Bundles the soak into a directory of its own, and runs it.
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
@@ -8,6 +8,7 @@ const root = fileURLToPath(new URL('../..', import.meta.url));
 // Two levels down, like test/support, which finds dist/drover.js by a relative path.
 const outdir = mkdtempSync(join(root, 'dist/soak-'));
 process.on('exit', () => rmSync(outdir, { recursive: true, force: true }));
+writeFileSync(join(outdir, 'package.json'), '{ "type": "module" }');
 await build({
   absWorkingDir: root,
   entryPoints: { main: 'test/soak/main.ts', probe: 'test/bench/probe.ts' },

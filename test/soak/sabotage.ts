@@ -20,7 +20,7 @@ export async function copyWithoutFence(dir: string): Promise<string> {
   await mkdir(dir);
   await cp(join(dist, 'console'), join(dir, 'console'), { recursive: true });
   let isRemoved = false;
-  for (const name of (await readdir(dist)).filter((each) => /\.c?js$/.test(each))) {
+  for (const name of (await readdir(dist)).filter((each) => /\.(c?js|json)$/.test(each))) {
     const source = await readFile(join(dist, name), 'utf8');
     isRemoved ||= source.includes(FENCE_CHECK);
     await writeFile(join(dir, name), source.replaceAll(FENCE_CHECK, '|| :'));

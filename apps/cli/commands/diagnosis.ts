@@ -50,10 +50,13 @@ async function installService(name: string, options: JsonOption) {
   for (const warning of installed.warnings) note(`Warning: ${warning}`);
 }
 
-export function addDiagnosisCommands(program: Command, host: Command): void {
+export function addDoctorCommand(program: Command): void {
   addCommand(program, 'doctor', "check Drover's stores, replicas and jobs; exit 1 on trouble")
     .addHelpText('after', examples('drover doctor'))
     .action((options: JsonOption) => doctor(undefined, options));
+}
+
+export function addHostDiagnosisCommands(host: Command): void {
   addCommand(host, 'doctor <name>', 'find the first broken link to the hub, and its fix')
     .addHelpText('after', examples('drover host doctor build-1'))
     .action(doctor);
