@@ -2,6 +2,7 @@ import { type Actor, requireScope, type Scope } from '#api/actor';
 import { DroverError, invalidRequest, outcomeUnknown } from '#api/error';
 import { NoReply } from '#appwire/errors';
 import type { Parts } from '#appwire/splice';
+import type { Caller } from './fair-queue.ts';
 import type { HostCache, CachedHost } from './host-cache.ts';
 import type { Links } from './links.ts';
 
@@ -60,17 +61,27 @@ export function hubCallOf(method: string): HubCall | undefined {
 /** Its params, result and errors are not touched. */
 export async function callHub(
   links: Links,
+  caller: Caller,
   host: CachedHost,
   { scope, lane }: HubCall,
   method: string,
   params: Parts,
 ): Promise<Buffer> {
   const isWrite = lane === 'settings' && scope !== 'read';
-  const { client } = await (await links.toAttached(host)).bridge(lane);
+  const waitMs = isWrite ? WRITE_TIMEOUT_MS : READ_TIMEOUT_MS;
   try {
-    return await client.requestRaw(method, params, isWrite ? WRITE_TIMEOUT_MS : READ_TIMEOUT_MS);
+    const { bridge, release } = await (
+      await links.toAttached(host)
+    ).lease(lane, { caller, waitMs });
+    return await bridge.client.requestRaw(method, params, waitMs).finally(release);
   } catch (error) {
     if (!(error instanceof NoReply)) throw error;
+    if (error.reason === 'saturated')
+      throw new DroverError(
+        'too_many_requests',
+        `${host.name} is busy: ${error.message}.`,
+        'Send it again later.',
+      );
     const message = `${host.name} did not answer ${method}: ${error.message}.`;
     if (!isWrite || !error.sent) throw new DroverError('hub_unavailable', message, 'Try again.');
     throw outcomeUnknown(message, 'Check whether it took effect, then retry.');
@@ -92,5 +103,5 @@ export async function forwardRequest(
       'docs/reference/appwire.md lists the methods that can.',
     );
   }
-  return callHub(links, host, call, method, params);
+  return callHub(links, { actor }, host, call, method, params);
 }

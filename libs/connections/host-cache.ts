@@ -12,6 +12,7 @@ export interface CachedHost extends Pick<
   | 'incarnation_id'
   | 'intent'
   | 'blocked'
+  | 'online'
   | 'watcher_id'
   | 'attach_requests'
   | 'last_attach_error'
@@ -107,7 +108,7 @@ export class HostCache {
   async #load(): Promise<void> {
     const rows = await this.#db
       .selectFrom('hosts')
-      .select(['name', 'generation', 'incarnation_id', 'labels', 'intent', 'blocked'])
+      .select(['name', 'generation', 'incarnation_id', 'labels', 'intent', 'blocked', 'online'])
       .select(['watcher_id', 'attach_requests', 'last_attach_error', 'key_moved'])
       .select([IS_ATTACHED.as('attached'), DEFAULT_HOST.as('default_host'), CORDONS.as('cordons')])
       .where('removed_at', 'is', null)

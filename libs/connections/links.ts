@@ -111,6 +111,9 @@ export class Links {
         this.#close(name, slot, `${name} was edited, detached or removed`);
       } else if ((slot.link?.idleMs ?? 0) > IDLE_MS) {
         this.#close(name, slot, 'the link was idle');
+      } else if (!host.online) {
+        // A frozen hub closes nothing, so its calls would wait until they time out.
+        slot.link?.endCalls(`${name} went offline`);
       }
     }
   }

@@ -1,8 +1,5 @@
-import type { Actor } from '#api/actor';
 import type { Members } from '#appwire/members';
-import { LOCAL_SOURCE } from '#appwire/protocol';
-import { formatRef } from '#appwire/refs';
-import { encode, pick, shapeOf, small } from '#appwire/splice';
+import { pick, shapeOf, small } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
 import { pause } from '#async/repeat';
 import {
@@ -24,8 +21,7 @@ import type { SessionRoute } from './routes.ts';
 const TURN_LOOKUP_MS = 2_000;
 const ACTIVE_TURN = shapeOf({ thread: { evener: { activeTurnId: 'turnId' } } });
 
-export interface Caller {
-  actor: Actor;
+interface Asked {
   route: SessionRoute;
   /** As the caller gave them. */
   params: Members;
@@ -38,8 +34,9 @@ export class AuditedCarrier {
     private readonly log: AuditLog,
   ) {}
 
-  async send(relayed: RelayedCall, { actor, route, params }: Caller): Promise<Answer> {
+  async send(relayed: RelayedCall, { route, params }: Asked): Promise<Answer> {
     const { host, id, method } = relayed;
+    const { actor } = relayed.caller;
     const type = eventTypeOf(route, method, params);
     // A share link can fetch only the images that its transcript shows.
     if (!type || actor.share) return this.carrier.send(relayed);
@@ -60,14 +57,9 @@ export class AuditedCarrier {
     return answer;
   }
 
-  async #runningTurn({ host, id = '' }: RelayedCall): Promise<string | undefined> {
-    const params = [encode({ ref: formatRef(LOCAL_SOURCE, id), includeTurns: false })];
-    const read = async (): Promise<unknown> => {
-      const relayed = { host, lane: 'reads', method: 'thread/read', params } as const;
-      const { result, bridge } = await this.carrier.send(relayed);
-      this.carrier.unsubscribeSoon(bridge, id);
-      return small((await inSlices(pick(result, ACTIVE_TURN))).turnId);
-    };
+  async #runningTurn({ caller, host, id = '' }: RelayedCall): Promise<string | undefined> {
+    const read = async (): Promise<unknown> =>
+      small((await inSlices(pick(await this.carrier.peek(caller, host, id), ACTIVE_TURN))).turnId);
     const done = new AbortController();
     const turnId = await Promise.race([read().catch(() => {}), pause(TURN_LOOKUP_MS, done.signal)]);
     done.abort();

@@ -2,7 +2,8 @@ import { NoReply, WireCode, WireError } from '#appwire/errors';
 import { BIG_FRAME_BYTES } from '#appwire/intake';
 import { LOCAL_SOURCE } from '#appwire/protocol';
 import { formatRef } from '#appwire/refs';
-import { type Parts, sizeOf } from '#appwire/splice';
+import { encode, type Parts, sizeOf } from '#appwire/splice';
+import type { Caller } from '#connections/fair-queue';
 import type { CachedHost } from '#connections/host-cache';
 import type { Link } from '#connections/link';
 import type { Links } from '#connections/links';
@@ -10,11 +11,15 @@ import type { Bridge } from '#host-shell/bridge';
 import type { SessionRoute } from './routes.ts';
 
 const TIMEOUT_MS = { reads: 60_000, files: 30_000, mutations: 60_000, slow: 600_000 };
+/** The reads that hubs run side by side. Any other would hold up the calls behind it, as a mutation does. */
+const CONCURRENT_READ =
+  /^(thread\/(read|turns\/list)|evener\/(subagentPreview|jobs\/list|thread\/activity\/read))$/;
 const UNSUBSCRIBE_DELAY_MS = 100;
 const REFUSAL_MEMORY_MS = 5_000;
 const MAX_REMEMBERED_REFUSALS = 1000;
 
 export interface RelayedCall {
+  caller: Caller;
   host: CachedHost;
   id?: string;
   lane: SessionRoute['lane'];
@@ -35,6 +40,12 @@ function mayBeBar(error: unknown): error is WireError {
   return evenerErrorInfo === 'actionUnavailable' && mutationOutcome === 'notAccepted';
 }
 
+function laneOf({ lane, method, params }: RelayedCall): SessionRoute['lane'] {
+  // A big frame holds up whatever is behind it, just as a slow call does.
+  if (sizeOf(params) > BIG_FRAME_BYTES) return 'slow';
+  return lane === 'reads' && !CONCURRENT_READ.test(method) ? 'mutations' : lane;
+}
+
 /** Takes session calls to hosts over the right bridge. */
 export class Carrier {
   readonly #links: Links;
@@ -50,7 +61,7 @@ export class Carrier {
     const link = await this.#links.toAttached(relayed.host);
     const startedAt = performance.now();
     try {
-      return await this.#attempt(link, relayed, 0);
+      return await this.#attempt(link, relayed);
     } catch (error) {
       const isAction = relayed.lane === 'mutations' || relayed.lane === 'slow';
       if (!isAction || relayed.id === undefined || !mayBeBar(error)) throw error;
@@ -59,11 +70,27 @@ export class Carrier {
       const { host, id, method } = relayed;
       const refusal = [host.name, id, method, error.message.slice(0, 200)].join(' ');
       if (this.#confirmedRefusals.has(refusal)) throw error;
-      return this.#attempt(link, relayed, startedAt).catch((again: unknown) => {
+      link.lane(laneOf(relayed)).retire(startedAt);
+      return this.#attempt(link, relayed).catch((again: unknown) => {
         if (mayBeBar(again)) this.#remember(refusal);
         throw again;
       });
     }
+  }
+
+  /** Reads a session without its turns. */
+  async peek(caller: Caller, host: CachedHost, id: string): Promise<Buffer> {
+    const params = [encode({ ref: formatRef(LOCAL_SOURCE, id), includeTurns: false })];
+    const { result, bridge } = await this.send({
+      caller,
+      host,
+      id,
+      lane: 'reads',
+      method: 'thread/read',
+      params,
+    });
+    this.unsubscribeSoon(bridge, id);
+    return result;
   }
 
   /** A hub subscribes callers automatically, but clients get events only through feeds, so that is undone. */
@@ -84,12 +111,15 @@ export class Carrier {
     this.#unwanted.delete(bridge);
   }
 
-  async #attempt(link: Link, relayed: RelayedCall, openedAfter: number): Promise<Answer> {
-    const { method, params } = relayed;
+  async #attempt(link: Link, relayed: RelayedCall): Promise<Answer> {
+    const { caller, id, method, params } = relayed;
     const timeoutMs = TIMEOUT_MS[relayed.lane];
-    // A big frame holds up whatever is behind it, just as a slow call does.
-    const lane = sizeOf(params) > BIG_FRAME_BYTES ? 'slow' : relayed.lane;
-    const { bridge, release, retire } = await link.lease(lane, openedAfter);
+    // A force stop is the way out of calls that hang, so it waits for none.
+    const claim =
+      method === 'evener/thread/forceStop'
+        ? undefined
+        : { caller, sessionId: id, waitMs: timeoutMs };
+    const { bridge, release, retire } = await link.lease(laneOf(relayed), claim);
     try {
       return { bridge, result: await bridge.client.requestRaw(method, params, timeoutMs) };
     } catch (error) {

@@ -5,6 +5,7 @@ import { explain } from '#api/error';
 import { NoReply, WireError } from '#appwire/errors';
 import { pick, shapeOf, small } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
+import type { Caller } from '#connections/fair-queue';
 import type { CachedHost } from '#connections/host-cache';
 import type { Links } from '#connections/links';
 import { type Harvest, type Progress, readHarvest, threadIdOf } from '#directory/harvest-read';
@@ -14,6 +15,7 @@ import { countTurns } from '#usage/counting';
 import type { Answer, Carrier } from './carrier.ts';
 import type { RelayContext } from './context.ts';
 
+const TURN_WAIT_MS = 60_000;
 const THREAD_ID = shapeOf({ thread: { id: 'id' } });
 
 export const ERASES_HISTORY = new Set(['thread/clear', 'evener/session/delete']);
@@ -27,10 +29,10 @@ export class Erasure {
   ) {}
 
   /** Counts usage first: the watcher may be behind, and could not count these turns once they are erased. */
-  async countUnread(host: CachedHost, id: string): Promise<void> {
+  async countUnread(caller: Caller, host: CachedHost, id: string): Promise<void> {
     const { db } = this.context;
     const [progress] = await indexSessions(db, host.name, [id]);
-    const harvest = await this.#read(host, id, progress);
+    const harvest = await this.#read(caller, host, id, progress);
     if (harvest) await transact(db, (tx) => countTurns(tx, host, harvest, this.usageDays));
   }
 
@@ -46,9 +48,14 @@ export class Erasure {
     }
   }
 
-  async #read(host: CachedHost, id: string, progress?: Progress): Promise<Harvest | undefined> {
+  async #read(
+    caller: Caller,
+    host: CachedHost,
+    id: string,
+    progress?: Progress,
+  ): Promise<Harvest | undefined> {
     const link = await this.links.toAttached(host);
-    const { bridge, release } = await link.lease('reads', 0);
+    const { bridge, release } = await link.lease('reads', { caller, waitMs: TURN_WAIT_MS });
     try {
       return await readHarvest(bridge.client, id, progress);
     } catch (error) {

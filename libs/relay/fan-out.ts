@@ -31,6 +31,7 @@ interface Row {
 }
 
 interface Gathering {
+  caller: Call;
   method: string;
   lane: string;
   /** The result's list, and the type of its rows. */
@@ -68,7 +69,8 @@ export class FanOut {
     this.#links = links;
   }
 
-  async run({ actor, method, params }: Call, lane: string): Promise<Parts> {
+  async run(caller: Call, lane: string): Promise<Parts> {
+    const { actor, method, params } = caller;
     if (params.size > MAX_PARAMS_BYTES) {
       throw invalidRequest(`This method's params may be at most ${MAX_PARAMS_BYTES} bytes.`);
     }
@@ -76,12 +78,12 @@ export class FanOut {
       .all()
       .filter((host) => host.attached && canSee(actor, host.labels));
     if (method === 'evener/activity/read') {
-      const gathering = { method, lane, list: 'sessions', rowType: 'SessionActivity' };
+      const gathering = { caller, method, lane, list: 'sessions', rowType: 'SessionActivity' };
       const { rows } = await this.#gather(gathering, this.#byRefs(hosts, params));
       return [Buffer.from('{"sessions":'), ...rows, Buffer.from('}')];
     }
 
-    const gathering = { method, lane, list: 'daemons', rowType: 'DaemonResident' };
+    const gathering = { caller, method, lane, list: 'daemons', rowType: 'DaemonResident' };
     const isDefault = (host: CachedHost): number =>
       Number(host.name === this.#hostCache.defaultName);
     hosts.sort((a, b) => isDefault(b) - isDefault(a) || a.name.localeCompare(b.name));
@@ -141,10 +143,19 @@ export class FanOut {
     host: CachedHost,
     params: Members,
   ): Promise<{ result: Buffer; rows: Row[] } | undefined> {
-    const { client, handshake } = await (await this.#links.toAttached(host)).bridge(gathering.lane);
-    const result = await client.requestRaw(gathering.method, params.parts(), HOST_TIMEOUT_MS);
+    const { caller, lane, method } = gathering;
+    const link = await this.#links.toAttached(host);
+    // The hub asks every session, so one that is frozen holds this up as if the call were for it.
+    const { bridge, release } = await link.lease(lane, {
+      caller,
+      sessionId: method,
+      waitMs: HOST_TIMEOUT_MS,
+    });
+    const result = await bridge.client
+      .requestRaw(method, params.parts(), HOST_TIMEOUT_MS)
+      .finally(release);
     if (result.length > MAX_HOST_BYTES) return undefined;
-    const origin = { name: host.name, features: handshake.features };
+    const origin = { name: host.name, features: bridge.handshake.features };
     return { result, rows: await inSlices(rowsIn(result, gathering, origin)) };
   }
 }

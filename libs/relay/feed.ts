@@ -1,3 +1,4 @@
+import { SYSTEM } from '#api/actor';
 import { hasCode, isRetryable } from '#api/error';
 import { NoReply, WireError } from '#appwire/errors';
 import type { Masker } from '#appwire/masker';
@@ -9,7 +10,8 @@ import { encode, type Parts, pick, shapeOf, small, splice } from '#appwire/splic
 import { isLive } from '#appwire/threads';
 import type { Work } from '#appwire/work';
 import { backoff } from '#async/repeat';
-import type { Lease } from '#connections/link';
+import type { Caller, FairQueue, Place } from '#connections/fair-queue';
+import type { Lease } from '#connections/lane';
 import type { Bridge } from '#host-shell/bridge';
 import { OverlayMasks } from './overlay-masks.ts';
 import { fromHost } from './rewrite.ts';
@@ -19,6 +21,8 @@ const READ_TIMEOUT_MS = 60_000;
 const MAX_RETRY_MS = 5_000;
 /** The wake-up that says a saved session is running again can be lost. */
 const DORMANT_POLL_MS = 30_000;
+
+const DROVER: Caller = { actor: SYSTEM };
 
 const STATE = shapeOf({
   thread: { id: 'threadId', status: { type: 'status' }, evener: { ref: 'ref' } },
@@ -39,6 +43,11 @@ export interface Subscriber {
 /** Runs as soon as a read's answer arrives: after every earlier event, and before any later one. */
 export type Reader = (outcome: { result: Parts } | { error: unknown }) => void;
 
+/** A feed keeps its bridge, and takes a turn in the queue for each call on it. */
+export interface FeedLease extends Lease {
+  readonly queue: FairQueue;
+}
+
 export interface FeedOptions {
   host: string;
   id: string;
@@ -46,7 +55,7 @@ export interface FeedOptions {
   excluded: number;
   masker: () => Masker;
   /** The feed bridge of this host and selection. */
-  connect(): Promise<Lease>;
+  connect(): Promise<FeedLease>;
   onOtherRef(id: string): void;
   onEmpty(): void;
 }
@@ -62,8 +71,8 @@ export class Feed {
   readonly #options: FeedOptions;
   readonly #localRef: string;
   /** Readers by the text of their params. Those with the same params share one read. */
-  readonly #waiting = new Map<string, Reader[]>();
-  #lease: Lease | undefined;
+  readonly #waiting = new Map<string, { caller: Caller; readers: Reader[] }>();
+  #lease: FeedLease | undefined;
   #busy = false;
   #live = false;
   /**
@@ -99,11 +108,11 @@ export class Feed {
   }
 
   /** Reads go one at a time, because a hub drops the events between two that overlap. */
-  read(params: string | undefined, reader: Reader): void {
+  read(caller: Caller, params: string | undefined, reader: Reader): void {
     const text = params ?? this.#ownParams();
-    const readers = this.#waiting.get(text) ?? [];
-    readers.push(reader);
-    this.#waiting.set(text, readers);
+    const read = this.#waiting.get(text) ?? { caller, readers: [] };
+    read.readers.push(reader);
+    this.#waiting.set(text, read);
     void this.#advance();
   }
 
@@ -129,7 +138,7 @@ export class Feed {
     clearTimeout(this.#retry);
     // A new subscriber's read that is in progress may return the earlier state, so it counts as listening.
     if (this.subscribers.size === 0 && !this.#busy) return;
-    this.read(undefined, (outcome) => {
+    this.read(DROVER, undefined, (outcome) => {
       if (!('error' in outcome)) return;
       const { error } = outcome;
       const isGone = error instanceof OtherRef || hasCode(error, 'host_not_found');
@@ -192,19 +201,24 @@ export class Feed {
 
   async #readNext(): Promise<void> {
     if (this.#lease?.bridge.client.isOpen === false) this.bridgeLost();
+    const [params, { caller, readers }] = this.#waiting.entries().next().value!;
+    let lease: FeedLease;
+    let place: Place;
     try {
-      this.#lease ??= await this.#options.connect();
+      lease = this.#lease ??= await this.#options.connect();
+      place = await lease.queue.enter({ caller, waitMs: READ_TIMEOUT_MS });
     } catch (error) {
-      const readers = [...this.#waiting.values()].flat();
+      const all = [...this.#waiting.values()].flatMap((read) => read.readers);
       this.#waiting.clear();
-      for (const reader of readers) reader({ error });
+      for (const reader of all) reader({ error });
       return;
     }
-    const { bridge } = this.#lease;
-    const [params, readers] = this.#waiting.entries().next().value as [string, Reader[]];
+    const { bridge } = lease;
     this.#waiting.delete(params);
+    place.sent();
     return new Promise((resolve) => {
       const settle: Reader = (outcome) => {
+        place.release();
         const error = 'error' in outcome && outcome.error;
         this.#mayBeSubscribed ||= !(error instanceof WireError || error instanceof OtherRef);
         if (error instanceof OtherRef) this.#options.onOtherRef(error.id);
@@ -261,10 +275,13 @@ export class Feed {
   /**
    * Queued like a read, because a hub may run a later read first, and this would then undo that read's subscription.
    */
-  async #unsubscribe({ bridge }: Lease): Promise<void> {
+  async #unsubscribe({ bridge, queue }: FeedLease): Promise<void> {
     this.#live = false;
-    if (this.#mayBeSubscribed)
+    if (this.#mayBeSubscribed) {
+      const place = await queue.enter({ caller: DROVER, waitMs: READ_TIMEOUT_MS }).catch(() => {});
       await bridge.client.request('thread/unsubscribe', { ref: this.#localRef }).catch(() => {});
+      place?.release();
+    }
     this.#disconnect();
   }
 

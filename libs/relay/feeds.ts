@@ -7,11 +7,10 @@ import { type Edit, isRawObject, type Parts, pick, shapeOf, small, splice } from
 import { isLive } from '#appwire/threads';
 import type { Work } from '#appwire/work';
 import type { HostCache } from '#connections/host-cache';
-import type { Lease } from '#connections/link';
 import type { Links } from '#connections/links';
 import type { Bridge } from '#host-shell/bridge';
 import { AUDIENCES } from './audiences.ts';
-import { Feed } from './feed.ts';
+import { Feed, type FeedLease } from './feed.ts';
 import { ForeignRef, fromHost, sessionFromHost } from './rewrite.ts';
 import { notificationShape, type Rule } from './shapes.ts';
 
@@ -96,9 +95,10 @@ export class Feeds {
       .filter((feed) => feed.bridge === bridge);
   }
 
-  async #connect(host: string, excluded: number): Promise<Lease> {
+  async #connect(host: string, excluded: number): Promise<FeedLease> {
     const link = await this.#links.toAttached(await this.#hostCache.require(SYSTEM, host));
-    const lease = await link.leaseFeed(excluded);
+    const lane = `feed ${excluded}`;
+    const lease = await link.lease(lane);
     const { bridge } = lease;
     if (!bridge.client.rawListener) {
       bridge.client.rawListener = this.#listener(host, excluded, bridge);
@@ -106,7 +106,7 @@ export class Feeds {
         for (const feed of this.#on(bridge, excluded)) feed.bridgeLost();
       });
     }
-    return lease;
+    return { ...lease, queue: link.lane(lane).queue };
   }
 
   #listener(host: string, excluded: number, bridge: Bridge): RawListener {

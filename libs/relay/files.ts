@@ -143,8 +143,8 @@ export class SessionFiles {
     try {
       const params = Members.from({ sessionId: ref.id, ...which });
       const { result } = await this.#carrier.send(
-        { host, id: ref.id, lane: 'files', method, params: params.parts() },
-        { actor, route: ROUTES.get(method) as SessionRoute, params },
+        { caller: { actor }, host, id: ref.id, lane: 'files', method, params: params.parts() },
+        { route: ROUTES.get(method) as SessionRoute, params },
       );
       return await inSlices(pick(result, FILE));
     } finally {

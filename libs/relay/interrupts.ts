@@ -1,9 +1,8 @@
 import { turnHasEnded } from '#appwire/errors';
 import type { Members } from '#appwire/members';
-import { LOCAL_SOURCE } from '#appwire/protocol';
-import { formatRef } from '#appwire/refs';
-import { encode, pick, shapeOf, small } from '#appwire/splice';
+import { pick, shapeOf, small } from '#appwire/splice';
 import { inSlices } from '#appwire/work';
+import type { Caller } from '#connections/fair-queue';
 import type { Addressed } from './address.ts';
 import type { Carrier } from './carrier.ts';
 
@@ -20,18 +19,12 @@ const RUNNING = shapeOf({
  */
 export async function aimInterrupt(
   carrier: Carrier,
+  caller: Caller,
   { host, id = '', params }: Addressed,
 ): Promise<Members> {
   const expected = params.get('expectedTurnId');
   if (expected === undefined) return params;
-  const { result, bridge } = await carrier.send({
-    host,
-    lane: 'reads',
-    method: 'thread/read',
-    params: [encode({ ref: formatRef(LOCAL_SOURCE, id), includeTurns: false })],
-  });
-  carrier.unsubscribeSoon(bridge, id);
-  const found = await inSlices(pick(result, RUNNING));
+  const found = await inSlices(pick(await carrier.peek(caller, host, id), RUNNING));
   if (small(found.isChecked) === true) return params;
   const running = small(found.turnId);
   if (running && running !== expected) throw turnHasEnded(params.get('clientMutationId'));

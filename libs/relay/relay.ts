@@ -138,7 +138,8 @@ export class Relay {
     if (route.to === 'all') return call.reply(await this.#fanOut.run(call, route.lane));
     if (route.to === 'default') {
       const host = await this.#hostCache.requireDefault(actor);
-      const send = (): Promise<Buffer> => callHub(this.#links, host, route, method, params.parts());
+      const send = (): Promise<Buffer> =>
+        callHub(this.#links, call, host, route, method, params.parts());
       const audited = { actor, host: host.name, method, call: route };
       return call.reply([await auditHubCall(this.#audit, audited, send)]);
     }
@@ -162,8 +163,9 @@ export class Relay {
         if (params.raw('replaceSubscription'))
           to.params = to.params.with({ replaceSubscription: undefined });
       }
-      if (method === 'turn/interrupt') to.params = await aimInterrupt(this.#carrier, to);
-      if (ERASES_HISTORY.has(method) && to.id) await this.#erasure.countUnread(to.host, to.id);
+      if (method === 'turn/interrupt') to.params = await aimInterrupt(this.#carrier, call, to);
+      if (ERASES_HISTORY.has(method) && to.id)
+        await this.#erasure.countUnread(call, to.host, to.id);
       await this.#send(route, call, to);
     } catch (error) {
       const { name } = to.host;
@@ -206,7 +208,7 @@ export class Relay {
     const lane = route.wakes && !isAwake ? 'slow' : route.lane;
 
     const answer = await this.#audited
-      .send({ host, id: askedId, lane, method, params }, { actor, route, params: given })
+      .send({ caller: call, host, id: askedId, lane, method, params }, { route, params: given })
       .catch((error: unknown) => {
         if (followsFirst) subscriptions?.leave(askedRef);
         throw error;
@@ -230,15 +232,12 @@ export class Relay {
   }
 
   /** Subscribes a caller that did not ask for it, as a hub does. True if it was not following. */
-  async #follow(
-    { actor, subscriptions, sequence }: Call,
-    host: CachedHost,
-    id: string | undefined,
-  ): Promise<boolean> {
+  async #follow(caller: Call, host: CachedHost, id: string | undefined): Promise<boolean> {
+    const { actor, subscriptions, sequence } = caller;
     if (id === undefined || !subscriptions || !hasScope(actor, 'read')) return false;
     if (subscriptions.feedOf(formatRef(host.name, id))) return false;
     // A failure to subscribe does not fail the call itself.
-    return subscriptions.join({ host: host.name, id, excluded: 0, sequence }).then(
+    return subscriptions.join({ caller, host: host.name, id, excluded: 0, sequence }).then(
       () => true,
       () => false,
     );

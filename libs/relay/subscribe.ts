@@ -24,13 +24,16 @@ export async function threadIdIn(result: Buffer): Promise<string | undefined> {
 /** On a read `threadId` overrides `ref`, and after a clear only the host knows which session it belongs to. */
 async function sessionRead(
   carrier: Carrier,
+  caller: Call,
   { host, id = '', params }: Addressed,
 ): Promise<string> {
   const threadId = params.get('threadId');
   if (!threadId || (threadId === id && params.get('ref'))) return id;
   const probe = [encode({ threadId, includeTurns: false })];
   const { result, bridge } = await carrier.send({
+    caller,
     host,
+    id,
     lane: 'reads',
     method: 'thread/read',
     params: probe,
@@ -73,7 +76,7 @@ export async function subscribe(carrier: Carrier, call: Call, to: Addressed): Pr
   const asked = excludedContent(
     Object.fromEntries(CONTENT_FLAGS.map((flag) => [flag, flagOf(params, flag)])),
   );
-  const id = await sessionRead(carrier, to);
+  const id = await sessionRead(carrier, call, to);
   const ref = formatRef(to.host.name, id);
 
   // A read without turns keeps the selection that the client has.
@@ -92,6 +95,14 @@ export async function subscribe(carrier: Carrier, call: Call, to: Addressed): Pr
     params: Buffer.concat(params.parts()).toString(),
     onResult: (result: Parts): void => call.reply(withGeneration(result, generation)),
   };
-  await subscriptions.join({ host: to.host.name, id, excluded, sequence, read, replace });
+  await subscriptions.join({
+    caller: call,
+    host: to.host.name,
+    id,
+    excluded,
+    sequence,
+    read,
+    replace,
+  });
   return true;
 }

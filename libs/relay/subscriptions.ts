@@ -1,12 +1,14 @@
 import { DroverError } from '#api/error';
 import { formatRef, parseRef } from '#appwire/refs';
 import type { Parts } from '#appwire/splice';
+import type { Caller } from '#connections/fair-queue';
 import { type Feed, OtherRef, type Subscriber } from './feed.ts';
 import type { Feeds } from './feeds.ts';
 
 const MAX_SUBSCRIPTIONS = 1000;
 
 export interface Join {
+  caller: Caller;
   host: string;
   id: string;
   excluded: number;
@@ -52,7 +54,7 @@ export class Subscriptions {
     });
   }
 
-  async #join({ host, id, excluded, sequence, read, replace }: Join): Promise<void> {
+  async #join({ caller, host, id, excluded, sequence, read, replace }: Join): Promise<void> {
     if (this.#joined.size >= MAX_SUBSCRIPTIONS && !replace && !this.feedOf(formatRef(host, id))) {
       const message = `A connection may follow ${MAX_SUBSCRIPTIONS} sessions.`;
       throw new DroverError('too_many_requests', message, 'Unsubscribe from one first.');
@@ -65,7 +67,7 @@ export class Subscriptions {
     };
     if (!read && feed.isLive) return enrol();
     return new Promise((resolve, reject) => {
-      feed.read(read?.params, (outcome) => {
+      feed.read(caller, read?.params, (outcome) => {
         if ('error' in outcome) return reject(outcome.error);
         read?.onResult(outcome.result);
         enrol();

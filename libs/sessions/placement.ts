@@ -25,6 +25,7 @@ const STARTING_MS = 60_000;
 const SETTLING_MS = 5_000;
 /** No further host is asked after this long. */
 const TRYING_MS = 60_000;
+const PING_MS = 5_000;
 const MAX_QUOTED_REFUSALS = 5;
 /** Errors that a hub returns before it starts anything: it lacks the agent, a free slot or the directory. */
 const REFUSALS: readonly ErrorCode[] = [
@@ -150,6 +151,11 @@ async function startOn(
   host: string,
   body: StartSessionBody,
 ): Promise<StartedSession | DroverError> {
+  // A frozen hub counts as online for up to 40 s. A start that was sent to it could not be tried elsewhere.
+  if (await services.links.current(host)?.isSilentFor(PING_MS)) {
+    const message = `Its hub answered no ping within ${PING_MS / 1000} s.`;
+    return new DroverError('hub_unavailable', message, 'Try again.');
+  }
   const cwd = await directoryOn(services, actor, host, body.cwd).catch((error: unknown) => {
     if (isAboutHost(error)) return error;
     throw error;

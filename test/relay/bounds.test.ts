@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
-import type { Rpc } from '#test/support/clients';
+import { Rpc } from '#test/support/clients';
 import { useFleet } from '#test/support/fleet';
 import { gate, ScriptedHub } from '#test/support/scripted-hub';
 import { Wire } from './wire.ts';
@@ -59,6 +59,32 @@ test('a flood of requests gets backpressure, and pings still get answers', async
   expect(hub.calls('turn/steer').map(({ params }) => params.clientMutationId)).toEqual(
     accepted.map((_, i) => `m${i}`),
   );
+});
+
+test.each([
+  ['thread/read', (ref: string) => ({ ref })],
+  ['thread/read', (ref: string) => ({ ref, subscribe: true })],
+  ['goal/set', (ref: string) => ({ ref })],
+  ['drover/output/read', (ref: string) => ({ ref })],
+  ['model/list', (ref: string) => ({ ref })],
+  ['evener/activity/read', (ref: string) => ({ ref })],
+])("200 calls of %s do not go ahead of another token's (%#)", async (method, paramsFor) => {
+  const { url, token } = await fleet.api.withToken(['read', 'sessions:write']);
+  const [greedy, polite] = await Promise.all([Rpc.connect(url, token), fleet.rpc()]);
+  const { open, opened } = gate();
+  hub.on(method, (request) => opened.then(() => hub.read(request)));
+  const calls = Array.from({ length: 200 }, (_, i) =>
+    greedy.call(method, paramsFor(`alpha:g${i}`)),
+  );
+  await greedy.call('ping');
+  calls.push(polite.call(method, paramsFor('alpha:polite')));
+  await polite.call('ping');
+  open();
+  await Promise.all(calls);
+  const place = hub.calls(method).findIndex(({ params }) => params.ref.endsWith(':polite'));
+  expect(place).toBeGreaterThanOrEqual(0);
+  expect(place).toBeLessThan(100);
+  for (const client of [greedy, polite]) client.client.close();
 });
 
 test("a client's WebSocket ping is answered", async () => {

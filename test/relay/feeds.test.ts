@@ -284,6 +284,38 @@ describe('loss', () => {
     expect(Object.keys(calls).flatMap((method) => hub.calls(method))).toHaveLength(4);
   });
 
+  test('starts pass over a frozen hub, and its calls end on every replica when it goes offline', async () => {
+    const frozen = await ScriptedHub.attach(fleet, 'aaa-frozen');
+    const [first, second] = [fleet.rest(fleet.live[0]!), await fleet.rpc(fleet.live[1])];
+    for (const method of ['thread/start', 'turn/steer']) frozen.on(method, () => ANSWERED);
+    const steer = (clientMutationId: string) => ({ ref: 'aaa-frozen:a', clientMutationId });
+    const start = first.send('POST', '/v1/sessions', { host: frozen.name, cwd: '/' });
+    const sent = second.refusal('turn/steer', steer('sent'));
+    await expect
+      .poll(() => [...frozen.calls('thread/start'), ...frozen.calls('turn/steer')])
+      .toHaveLength(2);
+    const queued = (await fleet.rpc(fleet.live[1])).refusal('turn/steer', steer('queued'));
+    frozen.on('initialize', () => ANSWERED);
+    const unopened = second.refusal('goal/set', { ref: 'aaa-frozen:b' });
+
+    frozen.on('ping', () => ANSWERED);
+    hub.on('thread/start', () => ({ thread: threadOf('local:healthy') }));
+    // Hosts with the same load are tried in the order of their names.
+    await fleet.sql(`delete from sessions where host = 'alpha'`);
+    const placed = await first.post('/v1/sessions', { selector: '*', cwd: '/' });
+    expect(placed.ref).toBe('alpha:healthy');
+
+    frozen.on('initialize', () => Promise.reject(hubError(-32603, 'internal')));
+    frozen.tellWatcher('not JSON, so that the watcher need not wait for its ping');
+    expect((await start).body).toMatchObject({ code: 'outcome_unknown' });
+    expect(await sent).toMatchObject({ mutationOutcome: 'unknown' });
+    for (const unsent of await Promise.all([queued, unopened])) {
+      expect(unsent).toMatchObject({ info: 'sessionUnavailable' });
+      expect(unsent.message).toContain('aaa-frozen went offline');
+    }
+    expect(frozen.calls('thread/start')).toHaveLength(1);
+  });
+
   test('a line that is not JSON ends the bridge and reaches no client', async () => {
     const client = await fleet.rpc();
     await follow(client, 'garbled');

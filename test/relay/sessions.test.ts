@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { Rpc } from '#test/support/clients';
-import { hubRecord, useFleet } from '#test/support/fleet';
+import { hubRecord, sessionPid, useFleet } from '#test/support/fleet';
 import { saveSession } from '#test/support/saved-session';
 import { Follower } from './follower.ts';
 
@@ -242,6 +242,34 @@ test('the host filters each selection, and a restart of its hub is ridden out', 
     .poll(() => about(quiet, 'history/updated', ref).at(-1)?.turns)
     .toMatchObject([{ status: 'completed' }]);
   expect(outputsSeen(quiet, ref)).toEqual([]);
+});
+
+test('a frozen session with many callers holds up no read or turn of its neighbour', async () => {
+  const [frozen, neighbour] = [await here.startSession(host), await here.startSession(host)];
+  const { ref } = frozen.evener;
+  const callers = await Promise.all([1, 2, 3].map(() => fleet.rpc()));
+  await Promise.all(callers.map((client) => follow(client, ref)));
+  const pid = await sessionPid(host, ref);
+  process.kill(pid, 'SIGSTOP');
+  let ended = 0;
+  const stuck = callers.flatMap((client, i) => [
+    ...Array.from({ length: 10 }, () => client.call('thread/read', { ref })),
+    client.call('notes/human/set', {
+      ref,
+      clientMutationId: `n${i}`,
+      expectedInstanceId: frozen.id,
+    }),
+  ]);
+  const settled = Promise.allSettled(stuck.map((call) => call.finally(() => ended++)));
+  try {
+    await Promise.all(callers.map((client) => client.call('ping')));
+    await here.call('thread/read', { ref: neighbour.evener.ref });
+    await here.startTurn(neighbour, 'true');
+    expect(ended).toBe(0);
+  } finally {
+    process.kill(pid, 'SIGCONT');
+  }
+  expect((await settled).filter(({ status }) => status === 'rejected')).toEqual([]);
 });
 
 test("a session's files are served, and none outside its directory", async () => {
