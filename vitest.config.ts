@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { LongestFirst } from './test/support/longest-first.ts';
 
 const limits = {
   testTimeout: 120_000,
@@ -8,7 +9,9 @@ const limits = {
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // Twice the cores of a CI machine, because most files also wait for leases and timeouts.
+    maxWorkers: 4,
+    sequence: { sequencer: LongestFirst },
     globalSetup: 'test/support/global-setup.ts',
     projects: [
       {

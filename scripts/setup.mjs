@@ -1,7 +1,7 @@
 // Makes a fresh clone runnable: installs the dependencies if need be, then builds.
 // It runs before anything is installed, so it uses only Node, and it keeps stdout clean.
 import { spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import './node-version.mjs';
@@ -42,7 +42,9 @@ function step(command, args, nextStep) {
   fail(`${[command, ...args].join(' ')} failed${error ? ` (${error.message})` : ''}. ${nextStep}`);
 }
 
-if (!dependenciesAreCurrent()) {
+const startedAt = Date.now();
+const isInstalling = !dependenciesAreCurrent();
+if (isInstalling) {
   console.error('Installing dependencies.');
   step(
     'npm',
@@ -50,4 +52,8 @@ if (!dependenciesAreCurrent()) {
     'Check that npm is installed and can reach its registry, then try again.',
   );
 }
-step(process.execPath, ['scripts/build.mjs'], 'Correct the errors above, then try again.');
+// An install ends with a build, unless npm is set to ignore scripts.
+const builtAt = statSync(join(root, 'dist/drover.js'), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+if (!isInstalling || builtAt < startedAt) {
+  step(process.execPath, ['scripts/build.mjs'], 'Correct the errors above, then try again.');
+}

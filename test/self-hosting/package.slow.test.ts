@@ -38,7 +38,7 @@ beforeAll(async () => {
 });
 afterAll(() => rm(dir, { recursive: true, force: true }));
 
-async function expectToWork(drover: string) {
+async function expectToWork(drover: string, ...demoOptions: string[]) {
   const home = await makeScratchDir('drover-home');
   onTestFinished(() => rm(home, { recursive: true, force: true }));
   const { PATH, DROVER_PROGRAMS_DIR } = process.env;
@@ -47,7 +47,7 @@ async function expectToWork(drover: string) {
   const command = (...args: string[]) =>
     run([drover, ...args], { ...options, timeoutMs: TIMEOUT_MS });
 
-  expect(await command('demo', '--dir', home)).toContain('Every check passed');
+  expect(await command('demo', '--dir', home, ...demoOptions)).toContain('Every check passed');
 
   const server = await startServerProcess({
     name: 'Drover',
@@ -82,7 +82,9 @@ test(
   async () => {
     await runIn(dir, 'npm', 'install', '--prefix', join(dir, 'project'), gitUrl);
 
-    await expectToWork(join(dir, 'project/node_modules/.bin/drover'));
+    // The same package as above, which has told the story with the whole fleet.
+    const smallest = ['--hosts', '1', '--replicas', '1'];
+    await expectToWork(join(dir, 'project/node_modules/.bin/drover'), ...smallest);
   },
   TIMEOUT_MS,
 );

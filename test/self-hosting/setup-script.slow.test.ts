@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { cp, readFile, rm, writeFile } from 'node:fs/promises';
+import { cp, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
@@ -21,24 +21,28 @@ test('a fresh clone installs its dependencies once, then only builds', async () 
   onTestFinished(() => rm(clone, { recursive: true, force: true }));
   for (const file of FILES) await cp(join(REPOSITORY, file), join(clone, file));
   // Like the real build, this one needs a dev dependency.
-  await writeFile(join(clone, 'scripts/build.mjs'), `import 'esbuild'; console.log('built');`);
-  const setUp = () =>
+  await writeFile(
+    join(clone, 'scripts/build.mjs'),
+    `import { buildSync } from 'esbuild';
+    buildSync({ stdin: { contents: '' }, outfile: 'dist/drover.js' });
+    console.log('built');`,
+  );
+  const setUp = (env = {}) =>
     promisify(execFile)(process.execPath, [join(clone, 'scripts/setup.mjs')], {
       env: {
         ...process.env,
         NODE_ENV: 'production',
-        npm_config_cache: join(clone, 'npm-cache'),
         npm_config_prefer_offline: 'true',
         // Compiling the optional native addons would take most of this test's time.
         CC: 'false',
         CXX: 'false',
+        ...env,
       },
     });
 
-  expect(await setUp()).toEqual({
-    stdout: '',
-    stderr: expect.stringMatching(/^Installing dependencies[^]*built\n$/),
-  });
+  const first = await setUp();
+  expect(first).toEqual({ stdout: '', stderr: expect.stringMatching(/^Installing dependencies/) });
+  expect(first.stderr.match(/^built$/gm)).toHaveLength(1);
   expect(existsSync(join(clone, 'node_modules/vitest'))).toBe(true);
   expect(await setUp()).toEqual({ stdout: '', stderr: 'built\n' });
 
@@ -46,5 +50,9 @@ test('a fresh clone installs its dependencies once, then only builds', async () 
   const installed = JSON.parse(await readFile(record, 'utf8'));
   installed.packages['node_modules/pg'].version = '1.0.0';
   await writeFile(record, JSON.stringify(installed));
-  expect((await setUp()).stderr).toContain('Installing dependencies');
+  // This npm builds nothing, like one that is set to ignore scripts.
+  await mkdir(join(clone, 'bin'));
+  await writeFile(join(clone, 'bin/npm'), '#!/bin/sh\necho npm "$1"\n', { mode: 0o755 });
+  const again = await setUp({ PATH: `${clone}/bin:${process.env.PATH}` });
+  expect(again.stderr).toBe('Installing dependencies.\nnpm ci\nbuilt\n');
 }, 600_000);

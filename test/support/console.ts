@@ -68,7 +68,10 @@ export function useBrowser() {
 }
 
 async function seriousFindings(page: Page): Promise<string[]> {
-  const { violations } = await page.evaluate<any>('axe.run()');
+  // Describing every element that passed, and copying that out of the page, costs more than the checks.
+  const violations = await page.evaluate<any[]>(
+    `axe.run({ resultTypes: ['violations'] }).then(({ violations }) => violations)`,
+  );
   return violations
     .filter(({ impact }: any) => impact === 'serious' || impact === 'critical')
     .flatMap(({ id, nodes }: any) =>
@@ -81,7 +84,7 @@ async function seriousFindings(page: Page): Promise<string[]> {
  * nothing sticks out sideways. With SCREENSHOT_DIR set, it also saves each as `name-theme-width.png`.
  */
 export async function expectPresentable(page: Page, name: string) {
-  await page.evaluate(await readFile(AXE, 'utf8'));
+  if (!(await page.evaluate(`'axe' in window`))) await page.evaluate(await readFile(AXE, 'utf8'));
   for (const viewport of [PHONE, DESKTOP]) {
     await page.setViewportSize(viewport);
     for (const colorScheme of ['dark', 'light'] as const) {

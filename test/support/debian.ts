@@ -1,26 +1,22 @@
 import { existsSync } from 'node:fs';
-import { rm, writeFile } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { unpackDebianPackages } from '#embedded/installers';
-import { completePrefixes, createPrefix, markComplete } from '#embedded/prefixes';
-import { makeScratchDir } from '#embedded/scratch';
 import { findOnPath } from '#embedded/search-path';
+import { installedOnce } from './installed-once.ts';
 
 /** A program that only tests need: the installed one, or else Debian's package, unpacked privately. */
 export async function debianProgram(name: string, packageName = name) {
   const installed = await findOnPath(name);
   if (installed) return installed;
-  const label = `test-${name}`;
-  const cached = (await completePrefixes()).find((prefix) =>
-    basename(prefix).startsWith(`${label}-`),
-  );
-  if (cached) return join(cached, name);
+  const unpacked = await installedOnce(`test-${name}`, async (where) => {
+    await unpackDebianPackages([packageName], where);
+    await writeLauncher(where.prefix, name);
+  });
+  return join(unpacked, name);
+}
 
-  const prefix = await createPrefix(label);
-  const workDir = await makeScratchDir('drover-apt');
-  await unpackDebianPackages([packageName], { prefix, workDir }).finally(() =>
-    rm(workDir, { recursive: true }),
-  );
+async function writeLauncher(prefix: string, name: string) {
   // Chromium's usr/bin holds only a launcher with absolute paths.
   const program = [`usr/lib/${name}`, 'usr/sbin', 'usr/bin', 'bin']
     .map((dir) => join(prefix, dir, name))
@@ -31,6 +27,4 @@ export async function debianProgram(name: string, packageName = name) {
     `#!/bin/sh\nLD_LIBRARY_PATH=${libraries} exec '${program}' "$@"\n`,
     { mode: 0o755 },
   );
-  await markComplete(prefix);
-  return join(prefix, name);
 }

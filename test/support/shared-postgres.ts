@@ -47,15 +47,16 @@ export async function offerSharedPostgres() {
     return url;
   }
 
-  const server = createServer(async (socket) => {
+  const server = createServer((socket) => {
     socket.on('error', () => {});
-    socket.end(await (template ??= makeTemplate()).catch(String));
+    template ??= makeTemplate().catch(String);
+    void template.then((urlOrError) => socket.end(urlOrError));
   });
   process.env.TEST_POSTGRES_SOCKET = join(dir, 'socket');
   await once(server.listen(process.env.TEST_POSTGRES_SOCKET), 'listening');
   return async () => {
     server.close();
-    await template?.catch(() => {});
+    await template;
     await postgres?.stop();
     await rm(dir, { recursive: true, force: true });
   };
