@@ -159,7 +159,7 @@ export function isAboutHost(error: unknown): error is DroverError {
   return error instanceof DroverError && !hasCode(error, 'store_unavailable');
 }
 
-/** The call may have run, and is not safe to send again without a look. */
+/** The call may have run, so its effect must be checked before it is sent again. */
 export function outcomeUnknown(message: string, next: string, data?: object): DroverError {
   const advice = { mutationOutcome: 'unknown', retryDisposition: 'blocked' };
   return new DroverError('outcome_unknown', message, next, { ...data, ...advice });

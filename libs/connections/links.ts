@@ -129,7 +129,7 @@ export class Links {
         this.#unconfirmed.set(slot.id, name);
         return this.confirmClosed();
       })
-      // While Postgres is away the row stays listed, and the replica's next tick tries again.
+      // While Postgres is down the row stays listed, and the replica's next tick tries again.
       .catch(() => {});
   }
 
