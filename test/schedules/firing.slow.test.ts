@@ -192,7 +192,7 @@ describe('three replicas', () => {
 });
 
 describe("the database's clock", () => {
-  const fleet = useFleet({ env, replicas: 0, release: null });
+  const fleet = useFleet({ ownPostgres: true, env, replicas: 0, release: null });
   const { create, history, reaches } = schedulesOf(fleet);
   const DAILY = { cron: '30 2 * * *', timeZone: 'America/New_York' };
 
