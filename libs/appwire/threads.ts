@@ -164,6 +164,8 @@ export interface Thread {
     capabilities: ThreadCapabilities;
     queue: QueueView;
     pendingEscalations?: Escalation[];
+    askPending?: boolean;
+    pendingQuestion?: unknown;
   };
 }
 

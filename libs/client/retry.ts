@@ -9,6 +9,7 @@ export const OUTAGE_MS = 60_000;
 export interface RetryOptions {
   /** How long to go on after the first failure. Default: `OUTAGE_MS`. */
   forMs?: number;
+  longestPauseMs?: number;
   signal?: AbortSignal;
   /** Called once if the retries go on for long enough to be noticed. */
   onDelay?: (message: string) => void;
@@ -36,11 +37,11 @@ function askedPauseMs(error: unknown): number {
 export async function retry<Result>(
   attempt: () => Promise<Result>,
   isRetryable: (error: unknown) => boolean,
-  { forMs = OUTAGE_MS, signal, onDelay }: RetryOptions = {},
+  { forMs = OUTAGE_MS, longestPauseMs = LONGEST_PAUSE_MS, signal, onDelay }: RetryOptions = {},
 ): Promise<Result> {
   let firstFailure: number | undefined;
   let hasTold = false;
-  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, longestPauseMs)) {
     try {
       return await attempt();
     } catch (error) {
@@ -53,7 +54,8 @@ export async function retry<Result>(
         hasTold = true;
         onDelay?.(`Trying again for up to ${forMs / 1000} s: ${(error as Error).message}`);
       }
-      await pause(Math.max(pauseMs, asked), signal);
+      // The random part keeps callers that failed together from retrying in step.
+      await pause(Math.max(pauseMs * (0.5 + Math.random() / 2), asked), signal);
       if (signal?.aborted) throw error;
     }
   }

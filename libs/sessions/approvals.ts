@@ -2,8 +2,8 @@ import type { Actor } from '#api/actor';
 import type { AnswerReceipt, ApprovalList, ApprovalView } from '#api/approvals';
 import { DroverError } from '#api/error';
 import type { Escalation } from '#appwire/threads';
+import { pendingApprovals, wholeApproval } from '#client/session-calls';
 import type { Relay } from '#relay/relay';
-import { pendingApprovals, wholeApproval } from './feed.ts';
 import { InnerRpc } from './inner-rpc.ts';
 import { blameHost, textOf } from './views.ts';
 

@@ -2,7 +2,7 @@ import { type Actor, requireScope } from '#api/actor';
 import { DroverError, hasCode } from '#api/error';
 import { isLive } from '#appwire/threads';
 import { pause } from '#async/repeat';
-import { readThread } from './feed.ts';
+import { readThread } from '#client/session-calls';
 import { InnerRpc } from './inner-rpc.ts';
 import { asReader, locate, type SessionServices } from './sessions.ts';
 import { blameHost, textOf } from './views.ts';

@@ -1,7 +1,8 @@
 // A session's whole history, from a host that pages it only backward.
 import { DroverError } from '#api/error';
 import type { ThreadReadResult, Turn } from '#appwire/threads';
-import type { InnerRpc } from './inner-rpc.ts';
+import type { Rpc } from '#client/rpc';
+import { pageBefore } from '#client/session-calls';
 
 /** Four million items, at a hub's 40 to a page. */
 const MAX_PAGES = 100_000;
@@ -15,25 +16,13 @@ export interface Page {
   turns: Turn[];
 }
 
-export function readNewest(rpc: InnerRpc, ref: string): Promise<ThreadReadResult> {
+export function readNewest(rpc: Rpc, ref: string): Promise<ThreadReadResult> {
   return rpc.call('thread/read', { ref, includeTurns: true });
-}
-
-async function readPage(
-  rpc: InnerRpc,
-  ref: string,
-  cursor: string,
-): Promise<{ turns: Turn[]; nextCursor?: string }> {
-  const page = await rpc.call<{ data?: Turn[] | null; nextCursor?: string }>('thread/turns/list', {
-    ref,
-    cursor,
-  });
-  return { turns: page.data ?? [], nextCursor: page.nextCursor };
 }
 
 /** The pages before `newest`, newest first. */
 export async function* olderPages(
-  rpc: InnerRpc,
+  rpc: Rpc,
   ref: string,
   newest: ThreadReadResult,
 ): AsyncGenerator<Page> {
@@ -44,8 +33,8 @@ export async function* olderPages(
     if (seen.has(cursor) || seen.size >= MAX_PAGES || !(chars <= MAX_CURSOR_CHARS))
       throw new RangeError(`its history repeats, or is over ${MAX_PAGES} pages`);
     seen.add(cursor);
-    const { turns, nextCursor } = await readPage(rpc, ref, cursor);
-    yield { cursor, turns };
+    const { data, nextCursor } = await pageBefore(rpc, ref, cursor);
+    yield { cursor, turns: data ?? [] };
     cursor = nextCursor;
   }
 }
@@ -57,7 +46,7 @@ function startOf([turn]: Turn[]): string {
 
 /** Every turn, oldest first. One that spans pages comes in as many parts. */
 export async function* turnsInOrder(
-  rpc: InnerRpc,
+  rpc: Rpc,
   ref: string,
   newest: ThreadReadResult,
   signal: AbortSignal,
@@ -71,7 +60,7 @@ export async function* turnsInOrder(
   }
   for (const { cursor, start, kept } of pages.toReversed()) {
     signal.throwIfAborted();
-    const turns = kept ?? (await readPage(rpc, ref, cursor)).turns;
+    const turns = kept ?? (await pageBefore(rpc, ref, cursor)).data ?? [];
     // An item that has grown pushes older ones off its page, and they would be left out.
     if (startOf(turns) !== start)
       throw new DroverError('conflict', `${ref} changed while it was read.`, 'Try again.');

@@ -1,5 +1,4 @@
 import type { Actor } from '#api/actor';
-import { DroverError, hasCode } from '#api/error';
 import { AppWireClient, type Outcome } from '#appwire/client';
 import type { WireError } from '#appwire/errors';
 import { Members } from '#appwire/members';
@@ -7,15 +6,12 @@ import { type Packet, payloadOf } from '#appwire/packet';
 import type { JsonObject } from '#appwire/protocol';
 import { parseBounded, type Parts, sizeOf } from '#appwire/splice';
 import { finish } from '#appwire/work';
-import { backoff, pause } from '#async/repeat';
+import { Rpc } from '#client/rpc';
 import { inPlainTerms } from '#relay/refusals';
 import type { Relay } from '#relay/relay';
 import { ROUTES } from '#relay/routes';
 import type { Subscriptions } from '#relay/subscriptions';
-import type { Rpc } from './rpc.ts';
 
-const OUTAGE_MS = 60_000;
-const MAX_RETRY_MS = 2_000;
 const MAX_NOTIFICATION_BYTES = 2 * 1024 * 1024;
 
 /** A notification is parsed once, however many streams it reaches. */
@@ -83,45 +79,18 @@ function paramsIn(notification: Parts): unknown {
 }
 
 /** The relay's methods as one actor may call them, with failures in REST's terms. */
-export class InnerRpc implements Rpc {
+export class InnerRpc extends Rpc {
   readonly #client: InnerClient;
-  readonly #signal: AbortSignal | undefined;
-  #isPatient = false;
 
   /** With a signal it can subscribe, until that aborts. */
   constructor(relay: Relay, actor: Actor, signal?: AbortSignal) {
+    super({ forMs: 0, signal, translate: inPlainTerms });
     signal?.throwIfAborted();
     this.#client = new InnerClient(relay, actor, signal !== undefined);
-    this.#signal = signal;
     signal?.addEventListener('abort', () => this.#client.close(), { once: true });
   }
 
-  /** From now on, a host that is briefly away is waited for. Only for calls that may repeat. */
-  bePatient(): void {
-    this.#isPatient = true;
-  }
-
-  call<Result>(method: string, params: object): Promise<Result> {
-    return this.withRetries((client) => client.request<Result>(method, params));
-  }
-
-  async withRetries<Result>(attempt: (client: AppWireClient) => Promise<Result>): Promise<Result> {
-    const deadline = performance.now() + OUTAGE_MS;
-    for (let failures = 0; ; failures++) {
-      try {
-        return await attempt(this.#client);
-      } catch (cause) {
-        this.#signal?.throwIfAborted();
-        const error = inPlainTerms(cause);
-        const isRetryable = hasCode(error, 'hub_unavailable', 'too_many_requests');
-        if (!this.#isPatient || !isRetryable || performance.now() > deadline) throw error;
-        await pause(backoff(failures - 2, MAX_RETRY_MS), this.#signal);
-      }
-    }
-  }
-
-  onGap(): never {
-    const message = 'The stream fell too far behind its session.';
-    throw new DroverError('cursor_invalidated', message, 'Read its history, and follow it anew.');
+  protected async open(): Promise<AppWireClient> {
+    return this.#client;
   }
 }

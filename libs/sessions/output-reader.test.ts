@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { AppWireClient } from '#appwire/client';
 import type { StoredOutput } from '#appwire/output';
+import type { Rpc } from '#client/rpc';
 import { bytesOf, OutputReader } from './output-reader.ts';
 import { Position } from './position.ts';
-import type { Rpc } from './rpc.ts';
 import type { OutputSpan, TranscriptEvent } from './transcript.ts';
 
 function readerOf(file: Buffer, pageBytes: number) {

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { readOutputPage, type StoredOutput, wholeCharacterLength } from '#appwire/output';
-import type { Rpc } from './rpc.ts';
+import type { Rpc } from '#client/rpc';
 import { type OutputEvent, type OutputSpan, remember } from './transcript.ts';
 
 const MAX_PIECE_BYTES = 64 * 1024;

@@ -1,7 +1,7 @@
 // Output for an answer that cannot stream, and so has to fit in memory.
 import { CUT_NOTICE } from '#appwire/output';
+import type { Rpc } from '#client/rpc';
 import { readSpan } from './output-reader.ts';
-import type { Rpc } from './rpc.ts';
 import type { OutputEvent, OutputSpan, SessionEvent, TranscriptEvent } from './transcript.ts';
 
 /** What one REST answer reads of outputs that are longer than their items. */

@@ -5,6 +5,7 @@ import { MAX_PAGE } from '#api/pages';
 import type { SessionHistory, SessionList, SessionListQuery, TurnReceipt } from '#api/sessions';
 import { formatRef } from '#appwire/refs';
 import type { MutationReceipt, Thread, ThreadReadResult, Turn, TurnsPage } from '#appwire/threads';
+import { mutationOn, readThread, runningTurnOf } from '#client/session-calls';
 import type { HostCache } from '#connections/host-cache';
 import type { Links } from '#connections/links';
 import { listSessions } from '#directory/session-list';
@@ -12,7 +13,6 @@ import { findOwner } from '#directory/session-owners';
 import { requireRef, sourceHost } from '#relay/address';
 import type { Relay } from '#relay/relay';
 import type { Db } from '#store/database';
-import { mutationOn, readThread, runningTurnOf } from './feed.ts';
 import { InnerRpc } from './inner-rpc.ts';
 import { blameHost, sessionView, turnViews } from './views.ts';
 

@@ -16,13 +16,13 @@ import {
   type ShareView,
 } from '#api/shares';
 import { formatRef } from '#appwire/refs';
+import { readThread } from '#client/session-calls';
 import { threadIdOf } from '#directory/harvest-read';
 import { recordEvent } from '#events/log';
 import { requireRef } from '#relay/address';
 import { type Db, transact, type Tx } from '#store/database';
 import type { Database } from '#store/schema';
 import { DAY_MS, fromNow, isUuid, NOW } from '#store/values';
-import { readThread } from './feed.ts';
 import { InnerRpc } from './inner-rpc.ts';
 import type { SessionServices } from './sessions.ts';
 import { blameHost } from './views.ts';

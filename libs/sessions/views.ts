@@ -3,10 +3,10 @@ import { DroverError } from '#api/error';
 import type { SessionView, TurnView } from '#api/sessions';
 import { endLostTurns, outcomeOfEnd } from '#appwire/last-turn';
 import type { OverlayItem, Thread, Turn } from '#appwire/threads';
+import type { Rpc } from '#client/rpc';
 import { lastTurnInHistory, sessionState } from '#directory/session-state';
 import { Joiner } from './joiner.ts';
 import { MAX_ANSWER_OUTPUT_BYTES, withOutput } from './output-tails.ts';
-import type { Rpc } from './rpc.ts';
 import { type OutputEvent, type SessionEvent, Transcript } from './transcript.ts';
 
 /** The last second of the year 9999. */

@@ -1,9 +1,6 @@
 import type { WaitingFor } from '#api/sessions';
-import { isObject, type JsonObject } from '#appwire/protocol';
 import { isLive, type Thread } from '#appwire/threads';
-import type { Notification } from './inbox.ts';
-
-const MAX_APPROVALS = 256;
+import { approvalsOf } from '#client/thread-state';
 
 /** These describe the present, and are no part of a turn's history. */
 export type WaitEvent =
@@ -16,37 +13,21 @@ export function isWaitEvent(event: { type: string }): event is WaitEvent {
 
 /** Follows whether a session's newest turn waits for a person. */
 export class Waiting {
+  current: Extract<WaitEvent, { type: 'waiting' }> | undefined;
   #turnId: string | undefined;
-  #approvals: string[] = [];
-  #asks = false;
   #told: WaitEvent | undefined;
 
-  get current(): Extract<WaitEvent, { type: 'waiting' }> | undefined {
-    const [turnId, escalationIds] = [this.#turnId, this.#approvals];
-    if (turnId === undefined) return undefined;
+  /** A thread names its turn only while that runs, so the last one known stands in. */
+  apply(thread: Thread, newestTurnId: string | undefined = this.#turnId): void {
+    const { status, evener } = thread;
+    const turnId = (this.#turnId = evener.activeTurnId || newestTurnId);
+    const escalationIds = approvalsOf(thread).map(({ escalationId }) => escalationId);
+    this.current = undefined;
+    if (turnId === undefined || !isLive(status.type)) return;
     if (escalationIds.length > 0)
-      return { type: 'waiting', turnId, waitingFor: 'approval', escalationIds };
-    return this.#asks ? { type: 'waiting', turnId, waitingFor: 'question' } : undefined;
-  }
-
-  applyThread({ status, evener, turns }: Thread): void {
-    const { askPending, pendingQuestion } = evener as JsonObject;
-    const pending = (isLive(status.type) && evener.pendingEscalations) || [];
-    this.#turnId = evener.activeTurnId || turns?.at(-1)?.id;
-    this.#approvals = pending.slice(0, MAX_APPROVALS).map(({ escalationId }) => escalationId);
-    this.#asks = status.type === 'awaiting' && Boolean(askPending || pendingQuestion);
-  }
-
-  applyNotification({ method, params }: Notification): void {
-    const { status, activeTurnId, askPending, escalationId } = params;
-    if (method === 'thread/status/changed') {
-      if (typeof activeTurnId === 'string' && activeTurnId) this.#turnId = activeTurnId;
-      this.#asks = isObject(status) && status.type === 'awaiting' && askPending === true;
-    } else if (method.startsWith('evener/sandbox/escalation/')) {
-      const others = this.#approvals.filter((id) => id !== escalationId);
-      const added = method.endsWith('/requested') ? [String(escalationId)] : [];
-      this.#approvals = [...others, ...added].slice(0, MAX_APPROVALS);
-    }
+      this.current = { type: 'waiting', turnId, waitingFor: 'approval', escalationIds };
+    else if (status.type === 'awaiting' && (evener.askPending || evener.pendingQuestion))
+      this.current = { type: 'waiting', turnId, waitingFor: 'question' };
   }
 
   /** What has changed since this was last asked. */

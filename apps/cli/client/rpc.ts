@@ -1,21 +1,15 @@
-import { DroverError, type ErrorCode, hasCode } from '#api/error';
+import { DroverError, type ErrorCode } from '#api/error';
 import type { AppWireClient } from '#appwire/client';
 import { NoReply, WireCode, WireError } from '#appwire/errors';
 import { APPWIRE_VERSION } from '#appwire/protocol';
 import { note } from '#cli/terminal/output';
 import { ServerUnreachable, tooManyRequests } from '#client/errors';
-import { OUTAGE_MS, retry } from '#client/retry';
+import { Rpc as SharedRpc } from '#client/rpc';
 import manifest from '#package' with { type: 'json' };
 import { ADVICE, authorization, findTarget, type Target, tokenRefused } from './target.ts';
 
 /** A host that is unreachable from the start may well be switched off, so it gets less time. */
 const FIRST_CONTACT_MS = 15_000;
-
-function isRetryable(error: unknown): boolean {
-  if (!(error instanceof WireError))
-    return error instanceof ServerUnreachable || error instanceof NoReply;
-  return error.info === 'sessionUnavailable' || error.data?.retryDisposition === 'automatic';
-}
 
 /** A hub's refusals name no next step. Drover's own already do. */
 function nextStep({ code, info, message }: WireError): string {
@@ -31,97 +25,54 @@ function codeOf({ info, data }: WireError): ErrorCode {
   return info === 'resourceNotFound' ? 'not_found' : 'action_unavailable';
 }
 
-/** Drover refuses these before it acts, so any call may be sent again. */
-function isRateLimited(error: unknown): boolean {
-  if (error instanceof WireError) return error.data?.droverCode === 'too_many_requests';
-  return hasCode(error, 'too_many_requests');
+function unreachable(target: Target, cause: string, mayHaveActed?: boolean): ServerUnreachable {
+  return new ServerUnreachable({ ...target, advice: ADVICE }, cause, mayHaveActed);
 }
 
-/** Calls `/rpc`, over a connection that is opened when needed and again when lost. */
-export class Rpc {
-  #client: AppWireClient | undefined;
-  #hasSucceeded = false;
-  readonly onGap = note;
+function translate(target: Target, error: unknown): unknown {
+  if (error instanceof NoReply) return unreachable(target, error.message, error.sent);
+  if (!(error instanceof WireError)) return error;
+  return new DroverError(codeOf(error), error.message, nextStep(error), error.data);
+}
 
-  constructor(readonly target: Target) {}
+/** Calls `/rpc` from the command line. */
+export class Rpc extends SharedRpc {
+  constructor(readonly target: Target) {
+    super({
+      forMs: FIRST_CONTACT_MS,
+      onDelay: note,
+      translate: (error) => translate(target, error),
+    });
+  }
 
   static async connect(): Promise<Rpc> {
     return new Rpc(await findTarget());
   }
 
   [Symbol.dispose](): void {
-    this.#client?.close();
+    this.close();
   }
 
-  /** For a call that might act twice if it were sent twice. */
-  async callOnce<Result>(method: string, params: object, timeoutMs?: number): Promise<Result> {
-    try {
-      return await retry(
-        async () => (await this.#connect()).request<Result>(method, params, timeoutMs),
-        isRateLimited,
-        { onDelay: note },
-      );
-    } catch (error) {
-      throw this.#translate(error);
-    }
-  }
-
-  /** For a read, or a mutation that the host deduplicates by its `clientMutationId`. */
-  call<Result>(method: string, params: object): Promise<Result> {
-    return this.withRetries((client) => client.request<Result>(method, params));
-  }
-
-  /** Repeats `attempt` while the replica or the host is briefly away. */
-  async withRetries<Result>(attempt: (client: AppWireClient) => Promise<Result>): Promise<Result> {
-    const connectAndTry = async (): Promise<Result> => {
-      try {
-        return await attempt(await this.#connect());
-      } catch (error) {
-        // A replica that has gone silent is not asked again on the same socket.
-        if (error instanceof NoReply) this.#client?.close();
-        throw error;
-      }
-    };
-    try {
-      const result = await retry(
-        () => retry(connectAndTry, isRateLimited, { onDelay: note }),
-        (error) => this.#client !== undefined && isRetryable(error),
-        { forMs: this.#hasSucceeded ? OUTAGE_MS : FIRST_CONTACT_MS, onDelay: note },
-      );
-      this.#hasSucceeded = true;
-      return result;
-    } catch (error) {
-      throw this.#translate(error);
-    }
-  }
-
-  async #connect(): Promise<AppWireClient> {
-    if (this.#client?.isOpen) return this.#client;
+  protected async open(): Promise<AppWireClient> {
     // Loading ws would slow every command that has no use for it.
     const { dialAppWire, UpgradeRefused } = await import('#appwire/dial');
-    const url = `${this.target.url.replace(/^http/, 'ws')}/rpc`;
-    try {
-      this.#client = await dialAppWire(url, authorization(this.target));
-    } catch (error) {
+    const { target } = this;
+    const url = `${target.url.replace(/^http/, 'ws')}/rpc`;
+    const client = await dialAppWire(url, authorization(target)).catch((error: unknown) => {
       const { code, message } = error as NodeJS.ErrnoException;
       const response = error instanceof UpgradeRefused ? error.response : undefined;
-      if (response?.statusCode === 401) throw tokenRefused(this.target);
+      if (response?.statusCode === 401) throw tokenRefused(target);
       if (response?.statusCode === 429)
-        throw tooManyRequests(this.target, response.headers['retry-after']);
-      throw this.#unreachable(code ?? message);
-    }
+        throw tooManyRequests(target, response.headers['retry-after']);
+      throw unreachable(target, code ?? message);
+    });
     const protocol = process.env.DROVER_APPWIRE_VERSION || APPWIRE_VERSION;
-    await this.#client.initialize({ name: 'drover', version: manifest.version }, protocol);
-    return this.#client;
-  }
-
-  #unreachable(cause: string, mayHaveActed?: boolean): ServerUnreachable {
-    return new ServerUnreachable({ ...this.target, advice: ADVICE }, cause, mayHaveActed);
-  }
-
-  #translate(error: unknown): unknown {
-    if (error instanceof NoReply) return this.#unreachable(error.message, error.sent);
-    if (!(error instanceof WireError)) return error;
-    return new DroverError(codeOf(error), error.message, nextStep(error), error.data);
+    try {
+      await client.initialize({ name: 'drover', version: manifest.version }, protocol);
+      return client;
+    } catch (error) {
+      client.close();
+      throw error;
+    }
   }
 }

@@ -11,7 +11,7 @@ import {
 } from '#cli/sessions/approvals';
 import { Attachment } from '#cli/sessions/attachment';
 import { type Columns, Output } from '#cli/terminal/output';
-import { pendingApprovals, wholeApproval } from '#sessions/feed';
+import { pendingApprovals, wholeApproval } from '#client/session-calls';
 import { examples, type JsonOption } from './options.ts';
 import { withRef } from './session-argument.ts';
 

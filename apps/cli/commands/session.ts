@@ -3,13 +3,13 @@ import type { SessionView } from '#api/sessions';
 import type { Thread, ThreadStatusType } from '#appwire/threads';
 import { Rest } from '#cli/client/rest';
 import { Rpc } from '#cli/client/rpc';
-import { interruptionOf, readThread, SessionFeed } from '#sessions/feed';
-import { AnnotatedTranscript } from '#cli/sessions/annotated';
+import { openAnnotated } from '#cli/sessions/annotated';
 import { EventPrinter } from '#cli/sessions/printer';
 import { SentTurn } from '#cli/sessions/sent-turn';
 import { type Columns, note, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
 import { cancelWhenUnwanted } from '#cli/terminal/termination';
+import { interruptionOf, readThread } from '#client/session-calls';
 import { addCommand, examples, type JsonOption, repeated, upTo, yesOption } from './options.ts';
 import { resolveRef, SESSION_HELP, sessionRef, withRef } from './session-argument.ts';
 import { addAttachCommands } from './session-attach.ts';
@@ -82,10 +82,7 @@ async function send(ref: string, words: string[], { json = false }: JsonOption) 
 async function tail(ref: string, { json = false, follow }: JsonOption & { follow: boolean }) {
   const printer = new EventPrinter(json);
   using rpc = await Rpc.connect();
-  const { feed, recent } = await SessionFeed.open(rpc, ref, {
-    newTranscript: () => new AnnotatedTranscript(),
-    isAppendOnly: !json,
-  });
+  const { feed, recent } = await openAnnotated(rpc, ref, { isAppendOnly: !json });
   for await (const event of feed.expand(recent)) await printer.print(event);
   if (follow) for await (const event of feed.events()) await printer.print(event);
   printer.finish();

@@ -1,5 +1,8 @@
 import { itemText, toolTitle } from '#appwire/items';
 import type { OverlayItem, ThreadItem } from '#appwire/threads';
+import { note } from '#cli/terminal/output';
+import type { Rpc } from '#client/rpc';
+import { type FeedOptions, type OpenFeed, SessionFeed } from '#sessions/feed';
 import { type SessionEvent, Transcript, type TranscriptEvent } from '#sessions/transcript';
 
 const MAX_REMEMBERED = 4096;
@@ -88,4 +91,9 @@ export class AnnotatedTranscript extends Transcript {
       isNotice: item.type === 'systemMessage',
     };
   }
+}
+
+export function openAnnotated(rpc: Rpc, ref: string, options: FeedOptions): Promise<OpenFeed> {
+  const newTranscript = (): Transcript => new AnnotatedTranscript();
+  return SessionFeed.open(rpc, ref, { newTranscript, onGap: note, ...options });
 }

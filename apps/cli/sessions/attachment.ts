@@ -1,9 +1,10 @@
 import { explain } from '#api/error';
 import type { Escalation } from '#appwire/threads';
 import type { Rpc } from '#cli/client/rpc';
-import { interruptionOf, mutationOn, readThread, SessionFeed, wholeApproval } from '#sessions/feed';
+import { interruptionOf, mutationOn, readThread, wholeApproval } from '#client/session-calls';
+import type { SessionFeed } from '#sessions/feed';
 import type { SessionEvent } from '#sessions/transcript';
-import { AnnotatedTranscript, isAnnotation } from './annotated.ts';
+import { isAnnotation, openAnnotated } from './annotated.ts';
 import { answerRequest, describeRequest, detailsOf, whyDenyOnly } from './approvals.ts';
 import { describeEnd, passageOf, WITHDRAWN } from './printer.ts';
 import { Screen } from './screen.ts';
@@ -30,8 +31,7 @@ export class Attachment {
 
   /** Resolves when the person leaves, and all that they sent has arrived. */
   async run(): Promise<void> {
-    const { feed, recent } = await SessionFeed.open(this.rpc, this.ref, {
-      newTranscript: () => new AnnotatedTranscript(),
+    const { feed, recent } = await openAnnotated(this.rpc, this.ref, {
       isAppendOnly: true,
       onApprovals: (pending) => this.#ask(pending[0]),
     });

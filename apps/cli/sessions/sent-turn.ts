@@ -3,8 +3,9 @@ import { outcomeOfEnd } from '#appwire/last-turn';
 import type { Rpc } from '#cli/client/rpc';
 import { whileWatching } from '#cli/terminal/exit';
 import { note } from '#cli/terminal/output';
-import { interruptionOf, readThread, SessionFeed } from '#sessions/feed';
-import { AnnotatedTranscript } from './annotated.ts';
+import { interruptionOf, readThread } from '#client/session-calls';
+import type { SessionFeed } from '#sessions/feed';
+import { openAnnotated } from './annotated.ts';
 import { noteRequests } from './approvals.ts';
 import { describeEnd, EventPrinter, exitStatusOf } from './printer.ts';
 
@@ -31,8 +32,7 @@ export class SentTurn {
 
   /** Sets the process's exit status to the turn's. */
   async run(ref: string): Promise<void> {
-    const { feed } = await SessionFeed.open(this.rpc, ref, {
-      newTranscript: () => new AnnotatedTranscript(),
+    const { feed } = await openAnnotated(this.rpc, ref, {
       isAppendOnly: !this.isJson,
       onApprovals: noteRequests(ref),
     });

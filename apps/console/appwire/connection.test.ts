@@ -1,6 +1,6 @@
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { Connection, type SocketEvents } from './connection.ts';
-import { Follower } from './follower.ts';
+import { LiveTranscript } from './live-transcript.ts';
 import { Outbox } from './outbox.ts';
 
 beforeEach(() => void vi.useFakeTimers());
@@ -50,29 +50,43 @@ const delta = (text: string, ref = 'a:1') => ({
 
 test('a connection that goes silent is replaced, and one that is let go is not', async () => {
   const server = serve();
-  const release = server.connection.hold();
+  const live = new LiveTranscript(server.connection, 'a:1');
+  const stop = live.start();
+  await pass(0);
+  server.answer(readWith('a'));
   await pass(60_000);
-  expect(server.sockets).toHaveLength(1);
+  expect([server.sockets.length, server.calls.length]).toEqual([1, 1]);
   server.isSilent = true;
   await pass(31_000);
-  expect(server.connection.get()).toEqual({ isLost: true });
+  expect(live.get().isDisconnected).toBe(true);
   server.isSilent = false;
   await pass(20_000);
-  expect(server.connection.get().client?.isOpen).toBe(true);
-  release();
+  server.answer(readWith('ab'));
+  await pass(100);
+  expect(live.get()).toMatchObject({ isDisconnected: false, rows: [{ item: { text: 'ab' } }] });
+  stop();
+  await pass(100);
+  expect(server.calls.at(-1).method).toBe('thread/unsubscribe');
   expect(vi.getTimerCount()).toBe(0);
 });
 
+test('a page that is left before its socket opens reads nothing, and keeps no socket', async () => {
+  const server = serve();
+  new LiveTranscript(server.connection, 'a:1').start()();
+  await pass(100);
+  expect([server.calls, vi.getTimerCount()]).toEqual([[], 0]);
+});
+
 test('it adopts the protocol version that the server was set to', async () => {
-  const { connection } = serve('evener-appwire-v8');
-  connection.hold();
+  const server = serve('evener-appwire-v8');
+  new LiveTranscript(server.connection, 'a:1').start();
   await pass(1000);
-  expect(connection.get().client?.isOpen).toBe(true);
+  expect(server.calls).toMatchObject([{ method: 'thread/read' }]);
 });
 
 test('a follower takes only the deltas after its cut, on each connection', async () => {
   const server = serve();
-  const follower = new Follower(server.connection, 'a:1');
+  const follower = new LiveTranscript(server.connection, 'a:1');
   follower.start();
   await pass(0);
   server.answer(readWith('a'));
@@ -91,17 +105,84 @@ test('a follower takes only the deltas after its cut, on each connection', async
 
 test('its reads never overlap, and an absent host is asked again', async () => {
   const server = serve();
-  const follower = new Follower(server.connection, 'a:1');
+  const follower = new LiveTranscript(server.connection, 'a:1');
   follower.start();
   await pass(0);
   server.say({ method: 'evener/thread/resync', params: { ref: 'a:1' } });
   expect(server.calls).toHaveLength(1);
   server.answer(readWith('a'));
+  await pass(0);
   const data = { evenerErrorInfo: 'sessionUnavailable' };
   server.answer({ error: { code: -32014, message: 'a is offline', data } });
   await pass(1000);
   expect(follower.get().problem).toEqual({ message: 'a is offline', isFinal: false });
-  expect(server.calls.map(({ params }) => params.requestGeneration)).toEqual([1, 2, 3]);
+  expect(server.calls).toHaveLength(3);
+});
+
+test('a refusal waits for a person, and a malformed notification is mended by a read', async () => {
+  const server = serve();
+  const live = new LiveTranscript(server.connection, 'a:1');
+  live.start();
+  await pass(0);
+  server.answer({ error: { code: -32602, message: 'no such session' } });
+  await pass(30_000);
+  expect([live.get().problem?.isFinal, server.calls.length]).toEqual([true, 1]);
+  live.readAgain();
+  await pass(0);
+  server.answer(readWith('a'));
+  server.say({ method: 'history/updated', params: { ref: 'a:1', turns: [null] } });
+  await pass(100);
+  expect([live.get().problem, server.calls.length]).toEqual([undefined, 3]);
+});
+
+describe('pages', () => {
+  const page = (entry: number, incarnation = 'a', length = 500) => {
+    const items = [{ id: `i${entry}`, position: { entry, item: 0 }, text: `m${entry}` }];
+    const [data, snapshot] = [[{ id: 't', status: 'inProgress', items }], { incarnation, length }];
+    const [thread, cursor] = [{ ...THREAD, turns: data }, String(entry)];
+    return { result: { thread, data, snapshot, olderCursor: cursor, nextCursor: cursor } };
+  };
+  async function following() {
+    const server = serve();
+    const live = new LiveTranscript(server.connection, 'a:1');
+    const answer = async (fields: object) => {
+      server.answer(fields);
+      await pass(1000);
+    };
+    live.start();
+    await pass(0);
+    await answer(page(9, 'a', 9));
+    const shown = () => live.get().rows.map((row) => 'item' in row && row.item.text);
+    return { server, live, answer, shown };
+  }
+
+  test('a gap too long to fill leaves no hole: what is before it goes', async () => {
+    const { server, live, answer, shown } = await following();
+    server.drop();
+    await pass(0);
+    for (let entry = 500; entry >= 450; entry--) await answer(page(entry));
+    expect([shown()[0], shown().length]).toEqual(['m450', 51]);
+    live.loadOlder();
+    await pass(0);
+    expect(server.calls.at(-1).params.cursor).toBe('450');
+  });
+
+  test('a stale cursor is replaced by a new read', async () => {
+    const { server, live, answer, shown } = await following();
+    live.loadOlder();
+    await pass(0);
+    const data = { evenerErrorInfo: 'transcriptItemCursorStale' };
+    server.answer({ error: { code: -32602, message: 'stale', data } });
+    await pass(0);
+    await answer(page(4, 'b'));
+    expect(server.calls.at(-1).params.cursor).toBe('4');
+    await answer(page(3, 'b'));
+    expect([shown(), live.get().older, live.get().problem]).toEqual([
+      ['m3', 'm4'],
+      'more',
+      undefined,
+    ]);
+  });
 });
 
 test('a prompt whose answer is lost is sent again unchanged, before the next one', async () => {

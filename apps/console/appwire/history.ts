@@ -57,22 +57,12 @@ export class History {
     const [first, last] = [page[0], page.at(-1)];
     if (!first || !last) return;
     const versions = new Map(page.map((item) => [keyOf(item), item.version]));
-    this.#drop(
-      (item) =>
-        comparePositions(item.position, first.position) >= 0 &&
-        comparePositions(item.position, last.position) <= 0 &&
-        (!versions.has(keyOf(item)) || versions.get(keyOf(item)) !== item.version),
-    );
-  }
-
-  dropBefore(position: ItemPosition | undefined): void {
-    this.#drop((item) => comparePositions(item.position, position) < 0);
-  }
-
-  #drop(isDropped: (item: ThreadItem) => boolean): void {
-    this.#items = this.#items.filter(
-      (item) => !(isDropped(item) && this.#byKey.delete(keyOf(item))),
-    );
+    const isDropped = (item: ThreadItem): boolean =>
+      comparePositions(item.position, first.position) >= 0 &&
+      comparePositions(item.position, last.position) <= 0 &&
+      (!versions.has(keyOf(item)) || versions.get(keyOf(item)) !== item.version);
+    for (const item of this.#items) if (isDropped(item)) this.#byKey.delete(keyOf(item));
+    this.#items = this.#items.filter((item) => this.#byKey.has(keyOf(item)));
   }
 
   #indexAfter(position: ItemPosition | undefined): number {

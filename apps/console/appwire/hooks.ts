@@ -1,7 +1,7 @@
 import { useCallback, useEffect, useMemo, useSyncExternalStore } from 'react';
 import type { StoredOutput } from '#appwire/output';
 import type { Connection } from './connection.ts';
-import { type Followed, Follower } from './follower.ts';
+import { type Followed, LiveTranscript } from './live-transcript.ts';
 import { readOutput } from './output.ts';
 import type { Store } from './store.ts';
 
@@ -10,20 +10,21 @@ export function useStore<State>(store: Store<State>): State {
 }
 
 export interface LiveSession extends Followed {
-  isDisconnected: boolean;
   loadOlder: () => void;
   readAgain: () => void;
   readOutput: (output: StoredOutput) => Promise<Blob>;
 }
 
 export function useLiveSession(connection: Connection, ref: string): LiveSession {
-  const follower = useMemo(() => new Follower(connection, ref), [connection, ref]);
-  useEffect(() => follower.start(), [follower]);
+  const live = useMemo(() => new LiveTranscript(connection, ref), [connection, ref]);
+  useEffect(() => live.start(), [live]);
   return {
-    ...useStore(follower),
-    isDisconnected: useStore(connection).isLost,
-    loadOlder: follower.loadOlder,
-    readAgain: follower.read,
-    readOutput: useCallback((output) => readOutput(connection, ref, output), [connection, ref]),
+    ...useStore(live),
+    loadOlder: live.loadOlder,
+    readAgain: live.readAgain,
+    readOutput: useCallback(
+      (output) => connection.during(() => readOutput(connection, ref, output)),
+      [connection, ref],
+    ),
   };
 }

@@ -1,8 +1,10 @@
+import { isRetryable } from '#api/error';
 import { NoReply, WireCode, type WireError } from '#appwire/errors';
 import type { Thread } from '#appwire/threads';
 import { randomId } from '#client/random-id';
-import { type Connection, retryDelay } from './connection.ts';
-import { CALL_TIMEOUT_MS, isRetryable } from './follower.ts';
+import { retry } from '#client/retry';
+import { mutationOn } from '#client/session-calls';
+import { type Connection, PAGE_RETRIES } from './connection.ts';
 import { Store } from './store.ts';
 
 /** After this long a prompt is not resent automatically, because a late one would be a surprise. */
@@ -39,7 +41,6 @@ function mayHaveRun(error: WireError | NoReply): boolean {
 export class Outbox extends Store<readonly Mutation[]> {
   readonly #connection: Connection;
   #isBusy = false;
-  #failures = 0;
 
   constructor(connection: Connection) {
     super([]);
@@ -80,10 +81,9 @@ export class Outbox extends Store<readonly Mutation[]> {
     this.#update(this.get().filter((each) => each.id !== id));
   }
 
-  #create({ evener }: Thread, method: string, fields: object, prompt?: Prompt): Mutation {
+  #create(thread: Thread, method: string, fields: object, prompt?: Prompt): Mutation {
     const id = randomId();
-    const ids = { ref: evener.ref, expectedInstanceId: evener.instanceId, clientMutationId: id };
-    const params = { ...ids, ...fields };
+    const params = { ...mutationOn(thread, id), ...fields };
     const deadline = Date.now() + PATIENCE_MS;
     return { id, method, params, prompt, state: 'sending', mayHaveRun: false, deadline };
   }
@@ -108,31 +108,27 @@ export class Outbox extends Store<readonly Mutation[]> {
   async #drain(): Promise<void> {
     if (this.#isBusy || !this.#next()) return;
     this.#isBusy = true;
-    const release = this.#connection.hold();
-    for (let next = this.#next(); next; next = this.#next()) await this.#attempt(next);
-    release();
-    this.#isBusy = false;
+    await this.#connection.during(async () => {
+      while (this.#next()) await retry(() => this.#sendNext(), isRetryable, PAGE_RETRIES);
+      this.#isBusy = false;
+    });
   }
 
-  async #attempt(mutation: Mutation): Promise<void> {
+  /** Throws if it is to be tried again. By then another change may be first in line. */
+  async #sendNext(): Promise<void> {
+    const mutation = this.#next();
+    if (!mutation) return;
     const { id, method, params, deadline } = mutation;
-    const { client } = this.#connection.get();
     try {
-      if (!client) throw new NoReply('closed', false, 'Drover could not be reached');
-      await client.request(method, params, CALL_TIMEOUT_MS);
-      this.#failures = 0;
+      await this.#connection.call(method, params);
       this.dismiss(id);
     } catch (cause) {
       const error = cause as WireError | NoReply;
-      const facts = {
-        message: error.message,
-        mayHaveRun: mutation.mayHaveRun || mayHaveRun(error),
-      };
-      const delay = retryDelay(this.#failures++);
-      const goesOn = isRetryable(error) && Date.now() + delay < deadline;
-      const end = facts.mayHaveRun ? 'unknown' : 'refused';
-      this.#change(id, { ...facts, state: goesOn ? 'sending' : end });
-      if (goesOn) await new Promise((resolve) => setTimeout(resolve, delay));
+      const isInDoubt = mutation.mayHaveRun || mayHaveRun(error);
+      const goesOn = isRetryable(error) && Date.now() + PAGE_RETRIES.longestPauseMs < deadline;
+      const state = goesOn ? 'sending' : isInDoubt ? 'unknown' : 'refused';
+      this.#change(id, { state, message: error.message, mayHaveRun: isInDoubt });
+      if (goesOn) throw error;
     }
   }
 }

@@ -180,26 +180,16 @@ describe('reads and pages', () => {
 
   test('what went by unseen is paged in, back to a call that was still running', () => {
     const transcript = holding([item(2, { status: 'inProgress' }), item(3)], { olderCursor: 'c2' });
-    transcript.applyRead(read([item(5)], at(20, { olderCursor: 'c5' })));
-    transcript.applyPage('c5', { ...at(20), data: turns([item(3), item(4)]), nextCursor: 'c3' });
-    expect(transcript.gapCursor).toBe('c3');
-    const done = item(2, { version: 6, text: 'done' });
-    transcript.applyPage('c3', { ...at(20), data: turns([done]), nextCursor: 'c2' });
+    const newest = read([item(5)], at(20, { olderCursor: 'c5' }));
+    const pages = [
+      { ...at(20), data: turns([item(2, { version: 6, text: 'done' })]), nextCursor: 'c2' },
+      { ...at(20), data: turns([item(3), item(4)]), nextCursor: 'c3' },
+    ];
+    expect(pages.map(({ data }) => transcript.isReachedBy(newest, data))).toEqual([true, false]);
+    const foreign = [{ ...pages[0], bootGeneration: '3' }];
+    expect(transcript.applyRead(newest, { pages: foreign, isCut: false })).toBe(false);
+    transcript.applyRead(newest, { pages, isCut: false });
     expect(shown(transcript)).toEqual(['done', 'm3', 'm4', 'm5']);
-    expect([transcript.gapCursor, transcript.olderCursor]).toEqual([undefined, 'c2']);
-  });
-
-  test('a gap too long to fill leaves no hole: what is before it goes', () => {
-    const transcript = holding([item(1)]);
-    transcript.applyRead(read([item(500)], at(20, { olderCursor: '500' })));
-    for (let cursor; (cursor = transcript.gapCursor);) {
-      const entry = Number(cursor) - 1;
-      transcript.applyPage(cursor, {
-        ...at(20),
-        data: turns([item(entry)]),
-        nextCursor: `${entry}`,
-      });
-    }
-    expect([shown(transcript)[0], transcript.olderCursor]).toEqual(['m450', '450']);
+    expect(transcript.olderCursor).toBe('c2');
   });
 });

@@ -1,7 +1,6 @@
 import { storedOutputOf } from '#appwire/output';
 import type { JsonObject } from '#appwire/protocol';
 import type {
-  ItemPosition,
   OverlayItem,
   Snapshot,
   ThreadItem,
@@ -9,6 +8,7 @@ import type {
   Turn,
   TurnsPage,
 } from '#appwire/threads';
+import type { EarlierPages } from '#client/follower';
 import { comparePositions, History, itemsIn } from './history.ts';
 import { isShorter, kinship, type Lineage } from './lineage.ts';
 import { Overlays } from './overlays.ts';
@@ -17,14 +17,6 @@ import { type Row, rowsOf } from './rows.ts';
 export const MAX_ITEMS = 50_000;
 /** Room for what arrives live once paging has stopped at `MAX_ITEMS`. */
 const MAX_LIVE_ITEMS = MAX_ITEMS + 10_000;
-const MAX_MISSED_PAGES = 50;
-
-/** History that was missed: it lies before `cursor`, back to `until`. */
-interface Gap {
-  cursor: string;
-  until: ItemPosition | undefined;
-  pages: number;
-}
 
 /** One session's history and overlay, kept by AppWire's rules for clients. It does no I/O. */
 export class Transcript {
@@ -33,7 +25,6 @@ export class Transcript {
   /** Absent while invalid: updates are dropped, and the next read replaces everything. */
   #lineage: Lineage | undefined;
   #olderCursor: string | undefined;
-  #gap: Gap | undefined;
 
   get isValid(): boolean {
     return this.#lineage !== undefined;
@@ -51,10 +42,6 @@ export class Transcript {
     return this.#olderCursor;
   }
 
-  get gapCursor(): string | undefined {
-    return this.#gap?.cursor;
-  }
-
   rows(): Row[] {
     return rowsOf(this.#history, this.#overlays);
   }
@@ -64,20 +51,38 @@ export class Transcript {
     this.#lineage = undefined;
   }
 
-  /** Takes the newest page. False if it is older than what is held. */
-  applyRead(read: ThreadReadResult): boolean {
+  /**
+   * Whether nothing was missed before this page of a read. Anything may have happened after the
+   * newest item held, and to any that was still running.
+   */
+  isReachedBy(read: ThreadReadResult, page: Turn[]): boolean {
     const held = this.#lineage;
-    const kin = held ? kinship(held, read) : 'other';
+    if (!held || kinship(held, read) !== 'same' || !isShorter(read, held)) return true;
+    const { items } = this.#history;
+    const until = (items.find(({ status }) => status === 'inProgress') ?? items.at(-1))?.position;
+    const first = itemsIn(page)[0]?.position;
+    return !until || (first !== undefined && comparePositions(first, until) <= 0);
+  }
+
+  /** Takes the newest page and those that were missed. False if they cannot follow what is held. */
+  applyRead(
+    read: ThreadReadResult,
+    { pages, isCut }: EarlierPages = { pages: [], isCut: false },
+  ): boolean {
+    const held = this.#lineage;
+    const kin = held && !isCut ? kinship(held, read) : 'other';
     if (held && (kin === 'older' || (kin === 'same' && isShorter(held, read)))) return false;
-    const { bootGeneration, epoch, snapshot, olderCursor, changes } = read;
+    if (pages.some((page) => kinship(read, page) !== 'same')) return false;
+    const { bootGeneration, epoch, snapshot, changes } = read;
     if (kin === 'other') {
       this.#history = new History();
       this.#overlays = new Overlays(this.#history);
-      this.#gap = undefined;
-      this.#olderCursor = olderCursor || undefined;
-    } else if (held && isShorter(read, held)) this.#noteGap(read);
+    }
+    if (this.#history.items.length === 0)
+      this.#olderCursor = (pages[0] ? pages[0].nextCursor : read.olderCursor) || undefined;
     this.#lineage = { bootGeneration, epoch, snapshot };
-    this.#mergePage(read.thread.turns, read.authoritative);
+    for (const page of pages) this.#mergePage(page, page.data);
+    this.#mergePage(read, read.thread.turns);
     if (kin === 'same') this.#mergeChanges(changes?.turns, changes?.items);
     this.#overlays.replace(read.overlay ?? []);
     return true;
@@ -85,16 +90,13 @@ export class Transcript {
 
   /** Takes the page before `cursor`. False if it is of another history, which needs a new read. */
   applyPage(cursor: string, page: TurnsPage): boolean {
-    const [held, gap] = [this.#lineage, this.#gap];
-    if (!held || (cursor !== gap?.cursor && cursor !== this.#olderCursor)) return true;
+    const held = this.#lineage;
+    if (!held || cursor !== this.#olderCursor) return false;
     const kin = kinship(held, page);
     if (kin === 'other') this.invalidate();
     if (kin !== 'same') return false;
-    // A page that is older than the updates is still valid, but must not overwrite them.
-    const [first] = this.#mergePage(page.data, page.authoritative && !isShorter(held, page));
-    const next = page.nextCursor === cursor ? undefined : page.nextCursor || undefined;
-    if (cursor === gap?.cursor) this.#narrowGap(gap, first?.position, next);
-    else this.#olderCursor = next;
+    this.#mergePage(page, page.data);
+    this.#olderCursor = page.nextCursor === cursor ? undefined : page.nextCursor || undefined;
     this.#overlays.retire();
     return true;
   }
@@ -141,36 +143,10 @@ export class Transcript {
     this.#history.merge(turns ?? [], inReach);
   }
 
-  #mergePage(turns: Turn[] | undefined, isAuthoritative: boolean | undefined): ThreadItem[] {
+  #mergePage(page: TurnsPage, turns: Turn[] | undefined): void {
     const items = itemsIn(turns);
-    if (isAuthoritative) this.#history.yieldTo(items);
+    // A page that is older than the updates is still valid, but must not overwrite them.
+    if (page.authoritative && !isShorter(this.#lineage ?? {}, page)) this.#history.yieldTo(items);
     this.#history.merge(turns ?? [], items);
-    return items;
-  }
-
-  /** Anything may have happened after the newest item held, and to any that was still running. */
-  #noteGap({ thread, olderCursor }: ThreadReadResult): void {
-    const { items } = this.#history;
-    const unsettled = (items.find(({ status }) => status === 'inProgress') ?? items.at(-1))
-      ?.position;
-    const earlier = this.#gap?.until;
-    const until = earlier && comparePositions(earlier, unsettled) < 0 ? earlier : unsettled;
-    const first = itemsIn(thread.turns)[0]?.position;
-    if (unsettled) this.#narrowGap({ until, pages: 0 }, first, olderCursor || undefined);
-    else this.#olderCursor = olderCursor || undefined;
-  }
-
-  #narrowGap(
-    { until, pages }: Omit<Gap, 'cursor'>,
-    reached: ItemPosition | undefined,
-    cursor: string | undefined,
-  ): void {
-    this.#gap = undefined;
-    if (!cursor || (reached && comparePositions(reached, until) <= 0)) return;
-    if (pages < MAX_MISSED_PAGES) this.#gap = { cursor, until, pages: pages + 1 };
-    else {
-      this.#history.dropBefore(reached);
-      this.#olderCursor = cursor;
-    }
   }
 }

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import type { SessionView } from '#api/sessions';
 import type { ItemPosition, Thread } from '#appwire/threads';
-import type { Followed } from '#console/appwire/follower.ts';
+import type { Followed } from '#console/appwire/live-transcript.ts';
 import { Badge, Status, type Tone } from '#console/ui/index.ts';
 
 const MAX_TITLE_LENGTH = 120;

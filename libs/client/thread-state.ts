@@ -1,7 +1,12 @@
-import type { JsonObject } from '#appwire/protocol';
+import { isObject, type JsonObject } from '#appwire/protocol';
 import type { Escalation, QueueView, Thread, ThreadCapabilities } from '#appwire/threads';
 
 const MAX_APPROVALS = 256;
+
+export function approvalsOf({ evener }: Thread): Escalation[] {
+  const pending = evener.pendingEscalations;
+  return Array.isArray(pending) ? pending.filter(Boolean).slice(0, MAX_APPROVALS) : [];
+}
 
 function withEvener(thread: Thread, fields: Partial<Thread['evener']>): Thread {
   return { ...thread, evener: { ...thread.evener, ...fields } };
@@ -9,21 +14,26 @@ function withEvener(thread: Thread, fields: Partial<Thread['evener']>): Thread {
 
 /** The thread as a notification leaves it. */
 export function threadAfter(thread: Thread, method: string, params: JsonObject): Thread {
-  const { capabilities, queue, pendingEscalations } = thread.evener;
+  const { capabilities, queue } = thread.evener;
   const others = (): Escalation[] =>
-    (pendingEscalations ?? []).filter(({ escalationId }) => escalationId !== params.escalationId);
+    approvalsOf(thread).filter(({ escalationId }) => escalationId !== params.escalationId);
   switch (method) {
     case 'thread/status/changed':
+      if (!isObject(params.status)) return thread;
       return withEvener(
         { ...thread, status: params.status as Thread['status'] },
         {
           activeTurnId: params.activeTurnId as string | undefined,
           capabilities: (params.capabilities as ThreadCapabilities | undefined) ?? capabilities,
+          askPending: params.askPending === true,
+          pendingQuestion: undefined,
         },
       );
     case 'thread/queueChanged': {
       const given = params.queue as QueueView;
-      return given.revision < queue.revision ? thread : withEvener(thread, { queue: given });
+      return !given || given.revision < queue?.revision
+        ? thread
+        : withEvener(thread, { queue: given });
     }
     case 'evener/thread/name/changed':
       return { ...thread, name: params.name as string };
