@@ -20,6 +20,7 @@ import { up as suspensions } from './0018-suspensions.ts';
 import { up as shareEndsAndDismissals } from './0019-share-ends-and-dismissals.ts';
 import { up as jobKeys } from './0020-job-keys.ts';
 import { up as usageGaps } from './0021-usage-gaps.ts';
+import { up as followUps } from './0022-follow-ups.ts';
 
 /** In order. A released migration is never edited: add another. */
 export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
@@ -44,6 +45,7 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   '0019-share-ends-and-dismissals': shareEndsAndDismissals,
   '0020-job-keys': jobKeys,
   '0021-usage-gaps': usageGaps,
+  '0022-follow-ups': followUps,
 };
 
 /**

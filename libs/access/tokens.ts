@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Actor } from '#api/actor';
 import { DroverError } from '#api/error';
-import type { Db } from '#store/database';
+import type { Db, Tx } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 
 export const TOKEN_PREFIX = 'drv_';
@@ -37,7 +37,7 @@ export function unauthenticated(message: string): DroverError {
 }
 
 /** The rights that a token has now, for work that it started earlier. Undefined unless it is live. */
-export async function findActor(db: Db, tokenId: string): Promise<Actor | undefined> {
+export async function findActor(db: Db | Tx, tokenId: string): Promise<Actor | undefined> {
   const row = await db
     .selectFrom('tokens')
     .select(['id', 'name', 'scopes', 'selector', 'generation', 'rate_key'])

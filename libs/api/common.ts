@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox';
 import { Value } from 'typebox/value';
-import type { TSchema, TString, TStringOptions } from 'typebox';
+import type { TObject, TOptional, TSchema, TString, TStringOptions } from 'typebox';
 import type { TLocalizedValidationError } from 'typebox/error';
 import { type DroverError, ERRORS, type ErrorCode, invalidRequest } from './error.ts';
 import { fieldError } from './field-errors.ts';
@@ -29,6 +29,14 @@ export const Problem = Type.Object({
   requestId: Type.String(),
 });
 export type Problem = Static<typeof Problem>;
+
+const { code, data } = Problem.properties;
+const failureFields = { code, message: Type.String(), next: Type.String(), data };
+
+/** An error inside a reply that is otherwise a success. */
+export function failure(description: string): TOptional<TObject<typeof failureFields>> {
+  return Type.Optional(Type.Object(failureFields, { description }));
+}
 
 /** RFC 3339 in whole seconds, as AppWire has it. */
 export function timestamp(date: Date): string {

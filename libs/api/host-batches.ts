@@ -1,7 +1,8 @@
 // One call for many hosts, with a result for each.
 import { type Static, type TSchema, Type } from 'typebox';
-import { CLOSED, Problem } from './common.ts';
+import { CLOSED, failure } from './common.ts';
 import { CordonBody, DrainBody, DrainStatus, UncordonBody } from './cordons.ts';
+import type { ErrorRecord } from './error.ts';
 import { AttachResult, HostView, MAX_HOSTS } from './hosts.ts';
 import { Selector } from './label-schemas.ts';
 import { PlanOptions, PlanResult } from './operations.ts';
@@ -43,26 +44,16 @@ export const DrainHostsBody = Type.Object(
 );
 export type DrainHostsBody = Static<typeof DrainHostsBody>;
 
-const Failure = Type.Object(
-  {
-    code: Problem.properties.code,
-    message: Type.String(),
-    next: Type.String(),
-    data: Problem.properties.data,
-  },
-  { description: 'In place of result: what the call for this host alone would have answered' },
-);
-
 export interface HostOutcome<Result> {
   host: string;
   result?: Result;
-  error?: Static<typeof Failure>;
+  error?: ErrorRecord;
 }
 
 function reportOf<Result extends TSchema>(result: Result) {
   const outcome = {
     host: Type.String(),
-    error: Type.Optional(Failure),
+    error: failure('In place of result: what the call for this host alone would have answered'),
     result: Type.Optional(result),
   };
   return Type.Object({ results: Type.Array(Type.Object(outcome)) });

@@ -1,5 +1,5 @@
 import { type Static, Type } from 'typebox';
-import { CLOSED, ClientId, Timestamp } from './common.ts';
+import { CLOSED, ClientId, failure, Timestamp } from './common.ts';
 import { Cordon } from './cordons.ts';
 import { LabelSet, SelectorFilter } from './label-schemas.ts';
 import { NextCursor, pageFields } from './pages.ts';
@@ -129,6 +129,12 @@ const keepKeys = Type.Optional(
   }),
 );
 
+const reattach = Type.Optional(
+  Type.Boolean({
+    description: 'Attach it again if it was online, offline or blocked. That needs hosts:operate.',
+  }),
+);
+
 export const UpdateHostBody = Type.Object(
   {
     ...entryFields,
@@ -136,6 +142,7 @@ export const UpdateHostBody = Type.Object(
     ...accessFields,
     ...guardFields,
     keepKeys,
+    reattach,
   },
   {
     ...CLOSED,
@@ -150,6 +157,7 @@ export const TrustHostBody = Type.Object(
     hostKey: Type.String({ description: 'A SHA256:… fingerprint or a public key line' }),
     jump: text("The address of the jump host whose key this is, if it is not the host's"),
     ...guardFields,
+    reattach,
   },
   CLOSED,
 );
@@ -187,16 +195,6 @@ export const RemoveHostQuery = Type.Object(
 );
 export type RemoveHostQuery = Static<typeof RemoveHostQuery>;
 
-export const HostMutation = Type.Object({
-  outcome: Type.Enum(['committed', 'committed-with-teardown-failure', 'ambiguous'], {
-    description: 'ambiguous: an add without a mutationId found the same entry already there.',
-  }),
-  host: HostView,
-  remnantId: Type.Optional(Type.String()),
-  warning: Type.Optional(Type.String({ description: 'What is left on a machine, and why' })),
-});
-export type HostMutation = Static<typeof HostMutation>;
-
 export const AttachResult = Type.Object({
   attached: Type.Boolean(),
   host: Type.String(),
@@ -209,6 +207,26 @@ export const AttachResult = Type.Object({
   features: Type.Record(Type.String(), Type.Boolean()),
 });
 export type AttachResult = Static<typeof AttachResult>;
+
+export const HostMutation = Type.Object({
+  outcome: Type.Enum(['committed', 'committed-with-teardown-failure', 'ambiguous'], {
+    description: 'ambiguous: an add without a mutationId found the same entry already there.',
+  }),
+  host: HostView,
+  remnantId: Type.Optional(Type.String()),
+  warning: Type.Optional(Type.String({ description: 'What is left on a machine, and why' })),
+  attachResult: Type.Optional(AttachResult),
+  attachError: failure('Why `reattach` failed. The edit is saved all the same.'),
+});
+export type HostMutation = Static<typeof HostMutation>;
+
+export const FleetStatus = Type.Object({
+  hosts: Type.Record(Type.String(), Type.Integer(), { description: 'How many are in each state' }),
+  targetRelease: Type.Optional(Type.String()),
+  unfinishedOperations: Type.Integer(),
+  openRemnants: Type.Integer(),
+});
+export type FleetStatus = Static<typeof FleetStatus>;
 
 export const DefaultHost = Type.Object({ name: Type.Optional(Type.String()) });
 export type DefaultHost = Static<typeof DefaultHost>;

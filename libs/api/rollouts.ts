@@ -171,6 +171,11 @@ export const RolloutSummary = Type.Object({
   reason: Type.Optional(Type.String({ description: 'Why it is paused, or did not complete' })),
   release: Type.Optional(Type.String()),
   rollbackOf: Type.Optional(Type.String()),
+  rollbackPending: Type.Optional(
+    Type.Boolean({
+      description: 'A rollback starts once it has ended. If that is refused, `reason` says why.',
+    }),
+  ),
   selector: Type.String(),
   pace: RolloutPace,
   counts: Type.Record(Type.String(), Type.Integer(), { description: 'Hosts, by state' }),
@@ -182,9 +187,25 @@ export type RolloutSummary = Static<typeof RolloutSummary>;
 
 export const RolloutView = Type.Object({
   ...RolloutSummary.properties,
+  rollbackId: Type.Optional(
+    Type.String({ description: 'The latest rollout that undoes this one' }),
+  ),
   hosts: Type.Array(RolloutHostView, { description: 'In the order of the plan' }),
 });
 export type RolloutView = Static<typeof RolloutView>;
+
+export const RollbackBody = Type.Object(
+  {
+    cancel: Type.Optional(
+      Type.Boolean({
+        description:
+          'If it has not ended, cancel it and roll it back once it has. The reply is then this rollout, with `rollbackPending`.',
+      }),
+    ),
+  },
+  CLOSED,
+);
+export type RollbackBody = Static<typeof RollbackBody>;
 
 export const RolloutParams = Type.Object({
   id: patterned('^\\d{1,15}$', "must be a rollout's number"),

@@ -22,6 +22,8 @@ export interface MutationKey {
 export interface Receipt {
   host: HostView;
   remnantId?: string;
+  /** For an update: whether Drover was keeping the host attached, or trying to, before it. */
+  wasAttached?: boolean;
 }
 
 /** The recorded result if this call has been made before. Payloads are never compared. */
@@ -29,7 +31,7 @@ export async function findReceipt(tx: Tx, key: MutationKey): Promise<Receipt | u
   if (key.mutationId === undefined) return undefined;
   const rows = await tx
     .selectFrom('host_receipts')
-    .select(['host', 'method', 'result', 'remnant_id', IS_CURRENT.as('current')])
+    .select(['host', 'method', 'result', 'remnant_id', 'was_attached', IS_CURRENT.as('current')])
     .where('mutation_id', '=', key.mutationId)
     .execute();
   const own = rows.find((row) => row.host === key.name && row.method === key.method);
@@ -43,7 +45,12 @@ export async function findReceipt(tx: Tx, key: MutationKey): Promise<Receipt | u
     );
   }
   if (!own) return undefined;
-  if (own.result) return { host: own.result, remnantId: own.remnant_id ?? undefined };
+  if (own.result)
+    return {
+      host: own.result,
+      remnantId: own.remnant_id ?? undefined,
+      wasAttached: own.was_attached || undefined,
+    };
   throw staleEntry(
     'pruned-generation',
     'This mutation was applied long ago, and its result is no longer kept.',
@@ -63,6 +70,7 @@ export async function saveReceipt(tx: Tx, key: MutationKey, receipt: Receipt): P
         incarnation_id: receipt.host.incarnationId,
         result: json(receipt.host),
         remnant_id: receipt.remnantId,
+        was_attached: receipt.wasAttached,
       })
       .execute();
   }

@@ -91,6 +91,8 @@ export interface RemoveHost extends Guarded {
   keepKeys?: boolean;
 }
 
+export type HostUpdate = HostMutation & Pick<Receipt, 'wasAttached'>;
+
 type Applied = Receipt & { ambiguous?: true };
 
 /** Replays or applies one change, then waits for the links that it made obsolete. */
@@ -99,7 +101,7 @@ async function mutate(
   actor: Actor,
   key: MutationKey,
   apply: (tx: Tx) => Promise<Applied>,
-): Promise<HostMutation> {
+): Promise<HostUpdate> {
   requireScope(actor, 'hosts:write');
   checkMutationId(key.mutationId);
   let replayed = false;
@@ -118,16 +120,16 @@ async function mutate(
     if (!result.ambiguous) await saveReceipt(tx, key, result);
     return result;
   });
-  const { host, remnantId, ambiguous } = applied;
+  const { host, remnantId, ambiguous, wasAttached } = applied;
   if (ambiguous) return { outcome: 'ambiguous', host };
 
   context.wakeups.publish(Topic.hosts);
-  if (!remnantId) return { outcome: 'committed', host };
+  if (!remnantId) return { outcome: 'committed', host, wasAttached };
   const { state, warning } = await settleTeardown(context, actor, remnantId, replayed);
-  if (state !== 'failed') return { outcome: 'committed', host, warning };
+  if (state !== 'failed') return { outcome: 'committed', host, warning, wasAttached };
   const outcome = 'committed-with-teardown-failure';
   const openRemnantId = (await findRemnant(context.db, remnantId))?.former ? undefined : remnantId;
-  return { outcome, host: { ...host, openRemnantId }, remnantId, warning };
+  return { outcome, host: { ...host, openRemnantId }, remnantId, warning, wasAttached };
 }
 
 function addressesOf(jumps: { address: string }[]): string[] {
@@ -233,7 +235,7 @@ export async function updateHost(
   context: RegistryContext,
   actor: Actor,
   given: UpdateHost,
-): Promise<HostMutation> {
+): Promise<HostUpdate> {
   requireScope(actor, 'hosts:write');
   const { keyPath } = given.entry({ address: '' });
   if (keyPath?.trim() && given.passphrase) requireKeyPathRights(actor);
@@ -290,7 +292,8 @@ export async function applyUpdate(
   const view = await requireView(tx, actor, name);
   const data = { entry, generation: view.generation, hostKey: view.hostKey, jumps: view.jumps };
   await recordEvent(tx, actor, { type: 'host.updated', host: name, data });
-  return { host: view, remnantId: await beginTeardown(tx, host, view, left) };
+  const wasAttached = host.intent === 'attached' || host.blocked;
+  return { host: view, remnantId: await beginTeardown(tx, host, view, left), wasAttached };
 }
 
 /** Pins a key of the host or of one of its jump hosts. It is an update, so old links close. */
@@ -298,7 +301,7 @@ export function trustHost(
   context: RegistryContext,
   actor: Actor,
   { hostKey, jump, ...guard }: TrustHostBody & { name: string },
-): Promise<HostMutation> {
+): Promise<HostUpdate> {
   if (hostKey.trim() === '') throw invalidField('hostKey', 'is required');
   const pin = jump === undefined ? { hostKey } : { jumpPin: { address: jump, hostKey } };
   return updateHost(context, actor, { ...guard, ...pin, entry: (current) => current });

@@ -1,6 +1,7 @@
 import type { FeatureWork } from '#work/feature';
 import { type DriftServices, watchDrift } from './drift.ts';
 import { pruneRollouts } from './records.ts';
+import { rollbackTimer } from './rollback.ts';
 import type { RolloutServices } from './step.ts';
 import { rolloutQueue } from './worker.ts';
 
@@ -13,6 +14,7 @@ export function rolloutWork(
   return {
     queues: [rolloutQueue(services)],
     timers: [
+      rollbackTimer(services),
       {
         name: 'drift',
         everyMs: timing.leaseMs,

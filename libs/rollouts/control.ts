@@ -76,14 +76,17 @@ export function resumeRollout(store: Store, actor: Actor, id: string): Promise<R
   });
 }
 
+/** The caller then advances it. */
+export async function markCancelled(tx: Tx, actor: Actor, rollout: Rollout): Promise<void> {
+  if (rollout.state !== 'running' && rollout.state !== 'paused') return;
+  const reason = `${actor.name} cancelled it.`;
+  await updateRollout(tx, rollout, { state: 'stopping', ending: 'cancelled', reason });
+  await recordEvent(tx, actor, { type: 'rollout.cancel_requested', data: { id: rollout.id } });
+}
+
 /** The rollout ends once its running operations have. No host is rolled back. */
 export function cancelRollout(store: Store, actor: Actor, id: string): Promise<RolloutView> {
-  return control(store, actor, id, async (tx, rollout) => {
-    if (rollout.state !== 'running' && rollout.state !== 'paused') return;
-    const reason = `${actor.name} cancelled it.`;
-    await updateRollout(tx, rollout, { state: 'stopping', ending: 'cancelled', reason });
-    await recordEvent(tx, actor, { type: 'rollout.cancel_requested', data: { id: rollout.id } });
-  });
+  return control(store, actor, id, (tx, rollout) => markCancelled(tx, actor, rollout));
 }
 
 /** Refuses if a later rollout has included one of its hosts, because this one must not undo that. */
@@ -118,7 +121,12 @@ export function retryRollout(store: Store, actor: Actor, id: string): Promise<Ro
     await refuseIfOvertaken(tx, rollout);
     if (rollout.version !== null) await chooseVersion(tx, rollout.version);
 
-    const change = { state: 'running', reason: null, finished_at: null } as const;
+    const change = {
+      state: 'running',
+      reason: null,
+      finished_at: null,
+      rollback_request: null,
+    } as const;
     const reopened = await updateRollout(tx, rollout, { ...change, actor: json(actor) });
     await recordEvent(tx, actor, { type: 'rollout.retried', data: { id: rollout.id } });
     await tx
@@ -133,6 +141,11 @@ export function retryRollout(store: Store, actor: Actor, id: string): Promise<Ro
 
 /** After a restore, rollouts are paused, because the original installation may have continued them since the backup. */
 export async function pauseRestoredRollouts(tx: Tx): Promise<void> {
+  await tx
+    .updateTable('rollouts')
+    .set({ rollback_request: null })
+    .where('rollback_request', 'is not', null)
+    .execute();
   const unfinished = await tx
     .selectFrom('rollouts')
     .selectAll()

@@ -67,6 +67,7 @@ function summarise(rollout: Rollout, counts: Record<string, number>): RolloutSum
     reason: rollout.reason ?? undefined,
     release: rollout.version ?? undefined,
     rollbackOf: rollout.rollback_of?.toString(),
+    rollbackPending: rollout.rollback_request ? true : undefined,
     selector: formatSelector(rollout.selector),
     pace: rollout.pace,
     counts,
@@ -102,7 +103,16 @@ export async function viewRollout(db: Db, actor: Actor, id: number): Promise<Rol
     .execute();
   const counts: Record<string, number> = {};
   for (const { state } of rows) counts[state] = (counts[state] ?? 0) + 1;
-  return { ...summarise(rollout, counts), hosts: rows.map(viewHost) };
+  const rollback = await selectRollouts(db, actor)
+    .where('rollback_of', '=', id)
+    .orderBy('id', 'desc')
+    .limit(1)
+    .executeTakeFirst();
+  return {
+    ...summarise(rollout, counts),
+    rollbackId: rollback?.id.toString(),
+    hosts: rows.map(viewHost),
+  };
 }
 
 export function getRollout(db: Db, actor: Actor, id: string): Promise<RolloutView> {

@@ -77,6 +77,8 @@ export interface RolloutTables {
     state: Generated<RolloutState>;
     /** How a rollout that is stopping will end. */
     ending: 'failed' | 'cancelled' | null;
+    /** A rollback that was asked for before this rollout had ended, and has not started yet. */
+    rollback_request: NullableJson<{ actor: Actor; clientId: string }>;
     reason: string | null;
     created_at: Generated<Date>;
     finished_at: Date | null;

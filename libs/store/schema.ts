@@ -232,6 +232,7 @@ export interface Database
     /** Null once pruned; the row then only marks the id as used. */
     result: NullableJson<HostView>;
     remnant_id: string | null;
+    was_attached: Generated<boolean>;
     created_at: Generated<Date>;
   };
   gates: {

@@ -234,7 +234,6 @@ test('trusts a changed host key only when given its fingerprint', async () => {
   await press(page, 'Trust another key');
   await page.getByLabel('Fingerprint').fill(fingerprint);
   await confirm(page, 'Trust this key');
-  await press(page, 'Attach');
 
   await page.getByText('Online', { exact: true }).waitFor();
 });

@@ -127,6 +127,24 @@ test('a failed rollout shows on the fleet page, and says why', async () => {
   await expectPresentable(page, 'rollouts');
 });
 
+test('rolls back a rollout that is still under way', async () => {
+  const before = await installedDigest(hosts[0]!);
+  await addTestRelease(fleet, '4.0.0');
+  const verify = await holdAt(hosts[0]!, 'verify-4.0.0');
+  const { planId } = await fleet.api.post('/v1/rollouts/plan', { release: '4.0.0' });
+  const { id } = await fleet.api.post('/v1/rollouts', { planId });
+  const page = await browser.open(fleet.api, `/rollouts/${id}`);
+  await press(page, 'Roll back');
+  await confirm(page, 'Roll back');
+  await page.getByText('A rollback starts once this rollout has ended.').waitFor();
+  await verify.release();
+  await page
+    .getByRole('link', { name: `Rollout ${Number(id) + 1}` })
+    .click({ timeout: ROLLBACK_MS });
+  await page.getByText('Complete', { exact: true }).waitFor({ timeout: ROLLBACK_MS });
+  expect(await installedDigest(hosts[0]!)).toBe(before);
+}, 240_000);
+
 test('creates a schedule, runs it, pauses it and deletes it', async () => {
   const page = await browser.open(fleet.api, '/schedules');
   await press(page, 'New schedule');

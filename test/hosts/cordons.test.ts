@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterEach, beforeAll, expect, test } from 'vitest';
+import pg from 'pg';
+import { afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { SshHost } from '#embedded/sshd';
 import { Cli } from '#test/cli/command';
 import { useFleet } from '#test/support/fleet';
@@ -117,6 +118,48 @@ test('a drain by selector leaves a reopened host open, and takes in one that com
   ]);
   await turns[1]!.release();
   await drover.ok('host', 'drain', 'beta');
+});
+
+test("one host's failure to be cordoned is its own result, and the others go on", async () => {
+  await fleet.addHost('a-gone', { labels: { pool: 'ci' } });
+  // The call chooses its hosts, and then waits for a removal of the first to commit.
+  const removal = new pg.Client(fleet.postgres.url);
+  await removal.connect();
+  onTestFinished(() => removal.end());
+  await removal.query(`begin; select pg_advisory_xact_lock(hashtextextended('drover:registry', 0));
+    delete from hosts where name = 'a-gone'`);
+  const cordoning = fleet.api.post('/v1/host-cordons', { selector: 'pool=ci' });
+  const waiters = `select from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))`;
+  await expect.poll(async () => (await removal.query(waiters)).rowCount).toBeGreaterThan(0);
+  await removal.query('commit');
+
+  const cordoned = { cordons: [{ holder: 'operator' }] };
+  expect((await cordoning).results).toMatchObject([
+    { host: 'a-gone', error: { code: 'host_not_found' } },
+    { host: 'alpha', result: cordoned },
+    { host: 'beta', result: cordoned },
+  ]);
+});
+
+test('an edit attaches the host again when asked, even as a replay, but never undoes a detach', async () => {
+  const edit = (body: object, api = fleet.api) => api.ok('PATCH', '/v1/hosts/beta', body);
+  const first = { user: (await fleet.api.host('beta')).user, mutationId: 'edit-1' };
+  const plain = await edit(first);
+  expect([plain.host.state, Object.keys(plain)]).toEqual(['new', ['outcome', 'host']]);
+
+  // As if the replica had died between the edit and the attach.
+  const again = { ...first, reattach: true };
+  const writer = await fleet.api.withToken(['hosts:write']);
+  expect(await edit(again, writer)).toMatchObject({ attachError: { code: 'forbidden' } });
+  expect(await edit(again)).toMatchObject({
+    host: { state: 'online', generation: plain.host.generation },
+    attachResult: { attached: true },
+  });
+
+  await fleet.api.post('/v1/hosts/beta/detach');
+  expect(await edit(again)).not.toHaveProperty('attachResult');
+  expect(await edit({ reattach: true })).not.toHaveProperty('attachResult');
+  await fleet.api.post('/v1/hosts/beta/attach');
 });
 
 test('a host that cannot be asked is not called drained', async () => {

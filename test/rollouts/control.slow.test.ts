@@ -86,6 +86,40 @@ test('a busy host is waited for and has one rollout; a rollback gives each host 
   expect(await cli.refusal('rollout', 'retry', won.id)).toContain('no host left');
 }, 240_000);
 
+test('a rollback cancels a rollout that is under way, and needs nobody to wait for it', async () => {
+  const hosts = await attachGroup(fleet, 'undo', 2);
+  const held = async (release: string) => {
+    const hold = await holdAt(hosts[0]!, `verify-${release}`);
+    const rollout = await startRollout(fleet.api, 'undo', { release });
+    await hold.reached(PATIENCE_MS);
+    return { ...rollout, path: `/v1/rollouts/${rollout.id}/rollback`, hold };
+  };
+  const settled = (rollout: { id: string }) =>
+    expect
+      .poll(() => read(rollout), { timeout: PATIENCE_MS })
+      .not.toHaveProperty('rollbackPending');
+
+  const first = await held('2');
+  expect((await fleet.api.send('POST', first.path)).body.code).toBe('conflict');
+  const undoing = cli.start('rollout', 'rollback', first.id, '--yes');
+  await expect.poll(() => read(first)).toMatchObject({ state: 'stopping', rollbackPending: true });
+  await first.hold.release();
+  expect(await undoing.ended).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('is complete: 1 done.'),
+  });
+  expect(await startsOf(hosts)).toEqual(['1 2 1', '1']);
+
+  const second = await held('3');
+  const own = await fleet.api.withToken(['hosts:operate']);
+  await own.post(second.path, { cancel: true });
+  await fleet.api.ok('DELETE', `/v1/tokens/${own.id}`);
+  await second.hold.release();
+  await settled(second);
+  expect((await read(second)).reason).toMatch(/cancelled it\. It was not rolled back\. .* revoked/);
+  expect(await startsOf(hosts)).toEqual(['1 2 1 3', '1']);
+}, 240_000);
+
 test('a rolling restart pauses, resumes, outlives no token, and is cancelled', async () => {
   const hosts = await attachGroup(fleet, 'turn', 4);
   const [first, third] = await Promise.all([0, 2].map((at) => holdAt(hosts[at]!, 'start-1')));

@@ -4,7 +4,7 @@ import { type Command } from 'commander';
 import { DroverError, invalidRequest } from '#api/error';
 import type { HostMutation, HostView } from '#api/hosts';
 import { parseLabels } from '#api/labels';
-import { attachHost, readHost } from '#cli/client/hosts';
+import { readHost } from '#cli/client/hosts';
 import { Rest } from '#cli/client/rest';
 import { note, Output } from '#cli/terminal/output';
 import { type Confirmable, confirm } from '#cli/terminal/prompt';
@@ -12,8 +12,6 @@ import { HOST_WORK } from '#client/client';
 import { addEntryOptions, entryFields, type EntryOptions } from './host-entry.ts';
 import { describeAttached } from './host-state.ts';
 import { addCommand, examples, type JsonOption, repeated, yesOption } from './options.ts';
-
-const WANTED_ATTACHED: HostView['state'][] = ['online', 'offline', 'blocked'];
 
 /** Makes a change apply once, and only to the host as the operator saw it. */
 function guardOf(host: HostView) {
@@ -73,19 +71,12 @@ async function add(
   output.say(`Next: drover host attach ${added.host.name}`);
 }
 
-/** A change leaves a host unattached, so one that was meant to be attached is attached again. */
-async function reattach(rest: Rest, output: Output, before: HostView, updated: HostMutation) {
-  try {
-    if (updated.warning) note(updated.warning);
-    // Keys that are left on a former machine do not keep the new one from being used.
-    if (!updated.host.openRemnantId && WANTED_ATTACHED.includes(before.state)) {
-      output.say(describeAttached(await attachHost(rest, before.name)));
-      updated.host = await readHost(rest, before.name);
-    }
-    if (updated.remnantId) throw await teardownFailure(rest, updated);
-  } finally {
-    output.result(updated);
-  }
+async function showUpdate(rest: Rest, output: Output, updated: HostMutation): Promise<void> {
+  const { warning, attachResult, attachError, remnantId } = updated;
+  if (warning) note(warning);
+  output.result(updated, attachResult && describeAttached(attachResult));
+  if (attachError) throw DroverError.from(attachError);
+  if (remnantId) throw await teardownFailure(rest, updated);
 }
 
 async function update(name: string, options: EntryOptions & JsonOption & { keepKeys?: boolean }) {
@@ -97,24 +88,28 @@ async function update(name: string, options: EntryOptions & JsonOption & { keepK
     throw invalidRequest('There is nothing to change.', 'See `drover host update --help`.');
   }
   const before = await readHost(rest, name);
-  const body = { ...fields, ...guardOf(before), keepKeys: options.keepKeys };
+  const body = { ...fields, ...guardOf(before), keepKeys: options.keepKeys, reattach: true };
   const updated = await rest.request('PATCH /v1/hosts/{name}', {
     ...HOST_WORK,
     params: { name },
     body,
   });
   output.say(`Updated ${before.name}.`);
-  await reattach(rest, output, before, updated);
+  await showUpdate(rest, output, updated);
 }
 
 async function trust(name: string, hostKey: string, options: JsonOption & { jump?: string }) {
   const [rest, output] = [await Rest.connect(), new Output(options)];
   const { jump } = options;
   const before = await readHost(rest, name);
-  const body = { hostKey, jump, ...guardOf(before) };
-  const updated = await rest.request('POST /v1/hosts/{name}/trust', { params: { name }, body });
+  const body = { hostKey, jump, ...guardOf(before), reattach: true };
+  const updated = await rest.request('POST /v1/hosts/{name}/trust', {
+    ...HOST_WORK,
+    params: { name },
+    body,
+  });
   output.say(`Pinned the key for ${jump ? `the jump host ${jump} of ` : ''}${before.name}.`);
-  await reattach(rest, output, before, updated);
+  await showUpdate(rest, output, updated);
 }
 
 async function remove(

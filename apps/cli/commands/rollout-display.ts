@@ -91,7 +91,8 @@ export function watchRollout(rest: Rest, first: RolloutView, output: Output): Pr
         if (isAtWork && shown.get(host) !== line) output.say(line);
         shown.set(host, line);
       }
-      if (rollout.finishedAt || rollout.state === 'paused') return rollout;
+      if ((rollout.finishedAt && !rollout.rollbackPending) || rollout.state === 'paused')
+        return rollout;
       await sleep(POLL_MS);
     }
   });
@@ -119,7 +120,8 @@ export async function followRollout(
   }
   output.result(ended);
   const ending = { paused: 'is paused', cancelled: 'was cancelled' }[ended.state as string];
-  const canGoBack = ended.kind === 'deploy' && ended.hosts.some(({ changed }) => changed);
+  const canGoBack =
+    ended.kind === 'deploy' && !ended.rollbackId && ended.hosts.some(({ changed }) => changed);
   const next =
     ended.state === 'paused'
       ? `\`drover rollout resume ${id}\` goes on.`

@@ -106,6 +106,7 @@ async function status(id: string | undefined, options: JsonOption & { follow?: b
     Pace: describePace(rollout.pace),
     State: rollout.state,
     Reason: rollout.reason,
+    Rollback: rollout.rollbackPending ? 'starts once it has ended' : rollout.rollbackId,
     Hosts: describeCounts(rollout),
     By: rollout.actor,
     Started: rollout.createdAt,
@@ -114,7 +115,7 @@ async function status(id: string | undefined, options: JsonOption & { follow?: b
   if (!output.isJson) output.say(`\n${table(rollout.hosts, HOST_COLUMNS)}`);
 }
 
-function send(rest: Rest, verb: 'pause' | 'resume' | 'cancel' | 'retry' | 'rollback', id: string) {
+function send(rest: Rest, verb: 'pause' | 'resume' | 'cancel' | 'retry', id: string) {
   return rest.request(`POST /v1/rollouts/{id}/${verb}`, { params: { id } });
 }
 
@@ -143,9 +144,13 @@ async function rollBack(id: string, options: Following & Confirmable) {
         ? `Roll back ${count(changed.length, 'host')}?`
         : `Cancel rollout ${id}, and roll back every host that it has changed by then?`,
     );
-    if (!finishedAt) await watchRollout(rest, await send(rest, 'cancel', id), new Output(options));
   }
-  await follow(rest, await send(rest, 'rollback', id), options);
+  const input = { params: { id }, body: { cancel: !finishedAt } };
+  const reply = await rest.request('POST /v1/rollouts/{id}/rollback', input);
+  if (reply.kind === 'rollback') return follow(rest, reply, options);
+  const { rollbackId, reason = '' } = await watchRollout(rest, reply, new Output(options));
+  if (!rollbackId) throw new DroverError('conflict', `Rollout ${id} has ended. ${reason}`, '');
+  await follow(rest, await readRollout(rest, rollbackId, true), options);
 }
 
 function detachOption(): Option {

@@ -1,37 +1,10 @@
 import type { Command } from 'commander';
+import type { FleetStatus } from '#api/hosts';
 import { Rest } from '#cli/client/rest';
 import { type Cell, Output } from '#cli/terminal/output';
 import { addCommand, examples, type JsonOption } from './options.ts';
 
-interface FleetSummary {
-  /** How many are in each state. */
-  hosts: Record<string, number>;
-  targetRelease?: string;
-  unfinishedOperations: number;
-  openRemnants: number;
-}
-
-async function readFleet(rest: Rest): Promise<FleetSummary> {
-  const operationsIn = (state: 'pending' | 'running') =>
-    rest.list('GET /v1/operations', 'operations', { query: { state, limit: 200 } });
-  const [every, releases, pending, running] = await Promise.all([
-    rest.list('GET /v1/hosts', 'hosts'),
-    rest.list('GET /v1/releases', 'releases'),
-    operationsIn('pending'),
-    operationsIn('running'),
-  ]);
-  const hosts: Record<string, number> = {};
-  for (const { state, removed } of every) if (!removed) hosts[state] = (hosts[state] ?? 0) + 1;
-  return {
-    hosts,
-    targetRelease: releases.find(({ isTarget }) => isTarget)?.version,
-    // One that started between the two reads is in both.
-    unfinishedOperations: new Set([...pending, ...running].map(({ id }) => id)).size,
-    openRemnants: every.filter(({ openRemnantId }) => openRemnantId).length,
-  };
-}
-
-function fleetFields(fleet: FleetSummary): Record<string, Cell> {
+function fleetFields(fleet: FleetStatus): Record<string, Cell> {
   const states = Object.entries(fleet.hosts).map(([state, amount]) => `${amount} ${state}`);
   return {
     Hosts: states.join(', ') || 'none',
@@ -47,7 +20,7 @@ async function status(options: JsonOption) {
   const mayRead = token.scopes.includes('read') || token.scopes.includes('admin');
   const [health, fleet] = await Promise.all([
     rest.request('GET /readyz', { acceptedStatus: 503 }),
-    mayRead ? readFleet(rest) : undefined,
+    mayRead ? rest.request('GET /v1/status') : undefined,
   ]);
   const { url, source } = rest.target;
   new Output(options).details(

@@ -1,6 +1,5 @@
 import { type ReactNode, useState } from 'react';
-import { explain } from '#api/error';
-import type { SshProbeBody, UpdateHostBody } from '#api/hosts';
+import type { HostMutation, SshProbeBody, UpdateHostBody } from '#api/hosts';
 import { formatSelector, parseLabels } from '#api/labels';
 import { api, useCan } from '#console/api/index.ts';
 import { PresentedKey, requireLogin } from '#console/fleet/presented-key.tsx';
@@ -58,18 +57,19 @@ async function unconfirmedMove(
   return hostKey === host.hostKey ? undefined : { changes, probe: { ...body, hostKey } };
 }
 
+export function showWarnings({ warning, attachError: error }: HostMutation): void {
+  if (warning) toast(warning, 'danger');
+  if (error)
+    toast(`The edit is saved, but attaching failed. ${error.message} ${error.next}`, 'danger');
+}
+
 export function EditDialog({ host, onClose }: HostDialogProps): ReactNode {
   const params = { name: host.name };
-  const attachesAgain = useCan('hosts:operate') && !['new', 'detached'].includes(host.state);
+  const reattach = useCan('hosts:operate');
   const [move, setMove] = useState<Move>();
   const save = async (changes: UpdateHostBody): Promise<void> => {
-    const body = { ...changes, ...guardOf(host) };
-    const saved = await api('PATCH /v1/hosts/{name}', { params, body });
-    if (saved.warning) toast(saved.warning, 'danger');
-    if (!attachesAgain || saved.host.openRemnantId) return;
-    await api('POST /v1/hosts/{name}/attach', { params }).catch((error: unknown) =>
-      toast(`The edit is saved, but attaching failed. ${explain(error)}`, 'danger'),
-    );
+    const body = { ...changes, ...guardOf(host), reattach };
+    showWarnings(await api('PATCH /v1/hosts/{name}', { params, body }));
   };
   const submit = async (fields: Fields): Promise<typeof STAY_OPEN | void> => {
     const changes = changesTo(host, fields);
@@ -131,8 +131,8 @@ export function EditDialog({ host, onClose }: HostDialogProps): ReactNode {
         </details>
         <Notice>
           Saving drops Drover's connections to the host
-          {attachesAgain ? ', then attaches it again' : ', and leaves it unattached'}. Its sessions
-          keep running.
+          {reattach ? ', then attaches it again if it was attached' : ', and leaves it unattached'}.
+          Its sessions keep running.
         </Notice>
       </FormDialog>
       {move && (

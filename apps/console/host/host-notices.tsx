@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import type { HostView } from '#api/hosts';
-import { api, useApi } from '#console/api/index.ts';
+import { api, useApi, useCan } from '#console/api/index.ts';
 import { faultOf } from '#console/fleet/host-rows.ts';
 import { describeDifference } from '#console/fleet/host-status.tsx';
 import {
@@ -14,21 +14,23 @@ import {
   Time,
 } from '#console/ui/index.ts';
 import { guardOf, type HostDialogProps } from './confirmations.tsx';
+import { showWarnings } from './edit-dialog.tsx';
 import { FormerMachines, Remnant } from './remnant.tsx';
 
 function TrustDialog({ host, onClose }: HostDialogProps): ReactNode {
   const params = { name: host.name };
+  const reattach = useCan('hosts:operate');
   return (
     <FormDialog
       title={`Trust another key for ${host.name}?`}
       submit="Trust this key"
       danger
-      done="The key is pinned. Attach the host to use it."
+      done="The key is pinned."
       onSubmit={({ hostKey = '', jump }) =>
         api('POST /v1/hosts/{name}/trust', {
           params,
-          body: { hostKey, jump: jump || undefined, ...guardOf(host) },
-        })
+          body: { hostKey, jump: jump || undefined, ...guardOf(host), reattach },
+        }).then(showWarnings)
       }
       onClose={onClose}
     >

@@ -8,7 +8,7 @@ import { Button, FormDialog, plural } from '#console/ui/index.ts';
 const needs = 'hosts:operate';
 
 export function RolloutActions({ rollout }: { rollout: RolloutView }): ReactNode {
-  const { id, kind, state, finishedAt, counts, hosts } = rollout;
+  const { id, kind, state, finishedAt, counts, hosts, rollbackPending } = rollout;
   const params = { id };
   const [asked, setAsked] = useState<'cancel' | 'retry' | 'rollback'>();
   const onClose = (): void => setAsked(undefined);
@@ -16,11 +16,12 @@ export function RolloutActions({ rollout }: { rollout: RolloutView }): ReactNode
   const toggle = useAction(() =>
     api(`POST /v1/rollouts/{id}/${isPaused ? 'resume' : 'pause'}`, { params }),
   );
-  const changed = hosts.filter((host) => host.changed).length;
+  const changed = hosts.filter((host) => host.changed || host.state === 'updating').length;
   const unfinished = (counts.failed ?? 0) + (counts.reverted ?? 0) + (counts.cancelled ?? 0);
   const rollBack = async (): Promise<void> => {
-    const started = await api('POST /v1/rollouts/{id}/rollback', { params });
-    navigate(`/rollouts/${started.id}`);
+    const body = { cancel: !finishedAt };
+    const reply = await api('POST /v1/rollouts/{id}/rollback', { params, body });
+    if (reply.kind === 'rollback') navigate(`/rollouts/${reply.id}`);
   };
   return (
     <>
@@ -40,19 +41,13 @@ export function RolloutActions({ rollout }: { rollout: RolloutView }): ReactNode
           </Button>
         </>
       )}
-      {finishedAt && unfinished > 0 && (
+      {finishedAt && !rollbackPending && unfinished > 0 && (
         <Button icon={RotateCw} needs={needs} onClick={() => setAsked('retry')}>
           Retry
         </Button>
       )}
-      {kind === 'deploy' && changed > 0 && (
-        <Button
-          icon={Undo2}
-          needs={needs}
-          disabled={!finishedAt}
-          title={finishedAt ? undefined : 'Cancel it first, or wait for its end.'}
-          onClick={() => setAsked('rollback')}
-        >
+      {kind === 'deploy' && changed > 0 && !rollbackPending && (
+        <Button icon={Undo2} needs={needs} onClick={() => setAsked('rollback')}>
           Roll back
         </Button>
       )}
@@ -90,9 +85,12 @@ export function RolloutActions({ rollout }: { rollout: RolloutView }): ReactNode
           onClose={onClose}
         >
           <p>
-            A new rollout starts at once. It returns {plural(changed, 'host')} to the previous file
-            and target, and restarts each hub. It has no canary, and goes on past a host that fails.
-            Sessions keep running.
+            {finishedAt
+              ? 'A new rollout starts at once.'
+              : 'This rollout is cancelled, and a new one starts once its running operations have ended.'}{' '}
+            It returns {finishedAt ? plural(changed, 'host') : 'each host that was changed by then'}{' '}
+            to the previous file and target, and restarts each hub. It has no canary, and goes on
+            past a host that fails. Sessions keep running.
           </p>
         </FormDialog>
       )}

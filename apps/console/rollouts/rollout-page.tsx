@@ -53,7 +53,7 @@ const COLUMNS: Column<RolloutHostView>[] = [
 ];
 
 function Content({ rollout }: { rollout: RolloutView }): ReactNode {
-  const { state, reason, hosts, rollbackOf, finishedAt } = rollout;
+  const { state, reason, hosts, rollbackOf, rollbackId, rollbackPending, finishedAt } = rollout;
   const notable = URGENCY.flatMap((tone) =>
     hosts.filter((host) => HOST_LOOKS[host.state].tone === tone),
   );
@@ -62,6 +62,12 @@ function Content({ rollout }: { rollout: RolloutView }): ReactNode {
       {reason && (
         <Notice tone={ROLLOUT_TONES[state]}>
           <Prose text={reason} />
+        </Notice>
+      )}
+      {rollbackPending && <Notice>A rollback starts once this rollout has ended.</Notice>}
+      {rollbackId && (
+        <Notice>
+          <Link href={`/rollouts/${rollbackId}`}>Rollout {rollbackId}</Link> rolls this one back.
         </Notice>
       )}
       <Section title={describeProgress(rollout)}>

@@ -15,6 +15,7 @@ import {
   AddHostBody,
   AttachResult,
   DefaultHost,
+  FleetStatus,
   HostList,
   HostMutation,
   HostParams,
@@ -49,6 +50,20 @@ export const HOST_ROUTES = {
     reply: HostList,
     example: { reply: { hosts: [ONLINE] } },
   },
+  'GET /v1/status': {
+    id: 'getFleetStatus',
+    summary: 'Count the hosts in each state, unfinished operations and open remnants',
+    scope: 'read',
+    reply: FleetStatus,
+    example: {
+      reply: {
+        hosts: { online: 11, offline: 1 },
+        targetRelease: '1.4.0',
+        unfinishedOperations: 0,
+        openRemnants: 0,
+      },
+    },
+  },
   'POST /v1/hosts': {
     id: 'addHost',
     summary: 'Add a host, without dialling it',
@@ -71,7 +86,7 @@ export const HOST_ROUTES = {
   },
   'PATCH /v1/hosts/{name}': {
     id: 'updateHost',
-    summary: 'Edit a host, which leaves it unattached',
+    summary: 'Edit a host, which leaves it unattached unless `reattach` is set',
     scope: 'hosts:write',
     repeatable: true,
     params: HostParams,

@@ -1,5 +1,6 @@
 import { DriftQuery, DriftReport } from '#api/drift';
 import {
+  RollbackBody,
   RolloutList,
   RolloutParams,
   RolloutPlan,
@@ -138,10 +139,12 @@ export const ROLLOUT_ROUTES = {
     scope: 'hosts:operate',
     repeatable: true,
     params: RolloutParams,
+    body: RollbackBody,
     status: 202,
     reply: RolloutView,
     example: {
       ...ON_ROLLOUT,
+      body: { cancel: true },
       reply: {
         id: '4',
         kind: 'rollback',

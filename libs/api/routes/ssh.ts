@@ -15,7 +15,7 @@ const PUBLIC_KEY = 'ssh-ed25519 AAAAC3NzaC1lZDI1NTE5… drover';
 export const SSH_ROUTES = {
   'POST /v1/hosts/{name}/trust': {
     id: 'trustHost',
-    summary: 'Pin a key of a host or its jump host, which leaves it unattached',
+    summary: 'Pin a key of a host or its jump host. This is an edit of the host.',
     scope: 'hosts:write',
     wholeFleet: true,
     repeatable: true,

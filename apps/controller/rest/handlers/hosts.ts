@@ -7,6 +7,7 @@ import type { Handlers } from '#controller/rest/serve';
 import { beginStream, sendEvents, type ServerEvent, whileAllowed } from '#controller/rest/streams';
 import type { Services } from '#controller/services';
 import { attachHost } from '#deploys/attach';
+import { fleetStatus } from '#deploys/fleet-status';
 import { adoptHost } from '#deploys/fencing';
 import {
   adoptHosts,
@@ -18,6 +19,7 @@ import {
 } from '#deploys/host-batches';
 import { diagnoseHost } from '#deploys/host-doctor';
 import { sendHubLog } from '#deploys/host-logs';
+import { reattachIfAsked } from '#deploys/reattach';
 import { installHubService } from '#deploys/service';
 import { detachHost } from '#hosts/attachment';
 import { cordonHost, uncordonHost } from '#hosts/cordon';
@@ -41,20 +43,22 @@ export function hostHandlers(services: Services): Handlers<typeof HOST_ROUTES> {
       const { items, nextCursor } = pageOf(hosts, ({ name }) => name, query);
       return { hosts: items, nextCursor };
     },
+    'GET /v1/status': ({ actor }) => fleetStatus(db, actor),
     'POST /v1/hosts': async ({ actor, body, retryId }, reply) => {
       const added = await addHost(services, actor, { mutationId: retryId, ...body, entry: body });
       return added.outcome === 'ambiguous' ? reply.code(200).send(added) : added;
     },
     'GET /v1/hosts/{name}': ({ actor, params }) => hostStatus(db, actor, params.name),
-    'PATCH /v1/hosts/{name}': ({ actor, params, body, retryId }) => {
+    'PATCH /v1/hosts/{name}': async ({ actor, params, body, retryId }) => {
       // A key given as text takes the place of one that was given by path.
       const edit = body.privateKey === undefined ? body : { keyPath: '', ...body };
-      return updateHost(services, actor, {
+      const update = await updateHost(services, actor, {
         mutationId: retryId,
         ...body,
         ...params,
         entry: (current) => ({ ...current, ...edit }),
       });
+      return reattachIfAsked(services, actor, update, body);
     },
     'DELETE /v1/hosts/{name}': ({ actor, params, query, retryId }) =>
       removeHost(services, actor, { mutationId: retryId, ...query, ...params }),

@@ -21,8 +21,8 @@ export function rolloutHandlers(services: Services): Handlers<typeof ROLLOUT_ROU
     'POST /v1/rollouts/{id}/cancel': ({ actor, params }) =>
       cancelRollout(services, actor, params.id),
     'POST /v1/rollouts/{id}/retry': ({ actor, params }) => retryRollout(services, actor, params.id),
-    'POST /v1/rollouts/{id}/rollback': ({ actor, params, retryId }) =>
-      rollBackRollout(services, actor, params.id, retryId),
+    'POST /v1/rollouts/{id}/rollback': ({ actor, params, body, retryId }) =>
+      rollBackRollout(services, actor, params.id, body, retryId),
     'GET /v1/drift': ({ actor, query }) =>
       listDrift(services, actor, query, services.draining.signal),
   };
