@@ -2,6 +2,7 @@ import { AppWireClient, type Outcome, type Transport } from './client.ts';
 import { readEnvelope } from './envelope.ts';
 import { type NoReply, WireCode, WireError, wireError } from './errors.ts';
 import { invalidFrame } from './frames.ts';
+import type { TakeLine } from './line-intake.ts';
 import { isObject, MAX_FRAME_BYTES } from './protocol.ts';
 import { parseBounded, type Parts, pick, shapeOf, sizeOf, small } from './splice.ts';
 import type { Work } from './work.ts';
@@ -30,12 +31,14 @@ export interface RawCall {
   onError(error: WireError | NoReply): void;
 }
 
-export type RawListener = (method: string, params: Buffer | undefined) => Work;
+export type RawListener = (method: string, params: Buffer | undefined, frame: Buffer) => Work;
 
 /** A client for a peer that is not trusted. It parses only what is asked for, and only so much. */
 export class RawClient extends AppWireClient {
   /** Takes the notifications, unparsed, in place of `onNotification`'s listeners. */
   rawListener: RawListener | undefined;
+  /** Sees each line first, before keys are masked in it. */
+  shortcut: { take: TakeLine } | undefined;
   readonly #transport: RawTransport;
   readonly #rawCalls = new Map<unknown, RawCall>();
 
@@ -75,7 +78,7 @@ export class RawClient extends AppWireClient {
     if (!this.isOpen || frame.kind === 'request') return;
     if (frame.kind === 'notification') {
       const { method, params } = frame;
-      if (this.rawListener) return yield* this.rawListener(method, params);
+      if (this.rawListener) return yield* this.rawListener(method, params, bytes);
       if (!this.hasListeners) return;
       const parsed = params ? yield* tryParse(params) : { result: undefined };
       if ('result' in parsed) this.announce(method, parsed.result, params);

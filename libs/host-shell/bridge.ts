@@ -80,9 +80,13 @@ export async function openBridge(
 
   let connectionLost = false;
   let exited = false;
-  const feed = intakeLines(intake, function* (line) {
-    yield* client.receiveRaw(masker ? yield* maskFrame(masker(), line) : line);
-  });
+  const feed = intakeLines(
+    intake,
+    function* (line) {
+      yield* client.receiveRaw(masker ? yield* maskFrame(masker(), line) : line);
+    },
+    (lines, start) => (client.isOpen && client.shortcut?.take(lines, start)) || start,
+  );
   channel.on('data', (chunk: Buffer) => {
     if (!client.isOpen) return;
     try {

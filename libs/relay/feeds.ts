@@ -10,6 +10,7 @@ import type { HostCache } from '#connections/host-cache';
 import type { Links } from '#connections/links';
 import type { Bridge } from '#host-shell/bridge';
 import { AUDIENCES } from './audiences.ts';
+import { DELTA_METHOD, DeltaShortcut } from './delta-shortcut.ts';
 import { Feed, type FeedLease } from './feed.ts';
 import { ForeignRef, fromHost, sessionFromHost } from './rewrite.ts';
 import { notificationShape, type Rule } from './shapes.ts';
@@ -101,7 +102,8 @@ export class Feeds {
     const lease = await link.lease(lane);
     const { bridge } = lease;
     if (!bridge.client.rawListener) {
-      bridge.client.rawListener = this.#listener(host, excluded, bridge);
+      const shortcut = (bridge.client.shortcut = new DeltaShortcut());
+      bridge.client.rawListener = this.#listener(host, excluded, bridge, shortcut);
       void bridge.client.closed.then(() => {
         for (const feed of this.#on(bridge, excluded)) feed.bridgeLost();
       });
@@ -109,17 +111,13 @@ export class Feeds {
     return { ...lease, queue: link.lane(lane).queue };
   }
 
-  #listener(host: string, excluded: number, bridge: Bridge): RawListener {
+  #listener(host: string, excluded: number, bridge: Bridge, shortcut: DeltaShortcut): RawListener {
+    const currentMasker = this.#masker;
     const rewrite = fromHost({ name: host, features: bridge.handshake.features });
     let ref: string | undefined;
-    // A stream names the same session many times in a row, so the last result is cached.
-    let last: { text: string; ref: string | undefined } = { text: '', ref: undefined };
     const edit: Edit<Rule> = (rule, value) => {
       if (rule !== 'address') return rewrite(rule, value);
-      const text = value.toString('latin1', 0, 1024);
-      if (text !== last.text || value.length > 1024)
-        last = { text, ref: sessionFromHost(value, host) };
-      ref = last.ref;
+      ref = sessionFromHost(value, host);
       return ref && `"${ref}"`;
     };
     const find = (threadId: unknown): Feed | undefined => {
@@ -129,7 +127,8 @@ export class Feeds {
       return feed?.bridge === bridge ? feed : undefined;
     };
 
-    return function* (method, params): Work {
+    return function* (method, params, frame): Work {
+      const masker = currentMasker();
       if (!isRawObject(params) || (AUDIENCES.get(method) ?? 'session') !== 'session') return;
       let parts: Parts;
       ref = undefined;
@@ -146,7 +145,11 @@ export class Feeds {
       if (state) noteState(feed, method, small(state.threadId), small(state.status));
       const masked = yield* feed.masks.notification(method, params);
       if (masked !== params) parts = yield* splice(masked, notificationShape(method), edit);
-      feed.deliver(method, pack([HEADS.get(method) ?? headOf(method), ...parts, CLOSE]));
+      const message = [HEADS.get(method) ?? headOf(method), ...parts, CLOSE];
+      feed.deliver(method, pack(message));
+      if (method !== DELTA_METHOD || masked !== params || ref === undefined) return;
+      const isCurrent = (): boolean => feed.bridge === bridge && currentMasker() === masker;
+      yield* shortcut.learn(frame, params, message, { feed, isCurrent });
     };
   }
 }

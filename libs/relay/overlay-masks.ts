@@ -91,6 +91,14 @@ export class OverlayMasks {
     return this.masker().isEmpty ? result : yield* this.#overlays(result, IN_READ);
   }
 
+  /** Whether a delta with this JSON text passes unchanged: it holds no key, and neither begins nor continues one. */
+  leavesAlone(json: Buffer, start: number, end: number): boolean {
+    const masker = this.masker();
+    if (masker.isEmpty) return true;
+    const { matches, undecided } = masker.search(json.subarray(start, end));
+    return matches.length + undecided.length + this.#held.size === 0;
+  }
+
   *#delta(params: Buffer): Work<Buffer> {
     const found = yield* pick(params, DELTA);
     if (!isText(found.delta)) return params;

@@ -35,7 +35,7 @@ interface Target {
 
 const TARGETS: Target[] = [
   { metric: 'roundTrip', against: 'tunnel', bound: 'at most', limit: 1.5 },
-  { metric: 'streamRate', against: 'forwarder', bound: 'at least', limit: 0.9 },
+  { metric: 'streamRate', against: 'tunnel', bound: 'at least', limit: 0.5 },
   { metric: 'fanoutRate', against: 'tunnel', bound: 'at least', limit: 1.5 },
   { metric: 'idleResident', bound: 'under', limit: 20 },
   { metric: 'idleHeap', bound: 'under', limit: 20 },

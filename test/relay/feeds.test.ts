@@ -107,6 +107,26 @@ describe('sharing', () => {
     await expect.poll(() => selections('count')).toEqual([]);
   });
 
+  test('a burst of deltas keeps its bytes and its order, whatever is mixed into it', async () => {
+    const wire = await (await (await Wire.connect(fleet)).follow('alpha:one')).follow('alpha:two');
+    const delta = (id: string, rest: string) =>
+      `{"method":"overlay/delta","params":{"ref":"local:${id}","key":"k","delta":${rest}}}`;
+    const texts = ['""', '"a"', '"é\\u00e9\\n\\"}}"', '"\\\\"', '"a","more":"b"', '7'];
+    const sizes = [100, 200, 20_000, 70_000].map((size) => `"${'x'.repeat(size)}"`);
+    const relayed = [...texts, ...sizes].flatMap((text) => [
+      ...['one', 'one', 'two', 'one'].map((id) => delta(id, text)),
+      '{"method":"overlay/end","params":{"ref":"local:one"}}',
+    ]);
+    const dropped = [delta('one', '"a","ref":"beta:one"'), delta('unfollowed', '"a"')];
+    const [peer] = hub.subscribersOf('local:one');
+    peer!.write([...relayed, ...dropped, ...relayed, delta('one', '"\\x"'), relayed[0]].join('\n'));
+    // The line that is not JSON ends the bridge.
+    await expect.poll(() => wire.notifications.at(-1)).toContain('evener/thread/resync');
+    expect(wire.notifications.filter((frame) => !frame.includes('resync'))).toEqual(
+      [...relayed, ...relayed].map((line) => line.replace('local:', 'alpha:')),
+    );
+  });
+
   test('joiners that wait with the same params share one read', async () => {
     const [first, ...others] = await Promise.all(Array.from({ length: 10 }, () => fleet.rpc()));
     const { open, opened } = gate();

@@ -197,7 +197,7 @@ describe('framing', () => {
       state.lines.push(line.toString());
     };
     const ended = () => new Promise<void>((resolve) => intake.close(resolve));
-    return { state, ended, feed: intakeLines(intake, onLine, maxBytes) };
+    return { state, ended, feed: intakeLines(intake, onLine, (_, start) => start, maxBytes) };
   }
 
   test('any chunking gives the same lines in the same order', async () => {

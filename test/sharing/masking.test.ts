@@ -71,6 +71,11 @@ test('a key that is streamed in pieces is masked, and a word that only begins li
   hub.notify('local:live', 'overlay/upserted', { item: { key: 'said', item } });
   for (const character of `${KEY.slice(20)}. Progress`) say(character);
   await expect.poll(heard).toBe(`It is ${MASK}. Progress`);
+
+  // After plain deltas, the next ones are relayed with fewer steps.
+  const pieces = ['. ', '1 ', KEY, ' 2 ', '3 ', KEY.slice(0, 12), KEY.slice(12), ' 4'];
+  for (const piece of pieces) say(piece);
+  await expect.poll(heard).toBe(`It is ${MASK}. Progress. 1 ${MASK} 2 3 ${MASK} 4`);
 });
 
 test('a key in a stored output is masked, wherever its pages and its deltas begin and end', async () => {
