@@ -1,12 +1,13 @@
 // How much one greedy caller, or one stuck host, slows everybody else.
 import { Command } from 'commander';
+import { BRIDGE_CASES } from './fairness-bridges.ts';
 import type { Contest, FairnessCase } from './fairness-case.ts';
 import { STORE_CASES } from './fairness-stores.ts';
 import { runBenchmark, secondsOf, wholeNumber } from './program.ts';
 import { describeMachine, formatNumber, median, table } from './report.ts';
 import { SessionFleet } from './session-fleet.ts';
 
-const CASES: FairnessCase[] = [...STORE_CASES];
+const CASES: FairnessCase[] = [...STORE_CASES, ...BRIDGE_CASES];
 
 const SESSIONS = 10_000;
 const WARM_UP = 3;
