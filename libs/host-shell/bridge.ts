@@ -59,7 +59,7 @@ export async function openBridge(
     if (!mayForward()) return client.close('this replica has lost its lease');
     if (channel.writableLength > MAX_UNSENT_BYTES) return client.close('the hub stopped reading');
     const line = [...frame, NEWLINE];
-    // Each write is an SSH packet of its own, which is dearer than copying a small frame.
+    // Each write is a separate SSH packet, which costs more than copying a small frame.
     if (sizeOf(line) <= BIG_FRAME_BYTES) channel.write(Buffer.concat(line));
     else for (const part of line) channel.write(part);
   };

@@ -95,7 +95,7 @@ export class SessionFeed {
       feed.#follower.endNotifications();
       return undefined;
     }
-    // The next read has the earlier turns of this page again, and they are no news.
+    // The next read repeats this page's earlier turns, which must not be reported as new.
     const page = read.thread.turns ?? [];
     const earlier = page.slice(0, Math.max(0, page.findIndex(isStartOf(turnId))));
     Array.from(feed.#transcript.applyTurns(earlier));

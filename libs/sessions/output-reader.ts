@@ -15,7 +15,7 @@ export function bytesOf({ text, base64 }: OutputEvent): Buffer {
   return base64 === undefined ? Buffer.from(text) : Buffer.from(base64, 'base64');
 }
 
-/** Where a reader who has the bytes before `given` goes on. An agent may have replaced those. */
+/** The offset at which a reader who has the bytes before `given` continues. An agent may have replaced those bytes. */
 function resumeAt(given: number, { start, repeatedBytes = 0 }: StoredOutput): number {
   return given === start ? start + repeatedBytes : Math.max(given, start);
 }

@@ -96,7 +96,9 @@ export async function turnViews(
   }));
 }
 
-/** A host's answer is read as the protocol types it. One of another shape or size fails so. */
+/**
+ * Hosts' answers are not validated, so one of the wrong shape or size throws. This reports that as the host's fault.
+ */
 export function blameHost(error: unknown): never {
   if (!(error instanceof TypeError || error instanceof RangeError)) throw error;
   const message = `The host's answer cannot be read: ${error.message.slice(0, 200)}.`;
