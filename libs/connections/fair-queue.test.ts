@@ -49,13 +49,13 @@ test('tokens take turns however many sockets they have, and so do the sockets of
 test.each([
   ['token', 'polite'],
   ['socket', 'greedy'],
-])('a heavy %s has the lane until another calls, and then two places', async (_kind, other) => {
+])('a heavy %s has the lane until another calls, and then one place', async (_kind, other) => {
   const { call, answer, labels } = queueOf({});
   await call('g', socketOf('greedy'), 200);
   expect(labels()).toBe('gggggggg');
   await call('p', socketOf(other));
   expect(await answer(12)).toBe('ggggggggpggg');
-  expect(labels()).toBe('gg');
+  expect(labels()).toBe('g');
 });
 
 test('a session that answers nothing keeps only its own places', async () => {

@@ -4,7 +4,7 @@ import { NoReply } from '#appwire/errors';
 /** A token or socket with more unanswered calls than this is a heavy user. */
 const HEAVY_CALLS = 16;
 /** A hub works on all that it is sent, so only a short line there keeps the others' calls quick. */
-const HEAVY_AT_ONCE = 2;
+const HEAVY_AT_ONCE = 1;
 /** How long a heavy user is held back after someone else has called. */
 const SHARED_MS = 5_000;
 const MAX_CALLS_PER_TOKEN = 1024;
