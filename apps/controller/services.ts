@@ -23,7 +23,7 @@ import { ClientSettings } from '#navigation/client-settings';
 import { Navigation } from '#navigation/navigation';
 import { factsOf } from '#navigation/thread-facts';
 import { Relay } from '#relay/relay';
-import { type Db, openDatabase } from '#store/database';
+import { type Db, openDatabase, openReplicaDatabase } from '#store/database';
 import { maskingPlugin } from '#store/masked-columns';
 import { migrate } from '#store/migrate';
 import { RateCounter } from '#store/rate-counter';
@@ -35,6 +35,7 @@ import { TargetGuard } from '#webhooks/target';
 import { Jobs } from '#work/jobs';
 import { JobQueue } from '#work/redis-queue';
 import { Authenticator } from './auth/authenticator.ts';
+import { CallLimiter } from './auth/call-limiter.ts';
 import { Traffic } from './metrics/traffic.ts';
 import type { Role } from './role.ts';
 import { badSetting, type Settings, type Stores } from './settings.ts';
@@ -52,6 +53,10 @@ export interface Broadcast {
 /** Everything that a replica is made of. Nothing here runs until the background is started. */
 export interface Services extends DeployContext, LinkContext {
   settings: Settings;
+  /** Stands in for `db` in background work, which has connections of its own. */
+  workDb: Db;
+  leaseDb: Db;
+  calls: CallLimiter;
   lease: ReplicaLease;
   hostCache: HostCache;
   links: Links;
@@ -78,6 +83,7 @@ export interface Services extends DeployContext, LinkContext {
 export async function openStore(
   { databaseUrl, secretKey, oldSecretKey }: Stores,
   log?: Log,
+  db: Db = openDatabase(databaseUrl),
 ): Promise<Pick<Services, 'db' | 'sealer' | 'installation'>> {
   const applied = await migrate(databaseUrl).catch((error: unknown) => {
     if (!hasCode(error, 'store_unavailable')) throw error;
@@ -88,7 +94,6 @@ export async function openStore(
     );
   });
   if (applied.length > 0) log?.info({ applied }, 'migrated the database');
-  const db: Db = openDatabase(databaseUrl);
   const sealer = new Sealer(secretKey, oldSecretKey);
   try {
     return { db, sealer, installation: await openInstallation(db, sealer) };
@@ -105,10 +110,12 @@ export async function assemble(
   log: Log,
 ): Promise<Services> {
   const { timing, ssh, replicaName, protocolVersion } = settings;
-  const store = await openStore(stores, log);
+  const database = openReplicaDatabase(stores.databaseUrl);
+  const store = await openStore(stores, log, database.work);
   const { sealer, installation } = store;
   const masker = new VaultMasker(store.db, sealer);
-  const db = store.db.withPlugin(maskingPlugin(() => masker.current));
+  const masking = maskingPlugin(() => masker.current);
+  const [db, workDb] = [database.requests.withPlugin(masking), database.work.withPlugin(masking)];
 
   // Named after the installation, so that several can share one Redis.
   const namespace = `drover:${installation.id}`;
@@ -123,11 +130,12 @@ export async function assemble(
   };
   const jobs = new Jobs({ db, wakeups, timing, log }, queues.jobs);
   const identity = { replicaId: randomUUID(), replicaName, protocolVersion };
-  const shared = { ...store, ...identity, db, masker, wakeups, jobs, log, timing, ssh };
+  const databases = { db, workDb, leaseDb: database.leases };
+  const shared = { ...store, ...identity, ...databases, masker, wakeups, jobs, log, timing, ssh };
 
   const lease = new ReplicaLease(shared, { watches: role !== 'relay' });
-  const hostCache = new HostCache(db);
-  const links = new Links(shared, hostCache, lease);
+  const hostCache = new HostCache(workDb);
+  const links = new Links({ ...shared, db: workDb }, hostCache, lease);
   const vault = new Vault(db, sealer, async (provider, stored) => {
     // The key is stored whether or not this works, and the next tick tries again.
     await masker.refresh().catch(() => {});
@@ -135,7 +143,8 @@ export async function assemble(
     const params = JSON.stringify({ provider, activeSource: stored ? 'store' : 'none' });
     wakeups.publish(BROADCAST_TOPIC, { method: 'evener/auth/updated', params } satisfies Broadcast);
   });
-  const tokenRechecker = new TokenRechecker(db, timing.silenceMs);
+  const tokenRechecker = new TokenRechecker(workDb, timing.silenceMs);
+  const calls = new CallLimiter(database.requestPool, tokenRechecker);
   const draining = new AbortController();
   setMaxListeners(0, draining.signal);
   const traffic = new Traffic();
@@ -146,7 +155,8 @@ export async function assemble(
   const counter = new RateCounter(stores.redisUrl, namespace);
   const retentionMs = settings.idempotencyHours * 60 * 60_000;
   return {
-    authenticator: new Authenticator(db, counter, settings),
+    authenticator: new Authenticator(db, counter, calls, settings),
+    calls,
     idempotency: new IdempotencyKeys(db, sealer, { leaseMs: timing.leaseMs, retentionMs }),
     settings,
     ...shared,
@@ -183,7 +193,7 @@ export async function assemble(
       counter.close();
       wakeups.close();
       for (const each of Object.values(queues)) each.close();
-      await db.destroy();
+      await workDb.destroy();
     },
   };
 }

@@ -71,3 +71,8 @@ export function requireWholeFleet(actor: Actor, what: string): void {
     'Use a token for the whole fleet.',
   );
 }
+
+/** Whose limits a call counts against. A token shares them with the tokens that it made. */
+export function limitKeyOf({ token, share }: Actor): string {
+  return share ? `share ${share.id}` : `token ${token?.rateKey}`;
+}

@@ -7,6 +7,7 @@ import { fromNow, NOW } from '#store/values';
 const FORGET_AFTER_MS = 10 * 60_000;
 
 interface LeaseContext extends WatchContext {
+  readonly leaseDb: Db;
   readonly sealer: Sealer;
   readonly replicaName: string;
 }
@@ -33,7 +34,7 @@ export class ReplicaLease {
   }
 
   async renew(): Promise<void> {
-    const { db, replicaId, replicaName, timing, sealer } = this.#context;
+    const { leaseDb, replicaId, replicaName, timing, sealer } = this.#context;
     // Counted from before the write, so this deadline falls no later than the one in Postgres.
     const sentAt = performance.now();
     const lease = {
@@ -43,7 +44,7 @@ export class ReplicaLease {
       version: manifest.version,
     };
     try {
-      await db
+      await leaseDb
         .insertInto('replicas')
         .values({ id: replicaId, name: replicaName, watches: this.#watches, ...lease })
         .onConflict((conflict) => conflict.column('id').doUpdateSet(lease))

@@ -1,13 +1,37 @@
 import { Kysely, PostgresDialect, sql, type Transaction } from 'kysely';
 import { ConnectionPool, type PoolOptions, ReadOnlyDatabase } from './pool.ts';
+import { PoolShare } from './pool-share.ts';
 import type { Database } from './schema.ts';
 import { END_IF_IDLE } from './session-settings.ts';
 
 export type Db = Kysely<Database>;
 export type Tx = Transaction<Database>;
 
+function over(pool: ConnectionPool | PoolShare): Db {
+  return new Kysely({ dialect: new PostgresDialect({ pool }) });
+}
+
 export function openDatabase(url: string, options: PoolOptions = {}): Db {
-  return new Kysely({ dialect: new PostgresDialect({ pool: new ConnectionPool(url, options) }) });
+  return over(new ConnectionPool(url, options));
+}
+
+/** The most connections that a replica uses for each purpose. */
+const SHARES = { requests: 8, work: 6, leases: 2 };
+
+export interface ReplicaDatabase extends Record<keyof typeof SHARES, Db> {
+  requestPool: PoolShare;
+}
+
+/** One pool, in shares: neither callers nor jobs can keep a lease from being renewed. */
+export function openReplicaDatabase(url: string): ReplicaDatabase {
+  const pool = new ConnectionPool(url, { size: SHARES.requests + SHARES.work + SHARES.leases });
+  const requestPool = new PoolShare(pool, SHARES.requests);
+  return {
+    requestPool,
+    requests: over(requestPool),
+    work: over(new PoolShare(pool, SHARES.work)),
+    leases: over(new PoolShare(pool, SHARES.leases)),
+  };
 }
 
 export async function databaseHealth(db: Db): Promise<'ok' | 'unreachable' | 'read_only'> {

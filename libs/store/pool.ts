@@ -3,8 +3,8 @@ import { DroverError } from '#api/error';
 import { type Query, SET_FOR_SESSION, withLocalSettings } from './session-settings.ts';
 import { readTls, type Tls } from './tls.ts';
 
-const MAX_CONNECTIONS = 10;
-const CONNECT_TIMEOUT_MS = 5_000;
+const DEFAULT_SIZE = 10;
+export const CONNECT_TIMEOUT_MS = 5_000;
 const QUERY_TIMEOUT_MS = 15_000;
 
 /** Connection trouble, shutdown, exhausted resources, and an idle transaction that was ended. */
@@ -15,6 +15,7 @@ const NO_TLS = 'The server does not support SSL connections';
 
 export interface PoolOptions {
   queryTimeoutMs?: number;
+  size?: number;
   /** Accepts a standby. */
   onlyReads?: boolean;
 }
@@ -36,7 +37,7 @@ export class Deadlock extends DroverError {
   }
 }
 
-function storeUnavailable(...causes: Error[]): DroverError {
+export function storeUnavailable(...causes: Error[]): DroverError {
   const reasons = new Set(causes.map(({ message }) => message || 'no connection'));
   if (reasons.size > 1) reasons.delete(NO_TLS);
   return new DroverError(
@@ -62,7 +63,8 @@ export class ConnectionPool {
   /** The connections opened since a write was last refused. The others may still lead to a demoted primary. */
   #current = new WeakSet<pg.ClientBase>();
 
-  constructor(url: string, { queryTimeoutMs = QUERY_TIMEOUT_MS, onlyReads = false }: PoolOptions) {
+  constructor(url: string, options: PoolOptions) {
+    const { queryTimeoutMs = QUERY_TIMEOUT_MS, size = DEFAULT_SIZE, onlyReads = false } = options;
     this.#tls = readTls(url);
     this.#onlyReads = onlyReads;
     const types = new pg.TypeOverrides();
@@ -73,7 +75,7 @@ export class ConnectionPool {
         ssl,
         sslnegotiation: ssl ? this.#tls.negotiation : 'postgres',
         application_name: 'drover',
-        max: MAX_CONNECTIONS,
+        max: size,
         connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
         query_timeout: queryTimeoutMs,
         keepAlive: true,
@@ -108,7 +110,7 @@ export class ConnectionPool {
 
   async #take(pool: pg.Pool): Promise<pg.PoolClient> {
     for (;;) {
-      const mayDial = pool.idleCount === 0 && pool.totalCount < MAX_CONNECTIONS;
+      const mayDial = pool.idleCount === 0 && pool.totalCount < pool.options.max;
       if (mayDial && pool.options.ssl) pool.options.ssl = this.#tls.options();
       const client = await pool.connect();
       if (this.#current.has(client)) return client;

@@ -31,6 +31,8 @@ export interface LeasedTable<Name extends Table> {
 
 export interface LeaseStore {
   readonly db: Db;
+  /** Connections that are kept for renewals. */
+  readonly leaseDb?: Db;
   readonly timing: { readonly leaseMs: number };
 }
 
@@ -139,7 +141,7 @@ export class Lease<Name extends Table> {
 
   async #renew(): Promise<void> {
     const epoch = this.#epoch;
-    const isRenewed = (await this.#update(this.#renewal())) !== undefined;
+    const isRenewed = (await this.#update(this.#renewal(), this.#store.leaseDb)) !== undefined;
     if (!isRenewed && !this.#isRaising && epoch === this.#epoch) this.#lose();
   }
 

@@ -8,13 +8,14 @@ import {
   startSignIn,
 } from '#access/sign-ins';
 import { authenticate } from '#access/tokens';
-import type { Actor } from '#api/actor';
+import { type Actor, limitKeyOf } from '#api/actor';
 import { SHARE_PREFIX } from '#api/constants';
 import { DroverError, hasCode } from '#api/error';
 import { SHARE_PROTOCOL } from '#api/shares';
 import type { Settings } from '#controller/settings';
 import type { Db } from '#store/database';
 import type { RateCounter } from '#store/rate-counter';
+import type { CallLimiter } from './call-limiter.ts';
 import { type Cookie, cookieName, droppedCookie, keptCookie, ownCookies } from './cookie.ts';
 import { type Peer, peerReader } from './peer.ts';
 
@@ -61,13 +62,15 @@ function secretsOf(cookies: Cookie[]): string[] {
 export class Authenticator {
   readonly #db: Db;
   readonly #counter: RateCounter;
+  readonly #calls: CallLimiter;
   readonly #limits: Settings['limits'];
   readonly #publicUrl: string | undefined;
   readonly #peerOf: (request: IncomingMessage) => Peer;
 
-  constructor(db: Db, counter: RateCounter, settings: Settings) {
+  constructor(db: Db, counter: RateCounter, calls: CallLimiter, settings: Settings) {
     this.#db = db;
     this.#counter = counter;
+    this.#calls = calls;
     this.#limits = settings.limits;
     this.#publicUrl = settings.publicUrl?.replace(/\/+$/, '');
     this.#peerOf = peerReader(settings);
@@ -86,7 +89,8 @@ export class Authenticator {
       throw new DroverError('unauthenticated', 'The request has no bearer token.', next);
     }
     if (request.method !== 'GET' && request.method !== 'HEAD') this.requireOwnOrigin(request);
-    return this.#logIn(peer, () => this.#byCookie(held, peer));
+    const secrets = secretsOf(held).join(' ');
+    return this.#logIn(peer, () => this.#calls.run(secrets, () => this.#byCookie(held, peer)));
   }
 
   /**
@@ -141,16 +145,15 @@ export class Authenticator {
   }
 
   /** Counts one request against the actor's rate limit. */
-  async charge({ name, token, share }: Actor): Promise<void> {
+  async charge(actor: Actor): Promise<void> {
     const limit = this.#limits.requestsPerMinute;
-    const key = share ? `share ${share.id}` : token && `token ${token.rateKey}`;
-    const waitSec = key && (await this.#counter.waitFor(key, limit));
-    const who = share ? 'This share link' : `Token "${name}"`;
+    const waitSec = await this.#counter.waitFor(limitKeyOf(actor), limit);
+    const who = actor.share ? 'This share link' : `Token "${actor.name}"`;
     if (waitSec) throw tooMany(`${who} is past ${limit} requests a minute.`, waitSec);
   }
 
   async #bySecret(secret: string, identify = authenticate): Promise<Admitted> {
-    return { actor: await identify(this.#db, secret), cookies: [] };
+    return { actor: await this.#calls.run(secret, () => identify(this.#db, secret)), cookies: [] };
   }
 
   async #byCookie(held: Cookie[], { isSecure }: Peer): Promise<Admitted> {

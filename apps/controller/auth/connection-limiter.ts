@@ -1,11 +1,11 @@
-import type { Actor } from '#api/actor';
+import { type Actor, limitKeyOf } from '#api/actor';
 import { DroverError } from '#api/error';
 
 /** Limits the sockets and streams that each caller holds open at this replica. */
 export class ConnectionLimiter {
   readonly #what: string;
   readonly #limits: { each: number; all: number };
-  readonly #held = new Map<string | undefined, number>();
+  readonly #held = new Map<string, number>();
   #total = 0;
 
   constructor(what: string, limits: { each: number; all: number }) {
@@ -14,8 +14,8 @@ export class ConnectionLimiter {
   }
 
   /** Returns the function that frees the slot. */
-  take({ share, token }: Actor): () => void {
-    const key = share?.id ?? token?.rateKey;
+  take(actor: Actor): () => void {
+    const key = limitKeyOf(actor);
     const { each, all } = this.#limits;
     const held = this.#held.get(key) ?? 0;
     if (held >= each || this.#total >= all) {

@@ -18,6 +18,8 @@ declare module 'fastify' {
     retryId: string | undefined;
     /** Gives every attempt with that key the value that the first one chose. */
     pin: Pin | undefined;
+    /** Lets the caller's next call start. */
+    releaseCall: (() => void) | undefined;
   }
   interface FastifyContextConfig {
     access?: Access;

@@ -25,6 +25,15 @@ export interface AppOptions {
   consoleDir: URL;
 }
 
+/** Not released when the client leaves, since its handler runs on. */
+function limitCalls(api: Api, { calls }: Services): void {
+  api.decorateRequest('releaseCall');
+  api.addHook('preValidation', async (request) => {
+    request.releaseCall = await calls.take(request.actor);
+  });
+  api.addHook('onSend', async (request) => request.releaseCall?.());
+}
+
 function versionOne(api: Api, services: Services, bundledHub: URL): void {
   api.addHook('onRoute', ({ config, url }) => {
     if (!config?.access?.scope) throw new Error(`${url} names no scope`);
@@ -32,6 +41,7 @@ function versionOne(api: Api, services: Services, bundledHub: URL): void {
   api.addHook('onRequest', requireCaller(services));
   honourIdempotencyKeys(api, services);
   resolveSessionNames(api, services);
+  limitCalls(api, services);
   // A call whose fields are all optional needs no body.
   api.addHook('preValidation', async (request) => {
     request.body ??= {};

@@ -3,16 +3,16 @@ import type { OutgoingHttpHeaders } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import { canSee } from '#api/actor';
 import { DroverError } from '#api/error';
+import { ConnectionLimiter } from '#controller/auth/connection-limiter';
 import type { Services } from '#controller/services';
 import { hostNotFound } from '#hosts/hosts';
 
 const HEARTBEAT_MS = 15_000;
 const STALL_MS = 30_000;
-const MAX_HELD_OPEN = 10_000;
 
 type Guards = Pick<Services, 'tokenRechecker' | 'hostCache' | 'draining'>;
 
-let heldOpen = 0;
+const heldOpen = new ConnectionLimiter('streams and waits', { each: 5_000, all: 10_000 });
 
 /**
  * For an answer that stays open. It aborts when the caller leaves, its token ends, `host` leaves
@@ -23,17 +23,16 @@ export function whileAllowed(
   reply: FastifyReply,
   host?: string,
 ): AbortSignal {
-  if (heldOpen >= MAX_HELD_OPEN) {
-    const message = `This replica holds ${MAX_HELD_OPEN} answers open.`;
-    throw new DroverError('too_many_requests', message, 'Try again.');
-  }
-  const { actor } = reply.request;
-  const allowed = new AbortController();
+  const { actor, releaseCall } = reply.request;
+  releaseCall?.();
   if (reply.raw.destroyed) return AbortSignal.abort();
   if (draining.signal.aborted) return draining.signal;
+  const givePlaceBack = heldOpen.take(actor);
+  const allowed = new AbortController();
   const onDrain = (): void => allowed.abort(draining.signal.reason);
   draining.signal.addEventListener('abort', onDrain);
   const stops = [
+    givePlaceBack,
     () => draining.signal.removeEventListener('abort', onDrain),
     tokenRechecker.watch(actor, (reason) => allowed.abort(reason)),
     hostCache.onRefresh(() => {
@@ -41,9 +40,7 @@ export function whileAllowed(
       allowed.abort(hostNotFound(host));
     }),
   ];
-  heldOpen += 1;
   reply.raw.once('close', () => {
-    heldOpen -= 1;
     for (const stop of stops) stop();
     allowed.abort();
   });

@@ -12,7 +12,7 @@ import { updateMethods } from './update-methods.ts';
 import { vaultMethods } from './vault-methods.ts';
 
 /** Not rate-limited. Clients read navigation whenever the fleet changes, which they do not control. */
-const UNCOUNTED = ['thread/unsubscribe', 'evener/navigation/read'];
+const UNCOUNTED = 'evener/navigation/read';
 
 /** A handler for each row of the routing table, behind that row's scope, and one for newer methods. */
 export function methodsOf(services: Services): MethodTable {
@@ -29,13 +29,14 @@ export function methodsOf(services: Services): MethodTable {
     [...ROUTES].map(([name, { scope, to }]): [string, Method] => {
       const handler = handlers[name];
       if (!handler) throw new Error(`${name} has a route and no handler`);
-      // Session traffic never waits for Redis, so only calls that Drover answers itself count.
-      const isCounted = to === 'drover' && !UNCOUNTED.includes(name);
+      // Session traffic never waits for Redis or Postgres, so only what Drover answers is limited.
+      const isLimited = to === 'drover' && name !== 'thread/unsubscribe';
       const run: Method['run'] = async (call) => {
         requireScope(call.actor, scope);
-        // A call without a socket was counted when its request came in.
-        if (isCounted && call.subscriptions) await services.authenticator.charge(call.actor);
-        await handler.run(call);
+        // A call without a socket met the limits when its request came in.
+        if (!isLimited || !call.subscriptions) return handler.run(call);
+        if (name !== UNCOUNTED) await services.authenticator.charge(call.actor);
+        await services.calls.run(call.actor, () => handler.run(call));
       };
       return [name, { ...handler, run }];
     }),
