@@ -5,7 +5,7 @@ import { openInstallation } from '#access/installation';
 import { Sealer } from '#access/sealer';
 import { TokenRechecker } from '#access/token-rechecker';
 import { Vault } from '#access/vault';
-import { VaultMasker } from '#access/vault-masker';
+import { VAULT_TOPIC, VaultMasker } from '#access/vault-masker';
 import type { Actor } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { SearchQuery, SearchResults } from '#api/search';
@@ -18,10 +18,10 @@ import type { Dispatch } from '#deploys/accept';
 import type { DeployContext } from '#deploys/context';
 import { hostNotices, NoticeBoard } from '#directory/notices';
 import { searchSessions } from '#directory/search';
-import { Topic } from '#hosts/context';
 import { ClientSettings } from '#navigation/client-settings';
 import { Navigation } from '#navigation/navigation';
 import { factsOf } from '#navigation/thread-facts';
+import { type Broadcast, BROADCAST_TOPIC } from '#relay/broadcast';
 import { Relay } from '#relay/relay';
 import { type Db, openDatabase, openReplicaDatabase } from '#store/database';
 import { maskingPlugin } from '#store/masked-columns';
@@ -39,16 +39,6 @@ import { CallLimiter } from './auth/call-limiter.ts';
 import { Traffic } from './metrics/traffic.ts';
 import type { Role } from './role.ts';
 import { badSetting, type Settings, type Stores } from './settings.ts';
-
-/** Its payload is a notification for every client that may see its host. */
-export const BROADCAST_TOPIC = 'broadcast';
-
-export interface Broadcast {
-  host?: string;
-  method: string;
-  /** JSON text. */
-  params: string;
-}
 
 /** Everything that a replica is made of. Nothing here runs until the background is started. */
 export interface Services extends DeployContext, LinkContext {
@@ -139,7 +129,7 @@ export async function assemble(
   const vault = new Vault(db, sealer, async (provider, stored) => {
     // The key is stored whether or not this works, and the next tick tries again.
     await masker.refresh().catch(() => {});
-    wakeups.publish(Topic.vault);
+    wakeups.publish(VAULT_TOPIC);
     const params = JSON.stringify({ provider, activeSource: stored ? 'store' : 'none' });
     wakeups.publish(BROADCAST_TOPIC, { method: 'evener/auth/updated', params } satisfies Broadcast);
   });

@@ -1,6 +1,6 @@
 // Checks a share link's secret, and decides what it gives access to.
 import { randomBytes } from 'node:crypto';
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import type { Actor } from '#api/actor';
 import { SHARE_PREFIX } from '#api/constants';
 import { DroverError } from '#api/error';
@@ -61,15 +61,10 @@ export async function authenticateShare(db: Db, secret: string): Promise<Actor> 
   return { name: 'share link', scopes: [], selector, share };
 }
 
-export async function activeShares(db: Db, ids: string[]): Promise<string[]> {
-  const rows = await db
-    .selectFrom('shares')
-    .innerJoin('tokens', 'tokens.id', 'shares.owner_id')
-    .select('shares.id')
-    .where(sql<boolean>`shares.id = any(${ids})`)
-    .where(SHARE_STATE, '=', 'active')
-    .execute();
-  return rows.map(({ id }) => id);
+/** Selects the ids of those that are active. */
+export function activeShares(ids: string[]): RawBuilder<unknown> {
+  return sql`select shares.id::text from shares join tokens on tokens.id = shares.owner_id
+    where shares.id = any(${ids}) and ${SHARE_STATE} = 'active'`;
 }
 
 /**

@@ -1,7 +1,7 @@
 // A browser's cookie holds a sign-in's secret, not the token itself. Signing out ends the sign-in, so every copy of the
 // cookie stops working, while the token stays valid.
 import { randomBytes, randomUUID } from 'node:crypto';
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import type { Actor } from '#api/actor';
 import { DroverError } from '#api/error';
 import type { Db } from '#store/database';
@@ -105,14 +105,9 @@ export async function endSignIns(db: Db, held: string[]): Promise<void> {
     .execute();
 }
 
-export async function signedInBrowsers(db: Db, ids: string[]): Promise<string[]> {
-  const rows = await db
-    .selectFrom('sign_ins')
-    .select('browser_id')
-    .where(sql<boolean>`browser_id = any(${ids})`)
-    .where(IS_SIGNED_IN)
-    .execute();
-  return rows.map((row) => row.browser_id);
+/** Selects the ids of those that are signed in. */
+export function signedInBrowsers(ids: string[]): RawBuilder<unknown> {
+  return sql`select browser_id::text from sign_ins where browser_id = any(${ids}) and ${IS_SIGNED_IN}`;
 }
 
 export async function pruneSignIns(db: Db): Promise<void> {

@@ -1,14 +1,45 @@
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import type { Actor } from '#api/actor';
 import { DroverError } from '#api/error';
+import { coalesce } from '#async/repeat';
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
+import type { Timer } from '#work/worker';
 import { activeShares, shareEnded } from './share-secrets.ts';
 import { signedInBrowsers, signedOut } from './sign-ins.ts';
 import { IS_IN_OVERLAP, IS_LIVE_TOKEN, unauthenticated, USE_RESOLUTION_MS } from './tokens.ts';
 
+/** A token, share link or sign-in may have ended. */
+export const TOKENS_TOPIC = 'tokens';
+
 interface Holder extends Pick<Actor, 'token' | 'share' | 'browserId'> {
   readonly end: (reason: DroverError) => void;
+}
+
+type KeyOf = (holder: Holder) => string | undefined;
+
+const tokenId: KeyOf = ({ token }) => token?.id;
+const tokenKey: KeyOf = ({ token }) => token && `${token.id} ${token.generation}`;
+const shareKey: KeyOf = ({ share }) => share?.id;
+const browserKey: KeyOf = ({ browserId }) => browserId;
+
+function keysOf(holders: Holder[], ...kinds: KeyOf[]): string[] {
+  return [...new Set(kinds.flatMap((keyOf) => holders.flatMap((holder) => keyOf(holder) ?? [])))];
+}
+
+/** Selects the keys of the holders' secrets that no longer work. */
+function endedSecrets(holders: Holder[]): RawBuilder<unknown> {
+  return sql`select unnest(${keysOf(holders, tokenKey, shareKey, browserKey)}::text[]) as key
+    except select id || ' ' || unnest(array[generation, case when ${IS_IN_OVERLAP} then old_generation end])
+      from tokens where id = any(${keysOf(holders, tokenId)}) and ${IS_LIVE_TOKEN}
+    except ${activeShares(keysOf(holders, shareKey))}
+    except ${signedInBrowsers(keysOf(holders, browserKey))}`;
+}
+
+/** Selects the holders' tokens whose last use is due to be written. */
+function unmarkedTokens(holders: Holder[]): RawBuilder<unknown> {
+  return sql`select id from tokens where id = any(${keysOf(holders, tokenId)})
+    and ${IS_LIVE_TOKEN} and last_used_at < ${fromNow(-USE_RESOLUTION_MS)}`;
 }
 
 /** Keeps checking the secrets of sockets and streams, which are authenticated only as they open. */
@@ -16,6 +47,14 @@ export class TokenRechecker {
   readonly #db: Db;
   readonly #holders = new Set<Holder>();
   readonly #silence: NodeJS.Timeout;
+
+  readonly check: () => Promise<void> = coalesce(() => this.#check());
+  readonly timer: Timer = {
+    name: 'tokens',
+    when: () => this.#needsCheck(),
+    run: this.check,
+    onSkipped: () => this.#silence.refresh(),
+  };
 
   /** Every watched connection is ended if Postgres does not answer for `silenceMs`. */
   constructor(db: Db, silenceMs: number) {
@@ -31,45 +70,38 @@ export class TokenRechecker {
   /** Calls `end` once if the actor's token, link or sign-in ends. Returns the function that stops watching. */
   watch({ token, share, browserId }: Actor, end: Holder['end']): () => void {
     if (!token && !share) return () => {};
+    if (this.#holders.size === 0) this.#silence.refresh();
     const holder = { token, share, browserId, end };
     this.#holders.add(holder);
     return () => this.#holders.delete(holder);
-  }
-
-  async check(): Promise<void> {
-    const holders = [...this.#holders];
-    const ids = [...new Set(holders.flatMap(({ token }) => token?.id ?? []))];
-    const shareIds = [...new Set(holders.flatMap(({ share }) => share?.id ?? []))];
-    const valid = ids.length > 0 ? await this.#validSecrets(ids) : new Set();
-    const active = new Set(shareIds.length > 0 ? await activeShares(this.#db, shareIds) : []);
-    const browserIds = [...new Set(holders.flatMap(({ browserId }) => browserId ?? []))];
-    const signedIn = new Set(
-      browserIds.length > 0 ? await signedInBrowsers(this.#db, browserIds) : [],
-    );
-    this.#silence.refresh();
-    const ended = holders.filter(
-      ({ token }) => token && !valid.has(`${token.id} ${token.generation}`),
-    );
-    this.#end(ended, unauthenticated('This token was revoked or replaced, or has expired.'));
-    const unshared = holders.filter(({ share }) => share && !active.has(share.id));
-    this.#end(unshared, shareEnded('has ended'));
-    const gone = holders.filter(({ browserId }) => browserId && !signedIn.has(browserId));
-    this.#end(gone, signedOut());
   }
 
   close(): void {
     clearInterval(this.#silence);
   }
 
-  async #validSecrets(ids: string[]): Promise<Set<string>> {
-    const { rows } = await sql<{ id: string; generation: number; old: number | null }>`
-      with used as (
-        update tokens set last_used_at = ${NOW} where id in (
-          select id from tokens where id = any(${ids}) and ${IS_LIVE_TOKEN}
-          and last_used_at < ${fromNow(-USE_RESOLUTION_MS)} for no key update skip locked))
-      select id, generation, case when ${IS_IN_OVERLAP} then old_generation end as old
-      from tokens where id = any(${ids}) and ${IS_LIVE_TOKEN}`.execute(this.#db);
-    return new Set(rows.flatMap((row) => [`${row.id} ${row.generation}`, `${row.id} ${row.old}`]));
+  async #check(): Promise<void> {
+    const holders = [...this.#holders];
+    if (holders.length === 0) return;
+    const { rows } = await sql<{ key: string }>`
+      with used as (update tokens set last_used_at = ${NOW}
+        where id in (${unmarkedTokens(holders)} for no key update skip locked))
+      ${endedSecrets(holders)}`.execute(this.#db);
+    this.#silence.refresh();
+    const ended = new Set<string | undefined>(rows.map(({ key }) => key));
+    const lost = (keyOf: KeyOf): Holder[] => holders.filter((holder) => ended.has(keyOf(holder)));
+    this.#end(
+      lost(tokenKey),
+      unauthenticated('This token was revoked or replaced, or has expired.'),
+    );
+    this.#end(lost(shareKey), shareEnded('has ended'));
+    this.#end(lost(browserKey), signedOut());
+  }
+
+  #needsCheck(): RawBuilder<boolean> {
+    const holders = [...this.#holders];
+    if (holders.length === 0) return sql`false`;
+    return sql`exists (${endedSecrets(holders)}) or exists (${unmarkedTokens(holders)})`;
   }
 
   #end(holders: Holder[], reason: DroverError): void {

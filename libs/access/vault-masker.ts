@@ -1,5 +1,5 @@
 // Knows every key that the vault holds or has held, so that Drover can mask what hubs do not.
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import {
   fingerprintsOf,
   isWorthRemembering,
@@ -7,10 +7,16 @@ import {
   type NamedKey,
 } from '#appwire/key-patterns';
 import { Masker } from '#appwire/masker';
+import { CachedQuery } from '#store/cached-query';
 import type { Db, Tx } from '#store/database';
 import type { Sealer } from './sealer.ts';
 
+/** A key has entered or left the vault. */
+export const VAULT_TOPIC = 'vault';
+
 const MAX_RETIRED_KEYS = 256;
+const REVISIONS = sql`select revision::text from credentials
+  union all select 'retired ' || revision from retired_keys`;
 
 /** Stores the fingerprints of a key that leaves the vault, so that it is still masked in hosts' transcripts. */
 export async function retireKey(
@@ -39,41 +45,23 @@ export async function retireKey(
 /** One replica's masker for those keys. It is kept in memory, so masking costs no query. */
 export class VaultMasker {
   #current = new Masker();
-  #revisions: string | null = null;
-  #isScrubDue = false;
-  #lastRefresh: Promise<unknown> = Promise.resolve();
+
+  readonly refresh: () => Promise<void>;
+  readonly isStale: () => RawBuilder<boolean>;
 
   constructor(
     private readonly db: Db,
     private readonly sealer: Sealer,
-  ) {}
+  ) {
+    const revisions = new CachedQuery(db, REVISIONS, async () => {
+      this.#current = await this.#open();
+    });
+    this.refresh = revisions.refresh;
+    this.isStale = revisions.isStale;
+  }
 
   get current(): Masker {
     return this.#current;
-  }
-
-  /** Whether, at the last refresh, stored text was waiting to be checked for a new key. */
-  get isScrubDue(): boolean {
-    return this.#isScrubDue;
-  }
-
-  /** Refreshes run one after another, so a slow one never undoes a later one. */
-  refresh(): Promise<void> {
-    const refreshed = this.#lastRefresh.then(() => this.#load());
-    this.#lastRefresh = refreshed.catch(() => {});
-    return refreshed;
-  }
-
-  async #load(): Promise<void> {
-    const { rows } = await sql<{ revisions: string | null; isScrubDue: boolean | null }>`
-      select (select scrub_due_at <= now() from installation) as "isScrubDue",
-        md5(string_agg(name, ' ' order by name)) as revisions
-      from (select revision::text as name from credentials
-        union all select 'retired ' || revision from retired_keys) known`.execute(this.db);
-    const { revisions, isScrubDue } = rows[0]!;
-    if (revisions !== this.#revisions) this.#current = await this.#open();
-    this.#revisions = revisions;
-    this.#isScrubDue = isScrubDue === true;
   }
 
   /** The stored keys are read first, so one that is replaced meanwhile is in one list or both. */

@@ -1,8 +1,9 @@
+import type { RawBuilder } from 'kysely';
 import { type Actor, canSee, type Labels } from '#api/actor';
 import type { Cordon } from '#api/cordons';
 import { DroverError, hasCode } from '#api/error';
-import { coalesce } from '#async/repeat';
 import { CORDONS, DEFAULT_HOST, type Host, hostNotFound, IS_ATTACHED } from '#hosts/hosts';
+import { CachedQuery } from '#store/cached-query';
 import type { Db } from '#store/database';
 
 export interface CachedHost extends Pick<
@@ -40,16 +41,28 @@ export function notAttached(host: CachedHost): DroverError {
 
 /** This replica's copy of the live hosts, so that relaying a frame costs no query. */
 export class HostCache {
-  readonly #db: Db;
   readonly #listeners = new Set<() => void>();
   #hosts = new Map<string, CachedHost>();
   #defaultHost: string | null = null;
   #catchingUp: Promise<void> | undefined;
 
-  readonly refresh: () => Promise<void> = coalesce(() => this.#load());
+  readonly refresh: () => Promise<void>;
+  readonly isStale: () => RawBuilder<boolean>;
 
   constructor(db: Db) {
-    this.#db = db;
+    const query = db
+      .selectFrom('hosts')
+      .select(['name', 'generation', 'incarnation_id', 'labels', 'intent', 'blocked', 'online'])
+      .select(['watcher_id', 'attach_requests', 'last_attach_error', 'key_moved'])
+      .select([IS_ATTACHED.as('attached'), DEFAULT_HOST.as('default_host'), CORDONS.as('cordons')])
+      .where('removed_at', 'is', null);
+    const cached = new CachedQuery(db, query, (rows) => {
+      this.#hosts = new Map(rows.map((row) => [row.name, row]));
+      this.#defaultHost = rows[0]?.default_host ?? null;
+      this.notify();
+    });
+    this.refresh = cached.refresh;
+    this.isStale = cached.isStale;
   }
 
   get defaultName(): string | undefined {
@@ -105,16 +118,8 @@ export class HostCache {
     });
   }
 
-  async #load(): Promise<void> {
-    const rows = await this.#db
-      .selectFrom('hosts')
-      .select(['name', 'generation', 'incarnation_id', 'labels', 'intent', 'blocked', 'online'])
-      .select(['watcher_id', 'attach_requests', 'last_attach_error', 'key_moved'])
-      .select([IS_ATTACHED.as('attached'), DEFAULT_HOST.as('default_host'), CORDONS.as('cordons')])
-      .where('removed_at', 'is', null)
-      .execute();
-    this.#hosts = new Map(rows.map((row) => [row.name, row]));
-    this.#defaultHost = rows[0]?.default_host ?? null;
+  /** Also called while nothing changes, for listeners that have something new to compare. */
+  notify(): void {
     for (const listener of this.#listeners) listener();
   }
 }

@@ -4,6 +4,8 @@ import manifest from '#package' with { type: 'json' };
 import type { Db } from '#store/database';
 import { fromNow, NOW } from '#store/values';
 
+/** The share of the lease that passes between renewals. Just under a quarter, so no tick misses it. */
+const RENEW_AFTER = 0.23;
 const FORGET_AFTER_MS = 10 * 60_000;
 
 interface LeaseContext extends WatchContext {
@@ -18,6 +20,7 @@ export class ReplicaLease {
   readonly #watches: boolean;
   readonly #lapseListeners: (() => void)[] = [];
   #forwardUntil = 0;
+  #renewAt = 0;
 
   constructor(context: LeaseContext, { watches }: { watches: boolean }) {
     this.#context = context;
@@ -31,6 +34,10 @@ export class ReplicaLease {
 
   onLapse(listener: () => void): void {
     this.#lapseListeners.push(listener);
+  }
+
+  async renewIfDue(): Promise<void> {
+    if (performance.now() >= this.#renewAt) await this.renew();
   }
 
   async renew(): Promise<void> {
@@ -54,6 +61,7 @@ export class ReplicaLease {
       if (!this.mayForward()) for (const listener of this.#lapseListeners) listener();
     }
     this.#forwardUntil = sentAt + timing.silenceMs;
+    this.#renewAt = sentAt + timing.leaseMs * RENEW_AFTER;
   }
 
   /** Gives up the lease at once. Call it after closing every link. */

@@ -1,4 +1,5 @@
 import { hasCode } from '#api/error';
+import type { AppWireClient } from '#appwire/client';
 import { backoff, pause } from '#async/repeat';
 import type { Bridge } from '#host-shell/bridge';
 import { hubFacts } from '#host-shell/probe';
@@ -14,14 +15,11 @@ const MAX_BACKOFF_MS = 30_000;
 /** A bridge that ends sooner than this counts as a failure, so a flapping hub is not hammered. */
 const STABLE_MS = 2_000;
 
-/** Pings fall on whole seconds, so that those of many hosts share a query. */
-function untilNextPing(): number {
-  return PING_INTERVAL_MS - (performance.now() % 1_000);
-}
+export type OnConnected = (host: CachedHost, client: AppWireClient) => unknown;
 
 export interface WatchListener {
   /** Each new watch bridge. Whatever this starts must end when the bridge's client closes. */
-  connected(host: CachedHost, bridge: Bridge): void;
+  connected: OnConnected[];
   /** The host answers but its hub is not running. Resolves true if the hub has been started. */
   hubStopped(host: CachedHost): Promise<boolean>;
 }
@@ -96,23 +94,30 @@ export class Watcher {
       this.#bridge = bridge;
       this.#revivalFailure = undefined;
       if (this.#stopped) client.close('the watcher moved');
-      else this.#listener.connected(this.#host, bridge);
+      else for (const listener of this.#listener.connected) listener(this.#host, client);
 
       const ended = new AbortController();
       void client.closed.then(() => ended.abort());
       const facts = hubFacts(bridge);
-      let reported = false;
+      /** The attach request that the last full report served. Undefined while a report is due. */
+      let reported: number | undefined;
+      const reportAgain = (): void => {
+        reported = undefined;
+        if (client.isOpen) this.#nudge.abort();
+      };
       while (client.isOpen) {
         this.#nudge = new AbortController();
         const served = this.#host.attach_requests;
         await client.request('ping', {}, PING_TIMEOUT_MS).catch(() => client.close('no pong'));
         if (!client.isOpen) break;
         const { name, generation } = this.#host;
-        reported =
-          (reported && (await this.#heartbeats.record({ name, generation, served, facts }))) ||
-          (await this.#report({ online: true, served, facts }));
+        if (reported === served) {
+          this.#heartbeats.record({ name, generation, served, facts }, reportAgain);
+        } else {
+          reported = (await this.#report({ online: true, served, facts })) ? served : undefined;
+        }
         const woken = AbortSignal.any([this.#nudge.signal, ended.signal]);
-        await pause(reported ? untilNextPing() : 1_000, woken);
+        await pause(reported === undefined ? 1_000 : PING_INTERVAL_MS, woken);
       }
       return performance.now() - connectedAt;
     } finally {

@@ -1,9 +1,15 @@
+import { type RawBuilder, sql } from 'kysely';
 import { Topic, type WatchContext } from '#hosts/context';
-import { NOW } from '#store/values';
-import { Heartbeats } from './heartbeats.ts';
+import { CachedQuery } from '#store/cached-query';
+import { json, NOW } from '#store/values';
+import type { Heartbeats } from './heartbeats.ts';
 import { isWanted, type HostCache, type CachedHost } from './host-cache.ts';
 import type { Links } from './links.ts';
 import { Watcher, type WatchListener } from './watcher.ts';
+
+const LIVE_REPLICAS = sql<{
+  id: string;
+}>`select id from replicas where watches and expires_at > ${NOW}`;
 
 /**
  * The hosts that `me` should take so that no two replicas differ by more than one: first those
@@ -36,41 +42,52 @@ export class Watchers {
   readonly #hostCache: HostCache;
   readonly #start: (host: CachedHost) => Watcher;
   readonly #running = new Map<string, Watcher>();
+  readonly #liveReplicas: CachedQuery<{ id: string }>;
+  #replicaIds: string[] = [];
   #stopped = false;
 
-  constructor(context: WatchContext, hostCache: HostCache, links: Links, listener: WatchListener) {
+  constructor(
+    context: WatchContext,
+    hostCache: HostCache,
+    links: Links,
+    heartbeats: Heartbeats,
+    listener: WatchListener,
+  ) {
     this.#context = context;
     this.#hostCache = hostCache;
-    const heartbeats = new Heartbeats(context);
     this.#start = (host) => new Watcher(context, links, heartbeats, listener, host);
+    this.#liveReplicas = new CachedQuery(context.db, LIVE_REPLICAS, (rows) => {
+      this.#replicaIds = rows.map(({ id }) => id);
+    });
     hostCache.onRefresh(() => this.#follow());
+  }
+
+  isUnbalanced(): RawBuilder<boolean> {
+    return this.#toTake().length > 0 ? sql`true` : this.#liveReplicas.isStale();
   }
 
   async balance(): Promise<void> {
     const { db, replicaId, wakeups } = this.#context;
-    const live = await db
-      .selectFrom('replicas')
-      .select('id')
-      .where('watches', '=', true)
-      .where('expires_at', '>', NOW)
-      .execute();
-    const ids = live.map((replica) => replica.id);
-    const wanted = hostsToTake(this.#hostCache.all().filter(isWanted), ids, replicaId);
-    for (const host of wanted) {
-      await db
-        .updateTable('hosts')
-        .set({ watcher_id: replicaId })
-        .where('name', '=', host.name)
-        .where('intent', '=', 'attached')
-        .where('watcher_id', 'is not distinct from', host.watcher_id)
-        .execute();
-    }
-    if (wanted.length > 0) wakeups.publish(Topic.hosts);
+    await this.#liveReplicas.refresh();
+    const wanted = this.#toTake().map(({ name, watcher_id }) => ({ name, watcher_id }));
+    if (wanted.length === 0) return;
+    // Waiting for one locked row while holding others could deadlock. The next tick takes it.
+    await sql`update hosts set watcher_id = ${replicaId} where name = any(array(
+      select name from hosts
+      join jsonb_to_recordset(${json(wanted)}::jsonb) as seen (name text, watcher_id uuid) using (name)
+      where intent = 'attached' and hosts.watcher_id is not distinct from seen.watcher_id
+      for no key update of hosts skip locked))`.execute(db);
+    wakeups.publish(Topic.hosts);
   }
 
   stop(): void {
     this.#stopped = true;
     this.#follow();
+  }
+
+  #toTake(): CachedHost[] {
+    const hosts = this.#hostCache.all().filter(isWanted);
+    return hostsToTake(hosts, this.#replicaIds, this.#context.replicaId);
   }
 
   #isMine(host: CachedHost | undefined): host is CachedHost {

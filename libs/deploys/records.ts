@@ -20,7 +20,7 @@ import { deleteGate, type GateClaim, handGateToOperation } from '#hosts/gate';
 import type { Host } from '#hosts/hosts';
 import { type Db, lockUntilCommit, type Tx } from '#store/database';
 import type { Database, Deployment, OperationResult } from '#store/schema';
-import { DAY_MS, fromNow, json, NOW } from '#store/values';
+import { DAY_MS, fromNow, json, NOW, timestampOf } from '#store/values';
 
 const PROGRESS_LINES = 50;
 const MAX_LINE_CHARS = 8192;
@@ -168,10 +168,11 @@ export function withProgress(message: string): {
   progress_total: RawBuilder<number>;
   updated_at: RawBuilder<Date>;
 } {
-  const line = json([{ ts: timestamp(new Date()), message: message.slice(0, MAX_LINE_CHARS) }]);
+  const line = sql`jsonb_build_object('ts', ${timestampOf(NOW)})
+    || ${json({ message: message.slice(0, MAX_LINE_CHARS) })}::jsonb`;
   return {
     progress: sql`(case when jsonb_array_length(progress) >= ${PROGRESS_LINES}
-      then progress - 0 else progress end) || ${line}::jsonb`,
+      then progress - 0 else progress end) || jsonb_build_array(${line})`,
     progress_total: sql`progress_total + 1`,
     updated_at: NOW,
   };

@@ -20,6 +20,12 @@ const MAX_BACKLOG_QUERIES = 3;
 
 type Lane = keyof typeof READERS;
 
+/** A feature that reads finished turns. It is called for each watch bridge. */
+export type HarvestReader = (
+  host: SessionHost,
+  client: AppWireClient,
+) => HarvestOptions['onHarvest'];
+
 export interface HarvestOptions {
   keepsText: boolean;
   /** Runs in the transaction that records the progress. It may be given a turn more than once. */
@@ -60,6 +66,8 @@ export class Harvester {
   readonly #examine = coalesce(() => this.#examineAll());
   readonly #closed = new AbortController();
   #knowsTable = false;
+  /** The last list's sessions were all found read, and nothing has happened since. */
+  #isCaughtUp = false;
 
   constructor(
     private readonly context: DirectoryContext,
@@ -79,7 +87,9 @@ export class Harvester {
   }
 
   /** Called after a list of these sessions has been saved in the session table. */
-  listed(ids: string[]): void {
+  listed(ids: string[], isSame: boolean): void {
+    if (isSame && this.#isCaughtUp) return;
+    this.#isCaughtUp = true;
     for (const id of ids) if (this.#unexamined.size < MAX_WAITING) this.#unexamined.add(id);
     void this.#examine();
   }
@@ -109,17 +119,20 @@ export class Harvester {
         const sessions = await withBacklogSlot(() => indexSessions(db, this.host.name, ids));
         for (const id of ids) this.#unexamined.delete(id);
         for (const session of sessions) {
-          const isDue = this.#isBehind('backlog', session) && !this.#backingOff.has(session.id);
-          if (isDue) this.#enqueue('backlog', session.id);
+          if (!this.#isBehind('backlog', session)) continue;
+          this.#isCaughtUp = false;
+          if (!this.#backingOff.has(session.id)) this.#enqueue('backlog', session.id);
         }
       }
     } catch (err) {
+      this.#isCaughtUp = false;
       // The next list tries this again.
       if (this.client.isOpen) log.warn({ err, host: this.host.name }, 'the search index is behind');
     }
   }
 
   #enqueue(lane: Lane, id: string): void {
+    this.#isCaughtUp = false;
     if (this.#waiting[lane].size < MAX_WAITING) this.#waiting[lane].add(id);
     this.#startReaders();
   }

@@ -1,8 +1,8 @@
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import { type Actor, canSee, hasScope, type Labels, requireScope } from '#api/actor';
 import type { Notice, NoticeList } from '#api/notices';
-import { coalesce } from '#async/repeat';
 import { IS_ATTACHED } from '#hosts/hosts';
+import { CachedQuery } from '#store/cached-query';
 import type { Db } from '#store/database';
 
 /** A notice, for the tokens that would see a host with these labels. */
@@ -14,14 +14,27 @@ export interface SeenWith {
 /** Returns an actor's new list of notices, or undefined if it has not changed. */
 export type NoticeChange = (actor: Actor) => NoticeList | undefined;
 
+/** Makes the query that one kind of notice comes from. */
+export type NoticeSource = (
+  db: Db,
+  keep: (notices: SeenWith[]) => void,
+) => Pick<CachedQuery<unknown>, 'refresh' | 'isStale'>;
+
+interface OfflineHost {
+  name: string;
+  labels: Labels;
+  live: number;
+}
+
 /** No notice is shown for a host that was detached on purpose, or has never been reached. */
-export async function hostNotices(db: Db): Promise<SeenWith[]> {
-  const { rows } = await sql<{ name: string; labels: Labels; live: number }>`
-    select name, labels, (select count(*) from sessions where host = hosts.name and live
-      and incarnation_id = hosts.incarnation_id and not subagent) as live
-    from hosts where intent = 'attached' and removed_at is null and last_seen_at is not null
-      and not ${IS_ATTACHED} order by name`.execute(db);
-  return rows.map(({ name, labels, live }) => ({
+const OFFLINE_HOSTS = sql<OfflineHost>`
+  select name, labels, (select count(*) from sessions where host = hosts.name and live
+    and incarnation_id = hosts.incarnation_id and not subagent) as live
+  from hosts where intent = 'attached' and removed_at is null and last_seen_at is not null
+    and not ${IS_ATTACHED} order by name`;
+
+function offlineNotice({ name, labels, live }: OfflineHost): SeenWith {
+  return {
     labels,
     notice: {
       id: `hostOffline:${name}`,
@@ -30,8 +43,11 @@ export async function hostNotices(db: Db): Promise<SeenWith[]> {
       affectedSessions: live || undefined,
       message: `${name} is offline.`,
     },
-  }));
+  };
 }
+
+export const hostNotices: NoticeSource = (db, keep) =>
+  new CachedQuery(db, OFFLINE_HOSTS, (rows) => keep(rows.map(offlineNotice)));
 
 function listFor(actor: Actor, all: SeenWith[]): NoticeList {
   return { notices: all.filter(({ labels }) => canSee(actor, labels)).map(({ notice }) => notice) };
@@ -42,23 +58,26 @@ function listFor(actor: Actor, all: SeenWith[]): NoticeList {
  * has seen ends.
  */
 export class NoticeBoard {
-  readonly refresh: () => Promise<void>;
+  readonly refresh: () => Promise<unknown>;
+  readonly isStale: () => RawBuilder<boolean>;
   readonly #listeners = new Set<(change: NoticeChange) => void>();
-  #all: SeenWith[] = [];
+  readonly #bySource: SeenWith[][];
 
-  constructor(db: Db, sources: ((db: Db) => Promise<SeenWith[]>)[]) {
-    this.refresh = coalesce(async () => {
-      const all = (await Promise.all(sources.map((source) => source(db)))).flat();
-      const before = this.#all;
-      this.#all = all;
-      if (JSON.stringify(all) !== JSON.stringify(before)) this.#announce(before, all);
-    });
+  constructor(db: Db, sources: NoticeSource[]) {
+    this.#bySource = sources.map(() => []);
+    const queries = sources.map((source, at) => source(db, (notices) => this.#keep(at, notices)));
+    this.refresh = () => Promise.all(queries.map((query) => query.refresh()));
+    this.isStale = () =>
+      sql`${sql.join(
+        queries.map((query) => query.isStale()),
+        sql` or `,
+      )}`;
   }
 
   async list(actor: Actor): Promise<NoticeList> {
     requireScope(actor, 'read');
     await this.refresh();
-    return listFor(actor, this.#all);
+    return listFor(actor, this.#bySource.flat());
   }
 
   /** Returns the function that stops listening. */
@@ -67,7 +86,11 @@ export class NoticeBoard {
     return () => this.#listeners.delete(listener);
   }
 
-  #announce(before: SeenWith[], all: SeenWith[]): void {
+  #keep(source: number, notices: SeenWith[]): void {
+    if (JSON.stringify(notices) === JSON.stringify(this.#bySource[source])) return;
+    const before = this.#bySource.flat();
+    this.#bySource[source] = notices;
+    const all = this.#bySource.flat();
     const bySelector = new Map<string, NoticeList | undefined>();
     const change: NoticeChange = (actor) => {
       if (!hasScope(actor, 'read')) return undefined;

@@ -3,6 +3,7 @@ import { sql } from 'kysely';
 import type { Masker } from '#appwire/masker';
 import type { Db } from '#store/database';
 import { fromNow, type Moment, NOW } from '#store/values';
+import type { Timer } from '#work/worker';
 import type { DirectoryContext } from './context.ts';
 import { indexSessions } from './search-index.ts';
 import { maskSavedSession } from './session-table.ts';
@@ -79,12 +80,10 @@ async function scrubAll(db: Db, masker: Masker, stopping: AbortSignal): Promise<
   return false;
 }
 
-/** Does nothing, and asks Postgres nothing, unless a key has been set since the last scrub. */
-export async function scrubCopiedText(
+async function scrubCopiedText(
   { db, masker, timing }: DirectoryContext,
   stopping: AbortSignal,
 ): Promise<void> {
-  if (!masker.isScrubDue) return;
   const settledAt = sql`(select max(updated_at) from credentials)
     + ${timing.leaseMs * SETTLE_LEASES} * interval '1 millisecond'`;
   const claim = await db
@@ -109,4 +108,10 @@ export async function scrubCopiedText(
       .where('scrub_due_at', '=', sql<Date>`${claim.until}::timestamptz`)
       .execute();
   }
+}
+
+/** Runs once a key has been set since the last scrub. */
+export function scrubTimer(context: DirectoryContext): Timer {
+  const when = sql<boolean>`(select scrub_due_at <= ${NOW} from installation)`;
+  return { name: 'copied keys', when, run: (draining) => scrubCopiedText(context, draining) };
 }

@@ -5,7 +5,7 @@ import type { SearchQuery, SearchResult, SearchResults, SearchScope } from '#api
 import { parseRef } from '#appwire/refs';
 import { requireHost } from '#hosts/hosts';
 import type { Db } from '#store/database';
-import { json } from '#store/values';
+import { currentTime, json } from '#store/values';
 import { findSessions, type Found, type Reach, sampleWords } from './search-find.ts';
 import { type Describe, readHits, readResults } from './search-results.ts';
 import { wordsOf } from './words.ts';
@@ -76,7 +76,7 @@ export async function searchSessions(
     throw invalidRequest(`The query has over ${MAX_WORDS} different words.`, 'Use fewer.');
   }
   const reach = await reachOf(db, actor, host);
-  const nowSec = Math.floor(Date.now() / 1000);
+  const nowSec = Math.floor((await currentTime(db)).getTime() / 1000);
   const oldSec = nowSec - ARCHIVED_AFTER_SEC;
   const { live, past } = stretchesOf(scope, oldSec);
 

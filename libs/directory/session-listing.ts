@@ -2,7 +2,7 @@
 import { type RawBuilder, sql } from 'kysely';
 import type { WireError } from '#appwire/errors';
 import { type Db, lockUntilCommit, transact } from '#store/database';
-import { type Moment, NOW } from '#store/values';
+import { json, type Moment } from '#store/values';
 import { DELETED, type SessionHost, toRow, upsert } from './session-table.ts';
 
 /** A hub that is asked for no limit takes its newest 100 sessions, and adds the other live ones. */
@@ -21,6 +21,7 @@ export interface ListAnswer {
 
 /** What a saved `thread/list` left in the table. */
 export interface Listing {
+  host: SessionHost;
   askedAt: Moment;
   rowCount: number;
   /** A saved session that is newer than this should have been listed. */
@@ -31,22 +32,27 @@ export interface Listing {
 }
 
 /** The rows that a listing should have named, had they still been on the host. */
-function coveredBy(host: SessionHost, coversFrom: number): RawBuilder<boolean> {
-  return sql`(live or updated_sec > ${coversFrom} or incarnation_id <> ${host.incarnation_id})`;
+function coveredBy(incarnationId: unknown, coversFrom: unknown): RawBuilder<boolean> {
+  return sql`(live or updated_sec > ${coversFrom} or incarnation_id <> ${incarnationId})`;
 }
 
-/** Returns the database's time, and whether the host's rows are unchanged since `last`. */
-export async function checkListing(
-  db: Db,
-  host: SessionHost,
-  last: Listing,
-): Promise<{ now: Moment; isIntact: boolean }> {
-  const then = sql`${last.askedAt}::timestamptz`;
-  const { rows } = await sql<{ now: Moment; isIntact: boolean }>`select ${NOW}::text as now,
-      count(*) = ${last.rowCount} and count(*) filter (where seen_at <> ${then}) = 0 as "isIntact"
-    from sessions where host = ${host.name}
-      and (seen_at >= ${then} or ${coveredBy(host, last.coversFrom)})`.execute(db);
-  return rows[0]!;
+/** The listings whose hosts' rows are no longer just as they left them. */
+export async function findDisturbed(db: Db, listings: Listing[]): Promise<Listing[]> {
+  const given = listings.map(({ host, askedAt, rowCount, coversFrom }, index) => ({
+    index,
+    name: host.name,
+    incarnation: host.incarnation_id,
+    asked_at: askedAt,
+    row_count: rowCount,
+    covers_from: coversFrom,
+  }));
+  const { rows } = await sql<{ index: number }>`
+    select index from jsonb_to_recordset(${json(given)}::jsonb) as listing (index int, name text,
+      incarnation uuid, asked_at timestamptz, row_count int, covers_from bigint)
+    where (select count(*) <> row_count or count(*) filter (where seen_at <> asked_at) > 0
+      from sessions where host = name
+        and (seen_at >= asked_at or ${coveredBy(sql`incarnation`, sql`covers_from`)}))`.execute(db);
+  return rows.map(({ index }) => listings[index]!);
 }
 
 /** Sessions missing from the list are deleted only if the list is certainly complete. */
@@ -72,11 +78,13 @@ export async function saveListing(
       where host = ${host.name} order by updated_sec desc offset ${MAX_ROWS_PER_HOST})`.execute(tx);
     if (isWhole) return [];
     const found = await sql<Listing['missing'][number]>`select id, live from sessions
-      where ${unlisted} and ${coveredBy(host, coversFrom)} order by updated_sec desc`.execute(tx);
+      where ${unlisted} and ${coveredBy(host.incarnation_id, coversFrom)} order by updated_sec desc`.execute(
+      tx,
+    );
     return found.rows;
   });
   const liveIds = rows.filter((row) => row.live).map((row) => row.id);
-  return { askedAt, rowCount: rows.length, coversFrom, liveIds, missing };
+  return { host, askedAt, rowCount: rows.length, coversFrom, liveIds, missing };
 }
 
 /** Whether a hub said that it has no such session. Evener says so only in the message text. */

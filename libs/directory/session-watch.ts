@@ -10,8 +10,8 @@ import { currentMoment, type Moment } from '#store/values';
 import type { DirectoryContext } from './context.ts';
 import { lacksProject, withListFields } from './list-fields.ts';
 import {
-  checkListing,
   dropSession,
+  type ListAnswer,
   type Listing,
   saveListing,
   isSessionGone,
@@ -19,7 +19,7 @@ import {
 import { localIdOf, saveSession, type SessionHost } from './session-table.ts';
 
 /** Leaves time for the answer, so that a session started on the host shows within 30 s. */
-const LIST_INTERVAL_MS = 25_000;
+export const LIST_INTERVAL_MS = 25_000;
 const RETRY_MS = 2_000;
 const MAX_WATCHED = 5000;
 /** Without a limit a hub lists only its newest sessions, so the first list asks for more. */
@@ -54,10 +54,10 @@ export const SessionTopic = {
  * rows written. The returned function re-reads one session.
  */
 export function watchSessions(
-  { db, wakeups, log }: DirectoryContext,
+  { db, wakeups, log, listings }: DirectoryContext,
   host: SessionHost,
   client: AppWireClient,
-  saved: { listed(ids: string[]): void; changed(id: string): void },
+  saved: { listed(ids: string[], isSame: boolean): void; changed(id: string): void },
 ): (id: string) => void {
   const subscribed = new Set<string>();
   const stale = new Set<string>();
@@ -68,8 +68,10 @@ export function watchSessions(
   /** Sessions that a list has already covered, so listing them again would add nothing. */
   let listedIds = new Set<string>();
   let listDue = true;
+  /** The table may differ from the last list. */
+  let isSaveDue = true;
   let limit: number | undefined = FIRST_LIST_LIMIT;
-  let last: (Listing & { digest: string }) | undefined;
+  let last: (Listing & { digest: string; ids: string[] }) | undefined;
 
   const askForList = async (
     params: object,
@@ -82,25 +84,36 @@ export function watchSessions(
     return { threads: Array.isArray(data) ? data : [], hasNextPage: Boolean(nextCursor) };
   };
 
-  const list = async (): Promise<void> => {
-    const table = last && (await checkListing(db, host, last));
-    const askedAt = table?.now ?? (await currentMoment(db));
-    const { threads, hasNextPage } = await askForList({ limit }).catch((error: unknown) => {
-      // The long list may be too much for the hub or the bridge, so the retry asks for the default.
-      limit = undefined;
-      throw error;
-    });
-    const digest = createHash('sha256').update(JSON.stringify(threads)).digest('base64');
-    // An idle host returns the same list each time, and saving it would rewrite all its rows.
-    if (!table?.isIntact || last?.digest !== digest) {
-      last = { ...(await saveListing(db, host, { threads, limit, hasNextPage, askedAt })), digest };
-      wakeups.publish(SessionTopic.changed);
-      for (const { id, live } of last.missing) if (live || !foundUnlisted.has(id)) missing.add(id);
-    }
+  const fetchList = async (): Promise<Omit<ListAnswer, 'askedAt'> & { digest: string }> => {
+    // The long list may be too much for the hub or the bridge, so a retry asks for the default.
+    const asked = { limit };
     limit = undefined;
-    listedIds = new Set(threads.flatMap((thread) => localIdOf(thread) ?? []));
+    const answer = await askForList(asked);
+    const digest = createHash('sha256').update(JSON.stringify(answer.threads)).digest('base64');
+    return { ...asked, ...answer, digest };
+  };
+
+  const save = async (): Promise<NonNullable<typeof last>> => {
+    listings.forget(last);
+    const askedAt = await currentMoment(db);
+    const { digest, ...answer } = await fetchList();
+    const ids = answer.threads.flatMap((thread) => localIdOf(thread) ?? []);
+    const listing = { ...(await saveListing(db, host, { ...answer, askedAt })), digest, ids };
+    isSaveDue = false;
+    if (client.isOpen) listings.watch(listing, saveAgain);
+    wakeups.publish(SessionTopic.changed);
+    for (const { id, live } of listing.missing) if (live || !foundUnlisted.has(id)) missing.add(id);
+    return listing;
+  };
+
+  const list = async (): Promise<void> => {
+    // An idle host returns the same list each time, which costs no query. A list that differs is
+    // asked for again, because saving it needs the database's time from before the question.
+    const same = !isSaveDue && last?.digest === (await fetchList()).digest ? last : undefined;
+    last = same ?? (await save());
+    listedIds = new Set(last.ids);
     for (const id of listedIds) foundUnlisted.delete(id);
-    saved.listed([...listedIds]);
+    saved.listed(last.ids, same !== undefined);
     const live = new Set(last.liveIds);
     for (const id of subscribed) if (!live.has(id)) subscribed.delete(id);
     for (const id of live) if (!subscribed.has(id)) stale.add(id);
@@ -121,6 +134,7 @@ export function watchSessions(
     const ref = formatRef(LOCAL_SOURCE, id);
     const params = { ref, includeTurns: false, subscribe: true, ...NO_CONTENT };
     const { thread } = await client.request<ThreadReadResult>('thread/read', params);
+    isSaveDue = true;
     const stored = await saveSession(db, host, thread, askedAt);
     if (stored) await findProject(id, stored, askedAt);
     wakeups.publish(SessionTopic.changed);
@@ -167,7 +181,7 @@ export function watchSessions(
     } catch (err) {
       if (!client.isOpen) return;
       log.warn({ err, host: host.name }, 'the session table is behind');
-      listDue = true;
+      listDue = isSaveDue = true;
       await pause(RETRY_MS);
       void catchUp();
     }
@@ -189,10 +203,17 @@ export function watchSessions(
     listDue = true;
     return catchUp();
   };
+  const saveAgain = (): void => {
+    // The next list will be saved anyway.
+    if (isSaveDue) return;
+    isSaveDue = true;
+    void relist();
+  };
   const stopListing = repeat(LIST_INTERVAL_MS, relist, () => {});
   void catchUp();
   void client.closed.then(() => {
     stopListening();
+    listings.forget(last);
     return stopListing();
   });
   return touch;

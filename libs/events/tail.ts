@@ -1,5 +1,5 @@
-import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type Actor, limitKeyOf } from '#api/actor';
 import { hasCode } from '#api/error';
 import type { EventView } from '#api/events';
 import type { Db } from '#store/database';
@@ -16,11 +16,31 @@ export interface Stretch {
   cursor: string;
 }
 
-/** Follows the log for a replica's streams. While nothing happens they share one query. */
+interface Read {
+  events: EventView[];
+  end: Cursor;
+}
+
+interface Question {
+  matching: EventSelection;
+  from: Cursor;
+  signal: AbortSignal;
+}
+
+/** The streams that wait for one read. */
+type QueuedRead = (Question & { resolve: (read?: Promise<Read | undefined>) => void })[];
+
+/**
+ * Follows the log for a replica's streams, on one database connection. Callers are served in
+ * rotation, so one with many streams delays only its own. While nothing happens, all share one query.
+ */
 export class EventTail {
   readonly #db: Db;
-  #nextPoll: Promise<Cursor | undefined> | undefined;
-  #lastRead: Promise<unknown> = Promise.resolve();
+  /** For each caller, its reads that have not begun, by what they ask. Next in line first. */
+  readonly #queued = new Map<string, Map<string, QueuedRead>>();
+  readonly #waiting = new Set<{ cursor: Cursor; wake: () => void }>();
+  #isReading = false;
+  #isPolling = false;
 
   constructor(db: Db) {
     this.#db = db;
@@ -28,28 +48,54 @@ export class EventTail {
 
   /** Goes on until `signal` aborts, and waits out an outage of Postgres. */
   async *follow(
+    actor: Actor,
     matching: EventSelection,
     from: Cursor,
     signal: AbortSignal,
   ): AsyncGenerator<Stretch> {
+    const { sql, parameters } = matching.compile();
+    const filter = JSON.stringify([sql, parameters]);
     let cursor = from;
     while (!signal.aborted) {
-      const read = await this.#oneAtATime(async () =>
-        signal.aborted ? undefined : this.#read(matching, cursor),
-      ).catch(unlessOutage);
-      if (read && read.end.position !== cursor.position) {
+      const read = await this.#queue(limitKeyOf(actor), filter, { matching, from: cursor, signal });
+      const passed = read ? read.end.position - cursor.position : 0;
+      if (read && passed !== 0) {
         cursor = read.end;
         yield { events: read.events, cursor: formatCursor(cursor) };
-      } else {
-        await this.#untilPast(cursor, signal);
       }
+      if (passed < STRIDE && !signal.aborted) await this.#untilPast(cursor, signal);
     }
   }
 
-  async #read(
-    matching: EventSelection,
-    from: Cursor,
-  ): Promise<{ events: EventView[]; end: Cursor }> {
+  /** Streams that ask the same share one read. Undefined during an outage. */
+  #queue(caller: string, filter: string, question: Question): Promise<Read | undefined> {
+    const reads = this.#queued.get(caller) ?? new Map<string, QueuedRead>();
+    const key = `${formatCursor(question.from)} ${filter}`;
+    const streams = reads.get(key) ?? [];
+    this.#queued.set(caller, reads.set(key, streams));
+    return new Promise((resolve) => {
+      streams.push({ ...question, resolve });
+      if (!this.#isReading) void this.#readQueued();
+    });
+  }
+
+  async #readQueued(): Promise<void> {
+    this.#isReading = true;
+    // A caller that has more to read is put back at the end, where this loop meets it again.
+    for (const [caller, reads] of this.#queued) {
+      const [key, streams] = reads.entries().next().value!;
+      reads.delete(key);
+      const open = streams.find(({ signal }) => !signal.aborted);
+      const read = open && this.#read(open).catch(unlessOutage);
+      for (const { resolve } of streams) resolve(read);
+      await read?.catch(() => {});
+      this.#queued.delete(caller);
+      if (reads.size > 0) this.#queued.set(caller, reads);
+    }
+    this.#isReading = false;
+  }
+
+  async #read({ matching, from }: Question): Promise<Read> {
     const end = await cursorAhead(this.#db, from, STRIDE);
     const rows = await matching
       .where('position', '>', from.position)
@@ -60,30 +106,33 @@ export class EventTail {
     return { events: rows.map(viewEvent), end };
   }
 
-  /** Runs reads one at a time, so that many streams waking together use only one database connection. */
-  #oneAtATime<Result>(read: () => Promise<Result>): Promise<Result> {
-    const result = this.#lastRead.then(read);
-    this.#lastRead = result.catch(() => {});
-    return result;
+  #untilPast(cursor: Cursor, signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        this.#waiting.delete(waiter);
+        signal.removeEventListener('abort', wake);
+        resolve();
+      };
+      const waiter = { cursor, wake };
+      signal.addEventListener('abort', wake);
+      this.#waiting.add(waiter);
+      if (!this.#isPolling) void this.#poll();
+    });
   }
 
-  async #untilPast(cursor: Cursor, signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      const polled = new AbortController();
-      const aborted = once(signal, 'abort', { signal: polled.signal }).then(
-        () => undefined,
-        () => undefined,
-      );
-      const head = await Promise.race([this.#poll(), aborted]).finally(() => polled.abort());
-      if (head && formatCursor(head) !== formatCursor(cursor)) return;
+  async #poll(): Promise<void> {
+    this.#isPolling = true;
+    while (this.#waiting.size > 0) {
+      await sleep(POLL_MS);
+      // After any other failure, each stream's own read meets it and reports it.
+      const head = await newestCursor(this.#db)
+        .catch(unlessOutage)
+        .catch(() => null);
+      if (head === undefined) continue;
+      for (const { cursor, wake } of this.#waiting)
+        if (head?.position !== cursor.position || head.mark !== cursor.mark) wake();
     }
-  }
-
-  #poll(): Promise<Cursor | undefined> {
-    return (this.#nextPoll ??= sleep(POLL_MS)
-      .then(() => newestCursor(this.#db))
-      .catch(unlessOutage)
-      .finally(() => (this.#nextPoll = undefined)));
+    this.#isPolling = false;
   }
 }
 

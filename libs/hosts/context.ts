@@ -52,8 +52,6 @@ export interface WatchContext extends Store {
 /** Wake-up topics. */
 export const Topic = {
   hosts: 'hosts',
-  tokens: 'tokens',
-  vault: 'vault',
   gate: (host: string): string => `gate ${host}`,
   links: (host: string): string => `links ${host}`,
   operation: (id: number): string => `operation ${id}`,

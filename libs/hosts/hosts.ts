@@ -8,7 +8,7 @@ import { formatOperationId } from '#api/operations';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import type { Database, Pair } from '#store/schema';
 import type { Store } from '#store/store';
-import { NOW } from '#store/values';
+import { NOW, timestampOf } from '#store/values';
 import { Topic } from './context.ts';
 import { isHostName } from './entry.ts';
 import { viewJumps } from './jumps.ts';
@@ -31,7 +31,7 @@ export const DEFAULT_HOST = sql<string | null>`(select default_host from install
 /** A host's cordons, oldest first, or null if it has none. */
 export const CORDONS = sql<Cordon[] | null>`(select json_agg(json_strip_nulls(json_build_object(
   'holder', holder, 'actor', cordons.actor, 'reason', cordons.reason,
-  'since', to_char(cordons.created_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')
+  'since', ${timestampOf(sql`cordons.created_at`)}
 )) order by cordons.created_at) from cordons where cordons.host = hosts.name)`;
 
 export function isSamePair(a: Pair, b: Pair): boolean {

@@ -1,5 +1,5 @@
 // Sends this replica's clients the invalidations that the projection has logged, in order and once each.
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import type { Labels } from '#api/actor';
 import { formatSelector } from '#api/labels';
 import { pack, type Packet } from '#appwire/packet';
@@ -74,25 +74,38 @@ export class Announcer {
 
   /** Keeps the views that have clients here from being pruned. */
   async renew(): Promise<void> {
-    const ids = [...this.#channels.values()].map(({ channel }) => channel.generationId);
-    if (ids.length === 0) return;
-    await sql`update navigation_views set used_at = now()
-      where id = any(${ids}) and used_at < now() - interval '1 hour'`.execute(this.#db);
-  }
-
-  async #poll(): Promise<void> {
     for (const [name, { channel, usedAt }] of this.#channels) {
       const isIdle = channel.listeners.size === 0 && performance.now() - usedAt > LINGER_MS;
       if (isIdle) this.#end(name, channel);
     }
+    if (this.#channels.size === 0) return;
+    await sql`update navigation_views set used_at = now()
+      where id in (select id from ${this.#held()}) and used_at < now() - interval '1 hour'`.execute(
+      this.#db,
+    );
+  }
+
+  /** True in SQL if a poll would find something. */
+  hasNews(): RawBuilder<boolean> {
+    return sql`exists (select from ${this.#held()} left join navigation_views view using (id)
+      where view.serial is distinct from held.serial)`;
+  }
+
+  /** A table of each channel's view and the last serial that it announced. */
+  #held(): RawBuilder<unknown> {
+    const channels = [...this.#channels.values()].map(({ channel }) => channel);
+    return sql`unnest(${channels.map(({ generationId }) => generationId)}::uuid[],
+      ${channels.map(({ serial }) => serial)}::bigint[]) as held (id, serial)`;
+  }
+
+  async #poll(): Promise<void> {
     const channels = new Map(
       [...this.#channels].map(([name, { channel }]) => [channel.generationId, { name, channel }]),
     );
     if (channels.size === 0) return;
-    const serials = [...channels.values()].map(({ channel }) => channel.serial);
     const { rows } = await sql<Entry>`
       select held.id, view.serial as head, log.serial, invalidated, attention
-      from unnest(${[...channels.keys()]}::uuid[], ${serials}::bigint[]) as held (id, serial)
+      from ${this.#held()}
       left join navigation_views view on view.id = held.id
       left join navigation_log log on log.view_id = held.id and log.serial > held.serial
       order by log.serial`.execute(this.#db);
@@ -117,7 +130,7 @@ export class Announcer {
   }
 
   #end(name: string, channel: Channel): void {
-    this.#channels.delete(name);
+    if (this.#channels.get(name)?.channel === channel) this.#channels.delete(name);
 
     for (const listener of channel.listeners) listener.orphaned();
   }

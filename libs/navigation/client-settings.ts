@@ -5,13 +5,15 @@ import { type Actor, type Labels, requireScope } from '#api/actor';
 import type { DisplayConfig, KeybindingsConfig } from '#api/client-settings';
 import { DroverError } from '#api/error';
 import { formatSelector } from '#api/labels';
-import { coalesce } from '#async/repeat';
 import { recordEvent } from '#events/log';
+import { CachedQuery } from '#store/cached-query';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import { json } from '#store/values';
 import type { Wakeups } from '#store/wakeups';
 
-const CLIENT_SETTINGS_TOPIC = 'client settings';
+export const CLIENT_SETTINGS_TOPIC = 'client settings';
+
+const KEY = sql<string>`audience || ' ' || name`;
 
 function preset(level: DisplayConfig['content']['level']): DisplayConfig {
   return {
@@ -39,6 +41,11 @@ export type SettingName = keyof typeof DEFAULTS;
 export interface Revised {
   revision: number;
   config: object;
+}
+
+interface Revision {
+  key: string;
+  revision: number;
 }
 
 export interface SettingChange {
@@ -87,12 +94,12 @@ export class ClientSettings {
   #announced = new Map<string, number>();
 
   /** Announces what has changed in Postgres. A wake-up only makes that happen sooner. */
-  readonly refresh: () => Promise<void> = coalesce(() => this.#announce());
+  readonly revisions: CachedQuery<Revision>;
 
   constructor(db: Db, wakeups: Wakeups) {
     this.#db = db;
     this.#wakeups = wakeups;
-    wakeups.on(CLIENT_SETTINGS_TOPIC, () => void this.refresh().catch(() => {}));
+    this.revisions = new CachedQuery(db, this.#selectRevisions(), (all) => this.#announce(all));
   }
 
   /** Returns the function that stops listening. */
@@ -135,15 +142,19 @@ export class ClientSettings {
     return patched;
   }
 
-  async #announce(): Promise<void> {
-    const key = sql<string>`audience || ' ' || name`;
-    const selected = this.#db.selectFrom('client_settings').select([key.as('key'), 'revision']);
-    const all = await selected.execute();
+  #selectRevisions() {
+    return this.#db.selectFrom('client_settings').select([KEY.as('key'), 'revision']);
+  }
+
+  async #announce(all: Revision[]): Promise<void> {
     const moved = all.filter((row) => this.#announced.get(row.key) !== row.revision);
-    const isMoved = sql<boolean>`${key} = any(${moved.map((row) => row.key)})`;
+    const isMoved = sql<boolean>`${KEY} = any(${moved.map((row) => row.key)})`;
     const changed =
       moved.length > 0
-        ? await selected.select(['name', 'selector', 'config']).where(isMoved).execute()
+        ? await this.#selectRevisions()
+            .select(['name', 'selector', 'config'])
+            .where(isMoved)
+            .execute()
         : [];
     this.#announced = new Map([...all, ...changed].map((row) => [row.key, row.revision]));
     for (const { name, selector, ...revised } of changed) {

@@ -18,15 +18,16 @@ export interface HostChange {
 }
 
 /** Found by comparing, because nothing is written when a host goes offline through its watcher's lease expiring. */
-export async function findHostChanges(db: Db | Tx): Promise<HostChange[]> {
-  const { rows } = await sql<HostChange>`
+export const HOST_CHANGES = sql<HostChange>`
     select coalesce(was.name, now.name) as name, to_jsonb(was) as before, to_jsonb(now) as after
     from (select name, incarnation_id, labels, online from navigation_hosts) was
     full join (select name collate "C" as name, incarnation_id, labels, ${IS_ATTACHED} as online
       from hosts where removed_at is null) now on was.name = now.name
     where (was.incarnation_id, was.labels, was.online)
-      is distinct from (now.incarnation_id, now.labels, now.online)`.execute(db);
-  return rows;
+      is distinct from (now.incarnation_id, now.labels, now.online)`;
+
+export async function findHostChanges(db: Db | Tx): Promise<HostChange[]> {
+  return (await HOST_CHANGES.execute(db)).rows;
 }
 
 export async function storeHostChanges(tx: Tx, changes: HostChange[]): Promise<void> {

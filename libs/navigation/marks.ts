@@ -9,7 +9,7 @@ import { MAX_ID_CHARS } from '#directory/session-table';
 import { recordEvent } from '#events/log';
 import { DEFAULT_HOST, hostNotFound } from '#hosts/hosts';
 import type { Tx } from '#store/database';
-import { DAY_MS, json, NOW } from '#store/values';
+import { currentTime, DAY_MS, json, NOW } from '#store/values';
 import { dismissItems } from './inbox-items.ts';
 import { refOf, type SessionKey } from './keys.ts';
 import type { Touched } from './projection.ts';
@@ -201,10 +201,11 @@ export async function setSeen(
   actor: Actor,
   { sessions: marks }: Static<typeof SeenParams>,
 ): Promise<Marked<{ changed: boolean }>> {
+  const latest = (await currentTime(tx)).getTime() + DAY_MS;
   for (const { seenThrough = 0, unread = false } of marks) {
     if (seenThrough > 0 === unread)
       throw invalidRequest('Each mark needs either seenThrough or unread, and not both.');
-    if (seenThrough > Date.now() + DAY_MS)
+    if (seenThrough > latest)
       throw invalidRequest('seenThrough is over 24 hours ahead.', 'Give Unix milliseconds.');
   }
   const sessions = await requireSessionKeys(

@@ -7,7 +7,7 @@ import type { Store } from '#store/store';
 import { Announcer } from './announcer.ts';
 import { type ArchivedPage, type ArchivedParams, listArchived } from './archived.ts';
 import { type Marked, sessionOf } from './marks.ts';
-import { asOnlyWriter, isBehind, project, projectPending } from './projection.ts';
+import { asOnlyWriter, needsProjection, project, projectPending } from './projection.ts';
 import { NeverExisted, readResource, type ReadResponse } from './read.ts';
 import type { ReadRequest } from './request.ts';
 import { findView, openView, type View } from './views.ts';
@@ -35,7 +35,8 @@ export class Navigation {
 
   /** Resolves true if there is more to do. Comparing the hosts costs a row for each. */
   async catchUp(options: { hostsToo: boolean }): Promise<boolean> {
-    if (!(await isBehind(this.#store.db, options))) return false;
+    const query = this.#store.db.selectNoFrom(needsProjection(options).as('isBehind'));
+    if (!(await query.executeTakeFirstOrThrow()).isBehind) return false;
     await this.#project();
     return this.#isBacklogged;
   }

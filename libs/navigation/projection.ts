@@ -1,11 +1,12 @@
 // The projection turns changed sessions and hosts into navigation's rows, revisions and announcements. It has one
 // writer at a time and uses one transaction, so whatever is announced can be read on every replica.
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import type { Invalidation } from '#api/navigation';
 import { type Db, lockUntilCommit, transact, type Tx } from '#store/database';
 import {
   dropLeftovers,
   findHostChanges,
+  HOST_CHANGES,
   type HostChange,
   recountHosts,
   storeHostChanges,
@@ -99,12 +100,11 @@ export async function project(
 }
 
 /** Whether a projection would find work, asked without taking the lock. */
-export async function isBehind(db: Db, { hostsToo }: { hostsToo: boolean }): Promise<boolean> {
-  const { rows } = await sql<{ behind: boolean }>`select
-    (select max(serial) from session_changes) is not null
+export function needsProjection({ hostsToo }: { hostsToo: boolean }): RawBuilder<boolean> {
+  return sql`((select max(serial) from session_changes) is not null
     or (select min(retier_sec) from navigation_rows) <= extract(epoch from now())
-    or exists (select from navigation_views where not built) as behind`.execute(db);
-  return rows[0]?.behind === true || (hostsToo && (await findHostChanges(db)).length > 0);
+    or exists (select from navigation_views where not built)
+    or ${hostsToo ? sql`exists (${HOST_CHANGES})` : sql`false`})`;
 }
 
 /** Projects one batch of what is pending. */

@@ -94,8 +94,9 @@ async function* write(
   writer: Writer,
   source: Source,
   parts: AsyncIterable<Turn>,
+  now: Date,
 ): AsyncGenerator<string> {
-  yield writer.head(source.session, timestamp(new Date()));
+  yield writer.head(source.session, timestamp(now));
   let open: Turn | undefined;
   let [turns, items] = [0, 0];
   try {
@@ -118,7 +119,12 @@ async function* write(
 export async function exportSession(
   relay: Relay,
   actor: Actor,
-  { ref, format, signal }: { ref: string; format: ExportFormat; signal: AbortSignal },
+  {
+    ref,
+    format,
+    now,
+    signal,
+  }: { ref: string; format: ExportFormat; now: Date; signal: AbortSignal },
 ): Promise<AsyncIterable<string>> {
   const rpc = new InnerRpc(relay, readerOf(actor, ref), signal);
   const begin = async (): Promise<AsyncIterable<string>> => {
@@ -126,7 +132,7 @@ export async function exportSession(
     rpc.bePatient();
     const parts = turnsInOrder(rpc, ref, newest, signal);
     const source = { rpc, session: sessionView(newest.thread), overlays: newest.overlay ?? [] };
-    return write(WRITERS[format], source, parts);
+    return write(WRITERS[format], source, parts, now);
   };
   return begin().catch(blameHost);
 }

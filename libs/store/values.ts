@@ -32,3 +32,13 @@ export async function currentMoment(db: Db): Promise<Moment> {
   const row = await db.selectNoFrom(sql<string>`${NOW}::text`.as('now')).executeTakeFirstOrThrow();
   return row.now;
 }
+
+/** Timestamps come from here or from `NOW`, never from a replica's own clock. */
+export async function currentTime(db: Db): Promise<Date> {
+  return (await db.selectNoFrom(NOW.as('now')).executeTakeFirstOrThrow()).now;
+}
+
+/** A time in the API's form, for use inside JSON. */
+export function timestampOf(time: RawBuilder<unknown>): RawBuilder<string> {
+  return sql`to_char(${time} at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')`;
+}

@@ -35,7 +35,7 @@ function entryOf(host: string, harvest: Harvest, turn: FinishedTurn): { place: s
     // recalculates it from current prices.
     fingerprint: digest(id, startedAt, completedAt, input, output, total, endedAt ? '' : host),
     place: placeOf(host, harvest.instanceId, id),
-    ended_ms: Math.min(endedAt ?? harvest.updatedAtMs ?? Infinity, Date.now()),
+    ended_ms: endedAt ?? harvest.updatedAtMs,
     lacks_tokens: turn.lacksTokens || (total === 0 && spend.cost > 0),
     is_lost: turn.lacksTokens && completedAt === undefined,
     ...spend,
@@ -62,9 +62,9 @@ export async function countTurns(
       select distinct on (fingerprint) fingerprint, entry.place, input, output, cached,
         "cacheWritten", thought, total, lacks_tokens,
         coalesce(seen.cost, entry.cost) as cost, coalesce(seen.currency, entry.currency) as currency,
-        (to_timestamp(ended_ms / 1000) at time zone 'UTC')::date as day
+        (to_timestamp(least(ended_ms / 1000, extract(epoch from now()))) at time zone 'UTC')::date as day
       from jsonb_to_recordset(${json(entries)}::jsonb) as entry (fingerprint uuid, place uuid,
-        ended_ms bigint, input bigint, output bigint, cached bigint, "cacheWritten" bigint,
+        ended_ms numeric, input bigint, output bigint, cached bigint, "cacheWritten" bigint,
         thought bigint, total bigint, cost numeric, currency text, lacks_tokens boolean,
         is_lost boolean)
       left join seen on seen.place = entry.place and is_lost and seen.cost > entry.cost

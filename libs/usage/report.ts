@@ -6,7 +6,7 @@ import type { UsageGroup, UsageQuery, UsageReport, UsageRow, UsageTotal } from '
 import { TOKEN_KINDS } from '#appwire/tokens';
 import { hostNotFound } from '#hosts/hosts';
 import type { Db } from '#store/database';
-import { DAY_MS, json, storable } from '#store/values';
+import { currentTime, DAY_MS, json, storable } from '#store/values';
 
 const DEFAULT_DAYS = 30;
 const MAX_ROWS = 50_000;
@@ -62,8 +62,8 @@ function timeOf(day: string): number {
   throw invalidRequest(`${day} is not a day since 1970.`, 'Write it like 2026-03-02.');
 }
 
-function rangeOf(query: UsageQuery): { from: string; to: string } {
-  const to = query.to ?? dayOf(Date.now());
+function rangeOf(query: UsageQuery, now: Date): { from: string; to: string } {
+  const to = query.to ?? dayOf(now.getTime());
   const from = query.from ?? dayOf(Math.max(0, timeOf(to) - (DEFAULT_DAYS - 1) * DAY_MS));
   if (timeOf(from) <= timeOf(to)) return { from, to };
   throw invalidRequest(`The first day, ${from}, is after the last, ${to}.`);
@@ -86,7 +86,7 @@ function add(sum: UsageTotal, more: UsageTotal): void {
 
 export async function reportUsage(db: Db, actor: Actor, query: UsageQuery): Promise<UsageReport> {
   requireScope(actor, 'read');
-  const { from, to } = rangeOf(query);
+  const { from, to } = rangeOf(query, await currentTime(db));
   const { host, project, model } = query;
   const groupBy = [...new Set((query.groupBy ?? 'day').split(','))] as UsageGroup[];
   const selectors = [actor.selector, parseSelector(query.selector ?? '')];

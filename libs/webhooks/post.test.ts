@@ -18,7 +18,7 @@ test('the address that is dialled is the one that was checked, and no body is wa
         guard: new TargetGuard(allowed, resolver),
         policy: { allowed, timeoutMs: 60_000, retryHours: 0, logDays: 1 },
       },
-      { id: 'one', url, body: '{}', secrets: ['whsec_c2VjcmV0'] },
+      { id: 'one', url, body: '{}', secrets: ['whsec_c2VjcmV0'], now: new Date() },
       new AbortController().signal,
     );
 

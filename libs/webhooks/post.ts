@@ -17,6 +17,8 @@ export interface Message {
   url: string;
   body: string;
   secrets: readonly string[];
+  /** On the database's clock. */
+  now: Date;
 }
 
 export interface Outcome extends Attempt {
@@ -27,7 +29,7 @@ export interface Outcome extends Attempt {
 /** Reads the answer's head and hangs up: its body is neither waited for nor kept. */
 async function exchange(
   guard: TargetGuard,
-  { id, url: href, body, secrets }: Message,
+  { id, url: href, body, secrets, now }: Message,
   signal: AbortSignal,
 ): Promise<IncomingMessage> {
   const url = new URL(href);
@@ -37,7 +39,6 @@ async function exchange(
     process.nextTick(() =>
       all ? done(null, addresses) : done(null, addresses[0]?.address ?? '', addresses[0]?.family),
     );
-  const now = new Date();
   const headers = {
     'content-type': 'application/json',
     'user-agent': `Drover/${manifest.version}`,
@@ -61,8 +62,11 @@ function complaintAbout(status: number): string | undefined {
   return `The endpoint answered ${status}${isRedirect ? ', and Drover follows no redirect' : ''}.`;
 }
 
-function waitAskedFor({ headers: { 'retry-after': asked = '' } }: IncomingMessage): number {
-  return (/^\d+$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - Date.now()) || 0;
+function waitAskedFor(
+  { headers: { 'retry-after': asked = '' } }: IncomingMessage,
+  now: Date,
+): number {
+  return (/^\d+$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - now.getTime()) || 0;
 }
 
 /** Makes one attempt. It throws only when `stopping` aborts. */
@@ -71,7 +75,7 @@ export async function post(
   message: Message,
   stopping: AbortSignal,
 ): Promise<Outcome> {
-  const [at, started] = [timestamp(new Date()), performance.now()];
+  const [at, started] = [timestamp(message.now), performance.now()];
   const timed = (): Attempt => ({ at, ms: Math.round(performance.now() - started) });
   const ending = new AbortController();
   const end = (): void => ending.abort();
@@ -80,7 +84,12 @@ export async function post(
   try {
     const response = await exchange(guard, message, ending.signal);
     const status = response.statusCode ?? 0;
-    return { ...timed(), status, error: complaintAbout(status), waitMs: waitAskedFor(response) };
+    return {
+      ...timed(),
+      status,
+      error: complaintAbout(status),
+      waitMs: waitAskedFor(response, message.now),
+    };
   } catch (error) {
     stopping.throwIfAborted();
     // When every address of a name fails, the error has no message of its own.

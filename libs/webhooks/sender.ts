@@ -36,7 +36,7 @@ function nextDue({ db }: Webhooks, { id, claims }: Row<'webhooks'>) {
     .selectAll('events')
     .select(['delivery.id as delivery_id', 'webhook_id', 'round', 'failures'])
     .select(['url', 'sealed_secrets', IS_IN_OVERLAP.as('overlap')])
-    .select(IS_STILL_IN_SELECTOR.as('in_selector'))
+    .select([IS_STILL_IN_SELECTOR.as('in_selector'), NOW.as('now')])
     .where('webhook_id', '=', id)
     .where('claims', '=', claims)
     .where(IS_LIVE_WEBHOOK)
@@ -90,7 +90,7 @@ async function attempt(webhooks: Webhooks, due: Due, stopping: AbortSignal): Pro
     .open(secretsPurpose(due.webhook_id), due.sealed_secrets)
     .split(' ', due.overlap ? 2 : 1);
   const body = JSON.stringify(viewEvent(due));
-  const outcome = await post(webhooks, { id, url, body, secrets }, stopping);
+  const outcome = await post(webhooks, { id, url, body, secrets, now: due.now }, stopping);
   if (outcome.status === GONE) await pauseGone(webhooks, due);
   await record(webhooks, due, outcome);
   wakeups.publish(deliveryTopic(id));

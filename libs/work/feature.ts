@@ -1,5 +1,6 @@
 import { hasCode } from '#api/error';
 import { type Handler, jobQueue, pruneJobs } from './jobs.ts';
+import type { Stop } from './presence.ts';
 import type { Queue } from './queue.ts';
 import type { JobQueue } from './redis-queue.ts';
 import { type Timer, type WorkContext, Worker } from './worker.ts';
@@ -15,6 +16,8 @@ export interface FeatureWork {
   readonly timers?: Timer[];
   /** Each deletes what is past its retention. */
   readonly pruning?: Pruning[];
+  /** Runs after the worker has stopped. */
+  stop?(): void;
 }
 
 /** One table's failure does not let the others grow. */
@@ -34,12 +37,16 @@ export function startFeatures(
   context: WorkContext,
   redis: Record<string, JobQueue>,
   features: FeatureWork[],
-): Worker {
+): Stop {
   const handlers = features.flatMap((it) => it.jobs ?? []);
   const pruning = [() => pruneJobs(context.db), ...features.flatMap((it) => it.pruning ?? [])];
   const everyMs = context.timing.leaseMs * PRUNE_EVERY_LEASES;
   const sweep = { name: 'sweep', everyMs, run: () => pruneAll(pruning) };
   const queues = [jobQueue(context, handlers), ...features.flatMap((it) => it.queues ?? [])];
   const timers = [sweep, ...features.flatMap((it) => it.timers ?? [])];
-  return new Worker(context, { queues, timers }, redis);
+  const worker = new Worker(context, { queues, timers }, redis);
+  return async () => {
+    await worker.stop();
+    for (const feature of features) feature.stop?.();
+  };
 }

@@ -44,8 +44,8 @@ const outcomes = async () =>
 
 function startWorker(feature: FeatureWork, through = db) {
   const queue = connect();
-  const worker = startFeatures({ ...context, db: through }, { jobs: queue }, [feature]);
-  onTestFinished(() => worker.stop().then(() => queue.close()));
+  const stop = startFeatures({ ...context, db: through }, { jobs: queue }, [feature]);
+  onTestFinished(() => stop().then(() => queue.close()));
 }
 
 test('a key merges the jobs that wait, and one that comes during a run is run after it', async () => {

@@ -25,7 +25,9 @@ export interface Timer {
   /** Each tick by default. */
   readonly everyMs?: number;
   /** Skips the run while this is false. It is part of the worker's one query, so it adds none. */
-  readonly when?: RawBuilder<boolean>;
+  readonly when?: RawBuilder<boolean> | (() => RawBuilder<boolean>);
+  /** Postgres has answered that `when` is false. */
+  onSkipped?(): void;
   run(draining: AbortSignal): Promise<unknown>;
 }
 
@@ -130,15 +132,23 @@ export class Worker {
     this.#wanted.clear();
     const parts = [
       ...queues.map((queue) => queue.due(this.#room(queue))),
-      ...timers.map(({ name, when }) => sql`select ${sql.lit(name)}, null, 0 where ${when}`),
+      ...timers.map(({ name, when }) => {
+        const condition = typeof when === 'function' ? when() : when;
+        return sql`select ${sql.lit(name)}, null, 0 where ${condition}`;
+      }),
     ];
     if (parts.length === 0 || draining.aborted) return;
-    const { rows } = await sql<Due>`select * from (${sql.join(parts, sql` union all `)})
-      as due (name, id, epoch)`.execute(this.#context.db);
+    const query = sql<Due>`select * from (${sql.join(parts, sql` union all `)}) as due (name, id, epoch)`;
+    const { rows } = await query.execute(this.#context.db).catch((error: unknown) => {
+      // One broken condition, as on a schema that is too new, must not stop the other timers.
+      if (!hasCode(error, 'store_unavailable')) for (const timer of timers) this.#startTimer(timer);
+      throw error;
+    });
 
     for (const timer of timers) {
       const isDue = rows.some(({ name, id }) => name === timer.name && id === null);
-      if (isDue && !draining.aborted) this.#startTimer(timer);
+      if (isDue) this.#startTimer(timer);
+      else timer.onSkipped?.();
     }
     for (const queue of queues) {
       const due = rows.flatMap(({ name, id, epoch }) =>
@@ -156,6 +166,7 @@ export class Worker {
   }
 
   #startTimer(timer: Timer): void {
+    if (this.#draining.signal.aborted) return;
     const run = this.#logged(timer.name, () => timer.run(this.#draining.signal)).then(() => {
       this.#timerRuns.delete(timer);
       this.#timerDueAt.set(timer, performance.now() + (timer.everyMs ?? 0));

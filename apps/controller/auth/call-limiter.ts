@@ -6,7 +6,7 @@ const AT_ONCE = 2;
 /** A call that takes longer is probably waiting for a host or a job, so others may pass it. */
 const SLOW_MS = 500;
 /** They may only while fewer connections than this are in use, which leaves some for others. */
-const MAX_BUSY_TO_PASS = 6;
+const MAX_BUSY_TO_PASS = 4;
 const MAX_WAITING = 5_000;
 const MAX_WAIT_MS = 30_000;
 const REVIEW_MS = 5;
@@ -36,7 +36,7 @@ export class CallLimiter {
   readonly #pool: { readonly inUse: number };
   readonly #rechecker: Pick<TokenRechecker, 'watch'>;
   readonly #callers = new Map<string, Caller>();
-  #review: NodeJS.Timeout | undefined;
+  #isReviewDue = false;
 
   constructor(pool: { readonly inUse: number }, rechecker: Pick<TokenRechecker, 'watch'>) {
     this.#pool = pool;
@@ -100,8 +100,10 @@ export class CallLimiter {
   }
 
   #reviewSoon(): void {
-    this.#review ??= setTimeout(() => {
-      this.#review = undefined;
+    if (this.#isReviewDue) return;
+    this.#isReviewDue = true;
+    setTimeout(() => {
+      this.#isReviewDue = false;
       const now = performance.now();
       for (const caller of this.#callers.values()) {
         const { recent, waiting } = caller;

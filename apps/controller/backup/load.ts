@@ -4,6 +4,7 @@ import { invalidRequest } from '#api/error';
 import { MIGRATIONS } from '#migrations/index';
 import type { Tx } from '#store/database';
 import { applyMigrations } from '#store/migrate';
+import { currentTime } from '#store/values';
 import { type Archive, type Batch, readArchive, type Summary } from './archive.ts';
 import { type Columns, isOwnTable, listForeignKeys, listSequences, listTables } from './catalog.ts';
 
@@ -108,6 +109,7 @@ export async function loadBackup(tx: Tx, archive: Archive, backup: Summary): Pro
   if (backup.migrations.length === Object.keys(MIGRATIONS).length)
     await fillFromArchive(tx, archive);
   else sequences = await fillThroughMigrations(tx, archive, backup);
-  const ageSec = Math.max(0, Math.round((Date.now() - Date.parse(backup.takenAt)) / 1000));
+  const ageMs = (await currentTime(tx)).getTime() - Date.parse(backup.takenAt);
+  const ageSec = Math.max(0, Math.round(ageMs / 1000));
   await advanceSequences(tx, sequences, SKIPPED_IDS.atOnce + ageSec * SKIPPED_IDS.perSecond);
 }

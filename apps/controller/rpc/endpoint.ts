@@ -9,11 +9,12 @@ import { TRY_AGAIN_LATER } from '#appwire/peer';
 import { BRIDGE_HEADER, MAX_FRAME_BYTES } from '#appwire/protocol';
 import { encode } from '#appwire/splice';
 
-import type { Stop } from '#controller/background';
 import { ConnectionLimiter } from '#controller/auth/connection-limiter';
 import { refuseSocket } from '#controller/rest/problems';
-import { type Broadcast, BROADCAST_TOPIC, type Services } from '#controller/services';
+import type { Services } from '#controller/services';
 import { pause } from '#async/repeat';
+import { type Broadcast, BROADCAST_TOPIC } from '#relay/broadcast';
+import type { Stop } from '#work/presence';
 import { type Caller, Connection } from './connection.ts';
 import { methodsOf } from './methods.ts';
 import { shareMethods } from './share-methods.ts';
@@ -144,6 +145,6 @@ export function serveRpc(server: Server, services: Services): Stop {
     stopBroadcasts();
     stopSettings();
     stopNarrowing();
-    await stopNotices();
+    stopNotices();
   };
 }

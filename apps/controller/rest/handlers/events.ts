@@ -46,7 +46,7 @@ export function eventHandlers(services: Services): Handlers<typeof EVENT_ROUTES>
       const from = cursor ? parseCursor(cursor) : query.since ? START : await newestCursor(db);
       await checkCursor(db, from);
       const signal = whileAllowed(services, reply);
-      const stretches = tail.follow(matching, from, signal);
+      const stretches = tail.follow(actor, matching, from, signal);
       await sendEvents(reply, signal, frames(formatCursor(from), stretches));
       return reply;
     },

@@ -8,6 +8,7 @@ import type { Handler } from '#controller/rest/serve';
 import { beginStream, untilDrained, whileAllowed } from '#controller/rest/streams';
 import type { Services } from '#controller/services';
 import { exportSession } from '#sessions/export';
+import { currentTime } from '#store/values';
 import { locate } from '#sessions/sessions';
 
 const STALL_MS = 60_000;
@@ -48,7 +49,8 @@ export function exportHandler(
     const signal = whileAllowed(services, reply, host);
     const leave = limiter.take(actor);
     try {
-      const pieces = await exportSession(services.relay, actor, { ref, format, signal });
+      const now = await currentTime(services.db);
+      const pieces = await exportSession(services.relay, actor, { ref, format, now, signal });
       const { type, extension } = FILES[format];
       const name = `${ref.replace(':', '-')}.${extension}`;
       reply.header('content-disposition', `attachment; filename="${name}"`);

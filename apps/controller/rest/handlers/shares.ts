@@ -1,7 +1,7 @@
+import { TOKENS_TOPIC } from '#access/token-rechecker';
 import type { SHARE_ROUTES } from '#api/routes/shares';
 import type { Handlers } from '#controller/rest/serve';
 import type { Services } from '#controller/services';
-import { Topic } from '#hosts/context';
 import { resolveSession } from '#sessions/names';
 import { createShare, getShare, listShares, reinstateShare, revokeShare } from '#sessions/shares';
 import { exportHandler } from './session-export.ts';
@@ -21,6 +21,6 @@ export function shareHandlers(services: Services): Handlers<typeof SHARE_ROUTES>
     'GET /v1/shares/{id}': ({ actor, params }) => getShare(db, actor, params.id),
     'POST /v1/shares/{id}/reinstate': ({ actor, params }) => reinstateShare(db, actor, params.id),
     'DELETE /v1/shares/{id}': ({ actor, params }) =>
-      revokeShare(db, actor, params.id).finally(() => wakeups.publish(Topic.tokens)),
+      revokeShare(db, actor, params.id).finally(() => wakeups.publish(TOKENS_TOPIC)),
   };
 }

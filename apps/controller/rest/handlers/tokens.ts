@@ -7,15 +7,15 @@ import {
   rotateToken,
   takeOverToken,
 } from '#access/token-admin';
+import { TOKENS_TOPIC } from '#access/token-rechecker';
 import type { TOKEN_ROUTES } from '#api/routes/tokens';
 import type { Handlers } from '#controller/rest/serve';
 import type { Services } from '#controller/services';
-import { Topic } from '#hosts/context';
 import { sessionsOfToken } from '#sessions/token-sessions';
 
 export function tokenHandlers(services: Services): Handlers<typeof TOKEN_ROUTES> {
   const { db, wakeups } = services;
-  const announce = (): void => wakeups.publish(Topic.tokens);
+  const announce = (): void => wakeups.publish(TOKENS_TOPIC);
   return {
     'POST /v1/tokens': ({ actor, body, retryId }) => createToken(db, actor, body, retryId),
     'GET /v1/tokens': ({ actor, query }) => listTokens(db, actor, query),
