@@ -33,7 +33,7 @@ export interface Answer {
 }
 
 /** Whether this may be a hub refusing a connection that was opened before a force stop. */
-function mayBeBar(error: unknown): error is WireError {
+function mayBeForceStopRefusal(error: unknown): error is WireError {
   if (!(error instanceof WireError) || error.code !== WireCode.unavailable) return false;
   const { evenerErrorInfo = 'actionUnavailable', mutationOutcome = 'notAccepted' } =
     error.data ?? {};
@@ -64,7 +64,7 @@ export class Carrier {
       return await this.#attempt(link, relayed);
     } catch (error) {
       const isAction = relayed.lane === 'mutations' || relayed.lane === 'slow';
-      if (!isAction || relayed.id === undefined || !mayBeBar(error)) throw error;
+      if (!isAction || relayed.id === undefined || !mayBeForceStopRefusal(error)) throw error;
       // After a force stop that Drover did not see, the hub refuses this bridge. A refused call has not run, so it is
       // safe to try once more on a new one.
       const { host, id, method } = relayed;
@@ -72,7 +72,7 @@ export class Carrier {
       if (this.#confirmedRefusals.has(refusal)) throw error;
       link.lane(laneOf(relayed)).retire(startedAt);
       return this.#attempt(link, relayed).catch((again: unknown) => {
-        if (mayBeBar(again)) this.#remember(refusal);
+        if (mayBeForceStopRefusal(again)) this.#remember(refusal);
         throw again;
       });
     }

@@ -30,7 +30,7 @@ interface Row {
   text: Buffer;
 }
 
-interface Gathering {
+interface ListSpec {
   caller: Call;
   method: string;
   lane: string;
@@ -39,7 +39,7 @@ interface Gathering {
   rowType: string;
 }
 
-function* rowsIn(result: Buffer, { list, rowType }: Gathering, origin: Origin): Work<Row[]> {
+function* rowsIn(result: Buffer, { list, rowType }: ListSpec, origin: Origin): Work<Row[]> {
   const given: Buffer[] = [];
   const shape: Shape<true> = { fields: [[list, { elements: { tag: true } }]] };
   yield* scan(result, shape, (_tag, start, end) => {
@@ -78,17 +78,17 @@ export class FanOut {
       .all()
       .filter((host) => host.attached && canSee(actor, host.labels));
     if (method === 'evener/activity/read') {
-      const gathering = { caller, method, lane, list: 'sessions', rowType: 'SessionActivity' };
-      const { rows } = await this.#gather(gathering, this.#byRefs(hosts, params));
+      const listSpec = { caller, method, lane, list: 'sessions', rowType: 'SessionActivity' };
+      const { rows } = await this.#gather(listSpec, this.#byRefs(hosts, params));
       return [Buffer.from('{"sessions":'), ...rows, Buffer.from('}')];
     }
 
-    const gathering = { caller, method, lane, list: 'daemons', rowType: 'DaemonResident' };
+    const listSpec = { caller, method, lane, list: 'daemons', rowType: 'DaemonResident' };
     const isDefault = (host: CachedHost): number =>
       Number(host.name === this.#hostCache.defaultName);
     hosts.sort((a, b) => isDefault(b) - isDefault(a) || a.name.localeCompare(b.name));
     const { rows, first } = await this.#gather(
-      gathering,
+      listSpec,
       hosts.map((host) => [host, params]),
     );
     const millis = first && small((await inSlices(pick(first, DEFAULT_TIMEOUT))).millis);
@@ -115,14 +115,14 @@ export class FanOut {
   }
 
   async #gather(
-    gathering: Gathering,
+    listSpec: ListSpec,
     asked: [CachedHost, Members][],
   ): Promise<{ rows: Parts; first?: Buffer }> {
     const done = new AbortController();
     const deadline = pause(HOST_TIMEOUT_MS, done.signal);
     const answers = await Promise.all(
       asked.map(([host, params]) =>
-        Promise.race([this.#ask(gathering, host, params).catch(() => {}), deadline]),
+        Promise.race([this.#ask(listSpec, host, params).catch(() => {}), deadline]),
       ),
     );
     done.abort();
@@ -139,11 +139,11 @@ export class FanOut {
   }
 
   async #ask(
-    gathering: Gathering,
+    listSpec: ListSpec,
     host: CachedHost,
     params: Members,
   ): Promise<{ result: Buffer; rows: Row[] } | undefined> {
-    const { caller, lane, method } = gathering;
+    const { caller, lane, method } = listSpec;
     const link = await this.#links.toAttached(host);
     // The hub asks every session, so one that is frozen holds this up as if the call were for it.
     const { bridge, release } = await link.lease(lane, {
@@ -156,6 +156,6 @@ export class FanOut {
       .finally(release);
     if (result.length > MAX_HOST_BYTES) return undefined;
     const origin = { name: host.name, features: bridge.handshake.features };
-    return { result, rows: await inSlices(rowsIn(result, gathering, origin)) };
+    return { result, rows: await inSlices(rowsIn(result, listSpec, origin)) };
   }
 }

@@ -53,7 +53,7 @@ export class History {
   }
 
   /** Drops held items within the page's range that the page lacks or has in a different form. */
-  yieldTo(page: readonly ThreadItem[]): void {
+  dropConflicting(page: readonly ThreadItem[]): void {
     const [first, last] = [page[0], page.at(-1)];
     if (!first || !last) return;
     const versions = new Map(page.map((item) => [keyOf(item), item.version]));

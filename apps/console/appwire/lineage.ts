@@ -20,7 +20,7 @@ function compareBoots(held: string | undefined, given: string | undefined): Line
 }
 
 /** Compares by boot first, then by epoch, then by incarnation. */
-export function kinship(held: Lineage, given: Lineage): LineageOrder {
+export function compareLineage(held: Lineage, given: Lineage): LineageOrder {
   const boots = compareBoots(held.bootGeneration, given.bootGeneration);
   if (boots !== 'same') return boots;
   const epochsAhead = (given.epoch ?? 0) - (held.epoch ?? 0);

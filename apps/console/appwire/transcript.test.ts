@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { kinship } from './lineage.ts';
+import { compareLineage } from './lineage.ts';
 import { Transcript } from './transcript.ts';
 
 const at = (length: number, fields: object = {}) => ({
@@ -52,7 +52,7 @@ test.each([
   ['3', 'daemonless', 'other'],
   ['daemonless', '1', 'other'],
 ])('to a holder of boot %s, boot %s is %s', (held, given, expected) => {
-  expect(kinship({ bootGeneration: held }, { bootGeneration: given })).toBe(expected);
+  expect(compareLineage({ bootGeneration: held }, { bootGeneration: given })).toBe(expected);
 });
 
 describe('updates', () => {

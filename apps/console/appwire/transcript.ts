@@ -10,7 +10,7 @@ import type {
 } from '#appwire/threads';
 import type { EarlierPages } from '#client/follower';
 import { comparePositions, History, itemsIn } from './history.ts';
-import { isShorter, kinship, type Lineage } from './lineage.ts';
+import { isShorter, compareLineage, type Lineage } from './lineage.ts';
 import { Overlays } from './overlays.ts';
 import { type Row, rowsOf } from './rows.ts';
 
@@ -57,7 +57,7 @@ export class Transcript {
    */
   isReachedBy(read: ThreadReadResult, page: Turn[]): boolean {
     const held = this.#lineage;
-    if (!held || kinship(held, read) !== 'same' || !isShorter(read, held)) return true;
+    if (!held || compareLineage(held, read) !== 'same' || !isShorter(read, held)) return true;
     const { items } = this.#history;
     const until = (items.find(({ status }) => status === 'inProgress') ?? items.at(-1))?.position;
     const first = itemsIn(page)[0]?.position;
@@ -70,9 +70,9 @@ export class Transcript {
     { pages, isCut }: EarlierPages = { pages: [], isCut: false },
   ): boolean {
     const held = this.#lineage;
-    const kin = held && !isCut ? kinship(held, read) : 'other';
+    const kin = held && !isCut ? compareLineage(held, read) : 'other';
     if (held && (kin === 'older' || (kin === 'same' && isShorter(held, read)))) return false;
-    if (pages.some((page) => kinship(read, page) !== 'same')) return false;
+    if (pages.some((page) => compareLineage(read, page) !== 'same')) return false;
     const { bootGeneration, epoch, snapshot, changes } = read;
     if (kin === 'other') {
       this.#history = new History();
@@ -92,7 +92,7 @@ export class Transcript {
   applyPage(cursor: string, page: TurnsPage): boolean {
     const held = this.#lineage;
     if (!held || cursor !== this.#olderCursor) return false;
-    const kin = kinship(held, page);
+    const kin = compareLineage(held, page);
     if (kin === 'other') this.invalidate();
     if (kin !== 'same') return false;
     this.#mergePage(page, page.data);
@@ -107,7 +107,8 @@ export class Transcript {
     if (method === 'evener/thread/resync') {
       // A resync that a hub made names no lineage.
       const { bootGeneration = held?.bootGeneration, epoch = held?.epoch } = params as Lineage;
-      if (held && kinship(held, { ...held, bootGeneration, epoch }) === 'other') this.invalidate();
+      if (held && compareLineage(held, { ...held, bootGeneration, epoch }) === 'other')
+        this.invalidate();
       return false;
     }
     if (!held) return true;
@@ -128,7 +129,7 @@ export class Transcript {
   }
 
   #applyUpdate(held: Lineage, update: Lineage & { turns?: Turn[]; items?: ThreadItem[] }): void {
-    const kin = kinship(held, update);
+    const kin = compareLineage(held, update);
     if (kin === 'other' || this.#history.items.length > MAX_LIVE_ITEMS) return this.invalidate();
     if (kin === 'older') return;
     if (!isShorter(held, update)) this.#lineage = { ...held, snapshot: update.snapshot };
@@ -146,7 +147,8 @@ export class Transcript {
   #mergePage(page: TurnsPage, turns: Turn[] | undefined): void {
     const items = itemsIn(turns);
     // A page that is older than the updates is still valid, but must not overwrite them.
-    if (page.authoritative && !isShorter(this.#lineage ?? {}, page)) this.#history.yieldTo(items);
+    if (page.authoritative && !isShorter(this.#lineage ?? {}, page))
+      this.#history.dropConflicting(items);
     this.#history.merge(turns ?? [], items);
   }
 }
