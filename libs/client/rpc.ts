@@ -10,7 +10,7 @@ function isRateLimited(error: unknown): boolean {
 }
 
 export interface RpcOptions extends RetryOptions {
-  /** How long a call is repeated at first. 0 sends it once, until `bePatient` is called. */
+  /** How long a call is repeated at first. 0 sends it once, until `waitOutOutages` is called. */
   forMs: number;
   /** How long to wait for one answer. */
   timeoutMs?: number;
@@ -41,7 +41,7 @@ export abstract class Rpc {
   }
 
   /** From now on, calls wait for a replica or host that is briefly away. */
-  bePatient(): void {
+  waitOutOutages(): void {
     this.#options.forMs = OUTAGE_MS;
   }
 
@@ -71,7 +71,7 @@ export abstract class Rpc {
       const admitted = (): Promise<Result> =>
         retry(once, isRateLimited, { ...options, forMs: OUTAGE_MS });
       const result = await retry(admitted, isOutage, options);
-      this.bePatient();
+      this.waitOutOutages();
       return result;
     } catch (error) {
       options.signal?.throwIfAborted();

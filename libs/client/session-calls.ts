@@ -30,7 +30,7 @@ export async function pendingApprovals(rpc: Rpc, ref: string): Promise<Escalatio
   return approvalsOf(await readThread(rpc, ref));
 }
 
-/** Only for showing it: its hub takes this read to mean that all of it has been seen. */
+/** Call this only to show the request. The hub takes this read to mean that a person has seen all of it. */
 export async function wholeApproval(
   rpc: Rpc,
   ref: string,

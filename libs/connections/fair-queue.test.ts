@@ -38,7 +38,7 @@ function queueOf(limits: Partial<QueueLimits>) {
   };
 }
 
-test('tokens take turns however many sockets they have, and so do the sockets of one', async () => {
+test('tokens are served in rotation however many sockets they have, and so are the sockets of one', async () => {
   const { call, answer } = queueOf({ atOnce: 1 });
   await call('a', socketOf('first'), 10);
   await call('b', socketOf('first'), 10);

@@ -16,7 +16,7 @@ export interface Caller {
   readonly subscriptions?: object;
 }
 
-/** Whose call it is, and how long it may wait for its turn. */
+/** Whose call it is, and how long it may wait in the queue. */
 export interface Claim {
   readonly caller: Caller;
   readonly sessionId?: string;
@@ -50,18 +50,18 @@ class Group {
   #lastKey: unknown;
   #sharedUntil = 0;
 
-  /** The group with the lowest `turn` is served first. */
+  /** The group with the lowest `ticket` is served first. */
   constructor(
-    public turn = 0,
+    public ticket = 0,
     readonly parent?: Group,
     readonly key?: unknown,
   ) {}
 
-  join(key: unknown, turn: number): Group {
+  join(key: unknown, ticket: number): Group {
     if (this.members.size > 0 && key !== this.#lastKey)
       this.#sharedUntil = performance.now() + SHARED_MS;
     this.#lastKey = key;
-    const member = this.members.get(key) ?? new Group(turn, this, key);
+    const member = this.members.get(key) ?? new Group(ticket, this, key);
     this.members.set(key, member);
     member.calls += 1;
     return member;
@@ -88,14 +88,14 @@ interface Waiter {
 
 /**
  * Holds calls back until a hub has room for them, because a hub serves a connection first come,
- * first served and cannot tell Drover's callers apart. Tokens take turns, as do a token's sockets.
+ * first served and cannot tell Drover's callers apart. Tokens are served in rotation, as are a token's sockets.
  */
 export class FairQueue {
   readonly #limits: QueueLimits;
   readonly #all = new Group();
   readonly #sessions = new Group();
   readonly #waiting = new Set<Waiter>();
-  #turns = 0;
+  #tickets = 0;
 
   constructor(limits: QueueLimits) {
     this.#limits = limits;
@@ -104,10 +104,10 @@ export class FairQueue {
   /** Rejects with `NoReply` if there is no room to wait, or no place within `waitMs`. */
   enter({ caller: { actor, subscriptions }, sessionId, waitMs }: Claim): Promise<Place> {
     return new Promise((admit, refuse) => {
-      const turn = ++this.#turns;
-      const token = this.#all.join(actor.share?.id ?? actor.token?.rateKey ?? actor.name, turn);
-      const socket = token.join(subscriptions ?? actor.token?.id, turn);
-      const session = this.#sessions.join(sessionId ?? turn, turn);
+      const ticket = ++this.#tickets;
+      const token = this.#all.join(actor.share?.id ?? actor.token?.rateKey ?? actor.name, ticket);
+      const socket = token.join(subscriptions ?? actor.token?.id, ticket);
+      const session = this.#sessions.join(sessionId ?? ticket, ticket);
       const waiter: Waiter = { token, socket, session, admit, refuse };
       const giveUp = (why: string): void =>
         this.#refuse(waiter, new NoReply('saturated', false, why));
@@ -116,7 +116,7 @@ export class FairQueue {
       if (token.calls > MAX_CALLS_PER_TOKEN || this.#waiting.size >= MAX_WAITING)
         return giveUp(`${token.calls - 1} of this token's calls are waiting for it`);
       this.#waiting.add(waiter);
-      waiter.deadline = setTimeout(giveUp, waitMs, `the call had no turn in ${waitMs / 1000} s`);
+      waiter.deadline = setTimeout(giveUp, waitMs, `the call found no place in ${waitMs / 1000} s`);
     });
   }
 
@@ -159,7 +159,7 @@ export class FairQueue {
   #run({ token, socket, session, admit }: Waiter): void {
     const groups = [this.#all, token, socket, session];
     const count = (running: number, prompt: number): void => {
-      token.turn = socket.turn = ++this.#turns;
+      token.ticket = socket.ticket = ++this.#tickets;
       for (const group of groups) {
         group.running += running;
         group.prompt += prompt;
@@ -186,5 +186,5 @@ export class FairQueue {
 }
 
 function isBefore(a: Waiter, b: Waiter): boolean {
-  return a.token === b.token ? a.socket.turn < b.socket.turn : a.token.turn < b.token.turn;
+  return a.token === b.token ? a.socket.ticket < b.socket.ticket : a.token.ticket < b.token.ticket;
 }

@@ -43,7 +43,7 @@ export interface Subscriber {
 /** Runs as soon as a read's answer arrives: after every earlier event, and before any later one. */
 export type Reader = (outcome: { result: Parts } | { error: unknown }) => void;
 
-/** A feed keeps its bridge, and takes a turn in the queue for each call on it. */
+/** A feed keeps its bridge, and waits in the queue for each call on it. */
 export interface FeedLease extends Lease {
   readonly queue: FairQueue;
 }

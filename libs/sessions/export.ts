@@ -129,7 +129,7 @@ export async function exportSession(
   const rpc = new InnerRpc(relay, readerOf(actor, ref), signal);
   const begin = async (): Promise<AsyncIterable<string>> => {
     const newest = await readNewest(rpc, ref);
-    rpc.bePatient();
+    rpc.waitOutOutages();
     const parts = turnsInOrder(rpc, ref, newest, signal);
     const source = { rpc, session: sessionView(newest.thread), overlays: newest.overlay ?? [] };
     return write(WRITERS[format], source, parts, now);

@@ -85,7 +85,7 @@ export async function awaitTurn(
   const { feed, recent } = await openTurn(rpc, following, turnId);
   if (recent.some(isEndOf(turnId))) return viewOf(rpc, { feed, recent });
 
-  rpc.bePatient();
+  rpc.waitOutOutages();
   const timer = setTimeout(() => waiting.abort(), waitMs);
   try {
     for await (const event of feed.changes()) if (isEndOf(turnId)(event)) break;
@@ -165,7 +165,7 @@ export async function follow(
   const { feed, recent } = await (since === undefined
     ? SessionFeed.openWhole(rpc, ref).catch(blameHost)
     : openTurn(rpc, following, since));
-  rpc.bePatient();
+  rpc.waitOutOutages();
   if (!from) return placed(recent, feed, turnId, undefined);
 
   const unseen = from.remainderOf(recent);

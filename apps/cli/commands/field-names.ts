@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { partsOfField } from '#api/field-errors';
 
-/** Most options are named as their field is, less a unit or a plural. These are the others. */
+/** Most options have the name of their field, without its unit or plural. These are the exceptions. */
 const NAMED_OTHERWISE = new Map([
   ['privateKey', ['key']],
   ['passphrase', ['passphraseFile']],
