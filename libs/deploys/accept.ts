@@ -1,8 +1,6 @@
 import { type Actor, requireScope, SYSTEM } from '#api/actor';
 import { DroverError, explain, hasCode, invalidRequest } from '#api/error';
 import type { OperationView } from '#api/operations';
-import { inspectHost } from '#host-shell/inspect';
-import { hubLocation, withSsh } from '#hosts/dial';
 import { isClientId } from '#hosts/entry';
 import {
   busyTransient,
@@ -17,7 +15,8 @@ import { lockReleases, targetVersion } from '#releases/releases';
 import { type Db, transact, type Tx } from '#store/database';
 import type { Pair } from '#store/schema';
 import type { DeployContext } from './context.ts';
-import { checkBindings, consumePlan, findPlan, type PlanBasis, requirePlan } from './plan-token.ts';
+import { HostConnection, type Look } from './host-connection.ts';
+import { checkBindings, consumePlan, findPlan, requirePlan } from './plan-token.ts';
 import {
   createOperation,
   lastFinishedOperation,
@@ -26,7 +25,6 @@ import {
   selectOperations,
   viewOperation,
 } from './records.ts';
-import { probeIfUp } from './survey.ts';
 
 /** Tells the workers about a new operation. If that fails, the reconciler does. */
 export type Dispatch = (operation: Operation) => void;
@@ -106,12 +104,17 @@ async function lookAgain(
   context: DeployContext,
   host: Host,
   gate: GateClaim & { lost: AbortSignal },
-): Promise<Pick<PlanBasis, 'seen' | 'running'>> {
+): Promise<Look> {
   try {
-    return await withSsh(context, host, [gate.lost], async (ssh) => {
-      const seen = await inspectHost(ssh, hubLocation(host));
-      return { seen, running: await probeIfUp(context, gate, ssh, seen) };
-    });
+    return await HostConnection.use(
+      context,
+      host,
+      { signals: [gate.lost], reuse: true },
+      (connection) => {
+        connection.keep();
+        return connection.look(gate);
+      },
+    );
   } catch (error) {
     if (hasCode(error, 'store_unavailable')) throw error;
     const refused = hasCode(error, 'host_auth_failed', 'host_key_changed');

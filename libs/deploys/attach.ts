@@ -2,29 +2,30 @@ import { randomUUID } from 'node:crypto';
 import { type Actor, requireScope } from '#api/actor';
 import { DroverError, hasCode, isAboutHost } from '#api/error';
 import type { AttachResult } from '#api/hosts';
+import type { Features } from '#appwire/protocol';
 import { pause } from '#async/repeat';
 import { openBridge } from '#host-shell/bridge';
 import type { Inspection } from '#host-shell/inspect';
+import { openShellsAhead } from '#host-shell/kept-shells';
 import { interpreterMissing } from '#host-shell/preflight';
 import { hubFacts, isHubFault } from '#host-shell/probe';
 import { awaitWatcher, requestWatcher, saveAttachError, saveFacts } from '#hosts/attachment';
 import { Topic, type JobContext } from '#hosts/context';
-import { withSsh } from '#hosts/dial';
 import { decideFormerMachine } from '#hosts/former-machines';
 import { confirmGate, type HeldGate, withGate } from '#hosts/gate';
 import { type Host, requireHost } from '#hosts/hosts';
 import { refuseIfRemnant } from '#hosts/remnants';
 import { chooseVersion, lockReleases } from '#releases/releases';
-import type { SshPool } from '#ssh/pool';
 import { transact } from '#store/database';
 import type { Store } from '#store/store';
 import type { Job, JobKind } from '#work/jobs';
 import type { Dispatch } from './accept.ts';
 import type { DeployContext } from './context.ts';
 import { deploymentOf, preflightDeploy } from './deployment.ts';
+import { HostConnection } from './host-connection.ts';
 import { createOperation, type Operation, requireOperation } from './records.ts';
 import { startStoppedHub } from './start-hub.ts';
-import { checkSystem, factsOf, protocolMismatch, surveyHost } from './survey.ts';
+import { checkSystem, factsOf, freshLocation, protocolMismatch } from './survey.ts';
 
 const ATTACH_TIMEOUT_MS = 15 * 60_000;
 
@@ -35,7 +36,7 @@ interface Visit {
   job: Job<null>;
   host: Host;
   gate: HeldGate;
-  ssh: SshPool;
+  connection: HostConnection;
 }
 
 /** Adopts a running hub as it is, starts a stopped one, and installs one where there is none. */
@@ -59,12 +60,15 @@ export async function runAttach(
   const want = { host: name, purpose: 'attach', waitMs: ATTACH_TIMEOUT_MS, signal };
   let host = await requireHost(db, actor, name);
   try {
-    for (;;) {
+    for (let hasInstalled = false; ; hasInstalled = true) {
       const step = await withGate(context, want, async (gate) => {
         await refuseIfRemnant(db, name);
         host = await requireHost(db, actor, name);
-        return withSsh(context, host, [signal, gate.lost], (ssh) =>
-          attachOver({ context, job, host, gate, ssh }),
+        const result = hasInstalled && (await attachedByInstall(context, host, gate));
+        if (result) return result;
+        const wanted = { signals: [signal, gate.lost], reuse: false };
+        return HostConnection.use(context, host, wanted, (connection) =>
+          attachOver({ context, job, host, gate, connection }),
         );
       });
       if ('attached' in step) return step;
@@ -80,7 +84,9 @@ export async function runAttach(
 
 /** Returns the operation that now holds the gate, if a hub must be installed first. */
 async function attachOver(visit: Visit): Promise<AttachResult | Operation> {
-  const { context, job, host, gate, ssh } = visit;
+  const { context, job, host, gate } = visit;
+  const { ssh } = visit.connection;
+  openShellsAhead(ssh);
   const seen = await inspectOnceStarted(visit);
   checkSystem(host.name, seen);
   if (!seen.digest) return beginInstall(visit, seen);
@@ -114,11 +120,29 @@ async function attachOver(visit: Visit): Promise<AttachResult | Operation> {
   };
 }
 
+/** An install ends by connecting the host's watcher. If that worked, the host needs no second look. */
+async function attachedByInstall(
+  { db, protocolVersion }: DeployContext,
+  host: Host,
+  gate: HeldGate,
+): Promise<AttachResult | undefined> {
+  const { os, arch, serverName, serverVersion, hubVersion, features } = host.facts;
+  const isWatched =
+    host.intent === 'attached' && host.online && host.attach_served >= host.attach_requests;
+  if (!isWatched || !os || !arch || !serverName || !serverVersion || !features) return undefined;
+  await transact(db, async (tx) => {
+    await confirmGate(tx, gate);
+    await decideFormerMachine(tx, host, host.facts);
+  });
+  const facts = { serverName, serverVersion, hubVersion, features: features as Features };
+  return { attached: true, host: host.name, ...facts, protocolVersion, os, arch };
+}
+
 /** An earlier worker of this attach may have left the hub in mid-start. */
-async function inspectOnceStarted({ context, host, ssh }: Visit): Promise<Inspection> {
+async function inspectOnceStarted({ context, host, connection }: Visit): Promise<Inspection> {
   const deadline = performance.now() + context.timing.healthTimeoutMs;
   for (;;) {
-    const seen = await surveyHost(ssh, host);
+    const seen = await connection.inspect(freshLocation(host));
     const isStarting = seen.endpoint?.state === 'starting' && !seen.isLockedElsewhere;
     if (!isStarting || performance.now() > deadline) return seen;
     await pause(200);
@@ -126,7 +150,7 @@ async function inspectOnceStarted({ context, host, ssh }: Visit): Promise<Inspec
 }
 
 async function beginInstall(
-  { context, job, host, gate, ssh }: Visit,
+  { context, job, host, gate, connection }: Visit,
   seen: Inspection,
 ): Promise<Operation> {
   const version = await chooseVersion(context.db, undefined, host.name).catch((error: unknown) => {
@@ -135,7 +159,8 @@ async function beginInstall(
     throw new DroverError('no_release', message, error.next);
   });
   const deployment = await deploymentOf(context, host.name, seen, version, false);
-  await preflightDeploy(context.db, ssh, seen, deployment);
+  await preflightDeploy(context.db, connection.ssh, seen, deployment);
+  connection.keep();
   const clientOperationId = `ensure-${randomUUID()}`;
   return transact(context.db, async (tx) => {
     await lockReleases(tx);

@@ -4,7 +4,7 @@ import { DroverError } from '#api/error';
 import type { Inspection } from '#host-shell/inspect';
 import { preflight } from '#host-shell/preflight';
 import type { RunningHub } from '#host-shell/probe';
-import { familyOf } from '#host-shell/reports';
+import { familyOf, type LaunchCheck } from '#host-shell/reports';
 import { readShebang } from '#releases/release-files';
 import { releaseFor, versionOfDigest } from '#releases/releases';
 import type { SshPool } from '#ssh/pool';
@@ -24,7 +24,7 @@ function checkInstallable(name: string, seen: Inspection, replace: boolean): voi
   }
 }
 
-export function replaceRequired(message: string): DroverError {
+function replaceRequired(message: string): DroverError {
   return new DroverError(
     'replace_required',
     message,
@@ -33,7 +33,7 @@ export function replaceRequired(message: string): DroverError {
 }
 
 /** Throws if putting a hub of `family` here would replace something that may be wanted. */
-export function checkReplacement(
+function checkReplacement(
   context: InspectContext,
   name: string,
   seen: Inspection,
@@ -53,6 +53,32 @@ export function checkReplacement(
   throw replaceRequired(
     `${name} has a hub of the family "${installed}", and the release is "${family}".`,
   );
+}
+
+/** Throws unless a staged file's own report fits the release and the host. */
+export function checkBuild(
+  context: InspectContext,
+  name: string,
+  seen: Inspection,
+  build: LaunchCheck,
+  { release, replace }: Deployment,
+): void {
+  const family = familyOf(build);
+  if (release && release.family !== family) {
+    throw new DroverError(
+      'release_invalid',
+      `The release was added as family "${release.family}", but reports "${family}".`,
+      `Add it again with --family ${family}.`,
+    );
+  }
+  if (!build.launch_flags?.includes('api-log')) {
+    const message = 'The release is too old: its launch-check does not list the flag "api-log".';
+    throw new DroverError('release_invalid', message, 'Deploy a newer one.');
+  }
+  checkReplacement(context, name, seen, family, replace);
+  if (!replace && build.protocol !== context.protocolVersion) {
+    throw replaceRequired(`The release speaks ${build.protocol}, which Drover cannot relay.`);
+  }
 }
 
 export async function deploymentOf(

@@ -97,11 +97,13 @@ export function raiseFence(
   host: Host,
   gate: GateClaim,
   ssh: SshPool,
+  lastSeen?: string,
 ): Promise<FencedHost> {
-  return FencedHost.raise(ssh, ownFence(context, host, gate), async (found) => {
+  const mayReplace = async (found: Fence | undefined): Promise<void> => {
     await checkFence(context, host, gate, found);
     await noteEpoch(context.db, gate);
-  });
+  };
+  return FencedHost.raise(ssh, ownFence(context, host, gate), mayReplace, lastSeen);
 }
 
 /** Takes a host over from whoever's fence it has. Its hub is not touched. */

@@ -1,8 +1,8 @@
 import { DroverError } from '#api/error';
 import { pause } from '#async/repeat';
-import { type Launch, launchStatus } from '#host-shell/lifecycle';
+import { type Launch, launchLogTail, launchStatus } from '#host-shell/lifecycle';
 import { isHubFault, probeHub, type RunningHub } from '#host-shell/probe';
-import type { LaunchCheck } from '#host-shell/reports';
+import type { Endpoint, LaunchCheck } from '#host-shell/reports';
 import type { GateClaim } from '#hosts/gate';
 import type { SshPool } from '#ssh/pool';
 import type { DeployContext } from './context.ts';
@@ -21,7 +21,7 @@ export interface Expectation {
   betweenPolls?: () => Promise<void>;
 }
 
-export type HealthyHub = RunningHub & { bootId: string | undefined };
+export type HealthyHub = RunningHub & { endpoint: Endpoint };
 
 /** Waits until a new process runs the expected build, shakes hands and calls itself healthy. */
 export async function awaitHealthy(
@@ -33,10 +33,11 @@ export async function awaitHealthy(
 ): Promise<HealthyHub> {
   const { healthTimeoutMs } = context.timing;
   const deadline = performance.now() + healthTimeoutMs;
+  // A supervisor may still be stopping the old hub.
+  if (launch.supervisor) await pause(FIRST_POLL_MS);
 
   for (let waitMs = FIRST_POLL_MS; ; waitMs = Math.min(waitMs * 1.5, MAX_POLL_MS)) {
-    await pause(waitMs);
-    const { alive, endpoint, logTail } = await launchStatus(ssh, launch, build);
+    const { alive, endpoint } = await launchStatus(ssh, launch, build, oldBootId);
     const isNew = endpoint?.running !== undefined && endpoint.running.boot_id !== oldBootId;
     let problem = `is still ${endpoint?.state ?? 'silent'}`;
     let hopeless = !alive && !isNew && endpoint?.state !== 'starting';
@@ -48,7 +49,7 @@ export async function awaitHealthy(
         const running = await probeHub(ssh, launch.location, build.protocol, epoch);
         hopeless = running.version !== '' && running.version !== build.version;
         if (!hopeless && (running.healthy || running.hasOutdatedSessions || mayBeIll))
-          return { ...running, bootId: endpoint.running?.boot_id };
+          return { ...running, endpoint };
         problem = hopeless
           ? `reports build ${running.version}, not ${build.version}`
           : 'is unhealthy';
@@ -59,6 +60,7 @@ export async function awaitHealthy(
     }
     if (hopeless || performance.now() > deadline) {
       const when = hopeless ? '' : ` after ${healthTimeoutMs / 1000} s`;
+      const logTail = await launchLogTail(ssh, launch);
       throw new DroverError(
         'hub_launch_failed',
         `The hub started on ${ssh.name} ${problem}${when}.`,
@@ -66,5 +68,6 @@ export async function awaitHealthy(
       );
     }
     await betweenPolls?.();
+    await pause(waitMs);
   }
 }

@@ -13,6 +13,7 @@ import type { DeployContext } from './context.ts';
 import { finishOperation, type Operation, withProgress } from './records.ts';
 
 const CANCEL_POLL_MS = 500;
+const UPLOAD_NOTE_MS = 5_000;
 
 export type Step = 'upload' | 'verify' | 'swap' | 'restart' | 'health' | 'rollback' | 'finish';
 
@@ -79,6 +80,19 @@ export class OperationLog {
 
   note(message: string): Promise<void> {
     return this.#write(withProgress(message));
+  }
+
+  /** Passes the chunks on, and notes every few seconds how many of `size` bytes have gone. */
+  async *notingUpload(chunks: AsyncIterable<Buffer>, size: number): AsyncIterable<Buffer> {
+    let sent = 0;
+    let notedAt = performance.now();
+    for await (const chunk of chunks) {
+      yield chunk;
+      sent += chunk.length;
+      if (performance.now() - notedAt < UPLOAD_NOTE_MS) continue;
+      notedAt = performance.now();
+      await this.note(`Uploaded ${Math.floor((100 * sent) / size)}%.`);
+    }
   }
 
   async throwIfCancelled(): Promise<void> {

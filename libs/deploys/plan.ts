@@ -5,17 +5,16 @@ import { timestamp } from '#api/common';
 import { DroverError, type ErrorCode, explain, invalidRequest } from '#api/error';
 import type { NoPlan, Planned, PlanOptions, PlanResult } from '#api/operations';
 import { recordEvent } from '#events/log';
-import { readFence } from '#host-shell/fence';
+import { parseFence } from '#host-shell/fence';
 import type { Inspection } from '#host-shell/inspect';
+import { openShellsAhead } from '#host-shell/kept-shells';
 import type { RunningHub } from '#host-shell/probe';
 import { saveFacts } from '#hosts/attachment';
 import type { JobContext } from '#hosts/context';
-import { withSsh } from '#hosts/dial';
 import { confirmGate, type GateClaim, withGate } from '#hosts/gate';
 import { type Host, isSamePair, requireHost, staleGeneration, viewHost } from '#hosts/hosts';
 import { refuseIfRemnant } from '#hosts/remnants';
 import { chooseVersion } from '#releases/releases';
-import type { SshPool } from '#ssh/pool';
 import { transact, type Db } from '#store/database';
 import type { Deployment } from '#store/schema';
 import { fromNow, json } from '#store/values';
@@ -23,9 +22,10 @@ import type { Job, JobKind } from '#work/jobs';
 import type { DeployContext } from './context.ts';
 import { deploymentOf, isUpToDate, preflightDeploy, rollbackOf } from './deployment.ts';
 import { checkFence } from './fencing.ts';
+import { HostConnection } from './host-connection.ts';
 import { bindingsOf, operationFinishedMeanwhile, PLAN_LIFETIME_MS } from './plan-token.ts';
 import { lastFinishedOperation } from './records.ts';
-import { factsOf, probeIfUp, surveyHost } from './survey.ts';
+import { factsOf, freshLocation } from './survey.ts';
 
 type Reason = NoPlan['staleFacts']['reason'];
 type PlanInput = PlanOptions & { tokenHash: string };
@@ -79,7 +79,12 @@ export async function runPlan(
 ): Promise<Omit<Planned, 'token'> | NoPlan> {
   const host = await requireHost(context.db, job.actor, job.host);
   try {
-    return await withSsh(context, host, [job.signal], (ssh) => makePlan(context, job, host, ssh));
+    return await HostConnection.use(
+      context,
+      host,
+      { signals: [job.signal], reuse: false },
+      (connection) => makePlan(context, job, host, connection),
+    );
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     const { reason, message } = error;
@@ -97,7 +102,7 @@ async function makePlan(
   context: DeployContext,
   job: Job<PlanInput>,
   host: Host,
-  ssh: SshPool,
+  connection: HostConnection,
 ): Promise<Omit<Planned, 'token'>> {
   const { db, timing } = context;
   const { name } = host;
@@ -108,8 +113,8 @@ async function makePlan(
     : await orRefuse('controller-dirty', chooseVersion(db, job.input.version, name));
 
   const lastOperation = await lastFinishedOperation(db, name);
-  const inspecting = surveyHost(ssh, host, { withPrevious: rollback });
-  const seen = await orRefuse('refresh-failed', inspecting);
+  openShellsAhead(connection.ssh);
+  const seen = await orRefuse('refresh-failed', connection.inspect(freshLocation(host), rollback));
   const capturedAt = new Date();
   const deployment = await orRefuse(
     'target-missing-prereq',
@@ -121,15 +126,14 @@ async function makePlan(
   const waitMs = job.resumed ? timing.leaseMs : 0;
   return withGate(context, { host: name, purpose: 'plan', waitMs }, async (gate) => {
     if (!isSamePair(host, await requireHost(db, job.actor, name))) throw staleGeneration(name);
-    const [fence, running] = await orRefuse(
-      'probe-failed',
-      Promise.all([readFence(ssh), probeIfUp(context, gate, ssh, seen)]),
-    );
-    await orRefuse('target-missing-prereq', checkFence(context, host, gate, fence));
-    const cautions = await orRefuse(
+    await orRefuse(
       'target-missing-prereq',
-      preflightDeploy(context.db, ssh, seen, deployment),
+      checkFence(context, host, gate, parseFence(seen.fence)),
     );
+    const [running, cautions] = await Promise.all([
+      orRefuse('probe-failed', connection.probe(gate, seen)),
+      orRefuse('target-missing-prereq', preflightDeploy(db, connection.ssh, seen, deployment)),
+    ]);
     if ((await lastFinishedOperation(db, name)) !== lastOperation) {
       throw operationFinishedMeanwhile(name);
     }
@@ -138,6 +142,7 @@ async function makePlan(
     const bindings = bindingsOf({ seen, running, lastOperation, followedTarget });
     const ageMs = Date.now() - capturedAt.getTime();
     await savePlan(context.db, job, gate, { host, seen, deployment, bindings, ageMs });
+    connection.keep();
     return {
       outcome: 'planned',
       digest: deployment.digest,

@@ -4,6 +4,7 @@ import { DroverError, explain, hasCode, internalError } from '#api/error';
 import type { OperationView } from '#api/operations';
 import { backoff, pause } from '#async/repeat';
 import { recordEvent } from '#events/log';
+import { openShellsAhead } from '#host-shell/kept-shells';
 import { Topic } from '#hosts/context';
 import { withSsh } from '#hosts/dial';
 import { confirmGate, GATES, type HeldGate, heldGate } from '#hosts/gate';
@@ -13,8 +14,9 @@ import type { OperationResult } from '#store/schema';
 import type { Store } from '#store/store';
 import { Superseded } from '#work/lease';
 import { defineQueue, type Queue, wasInterrupted } from '#work/queue';
+import { beginAttempt, failed, isVerdict, type Run } from './attempt.ts';
 import type { DeployContext } from './context.ts';
-import { raiseFence } from './fencing.ts';
+import { HostConnection } from './host-connection.ts';
 import { cancelled, OperationLog } from './operation-log.ts';
 import {
   finishOperation,
@@ -24,7 +26,7 @@ import {
   viewOperation,
   withProgress,
 } from './records.ts';
-import { failed, isVerdict, Steps } from './steps.ts';
+import { runSteps } from './steps.ts';
 
 /** How many times an operation may be taken over without making progress. */
 const MAX_TAKEOVERS = 4;
@@ -34,14 +36,6 @@ const MAX_RETRY_MS = 5_000;
 /** Refused logins that come quickly get an address banned. */
 const REFUSED_RETRY_MS = 150_000;
 const OPERATIONS_AT_ONCE = 64;
-
-interface Run {
-  context: DeployContext;
-  operation: Operation;
-  gate: HeldGate;
-  operationLog: OperationLog;
-  signal: AbortSignal;
-}
 
 type Ending = ['complete' | 'failed' | 'interrupted', OperationResult];
 
@@ -147,13 +141,17 @@ async function withRetries(run: Run): Promise<Ending> {
   }
 }
 
-async function attempt({ context, operation, gate, operationLog, signal }: Run): Promise<Ending> {
+async function attempt(run: Run): Promise<Ending> {
+  const { context, operation, signal } = run;
   const host = await requireHost(context.db, SYSTEM, operation.host);
-  const result = await withSsh(context, host, [signal], async (ssh) => {
-    const fenced = await raiseFence(context, host, gate, ssh);
-    await operationLog.noteReachable();
-    return Steps.run({ context, operation, host, gate, operationLog, fenced, signal });
-  });
+  // A restart gives the hub what a login has now, so it takes no kept one.
+  const wanted = { signals: [signal], reuse: operation.deployment !== null };
+  const result = await HostConnection.use(context, host, wanted, (connection) =>
+    withSsh(context, host, [signal], async (otherLogin) => {
+      if (operation.deployment) openShellsAhead(connection.ssh);
+      return runSteps(await beginAttempt({ ...run, host, connection, otherLogin }));
+    }),
+  );
   return endingOf(result);
 }
 

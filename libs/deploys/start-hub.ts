@@ -36,7 +36,7 @@ export async function startStoppedHub(
   if (build?.protocol !== context.protocolVersion) throw protocolMismatch(context, name, seen);
   checkRestartable(name, seen);
   const launch = { key: randomUUID(), location, supervisor };
-  await startHub(await raiseFence(context, host, gate, ssh), launch);
+  await startHub(await raiseFence(context, host, gate, ssh, seen.fence), launch);
   await awaitHealthy(context, gate, ssh, launch, { build, mayBeIll: true });
   await transact(context.db, async (tx) => {
     await confirmGate(tx, gate);

@@ -1,14 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { DroverError } from '#api/error';
-import { inspectHost, type Inspection } from '#host-shell/inspect';
-import { isHubFault, type ProbeEpoch, probeHub, type RunningHub } from '#host-shell/probe';
+import { type HubLocation, inspectHost, type Inspection } from '#host-shell/inspect';
+import { isHubFault, probeHub, type RunningHub } from '#host-shell/probe';
 import { hubLocation } from '#hosts/dial';
-import type { GateClaim } from '#hosts/gate';
 import type { Host } from '#hosts/hosts';
 import type { SshPool } from '#ssh/pool';
 import type { HostFacts } from '#store/schema';
 import { storable } from '#store/values';
-import type { InspectContext, DeployContext } from './context.ts';
+import type { InspectContext } from './context.ts';
 
 const SYSTEMS = ['linux', 'darwin'];
 
@@ -28,23 +27,26 @@ export function factsOf(seen: Inspection): HostFacts {
   return { os, arch, ...identityOf(seen), searchPath, ...(digest && { binary, digest }) };
 }
 
-/** Searches the host again without cached paths, for the calls that an operator makes after a repair. */
-export function surveyHost(
-  ssh: SshPool,
-  host: Host,
-  options?: { withPrevious: boolean },
-): Promise<Inspection> {
-  return inspectHost(ssh, { ...hubLocation(host), searchPath: undefined }, options);
+/** Has the host searched again without cached paths, for the calls that an operator makes after a repair. */
+export function freshLocation(host: Host): HubLocation {
+  return { ...hubLocation(host), searchPath: undefined };
+}
+
+export function surveyHost(ssh: SshPool, host: Host): Promise<Inspection> {
+  return inspectHost(ssh, freshLocation(host));
 }
 
 /** Undefined when SSH works and the hub does not: it is absent, stopped or broken. */
-export function probeIfUp(
-  context: DeployContext,
-  gate: GateClaim,
-  ssh: SshPool,
+export async function askIfUp(
+  { protocolVersion }: InspectContext,
   seen: Inspection,
+  ask: (protocol: string) => Promise<RunningHub>,
 ): Promise<RunningHub | undefined> {
-  return probeAs(context, { bootId: context.replicaId, opSeq: gate.epoch }, ssh, seen);
+  if (!seen.digest || seen.endpoint?.state === 'stopped') return undefined;
+  return ask(seen.launchCheck?.protocol ?? protocolVersion).catch((error: unknown) => {
+    if (isHubFault(error)) return undefined;
+    throw error;
+  });
 }
 
 /** A hub refuses a known caller whose epoch has gone down, so this asks under a new identity. */
@@ -53,21 +55,8 @@ export function probeWithoutGate(
   ssh: SshPool,
   seen: Inspection,
 ): Promise<RunningHub | undefined> {
-  return probeAs(context, { bootId: randomUUID(), opSeq: 1 }, ssh, seen);
-}
-
-async function probeAs(
-  context: InspectContext,
-  epoch: ProbeEpoch,
-  ssh: SshPool,
-  seen: Inspection,
-): Promise<RunningHub | undefined> {
-  if (!seen.digest || seen.endpoint?.state === 'stopped') return undefined;
-  const protocol = seen.launchCheck?.protocol ?? context.protocolVersion;
-  return probeHub(ssh, seen.location, protocol, epoch).catch((error: unknown) => {
-    if (isHubFault(error)) return undefined;
-    throw error;
-  });
+  const epoch = { bootId: randomUUID(), opSeq: 1 };
+  return askIfUp(context, seen, (protocol) => probeHub(ssh, seen.location, protocol, epoch));
 }
 
 /** Two machines cannot share one hub's state, or one fence. `other` is who has them. */

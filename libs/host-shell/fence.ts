@@ -3,7 +3,6 @@ import type { SshPool } from '#ssh/pool';
 import { Superseded } from '#work/lease';
 import lockScript from './scripts/lock.sh?raw';
 import raiseScript from './scripts/raise-fence.sh?raw';
-import readScript from './scripts/read-fence.sh?raw';
 import { commandFailed, runScript, ScriptFailure, type Sections, type Variables } from './shell.ts';
 
 const RAISE_ATTEMPTS = 5;
@@ -22,13 +21,17 @@ function formatFence({ installation, entry, epoch, name }: Fence): string {
 }
 
 /** A damaged file yields a fence that matches no installation. */
-function parseFence(text: string): Fence | undefined {
+export function parseFence(text: string): Fence | undefined {
   const [installation = '', entry = '', epoch = '', name = ''] = text.split(' ');
   return text === '' ? undefined : { installation, entry, epoch: Number(epoch), name };
 }
 
+async function readFenceText(ssh: SshPool): Promise<string> {
+  return (await runScript(ssh, 'report fence "$(current_fence)"', {})).fence ?? '';
+}
+
 export async function readFence(ssh: SshPool): Promise<Fence | undefined> {
-  return parseFence((await runScript(ssh, readScript, {})).fence ?? '');
+  return parseFence(await readFenceText(ssh));
 }
 
 /** Converts a script's failure to a `DroverError`. */
@@ -60,14 +63,15 @@ export class FencedHost {
     readonly fence: Fence,
   ) {}
 
-  /** `mayReplace` sees the fence that is there, and throws to leave it. */
+  /** `mayReplace` sees the fence that is there, and throws to leave it. `lastSeen` saves a read. */
   static async raise(
     ssh: SshPool,
     fence: Fence,
     mayReplace: (found: Fence | undefined) => Promise<void>,
+    lastSeen?: string,
   ): Promise<FencedHost> {
     const host = new FencedHost(ssh, fence);
-    let seen = (await runScript(ssh, readScript, {})).fence ?? '';
+    let seen = lastSeen ?? (await readFenceText(ssh));
     for (let attempt = 1; ; attempt++) {
       await mayReplace(parseFence(seen));
       try {

@@ -8,7 +8,7 @@ import {
 } from './reports.ts';
 import inspectScript from './scripts/inspect.sh?raw';
 import supervisors from './scripts/supervisors.sh?raw';
-import { runScript, type Variables } from './shell.ts';
+import { runScript, type Sections, type Variables } from './shell.ts';
 import { findSupervisor, type Supervision } from './supervisor.ts';
 
 const ARCHITECTURES: Partial<Record<string, string>> = {
@@ -45,6 +45,7 @@ export interface Inspection extends Supervision {
   os: string;
   arch: string;
   user: string;
+  uid: string;
   /** Tells this account on this machine from others with the same host key. */
   account: string;
   /** Equal for accounts that read the same `authorized_keys`. Empty if there is none. */
@@ -75,6 +76,12 @@ export interface Inspection extends Supervision {
   isLockedElsewhere: boolean;
   process?: HubProcess;
   previous?: { digest: string; launchCheck?: LaunchCheck };
+  /** The text of the host's fence. */
+  fence: string;
+  /** The paths and digests that were found, for a later inspection to compare. */
+  files: string;
+  /** The files and the hub's process are those of the earlier inspection, which this one repeats. */
+  isUnchanged: boolean;
 }
 
 export function locationVariables(location: HubLocation): Variables {
@@ -87,34 +94,66 @@ export function locationVariables(location: HubLocation): Variables {
   };
 }
 
+/** Only a running hub that was proved is worth remembering. Anything else may change by itself. */
+function earlierVariables(earlier: Inspection | undefined): Variables {
+  const { process, endpoint } = earlier ?? {};
+  const isProved = endpoint?.running && process && !process.objection && !earlier?.conflict;
+  return {
+    LAST_FILES: isProved ? earlier?.files : '',
+    LAST_SERVICE: earlier?.supervisor?.service,
+    LAST_PID: process?.pid,
+    LAST_BIRTH: process?.birth,
+    LAST_ROOT: endpoint?.hub_state_root,
+    LAST_BOOT_ID: endpoint?.running?.boot_id,
+  };
+}
+
 export async function inspectHost(
   ssh: SshPool,
   location: HubLocation,
-  { withPrevious = false } = {},
+  { withPrevious = false, earlier }: { withPrevious?: boolean; earlier?: Inspection } = {},
 ): Promise<Inspection> {
   const found = await runScript(ssh, `${supervisors}\n${inspectScript}`, {
     ...locationVariables(location),
+    ...earlierVariables(earlier),
     WITH_PREVIOUS: withPrevious ? 'yes' : '',
   });
+  const isUnchanged = earlier !== undefined && 'unchanged' in found;
+  const seen = isUnchanged ? earlier : readReport(found, location);
+  const { supervisor, conflict } = findSupervisor(found, {
+    pid: seen.process?.pid,
+    paths: [seen.binary, seen.target],
+    configPath: location.configPath,
+    users: [seen.user, seen.uid],
+  });
+  return { ...seen, supervisor, conflict, fence: found.fence ?? '', isUnchanged };
+}
+
+function readReport(
+  found: Sections,
+  location: HubLocation,
+): Omit<Inspection, 'fence' | 'isUnchanged'> {
   const text = (name: string, limit = 4096): string => (found[name] ?? '').slice(0, limit);
-  const [binary, target, user] = [text('binary'), text('target'), text('user', 256)];
+  const binary = text('binary');
   const launchCheck = parseLaunchCheck(found.launch_check);
   const endpoint = parseEndpoint(found.endpoint);
   const pid = Number(text('pid', 10)) || undefined;
-  const { configPath } = location;
+  const freeKib = / (\d+) +\d+% .*$/.exec(text('disk'))?.[1];
   return {
     os: text('os', 64).toLowerCase(),
     arch: ARCHITECTURES[text('arch')] ?? text('arch', 64),
-    user,
+    user: text('user', 256),
+    uid: text('uid', 16),
     account: `${text('node', 256)}:${text('state')}`,
     keysFile: text('keys_file'),
     location: { ...location, evenerPath: binary, searchPath: text('search_path', 16_384) },
     binary,
-    target,
+    target: text('target'),
+    files: text('files', 32_768),
     stateDirectory: text('state'),
     writable: 'writable' in found,
     killsAtLogout: text('logind').trim() === 'KillUserProcesses=yes',
-    freeBytes: found.free_kib ? Number(found.free_kib) * 1024 : undefined,
+    freeBytes: freeKib ? Number(freeKib) * 1024 : undefined,
     configDigest: text('config_digest', 64),
     digest: found.digest?.slice(0, 64),
     replacedDigest: found.replaced_digest?.slice(0, 64),
@@ -134,12 +173,6 @@ export async function inspectHost(
           objection: text('objection', 1024) || undefined,
         }
       : undefined,
-    ...findSupervisor(found, {
-      pid,
-      paths: [binary, target],
-      configPath,
-      users: [user, text('uid')],
-    }),
     previous: found.previous_digest
       ? { digest: text('previous_digest', 64), launchCheck: parseLaunchCheck(found.previous_check) }
       : undefined,

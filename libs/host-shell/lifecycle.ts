@@ -38,7 +38,6 @@ export interface LaunchStatus {
   /** Whether what this launch started is running, or about to be. */
   alive: boolean;
   endpoint?: Endpoint;
-  logTail: string;
 }
 
 function launchVariables({ key, location, supervisor }: Launch): Variables {
@@ -96,20 +95,25 @@ export async function startHub(host: FencedHost, next: Launch): Promise<void> {
   await launch(host, next, { ...stopVariables(undefined), START_ONLY: 'yes' });
 }
 
+/** Waits a little for a hub other than the one with `oldBootId`. */
 export async function launchStatus(
   ssh: SshPool,
   started: Launch,
   build: LaunchCheck,
+  oldBootId: string | undefined,
 ): Promise<LaunchStatus> {
-  const found = await runScript(ssh, [supervisors, log, statusScript].join('\n'), {
+  const found = await runScript(ssh, `${supervisors}\n${statusScript}`, {
     ...launchVariables(started),
     HUB_IS_LEGACY: isLegacy(build) ? 'yes' : '',
+    OLD_BOOT_ID: oldBootId,
   });
-  return {
-    alive: 'alive' in found,
-    endpoint: parseEndpoint(found.endpoint),
-    logTail: withoutSecrets((found.log ?? '').slice(-2048)).trim(),
-  };
+  return { alive: 'alive' in found, endpoint: parseEndpoint(found.endpoint) };
+}
+
+export async function launchLogTail(ssh: SshPool, started: Launch): Promise<string> {
+  const script = [supervisors, log, 'report log "$(read_log 30 | tail -c 2048)"'].join('\n');
+  const found = await runScript(ssh, script, launchVariables(started));
+  return withoutSecrets((found.log ?? '').slice(-2048)).trim();
 }
 
 function seenVariables(seen: Inspection): Variables {

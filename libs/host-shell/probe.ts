@@ -45,7 +45,15 @@ export async function probeHub(
   protocolVersion: string,
   fencingEpoch: ProbeEpoch,
 ): Promise<RunningHub> {
-  const { client, handshake } = await openBridge(ssh, location, protocolVersion);
+  const bridge = await openBridge(ssh, location, protocolVersion);
+  return askHealth(ssh.name, bridge, fencingEpoch).finally(() => bridge.client.close());
+}
+
+export async function askHealth(
+  host: string,
+  { client, handshake }: Bridge,
+  fencingEpoch: ProbeEpoch,
+): Promise<RunningHub> {
   try {
     const running = await client.request('evener/host/running', { fencingEpoch }, PROBE_TIMEOUT_MS);
     if (!isObject(running) || typeof running.buildRevision !== 'string') {
@@ -78,12 +86,10 @@ export async function probeHub(
     const timedOut = error instanceof NoReply && error.reason === 'timeout';
     throw new DroverError(
       'probe_failed',
-      `The hub on ${ssh.name} did not report its health: ${explain(error).slice(0, 500)}.`,
+      `The hub on ${host} did not report its health: ${explain(error).slice(0, 500)}.`,
       'Try again.',
-      { host: ssh.name, failure: timedOut ? 'timed-out' : 'read-failed' },
+      { host, failure: timedOut ? 'timed-out' : 'read-failed' },
     );
-  } finally {
-    client.close();
   }
 }
 

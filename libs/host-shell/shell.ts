@@ -4,6 +4,7 @@ import type { ClientChannel } from 'ssh2';
 import { DroverError } from '#api/error';
 import { unreachable } from '#ssh/connect';
 import type { SshPool } from '#ssh/pool';
+import { keepShell, type Shell, takeShell } from './kept-shells.ts';
 import common from './scripts/common.sh?raw';
 import endScript from './scripts/end-script.sh?raw';
 import processes from './scripts/processes.sh?raw';
@@ -11,6 +12,8 @@ import processes from './scripts/processes.sh?raw';
 const MAX_OUTPUT_BYTES = 1024 * 1024;
 const STDERR_TAIL_CHARS = 8 * 1024;
 const SHELL_START_TIMEOUT_MS = 30_000;
+/** A fish or tcsh that has taken over says nothing until its input ends. */
+const END_INPUT_AFTER_MS = 5_000;
 const SCRIPT_TIMEOUT_MS = 70_000;
 /** A daemon that the login started may keep the channel open long after the script has exited. */
 const CLOSE_AFTER_EXIT_MS = 5_000;
@@ -39,6 +42,8 @@ export interface RunningScript {
   readonly mark: string;
   /** The end of what the script, and not the login before it, has written to standard error. */
   stderr(): string;
+  /** Set if the shell can run another script once this one has succeeded. */
+  readonly release?: () => void;
 }
 
 /** A script ended itself with `fail`. */
@@ -73,8 +78,20 @@ function shellSilent(host: string): DroverError {
 }
 
 /**
- * Starts a script under `sh`, whatever the login shell is. The braces keep `sh` from running any of
- * it until all of it has arrived; after that, standard input is free for data.
+ * Sends a script to `sh`, whatever the login shell is. The braces keep `sh` from running any of it
+ * until all of it has arrived.
+ */
+function sendScript(shell: Shell, lines: string[]): void {
+  const preamble = shell.isPrimed
+    ? ['{']
+    : [LEAVE_ZSH, '{', `unset ${OPTIONAL_VARIABLES}`, common, processes];
+  shell.isPrimed = true;
+  shell.channel.write([...preamble, ...lines, '}\n'].join('\n'));
+}
+
+/**
+ * Starts a script, and waits until it runs. From then on, standard input is free for data. A script
+ * without input runs in a subshell, so it leaves nothing behind for the next one in that shell.
  */
 export async function startScript(
   ssh: SshPool,
@@ -83,21 +100,25 @@ export async function startScript(
   { hasInput = true } = {},
 ): Promise<RunningScript> {
   const mark = randomBytes(12).toString('hex');
-  const assignments = Object.entries<Variables[string]>({ ...variables, MARK: mark }).map(
+  const assignments = Object.entries(variables).map(
     ([name, value = '']) => `${name}=${quote(String(value))}`,
   );
-  const preamble = [`unset ${OPTIONAL_VARIABLES}`, ...assignments, common, processes];
-  const begin = ['echo "$MARK" >&2', 'section start'];
-  const script = [LEAVE_ZSH, '{', ...preamble, ...begin, body, 'section end', 'exit', '}\n'];
+  const script = [...assignments, 'echo "$MARK" >&2', 'section start', body];
+  const lines = hasInput
+    ? [...script, 'section end', 'exit']
+    : // `is_linux` comes first, so that the shell remembers its answer.
+      ['is_linux', '(', ...script, 'exit 0', ') </dev/null || exit', 'section end'];
 
-  const channel = await ssh.exec('exec sh -s');
+  const shell = await takeShell(ssh, !hasInput);
+  const { channel } = shell;
+  const hasRunScript = shell.isPrimed;
   let stderr = '';
-  channel.stderr.setEncoding('utf8').on('data', (text: string) => {
+  const onStderr = (text: string): void => {
     stderr = ((stderr + text).split(`${mark}\n`).at(-1) ?? '').slice(-STDERR_TAIL_CHARS);
-  });
-  channel.write(script.join('\n'));
-  // A fish or tcsh that has taken over says nothing until its input ends.
-  if (!hasInput) channel.end();
+  };
+  channel.stderr.setEncoding('utf8').on('data', onStderr);
+  sendScript(shell, [`MARK=${mark}`, ...lines]);
+  const endInput = hasInput ? undefined : setTimeout(() => channel.end(), END_INPUT_AFTER_MS);
 
   const start = `${mark} start\n`;
   await new Promise<void>((resolve, reject) => {
@@ -113,7 +134,7 @@ export async function startScript(
     const onClose = (status: number | null | undefined): void => {
       const said = `${seen.toString()} ${stderr}`.trim().slice(-500);
       giveUp(
-        status !== undefined
+        status !== undefined && !hasRunScript
           ? commandFailed(ssh.name, `the login shell did not run sh (${said})`, NO_SHELL_ADVICE)
           : unreachable(ssh.name, 'the connection was lost'),
       );
@@ -129,8 +150,13 @@ export async function startScript(
     };
 
     channel.on('data', onData).once('close', onClose);
-  });
-  return { channel, mark, stderr: () => stderr.trim() };
+  }).finally(() => clearTimeout(endInput));
+  const release = (): void => {
+    channel.stderr.off('data', onStderr);
+    keepShell(ssh, shell);
+  };
+  const isReusable = !hasInput && !channel.writableEnded;
+  return { channel, mark, stderr: () => stderr.trim(), ...(isReusable && { release }) };
 }
 
 /** A script was given up on, and may still be running. */
@@ -158,14 +184,16 @@ function readToEnd(
     const stopReading = (): void => {
       clearTimeout(deadline);
       signal?.removeEventListener('abort', onAbort);
-      channel.close();
+      channel.off('exit', onExit).off('data', onData).off('close', onClose);
     };
     const abandon = (reason: unknown): void => {
       stopReading();
+      channel.close();
       reject(new Abandoned(reason, sectionsSoFar()));
     };
     const settle = (): void => {
       stopReading();
+      channel.close();
       const sections = sectionsSoFar();
       if (sections.error) reject(new ScriptFailure(sections.error, sections.message ?? ''));
       else if ('end' in sections) resolve(sections);
@@ -178,26 +206,32 @@ function readToEnd(
       abandon(Object.assign(error, { timedOut: true }));
     }, timeoutMs);
     signal?.addEventListener('abort', onAbort);
-    channel.once('exit', (code: number | null) => {
+    const onExit = (code: number | null): void => {
       exitCode = code;
       clearTimeout(deadline);
       deadline = setTimeout(settle, 'end' in sectionsSoFar() ? 0 : CLOSE_AFTER_EXIT_MS);
-    });
-    channel.on('data', (chunk: Buffer) => {
+    };
+    const onData = (chunk: Buffer): void => {
       bytes += chunk.length;
       if (bytes > MAX_OUTPUT_BYTES) {
         return abandon(commandFailed(host, `it printed more than ${MAX_OUTPUT_BYTES} bytes`));
       }
       chunks.push(chunk);
       if (!Buffer.concat(chunks.slice(-2)).includes(`${mark} end\n`)) return;
+      const sections = sectionsSoFar();
+      if (script.release && !sections.error) {
+        stopReading();
+        script.release();
+        return resolve(sections);
+      }
       clearTimeout(deadline);
       deadline = setTimeout(settle, exitCode === null ? CLOSE_AFTER_END_MS : 0);
-    });
-    channel.once('close', (status: number | null | undefined) => {
+    };
+    const onClose = (status: number | null | undefined): void => {
       exitCode = status ?? null;
       settle();
-    });
-    channel.resume();
+    };
+    channel.once('exit', onExit).on('data', onData).once('close', onClose).resume();
   });
 }
 

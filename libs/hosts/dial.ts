@@ -80,9 +80,18 @@ export async function withTarget<Result>(
   signals: AbortSignal[],
   work: (ssh: SshPool) => Promise<Result>,
 ): Promise<Result> {
+  const ssh = new SshPool(target);
+  return untilAborted(ssh, signals, work).finally(() => ssh.close());
+}
+
+/** Runs `work`, and closes `ssh` under it as soon as any signal aborts. */
+export async function untilAborted<Result>(
+  ssh: SshPool,
+  signals: AbortSignal[],
+  work: (ssh: SshPool) => Promise<Result>,
+): Promise<Result> {
   const signal = AbortSignal.any(signals);
   signal.throwIfAborted();
-  const ssh = new SshPool(target);
   const close = (): void => ssh.close();
   signal.addEventListener('abort', close);
   try {
@@ -92,6 +101,5 @@ export async function withTarget<Result>(
     throw error;
   } finally {
     signal.removeEventListener('abort', close);
-    close();
   }
 }

@@ -1,6 +1,9 @@
 # Precedes every script. POSIX sh; inputs arrive as upper-case variables.
+# Starting a program costs far more than a builtin does, so what runs in every deploy uses builtins.
 
 STATE="${XDG_STATE_HOME:-$HOME/.local/state}/drover"
+NEWLINE='
+'
 
 # Output is a series of named sections behind a random mark, so that a login greeting or a
 # program's chatter cannot pass for an answer.
@@ -22,14 +25,24 @@ has() { command -v "$1" >/dev/null; }
 
 is_linux() { [ "${SYSTEM:=$(uname -s)}" = Linux ]; }
 
+# Prints a small text file, as cat would.
+contents_of() {
+  [ -r "$1" ] || return 1
+  while content='' && IFS= read -r content || [ -n "$content" ]; do printf '%s\n' "$content"; done <"$1"
+} 2>/dev/null
+
+current_fence() { printf '%.1024s' "$(contents_of "$STATE/fence")"; }
+
 digest_of() {
-  if has sha256sum; then sha256sum; else shasum -a 256; fi <"$1" | cut -c1-64
+  set -- "$(if has sha256sum; then sha256sum; else shasum -a 256; fi <"$1")"
+  printf '%s' "${1%% *}"
 }
 
 # Ends a command after $1 seconds. macOS has no timeout, and has perl.
+TIMEOUT_PROGRAM=$(command -v timeout)
 within() {
-  if has timeout; then
-    timeout -s KILL "$@"
+  if [ -n "$TIMEOUT_PROGRAM" ]; then
+    "$TIMEOUT_PROGRAM" -s KILL "$@"
   elif has perl; then
     PERL_BADLANG=0 perl -e 'alarm shift; exec { $ARGV[0] } @ARGV; exit 127' "$@"
   else
@@ -41,7 +54,7 @@ briefly() { within 20 "$@"; }
 
 # Runs a hub's one-shot command, which must not hang the script or flood its output.
 # A start-up file's NODE_OPTIONS is for sessions, and may keep Node from starting.
-ask() { briefly env NODE_OPTIONS= PATH="${SEARCH_PATH:-$PATH}" "$@" </dev/null 2>&1 | head -c 65536; }
+ask() { (export NODE_OPTIONS='' PATH="${SEARCH_PATH:-$PATH}" && briefly "$@") </dev/null 2>&1 | head -c 65536; }
 
 # Prints a path with the symlinks at its end followed.
 resolve() {
@@ -75,37 +88,48 @@ nvm_directory() {
   printf '%s\n' "$nvm/versions/node/v$version/bin"
 }
 
+login_path() {
+  # On standard input, because tcsh takes -l only when it is the one option.
+  # The mark ends the reading, since a daemon that the login starts may keep the pipe open.
+  { echo /usr/bin/env | briefly "${SHELL:-sh}" -l; printf '\n%s\n' "$MARK"; } 2>/dev/null | {
+    path=
+    while IFS= read -r line && [ "$line" != "$MARK" ]; do
+      case $line in PATH=*) path=${line#PATH=} ;; esac
+    done
+    printf '%s' "$path"
+  }
+}
+
 # Sets SEARCH_PATH to where the user's programs are, which is more than an SSH command is told.
 discover_path() {
-  SEARCH_PATH=$({
-    nvm_directory
-    # On standard input, because tcsh takes -l only when it is the one option.
-    # The mark ends the reading, since a daemon that the login starts may keep the pipe open.
-    { echo /usr/bin/env | briefly "${SHELL:-sh}" -l; printf '\n%s\n' "$MARK"; } 2>/dev/null |
-      sed -n -e "/^$MARK\$/q" -e 's/^PATH=//p' | tail -n 1
-    printf '%s\n' "$PATH" "$HOME/.local/bin" "$HOME/bin" "$HOME/go/bin" "$HOME/.volta/bin" \
-      "$HOME/.asdf/shims" "$HOME/.local/share/mise/shims" \
-      "$HOME/.local/share/fnm/aliases/default/bin"
-  } | tr ':' '\n' | awk '/^\// && !seen[$0]++' | while IFS= read -r directory; do
-    if [ -d "$directory" ]; then printf '%s:' "$directory"; fi
-  done)
-  SEARCH_PATH=${SEARCH_PATH%:}
+  rest=$(nvm_directory):$(login_path):$PATH:$HOME/.local/bin:$HOME/bin:$HOME/go/bin:$HOME/.volta/bin
+  rest=$rest:$HOME/.asdf/shims:$HOME/.local/share/mise/shims:$HOME/.local/share/fnm/aliases/default/bin:
+  SEARCH_PATH=
+  while [ -n "$rest" ]; do
+    each=${rest%%:*} rest=${rest#*:}
+    case :$SEARCH_PATH: in *":$each:"*) continue ;; esac
+    case $each in /*) if [ -d "$each" ]; then SEARCH_PATH=${SEARCH_PATH:+$SEARCH_PATH:}$each; fi ;; esac
+  done
 }
 
 find_program() { (PATH=$SEARCH_PATH && found=$(command -v "$1") && [ -x "$found" ] && printf '%s' "$found"); }
 
-# Prints the program that a "#!" line asks for, looking through env.
-interpreter_in() {
-  awk 'NR == 1 && sub(/^#! */, "") { i = 1
-    if ($1 ~ /\/env$/) for (i = 2; i < NF && $i ~ /^-|=/; i++);
-    print $i }'
-}
+# Prints the program that the "#!" line $1 asks for, looking through env, if the host lacks it.
+missing_for_line() (
+  case $1 in '#!'*) ;; *) exit 1 ;; esac
+  set -f
+  # shellcheck disable=SC2086
+  set -- ${1#??}
+  case $1 in */env)
+    shift
+    while [ $# -gt 1 ]; do case $1 in -* | *=*) shift ;; *) break ;; esac; done
+    ;;
+  esac
+  [ -n "$1" ] && ! find_program "$1" >/dev/null && printf '%s' "$1"
+)
 
 # Prints the interpreter that a file needs and the host lacks.
-missing_interpreter() {
-  needed=$(head -c 256 "$1" | LC_ALL=C tr -d '\0' | interpreter_in)
-  [ -n "$needed" ] && ! find_program "$needed" >/dev/null && printf '%s' "$needed"
-}
+missing_interpreter() { head -c 256 "$1" | { read -r line; missing_for_line "$line"; }; }
 
 locate_binary() {
   case $EVENER_PATH in

@@ -1,37 +1,62 @@
-# Reports on the host and its hub, and changes nothing.
+# Reports on the host and its hub, and changes nothing. The LAST_ variables are from an earlier
+# inspection. If the files and the hub's process are still those, the hub's file is not run again.
 
 find_binary
 # A deploy replaces the file that a symlink names, and leaves the link.
 target=$(resolve "$BINARY")
+config=$(config_file)
+[ -r "$config" ] || config=/dev/null
+files="$BINARY $target $SEARCH_PATH"
+report_digest() {
+  digest=$(digest_of "$2")
+  files="$files $1=$digest"
+  report "$1" "$digest"
+}
+report_digest config_digest "$config"
+if [ -f "$target" ]; then report_digest digest "$target"; fi
+if [ -f "${target%/*}/.evener-replaced" ]; then report_digest replaced_digest "${target%/*}/.evener-replaced"; fi
+if [ -f "$OWN_UNIT" ] || [ -f "$OWN_AGENT" ]; then files="$files service"; fi
+report files "$files"
+report fence "$(current_fence)"
+
+if [ "$files" = "$LAST_FILES" ] && [ "$(birth_of "$LAST_PID")" = "$LAST_BIRTH" ] &&
+  record_names "$LAST_ROOT" "$LAST_BOOT_ID"; then
+  report unchanged yes
+  if [ -n "$LAST_SERVICE" ]; then report_services "$LAST_PID"; fi
+  exit 0
+fi
+
 directory=$(existing_above "$target")
-report os "$(uname -s)"
-report arch "$(uname -m)"
+machine=$(uname -nm)
+report os "${SYSTEM:=$(uname -s)}"
+report node "${machine% *}"
+report arch "${machine##* }"
 report user "$(id -un 2>/dev/null)"
-report node "$(uname -n)"
-report uid "$(id -u)"
+report uid "$(own_uid)"
 report search_path "$SEARCH_PATH"
 report state "$STATE"
 report binary "$BINARY"
 report target "$target"
-report free_kib "$(df -Pk "$directory" | sed -n '$s/.* \([0-9][0-9]*\)  *[0-9][0-9]*% .*/\1/p')"
+report disk "$(df -Pk "$directory")"
 if [ -d "$directory" ] && [ -w "$directory" ] && [ ! -d "$target" ]; then report writable yes; fi
 
 # Names the authorized_keys by its directory, which outlasts a rewrite. Machines may share one.
 keys=$(resolve "$HOME/.ssh/authorized_keys")
 if [ -f "$keys" ] && place=$(cd "${keys%/*}" && pwd -P); then
-  case $(df -P "$place" | sed -n '2s/ .*//p') in
+  disk=$(df -P "$place")
+  disk=${disk#*"$NEWLINE"}
+  case ${disk%% *} in
     *:* | //*) holder=network ;;
-    *) holder=$(uname -n).$(cat /etc/machine-id 2>/dev/null) ;;
+    *) holder=${machine% *}.$(contents_of /etc/machine-id) ;;
   esac
   report keys_file "$holder:$(ls -di "$place")/${keys##*/}"
 fi
 
 check=
 if [ -f "$target" ]; then
-  report digest "$(digest_of "$target")"
-  report missing_interpreter "$(missing_interpreter "$target")"
   check=$(ask "$BINARY" launch-check --json)
   report launch_check "$check"
+  case $check in *'"protocol"'*) ;; *) report missing_interpreter "$(missing_interpreter "$target")" ;; esac
   if is_legacy "$check"; then HUB_IS_LEGACY=yes; fi
 else
   ANY_BINARY=yes
@@ -40,7 +65,7 @@ fi
 find_hub() {
   endpoint='' objection=''
   case $check in *'"protocol"'*) endpoint=$(ask_endpoint) ;; esac
-  pid=$(printf '%s' "$endpoint" | pid_in)
+  pid=$(pid_in "$endpoint")
   # A hub that is stuck, or whose binary is broken or missing, still has to be stopped.
   [ -n "$pid" ] || pid=$(recorded_hub)
   if [ -n "$pid" ]; then
@@ -74,9 +99,6 @@ if [ -n "$pid" ]; then
 fi
 report_services "$pid"
 
-if [ -f "${target%/*}/.evener-replaced" ]; then
-  report replaced_digest "$(digest_of "${target%/*}/.evener-replaced")"
-fi
 if [ -n "$WITH_PREVIOUS" ]; then
   for kept in "${target%/*}/.evener-replaced" "${target%/*}/.evener-previous"; do
     if [ -f "$kept" ] && ! cmp -s "$kept" "$target"; then
@@ -86,7 +108,3 @@ if [ -n "$WITH_PREVIOUS" ]; then
     fi
   done
 fi
-
-config=$(config_file)
-[ -r "$config" ] || config=/dev/null
-report config_digest "$(digest_of "$config")"

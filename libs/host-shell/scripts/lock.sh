@@ -6,9 +6,11 @@ trap : HUP PIPE
 # Each contender makes a directory named after itself, and holds the lock if it then sees no
 # other. A dead owner's is removed by name, so recovery can never take away a live one's.
 take_lock() {
-  (umask 077 && mkdir -p "$STATE/lock" "$STATE/journal") ||
+  { [ -d "$STATE/lock" ] && [ -d "$STATE/journal" ]; } || (umask 077 && mkdir -p "$STATE/lock" "$STATE/journal") ||
     fail host_command_failed "cannot create $STATE"
-  claim=$STATE/lock/$EPOCH.$$.$(birth_of $$)
+  # A script is a subshell, where $$ is the shell that waits for the next script.
+  if is_linux; then read -r self _ </proc/self/stat; else self=$(exec sh -c 'echo $PPID'); fi
+  claim=$STATE/lock/$EPOCH.$self.$(birth_of "$self")
   trap 'rmdir "$claim" 2>/dev/null' EXIT
   tries=0
   while :; do
@@ -28,11 +30,9 @@ take_lock() {
     [ -z "$busy" ] && return
     rmdir "$claim"
     [ "$((tries += 1))" -lt 150 ] || fail host_command_failed "$STATE/lock is held by $name"
-    sleep "0.1$(($$ % 10))"
+    sleep "0.1$((self % 10))"
   done
 }
-
-current_fence() { head -c 1024 "$STATE/fence" 2>/dev/null; }
 
 lock_behind_fence() {
   [ "$(current_fence)" = "$FENCE" ] || fail superseded "$(current_fence)"

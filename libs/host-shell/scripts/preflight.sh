@@ -9,8 +9,7 @@ if [ -n "$TARGET" ]; then
   fi
   rm -f "$probe"
 
-  needed=$(printf '%s\n' "$FIRST_LINE" | interpreter_in)
-  if [ -n "$needed" ] && ! find_program "$needed" >/dev/null; then report missing_interpreter "$needed"; fi
+  report missing_interpreter "$(missing_for_line "$FIRST_LINE")"
 fi
 
 # systemd cannot be asked what it would allow, so this asks for something that changes nothing.

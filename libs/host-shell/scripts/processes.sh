@@ -1,6 +1,12 @@
 # Finding a hub's process, and proving that it is the one to signal.
 
-pid_in() { sed -n 's/.*"pid": *\([0-9][0-9]*\).*/\1/p' | head -n 1; }
+# Prints the "pid" of the JSON text $1.
+pid_in() {
+  case $1 in *'"pid":'*) ;; *) return 0 ;; esac
+  set -- "${1#*\"pid\":}"
+  set -- "${1#"${1%%[! ]*}"}"
+  printf '%s' "${1%%[!0-9]*}"
+}
 
 config_file() { printf '%s' "${CONFIG_PATH:-${XDG_CONFIG_HOME:-$HOME/.config}/evener/hub.toml}"; }
 
@@ -10,18 +16,25 @@ configured() {
     "$(config_file)" 2>/dev/null
 }
 
-state_root() {
+configured_root() {
   root=${HUB_STATE_ROOT:-$(configured hub_state_root)}
-  (cd "${root:-${XDG_STATE_HOME:-$HOME/.local/state}/evener}" 2>/dev/null && pwd -P)
+  printf '%s' "${root:-${XDG_STATE_HOME:-$HOME/.local/state}/evener}"
+}
+
+state_root() { (cd "$(configured_root)" 2>/dev/null && pwd -P); }
+
+# Whether the runtime record in the state root $1 is that of the hub with the boot id $2.
+record_names() {
+  case $(contents_of "$1/hub-endpoint.json") in *"\"${2:-none}\""*) return 0 ;; *) return 1 ;; esac
 }
 
 # Prints what tells a process from a later one with the same pid. Fails for a dead one.
 birth_of() {
   if is_linux; then
-    stat=$(cat "/proc/$1/stat" 2>/dev/null) || return 1
+    stat=$(contents_of "/proc/$1/stat") && [ -n "$stat" ] || return 1
     # shellcheck disable=SC2086
     set -- ${stat##*) }
-    [ "$1" != Z ] && printf '%s-%s' "$(cut -c1-8 /proc/sys/kernel/random/boot_id 2>/dev/null)" "${20}"
+    [ "$1" != Z ] && printf '%.8s-%s' "$(contents_of /proc/sys/kernel/random/boot_id)" "${20}"
   else
     stat=$(LC_ALL=C ps -o stat= -o lstart= -p "$1" 2>/dev/null) || return 1
     case $stat in Z*) return 1 ;; esac
@@ -51,12 +64,18 @@ argv_of() {
   fi
 }
 
-# Whether this pid is a hub of this user's, and not a bridge or a session.
+uid_of() {
+  is_linux || { ps -o uid= -p "$1"; return; }
+  contents_of "/proc/$1/status" | while read -r key real _; do [ "$key" != Uid: ] || echo "$real"; done
+}
+
+own_uid() { if is_linux; then uid_of $$; else id -u; fi; }
+
+# Whether this pid is a hub of this user's, and not a bridge or a session. Sets argv.
 is_hub() {
-  birth_of "$1" >/dev/null || return 1
-  if is_linux; then owner=$(awk '/^Uid:/ { print $2 }' "/proc/$1/status"); else owner=$(ps -o uid= -p "$1"); fi
-  [ "$owner" -eq "$(id -u)" ] || return 1
-  case $(argv_of "$1") in *" hub " | *" hub -"*) return 0 ;; *) return 1 ;; esac
+  birth_of "$1" >/dev/null && [ "$(uid_of "$1")" -eq "$(own_uid)" ] 2>/dev/null || return 1
+  argv=$(argv_of "$1")
+  case $argv in *" hub " | *" hub -"*) return 0 ;; *) return 1 ;; esac
 }
 
 # Whether the process $1 has the file $2 open. Every sh that Linux has knows -ef.
@@ -73,11 +92,14 @@ is_open_on_this_machine() {
 }
 
 # /proc/locks names whoever took the lock, which may have been a helper; fdinfo shows who has it.
+# shellcheck disable=SC3013
 holds_lock() {
   lock=$(state_root)/hub.lock
   if is_linux; then
-    grep -ls '^lock:' "/proc/$1/fdinfo/"* | while read -r info; do readlink "/proc/$1/fd/${info##*/}"; done |
-      grep -qxF -e "$lock" && return
+    for descriptor in "/proc/$1/fd/"*; do
+      [ "$descriptor" -ef "$lock" ] || continue
+      case $(contents_of "/proc/$1/fdinfo/${descriptor##*/}") in *"${NEWLINE}lock:"*) return 0 ;; esac
+    done
     # gVisor shows no locks anywhere, so an open file has to do, as on macOS.
     ! grep -qs . /proc/locks && has_open "$1" "$lock"
     return
@@ -86,9 +108,10 @@ holds_lock() {
 }
 
 # A script's argv starts with its interpreter, and a replaced executable shows as deleted.
+# It follows is_hub.
 runs_binary() {
   target=$(resolve "$BINARY")
-  case " $(argv_of "$1")" in *" $BINARY hub "* | *" $target hub "*) return ;; esac
+  case " $argv" in *" $BINARY hub "* | *" $target hub "*) return ;; esac
   real=$(cd "${target%/*}/" && pwd -P)/${target##*/}
   if is_linux; then
     case $(readlink "/proc/$1/exe") in "$real" | "$real (deleted)") return ;; esac
@@ -108,15 +131,14 @@ objection_to() {
   elif [ -z "$HUB_IS_LEGACY" ] && ! holds_lock "$1"; then
     echo "pid $1 does not hold $(state_root)/hub.lock"
   elif [ -z "$ANY_BINARY" ] && ! runs_binary "$1"; then
-    echo "pid $1 runs \"$(argv_of "$1" | head -c 300)\", not $BINARY"
+    printf 'pid %s runs "%.300s", not %s' "$1" "$argv" "$BINARY"
   fi
 }
 
 # Prints the pid in the runtime record, if it still holds the lock. The record outlives a crash.
 recorded_hub() {
-  record=$(state_root)/hub-endpoint.json
-  [ -f "$record" ] && pid=$(pid_in <"$record") && [ -n "$pid" ] && is_hub "$pid" &&
-    holds_lock "$pid" && printf '%s' "$pid"
+  pid=$(pid_in "$(contents_of "$(configured_root)/hub-endpoint.json")")
+  [ -n "$pid" ] && is_hub "$pid" && holds_lock "$pid" && printf '%s' "$pid"
 }
 
 # Prints the hub that listens on a TCP port, or "unknown" if something else does. It needs only /proc.

@@ -25,20 +25,25 @@ add_login_path "$drover_path"
 start_bare() {
   mv -f "$STATE/hub.log" "$STATE/hub.log.1" 2>/dev/null
   cd "$HOME" || fail hub_launch_failed "cannot enter $HOME"
-  # macOS has no setsid, and its nohup gives up where it cannot leave the console's session.
-  if has setsid; then detach='setsid' hangup=; else detach='' hangup="trap '' HUP" && set -m; fi
   if [ -n "$CONFIG_PATH" ]; then kept=; else kept=yes; fi
-  $detach sh -c "$LOAD_LOGIN$hangup$LAUNCHER" launcher "$entry" "$STATE" "$SEARCH_PATH" "$BINARY" "$kept" \
-    ${CONFIG_PATH:+--config "$CONFIG_PATH"} ${ADDR:+--addr "$ADDR"} </dev/null >>"$STATE/hub.log" 2>&1 &
+  set -- launcher "$entry" "$STATE" "$SEARCH_PATH" "$BINARY" "$kept" \
+    ${CONFIG_PATH:+--config "$CONFIG_PATH"} ${ADDR:+--addr "$ADDR"}
+  if has setsid; then
+    setsid sh -c "$LOAD_LOGIN$LAUNCHER" "$@" </dev/null >>"$STATE/hub.log" 2>&1 &
+  else
+    # macOS has no setsid, and its nohup gives up where it cannot leave the console's session.
+    # Job control gives the hub a group of its own. A new shell has it, and a subshell may not.
+    sh -c 'set -m; "$@" </dev/null >>"$0" 2>&1 &' "$STATE/hub.log" sh -c "${LOAD_LOGIN}trap '' HUP$LAUNCHER" "$@"
+  fi
   waited=0
   until [ -s "$entry" ]; do
-    [ "$((waited += 1))" -lt 500 ] || fail hub_launch_failed "cannot write $entry"
-    sleep 0.01
+    [ "$((waited += 1))" -lt 250 ] || fail hub_launch_failed "cannot write $entry"
+    sleep 0.02
   done
 }
 
 restart_bare() {
-  undone=$(cat "$STATE/journal/${UNDOES:-none}" 2>/dev/null) && is_hub "$undone" && stop_hub "$undone"
+  undone=$(contents_of "$STATE/journal/${UNDOES:-none}") && is_hub "$undone" && stop_hub "$undone"
   if seen_hub_is_running; then
     remember_launch "$HUB_PID"
     stop_hub "$HUB_PID"
@@ -58,7 +63,7 @@ restart_service() {
   if [ "$pid" = 0 ]; then
     if seen_hub_is_running; then stop_hub "$HUB_PID"; fi
     control_service start
-  elif [ "$pid" = "$(cat "$entry.before")" ] && [ -z "$START_ONLY" ]; then
+  elif [ "$pid" = "$(contents_of "$entry.before")" ] && [ -z "$START_ONLY" ]; then
     control_service restart
   fi
   # Where launchd will not take the hub, it has to run all the same.

@@ -28,7 +28,8 @@ quoted_words() { tr '\0\n' '\n\001' | LC_ALL=C sed -e "s/'/'\\\\''/g" -e "s/.*/'
 
 # Drover gives DROVER_LOGIN to each hub that it starts.
 was_started_by_hand() {
-  [ -n "$1" ] && [ -r "/proc/$1/environ" ] && ! tr '\0\n' '\n\001' <"/proc/$1/environ" | grep -q '^DROVER_LOGIN='
+  [ -n "$1" ] && [ -r "/proc/$1/environ" ] || return 1
+  case $NEWLINE$(tr '\0\n' '\n\001' <"/proc/$1/environ") in *"${NEWLINE}DROVER_LOGIN="*) return 1 ;; esac
 }
 
 # Prints what a process was given by whoever started it. The rest comes anew from SSH and the profile.

@@ -3,14 +3,14 @@
 OWN_UNIT=${XDG_CONFIG_HOME:-$HOME/.config}/systemd/user/evener-hub.service
 OWN_AGENT=$HOME/Library/LaunchAgents/drover.evener-hub.plist
 
-systemctl_in() {
+systemctl_in() (
   scope=$1 verb=$2
   shift
   if [ "$scope" = user ]; then set -- --user "$@"; fi
   case $verb in start | stop | restart) seconds=${STOP_SECONDS:-20} ;; *) seconds=20 ;; esac
-  within "$seconds" env LC_ALL=C XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(id -u)}" \
-    systemctl --no-ask-password "$@" </dev/null
-}
+  export LC_ALL=C XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(own_uid)}"
+  within "$seconds" systemctl --no-ask-password "$@" </dev/null
+)
 
 # Prints where an agent is loaded. The gui domain exists only while its user is logged in at the screen.
 launchd_target() {
@@ -72,13 +72,20 @@ control_service() {
     fail hub_launch_failed "systemctl $1 $SERVICE failed: ${problem:-it did not finish within $STOP_SECONDS s}"
 }
 
-named_as_hubs() { grep -i evener | grep -i hub; }
+# Prints column $1 where it has both words.
+named_as_hubs() { awk -v n="$1" 'tolower($n) ~ /evener/ && tolower($n) ~ /hub/ { print $n }'; }
+
+service_cgroup() {
+  contents_of "/proc/${1:-none}/cgroup" | while IFS=: read -r hierarchy controllers path; do
+    case $hierarchy:$controllers:$path in 0:*.service | *:name=systemd:*.service) echo "$path" && break ;; esac
+  done
+}
 
 # Reports every service that might own the hub, whose pid is $1 if it runs.
 report_services() {
   count=0
   if is_linux && has systemctl; then
-    cgroup=$(sed -n 's/^\(0:\|[0-9]*:name=systemd\)://p' "/proc/${1:-none}/cgroup" 2>/dev/null | grep '\.service$' | head -n 1)
+    cgroup=$(service_cgroup "$1")
     report cgroup_unit "${cgroup##*/}"
     report logind "$(briefly loginctl show-session -p KillUserProcesses 2>/dev/null </dev/null)"
     for scope in user system; do
@@ -86,7 +93,7 @@ report_services() {
         report "denied_$scope" "$units"
         continue
       fi
-      units=$(printf '%s\n' "$units" | awk '{ print $1 }' | named_as_hubs)
+      units=$(printf '%s\n' "$units" | named_as_hubs 1)
       if [ "$scope" = user ] && [ -f "$OWN_UNIT" ]; then units="$units evener-hub.service"; fi
       # shellcheck disable=SC2086
       for unit in $(printf '%s\n' $units ${cgroup##*/} | sort -u | head -n 20); do
@@ -96,7 +103,7 @@ report_services() {
     done
   elif has launchctl; then
     # The list is of one domain only.
-    for label in $({ launchctl list && echo '- - drover.evener-hub'; } | awk '{ print $3 }' | named_as_hubs | sort -u | head -n 20); do
+    for label in $({ launchctl list && echo '- - drover.evener-hub'; } | named_as_hubs 3 | sort -u | head -n 20); do
       report "service_$((count += 1))_launchd" "$(launchctl print "$(launchd_target "$label")" 2>&1)"
     done
     if [ -f "$OWN_AGENT" ]; then report own_agent yes; fi

@@ -5,4 +5,4 @@ directory=${TARGET%/*}
 if [ -n "$SUCCEEDED" ] && [ -f "$directory/.evener-replaced" ]; then
   mv -f "$directory/.evener-replaced" "$directory/.evener-previous"
 fi
-rm -f "$directory"/.evener-staged-*
+for staged in "$directory"/.evener-staged-*; do [ ! -e "$staged" ] || rm -f "$staged"; done

@@ -14,11 +14,9 @@ if [ -z "$installed" ] && [ ! -f "$TARGET" ] && [ ! -e "$STATE/uninstalling" ] &
 else
   # An uninstall that is cut short must not take the file that it deleted for a lost one.
   touch "$STATE/uninstalling" 2>/dev/null
-  newline='
-'
-  paths=$installed$newline$KNOWN_PATHS$newline
+  paths=$installed$NEWLINE$KNOWN_PATHS$NEWLINE
   while [ -n "$paths" ]; do
-    target=${paths%%"$newline"*} paths=${paths#*"$newline"}
+    target=${paths%%"$NEWLINE"*} paths=${paths#*"$NEWLINE"}
     [ -n "$target" ] || continue
     directory=${target%/*}
     if is_drovers "$target"; then

@@ -1,7 +1,7 @@
 # Writes SIZE bytes of standard input to STAGED. It takes no lock: the name is this epoch's own.
 
 directory=${STAGED%/*}
-problem=$(LC_ALL=C mkdir -p "$directory" 2>&1) || fail host_command_failed "$problem"
+[ -d "$directory" ] || problem=$(LC_ALL=C mkdir -p "$directory" 2>&1) || fail host_command_failed "$problem"
 for stale in "$directory"/.evener-staged-*; do
   if [ -f "$stale" ] && [ "${stale##*-}" -lt "$EPOCH" ]; then rm -f "$stale"; fi
 done
