@@ -50,6 +50,11 @@ export class Link {
     };
   }
 
+  /** The link's SSH, for a command that is not worth a login. Undefined for another generation of the host. */
+  sshTo({ generation }: Host): SshPool | undefined {
+    return generation === this.#host.generation ? this.#ssh : undefined;
+  }
+
   /** For a lane with one user, who needs no turn. */
   bridge(lane: string): Promise<Bridge> {
     return this.lane(lane).bridge();

@@ -1,3 +1,4 @@
+import type { Links } from '#connections/links';
 import type { Dialer, JobContext } from '#hosts/context';
 import type { Log } from '#store/redis';
 
@@ -8,6 +9,7 @@ export interface InspectContext extends Dialer {
 
 /** What attaching, planning, deploying and restarting use. */
 export interface DeployContext extends InspectContext, JobContext {
+  readonly links: Links;
   readonly log: Log;
   readonly replicaId: string;
   readonly replicaName: string;

@@ -114,3 +114,19 @@ export class HostConnection {
     this.#bridge?.client.close();
   }
 }
+
+/** Runs `work` over this replica's link to the host if it has one, and otherwise over a new login. */
+export function withOtherLogin<Result>(
+  context: DeployContext,
+  host: Host,
+  signal: AbortSignal,
+  work: (ssh: SshPool) => Promise<Result>,
+): Promise<Result> {
+  const link = context.links.current(host.name);
+  const release = link?.hold();
+  const ssh = new SshPool(sshTarget(context, host), link?.sshTo(host));
+  return untilAborted(ssh, [signal], work).finally(() => {
+    ssh.close();
+    release?.();
+  });
+}

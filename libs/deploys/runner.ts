@@ -6,7 +6,6 @@ import { backoff, pause } from '#async/repeat';
 import { recordEvent } from '#events/log';
 import { openShellsAhead } from '#host-shell/kept-shells';
 import { Topic } from '#hosts/context';
-import { withSsh } from '#hosts/dial';
 import { confirmGate, GATES, type HeldGate, heldGate } from '#hosts/gate';
 import { requireHost } from '#hosts/hosts';
 import { transact } from '#store/database';
@@ -16,7 +15,7 @@ import { Superseded } from '#work/lease';
 import { defineQueue, type Queue, wasInterrupted } from '#work/queue';
 import { beginAttempt, failed, isVerdict, type Run } from './attempt.ts';
 import type { DeployContext } from './context.ts';
-import { HostConnection } from './host-connection.ts';
+import { HostConnection, withOtherLogin } from './host-connection.ts';
 import { cancelled, OperationLog } from './operation-log.ts';
 import {
   finishOperation,
@@ -147,7 +146,7 @@ async function attempt(run: Run): Promise<Ending> {
   // A restart gives the hub what a login has now, so it takes no kept one.
   const wanted = { signals: [signal], reuse: operation.deployment !== null };
   const result = await HostConnection.use(context, host, wanted, (connection) =>
-    withSsh(context, host, [signal], async (otherLogin) => {
+    withOtherLogin(context, host, signal, async (otherLogin) => {
       if (operation.deployment) openShellsAhead(connection.ssh);
       return runSteps(await beginAttempt({ ...run, host, connection, otherLogin }));
     }),

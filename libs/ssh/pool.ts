@@ -33,10 +33,14 @@ export class SshPool {
   readonly #target: SshTarget;
   readonly #connections = new Set<Connection>();
   readonly #queue = new WaitingRoom();
+  readonly #lender: SshPool | undefined;
+  readonly #borrowed = new Set<ClientChannel>();
   #closed = false;
 
-  constructor(target: SshTarget) {
+  /** With a `lender`, it opens its channels there, and closing it closes only those. */
+  constructor(target: SshTarget, lender?: SshPool) {
     this.#target = target;
+    this.#lender = lender;
   }
 
   get name(): string {
@@ -45,6 +49,7 @@ export class SshPool {
 
   /** The caller closes the channel, or the pool does when it closes. */
   async exec(command: string): Promise<ClientChannel> {
+    if (this.#lender && !this.#closed) return this.#borrow(await this.#lender.exec(command));
     const deadline = performance.now() + this.#target.timeoutMs * QUEUE_TIMEOUTS;
     for (;;) {
       const connection = this.#withRoom();
@@ -80,8 +85,16 @@ export class SshPool {
 
   close(): void {
     this.#closed = true;
+    for (const channel of this.#borrowed) channel.resume().close();
     for (const connection of this.#connections) closeConnection(connection);
     this.#queue.wakeAll();
+  }
+
+  #borrow(channel: ClientChannel): ClientChannel {
+    this.#borrowed.add(channel.once('close', () => this.#borrowed.delete(channel)));
+    if (!this.#closed) return channel;
+    this.close();
+    throw unreachable(this.name, 'Drover closed the connection');
   }
 
   #refuses(what: string): DroverError {

@@ -42,11 +42,14 @@ function playbook({ version, path }: Work): object[] {
   ];
 }
 
-async function deployByDrover({ api }: TestFleet, { name }: SshHost, { version }: Work) {
-  const { id } = await api.startDeploy(name, { version });
-  const { state, result } = await api.get(`/v1/operations/${id}?waitSec=${WAIT_SEC}`);
+export async function awaitDeploy({ api }: TestFleet, { id }: { id: string }): Promise<void> {
+  const { host, state, result } = await api.get(`/v1/operations/${id}?waitSec=${WAIT_SEC}`);
   if (state !== 'complete')
-    throw new Error(`the deploy to ${name} is ${state}. ${result?.message}`);
+    throw new Error(`the deploy to ${host} is ${state}. ${result?.message}`);
+}
+
+async function deployByDrover(fleet: TestFleet, { name }: SshHost, { version }: Work) {
+  await awaitDeploy(fleet, await fleet.api.startDeploy(name, { version }));
 }
 
 /** Asks each hub itself, and not whoever deployed it. */
@@ -65,12 +68,13 @@ export function deployRace(
   fleet: TestFleet,
   ansible: Ansible,
   hosts: { drover: SshHost[]; ansible: SshHost[] },
+  versionPrefix = 'round',
 ): Race<Work> {
   return {
     name: 'deploy',
     async prepare(round) {
       for (const host of hosts.ansible) await mkdir(dirname(hubPath(host)), { recursive: true });
-      const [version, path] = [`round-${round}`, join(fleet.dir, 'release')];
+      const [version, path] = [`${versionPrefix}-${round}`, join(fleet.dir, 'release')];
       const built = await readFile(new URL('../../dist/hub.cjs', import.meta.url), 'utf8');
       const file = Buffer.from(
         built.replace(/(?<=^const HUB_BUILD_VERSION = ).*/m, `"${version}";`),

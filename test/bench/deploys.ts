@@ -9,16 +9,20 @@ import { configureOpenSsh } from './open-ssh.ts';
 import { runBenchmark, wholeNumber } from './program.ts';
 import { runRace } from './race.ts';
 import { describeMachine, median, summarize, table } from './report.ts';
+import { measureSlowLink } from './slow-link.ts';
 import { uploadRace } from './upload-race.ts';
 
 const options = new Command('npm run bench -- deploys')
   .description('Compare uploads and deploys with Ansible and parallel ssh')
-  .addOption(new Option('--scenario <name>', 'run only this one').choices(['upload', 'deploy']))
+  .addOption(
+    new Option('--scenario <name>', 'run only this one').choices(['upload', 'deploy', 'link']),
+  )
   .option('--hosts <count>', 'hosts', wholeNumber(1, 50), 20)
   .option('--megabytes <size>', 'size of the upload', wholeNumber(1, 100), 10)
+  .option('--latency <ms>', 'round trip of the slow link', wholeNumber(10, 1000), 100)
   .option('--rounds <count>', 'rounds after the warm-up', wholeNumber(1, 10), 3)
   .parse(process.argv.slice(3), { from: 'user' })
-  .opts<{ scenario?: string; hosts: number; megabytes: number; rounds: number }>();
+  .opts<{ scenario?: string; hosts: number; megabytes: number; latency: number; rounds: number }>();
 
 const fleet = new TestFleet({ replicas: 0, release: null });
 
@@ -48,8 +52,9 @@ async function measure(): Promise<string> {
   const ansible = await Ansible.prepare(fleet.dir, ssh, hosts);
   const times: string[][] = [];
   const ratios: string[][] = [];
+  const runs = (name: string): boolean => (scenario ?? name) === name;
 
-  if (scenario !== 'deploy') {
+  if (runs('upload')) {
     const db = openDatabase(fleet.postgres.url);
     const race = uploadRace({ fleet, db, hosts, ssh, ansible, bytes: megabytes * 1e6 });
     const took = await runRace(race, rounds).finally(() => db.destroy());
@@ -63,18 +68,26 @@ async function measure(): Promise<string> {
       ratio('Upload: Drover / `ssh`', drover, bySsh, 'at most', 1.25),
     );
   }
-  if (scenario !== 'upload') {
-    await fleet.startReplica();
+  if (scenario !== 'upload') await fleet.startReplica();
+  if (runs('deploy')) {
     const own = await makeHosts(() => fleet.addHost());
     const took = await runRace(deployRace(fleet, ansible, { drover: own, ansible: hosts }), rounds);
     const { Drover: drover = [], Ansible: byAnsible = [] } = took;
     times.push(['A whole deploy', '', ...[byAnsible, drover].map(summarize)]);
-    ratios.push(ratio('Deploy: Ansible / Drover', byAnsible, drover));
+    ratios.push(ratio('Deploy: Ansible / Drover', byAnsible, drover, 'at least', 2));
   }
   return [
     `${machine} Rounds: ${rounds}. Peer: ${await ansible.describe()}.`,
-    table([`Seconds for ${options.hosts} hosts`, 'Parallel `ssh`', 'Ansible', 'Drover'], times),
-    table(['Times', 'Ratio', 'Target', 'Met'], ratios),
+    ...(times.length > 0
+      ? [
+          table(
+            [`Seconds for ${options.hosts} hosts`, 'Parallel `ssh`', 'Ansible', 'Drover'],
+            times,
+          ),
+          table(['Times', 'Ratio', 'Target', 'Met'], ratios),
+        ]
+      : []),
+    ...(runs('link') ? [await measureSlowLink(fleet, options.latency, rounds)] : []),
   ].join('\n\n');
 }
 

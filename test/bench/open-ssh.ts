@@ -15,11 +15,15 @@ export async function hostKeyOf({ dir }: TestFleet): Promise<string> {
 }
 
 /** How to run the system's `ssh` so that it knows these hosts by name, and nothing of the user's. */
-export async function configureOpenSsh(fleet: TestFleet, hosts: SshHost[]): Promise<OpenSsh> {
+export async function configureOpenSsh(
+  fleet: TestFleet,
+  hosts: SshHost[],
+  port = fleet.sshd.port,
+): Promise<OpenSsh> {
   const { dir, sshd } = fleet;
   const config = [
     'HostName 127.0.0.1',
-    `Port ${sshd.port}`,
+    `Port ${port}`,
     `User ${sshd.user}`,
     'IdentitiesOnly yes',
     'IdentityAgent none',
@@ -36,7 +40,7 @@ export async function configureOpenSsh(fleet: TestFleet, hosts: SshHost[]): Prom
     ...hosts.flatMap(({ name, keyPath }) => [`Host ${name}`, `IdentityFile "${keyPath}"`]),
   ];
   await writeFile(join(dir, 'ssh_config'), `${config.join('\n')}\n`);
-  await writeFile(join(dir, 'known_hosts'), `[127.0.0.1]:${sshd.port} ${await hostKeyOf(fleet)}\n`);
+  await writeFile(join(dir, 'known_hosts'), `[127.0.0.1]:${port} ${await hostKeyOf(fleet)}\n`);
   // An OpenSSH that Drover installed has its client beside its server.
   const PATH = `${process.env.PATH}:${dirname((await requireProgram('sshd')).path)}`;
   return { args: ['-F', join(dir, 'ssh_config')], env: { PATH, HOME: dir } };

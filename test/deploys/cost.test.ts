@@ -1,46 +1,85 @@
-import { readFile, rm } from 'node:fs/promises';
+import { appendFile, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
-import { installedDigest, useFleet } from '#test/support/fleet';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import type { SshHost } from '#embedded/sshd';
+import { hubPath, hubRecord, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
 import { addTestRelease, shadowProgram } from '#test/support/releases';
 
 const fleet = useFleet({ release: null });
+let proxy: Proxy;
+let host: SshHost;
 
+/** Logs each start of the hub's file. */
 const LOG_START = `fs.appendFileSync(inHome('ran'), (serving ? 'serve' : command === 'hub' ? subcommand : command) + '\\n');`;
 const LOG_CHANNEL = '[ "$1" != -s ] || echo channel >>"$HOME/ran"\nexec /bin/sh "$@"';
 
-test('an attach, and a plan with its deploy, take few logins, channels and starts of the hub', async () => {
-  await addTestRelease(fleet, 'v1', { prelude: LOG_START });
-  const { digest } = await addTestRelease(fleet, 'v2', { prelude: LOG_START });
+beforeAll(async () => {
+  for (const version of ['v1', 'v2']) await addTestRelease(fleet, version, { prelude: LOG_START });
   await shadowProgram(fleet, 'sh', LOG_CHANNEL);
-  const proxy = await Proxy.start(fleet.sshd.port);
-  onTestFinished(() => proxy.close());
-  const host = await fleet.addHost(undefined, { address: proxy.address });
-  const log = join(host.home, 'ran');
-
-  async function costOf(work: () => Promise<unknown>) {
-    await rm(log, { force: true });
-    const before = proxy.accepted;
-    await work();
-    const lines = (await readFile(log, 'utf8')).split('\n');
-    const count = (name: string) => lines.filter((line) => line === name).length;
-    return {
-      logins: proxy.accepted - before,
-      // Each bridge has a channel, and the watcher opens bridges until the new hub is there.
-      channelsForScripts: count('channel') - count('attach'),
-      bridges: count('attach'),
-      launchChecks: count('launch-check'),
-      endpoints: count('endpoint'),
-      hubs: count('serve'),
-    };
-  }
-
-  const attach = await costOf(() => fleet.api.post(`/v1/hosts/${host.name}/attach`));
-  const deploy = await costOf(() => fleet.api.deploy(host.name, { version: 'v2' }));
-
-  expect(await installedDigest(host)).toBe(digest);
-  expect(attach).toMatchObject({ logins: 3, launchChecks: 1, hubs: 1 });
-  expect(deploy).toMatchObject({ logins: 2, launchChecks: 2, hubs: 1 });
-  console.log(attach, deploy);
+  proxy = await Proxy.start(fleet.sshd.port);
+  host = await fleet.addHost(undefined, { address: proxy.address });
 });
+afterAll(() => proxy.close());
+
+async function costOf(work: () => Promise<unknown>) {
+  const log = join(host.home, 'ran');
+  await rm(log, { force: true });
+  const before = proxy.accepted;
+  await work();
+  const lines = (await readFile(log, 'utf8').catch(() => '')).split('\n');
+  const count = (name: string) => lines.filter((line) => line === name).length;
+  return {
+    logins: proxy.accepted - before,
+    channels: count('channel'),
+    bridges: count('attach'),
+    launchChecks: count('launch-check'),
+    endpoints: count('endpoint'),
+    hubs: count('serve'),
+  };
+}
+
+const plan = (version: string) => fleet.api.post(`/v1/hosts/${host.name}/plan`, { version });
+const confirm = ({ token }: { token: string }) =>
+  fleet.api.send('POST', `/v1/hosts/${host.name}/deploy`, { token });
+
+test('an attach that installs a hub logs in for the install, its health check and the watcher', async () => {
+  const cost = await costOf(() => fleet.api.post(`/v1/hosts/${host.name}/attach`));
+
+  expect(cost).toMatchObject({ logins: 3, bridges: 2, launchChecks: 1, hubs: 1 });
+  expect(cost.channels).toBeLessThanOrEqual(6);
+  expect(cost.endpoints).toBeLessThanOrEqual(4);
+});
+
+test('a plan and its deploy share one login and one inspection', async () => {
+  let token = '';
+  const planning = await costOf(async () => ({ token } = await plan('v2')));
+  const deploying = await costOf(async () => {
+    expect(await fleet.api.finished((await confirm({ token })).body)).toMatchObject({ state: 'complete' });
+  });
+
+  expect(planning).toEqual({ logins: 1, channels: 2, bridges: 1, launchChecks: 1, endpoints: 1, hubs: 0 });
+  expect(deploying).toMatchObject({ logins: 0, launchChecks: 1, hubs: 1 });
+  // A slow start adds a poll or two, and the watcher opens bridges until the new hub is there.
+  expect(deploying.channels - deploying.bridges).toBeLessThanOrEqual(2);
+  expect(deploying.endpoints).toBeLessThanOrEqual(4);
+  expect(deploying.bridges).toBeLessThanOrEqual(8);
+});
+
+test.each([
+  ['hub.toml has changed', () => appendFile(join(host.home, '.config/evener/hub.toml'), '# edited\n')],
+  ['the installed hub has changed', () => appendFile(hubPath(host), '// edited\n')],
+  ['the hub has restarted', killHub],
+])('the shared inspection is not trusted once %s', async (why, change) => {
+  const planned = await plan('v1');
+  await change();
+
+  expect((await confirm(planned)).body.detail).toContain(why);
+});
+
+/** Returns once Drover has started another. */
+async function killHub() {
+  process.kill((await hubRecord(host)).pid, 'SIGKILL');
+  await expect.poll(() => fleet.events(host.name)).toContain('host.hub_started');
+  await expect.poll(() => fleet.sql('select from gates where expires_at > now()')).toEqual([]);
+}

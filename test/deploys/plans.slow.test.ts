@@ -304,14 +304,15 @@ test('a deploy that loses the gate as it is accepted says busy, and keeps its pl
 test('a hub that dies while it is inspected is restarted all the same', async () => {
   const victim = await fleet.attachHost();
   const { pid } = await hubRecord(victim);
-  const dies = `case $2 in /proc/${pid}/status) kill -s KILL ${pid}; exit 1 ;; esac`;
-  await shadowProgram(fleet, 'awk', `${dies}\nexec /usr/bin/awk "$@"`);
-  onTestFinished(() => rm(join(fleet.dir, 'ssh/bin/awk')));
+  const dies = `case $(readlink /proc/$$/fd/0) in /proc/${pid}/cmdline) : >"$HOME/killed"; kill -s KILL ${pid}; exit 1 ;; esac`;
+  await shadowProgram(fleet, 'tr', `${dies}\nexec /usr/bin/tr "$@"`);
+  onTestFinished(() => rm(join(fleet.dir, 'ssh/bin/tr')));
 
   const restart = await fleet.api.post(`/v1/hosts/${victim.name}/restart`);
 
   expect(await fleet.api.finished(restart)).toMatchObject({ state: 'complete' });
   expect((await hubRecord(victim)).pid).not.toBe(pid);
+  await rm(join(victim.home, 'killed'));
 });
 
 test('a hub that dies while `hub endpoint` asks it is restarted all the same', async () => {
