@@ -6,7 +6,7 @@ import { hubPath, hubRecord, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
 import { addTestRelease, shadowProgram } from '#test/support/releases';
 
-const fleet = useFleet({ release: null });
+const fleet = useFleet({ release: null, env: { DROVER_DRIFT_INTERVAL_SEC: '0' } });
 let proxy: Proxy;
 let host: SshHost;
 

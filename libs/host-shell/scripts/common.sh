@@ -54,6 +54,7 @@ briefly() { within 20 "$@"; }
 
 # Runs a hub's one-shot command, which must not hang the script or flood its output.
 # A start-up file's NODE_OPTIONS is for sessions, and may keep Node from starting.
+# shellcheck disable=SC2030
 ask() { (export NODE_OPTIONS='' PATH="${SEARCH_PATH:-$PATH}" && briefly "$@") </dev/null 2>&1 | head -c 65536; }
 
 # Prints a path with the symlinks at its end followed.
@@ -101,6 +102,7 @@ login_path() {
 }
 
 # Sets SEARCH_PATH to where the user's programs are, which is more than an SSH command is told.
+# shellcheck disable=SC2031
 discover_path() {
   rest=$(nvm_directory):$(login_path):$PATH:$HOME/.local/bin:$HOME/bin:$HOME/go/bin:$HOME/.volta/bin
   rest=$rest:$HOME/.asdf/shims:$HOME/.local/share/mise/shims:$HOME/.local/share/fnm/aliases/default/bin:
