@@ -9,7 +9,7 @@ export interface InspectContext extends Dialer {
 
 /** What attaching, planning, deploying and restarting use. */
 export interface DeployContext extends InspectContext, JobContext {
-  readonly links: Links;
+  links: Links;
   readonly log: Log;
   readonly replicaId: string;
   readonly replicaName: string;

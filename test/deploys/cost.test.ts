@@ -55,10 +55,19 @@ test('a plan and its deploy share one login and one inspection', async () => {
   let token = '';
   const planning = await costOf(async () => ({ token } = await plan('v2')));
   const deploying = await costOf(async () => {
-    expect(await fleet.api.finished((await confirm({ token })).body)).toMatchObject({ state: 'complete' });
+    expect(await fleet.api.finished((await confirm({ token })).body)).toMatchObject({
+      state: 'complete',
+    });
   });
 
-  expect(planning).toEqual({ logins: 1, channels: 2, bridges: 1, launchChecks: 1, endpoints: 1, hubs: 0 });
+  expect(planning).toEqual({
+    logins: 1,
+    channels: 2,
+    bridges: 1,
+    launchChecks: 1,
+    endpoints: 1,
+    hubs: 0,
+  });
   expect(deploying).toMatchObject({ logins: 0, launchChecks: 1, hubs: 1 });
   // A slow start adds a poll or two, and the watcher opens bridges until the new hub is there.
   expect(deploying.channels - deploying.bridges).toBeLessThanOrEqual(2);
@@ -67,7 +76,10 @@ test('a plan and its deploy share one login and one inspection', async () => {
 });
 
 test.each([
-  ['hub.toml has changed', () => appendFile(join(host.home, '.config/evener/hub.toml'), '# edited\n')],
+  [
+    'hub.toml has changed',
+    () => appendFile(join(host.home, '.config/evener/hub.toml'), '# edited\n'),
+  ],
   ['the installed hub has changed', () => appendFile(hubPath(host), '// edited\n')],
   ['the hub has restarted', killHub],
 ])('the shared inspection is not trusted once %s', async (why, change) => {
