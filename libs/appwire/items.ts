@@ -76,3 +76,11 @@ export function itemText({ type, description, text }: ThreadItem): string {
   const body = textOf(text);
   return body.startsWith(heading) ? body : [heading, body].filter(Boolean).join(': ');
 }
+
+/** Removing a control sequence, or printing an invisible character, could hide part of a request. */
+export function spellOut(text: string): string {
+  return text.replace(/(?![\t\n])[\p{Cc}\p{Cf}]/gu, (found) => {
+    const code = (found.codePointAt(0) ?? 0).toString(16);
+    return code.length > 2 ? `\\u{${code}}` : `\\x${code.padStart(2, '0')}`;
+  });
+}

@@ -1,11 +1,25 @@
+import type { WaitingFor } from '#api/sessions';
 import { isObject, type JsonObject } from '#appwire/protocol';
-import type { Escalation, QueueView, Thread, ThreadCapabilities } from '#appwire/threads';
+import {
+  type Escalation,
+  isLive,
+  type QueueView,
+  type Thread,
+  type ThreadCapabilities,
+} from '#appwire/threads';
 
 const MAX_APPROVALS = 256;
 
-export function approvalsOf({ evener }: Thread): Escalation[] {
-  const pending = evener.pendingEscalations;
+export function approvalsOf({ evener }: Partial<Thread>): Escalation[] {
+  const pending = evener?.pendingEscalations;
   return Array.isArray(pending) ? pending.filter(Boolean).slice(0, MAX_APPROVALS) : [];
+}
+
+export function waitingFor({ status, evener }: Partial<Thread>): WaitingFor | undefined {
+  if (!isLive(String(status?.type))) return undefined;
+  if (approvalsOf({ evener }).length > 0) return 'approval';
+  const isAsking = evener?.askPending || evener?.pendingQuestion;
+  return status?.type === 'awaiting' && isAsking ? 'question' : undefined;
 }
 
 function withEvener(thread: Thread, fields: Partial<Thread['evener']>): Thread {

@@ -4,6 +4,7 @@ import type { SessionState } from '#api/sessions';
 import { type LastTurn, outcomeOf, TURN_OUTCOMES } from '#appwire/last-turn';
 import { isObject, type JsonObject } from '#appwire/protocol';
 import { isLive } from '#appwire/threads';
+import { waitingFor } from '#client/thread-state';
 import { storable } from '#store/values';
 import { MAX_ID_CHARS } from './session-table.ts';
 
@@ -59,15 +60,6 @@ export function lastTurnOf(thread: unknown, inHistory: unknown): LastTurn | unde
   return found;
 }
 
-function waitingFor(thread: unknown): SessionState['waitingFor'] {
-  const { status, evener } = objectOf(thread);
-  const { type } = objectOf(status);
-  const { pendingEscalations, askPending, pendingQuestion } = objectOf(evener);
-  if (!isLive(String(type))) return undefined;
-  if (Array.isArray(pendingEscalations) && pendingEscalations.length > 0) return 'approval';
-  return type === 'awaiting' && (askPending || pendingQuestion) ? 'question' : undefined;
-}
-
 export function sessionState(
   thread: unknown,
   inHistory: unknown,
@@ -85,6 +77,6 @@ export function sessionState(
       outcome: isInDoubt ? 'unknown' : last.outcome,
       exitCode: last.exitCode,
     },
-    waitingFor: reachable ? waitingFor(thread) : undefined,
+    waitingFor: reachable ? waitingFor(objectOf(thread)) : undefined,
   };
 }

@@ -1,7 +1,8 @@
 import type { SessionWait } from '#api/sessions';
-import { isLive, type Thread, type ThreadReadResult } from '#appwire/threads';
+import { isLive, type Thread } from '#appwire/threads';
 import { pause } from '#async/repeat';
 import { awaitTurn, type Following } from './follow.ts';
+import { readNewest } from './history.ts';
 import { InnerRpc } from './inner-rpc.ts';
 import { blameHost } from './views.ts';
 
@@ -22,8 +23,7 @@ export async function awaitIdle(following: Following, waitMs: number): Promise<S
   const deadline = performance.now() + waitMs;
   const rpc = new InnerRpc(relay, actor);
   const look = (): Promise<{ isIdle: boolean; turnId?: string }> =>
-    rpc
-      .call<ThreadReadResult>('thread/read', { ref, includeTurns: true })
+    readNewest(rpc, ref)
       .then(({ thread }) => ({ isIdle: !hasWork(thread), turnId: thread.turns?.at(-1)?.id }))
       .catch(blameHost);
   for (;;) {

@@ -1,6 +1,6 @@
 import type { WaitingFor } from '#api/sessions';
-import { isLive, type Thread } from '#appwire/threads';
-import { approvalsOf } from '#client/thread-state';
+import type { Thread } from '#appwire/threads';
+import { approvalsOf, waitingFor } from '#client/thread-state';
 
 /** These describe the present, and are no part of a turn's history. */
 export type WaitEvent =
@@ -19,15 +19,11 @@ export class Waiting {
 
   /** A thread names its turn only while that runs, so the last one known stands in. */
   apply(thread: Thread, newestTurnId: string | undefined = this.#turnId): void {
-    const { status, evener } = thread;
-    const turnId = (this.#turnId = evener.activeTurnId || newestTurnId);
-    const escalationIds = approvalsOf(thread).map(({ escalationId }) => escalationId);
-    this.current = undefined;
-    if (turnId === undefined || !isLive(status.type)) return;
-    if (escalationIds.length > 0)
-      this.current = { type: 'waiting', turnId, waitingFor: 'approval', escalationIds };
-    else if (status.type === 'awaiting' && (evener.askPending || evener.pendingQuestion))
-      this.current = { type: 'waiting', turnId, waitingFor: 'question' };
+    const turnId = (this.#turnId = thread.evener.activeTurnId || newestTurnId);
+    const what = waitingFor(thread);
+    this.current = what && turnId ? { type: 'waiting', turnId, waitingFor: what } : undefined;
+    if (this.current && what === 'approval')
+      this.current.escalationIds = approvalsOf(thread).map(({ escalationId }) => escalationId);
   }
 
   /** What has changed since this was last asked. */

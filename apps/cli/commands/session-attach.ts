@@ -1,14 +1,9 @@
 import type { Command } from 'commander';
 import { invalidRequest } from '#api/error';
+import { spellOut } from '#appwire/items';
 import type { Escalation } from '#appwire/threads';
 import { Rpc } from '#cli/client/rpc';
-import {
-  answerRequest,
-  describeRequest,
-  detailsOf,
-  howToAnswer,
-  spellOut,
-} from '#cli/sessions/approvals';
+import { answerRequest, describeRequest, detailsOf, howToAnswer } from '#cli/sessions/approvals';
 import { Attachment } from '#cli/sessions/attachment';
 import { type Columns, Output } from '#cli/terminal/output';
 import { pendingApprovals, wholeApproval } from '#client/session-calls';

@@ -3,9 +3,13 @@ import type { OverlayItem, ThreadItem } from '#appwire/threads';
 import { note } from '#cli/terminal/output';
 import type { Rpc } from '#client/rpc';
 import { type FeedOptions, type OpenFeed, SessionFeed } from '#sessions/feed';
-import { type SessionEvent, Transcript, type TranscriptEvent } from '#sessions/transcript';
+import {
+  remember,
+  type SessionEvent,
+  Transcript,
+  type TranscriptEvent,
+} from '#sessions/transcript';
 
-const MAX_REMEMBERED = 4096;
 const MAX_LINE_CHARACTERS = 200;
 const SHOWN_NOTICES = [
   'warning',
@@ -35,7 +39,7 @@ function firstLine(text: string): string {
 
 /** Adds what a person who watches an agent needs: its tools by name, its thoughts, and notices. */
 export class AnnotatedTranscript extends Transcript {
-  readonly #shown = new Set<string>();
+  readonly #shown = new Map<string, true>();
   #input = '';
 
   override *applyItem(item: ThreadItem, turnId = item.turnId ?? ''): Generator<TranscriptEvent> {
@@ -80,9 +84,7 @@ export class AnnotatedTranscript extends Transcript {
   *#once(item: ThreadItem, turnId: string, text: string): Generator<Annotation> {
     const key = `${turnId} ${item.callId ?? item.id} ${text}`;
     if (this.#shown.has(key)) return;
-    this.#shown.add(key);
-    const [oldest = ''] = this.#shown;
-    if (this.#shown.size > MAX_REMEMBERED) this.#shown.delete(oldest);
+    remember(this.#shown, key, true);
     yield {
       type: 'message',
       turnId,

@@ -1,15 +1,8 @@
+import { spellOut } from '#appwire/items';
 import type { Escalation } from '#appwire/threads';
 import type { Rpc } from '#cli/client/rpc';
 import { note } from '#cli/terminal/output';
 import { safeCell } from '#cli/terminal/text';
-
-/** Removing a control sequence, or printing an invisible character, could hide part of a request. */
-export function spellOut(text: string): string {
-  return text.replace(/(?![\t\n])[\p{Cc}\p{Cf}]/gu, (found) => {
-    const code = (found.codePointAt(0) ?? 0).toString(16);
-    return code.length > 2 ? `\\u{${code}}` : `\\x${code.padStart(2, '0')}`;
-  });
-}
 
 /**
  * The details that the one-line summary leaves out. Each line has a margin, so that none can imitate Drover's output.

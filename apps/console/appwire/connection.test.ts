@@ -1,10 +1,10 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { Connection, type SocketEvents } from './connection.ts';
+import { Connection } from './connection.ts';
 import { LiveTranscript } from './live-transcript.ts';
 import { Outbox } from './outbox.ts';
 
 beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+afterEach(() => void vi.useRealTimers().unstubAllGlobals());
 
 const THREAD: any = {
   id: 'one',
@@ -17,26 +17,31 @@ const prompt = (text: string) => ({ text, images: [] });
 function serve(version = 'evener-appwire-v7') {
   const server = {
     calls: [] as any[],
-    sockets: [] as SocketEvents[],
+    sockets: [] as any[],
     isSilent: false,
-    say: (frame: object) => server.sockets.at(-1)!.onFrame(JSON.stringify(frame)),
+    say: (frame: object) => server.sockets.at(-1).onmessage({ data: JSON.stringify(frame) }),
     answer: (fields: object) => server.say({ id: server.calls.at(-1).id, ...fields }),
-    drop: () => server.sockets.at(-1)!.onClose(),
-    connection: new Connection((events) => {
-      server.sockets.push(events);
-      queueMicrotask(() => events.onOpen());
-      const send = (text: string) => {
-        const { id, method, params } = JSON.parse(text);
-        if (!id || server.isSilent) return;
-        if (method === 'initialize' && params.protocolVersion !== version) {
-          const message = `protocol version "x" is incompatible; want "${version}"`;
-          server.say({ id, error: { code: -32600, message } });
-        } else if (['initialize', 'ping'].includes(method)) server.say({ id, result: {} });
-        else server.calls.push({ id, method, params });
-      };
-      return { send, close: () => {} };
-    }),
+    drop: () => server.sockets.at(-1).onclose(),
+    connection: new Connection(),
   };
+  class FakeSocket {
+    onopen = () => {};
+    constructor() {
+      server.sockets.push(this);
+      queueMicrotask(() => this.onopen());
+    }
+    close() {}
+    send(text: string) {
+      const { id, method, params } = JSON.parse(text);
+      if (!id || server.isSilent) return;
+      if (method === 'initialize' && params.protocolVersion !== version) {
+        const message = `protocol version "x" is incompatible; want "${version}"`;
+        server.say({ id, error: { code: -32600, message } });
+      } else if (['initialize', 'ping'].includes(method)) server.say({ id, result: {} });
+      else server.calls.push({ id, method, params });
+    }
+  }
+  vi.stubGlobal('WebSocket', FakeSocket).stubGlobal('location', { origin: 'http://drover.test' });
   return server;
 }
 

@@ -1,4 +1,4 @@
-import { AppWireClient, type Transport } from '#appwire/client';
+import { AppWireClient } from '#appwire/client';
 import { NoReply, WireCode, WireError } from '#appwire/errors';
 import { APPWIRE_VERSION } from '#appwire/protocol';
 import { Rpc } from '#client/rpc';
@@ -13,14 +13,6 @@ const PING_TIMEOUT_MS = 10_000;
 /** A page may stay open for days, so it never gives up, and asks less often than a command. */
 export const PAGE_RETRIES = { forMs: Infinity, longestPauseMs: 5000 };
 
-export interface SocketEvents {
-  onOpen: () => void;
-  onFrame: (text: string) => void;
-  onClose: () => void;
-}
-
-export type Dial = (events: SocketEvents) => Transport;
-
 /** A refusal of `initialize` ends with the version that the server was set to speak. */
 function versionWantedBy(error: unknown): string | undefined {
   if (!(error instanceof WireError) || error.code !== WireCode.invalidRequest) return undefined;
@@ -29,13 +21,12 @@ function versionWantedBy(error: unknown): string | undefined {
 
 /** A browser's socket to `/rpc`. It sends each call once, so that a page can show every failure. */
 export class Connection extends Rpc {
-  readonly #dial: Dial;
   #version = APPWIRE_VERSION;
   #holders = 0;
 
-  constructor(dial: Dial) {
+  /** Signs in by the cookie, or else by a share link's secret. */
+  constructor(private readonly secret?: string) {
     super({ forMs: 0, timeoutMs: CALL_TIMEOUT_MS });
-    this.#dial = dial;
   }
 
   /** Keeps the socket open until `work` has ended. Every call belongs inside one. */
@@ -45,32 +36,33 @@ export class Connection extends Rpc {
   }
 
   protected async open(): Promise<AppWireClient> {
-    let onOpen!: () => void;
-    const opened = new Promise<void>((resolve) => (onOpen = resolve));
-    let timer = setTimeout(() => client.close(), OPEN_TIMEOUT_MS);
-    const ping = (): void =>
-      void client.request('ping', {}, PING_TIMEOUT_MS).catch(() => client.close());
-    const onFrame = (text: string): void => {
-      if (!client.isOpen) return;
+    const url = `${location.origin.replace(/^http/, 'ws')}/rpc`;
+    const socket = new WebSocket(url, this.secret ? ['drover-share', this.secret] : []);
+    const client = new AppWireClient(socket);
+    const close = (): void => client.close('the connection to Drover was lost');
+    let timer = setTimeout(close, OPEN_TIMEOUT_MS);
+    socket.onclose = close;
+    socket.onmessage = ({ data }) => {
       // A browser does not notice a connection that dies silently.
       clearTimeout(timer);
-      timer = setTimeout(ping, QUIET_MS);
+      timer = setTimeout(
+        () => void client.request('ping', {}, PING_TIMEOUT_MS).catch(close),
+        QUIET_MS,
+      );
       try {
-        client.receive(text);
-      } catch (error) {
-        client.close((error as Error).message);
+        client.receive(String(data));
+      } catch {
+        close();
       }
     };
-    const onClose = (): void => client.close('the connection to Drover was lost');
-    const client = new AppWireClient(this.#dial({ onOpen, onFrame, onClose }));
     const closed = client.closed.then(() => clearTimeout(timer));
     try {
-      await Promise.race([opened, closed]);
+      await Promise.race([new Promise((resolve) => (socket.onopen = resolve)), closed]);
       await client.initialize(CLIENT_INFO, this.#version);
       return client;
     } catch (error) {
       this.#version = versionWantedBy(error) ?? this.#version;
-      client.close();
+      close();
       throw new NoReply('closed', false, 'Drover could not be reached');
     }
   }

@@ -1,5 +1,6 @@
 import { DroverError, isRetryable } from '#api/error';
 import { NoReply, WireError } from '#appwire/errors';
+import { readOutputPage, type StoredOutput } from '#appwire/output';
 import type { Thread } from '#appwire/threads';
 import { Follower } from '#client/follower';
 import { retry } from '#client/retry';
@@ -65,6 +66,21 @@ export class LiveTranscript extends Store<Followed> {
     this.#publish();
     void this.#retry(() => this.#page()).then(() => (this.#isPaging = false));
   };
+
+  /** Every byte of an output so far. Each page is a blob, which a browser can move out of memory. */
+  readonly readOutput = ({ id, start, end }: StoredOutput): Promise<Blob> =>
+    this.connection.during(async () => {
+      const pages: Blob[] = [];
+      for (let offset = start; offset < end; offset += pages.at(-1)!.size) {
+        const { data } = await this.connection.withRetries((client) =>
+          readOutputPage(client, this.ref, id, offset, end),
+        );
+        const bytes = Uint8Array.from(atob(data), (byte) => byte.charCodeAt(0));
+        if (bytes.length === 0) throw new Error('The host no longer has this output.');
+        pages.push(new Blob([bytes]));
+      }
+      return new Blob(pages);
+    });
 
   async #follow(): Promise<void> {
     while (!this.#stopping.signal.aborted) {

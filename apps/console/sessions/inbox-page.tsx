@@ -4,11 +4,11 @@ import { CircleAlert, Inbox, MessageCircleQuestion, ShieldQuestion } from 'lucid
 import { type ReactNode, useState } from 'react';
 import { Link } from 'wouter';
 import type { InboxItem } from '#api/inbox';
+import { spellOut } from '#appwire/items';
 import type { ThreadReadResult } from '#appwire/threads';
 import { useAction, useApiList } from '#console/api/index.ts';
 import { call } from '#console/appwire/calls.ts';
 import { AnswerableApproval } from '#console/transcript/approval.tsx';
-import { spellOut } from '#console/transcript/text.ts';
 import {
   Badge,
   Button,

@@ -1,9 +1,9 @@
+import { Connection } from '#console/appwire/connection.ts';
 import { type Prompt, Outbox } from '#console/appwire/outbox.ts';
-import { connectionFor } from '#console/appwire/socket.ts';
 import { Store } from '#console/appwire/store.ts';
 
 export const NO_PROMPT: Prompt = { text: '', images: [] };
-export const connection = connectionFor();
+export const connection = new Connection();
 
 class Draft extends Store<Prompt> {
   change(fields: Partial<Prompt>): void {

@@ -6,8 +6,8 @@ import { useLocationProperty } from 'wouter/use-browser-location';
 import { explain, hasCode } from '#api/error';
 import type { ShareView } from '#api/shares';
 import { api } from '#console/api/index.ts';
+import { Connection } from '#console/appwire/connection.ts';
 import { useLiveSession } from '#console/appwire/hooks.ts';
-import { connectionFor } from '#console/appwire/socket.ts';
 import logo from '#console/logo.svg';
 import { Approval } from '#console/transcript/approval.tsx';
 import { SecretContext } from '#console/transcript/images.tsx';
@@ -27,7 +27,7 @@ interface SharedProps {
 }
 
 function SharedSession({ link, secret, recheck }: SharedProps): ReactNode {
-  const connection = useMemo(() => connectionFor(secret), [secret]);
+  const connection = useMemo(() => new Connection(secret), [secret]);
   const session = useLiveSession(connection, link.ref);
   const { thread, isDisconnected } = session;
   // A browser does not say why a socket was refused.

@@ -1,13 +1,13 @@
 import { useQuery } from '@tanstack/react-query';
 import { ShieldQuestion } from 'lucide-react';
 import type { MouseEvent, ReactNode } from 'react';
+import { spellOut } from '#appwire/items';
 import type { Escalation } from '#appwire/threads';
 import { useAction } from '#console/api/index.ts';
 import { call } from '#console/appwire/calls.ts';
 import { Badge, Button, ErrorNotice, Notice } from '#console/ui/index.ts';
 import { diffLines, isDiff } from './diff-lines.ts';
 import { Diff, MAX_DIFF_LINES, Output } from './output.tsx';
-import { spellOut } from './text.ts';
 
 interface AnswerProps {
   sessionRef: string;

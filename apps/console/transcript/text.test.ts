@@ -1,7 +1,8 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { expect, test, vi } from 'vitest';
+import { spellOut } from '#appwire/items';
 import { diffLines, isDiff } from './diff-lines.ts';
-import { isCheapToParse, outputLines, outsideUrl, spellOut } from './text.ts';
+import { isCheapToParse, outputLines, outsideUrl } from './text.ts';
 
 test('a diff keeps its line numbers, lines that look like headers, and the words after it', () => {
   const [before, after] = ['a\n-- old\nz\n', 'a\n++ new\nmore\nz\n'];
@@ -34,7 +35,7 @@ test('output loses its colours and the overwritten states of a progress line', (
 });
 
 test('a request for approval shows the characters that would hide part of it', () => {
-  expect(spellOut('ls\u202e\r\n\tx')).toBe('ls\\u{202e}\\u{d}\n\tx');
+  expect(spellOut('ls\u202e\r\n\tx')).toBe('ls\\u{202e}\\x0d\n\tx');
 });
 
 test('only a link to another site is followed', () => {

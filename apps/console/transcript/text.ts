@@ -31,14 +31,6 @@ export function outputLines(output: string): string[] {
   );
 }
 
-/** An invisible or reordering character could hide part of what a person is asked to approve. */
-export function spellOut(text: string): string {
-  return text.replace(
-    /(?![\t\n])[\p{Cc}\p{Cf}]/gu,
-    (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`,
-  );
-}
-
 /** Allows only links to other sites. A link to Drover itself could sign its reader in or out. */
 export function outsideUrl(text: string | undefined): string | undefined {
   const url = text && URL.canParse(text) ? new URL(text) : undefined;
