@@ -55,12 +55,12 @@ export class Link {
     return generation === this.#host.generation ? this.#ssh : undefined;
   }
 
-  /** For a lane with one user, who needs no turn. */
+  /** For a lane with one user, who needs no queue. */
   bridge(lane: string): Promise<Bridge> {
     return this.lane(lane).bridge();
   }
 
-  /** A bridge with room for one call, once it is the caller's turn. Without a claim, it waits for no turn. */
+  /** A bridge with room for one call, after waiting in the queue. Without a claim, it skips the queue. */
   async lease(name: string, claim?: Claim): Promise<Lease> {
     const lane = this.lane(name);
     const unhold = this.hold();
