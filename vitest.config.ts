@@ -4,7 +4,8 @@ import { LongestFirst } from './test/support/longest-first.ts';
 const limits = {
   testTimeout: 120_000,
   hookTimeout: 120_000,
-  expect: { poll: { timeout: 20_000 } },
+  // Most polls are requests, and faster ones take the processor from the work that they wait for.
+  expect: { poll: { timeout: 20_000, interval: 100 } },
 };
 
 export default defineConfig({

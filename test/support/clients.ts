@@ -80,7 +80,10 @@ export class Rest {
   async finished({ id }: { id: string }, timeout = 40_000) {
     let operation: any;
     await expect
-      .poll(async () => (operation = await this.get(`/v1/operations/${id}`)), { timeout })
+      .poll(async () => (operation = await this.get(`/v1/operations/${id}`)), {
+        timeout,
+        interval: 200,
+      })
       .toHaveProperty('result');
     return operation;
   }

@@ -18,7 +18,7 @@ export async function debianProgram(name: string, packageName = name) {
 
 async function writeLauncher(prefix: string, name: string) {
   // Chromium's usr/bin holds only a launcher with absolute paths.
-  const program = [`usr/lib/${name}`, 'usr/sbin', 'usr/bin', 'bin']
+  const program = ['usr/lib/chromium', 'usr/sbin', 'usr/bin', 'bin']
     .map((dir) => join(prefix, dir, name))
     .find(existsSync);
   const libraries = `$(printf '%s:' '${prefix}'/usr/lib/*-gnu '${prefix}'/usr/lib/*-gnu/pulseaudio '${prefix}'/lib/*-gnu)${prefix}/usr/lib`;
