@@ -38,10 +38,19 @@ test('signs in with a token to the page that was asked for, and signs out', asyn
   await page.getByRole('alert').waitFor();
   await expectPresentable(page, 'sign-in');
 
+  const unanswered = new Set<unknown>();
+  page.on('request', (request) => unanswered.add(request));
+  page.on('response', (response) => unanswered.delete(response.request()));
+  page.on('requestfailed', (request) => unanswered.delete(request));
   await page.getByLabel('Token').fill(` ${fleet.token} `);
   await page.keyboard.press('Enter');
   await page.getByRole('heading', { name: 'web' }).waitFor();
 
+  // An answer that came after the sign-out would put the ended cookie back, as in the next test.
+  await page.route('/v1/**', (route) =>
+    page.url().endsWith('/hosts/web') ? route.abort() : route.continue(),
+  );
+  await expect.poll(() => unanswered.size).toBe(0);
   await press(page, 'Sign out');
   await page.getByRole('heading', { name: 'Sign in to Drover' }).waitFor();
   expect(await page.context().cookies()).toEqual([]);
