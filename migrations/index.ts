@@ -21,6 +21,7 @@ import { up as shareEndsAndDismissals } from './0019-share-ends-and-dismissals.t
 import { up as jobKeys } from './0020-job-keys.ts';
 import { up as usageGaps } from './0021-usage-gaps.ts';
 import { up as followUps } from './0022-follow-ups.ts';
+import { up as clocksAndActors } from './0023-clocks-and-actors.ts';
 
 /** In order. A released migration is never edited: add another. */
 export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
@@ -46,6 +47,7 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   '0020-job-keys': jobKeys,
   '0021-usage-gaps': usageGaps,
   '0022-follow-ups': followUps,
+  '0023-clocks-and-actors': clocksAndActors,
 };
 
 /**

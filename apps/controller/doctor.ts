@@ -10,6 +10,7 @@ import { fromNow, NOW } from '#store/values';
 import type { Services } from './services.ts';
 
 const MAX_NAMED = 10;
+const MAX_CLOCK_OFFSET_MS = 2_000;
 
 type Finding = Omit<Check, 'name'>;
 
@@ -100,6 +101,25 @@ async function replicas({ db }: Services): Promise<Finding> {
     : ok(detail);
 }
 
+async function clocks({ db }: Services): Promise<Finding> {
+  const rows = await db
+    .selectFrom('replicas')
+    .select(['name', 'clock_offset_ms'])
+    .where('expires_at', '>', NOW)
+    .where(sql`abs(clock_offset_ms)`, '>', MAX_CLOCK_OFFSET_MS)
+    .orderBy('name')
+    .execute();
+  if (rows.length === 0) return ok("No replica's clock is off from Postgres's.");
+  const offsets = rows.map(
+    ({ name, clock_offset_ms: ms }) =>
+      `${name} is ${Math.round(Math.abs(ms) / 1000)} s ${ms > 0 ? 'ahead' : 'behind'}`,
+  );
+  return warning(
+    `Compared with Postgres's clock, ${named(offsets)}.`,
+    "Keep the replicas' machines and Postgres's in time with NTP.",
+  );
+}
+
 async function jobs({ db, timing }: Services): Promise<Finding> {
   const longAgo = fromNow(-timing.leaseMs);
   const { rows } = await sql<{ what: string }>`
@@ -140,6 +160,7 @@ const CHECKS = {
   'secret key': secretKey,
   migrations,
   replicas,
+  clocks,
   jobs,
   remnants,
   schedules,

@@ -21,6 +21,7 @@ export class ReplicaLease {
   readonly #lapseListeners: (() => void)[] = [];
   #forwardUntil = 0;
   #renewAt = 0;
+  #clockOffsetMs = 0;
 
   constructor(context: LeaseContext, { watches }: { watches: boolean }) {
     this.#context = context;
@@ -49,19 +50,26 @@ export class ReplicaLease {
       silent_at: fromNow(timing.silenceMs),
       secret_key_ids: sealer.keyIds,
       version: manifest.version,
+      clock_offset_ms: this.#clockOffsetMs,
     };
     try {
-      await leaseDb
+      const before = Date.now();
+      const { now } = await leaseDb
         .insertInto('replicas')
         .values({ id: replicaId, name: replicaName, watches: this.#watches, ...lease })
         .onConflict((conflict) => conflict.column('id').doUpdateSet(lease))
-        .execute();
+        .returning(NOW.as('now'))
+        .executeTakeFirstOrThrow();
+      // Only what the query's own duration cannot explain. The next renewal records it.
+      const databaseMs = now.getTime();
+      this.#clockOffsetMs = Math.min(Math.max(databaseMs, before), Date.now()) - databaseMs;
     } finally {
       // Checked after a success too: past the deadline, other replicas may have assumed that its links are closed.
       if (!this.mayForward()) for (const listener of this.#lapseListeners) listener();
     }
     this.#forwardUntil = sentAt + timing.silenceMs;
-    this.#renewAt = sentAt + timing.leaseMs * RENEW_AFTER;
+    const isNews = Math.abs(this.#clockOffsetMs - lease.clock_offset_ms) > 1_000;
+    this.#renewAt = isNews ? 0 : sentAt + timing.leaseMs * RENEW_AFTER;
   }
 
   /** Gives up the lease at once. Call it after closing every link. */

@@ -17,7 +17,7 @@ import { refuseIfRemnant } from '#hosts/remnants';
 import { chooseVersion } from '#releases/releases';
 import { transact, type Db } from '#store/database';
 import type { Deployment } from '#store/schema';
-import { fromNow, json } from '#store/values';
+import { currentTime, fromNow, json } from '#store/values';
 import type { Job, JobKind } from '#work/jobs';
 import type { DeployContext } from './context.ts';
 import { deploymentOf, isUpToDate, preflightDeploy, rollbackOf } from './deployment.ts';
@@ -115,7 +115,7 @@ async function makePlan(
   const lastOperation = await lastFinishedOperation(db, name);
   openShellsAhead(connection.ssh);
   const seen = await orRefuse('refresh-failed', connection.inspect(freshLocation(host), rollback));
-  const capturedAt = new Date();
+  const [capturedAt, capturedMs] = [await currentTime(db), performance.now()];
   const deployment = await orRefuse(
     'target-missing-prereq',
     version === undefined
@@ -140,7 +140,7 @@ async function makePlan(
 
     const followedTarget = job.input.version === undefined ? version : undefined;
     const bindings = bindingsOf({ seen, running, lastOperation, followedTarget });
-    const ageMs = Date.now() - capturedAt.getTime();
+    const ageMs = Math.round(performance.now() - capturedMs);
     await savePlan(context.db, job, gate, { host, seen, deployment, bindings, ageMs });
     connection.keep();
     return {

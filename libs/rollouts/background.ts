@@ -1,5 +1,7 @@
 import type { FeatureWork } from '#work/feature';
+import type { Timer } from '#work/worker';
 import { type DriftServices, watchDrift } from './drift.ts';
+import { hasDueHosts } from './drift-snapshots.ts';
 import { pruneRollouts } from './records.ts';
 import { rollbackTimer } from './rollback.ts';
 import type { RolloutServices } from './step.ts';
@@ -11,16 +13,15 @@ export function rolloutWork(
   rolloutDays: number,
 ): FeatureWork {
   const { db, timing } = services;
+  const drift: Timer = {
+    name: 'drift',
+    everyMs: timing.leaseMs,
+    when: hasDueHosts(driftIntervalSec * 1000),
+    run: (draining) => watchDrift(services, driftIntervalSec, draining),
+  };
   return {
     queues: [rolloutQueue(services)],
-    timers: [
-      rollbackTimer(services),
-      {
-        name: 'drift',
-        everyMs: timing.leaseMs,
-        run: (draining) => watchDrift(services, driftIntervalSec, draining),
-      },
-    ],
+    timers: [rollbackTimer(services), ...(driftIntervalSec === 0 ? [] : [drift])],
     pruning: [() => pruneRollouts(db, rolloutDays)],
   };
 }

@@ -1,4 +1,4 @@
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import { explain, isAboutHost } from '#api/error';
 import type { InspectContext } from '#deploys/context';
 import { lookAtHub } from '#deploys/hub-look';
@@ -11,10 +11,17 @@ import { fromNow, json, NOW, storable } from '#store/values';
 const HOSTS_PER_PASS = 64;
 const LOOK_TIMEOUT_MS = 60_000;
 
+const NEW_HOSTS = sql`select name from hosts
+  where intent = 'attached' and removed_at is null and name not in (select host from host_drift)`;
+
+export function hasDueHosts(intervalMs: number): RawBuilder<boolean> {
+  return sql`exists (${NEW_HOSTS})
+    or exists (select from host_drift where taken_at <= ${fromNow(-intervalMs)})`;
+}
+
 /** Claims the attached hosts that no replica has checked for `intervalMs`. */
 export async function takeDueHosts(db: Db, intervalMs: number): Promise<string[]> {
-  await sql`insert into host_drift (host) select name from hosts
-    where intent = 'attached' and removed_at is null and name not in (select host from host_drift)
+  await sql`insert into host_drift (host) ${NEW_HOSTS}
     order by name for key share skip locked on conflict do nothing`.execute(db);
   const { rows } = await sql<{ host: string }>`
     with due as materialized (

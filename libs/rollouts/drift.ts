@@ -141,14 +141,14 @@ export async function listDrift(
   };
 }
 
-/** Checks the hosts that are due. An interval of zero turns this off. */
+/** Checks the hosts that are due. */
 export async function watchDrift(
   services: DriftServices,
   intervalSec: number,
   signal: AbortSignal,
 ): Promise<void> {
   const { db } = services;
-  const due = intervalSec === 0 ? [] : await takeDueHosts(db, intervalSec * 1000);
+  const due = await takeDueHosts(db, intervalSec * 1000);
   if (due.length === 0) return;
   await refresh(services, await readSubjects(db, [], due), signal).catch((error: unknown) => {
     if (!signal.aborted) throw error;

@@ -190,6 +190,8 @@ export interface Database
     version: string | null;
     /** The secret keys that it has, with the one that it seals with first. */
     secret_key_ids: Generated<string[]>;
+    /** How far its clock is ahead of the database's. */
+    clock_offset_ms: Generated<number>;
   };
   hosts: Pair & {
     name: string;

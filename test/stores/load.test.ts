@@ -124,3 +124,19 @@ test('with a host and a client that do nothing, a replica only polls and renews 
 
   await expect.poll(others).toEqual([]);
 });
+
+test("a replica whose clock is off writes the database's times, and the doctor names it", async () => {
+  const clocks = async () =>
+    (await fleet.api.get('/v1/doctor')).checks.find(({ name }: any) => name === 'clocks');
+  expect(await clocks()).toMatchObject({ status: 'ok' });
+  const preload = new URL('../support/fixtures/wrong-clock.mjs', import.meta.url);
+
+  const wrong = await fleet.startReplica({ NODE_OPTIONS: `--import=${preload.href}` }, 'relay');
+
+  await expect.poll(clocks).toMatchObject({
+    status: 'warning',
+    detail: expect.stringMatching(/replica-2 is 259\d{4} s ahead/),
+  });
+  const { to } = await fleet.rest(wrong).get('/v1/usage');
+  expect(Date.parse(to)).toBeLessThan(Date.now());
+});
