@@ -243,7 +243,7 @@ export class Client {
         if (hasCode(error, 'outcome_unknown')) inDoubt = error;
         throw error;
       });
-    const isRetryable = (error: unknown): boolean => {
+    const shouldRetry = (error: unknown): boolean => {
       if (hasCode(error, 'too_many_requests')) return true;
       const hasTime = keepTrying || performance.now() - start < READ_RETRY_MS;
       return hasTime && this.#wasReached && isOutage(error);
@@ -251,13 +251,13 @@ export class Client {
     const options = { signal, onDelay: this.options.onDelay };
     try {
       return await retry(
-        () => retry(attempt, isRetryable, options),
+        () => retry(attempt, shouldRetry, options),
         (error) => hasCode(error, 'request_in_progress'),
         { ...options, forMs: timeoutMs },
       );
     } catch (error) {
       // An earlier attempt may have run, even if the last one certainly did not.
-      throw inDoubt && isRetryable(error) ? inDoubt : error;
+      throw inDoubt && shouldRetry(error) ? inDoubt : error;
     }
   }
 }

@@ -2,14 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Pin } from '#access/idempotency';
 import { type Actor, type Labels, requireScope } from '#api/actor';
-import {
-  DroverError,
-  type ErrorCode,
-  hasCode,
-  invalidRequest,
-  isAboutHost,
-  outcomeUnknown,
-} from '#api/error';
+import { DroverError, type ErrorCode, hasCode, isAboutHost, outcomeUnknown } from '#api/error';
+import { bothGiven } from '#api/field-errors';
 import { formatSelector, parseSelector } from '#api/labels';
 import type { StartedSession, StartSessionBody } from '#api/sessions';
 import { parseRef } from '#appwire/refs';
@@ -198,8 +192,7 @@ export async function placeSession(
 ): Promise<StartedSession> {
   if (given === undefined) return startSession(services, actor, body);
   requireScope(actor, 'sessions:write');
-  if (body.host !== undefined)
-    throw invalidRequest('host and selector are both given.', 'Give one.');
+  if (body.host !== undefined) throw bothGiven('host', 'selector');
   const claim = hostClaims(pin);
   // Also checked before choosing a host, because a failure to choose would wrongly say that nothing had started.
   await claim();

@@ -12,8 +12,8 @@ import { ADVICE, authorization, findTarget, type Target, tokenRefused } from './
 const FIRST_CONTACT_MS = 15_000;
 
 /** A hub's refusals name no next step. Drover's own already do. */
-function nextStep({ code, info, message }: WireError): string {
-  if (message.includes('`drover ')) return '';
+function nextStep({ code, info, data }: WireError): string {
+  if (data?.droverCode !== undefined) return '';
   if (info === 'sessionUnavailable') return '`drover host list` shows whether its host is online.';
   if (info === 'resourceNotFound') return '`drover session list` shows the sessions.';
   return code === WireCode.invalidParams ? 'Correct it and try again.' : '';
