@@ -126,7 +126,7 @@ async function checkHub(walk: Walk, ssh: SshPool, seen: Inspection): Promise<voi
     return walk.warn('hub', seen.endpointOutput, fix);
   }
   // A legacy hub on a host without the tools to find it may still answer.
-  if (!running && !reason?.includes('lsof')) {
+  if (!running && !seen.endpoint?.lacks_tools) {
     const why = reason ?? (seen.endpoint ? undefined : seen.endpointOutput);
     const message = `The hub is ${state}${why ? ` (${why})` : ''}.`;
     const command = state === 'stopped' ? 'attach' : 'restart';

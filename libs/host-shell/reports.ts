@@ -18,6 +18,7 @@ export type LaunchCheck = Static<typeof LaunchCheck>;
 const Endpoint = Type.Object({
   state: Short,
   reason: Type.Optional(Short),
+  lacks_tools: Type.Optional(Type.Boolean()),
   hub_state_root: Type.Optional(Path),
   running: Type.Optional(
     Type.Object({

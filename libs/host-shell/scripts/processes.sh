@@ -172,7 +172,7 @@ legacy_endpoint() {
     pid=unknown
   fi
   if [ "$pid" = unknown ]; then
-    echo '{"state":"unavailable","reason":"without lsof or ss, what listens on its port is unknown"}'
+    echo '{"state":"unavailable","lacks_tools":true,"reason":"without lsof or ss, what listens on its port is unknown"}'
   elif [ -z "$pid" ]; then
     echo '{"state":"stopped"}'
   else
