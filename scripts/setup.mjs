@@ -2,7 +2,7 @@
 // It runs before anything is installed, so it uses only Node, and it keeps stdout clean.
 import { spawnSync } from 'node:child_process';
 import { readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import './node-version.mjs';
 
@@ -41,6 +41,9 @@ function step(command, args, nextStep) {
   if (status === 0) return;
   fail(`${[command, ...args].join(' ')} failed${error ? ` (${error.message})` : ''}. ${nextStep}`);
 }
+
+// It names a folder, so that a clone that a test makes still sets itself up.
+if (process.env.ALREADY_BUILT === resolve(root)) process.exit(0);
 
 const startedAt = Date.now();
 const isInstalling = !dependenciesAreCurrent();
