@@ -43,8 +43,10 @@ export function releaseHandlers(
       const release = { version, platform: 'any', family: 'drover' } as const;
       return addRelease(db, actor, release, [await stampedHub(bundledHub, version)]);
     },
-    'DELETE /v1/releases/{version}': async ({ actor, params }) => {
+    'DELETE /v1/releases/{version}': async ({ actor, params }, reply) => {
       await removeRelease(db, actor, params.version);
+      // If the client has left, Fastify would send nothing, and skip the hooks that free the call's place and its key.
+      await reply.send();
     },
     'PUT /v1/target-release': async ({ actor, body }) => {
       await useRelease(db, actor, body.version);
