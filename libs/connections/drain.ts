@@ -16,7 +16,7 @@ import type { Links } from './links.ts';
 
 const POLL_MS = 500;
 const MAX_QUOTED_CHARS = 500;
-const TURN_WAIT_MS = 30_000;
+const QUEUE_WAIT_MS = 30_000;
 
 export interface DrainServices extends Store {
   hostCache: HostCache;
@@ -29,7 +29,10 @@ async function sessionsAtWork(
   name: string,
 ): Promise<string[]> {
   const link = await links.toAttached(await hostCache.require(actor, name));
-  const { bridge, release } = await link.lease('slow', { caller: { actor }, waitMs: TURN_WAIT_MS });
+  const { bridge, release } = await link.lease('slow', {
+    caller: { actor },
+    waitMs: QUEUE_WAIT_MS,
+  });
   return listRunningTurns(bridge.client, name).finally(release);
 }
 

@@ -15,7 +15,7 @@ import { countTurns } from '#usage/counting';
 import type { Answer, Carrier } from './carrier.ts';
 import type { RelayContext } from './context.ts';
 
-const TURN_WAIT_MS = 60_000;
+const QUEUE_WAIT_MS = 60_000;
 const THREAD_ID = shapeOf({ thread: { id: 'id' } });
 
 export const ERASES_HISTORY = new Set(['thread/clear', 'evener/session/delete']);
@@ -55,7 +55,7 @@ export class Erasure {
     progress?: Progress,
   ): Promise<Harvest | undefined> {
     const link = await this.links.toAttached(host);
-    const { bridge, release } = await link.lease('reads', { caller, waitMs: TURN_WAIT_MS });
+    const { bridge, release } = await link.lease('reads', { caller, waitMs: QUEUE_WAIT_MS });
     try {
       return await readHarvest(bridge.client, id, progress);
     } catch (error) {
