@@ -14,6 +14,7 @@ export interface Caller {
   readonly actor: Actor;
   /** Stands for the caller's socket. A token's calls without one count as one socket. */
   readonly subscriptions?: object;
+  isExpelled?(): boolean;
 }
 
 /** Whose call it is, and how long it may wait in the queue. */
@@ -111,7 +112,7 @@ export class FairQueue {
       const waiter: Waiter = { token, socket, session, admit, refuse };
       const giveUp = (why: string): void =>
         this.#refuse(waiter, new NoReply('saturated', false, why));
-      // Nobody who waits could run, or they would not be waiting, so this passes no one.
+      // Those who wait are held by limits of their own, so this call need not wait behind them.
       if (this.#mayRun(waiter, performance.now())) return this.#run(waiter);
       if (token.calls > MAX_CALLS_PER_TOKEN || this.#waiting.size >= MAX_WAITING)
         return giveUp(`${token.calls - 1} of this token's calls are waiting for it`);

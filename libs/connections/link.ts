@@ -71,6 +71,8 @@ export class Link {
     };
     try {
       place = claim && (await lane.queue.enter(claim));
+      if (claim?.caller.isExpelled?.())
+        throw new NoReply('closed', false, 'the token ended while the call waited');
       const { bridge, release, retire } = await lane.lease();
       place?.sent();
       return {

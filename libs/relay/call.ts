@@ -12,6 +12,8 @@ export interface Call {
   sequence: number;
   /** Absent for a caller that has no socket to be notified on. */
   subscriptions?: Subscriptions;
+  /** Whether its socket has been closed because its token ended. */
+  isExpelled?(): boolean;
   /** Sends the result at once, ahead of any later notification. */
   reply(result: Parts): void;
 }

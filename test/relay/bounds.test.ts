@@ -87,6 +87,26 @@ test.each([
   for (const client of [greedy, polite]) client.client.close();
 });
 
+test('calls that wait for a host are not sent once their token is revoked', async () => {
+  const { url, token, id } = await fleet.api.withToken(['read', 'sessions:write']);
+  const [revoked, other] = await Promise.all([Rpc.connect(url, token), fleet.rpc()]);
+  const { open, opened } = gate();
+  hub.on('goal/set', (request) => opened.then(() => hub.read(request)));
+  const ref = 'alpha:held';
+  const first = other.call('goal/set', { ref, objective: 'first' });
+  await expect.poll(() => hub.calls('goal/set')).toHaveLength(1);
+  const dropped = revoked.call('goal/set', { ref, objective: 'revoked' }).catch(() => {});
+  await revoked.call('ping');
+
+  await fleet.api.ok('DELETE', `/v1/tokens/${id}`);
+  await dropped;
+  open();
+  await first;
+  await other.call('goal/set', { ref, objective: 'last' });
+
+  expect(hub.calls('goal/set').map(({ params }) => params.objective)).toEqual(['first', 'last']);
+});
+
 test("a client's WebSocket ping is answered", async () => {
   const { socket } = await Wire.connect(fleet);
   socket.ping('still there?');

@@ -165,6 +165,7 @@ export class Connection {
       params,
       sequence: ++this.#calls,
       subscriptions: this.#subscriptions,
+      isExpelled: () => this.#isExpelled,
       reply: (result: Parts): void => {
         replied = true;
         this.#answer(id, RESULT, result);
