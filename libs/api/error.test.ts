@@ -19,6 +19,7 @@ test.each([
   ['no reply', new NoReply('closed', true, 'closed'), true],
   ["a hub's sessionUnavailable", hubs('sessionUnavailable'), true],
   ["a hub's invitation to retry", hubs('connectionBackpressure', INVITED), true],
+  ["a hub's stale cursor", hubs('transcriptItemCursorStale', INVITED), false],
   ["a hub's refusal", hubs('actionUnavailable', { droverCode: { toString: 1 } }), false],
   ['a bug', new TypeError('timed out'), false],
 ])('whether to retry %s', (_name, error, expected) => {

@@ -123,6 +123,8 @@ export function isRetryable(error: unknown): boolean {
     typeof code === 'string' && ERRORS[code as ErrorCode]?.retry === true;
   if (error instanceof DroverError)
     return error.code === 'outcome_unknown' ? isInvited : canRetry(error.code);
+  // A hub invites a retry here too, but it means a new read. The same cursor stays stale.
+  if (error.info === 'transcriptItemCursorStale') return false;
   return isInvited || error.info === 'sessionUnavailable' || canRetry(error.data?.droverCode);
 }
 
