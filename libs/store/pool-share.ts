@@ -6,7 +6,7 @@ export class PoolShare {
   readonly #pool: ConnectionPool;
   readonly #size: number;
   readonly #waiting = new Set<() => void>();
-  #inUse = 0;
+  readonly #taken = new Set<{ at: number }>();
 
   constructor(pool: ConnectionPool, size: number) {
     this.#pool = pool;
@@ -14,7 +14,12 @@ export class PoolShare {
   }
 
   get inUse(): number {
-    return this.#inUse;
+    return this.#taken.size;
+  }
+
+  inUseLongerThan(ms: number): number {
+    const before = performance.now() - ms;
+    return [...this.#taken].filter(({ at }) => at < before).length;
   }
 
   /** One deadline covers the wait for a free connection and the dialling. */
@@ -30,7 +35,7 @@ export class PoolShare {
         void this.#take()
           .then((client) => (isLate ? client.release() : resolve(client)), reject)
           .finally(() => clearTimeout(timer));
-      if (this.#inUse < this.#size) take();
+      if (this.inUse < this.#size) take();
       else this.#waiting.add(take);
     });
   }
@@ -41,20 +46,21 @@ export class PoolShare {
   }
 
   async #take(): Promise<pg.PoolClient> {
-    this.#inUse += 1;
+    const taken = { at: performance.now() };
+    this.#taken.add(taken);
     const client = await this.#pool.connect().catch((error: unknown) => {
-      this.#giveBack();
+      this.#giveBack(taken);
       throw error;
     });
     const release = (): void => {
       client.release();
-      this.#giveBack();
+      this.#giveBack(taken);
     };
     return { query: client.query.bind(client), release } as pg.PoolClient;
   }
 
-  #giveBack(): void {
-    this.#inUse -= 1;
+  #giveBack(taken: { at: number }): void {
+    this.#taken.delete(taken);
     const [next] = this.#waiting;
     if (next && this.#waiting.delete(next)) next();
   }

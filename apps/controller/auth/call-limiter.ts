@@ -1,6 +1,7 @@
 import type { TokenRechecker } from '#access/token-rechecker';
 import { type Actor, limitKeyOf } from '#api/actor';
 import { DroverError } from '#api/error';
+import type { PoolShare } from '#store/pool-share';
 
 const AT_ONCE = 2;
 /** A call that takes longer is probably waiting for a host or a job, so others may pass it. */
@@ -13,6 +14,8 @@ const REVIEW_MS = 5;
 
 /** Ends the call's hold on its place. It may be called more than once. */
 export type Release = () => void;
+
+type Pool = Pick<PoolShare, 'inUse' | 'inUseLongerThan'>;
 
 interface Caller {
   readonly key: string;
@@ -33,12 +36,12 @@ function tooMany(): DroverError {
  * than `AT_ONCE` run only while the pool shows that the earlier ones are not using it.
  */
 export class CallLimiter {
-  readonly #pool: { readonly inUse: number };
+  readonly #pool: Pool;
   readonly #rechecker: Pick<TokenRechecker, 'watch'>;
   readonly #callers = new Map<string, Caller>();
   #isReviewDue = false;
 
-  constructor(pool: { readonly inUse: number }, rechecker: Pick<TokenRechecker, 'watch'>) {
+  constructor(pool: Pool, rechecker: Pick<TokenRechecker, 'watch'>) {
     this.#pool = pool;
     this.#rechecker = rechecker;
   }
@@ -99,6 +102,12 @@ export class CallLimiter {
     next?.settle(this.#start(caller));
   }
 
+  #mayPass({ recent }: Caller): boolean {
+    // When all of its calls are slow, other callers' quick queries must not keep this one waiting.
+    if (recent.size === 0) return this.#pool.inUseLongerThan(SLOW_MS) < MAX_BUSY_TO_PASS;
+    return this.#pool.inUse < (recent.size < AT_ONCE ? MAX_BUSY_TO_PASS : 1);
+  }
+
   #reviewSoon(): void {
     if (this.#isReviewDue) return;
     this.#isReviewDue = true;
@@ -112,8 +121,7 @@ export class CallLimiter {
           call.settle(tooMany());
         }
         for (const call of recent) if (call.slowAt <= now) recent.delete(call);
-        const mayBeBusy = recent.size < AT_ONCE ? MAX_BUSY_TO_PASS : 1;
-        if (this.#pool.inUse < mayBeBusy) this.#startNext(caller);
+        if (waiting.size > 0 && this.#mayPass(caller)) this.#startNext(caller);
         if (waiting.size > 0) this.#reviewSoon();
       }
     }, REVIEW_MS);
