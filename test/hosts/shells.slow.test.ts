@@ -188,12 +188,24 @@ test("a listener's process is found with only BusyBox's tools", async () => {
   expect(await ask(await freePort())).toEqual({ state: 'stopped' });
 });
 
+const LOAD_FUNCTIONS = ['common', 'processes']
+  .map((name) => `. '${process.cwd()}/libs/host-shell/scripts/${name}.sh'`)
+  .join('; ');
+
+test('under bash, a hub that keeps waking and sleeping is recognised every time', () => {
+  const flicker =
+    'const cell = new Int32Array(new SharedArrayBuffer(4)); for (;;) Atomics.wait(cell, 0, 0, 0.1)';
+  const hub = spawn(process.execPath, ['-e', flicker, 'hub']);
+  onTestFinished(() => void hub.kill());
+  const check = `${LOAD_FUNCTIONS}; is_linux; for try in {1..200}; do is_hub ${hub.pid} || echo missed; done`;
+
+  expect(execFileSync('bash', ['-c', check], { encoding: 'utf8' })).toBe('');
+});
+
 test('under gVisor, which shows no locks, a hub is proved by its open lock file (needs root)', async () => {
-  const scripts = ['common', 'processes'].map(
-    (name) => `. '${process.cwd()}/libs/host-shell/scripts/${name}.sh'`,
-  );
-  const check = `${scripts.join('; ')}; HUB_STATE_ROOT='${fleet.dir}'; : >"$HUB_STATE_ROOT/hub.lock"
-    holds_lock $$ || echo free; exec 7<"$HUB_STATE_ROOT/hub.lock"; flock 7; holds_lock $$ && echo held; birth_of $$ >/dev/null`;
+  const check = `${LOAD_FUNCTIONS}; HUB_STATE_ROOT='${fleet.dir}'; : >"$HUB_STATE_ROOT/hub.lock"
+    holds_lock $$ || echo free; exec 7<"$HUB_STATE_ROOT/hub.lock"; flock 7; holds_lock $$ && echo held; birth_of $$ >/dev/null
+    is_own_process $$ || echo foreign`;
   const options = [`--root=${fleet.dir}/runsc`, '--network=none', '--ignore-cgroups'];
 
   const ran = spawnSync(await debianProgram('runsc'), [...options, 'do', 'sh', '-c', check], {

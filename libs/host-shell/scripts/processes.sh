@@ -64,16 +64,20 @@ argv_of() {
   fi
 }
 
-uid_of() {
-  is_linux || { ps -o uid= -p "$1"; return; }
-  contents_of "/proc/$1/status" | while read -r key real _; do [ "$key" != Uid: ] || echo "$real"; done
+own_uid() {
+  is_linux || { id -u; return; }
+  contents_of "/proc/$$/status" | while read -r key real _; do [ "$key" != Uid: ] || echo "$real"; done
 }
 
-own_uid() { if is_linux; then uid_of $$; else id -u; fi; }
+# Not from /proc/PID/status: bash rereads it for each line, and a busy process shifts the lines meanwhile.
+# shellcheck disable=SC3067
+is_own_process() {
+  if is_linux; then [ -O "/proc/$1" ]; else [ "$(ps -o uid= -p "$1")" -eq "$(id -u)" ] 2>/dev/null; fi
+}
 
 # Whether this pid is a hub of this user's, and not a bridge or a session. Sets argv.
 is_hub() {
-  birth_of "$1" >/dev/null && [ "$(uid_of "$1")" -eq "$(own_uid)" ] 2>/dev/null || return 1
+  birth_of "$1" >/dev/null && is_own_process "$1" || return 1
   argv=$(argv_of "$1")
   case $argv in *" hub " | *" hub -"*) return 0 ;; *) return 1 ;; esac
 }
@@ -108,7 +112,7 @@ holds_lock() {
 }
 
 # A script's argv starts with its interpreter, and a replaced executable shows as deleted.
-# It follows is_hub.
+# It reads the argv that is_hub has set.
 runs_binary() {
   target=$(resolve "$BINARY")
   case " $argv" in *" $BINARY hub "* | *" $target hub "*) return ;; esac
