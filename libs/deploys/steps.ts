@@ -1,6 +1,7 @@
 // A deploy or restart, from top to bottom. Each step saves a checkpoint before it acts, and skips
 // what the checkpoint or the host shows to be done. So any attempt can follow any other.
 import { DroverError, explain } from '#api/error';
+import { inspectHost } from '#host-shell/inspect';
 import { openShellsAhead } from '#host-shell/kept-shells';
 import { restartHub } from '#host-shell/lifecycle';
 import type { LaunchCheck } from '#host-shell/reports';
@@ -151,7 +152,7 @@ async function checkHealth(attempt: Attempt): Promise<void> {
 }
 
 async function rollBack(attempt: Attempt, failure: DroverError): Promise<OperationResult> {
-  const { context, gate, connection, otherLogin, fenced, operationLog, operation } = attempt;
+  const { context, gate, otherLogin, fenced, operationLog, operation } = attempt;
   const { before, restartSent, expected } = attempt.checkpoint;
   if (!operation.deployment || !replacesFile(attempt) || !expected) {
     return failed(failure, restartSent ? '' : 'Nothing was changed.');
@@ -159,7 +160,8 @@ async function rollBack(attempt: Attempt, failure: DroverError): Promise<Operati
   try {
     await operationLog.note('Rolling back.');
     await installerOf(attempt, operation.deployment).restore(before.digest);
-    const { endpoint, process } = await connection.inspect(attempt.seen.location);
+    // In full, since a hub that is stuck in stopping still has its process and its record.
+    const { endpoint, process } = await inspectHost(fenced.ssh, attempt.seen.location);
     const untouched = before.bootId && endpoint?.running?.boot_id === before.bootId;
     if (!restartSent || untouched) return failed(failure, 'The running hub was not touched.');
 
@@ -178,12 +180,12 @@ async function rollBack(attempt: Attempt, failure: DroverError): Promise<Operati
 
 /** Tidies the host and has its watcher reconnect. Whatever fails here does not change the result. */
 async function finish(attempt: Attempt): Promise<OperationResult> {
-  const { context, host, connection, operationLog, operation, signal } = attempt;
+  const { context, host, fenced, operationLog, operation, signal } = attempt;
   const { result } = attempt.checkpoint;
   if (!result) throw new Error('an operation reached its end without a result');
   try {
     if (operation.deployment) await installerOf(attempt, operation.deployment).tidy(result.ok);
-    const seen = result.ok ? attempt.seen : await connection.inspect(attempt.seen.location);
+    const seen = result.ok ? attempt.seen : await inspectHost(fenced.ssh, attempt.seen.location);
     await operationLog.underGate((tx) => saveFacts(tx, host, factsOf(seen)));
 
     const canRelay =
