@@ -48,7 +48,6 @@ export interface Services extends DeployContext, LinkContext {
   leaseDb: Db;
   calls: CallLimiter;
   lease: ReplicaLease;
-  hostCache: HostCache;
   links: Links;
   relay: Relay;
   navigation: Navigation;

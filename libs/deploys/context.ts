@@ -1,3 +1,4 @@
+import type { HostCache } from '#connections/host-cache';
 import type { Links } from '#connections/links';
 import type { Dialer, JobContext } from '#hosts/context';
 import type { Log } from '#store/redis';
@@ -9,6 +10,7 @@ export interface InspectContext extends Dialer {
 
 /** What attaching, planning, deploying and restarting use. */
 export interface DeployContext extends InspectContext, JobContext {
+  hostCache: HostCache;
   links: Links;
   readonly log: Log;
   readonly replicaId: string;

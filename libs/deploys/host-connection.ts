@@ -14,11 +14,27 @@ const KEEP_MS = 30_000;
 const MAX_KEPT = 256;
 
 /** This replica's connections that wait for a next step, by host. */
-const kept = new Map<string, { connection: HostConnection; expiry: NodeJS.Timeout }>();
+const kept = new Map<string, { connection: HostConnection; stopWatching: () => void }>();
+
+/** Closes the connection if no step takes it soon, or once its host is edited, detached or removed. */
+function putAside({ hostCache }: DeployContext, host: Host, connection: HostConnection): void {
+  const close = (): void => takeKept(host.name)?.ssh.close();
+  const expiry = setTimeout(close, KEEP_MS).unref();
+  const stopListening = hostCache.onRefresh(() => {
+    const now = hostCache.get(host.name);
+    const wasDetached = now?.intent === 'detached' && host.intent !== 'detached';
+    if (!now || now.generation > host.generation || wasDetached) close();
+  });
+  const stopWatching = (): void => {
+    clearTimeout(expiry);
+    stopListening();
+  };
+  kept.set(host.name, { connection, stopWatching });
+}
 
 function takeKept(name: string): HostConnection | undefined {
-  const { connection, expiry } = kept.get(name) ?? {};
-  clearTimeout(expiry);
+  const { connection, stopWatching } = kept.get(name) ?? {};
+  stopWatching?.();
   kept.delete(name);
   return connection;
 }
@@ -60,11 +76,9 @@ export class HostConnection {
     let isKept = false;
     try {
       const result = await untilAborted(connection.ssh, signals, () => work(connection));
-      isKept = connection.#isWanted && kept.size < MAX_KEPT && !kept.has(host.name);
-      if (isKept) {
-        const expiry = setTimeout(() => takeKept(host.name)?.ssh.close(), KEEP_MS).unref();
-        kept.set(host.name, { connection, expiry });
-      }
+      const isOpen = !signals.some(({ aborted }) => aborted);
+      isKept = connection.#isWanted && isOpen && kept.size < MAX_KEPT && !kept.has(host.name);
+      if (isKept) putAside(context, host, connection);
       return result;
     } finally {
       if (!isKept) connection.ssh.close();

@@ -29,7 +29,7 @@ async function openShell(ssh: SshPool): Promise<Shell> {
 
 /**
  * An idle shell if there is one, or else a new one. The caller closes it, or calls `keepShell`.
- * One that will not come back is the least used.
+ * A caller that will close it gets the least used one, so the primed shell stays for later scripts.
  */
 export async function takeShell(ssh: SshPool, comesBack: boolean): Promise<Shell> {
   const idle = idleOn(ssh);

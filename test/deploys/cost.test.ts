@@ -89,6 +89,13 @@ test.each([
   expect((await confirm(planned)).body.detail).toContain(why);
 });
 
+test("detaching a host closes its plan's login", async () => {
+  await plan('v1');
+  await fleet.api.post(`/v1/hosts/${host.name}/detach`);
+
+  await expect.poll(() => proxy.openConnections, { timeout: 10_000 }).toBe(0);
+});
+
 /** Returns once Drover has started another. */
 async function killHub() {
   process.kill((await hubRecord(host)).pid, 'SIGKILL');

@@ -35,6 +35,10 @@ export class Proxy {
     return `127.0.0.1:${this.port}`;
   }
 
+  get openConnections() {
+    return this.#pairs.size;
+  }
+
   get hasStalled() {
     return [...this.#pairs].some((pair) => pair.stalled);
   }
