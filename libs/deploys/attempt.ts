@@ -27,7 +27,7 @@ export interface Run {
   readonly signal: AbortSignal;
 }
 
-interface Connected extends Run {
+export interface Connected extends Run {
   readonly host: Host;
   readonly connection: HostConnection;
   /** For the health check, because a hub that only the login which started it can reach is of no use. */
@@ -55,7 +55,7 @@ export function failed(error: DroverError, aftermath: string, rolledBack = false
 }
 
 /** Raises the fence, and finds out from the checkpoint and from the host what is left to do. */
-export async function beginAttempt(connected: Connected): Promise<Attempt> {
+export async function fenceAndLook(connected: Connected): Promise<Attempt> {
   const { context, host, gate, connection, operation, operationLog } = connected;
   const { deployment } = operation;
   const fenced = await raiseFence(context, host, gate, connection.ssh, connection.lastFence);

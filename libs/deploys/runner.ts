@@ -4,7 +4,6 @@ import { DroverError, explain, hasCode, internalError } from '#api/error';
 import type { OperationView } from '#api/operations';
 import { backoff, pause } from '#async/repeat';
 import { recordEvent } from '#events/log';
-import { openShellsAhead } from '#host-shell/kept-shells';
 import { Topic } from '#hosts/context';
 import { confirmGate, GATES, type HeldGate, heldGate } from '#hosts/gate';
 import { requireHost } from '#hosts/hosts';
@@ -13,7 +12,7 @@ import type { OperationResult } from '#store/schema';
 import type { Store } from '#store/store';
 import { Superseded } from '#work/lease';
 import { defineQueue, type Queue, wasInterrupted } from '#work/queue';
-import { beginAttempt, failed, isVerdict, type Run } from './attempt.ts';
+import { failed, isVerdict, type Run } from './attempt.ts';
 import type { DeployContext } from './context.ts';
 import { HostConnection, withOtherLogin } from './host-connection.ts';
 import { cancelled, OperationLog } from './operation-log.ts';
@@ -146,10 +145,9 @@ async function attempt(run: Run): Promise<Ending> {
   // A restart gives the hub what a login has now, so it takes no kept one.
   const wanted = { signals: [signal], reuse: operation.deployment !== null };
   const result = await HostConnection.use(context, host, wanted, (connection) =>
-    withOtherLogin(context, host, signal, async (otherLogin) => {
-      if (operation.deployment) openShellsAhead(connection.ssh);
-      return runSteps(await beginAttempt({ ...run, host, connection, otherLogin }));
-    }),
+    withOtherLogin(context, host, signal, (otherLogin) =>
+      runSteps({ ...run, host, connection, otherLogin }),
+    ),
   );
   return endingOf(result);
 }

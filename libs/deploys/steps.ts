@@ -11,7 +11,9 @@ import type { Deployment, OperationResult } from '#store/schema';
 import {
   type Attempt,
   conclude,
+  type Connected,
   failed,
+  fenceAndLook,
   installerOf,
   isVerdict,
   launchOf,
@@ -26,9 +28,10 @@ import { factsOf } from './survey.ts';
 
 const MIB = 2 ** 20;
 
-/** Takes over from `beginAttempt`, which has raised the fence and looked at the host. */
-export async function runSteps(attempt: Attempt): Promise<OperationResult> {
-  const { deployment } = attempt.operation;
+export async function runSteps(connected: Connected): Promise<OperationResult> {
+  const { deployment } = connected.operation;
+  if (deployment) openShellsAhead(connected.connection.ssh);
+  const attempt = await fenceAndLook(connected);
   if (!attempt.checkpoint.result && !attempt.checkpoint.failure) {
     openShellsAhead(attempt.otherLogin, 1);
     try {
