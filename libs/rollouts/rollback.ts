@@ -82,7 +82,7 @@ export async function rollBackRollout(
     }
     if (original.finished_at) return startRollback(tx, actor, original, clientId);
     if (!cancel)
-      throw wrongState(original, 'rolled back', 'Cancel it, and wait until it has ended.');
+      throw wrongState(original, 'rolled back', 'Ask again with `cancel`, which cancels it first.');
     await markCancelled(tx, actor, original);
     await updateRollout(tx, original, { rollback_request: json({ actor, clientId }) });
     await advance(tx, original.id);
