@@ -6,31 +6,21 @@ import { hubRecord, installedDigest, useFleet } from '#test/support/fleet';
 import { Proxy } from '#test/support/proxy';
 import {
   addTestRelease,
+  allowHoldingSwaps,
   DIES_AT_START,
   filesBesideHub,
   holdAt,
   hubStarts,
-  shadowProgram,
 } from '#test/support/releases';
 
 const fleet = useFleet({ replicas: 0, release: null, env: { DROVER_LEASE_MS: '2000' } });
 const digests: Record<string, string> = {};
 const proxies: Proxy[] = [];
 
-/** Only the first swap waits, so a successor gets past it only by ending that script. */
-const WAITING_MV = `
-case $2 in *evener-staged*)
-  if [ -e "$HOME/hold-swap" ] && [ ! -e "$HOME/at-swap" ]; then
-    : >"$HOME/at-swap"
-    while [ -e "$HOME/hold-swap" ]; do sleep 0.05; done
-  fi
-esac
-exec /bin/mv "$@"`;
-
 beforeAll(async () => {
   // The first replica only answers calls, so that no fault hits it.
   await fleet.startReplica({}, 'relay');
-  await shadowProgram(fleet, 'mv', WAITING_MV);
+  await allowHoldingSwaps(fleet);
   const releases = { old: {}, new: { padBytes: 6 << 20 }, broken: { prelude: DIES_AT_START } };
   for (const [version, options] of Object.entries(releases)) {
     digests[version] = (await addTestRelease(fleet, version, options)).digest;

@@ -76,6 +76,21 @@ export function shadowProgram(fleet: TestFleet, name: string, script: string) {
   return writeFile(join(fleet.dir, 'ssh/bin', name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
 }
 
+/** Only the first swap waits, so a successor gets past it only by ending that script. */
+const WAITING_MV = `
+case $2 in *evener-staged*)
+  if [ -e "$HOME/hold-swap" ] && [ ! -e "$HOME/at-swap" ]; then
+    : >"$HOME/at-swap"
+    while [ -e "$HOME/hold-swap" ]; do sleep 0.05; done
+  fi
+esac
+exec /bin/mv "$@"`;
+
+/** Adds `swap` to the points for `holdAt`. It can last over a minute, where `verify` is ended after 20 s. */
+export function allowHoldingSwaps(fleet: TestFleet) {
+  return shadowProgram(fleet, 'mv', WAITING_MV);
+}
+
 /** The version of each hub that has been started on this host, in order. */
 export async function hubStarts({ home }: SshHost) {
   return (await readFile(join(home, 'starts'), 'utf8')).trimEnd().split('\n');

@@ -22,7 +22,7 @@ import {
   query,
 } from '#test/support/lived-in';
 import { Navigator } from '#test/support/navigator';
-import { addTestRelease, holdAt } from '#test/support/releases';
+import { addTestRelease, allowHoldingSwaps, holdAt } from '#test/support/releases';
 
 const fleet = useFleet({ env: LIVABLE });
 const PASSPHRASE = 'correct horsé battery';
@@ -62,12 +62,13 @@ async function openWithAge(name: string, secret: string) {
 }
 
 beforeAll(async () => {
+  await allowHoldingSwaps(fleet);
   lived = await liveIn(fleet);
   await addTestRelease(fleet, '2.0.0');
 });
 
 test('a backup is taken in mid-deploy, with the key under a passphrase or with a warning', async () => {
-  const hold = await holdAt(lived.host, 'verify-2.0.0');
+  const hold = await holdAt(lived.host, 'swap');
   const newestEvent = async () => (await fleet.api.get('/v1/events?order=desc')).events[0].id;
   cursors.before = await newestEvent();
   unfinished = await fleet.api.startDeploy('alpha', { version: '2.0.0' });
